@@ -1,0 +1,133 @@
+//! What the blocks of a file hold. Their order carries no meaning, except that `Recording` comes
+//! first and `Summary` last, and a block that is repeated counts once.
+
+use super::field::{Field, Malformed, Output, payloads};
+use super::types::{ClockSource, Mode, NameId, RecorderId, RunKey, Ticks};
+
+/// The length of a `Summary` block. It is padded to this, so rewriting one needs no more disk.
+pub const SUMMARY_LEN: usize = 132;
+
+payloads! {
+    /// One checksummed piece of a file.
+    pub enum Block<'a> {
+        1 => Recording {
+            id: u64,
+            started_unix_ns: u64,
+            mode: Mode,
+            /// The folder with the pools, which holds the newest events until the file is closed.
+            pools: &'a [u8],
+        },
+        2 => Clock {
+            id: u32,
+            source: ClockSource,
+            /// Ticks a second before the shift, or 0 where the pairs give the rate.
+            hertz: u64,
+            /// How many low bits the recorder dropped from each reading.
+            shift: u32,
+            /// The clock that pairs, sensor times and kernel times are on.
+            reference: ClockSource,
+            /// Clocks of one boot share their reference clock's zero.
+            boot_id: &'a str,
+        },
+        /// The reference clock read `reference_ns` between `before` and `width_ticks` later.
+        3 => Pair { clock: u32, before: Ticks, width_ticks: u64, reference_ns: u64 },
+        4 => Recorder {
+            id: RecorderId,
+            clock: u32,
+            pid: u32,
+            /// Tells apart the programs that one process id ran, before and after `exec`.
+            image: u32,
+            setup_ns: u64,
+            /// What a begin or an end cost when measured at set-up.
+            span_event_ps: u64,
+            /// What the begin of a stage cost, which stands for every extended record.
+            other_event_ps: u64,
+            domain: &'a str,
+            process_name: &'a str,
+        },
+        5 => Name { recorder: RecorderId, id: NameId, text: &'a str },
+        6 => Track { recorder: RecorderId, id: NameId, domain: &'a str, name: &'a str },
+        7 => Run {
+            key: RunKey,
+            /// On the reference clock.
+            started_ns: u64,
+            /// 0 for none.
+            deadline_ns: u64,
+            /// The key stands for whichever instance of this name was running at the time.
+            joins: bool,
+            name: &'a str,
+        },
+        /// The run's frames whose begin was recorded before this time are warm-up.
+        8 => Warmup { recorder: RecorderId, run: RunKey, until: Ticks },
+        /// A chunk's records from byte `offset` on. A stream has one writer and numbers its chunks.
+        9 => Events { recorder: RecorderId, stream: u32, sequence: u32, offset: u32, records: &'a [u8] },
+        10 => Summary {
+            /// Where this block starts, so that missing blocks are noticed.
+            offset: u64,
+            /// The recording has ended and its pools are in the file.
+            closed: bool,
+            totals: Totals,
+        },
+    }
+}
+
+macro_rules! totals {
+    ($($(#[$meta:meta])* $field:ident,)*) => {
+        /// The accounts of a recording. The events attempted are `committed + dropped`.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct Totals {
+            $($(#[$meta])* pub $field: u64,)*
+        }
+
+        impl Totals {
+            pub const FIELDS: usize = [$(stringify!($field)),*].len();
+
+            pub fn to_array(self) -> [u64; Self::FIELDS] {
+                [$(self.$field),*]
+            }
+
+            pub fn from_array([$($field),*]: [u64; Self::FIELDS]) -> Self {
+                Self { $($field),* }
+            }
+
+            /// Adds every count of `other`.
+            pub fn add(&mut self, other: &Self) {
+                $(self.$field = self.$field.saturating_add(other.$field);)*
+            }
+        }
+
+        impl Field<'_> for Totals {
+            fn put(&self, out: &mut Output) {
+                $(self.$field.put(out);)*
+            }
+
+            fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+                Ok(Self { $($field: Field::take(input)?),* })
+            }
+        }
+    };
+}
+
+totals! {
+    /// Events written to a chunk. Those not in the file are over the cap, unwritten or overwritten.
+    committed,
+    /// Events that found no room in a pool, or were nested too deep.
+    dropped,
+    /// Those of `dropped` that were nested too deep.
+    too_deep,
+    /// Committed events left out because the file had reached its size cap.
+    over_cap,
+    /// Committed events left out because writing the file failed.
+    unwritten,
+    /// The system's error number for the last failed write.
+    write_error,
+    /// Times that a name, run or track found no room.
+    overflowed_names,
+    /// Guard-free ends with no span to end.
+    unmatched_ends,
+    /// Processes that could not set up a pool.
+    unrecorded_processes,
+    pauses,
+    /// CPU time that the drain used.
+    drain_cpu_ns,
+}

@@ -1,0 +1,205 @@
+//! How the fields of blocks and extended records are laid out.
+//!
+//! Fields follow each other without tags. Integers are LEB128, zigzagged where signed; text and
+//! bytes follow their length. A payload that ends early gives zero or empty for the remaining
+//! fields, and a reader ignores what follows the last field that it knows, so fields can be added.
+
+/// Bytes that do not follow the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+/// The longest start of `text` that fits `limit` bytes and ends between characters.
+#[inline]
+pub fn truncate(text: &str, limit: usize) -> &str {
+    (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or("")
+}
+
+/// Appends to a buffer. Writing past its end is noticed once, in [`Output::finish`].
+pub(super) struct Output<'a> {
+    buffer: &'a mut [u8],
+    len: usize,
+}
+
+impl<'a> Output<'a> {
+    #[inline]
+    pub(super) fn new(buffer: &'a mut [u8]) -> Self {
+        Self { buffer, len: 0 }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn byte(&mut self, byte: u8) {
+        if let Some(place) = self.buffer.get_mut(self.len) {
+            *place = byte;
+        }
+        self.len += 1;
+    }
+
+    #[inline]
+    pub(super) fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(place) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+        self.len += bytes.len();
+    }
+
+    /// What was written, or `None` if it did not fit.
+    #[inline]
+    pub(super) fn finish(self) -> Option<&'a mut [u8]> {
+        self.buffer.get_mut(..self.len)
+    }
+}
+
+pub(super) trait Field<'a>: Sized {
+    fn put(&self, out: &mut Output);
+    fn take(input: &mut &'a [u8]) -> Result<Self, Malformed>;
+}
+
+impl Field<'_> for u64 {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.byte(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.byte(rest as u8);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        if input.is_empty() {
+            return Ok(0);
+        }
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *input.split_off_first().ok_or(Malformed)?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(Malformed)
+    }
+}
+
+impl Field<'_> for u32 {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        u64::from(*self).put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        u64::take(input)?.try_into().or(Err(Malformed))
+    }
+}
+
+impl Field<'_> for i64 {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        (((self << 1) ^ (self >> 63)) as u64).put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        let zigzag = u64::take(input)?;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+}
+
+impl Field<'_> for bool {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        out.byte(u8::from(*self));
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        Ok(u64::take(input)? != 0)
+    }
+}
+
+impl<'a> Field<'a> for &'a [u8] {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        (self.len() as u64).put(out);
+        out.bytes(self);
+    }
+
+    #[inline]
+    fn take(input: &mut &'a [u8]) -> Result<Self, Malformed> {
+        let len = usize::try_from(u32::take(input)?).or(Err(Malformed))?;
+        input.split_off(..len).ok_or(Malformed)
+    }
+}
+
+impl<'a> Field<'a> for &'a str {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        self.as_bytes().put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &'a [u8]) -> Result<Self, Malformed> {
+        core::str::from_utf8(Field::take(input)?).or(Err(Malformed))
+    }
+}
+
+/// Declares an enum whose variants are numbered kinds of payload, so that the order of fields is
+/// written down once for both directions. A reader gets `Unknown` for any other number.
+macro_rules! payloads {
+    (
+        $(#[$meta:meta])*
+        pub enum $name:ident<$lifetime:lifetime> {
+            $(
+                $(#[$variant_meta:meta])*
+                $kind:literal => $variant:ident {
+                    $($(#[$field_meta:meta])* $field:ident: $type:ty),* $(,)?
+                }
+            ),* $(,)?
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum $name<$lifetime> {
+            $($(#[$variant_meta])* $variant { $($(#[$field_meta])* $field: $type),* },)*
+            /// A kind from a later release, which is skipped.
+            Unknown { kind: u8 },
+        }
+
+        impl<$lifetime> $name<$lifetime> {
+            #[inline]
+            pub(super) fn kind(&self) -> u8 {
+                match self {
+                    $(Self::$variant { .. } => $kind,)*
+                    Self::Unknown { kind } => *kind,
+                }
+            }
+
+            // Inlined so that a caller with a known variant keeps only that variant's arm.
+            #[inline(always)]
+            pub(super) fn put_fields(&self, out: &mut Output) {
+                match self {
+                    $(Self::$variant { $($field),* } => { $($field.put(out);)* })*
+                    Self::Unknown { .. } => {}
+                }
+            }
+
+            pub(super) fn take_fields(
+                kind: u8,
+                mut input: &$lifetime [u8],
+            ) -> Result<Self, Malformed> {
+                Ok(match kind {
+                    $($kind => Self::$variant { $($field: Field::take(&mut input)?),* },)*
+                    _ => Self::Unknown { kind },
+                })
+            }
+        }
+    };
+}
+pub(super) use payloads;

@@ -1,0 +1,19 @@
+//! Format version 1: a file is a header and [`Block`]s, and event blocks hold [`Record`]s.
+
+mod block;
+mod field;
+mod framing;
+mod record;
+mod types;
+
+pub use block::{Block, SUMMARY_LEN, Totals};
+pub use field::{Malformed, truncate};
+pub use framing::{
+    BLOCK_HEADER_LEN, BLOCK_SYNC, FILE_HEADER_LEN, HeaderError, MAX_BLOCK_LEN, VERSION, block_len,
+    check_file_header, file_header,
+};
+pub use record::{
+    MAX_RECORD_LEN, MAX_TEXT_VALUE, Record, Records, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS,
+    SHORT_NAMES, short_begin, short_end,
+};
+pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Ticks, Value};

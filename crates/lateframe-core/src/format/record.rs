@@ -1,0 +1,206 @@
+//! The records inside a chunk: little-endian 16-bit units, told apart by the first unit's top bits.
+//!
+//! ```text
+//! 0ddddddd dddddddd                    short end     15-bit delta
+//! 100nnnnn nnnnnnnn  + 1 unit          short begin   13-bit name, 16-bit delta
+//! 101nnnnn nnnnnnnn  + 2 units         long begin    13-bit name, 32-bit delta
+//! 110ddddd dddddddd  + 1 unit          long end      29-bit delta, high bits first
+//! 111kkkkk klllllll  + l units         extended      6-bit kind; the delta, then its fields
+//! ```
+//!
+//! A delta is the ticks since the record before, and a chunk's time starts at 0. Every extended
+//! record has a length and a delta, so skipping an unknown one keeps the place and the time.
+
+use super::field::{Field, Malformed, Output, payloads};
+use super::types::{FrameRef, NameId, Value};
+
+/// Names below this fit the short and long begins.
+pub const SHORT_NAMES: u64 = 1 << 13;
+/// Deltas below this fit [`short_begin`].
+pub const SHORT_BEGIN_DELTAS: u64 = 1 << 16;
+/// Deltas below this fit [`short_end`].
+pub const SHORT_END_DELTAS: u64 = 1 << 15;
+/// The most bytes of a text value that are sure to fit a record.
+pub const MAX_TEXT_VALUE: usize = 224;
+/// The most bytes that any record takes.
+pub const MAX_RECORD_LEN: usize = 256;
+
+const LONG_BEGIN_DELTAS: u64 = 1 << 32;
+const LONG_END_DELTAS: u64 = 1 << 29;
+const SHORT_BEGIN: u16 = 0x8000;
+const LONG_BEGIN: u16 = 0xa000;
+const LONG_END: u16 = 0xc000;
+const EXTENDED: u16 = 0xe000;
+const LOW_BITS: u16 = 0x1fff;
+const MAX_UNITS: u16 = 0x7f;
+const FIRST_EVENT_KIND: u8 = 16;
+
+payloads! {
+    /// What happened on a track. Kinds below 16 give context; the others count as events.
+    pub enum Record<'a> {
+        /// Opens every chunk. Its delta is therefore the chunk's base time.
+        0 => Start {
+            thread: u64,
+            /// Events that this stream has dropped so far.
+            dropped: u64,
+            thread_name: &'a str,
+            /// The program gave lateframe this name, so it beats the system's.
+            name_is_chosen: bool,
+        },
+        /// Follows `Start`, once for each span that is still open, outermost first.
+        1 => Open { name: NameId, age_ticks: u64, frame: FrameRef },
+        /// Begins a span.
+        16 => Begin { name: NameId },
+        /// Ends the span that has `under` open spans inside it.
+        17 => End { under: u32 },
+        /// Begins a span that puts a frame on this track.
+        18 => Stage { name: NameId, frame: FrameRef },
+        /// Adds a frame to the batch of the innermost stage.
+        19 => Serves { frame: FrameRef },
+        /// Describes the span that has `under` open spans inside it.
+        20 => Argument { under: u32, name: NameId, value: Value<'a> },
+        21 => Marker { name: NameId },
+        22 => Counter { name: NameId, value: Value<'a> },
+        23 => FrameBegin {
+            frame: FrameRef,
+            /// On the reference clock, or 0 for the record's own time.
+            at_ns: u64,
+        },
+        24 => FrameEnd { frame: FrameRef, dropped: bool, reason: NameId },
+        /// The frame is ready for `stage`, and waits on `resource` until that stage begins.
+        25 => Wait { frame: FrameRef, stage: NameId, resource: NameId },
+        /// Work on a device track, timed on the reference clock. With no `frame` it belongs to
+        /// the innermost stage's.
+        26 => Kernel {
+            track: NameId,
+            name: NameId,
+            start_ns: u64,
+            duration_ns: i64,
+            frame: FrameRef,
+            bytes: u64,
+            request: u64,
+            /// One more than the index, or 0 for none.
+            input: u64,
+            /// One more than the slot, or 0 for none.
+            output: u64,
+            phase: NameId,
+            stage: NameId,
+            in_segment: NameId,
+            out_segment: NameId,
+        },
+    }
+}
+
+/// A begin with `name` below [`SHORT_NAMES`] and `delta` below [`SHORT_BEGIN_DELTAS`].
+#[inline(always)]
+pub fn short_begin(name: u32, delta: u32) -> [u8; 4] {
+    (delta << 16 | u32::from(SHORT_BEGIN) | name).to_le_bytes()
+}
+
+/// An end with `delta` below [`SHORT_END_DELTAS`].
+#[inline(always)]
+pub fn short_end(delta: u16) -> [u8; 2] {
+    delta.to_le_bytes()
+}
+
+impl Record<'_> {
+    /// Whether this record is among the events that the recorder accounts for.
+    #[inline]
+    pub fn is_event(&self) -> bool {
+        self.kind() >= FIRST_EVENT_KIND
+    }
+
+    /// Writes the shortest form at the start of `buffer` and returns its length, if it fits.
+    #[inline(always)]
+    pub fn encode(&self, delta: u64, buffer: &mut [u8]) -> Option<usize> {
+        let mut out = Output::new(buffer);
+        match *self {
+            Self::Begin { name }
+                if u64::from(name.0) < SHORT_NAMES && delta < LONG_BEGIN_DELTAS =>
+            {
+                if delta < SHORT_BEGIN_DELTAS {
+                    out.bytes(&short_begin(name.0, delta as u32));
+                } else {
+                    out.bytes(&(LONG_BEGIN | name.0 as u16).to_le_bytes());
+                    out.bytes(&(delta as u32).to_le_bytes());
+                }
+            }
+            Self::End { under: 0 } if delta < SHORT_END_DELTAS => {
+                out.bytes(&short_end(delta as u16));
+            }
+            Self::End { under: 0 } if delta < LONG_END_DELTAS => {
+                out.bytes(&(LONG_END | (delta >> 16) as u16).to_le_bytes());
+                out.bytes(&(delta as u16).to_le_bytes());
+            }
+            _ => {
+                out.bytes(&[0; 2]);
+                delta.put(&mut out);
+                self.put_fields(&mut out);
+                if out.len() % 2 == 1 {
+                    out.byte(0);
+                }
+                let units = u16::try_from(out.len() / 2 - 1).ok().filter(|&n| n <= MAX_UNITS)?;
+                let written = out.finish()?;
+                *written.first_chunk_mut()? =
+                    (EXTENDED | u16::from(self.kind()) << 7 | units).to_le_bytes();
+                return Some(written.len());
+            }
+        }
+        out.finish().map(|written| written.len())
+    }
+}
+
+/// Decodes a chunk into each record and its delta. It ends after the first malformed one.
+#[derive(Clone, Debug)]
+pub struct Records<'a>(&'a [u8]);
+
+impl<'a> Records<'a> {
+    pub fn new(chunk: &'a [u8]) -> Self {
+        Self(chunk)
+    }
+
+    /// The bytes not yet decoded.
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    #[inline(always)]
+    fn decode(&mut self) -> Result<(u64, Record<'a>), Malformed> {
+        let first = u16::from_le_bytes(self.take()?);
+        let low = first & LOW_BITS;
+        let begin = Record::Begin { name: NameId(low.into()) };
+        Ok(if first < SHORT_BEGIN {
+            (first.into(), Record::End { under: 0 })
+        } else if first < LONG_BEGIN {
+            (u16::from_le_bytes(self.take()?).into(), begin)
+        } else if first < LONG_END {
+            (u32::from_le_bytes(self.take()?).into(), begin)
+        } else if first < EXTENDED {
+            let delta = u64::from(low) << 16 | u64::from(u16::from_le_bytes(self.take()?));
+            (delta, Record::End { under: 0 })
+        } else {
+            let len = usize::from(low & MAX_UNITS) * 2;
+            let mut payload = self.0.split_off(..len).ok_or(Malformed)?;
+            (u64::take(&mut payload)?, Record::take_fields((low >> 7) as u8, payload)?)
+        })
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<(u64, Record<'a>), Malformed>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        Some(self.decode().inspect_err(|_| self.0 = &[]))
+    }
+}

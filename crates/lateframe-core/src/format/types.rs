@@ -1,0 +1,130 @@
+//! The ids, times and values that blocks and records share.
+
+use super::field::{Field, Malformed, Output};
+
+macro_rules! integers {
+    ($($(#[$meta:meta])* $name:ident($type:ty);)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub $type);
+
+        impl Field<'_> for $name {
+            #[inline]
+            fn put(&self, out: &mut Output) {
+                self.0.put(out);
+            }
+
+            #[inline]
+            fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+                Field::take(input).map(Self)
+            }
+        }
+    )*};
+}
+
+integers! {
+    /// A reading of a recorder's own clock.
+    Ticks(u64);
+    /// One copy of the recorder in one process, numbered within the recording.
+    RecorderId(u32);
+    /// A name or device track, numbered within its recorder.
+    NameId(u32);
+    /// One instance of a run. It is the same in every process, and 0 is no run.
+    RunKey(u64);
+    /// What a clock counts.
+    ClockSource(u32);
+    /// What happens to sealed chunks.
+    Mode(u32);
+}
+
+impl NameId {
+    /// An optional name that was not given.
+    pub const NONE: Self = Self(0);
+    /// Stands for every name that the recorder had no room for.
+    pub const OVERFLOW: Self = Self(1);
+}
+
+impl ClockSource {
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    pub const MONOTONIC: Self = Self(1);
+    /// The x86 time-stamp counter.
+    pub const TSC: Self = Self(2);
+    /// AArch64's `CNTVCT_EL0`.
+    pub const CNTVCT: Self = Self(3);
+}
+
+impl Mode {
+    /// They are appended to the file, and a full pool drops the newest events.
+    pub const STREAM: Self = Self(0);
+    /// They stay in the pool, where the oldest are overwritten.
+    pub const RING: Self = Self(1);
+}
+
+/// A frame, or no frame where `run` is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FrameRef {
+    pub run: RunKey,
+    pub id: u64,
+}
+
+impl FrameRef {
+    pub const NONE: Self = Self { run: RunKey(0), id: 0 };
+}
+
+impl Field<'_> for FrameRef {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        self.run.put(out);
+        self.id.put(out);
+    }
+
+    #[inline]
+    fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
+        Ok(Self { run: Field::take(input)?, id: Field::take(input)? })
+    }
+}
+
+/// The value of a counter or an argument: a type number, then the value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+    Bool(bool),
+    Text(&'a str),
+    /// A type from a later release. Nothing after it in the record can be read.
+    Unknown,
+}
+
+impl<'a> Field<'a> for Value<'a> {
+    #[inline]
+    fn put(&self, out: &mut Output) {
+        fn tagged<'a>(out: &mut Output, tag: u8, value: &impl Field<'a>) {
+            out.byte(tag);
+            value.put(out);
+        }
+        match self {
+            Self::Signed(value) => tagged(out, 1, value),
+            Self::Unsigned(value) => tagged(out, 2, value),
+            // Swapped, the zero bits at the end of a round number make a short varint.
+            Self::Float(value) => tagged(out, 3, &value.to_bits().swap_bytes()),
+            Self::Bool(value) => tagged(out, 4, value),
+            Self::Text(value) => tagged(out, 5, value),
+            Self::Unknown => out.byte(0),
+        }
+    }
+
+    fn take(input: &mut &'a [u8]) -> Result<Self, Malformed> {
+        Ok(match u64::take(input)? {
+            1 => Self::Signed(Field::take(input)?),
+            2 => Self::Unsigned(Field::take(input)?),
+            3 => Self::Float(f64::from_bits(u64::take(input)?.swap_bytes())),
+            4 => Self::Bool(Field::take(input)?),
+            5 => Self::Text(Field::take(input)?),
+            _ => {
+                *input = &[];
+                Self::Unknown
+            }
+        })
+    }
+}
