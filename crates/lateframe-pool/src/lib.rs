@@ -1,0 +1,29 @@
+//! The shared memory between lateframe's host recorder and the drain that writes the trace.
+//!
+//! Applications link the `lateframe` crate instead: the items here serve the other lateframe crates
+//! only, and may change in any release. `docs/architecture.md` explains the protocol.
+//!
+//! ```
+//! use lateframe_pool::{DrainThread, Recording, Settings};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let recording = Recording::create(&folder.path().join("trace.lft"), &Settings::default())?;
+//! let drain = DrainThread::spawn(&recording)?;
+//! // Processes that join the recording write to pools of their own here.
+//! drain.stop();
+//! assert_eq!(recording.close()?.totals.committed, 0);
+//! # Ok::<(), std::io::Error>(())
+//! ```
+#![cfg(unix)]
+#![doc(hidden)]
+#![allow(missing_docs)]
+
+pub mod clock;
+pub mod os;
+mod pool;
+mod recording;
+
+pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
+pub use recording::{
+    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, Settings, partial_path, snapshot,
+};

@@ -1,0 +1,97 @@
+//! Linux and Android.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+#[cfg(target_os = "android")]
+pub use libc::__errno as errno_location;
+#[cfg(target_os = "linux")]
+pub use libc::__errno_location as errno_location;
+
+pub(crate) const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
+
+/// A mapping holds its open file, and so that file's lock, with no descriptor.
+pub(super) const MAPPING_KEEPS_LOCK: bool = true;
+
+/// Gives `file` real blocks, so that a full disk fails here and not as `SIGBUS` later.
+pub(crate) fn allocate(file: &File, len: usize) -> io::Result<()> {
+    // SAFETY: the descriptor is open for the length of the call.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len as libc::off_t) } {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(error)),
+    }
+}
+
+/// Whether the pages were made writable ahead of use, which needs Linux 5.14.
+///
+/// # Safety
+/// The range is a mapping that the caller owns.
+pub(super) unsafe fn populate(start: *mut libc::c_void, len: usize) -> bool {
+    const MADV_POPULATE_WRITE: libc::c_int = 23;
+    // SAFETY: the advice changes no contents.
+    unsafe { libc::madvise(start, len, MADV_POPULATE_WRITE) == 0 }
+}
+
+/// # Safety
+/// The range is a mapping that the caller owns, and no forked child touches it.
+pub(super) unsafe fn hide_from_children(start: *mut libc::c_void, len: usize) {
+    // SAFETY: the advice changes nothing in this process.
+    unsafe { libc::madvise(start, len, libc::MADV_DONTFORK) };
+}
+
+/// Has a forked child find `page` zeroed, where it is exactly one page of anonymous memory.
+///
+/// # Safety
+/// All zeros is a valid `T`.
+pub unsafe fn zero_in_children<T>(page: &'static T) {
+    // SAFETY: the advice covers `page` alone, and changes nothing in this process.
+    unsafe {
+        if libc::sysconf(libc::_SC_PAGESIZE) as usize == size_of::<T>() {
+            let start = std::ptr::from_ref(page).cast_mut().cast();
+            libc::madvise(start, size_of::<T>(), libc::MADV_WIPEONFORK);
+        }
+    }
+}
+
+/// Sleeps while `word` holds `expected`, until [`wake`] in any process or the timeout.
+pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Duration) {
+    // SAFETY: all zeros is a valid `timespec`, and both pointers outlive the call.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        (time.tv_sec, time.tv_nsec) = (timeout.as_secs() as _, timeout.subsec_nanos() as _);
+        libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, expected, &raw const time);
+    }
+}
+
+pub(crate) fn wake(word: &AtomicU32) {
+    // SAFETY: the pointer outlives the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+pub fn thread_id() -> u64 {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u64 }
+}
+
+/// Writes the calling thread's name, ended by a zero byte.
+pub fn thread_name(name: &mut [u8; 64]) {
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+}
+
+/// A number that all copies of the recorder in a program agree on, and that `exec` changes.
+pub fn image_id() -> u32 {
+    // SAFETY: where `AT_RANDOM` is present it points to 16 bytes that live as long as the process.
+    let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
+    // The same bytes seed the stack protector, so only a short digest of them leaves the process.
+    random.map_or(0, |random| crc32fast::hash(random) & 0xf_ffff)
+}
+
+/// Whether the program has more rights than the user who chose its environment.
+pub fn is_privileged() -> bool {
+    // SAFETY: the call reads only the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}

@@ -1,0 +1,52 @@
+//! System calls that `std` lacks. None allocates, so a signal handler may make any of them.
+
+mod mapping;
+mod page;
+mod signals;
+mod stack_path;
+
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "linux.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "posix.rs")]
+mod platform;
+
+use std::ffi::CStr;
+use std::io;
+
+pub(crate) use mapping::Mapping;
+pub use page::Page;
+pub(crate) use platform::{MEMORY_FOLDER, allocate, wait, wake};
+pub use platform::{
+    errno_location, image_id, is_privileged, thread_id, thread_name, zero_in_children,
+};
+pub use signals::{SignalsBlocked, may_be_in_handler};
+pub(crate) use stack_path::StackPath;
+
+fn check(status: libc::c_int) -> io::Result<libc::c_int> {
+    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
+}
+
+/// Growing a file past this raises `SIGXFSZ`, which would kill the application.
+#[allow(clippy::unnecessary_cast)] // The width differs between targets.
+pub(crate) fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the call writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur as u64 }
+}
+
+#[allow(clippy::unnecessary_cast)] // The widths differ between targets.
+pub(crate) fn free_bytes(folder: &CStr) -> io::Result<u64> {
+    // SAFETY: all zeros is a valid `statvfs`, and the call writes only to it.
+    let space = unsafe {
+        let mut space: libc::statvfs = std::mem::zeroed();
+        check(libc::statvfs(folder.as_ptr(), &mut space))?;
+        space
+    };
+    // A file system without a size, such as ramfs, reports no blocks at all.
+    Ok(if space.f_blocks == 0 { u64::MAX } else { space.f_bavail as u64 * space.f_frsize as u64 })
+}
+
+pub(crate) fn user_id() -> u32 {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::geteuid() }
+}

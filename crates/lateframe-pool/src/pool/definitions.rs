@@ -1,0 +1,166 @@
+//! A pool's names, runs and tracks, where no ring overwrites them.
+//!
+//! Each is stored as a finished block, so the drain only copies it. Nothing here locks or waits.
+//! Two threads that race to intern one text may each define it; the reader joins equal names.
+
+use std::hash::BuildHasher;
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use lateframe_core::format::{Block, NameId, truncate};
+use rustc_hash::FxBuildHasher;
+
+use super::{Pool, Tally};
+
+/// Longer names are cut to this many bytes.
+pub const MAX_NAME_LEN: usize = 8192;
+
+const FIRST_ID: u32 = NameId::OVERFLOW.0 + 1;
+/// The most by which a block grows when its id is known.
+const ID_GROWTH: usize = 2;
+
+/// Who gets the last eighth of the table.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Priority {
+    /// Text made at run time, of which there may be no end.
+    Low,
+    /// Names in the source, runs and tracks.
+    High,
+}
+
+/// An index entry: the block's offset (32 bits), its length, and the length of its last text.
+struct Entry(u64);
+
+impl Entry {
+    fn new(offset: usize, len: usize, text_len: usize) -> Self {
+        Self((offset as u64) << 32 | (len as u64) << 16 | text_len as u64)
+    }
+
+    fn range(&self) -> (usize, usize) {
+        ((self.0 >> 32) as usize, usize::from((self.0 >> 16) as u16))
+    }
+
+    fn text_len(&self) -> usize {
+        usize::from(self.0 as u16)
+    }
+}
+
+impl Pool {
+    pub fn intern_name(&self, text: &str, priority: Priority) -> NameId {
+        let text = truncate(text, MAX_NAME_LEN);
+        let block = |id| Block::Name { recorder: self.id, id, text };
+        self.intern(FxBuildHasher.hash_one(text), text, priority, block)
+    }
+
+    pub fn intern_track(&self, domain: &str, name: &str) -> NameId {
+        let (domain, name) = (truncate(domain, MAX_NAME_LEN), truncate(name, MAX_NAME_LEN));
+        let block = |id| Block::Track { recorder: self.id, id, domain, name };
+        self.intern(FxBuildHasher.hash_one((domain, name)), name, Priority::High, block)
+    }
+
+    /// Stores a block that no record refers to by id.
+    pub fn define(&self, block: Block) {
+        self.append(0, Priority::High, |_| block);
+    }
+
+    /// `text` is the block's last field.
+    fn intern<'a>(
+        &self,
+        hash: u64,
+        text: &str,
+        priority: Priority,
+        block: impl Fn(NameId) -> Block<'a>,
+    ) -> NameId {
+        let lookup = self.words(self.layout.lookup_at, 2 * self.layout.definitions);
+        let tag = hash >> 32 << 32;
+        // The table is at most half full, so a vacant place is always near.
+        for probe in 0..lookup.len() {
+            let place = &lookup[(hash as usize).wrapping_add(probe) & (lookup.len() - 1)];
+            let found = place.load(Acquire);
+            if found == 0 {
+                let id = self.append(text.len(), priority, block);
+                if id != NameId::OVERFLOW {
+                    let _ = place.compare_exchange(0, tag | u64::from(id.0), Release, Relaxed);
+                }
+                return id;
+            }
+            let id = NameId(found as u32);
+            let same = |(entry, bytes): (Entry, &[u8])| {
+                entry.text_len() == text.len() && bytes.ends_with(text.as_bytes())
+            };
+            if found >> 32 << 32 == tag && self.definition(id).is_some_and(same) {
+                return id;
+            }
+        }
+        NameId::OVERFLOW
+    }
+
+    #[cold]
+    fn append<'a>(
+        &self,
+        text_len: usize,
+        priority: Priority,
+        block: impl Fn(NameId) -> Block<'a>,
+    ) -> NameId {
+        let room = block(NameId::NONE).encoded_len() + ID_GROWTH;
+        let share = |all: usize| if priority == Priority::High { all } else { all / 8 * 7 };
+        let reserved = self.header().definitions_used.fetch_update(Relaxed, Relaxed, |used| {
+            let fits = (FIRST_ID + (used >> 32) as u32) < share(self.layout.definitions) as u32
+                && used as u32 as usize + room <= share(self.layout.text_len);
+            fits.then_some(used + (1 << 32) + room as u64)
+        });
+        let Ok(used) = reserved else {
+            self.count(Tally::OverflowedName);
+            return NameId::OVERFLOW;
+        };
+        let (id, offset) = (NameId(FIRST_ID + (used >> 32) as u32), used as u32 as usize);
+        // SAFETY: the update above gave this range of the text to this call alone, and nobody
+        // reads it before the index entry is stored.
+        let text =
+            unsafe { slice::from_raw_parts_mut(self.at(self.layout.text_at + offset), room) };
+        let len = block(id).encode(text).unwrap_or(0);
+        self.index()[id.0 as usize].store(Entry::new(offset, len, text_len).0, Release);
+        id
+    }
+
+    /// Appends the blocks that the trace lacks, and returns the mark to store once they are in it.
+    ///
+    /// The mark stops at a definition that is still being written, so later ones may come twice.
+    pub(crate) fn copy_definitions(&self, out: &mut Vec<u8>) -> u32 {
+        let header = self.header();
+        let end = FIRST_ID.saturating_add((header.definitions_used.load(Relaxed) >> 32) as u32);
+        let end = end.min(self.layout.definitions as u32);
+        let mut mark = end;
+        for id in header.definitions_drained.load(Relaxed).max(FIRST_ID)..end {
+            match self.definition(NameId(id)) {
+                Some((_, bytes)) => out.extend_from_slice(bytes),
+                None => mark = mark.min(id),
+            }
+        }
+        mark
+    }
+
+    pub(crate) fn mark_definitions_drained(&self, mark: u32) {
+        self.header().definitions_drained.store(mark, Relaxed);
+    }
+
+    fn definition(&self, id: NameId) -> Option<(Entry, &[u8])> {
+        let entry = Entry(self.index().get(id.0 as usize)?.load(Acquire));
+        let (offset, len) = entry.range();
+        if entry.0 == 0 || offset.checked_add(len)? > self.layout.text_len {
+            return None;
+        }
+        // SAFETY: the range is inside the text, and is not written again once it is in the index.
+        Some((entry, unsafe { slice::from_raw_parts(self.at(self.layout.text_at + offset), len) }))
+    }
+
+    fn index(&self) -> &[AtomicU64] {
+        self.words(self.layout.index_at, self.layout.definitions)
+    }
+
+    fn words(&self, offset: usize, count: usize) -> &[AtomicU64] {
+        // SAFETY: both callers name an aligned part of the layout, and any bits are a valid atomic.
+        unsafe { slice::from_raw_parts(self.at(offset).cast(), count) }
+    }
+}

@@ -1,0 +1,136 @@
+//! The protocol by which one writer fills a chunk while others read it.
+//!
+//! ```text
+//! Free ──claim──▶ Claiming ──▶ Writing ──seal──▶ Sealed ──free (the drain)──▶ Free
+//!                    ▲                              │
+//!                    └──────claim (in a ring)───────┘
+//! ```
+//!
+//! A process may die between any two stores, and what is left is always readable.
+//! `docs/architecture.md` gives the reason for each memory ordering.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+const FREE: u64 = 0;
+const CLAIMING: u64 = 1;
+const WRITING: u64 = 2;
+const SEALED: u64 = 3;
+const PHASE: u64 = 3;
+
+/// The bytes committed to a chunk, in the low 16 bits, under the events ever committed to its slot.
+///
+/// One store publishes both. The count carries on when the slot is reused, so the sum over a pool's
+/// slots is exactly the events committed, whatever was overwritten and whenever the process died.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Commit(pub u64);
+
+#[expect(clippy::len_without_is_empty, reason = "it is not a collection")]
+impl Commit {
+    pub const ZERO: Self = Self(0);
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        usize::from(self.0 as u16)
+    }
+
+    pub fn events(self) -> u64 {
+        self.0 >> 16
+    }
+
+    #[inline(always)]
+    pub fn after(self, bytes: usize, events: u64) -> Self {
+        Self(self.0.wrapping_add(events << 16 | bytes as u64))
+    }
+}
+
+#[repr(C, align(128))]
+pub(super) struct Slot {
+    /// The ticket of the claim above the phase, so a reader can tell that the slot was reused.
+    state: AtomicU64,
+    pub(super) commit: AtomicU64,
+    /// The commit up to which the drain has dealt with the chunk.
+    drained: AtomicU64,
+    /// The pool's ticket count when the chunk was sealed.
+    sealed_at: AtomicU64,
+    stream: AtomicU32,
+    sequence: AtomicU32,
+}
+
+/// A chunk as it stood at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk {
+    pub(super) slot: usize,
+    pub(crate) ticket: u64,
+    pub(crate) sealed: bool,
+    pub(crate) stream: u32,
+    pub(crate) sequence: u32,
+    pub(crate) drained: Commit,
+    pub(crate) commit: Commit,
+}
+
+impl Chunk {
+    pub(crate) fn undrained_events(&self) -> u64 {
+        self.commit.events().saturating_sub(self.drained.events())
+    }
+}
+
+impl Slot {
+    /// Takes the slot if it is free, or was sealed before the ticket count reached `overwrite_before`.
+    pub(super) fn claim(
+        &self,
+        ticket: u64,
+        overwrite_before: u64,
+        stream: u32,
+        sequence: u32,
+    ) -> Option<Commit> {
+        let state = self.state.load(Acquire);
+        let stale = state & PHASE == SEALED && self.sealed_at.load(Relaxed) < overwrite_before;
+        if state & PHASE != FREE && !stale {
+            return None;
+        }
+        self.state.compare_exchange(state, ticket << 2 | CLAIMING, Acquire, Relaxed).ok()?;
+        fence(Release);
+        let empty = Commit(Commit(self.commit.load(Relaxed)).events() << 16);
+        self.commit.store(empty.0, Relaxed);
+        self.drained.store(empty.0, Relaxed);
+        self.stream.store(stream, Relaxed);
+        self.sequence.store(sequence, Relaxed);
+        self.state.store(ticket << 2 | WRITING, Release);
+        Some(empty)
+    }
+
+    /// Only the writer that claimed the slot calls this.
+    pub(super) fn seal(&self, tickets: u64) {
+        self.sealed_at.store(tickets, Relaxed);
+        self.state.store(self.state.load(Relaxed) | SEALED, Release);
+    }
+
+    /// The slot's chunk, if it has one. Trust it only if [`Slot::still_holds`] afterwards.
+    pub(super) fn chunk(&self, slot: usize) -> Option<Chunk> {
+        let state = self.state.load(Acquire);
+        (state & PHASE >= WRITING).then(|| Chunk {
+            slot,
+            ticket: state >> 2,
+            sealed: state & PHASE == SEALED,
+            stream: self.stream.load(Relaxed),
+            sequence: self.sequence.load(Relaxed),
+            drained: Commit(self.drained.load(Relaxed)),
+            commit: Commit(self.commit.load(Acquire)),
+        })
+    }
+
+    /// Whether all that was read since `chunk` was taken came from that chunk.
+    pub(super) fn still_holds(&self, chunk: &Chunk) -> bool {
+        fence(Acquire);
+        self.state.load(Relaxed) >> 2 == chunk.ticket
+    }
+
+    /// Only the drain calls this, and only where no writer can claim a sealed slot.
+    pub(super) fn mark_drained(&self, chunk: &Chunk) {
+        self.drained.store(chunk.commit.0, Relaxed);
+        if chunk.sealed {
+            self.state.store(chunk.ticket << 2 | FREE, Release);
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The small file that all processes of a recording map: its settings and the drain's state.
+//!
+//! The drain keeps nothing elsewhere that matters, so any process can take over from a dead one.
+
+use std::ffi::OsString;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::ops::Deref;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};
+use std::time::Duration;
+
+use lateframe_core::format::{ClockSource, Mode, Ticks, Totals};
+
+use super::Settings;
+use crate::clock::Pair;
+use crate::os::{self, Mapping};
+
+/// Changes with the layout of this file or of a pool, which last only as long as a recording.
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool01");
+const PAIRS_KEPT: u64 = 256;
+const ASLEEP: u32 = 1;
+
+/// What the trace holds for good, and the accounts of pools that are gone.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ledger {
+    /// The length of the trace without its summary.
+    pub(super) trace_len: u64,
+    pub(super) pairs_written: u64,
+    /// The pool last added to `totals`. If its file is still there, it must not count again.
+    pub(super) last_retired: u64,
+    pub(super) totals: Totals,
+}
+
+#[repr(C)]
+struct StoredLedger {
+    head: [AtomicU64; 3],
+    totals: [AtomicU64; Totals::FIELDS],
+}
+
+#[repr(C)]
+pub(super) struct Shared {
+    layout: AtomicU64,
+    id: AtomicU64,
+    pool_len: AtomicU64,
+    max_trace_len: AtomicU64,
+    mode: AtomicU32,
+    clock: AtomicU32,
+    start_paused: AtomicU32,
+    external_drain: AtomicU32,
+
+    closed: AtomicU32,
+    sleep: AtomicU32,
+    pub(super) recorders: AtomicU32,
+    /// Changes when a pool appears.
+    pub(super) arrivals: AtomicU32,
+    pub(super) unrecorded_processes: AtomicU64,
+
+    /// Its low bit picks the current ledger, so one store commits a whole new one.
+    ledger_version: AtomicU64,
+    ledgers: [StoredLedger; 2],
+    pairs_taken: AtomicU64,
+    pairs: [[AtomicU64; 3]; PAIRS_KEPT as usize],
+
+    boot: AtomicU32,
+    output_len: AtomicU32,
+    output: [AtomicU8; 4096],
+}
+
+pub(super) struct Control(Mapping);
+
+impl Deref for Control {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        // SAFETY: the mapping is as long as `Shared`, which is made of atomics.
+        unsafe { &*self.0.start().cast() }
+    }
+}
+
+impl Control {
+    pub(super) fn create(
+        path: &Path,
+        id: u64,
+        output: &Path,
+        clock: ClockSource,
+        settings: &Settings,
+    ) -> io::Result<Self> {
+        let file =
+            OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+        os::allocate(&file, size_of::<Shared>())?;
+        let control = Self(Mapping::new(file, size_of::<Shared>())?);
+        control.id.store(id, Relaxed);
+        control.pool_len.store(settings.pool_len, Relaxed);
+        control.max_trace_len.store(settings.max_trace_len.unwrap_or(u64::MAX), Relaxed);
+        control.mode.store(settings.mode.0, Relaxed);
+        control.clock.store(clock.0, Relaxed);
+        control.start_paused.store(settings.start_paused.into(), Relaxed);
+        control.external_drain.store(settings.external_drain.into(), Relaxed);
+        control.boot.store(boot_digest(), Relaxed);
+        let output = output.as_os_str().as_bytes();
+        control.output_len.store(output.len() as u32, Relaxed);
+        control.output.iter().zip(output).for_each(|(place, &byte)| place.store(byte, Relaxed));
+        control.layout.store(LAYOUT, Release);
+        Ok(control)
+    }
+
+    pub(super) fn open(file: File) -> io::Result<Self> {
+        let control = Self(Mapping::new(file, size_of::<Shared>())?);
+        if control.layout.load(Acquire) != LAYOUT {
+            return Err(io::Error::other("it was started by another release of lateframe"));
+        }
+        Ok(control)
+    }
+}
+
+fn boot_digest() -> u32 {
+    crc32fast::hash(crate::clock::boot_id().as_bytes())
+}
+
+impl Shared {
+    pub(super) fn id(&self) -> u64 {
+        self.id.load(Relaxed)
+    }
+
+    pub(super) fn pool_len(&self) -> u64 {
+        self.pool_len.load(Relaxed)
+    }
+
+    pub(super) fn max_trace_len(&self) -> u64 {
+        self.max_trace_len.load(Relaxed)
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        Mode(self.mode.load(Relaxed))
+    }
+
+    pub(super) fn clock(&self) -> ClockSource {
+        ClockSource(self.clock.load(Relaxed))
+    }
+
+    pub(super) fn start_paused(&self) -> bool {
+        self.start_paused.load(Relaxed) != 0
+    }
+
+    pub(super) fn external_drain(&self) -> bool {
+        self.external_drain.load(Relaxed) != 0
+    }
+
+    /// Pools on a disk outlive a reboot, after which the clocks mean something else.
+    pub(super) fn is_of_this_boot(&self) -> bool {
+        self.boot.load(Relaxed) == boot_digest()
+    }
+
+    pub(super) fn output(&self) -> PathBuf {
+        let bytes = self.output.iter().take(self.output_len.load(Relaxed) as usize);
+        OsString::from_vec(bytes.map(|byte| byte.load(Relaxed)).collect()).into()
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.load(SeqCst) != 0
+    }
+
+    pub(super) fn mark_closed(&self) {
+        self.closed.store(1, SeqCst);
+    }
+
+    /// Makes a system call only if the drain is in a long sleep.
+    pub(super) fn wake_drain(&self) {
+        if self.sleep.load(SeqCst) == ASLEEP && self.sleep.swap(0, SeqCst) == ASLEEP {
+            os::wake(&self.sleep);
+        }
+    }
+
+    /// Whoever makes `interrupted` true calls [`Shared::wake_drain`] afterwards.
+    pub(super) fn sleep(&self, longest: Duration, interrupted: impl Fn() -> bool) {
+        self.sleep.store(ASLEEP, SeqCst);
+        if !interrupted() {
+            os::wait(&self.sleep, ASLEEP, longest);
+        }
+        self.sleep.store(0, SeqCst);
+    }
+
+    pub(super) fn ledger(&self) -> Ledger {
+        loop {
+            let version = self.ledger_version.load(Acquire);
+            let stored = &self.ledgers[version as usize % 2];
+            let load = |word: &AtomicU64| word.load(Relaxed);
+            let [trace_len, pairs_written, last_retired] = stored.head.each_ref().map(load);
+            let totals = Totals::from_array(stored.totals.each_ref().map(load));
+            fence(Acquire);
+            if self.ledger_version.load(Relaxed) == version {
+                return Ledger { trace_len, pairs_written, last_retired, totals };
+            }
+        }
+    }
+
+    /// Only the drain calls this.
+    pub(super) fn commit(&self, ledger: &Ledger) {
+        let version = self.ledger_version.load(Relaxed).wrapping_add(1);
+        let stored = &self.ledgers[version as usize % 2];
+        let head = [ledger.trace_len, ledger.pairs_written, ledger.last_retired];
+        let values = head.into_iter().chain(ledger.totals.to_array());
+        fence(Release);
+        for (word, value) in stored.head.iter().chain(&stored.totals).zip(values) {
+            word.store(value, Relaxed);
+        }
+        self.ledger_version.store(version, Release);
+    }
+
+    /// Only the drain calls this. Pairs wait here until there are events to write with them, so an
+    /// idle recording or a ring does not grow its file.
+    pub(super) fn keep_pair(&self, pair: Pair) {
+        let taken = self.pairs_taken.load(Relaxed);
+        let values = [pair.before.0, pair.width_ticks, pair.reference_ns];
+        for (word, value) in self.pairs[(taken % PAIRS_KEPT) as usize].iter().zip(values) {
+            word.store(value, Relaxed);
+        }
+        self.pairs_taken.store(taken.wrapping_add(1), Release);
+    }
+
+    /// The pairs still kept from number `first` on, and how many have been taken in all.
+    pub(super) fn pairs_from(&self, first: u64) -> (impl Iterator<Item = Pair>, u64) {
+        let taken = self.pairs_taken.load(Acquire);
+        // The drain may be overwriting the oldest, but takes seconds to reach the next few.
+        let pairs = (first.max(taken.saturating_sub(PAIRS_KEPT - 4))..taken).map(|number| {
+            let words = &self.pairs[(number % PAIRS_KEPT) as usize];
+            let [before, width_ticks, reference_ns] =
+                words.each_ref().map(|word| word.load(Relaxed));
+            Pair { before: Ticks(before), width_ticks, reference_ns }
+        });
+        (pairs, taken)
+    }
+}

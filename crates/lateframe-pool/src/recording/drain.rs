@@ -1,0 +1,274 @@
+//! Moves chunks from every pool of a recording to its trace.
+//!
+//! The order is always: write, commit the ledger, free the slots. Dying between two steps at worst
+//! writes a block twice, which a reader counts once.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::io;
+use std::rc::Rc;
+
+use lateframe_core::format::{Mode, RecorderId, SUMMARY_LEN, Totals};
+
+use super::control::Ledger;
+use super::trace_file::{TraceFile, push, push_summary};
+use super::{Closed, Recording};
+use crate::clock::{self, Pair};
+use crate::os::{self, Mapping};
+use crate::pool::{Chunk, Pool};
+
+/// Small enough to stay in a core's cache between the checksum and the write.
+const BATCH_LEN: usize = 256 << 10;
+/// How often open chunks are written and the clocks compared. It bounds the loss in a power cut.
+const FLUSH_NS: u64 = 2_000_000_000;
+/// How often pools are checked for a dead owner.
+const ROLL_CALL_NS: u64 = 200_000_000;
+
+struct Tracked {
+    pool: Rc<Pool>,
+    totals: Totals,
+}
+
+pub(super) struct Drain<'a> {
+    recording: &'a Recording,
+    trace: TraceFile,
+    ledger: Ledger,
+    pools: BTreeMap<RecorderId, Tracked>,
+    batch: Vec<u8>,
+    scratch: Vec<u8>,
+    arrivals: Option<u32>,
+    started_ns: u64,
+    next_pair_ns: u64,
+    next_flush_ns: u64,
+    next_roll_call_ns: u64,
+    cpu_ns: u64,
+    clock_is_valid: bool,
+    _lock: Mapping,
+}
+
+impl<'a> Drain<'a> {
+    /// Becomes the recording's drain, unless it has a live one.
+    pub(super) fn take_over(recording: &'a Recording) -> io::Result<Option<Self>> {
+        let Some(lock) = recording.folder.try_lock_drain()? else { return Ok(None) };
+        let now = clock::now_ns();
+        Ok(Some(Self {
+            recording,
+            trace: recording.open_trace()?,
+            ledger: recording.control.ledger(),
+            pools: BTreeMap::new(),
+            batch: Vec::new(),
+            scratch: Vec::new(),
+            arrivals: None,
+            started_ns: now,
+            next_pair_ns: now,
+            next_flush_ns: now + FLUSH_NS,
+            next_roll_call_ns: now,
+            cpu_ns: clock::thread_cpu_ns(),
+            clock_is_valid: recording.control.is_of_this_boot(),
+            // SAFETY: a drain stays on the stack of one thread, which does not fork.
+            _lock: unsafe { lock.into_mapping()? },
+        }))
+    }
+
+    /// Writes what is ready, and says whether there was anything.
+    pub(super) fn pass(&mut self) -> bool {
+        let now = clock::now_ns();
+        let flush = now >= self.next_flush_ns;
+        if flush {
+            self.next_flush_ns = now + FLUSH_NS;
+            self.take_pair();
+        }
+        let roll_call = self.has_arrivals() || now >= self.next_roll_call_ns;
+        if roll_call {
+            self.next_roll_call_ns = now + ROLL_CALL_NS;
+            // A pool that cannot be opened now is tried again at the next roll call.
+            let _ = self.find_pools();
+        }
+        let mut worked = false;
+        for pool in self.all_pools() {
+            if roll_call && self.recording.folder.is_abandoned(pool.id()) {
+                self.retire(&pool);
+            } else if self.recording.mode() == Mode::STREAM {
+                worked |= self.empty(&pool, flush);
+            } else if !self.trace.is_published() {
+                self.survey(&pool);
+            }
+        }
+        if !self.trace.is_published() && self.totals().committed > 0 {
+            // Freeing a large file takes long enough for a pool to fill, so another thread does it.
+            let replaced = std::fs::File::open(self.recording.output());
+            // If this fails, `close` tries again and reports it.
+            if self.trace.publish().is_ok() {
+                let _ = std::thread::Builder::new().spawn(|| drop(replaced));
+            }
+        }
+        worked
+    }
+
+    /// Whether a pool has appeared that the last pass did not see.
+    pub(super) fn has_arrivals(&self) -> bool {
+        self.arrivals != Some(self.recording.arrivals())
+    }
+
+    /// Writes all that is left and ends the trace. The caller holds the folder's lock.
+    pub(super) fn close(mut self) -> io::Result<Closed> {
+        self.recording.control.mark_closed();
+        self.find_pools()?;
+        self.take_pair();
+        self.all_pools().iter().for_each(|pool| self.retire(pool));
+        self.write(|_, _| {});
+        let totals = self.totals();
+        self.trace.end_at(self.ledger.trace_len, true, totals)?;
+        let kept_previous = totals.committed == 0 && !self.trace.is_published();
+        if kept_previous { self.trace.discard() } else { self.trace.publish() }?;
+        self.recording.folder.remove();
+        Ok(Closed { totals, kept_previous })
+    }
+
+    fn all_pools(&self) -> Vec<Rc<Pool>> {
+        self.pools.values().map(|tracked| Rc::clone(&tracked.pool)).collect()
+    }
+
+    fn find_pools(&mut self) -> io::Result<()> {
+        let folder = &self.recording.folder;
+        self.arrivals = Some(self.recording.arrivals());
+        for id in folder.pool_ids()? {
+            if u64::from(id.0) == self.ledger.last_retired {
+                folder.remove_pool(id);
+            } else if let Entry::Vacant(place) = self.pools.entry(id) {
+                let pool = folder.open_pool(id)?;
+                // SAFETY: as for the drain's lock.
+                unsafe { pool.hide_from_children() };
+                place.insert(Tracked { pool: Rc::new(pool), totals: Totals::default() });
+            }
+        }
+        Ok(())
+    }
+
+    fn survey(&mut self, pool: &Pool) -> Vec<Chunk> {
+        let (chunks, totals) = pool.survey();
+        self.pools.entry(pool.id()).and_modify(|tracked| tracked.totals = totals);
+        chunks
+    }
+
+    /// Writes the pool's sealed chunks, and with `flush` the open ones too.
+    fn empty(&mut self, pool: &Pool, flush: bool) -> bool {
+        let mut chunks = self.survey(pool);
+        chunks.retain(|chunk| chunk.sealed || flush && chunk.undrained_events() > 0);
+        let longest = chunks.iter().map(|chunk| chunk.commit.len()).max().unwrap_or(0);
+        for batch in chunks.chunks(BATCH_LEN / longest.max(1024)) {
+            self.write_chunks(pool, batch);
+            // A ring is emptied only once, and its writers take slots back themselves.
+            if self.recording.mode() == Mode::STREAM {
+                pool.mark_drained(batch);
+            }
+        }
+        !chunks.is_empty()
+    }
+
+    /// Takes the last from a pool, moves its accounts to the ledger, and deletes it.
+    fn retire(&mut self, pool: &Pool) {
+        let had_chunks = self.empty(pool, true);
+        let totals = self.pools.get(&pool.id()).map(|tracked| tracked.totals).unwrap_or_default();
+        if !had_chunks {
+            // A run or a warm-up mark may have been defined since the last event.
+            self.write_chunks(pool, &[]);
+        }
+        self.pools.remove(&pool.id());
+        self.ledger.totals.add(&totals);
+        self.ledger.last_retired = pool.id().0.into();
+        self.commit();
+        self.recording.folder.remove_pool(pool.id());
+    }
+
+    fn write_chunks(&mut self, pool: &Pool, chunks: &[Chunk]) {
+        if clock::now_ns() >= self.next_pair_ns {
+            self.take_pair();
+        }
+        let (mut mark, mut copied) = (0, 0);
+        let mut left: u64 = chunks.iter().map(Chunk::undrained_events).sum();
+        let written = self.write(|drain, room| {
+            mark = pool.copy_definitions(&mut drain.batch);
+            for chunk in chunks {
+                match pool.copy(chunk, &mut drain.scratch) {
+                    Some(block) if drain.batch.len() + block.encoded_len() > room => return,
+                    Some(block) => {
+                        push(&mut drain.batch, &block);
+                        copied += chunk.undrained_events();
+                    }
+                    None => {}
+                }
+                left -= chunk.undrained_events();
+            }
+        });
+        self.ledger.totals.over_cap += left;
+        match written {
+            Written::Yes => pool.mark_definitions_drained(mark),
+            Written::OverCap => self.ledger.totals.over_cap += copied,
+            Written::Failed => self.ledger.totals.unwritten += copied,
+        }
+        self.commit();
+    }
+
+    /// Appends the waiting clock pairs and what `fill` adds to the batch, given the room for both.
+    fn write(&mut self, fill: impl FnOnce(&mut Self, usize)) -> Written {
+        // Nothing more is written once the cap is met, so the trace has no holes.
+        if self.ledger.totals.over_cap > 0 {
+            return Written::OverCap;
+        }
+        let offset = self.ledger.trace_len;
+        let cap = self.recording.control.max_trace_len().min(os::file_size_limit());
+        let room = usize::try_from(cap.saturating_sub(offset + SUMMARY_LEN as u64));
+        let room = room.unwrap_or(usize::MAX);
+
+        self.batch.clear();
+        let (pairs, pairs_taken) = self.recording.control.pairs_from(self.ledger.pairs_written);
+        pairs.for_each(|pair| push(&mut self.batch, &pair.block()));
+        fill(self, room);
+        if self.batch.len() > room {
+            return Written::OverCap;
+        }
+        let (end, totals) = (offset + self.batch.len() as u64, self.totals());
+        push_summary(&mut self.batch, end, false, totals);
+        if let Err(error) = self.trace.write_at(offset, &self.batch) {
+            self.ledger.totals.write_error = error.raw_os_error().unwrap_or(libc::ENOENT) as u64;
+            let _ = self.trace.end_at(offset, false, totals);
+            return Written::Failed;
+        }
+        (self.ledger.trace_len, self.ledger.pairs_written) = (end, pairs_taken);
+        self.commit();
+        Written::Yes
+    }
+
+    /// Pairs come quickly at first, so that a short or cut trace has a good rate.
+    fn take_pair(&mut self) {
+        if self.clock_is_valid {
+            let pair = Pair::take(self.recording.clock());
+            let age = pair.reference_ns - self.started_ns;
+            self.next_pair_ns = pair.reference_ns.saturating_add(age.max(1_000_000) * 4);
+            self.recording.control.keep_pair(pair);
+        }
+    }
+
+    fn commit(&mut self) {
+        let cpu_ns = clock::thread_cpu_ns();
+        self.ledger.totals.drain_cpu_ns += cpu_ns - self.cpu_ns;
+        self.cpu_ns = cpu_ns;
+        self.recording.control.commit(&self.ledger);
+    }
+
+    fn totals(&self) -> Totals {
+        self.recording.totals(&self.ledger, self.pools.values().map(|tracked| &tracked.totals))
+    }
+}
+
+impl Drop for Drain<'_> {
+    fn drop(&mut self) {
+        self.commit();
+    }
+}
+
+enum Written {
+    Yes,
+    OverCap,
+    Failed,
+}

@@ -1,0 +1,276 @@
+//! A recording: one trace, one drain, and a pool for each copy of the recorder that joins.
+
+mod control;
+mod drain;
+mod drain_thread;
+mod folder;
+mod leftovers;
+mod settings;
+mod trace_file;
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use lateframe_core::format::{self, Block, ClockSource, Mode, RecorderId, Totals};
+
+use control::{Control, Ledger};
+use drain::Drain;
+pub use drain_thread::DrainThread;
+use folder::Folder;
+pub use leftovers::{Leftovers, snapshot};
+pub use settings::Settings;
+pub use trace_file::partial_path;
+use trace_file::{TraceFile, push, push_summary};
+
+use crate::clock::{self, Pair};
+use crate::os::{self, Mapping};
+use crate::pool::{self, Pool};
+
+/// Holds [`Recording::address`] in the environment of processes that should join.
+pub const JOIN_VARIABLE: &str = "LATEFRAME_JOIN";
+
+/// How long a drain in another process is given to notice that the recording has been closed.
+const HANDOVER: Duration = Duration::from_secs(10);
+
+/// This process's hold on a recording.
+pub struct Recording {
+    folder: Folder,
+    control: Control,
+    /// `None` for one who only looks on, or has left.
+    presence: Mutex<Option<Mapping>>,
+}
+
+/// How a recording ended.
+#[derive(Debug)]
+pub struct Closed {
+    pub totals: Totals,
+    /// There were no events, so the file that was at the output before is still there.
+    pub kept_previous: bool,
+}
+
+impl Recording {
+    /// Starts a recording. It is an error if another is writing `output`.
+    pub fn create(output: &Path, settings: &Settings) -> io::Result<Arc<Self>> {
+        Self::start(output, settings, |_| {
+            let why = "another recording is writing it; end that one, or choose another name";
+            Err(io::Error::new(io::ErrorKind::ResourceBusy, why))
+        })
+    }
+
+    /// Joins the recording that is writing `output`, or else starts one.
+    pub fn create_or_join(output: &Path, settings: &Settings) -> io::Result<Arc<Self>> {
+        Self::start(output, settings, |folder| Self::open(folder)?.enter())
+    }
+
+    /// Joins the recording at `address`. `None` if it has ended.
+    pub fn join(address: &Path) -> io::Result<Option<Arc<Self>>> {
+        let joined = Folder::existing(address, os::user_id()).and_then(|folder| {
+            let _lock = folder.lock()?;
+            Self::open(folder)?.enter()
+        });
+        Ok(unless_gone(joined)?.filter(|recording| !recording.is_closed()))
+    }
+
+    /// The recording that has yet to close `trace`, if its pools are on this machine.
+    pub fn of_trace(trace: &File) -> io::Result<Option<Self>> {
+        let Some((id, folder)) = trace_file::identify(trace) else { return Ok(None) };
+        if trace_file::is_closed(trace)? {
+            return Ok(None);
+        }
+        let found = Folder::existing(&folder, trace.metadata()?.uid()).and_then(Self::open);
+        Ok(unless_gone(found)?.filter(|recording| recording.control.id() == id))
+    }
+
+    fn start(
+        output: &Path,
+        settings: &Settings,
+        if_running: impl FnOnce(Folder) -> io::Result<Arc<Self>>,
+    ) -> io::Result<Arc<Self>> {
+        settings.check()?;
+        if os::file_size_limit() < pool::MIN_LEN as u64 {
+            return Err(io::Error::other("the limit on file size (ulimit -f) is below 256 KiB"));
+        }
+        let output = trace_file::resolve(output)?;
+        let (folder, _lock) = loop {
+            let (folder, lock) = Folder::for_output(&output, settings.pool_len)?;
+            if folder.is_in_use() {
+                return if_running(folder);
+            }
+            // What a killed recording left goes into its trace, which may yet be kept.
+            let killed = Self::open(Folder::existing(folder.path(), os::user_id())?);
+            if killed.and_then(|killed| killed.close_locked()).is_err() {
+                folder.empty()?;
+                break (folder, lock);
+            }
+        };
+        match Self::lay_out(&folder, &output, settings) {
+            Ok(control) => Self { folder, control, presence: Mutex::new(None) }.enter(),
+            Err(error) => {
+                let _ = fs::remove_file(partial_path(&output));
+                folder.remove();
+                Err(error)
+            }
+        }
+    }
+
+    /// Creates the control file and the start of the trace.
+    fn lay_out(folder: &Folder, output: &Path, settings: &Settings) -> io::Result<Control> {
+        let source = if settings.monotonic_clock {
+            ClockSource::MONOTONIC
+        } else {
+            clock::cheapest_source()
+        };
+        // Set-up runs between the first two pairs, so they give a rate with no sleep.
+        let first_pair = Pair::take(source);
+        let id = RandomState::new().hash_one((std::process::id(), first_pair.reference_ns));
+        let control = Control::create(&folder.control_path(), id, output, source, settings)?;
+        folder.create_drain_file()?;
+        let mut file = trace_file::create(&partial_path(output))?;
+
+        let started_unix_ns =
+            SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
+        let pools = folder.path().as_os_str().as_bytes();
+        let (reference, boot_id) = (ClockSource::MONOTONIC, &clock::boot_id());
+        let hertz = if source == reference { 1_000_000_000 } else { 0 };
+        let mut bytes = format::file_header(format::VERSION).to_vec();
+        push(&mut bytes, &Block::Recording { id, started_unix_ns, mode: settings.mode, pools });
+        push(&mut bytes, &Block::Clock { id: 0, source, hertz, shift: 0, reference, boot_id });
+        push(&mut bytes, &first_pair.block());
+        push(&mut bytes, &Pair::take(source).block());
+        let trace_len = bytes.len() as u64;
+        push_summary(&mut bytes, trace_len, false, Totals::default());
+        file.write_all(&bytes)?;
+        control.commit(&Ledger { trace_len, ..Ledger::default() });
+
+        if !(settings.keep_previous && fs::metadata(output).is_ok_and(|found| found.len() > 0)) {
+            fs::rename(partial_path(output), output)?;
+        }
+        Ok(control)
+    }
+
+    fn open(folder: Folder) -> io::Result<Self> {
+        let control = Control::open(folder.open_control()?)?;
+        Ok(Self { folder, control, presence: Mutex::new(None) })
+    }
+
+    fn enter(mut self) -> io::Result<Arc<Self>> {
+        self.presence = Mutex::new(Some(self.folder.enter()?));
+        Ok(Arc::new(self))
+    }
+
+    /// Makes this process's pool, or counts the process as unrecorded. Never allocates.
+    pub fn create_pool(&self) -> io::Result<Pool> {
+        // Ids start at 1, since 0 in the ledger is no pool.
+        let id = RecorderId(self.control.recorders.fetch_add(1, Relaxed).wrapping_add(1));
+        let pool = self.folder.create_pool(id, self.control.pool_len());
+        match pool {
+            Ok(_) => drop(self.control.arrivals.fetch_add(1, SeqCst)),
+            Err(_) => drop(self.control.unrecorded_processes.fetch_add(1, Relaxed)),
+        }
+        self.wake_drain();
+        pool
+    }
+
+    /// Ends the recording for every process. This process's drain thread has been stopped.
+    pub fn close(&self) -> io::Result<Closed> {
+        let _lock = self.folder.lock()?;
+        self.close_locked()
+    }
+
+    /// Ends the recording if no other process is left in it. The drain thread has been stopped.
+    pub fn leave(&self) -> io::Result<Option<Closed>> {
+        let Some(_lock) = unless_gone(self.folder.lock())? else { return Ok(None) };
+        // Only a fork in the middle of this line could leave the mutex held.
+        drop(self.presence.try_lock().map(|mut presence| presence.take()));
+        if self.is_closed() || self.folder.is_in_use() {
+            return Ok(None);
+        }
+        self.close_locked().map(Some)
+    }
+
+    fn close_locked(&self) -> io::Result<Closed> {
+        self.control.mark_closed();
+        self.wake_drain();
+        let asked = std::time::Instant::now();
+        while asked.elapsed() < HANDOVER {
+            match Drain::take_over(self) {
+                Ok(Some(drain)) => return drain.close(),
+                Ok(None) => std::thread::sleep(Duration::from_millis(1)),
+                Err(error) => {
+                    // With the trace gone, nothing could ever find the pools again.
+                    if error.kind() == io::ErrorKind::NotFound {
+                        self.folder.remove();
+                    }
+                    return Err(error);
+                }
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::TimedOut, "the process that writes it is not responding"))
+    }
+
+    /// Whether a process is writing the trace as events come.
+    pub fn has_drain(&self) -> bool {
+        matches!(self.folder.try_lock_drain(), Ok(None))
+    }
+
+    pub fn address(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.control.output()
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.control.mode()
+    }
+
+    pub fn clock(&self) -> ClockSource {
+        self.control.clock()
+    }
+
+    pub fn starts_paused(&self) -> bool {
+        self.control.start_paused()
+    }
+
+    pub fn has_external_drain(&self) -> bool {
+        self.control.external_drain()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.control.is_closed()
+    }
+
+    pub fn wake_drain(&self) {
+        self.control.wake_drain();
+    }
+
+    fn arrivals(&self) -> u32 {
+        self.control.arrivals.load(SeqCst)
+    }
+
+    fn open_trace(&self) -> io::Result<TraceFile> {
+        TraceFile::open(&self.output(), self.control.id())
+    }
+
+    fn totals<'a>(&self, ledger: &Ledger, pools: impl Iterator<Item = &'a Totals>) -> Totals {
+        let unrecorded_processes = self.control.unrecorded_processes.load(Relaxed);
+        let mut totals = Totals { unrecorded_processes, ..ledger.totals };
+        pools.for_each(|pool| totals.add(pool));
+        totals
+    }
+}
+
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

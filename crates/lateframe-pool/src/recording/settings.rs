@@ -1,0 +1,56 @@
+//! What the starter of a recording chooses for all of its processes.
+
+use std::io;
+
+use lateframe_core::format::Mode;
+
+use crate::pool::{MAX_LEN, MIN_LEN};
+
+/// Four fit a container's 64 MiB of shared memory.
+const DEFAULT_POOL_LEN: u64 = 16 << 20;
+/// Room for the first blocks and one whole chunk.
+const MIN_TRACE_LEN: u64 = 64_000;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub mode: Mode,
+    /// For each process.
+    pub pool_len: u64,
+    pub max_trace_len: Option<u64>,
+    pub start_paused: bool,
+    /// Stamp events with `CLOCK_MONOTONIC` even where the processor's counter would do.
+    pub monotonic_clock: bool,
+    /// Leave a file that is already at the output alone, until there is an event.
+    pub keep_previous: bool,
+    /// The starter records nothing and stays to the end, so the others need no drain on standby.
+    pub external_drain: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            mode: Mode::STREAM,
+            pool_len: DEFAULT_POOL_LEN,
+            max_trace_len: None,
+            start_paused: false,
+            monotonic_clock: false,
+            keep_previous: false,
+            external_drain: false,
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> io::Result<()> {
+        let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+        if !(MIN_LEN as u64..=MAX_LEN as u64).contains(&self.pool_len) {
+            return refuse(format!("a pool takes 256 KiB to 1 GiB, not {} bytes", self.pool_len));
+        }
+        match self.max_trace_len {
+            Some(cap) if cap < MIN_TRACE_LEN => {
+                refuse(format!("the size cap must be at least 64 kB, not {cap} bytes"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The trace while it is being written.
+//!
+//! It always ends in a summary, which the next append overwrites. So the accounts on disk are
+//! current if the machine loses power, and a full disk still has room for the last summary.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{ffi::OsStr, mem, os::unix::ffi::OsStrExt};
+
+use lateframe_core::format::{Block, FILE_HEADER_LEN, SUMMARY_LEN, Totals, check_file_header};
+
+/// Where a recording writes until it has an event, so that it never replaces `output` with nothing.
+pub fn partial_path(output: &Path) -> PathBuf {
+    with_suffix(output, ".partial")
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// Makes `output` absolute and free of links, and refuses what renaming over would harm.
+pub(super) fn resolve(output: &Path) -> io::Result<PathBuf> {
+    let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+    match (fs::metadata(output), output.file_name()) {
+        (Ok(found), _) if !found.is_file() => refuse("it is not a regular file"),
+        (Ok(_), _) => {
+            OpenOptions::new().write(true).open(output).and_then(|_| output.canonicalize())
+        }
+        (Err(_), Some(name)) => {
+            let absolute = std::path::absolute(output)?;
+            Ok(absolute.parent().unwrap_or(&absolute).canonicalize()?.join(name))
+        }
+        (Err(_), None) => refuse("it has no file name"),
+    }
+}
+
+pub(super) fn push(out: &mut Vec<u8>, block: &Block) {
+    let start = out.len();
+    out.resize(start + block.encoded_len(), 0);
+    let len = block.encode(&mut out[start..]).unwrap_or(0);
+    out.truncate(start + len);
+}
+
+pub(super) fn push_summary(out: &mut Vec<u8>, offset: u64, closed: bool, totals: Totals) {
+    push(out, &Block::Summary { offset, closed, totals });
+}
+
+/// The id and the folder of pools that a trace's first block names.
+pub(super) fn identify(trace: &File) -> Option<(u64, PathBuf)> {
+    let mut start = vec![0; 8192];
+    let len = trace.read_at(&mut start, 0).ok()?;
+    check_file_header(&start[..len]).ok()?;
+    match Block::decode(&start[FILE_HEADER_LEN..len]).ok()?.0 {
+        Block::Recording { id, pools, .. } => Some((id, OsStr::from_bytes(pools).into())),
+        _ => None,
+    }
+}
+
+pub(super) fn is_closed(trace: &File) -> io::Result<bool> {
+    let mut end = [0; SUMMARY_LEN];
+    trace.read_at(&mut end, trace.metadata()?.len().saturating_sub(SUMMARY_LEN as u64))?;
+    Ok(matches!(Block::decode(&end), Ok((Block::Summary { closed: true, .. }, _))))
+}
+
+pub(super) struct TraceFile {
+    /// `None` only while it is being replaced.
+    file: Option<File>,
+    inode: (u64, u64),
+    id: u64,
+    output: PathBuf,
+    published: bool,
+}
+
+impl TraceFile {
+    /// Opens the trace of the recording `id`, under either of its names.
+    pub(super) fn open(output: &Path, id: u64) -> io::Result<Self> {
+        for (path, published) in [(partial_path(output), false), (output.to_owned(), true)] {
+            let Ok(file) = OpenOptions::new().read(true).write(true).open(path) else { continue };
+            if identify(&file).is_some_and(|(found, _)| found == id) {
+                let inode = inode(&file)?;
+                return Ok(Self {
+                    file: Some(file),
+                    inode,
+                    id,
+                    output: output.to_owned(),
+                    published,
+                });
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::NotFound, "the trace was moved, replaced or deleted"))
+    }
+
+    /// An application may close every descriptor and reuse our number for a file of its own.
+    pub(super) fn file(&mut self) -> io::Result<&File> {
+        self.disown_if_reused();
+        if self.file.is_none() {
+            *self = Self::open(&self.output, self.id)?;
+        }
+        self.file.as_ref().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn disown_if_reused(&mut self) {
+        mem::forget(self.file.take_if(|file| inode(file).ok() != Some(self.inode)));
+    }
+
+    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file()?.write_all_at(bytes, offset)
+    }
+
+    /// Ends the file with a summary at `offset`, over whatever a failed write left there.
+    pub(super) fn end_at(&mut self, offset: u64, closed: bool, totals: Totals) -> io::Result<()> {
+        let mut summary = Vec::new();
+        push_summary(&mut summary, offset, closed, totals);
+        self.file()?.set_len(offset + summary.len() as u64)?;
+        self.write_at(offset, &summary)
+    }
+
+    pub(super) fn is_published(&self) -> bool {
+        self.published
+    }
+
+    pub(super) fn publish(&mut self) -> io::Result<()> {
+        if !self.published {
+            fs::rename(partial_path(&self.output), &self.output)?;
+            self.published = true;
+        }
+        Ok(())
+    }
+
+    pub(super) fn discard(&self) -> io::Result<()> {
+        fs::remove_file(partial_path(&self.output))
+    }
+}
+
+impl Drop for TraceFile {
+    fn drop(&mut self) {
+        self.disown_if_reused();
+    }
+}
+
+fn inode(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|found| (found.dev(), found.ino()))
+}
+
+/// Makes a new file, and never writes through a link that someone left under that name.
+pub(super) fn create(path: &Path) -> io::Result<File> {
+    let _ = fs::remove_file(path);
+    File::create_new(path)
+}

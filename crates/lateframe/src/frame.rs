@@ -1,0 +1,119 @@
+//! A frame's life: begun, made ready for stages, and finished or dropped.
+
+use std::fmt;
+use std::str::FromStr;
+
+use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
+
+use crate::{AsName, thread};
+
+/// One frame of a [`Run`](crate::Run). It is a plain value: copy it to wherever the frame goes.
+///
+/// To another process, send it as [bytes](Frame::to_bytes) or as text:
+///
+/// ```
+/// let frame = lateframe::Run::new("camera").begin_frame();
+/// assert_eq!(frame.to_string().parse(), Ok(frame));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame(pub(crate) FrameRef);
+
+impl Frame {
+    /// Its number in its run.
+    #[inline]
+    pub fn id(self) -> u64 {
+        self.0.id
+    }
+
+    /// Begins a frame from [`Run::frame`](crate::Run::frame) now.
+    #[inline]
+    pub fn begin(self) -> Self {
+        thread::record(|_| Record::FrameBegin { frame: self.0, at_ns: 0 });
+        self
+    }
+
+    /// Begins a frame from [`Run::frame`](crate::Run::frame) at a past time on the clock of
+    /// [`now_ns`](crate::now_ns), such as a V4L2 buffer's timestamp.
+    #[inline]
+    pub fn begin_at(self, sensor_ns: u64) -> Self {
+        thread::record(|_| Record::FrameBegin { frame: self.0, at_ns: sensor_ns.max(1) });
+        self
+    }
+
+    /// Notes that the frame is now ready for the stage named `stage`, and waits on `resource`.
+    ///
+    /// The wait lasts until that stage begins for this frame. Without this call, a report takes
+    /// the wait to start when the frame's previous stage ended.
+    #[inline]
+    pub fn ready_for(self, stage: impl AsName, resource: impl AsName) {
+        let (stage, resource) = (stage.as_name(), resource.as_name());
+        thread::record(|member| Record::Wait {
+            frame: self.0,
+            stage: stage.id(member),
+            resource: resource.id(member),
+        });
+    }
+
+    /// Ends the frame: its result is out, and its latency is the time since it began.
+    #[inline]
+    pub fn finish(self) {
+        thread::record(|_| Record::FrameEnd {
+            frame: self.0,
+            dropped: false,
+            reason: NameId::NONE,
+        });
+    }
+
+    /// Ends the frame as dropped: it will have no result.
+    #[inline]
+    pub fn discard(self, reason: impl AsName) {
+        let reason = reason.as_name();
+        thread::record(|member| Record::FrameEnd {
+            frame: self.0,
+            dropped: true,
+            reason: reason.id(member),
+        });
+    }
+
+    /// The same on every processor and in every release.
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.0.id) << 64 | u128::from(self.0.run.0)).to_le_bytes()
+    }
+
+    /// The reverse of [`Frame::to_bytes`]. All zeros is no frame, and its stages are plain spans.
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        let both = u128::from_le_bytes(bytes);
+        Self(FrameRef { run: RunKey(both as u64), id: (both >> 64) as u64 })
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:x}:{}", self.0.run.0, self.0.id)
+    }
+}
+
+impl FromStr for Frame {
+    type Err = ParseFrameError;
+
+    fn from_str(text: &str) -> Result<Self, ParseFrameError> {
+        let parse = |(run, id): (&str, &str)| {
+            let run = RunKey(u64::from_str_radix(run, 16).ok()?);
+            Some(Self(FrameRef { run, id: id.parse().ok()? }))
+        };
+        text.trim().split_once(':').and_then(parse).ok_or(ParseFrameError)
+    }
+}
+
+/// Text that no [`Frame`] was written as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ParseFrameError;
+
+impl fmt::Display for ParseFrameError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a frame is written as its run in hexadecimal, a colon and its id")
+    }
+}
+
+impl std::error::Error for ParseFrameError {}

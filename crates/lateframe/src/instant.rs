@@ -1,0 +1,19 @@
+//! Markers and counters.
+
+use lateframe_core::format::Record;
+
+use crate::{AsName, Number, thread};
+
+/// Records a named instant. For a literal name, [`marker!`](crate::marker!) is faster.
+#[inline]
+pub fn marker(name: impl AsName) {
+    let name = name.as_name();
+    thread::record(|member| Record::Marker { name: name.id(member) });
+}
+
+/// Records a counter's value. For a literal name, [`counter!`](crate::counter!) is faster.
+#[inline]
+pub fn counter(name: impl AsName, value: impl Into<Number>) {
+    let (name, value) = (name.as_name(), value.into().0);
+    thread::record(|member| Record::Counter { name: name.id(member), value });
+}

@@ -1,0 +1,67 @@
+//! Starts or joins a recording as the program is loaded, if its environment asks for one.
+//!
+//! At load there is no span open to be slowed by set-up, and no signal handler to be in.
+
+use std::env;
+use std::io;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use lateframe_core::format::Mode;
+use lateframe_pool::{JOIN_VARIABLE, Recording, Settings, os};
+
+use super::{failure, start, warn};
+
+#[cfg_attr(not(feature = "off"), used)]
+#[cfg_attr(feature = "off", allow(dead_code))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let started = if !super::COMPILED_IN || os::is_privileged() {
+        return;
+    } else if let Some(address) = path(JOIN_VARIABLE) {
+        start(|| Recording::join(&address))
+            .map_err(|error| failure("record into", &address, &error))
+    } else if let Some(output) = path("LATEFRAME_OUTPUT") {
+        start(|| Recording::create_or_join(&output, &settings()?).map(Some))
+            .map_err(|error| failure("record to", &output, &error))
+    } else {
+        return;
+    };
+    if let Err(error) = started {
+        warn(&io::Error::other(format!("{error}; this process runs unrecorded")));
+    }
+}
+
+fn settings() -> io::Result<Settings> {
+    let size =
+        |name| read(name, "a size such as 64MB", |text| text.parse().ok().map(|ByteSize(n)| n));
+    let flag = |name| {
+        read(name, "1 or 0", |text| match text {
+            "1" | "true" | "yes" | "on" => Some(true),
+            "0" | "false" | "no" | "off" => Some(false),
+            _ => None,
+        })
+        .map(Option::unwrap_or_default)
+    };
+    let defaults = Settings::default();
+    Ok(Settings {
+        mode: if flag("LATEFRAME_RING")? { Mode::RING } else { Mode::STREAM },
+        pool_len: size("LATEFRAME_POOL_SIZE")?.unwrap_or(defaults.pool_len),
+        max_trace_len: size("LATEFRAME_MAX_SIZE")?,
+        start_paused: flag("LATEFRAME_PAUSED")?,
+        monotonic_clock: flag("LATEFRAME_MONOTONIC_CLOCK")?,
+        // A variable left in a shell reaches programs that record nothing.
+        keep_previous: true,
+        ..defaults
+    })
+}
+
+fn read<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> io::Result<Option<T>> {
+    let text = env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase();
+    let refusal = || io::Error::other(format!("{name} is {text:?}, but should be {expected}"));
+    (!text.is_empty()).then(|| parse(&text).ok_or_else(refusal)).transpose()
+}

@@ -1,0 +1,170 @@
+//! This copy of the recorder's place in a recording, and how long that stays in memory.
+//!
+//! A thread may be in the middle of an event when the recording ends, and nothing can wait for it.
+//! So threads hold the member by a count, and the next start frees those that nobody holds.
+
+use std::io;
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use lateframe_core::format::{Block, ClockSource, Mode, Ticks};
+use lateframe_pool::os::{self, Page};
+use lateframe_pool::{DrainThread, Pool, Recording, clock};
+
+use super::{Generation, gate};
+use crate::thread::{self, ShortText};
+
+static CURRENT: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
+/// A list through `Member::older`, changed only under the set-up lock.
+static RETIRED: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
+/// Threads that are between reading `CURRENT` and counting their hold.
+static ARRIVING: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) struct Member {
+    pub(crate) generation: Generation,
+    pub(crate) pool: Pool,
+    pub(crate) mode: Mode,
+    pub(crate) clock: ClockSource,
+    pub(crate) recording: Arc<Recording>,
+    pub(super) process_name: ShortText,
+    pid: u32,
+    drain: Mutex<Option<DrainThread>>,
+    holds: AtomicUsize,
+    older: AtomicPtr<Member>,
+}
+
+impl Member {
+    /// Makes a pool in `recording` and becomes the current member. Never allocates.
+    pub(super) fn install(
+        recording: Arc<Recording>,
+        generation: Generation,
+        process_name: ShortText,
+        began_ns: u64,
+    ) -> io::Result<Hold> {
+        let (pool, pid) = (recording.create_pool()?, std::process::id());
+        let costs = thread::measure_costs(recording.clock());
+        pool.define(Block::Recorder {
+            id: pool.id(),
+            clock: 0,
+            pid,
+            image: os::image_id(),
+            setup_ns: clock::now_ns() - began_ns,
+            span_event_ps: costs.span_event_ps,
+            other_event_ps: costs.other_event_ps,
+            domain: "cpu",
+            process_name: process_name.as_str(),
+        });
+        let member = Page::private(Self {
+            generation,
+            pool,
+            mode: recording.mode(),
+            clock: recording.clock(),
+            recording,
+            process_name,
+            pid,
+            drain: Mutex::new(None),
+            holds: AtomicUsize::new(0),
+            older: AtomicPtr::default(),
+        });
+        // What this replaces is a parent's, whose threads do not exist here, so it is left alone.
+        CURRENT.store(member.ok_or(io::ErrorKind::OutOfMemory)?.into_raw(), SeqCst);
+        Hold::current().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// False in a forked child, until it has a member of its own.
+    pub(super) fn is_ours(&self) -> bool {
+        self.pid == std::process::id()
+    }
+
+    pub(super) fn spawn_drain(&self) -> io::Result<()> {
+        if !self.recording.has_external_drain()
+            && let Ok(mut drain) = self.drain.lock()
+        {
+            *drain = Some(DrainThread::spawn(&self.recording)?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop_drain(&self) {
+        if self.is_ours()
+            && let Some(drain) = self.drain.lock().ok().and_then(|mut drain| drain.take())
+        {
+            drain.stop();
+        }
+    }
+
+    /// Turns recording off and gives the pool's memory back, once the recording has been closed.
+    pub(crate) fn stand_down(&self) {
+        gate::close(self.generation);
+        self.pool.detach();
+    }
+
+    /// Spins until the clock has moved on, or a clock too slow for that has been given up on.
+    pub(crate) fn next_tick(&self) -> Ticks {
+        let start = clock::read(self.clock);
+        (0..1000).map(|_| clock::read(self.clock)).find(|&now| now > start).unwrap_or(start)
+    }
+}
+
+/// Keeps a member in memory. Taking and dropping one neither waits nor frees.
+pub(crate) struct Hold(NonNull<Member>);
+
+impl Hold {
+    pub(crate) fn current() -> Option<Self> {
+        ARRIVING.fetch_add(1, SeqCst);
+        let hold = NonNull::new(CURRENT.load(SeqCst)).map(Self);
+        hold.as_ref().inspect(|hold| _ = hold.holds.fetch_add(1, SeqCst));
+        ARRIVING.fetch_sub(1, SeqCst);
+        hold
+    }
+}
+
+impl Deref for Hold {
+    type Target = Member;
+
+    #[inline]
+    fn deref(&self) -> &Member {
+        // SAFETY: `retire_current` frees a member only while no thread is arriving or holds it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.holds.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Ends the current member's term, and frees those that nobody holds. Needs the set-up lock.
+pub(super) fn retire_current() {
+    if let Some(member) = Hold::current() {
+        CURRENT.store(ptr::null_mut(), SeqCst);
+        if member.is_ours() {
+            member.older.store(RETIRED.swap(member.0.as_ptr(), Relaxed), Relaxed);
+        }
+    }
+    if ARRIVING.load(SeqCst) != 0 {
+        return;
+    }
+    let mut link = &RETIRED;
+    while let Some(place) = NonNull::new(link.load(Relaxed)) {
+        // SAFETY: a member on the list has not been freed, and the lock keeps others from it.
+        let member = unsafe { place.as_ref() };
+        if member.holds.load(SeqCst) == 0 {
+            link.store(member.older.load(Relaxed), Relaxed);
+            // SAFETY: it is off the list, not held, and no longer current, so it cannot be reached.
+            drop(unsafe { Page::from_raw(place) });
+        } else {
+            link = &member.older;
+        }
+    }
+}
+
+/// Forgets what the parent's other threads were doing at the fork.
+pub(super) fn reset_in_child() {
+    ARRIVING.store(0, SeqCst);
+    RETIRED.store(ptr::null_mut(), Relaxed);
+}

@@ -1,0 +1,141 @@
+//! Starting, pausing and saving a recording from code.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use lateframe_core::format::Mode;
+use lateframe_pool::{JOIN_VARIABLE, Settings};
+
+use crate::process::{self, COMPILED_IN, Gate, Generation, Hold};
+
+/// A recording that this process started. It ends when this is dropped, or when the process exits.
+///
+/// ```no_run
+/// let recording = lateframe::Recording::start("trace.lft")?;
+/// // ... run the pipeline ...
+/// recording.finish()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "the recording ends at once unless it is bound to a name, such as `_recording`"]
+pub struct Recording {
+    /// `None` once finished, or where the recorder is compiled away.
+    started: Option<(Generation, PathBuf)>,
+}
+
+impl Recording {
+    /// Starts streaming to `path` with the default [`Options`].
+    pub fn start(path: impl AsRef<Path>) -> io::Result<Self> {
+        Options::new().start(path)
+    }
+
+    /// Has `command` and its children record into this trace. Forked children always do.
+    pub fn share_with<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.envs(self.started.iter().map(|(_, address)| (JOIN_VARIABLE, address)))
+    }
+
+    /// Ends the recording, in every process that shares it, and closes the trace.
+    ///
+    /// An error means that the trace lacks events, as on a full disk. What it has is readable.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.end()
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        match self.started.take() {
+            Some((generation, _)) if COMPILED_IN => process::finish(generation),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        let _ = self.end();
+    }
+}
+
+/// How to record.
+///
+/// ```no_run
+/// let _recording = lateframe::Options::new().ring().pool_size(4 << 20).start("service.lft")?;
+/// // ... when something goes wrong ...
+/// lateframe::snapshot("incident.lft")?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options(Settings);
+
+impl Options {
+    /// Streams to the file with no cap, through a pool of 16 MiB.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps only the newest events, in the pool, until a [`snapshot`] or the end.
+    pub fn ring(self) -> Self {
+        Self(Settings { mode: Mode::RING, ..self.0 })
+    }
+
+    /// The memory that each process records into, from 256 KiB to 1 GiB.
+    pub fn pool_size(self, bytes: u64) -> Self {
+        Self(Settings { pool_len: bytes, ..self.0 })
+    }
+
+    /// Stops the file from growing past this size, at least 64 kB. Later events are only counted.
+    pub fn max_size(self, bytes: u64) -> Self {
+        Self(Settings { max_trace_len: Some(bytes), ..self.0 })
+    }
+
+    /// Records nothing until [`resume`].
+    pub fn paused(self) -> Self {
+        Self(Settings { start_paused: true, ..self.0 })
+    }
+
+    /// Starts recording to `path`, which it replaces. This takes a few milliseconds.
+    ///
+    /// The error is [`io::ErrorKind::AlreadyExists`] if this process is recording already, as it is
+    /// under `lateframe record`.
+    pub fn start(&self, path: impl AsRef<Path>) -> io::Result<Recording> {
+        if !COMPILED_IN {
+            return Ok(Recording { started: None });
+        }
+        let path = path.as_ref();
+        let started = process::start(|| lateframe_pool::Recording::create(path, &self.0).map(Some))
+            .map_err(|error| process::failure("record to", path, &error))?;
+        Ok(Recording { started })
+    }
+}
+
+/// Whether events are being recorded: a recording is on, and not paused.
+#[inline]
+pub fn is_recording() -> bool {
+    let gate = Gate::load();
+    !gate.is_off() && !gate.is_paused()
+}
+
+/// Stops this process from recording new events. Spans that are open still get their ends.
+pub fn pause() {
+    process::set_paused(true);
+}
+
+/// Undoes [`pause`].
+pub fn resume() {
+    process::set_paused(false);
+}
+
+/// Saves all that the current recording holds, from every process, as a finished trace at `path`.
+///
+/// The recording goes on, however it was started. Only the calling thread waits for the copy.
+pub fn snapshot(path: impl AsRef<Path>) -> io::Result<()> {
+    if !COMPILED_IN {
+        return Ok(());
+    }
+    Hold::current()
+        .filter(|member| !member.recording.is_closed())
+        .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no recording is on"))
+        .and_then(|member| lateframe_pool::snapshot(&member.recording, path.as_ref()))
+        .map_err(|error| process::failure("save a snapshot to", path.as_ref(), &error))
+}

@@ -1,0 +1,129 @@
+//! Runs, which number frames.
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use lateframe_core::format::{Block, FrameRef, NameId, RunKey, truncate};
+use lateframe_pool::os::Page;
+use lateframe_pool::{MAX_NAME_LEN, clock};
+
+use crate::name::CachedId;
+use crate::process::{COMPILED_IN, Member};
+use crate::{Frame, thread};
+
+/// One running pipeline: a named series of frames, with an optional deadline.
+///
+/// Each is an instance of its own, so ids that begin again after a restart do not collide. It may
+/// be made before a recording starts, and shared between threads and with forked children.
+pub struct Run {
+    key: RunKey,
+    name: String,
+    started_ns: u64,
+    deadline_ns: u64,
+    joins: bool,
+    /// In memory that forked children share, so that they never give out the same id.
+    shared_next_id: Option<Page<AtomicU64>>,
+    next_id: AtomicU64,
+    defined: CachedId,
+    warmed_up: CachedId,
+}
+
+impl Run {
+    /// Starts a run. This allocates, so make it once and not for each frame.
+    pub fn new(name: impl Into<String>) -> Self {
+        let started_ns = clock::now_ns();
+        // 48 random bits: the chance that any two of 10,000 runs collide is 1 in 5 million.
+        let key = RandomState::new().hash_one((std::process::id(), started_ns)) >> 16 | 1 << 48;
+        Self {
+            key: RunKey(key),
+            name: name.into(),
+            started_ns,
+            deadline_ns: 0,
+            joins: false,
+            shared_next_id: COMPILED_IN.then(|| Page::shared_with_children(0.into())).flatten(),
+            next_id: AtomicU64::new(0),
+            defined: CachedId::new(),
+            warmed_up: CachedId::new(),
+        }
+    }
+
+    /// Stands for the newest run of this name that another process or library has started.
+    ///
+    /// Use it with [`Run::frame`] where frames arrive with only their number.
+    pub fn join(name: impl Into<String>) -> Self {
+        Self { joins: true, ..Self::new(name) }
+    }
+
+    /// A frame that takes longer than `deadline` is late.
+    #[must_use]
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        let deadline_ns = u64::try_from(deadline.as_nanos()).unwrap_or(u64::MAX);
+        Self { deadline_ns, defined: CachedId::new(), ..self }
+    }
+
+    /// Begins the next frame now. Ids count from 0.
+    #[inline]
+    pub fn begin_frame(&self) -> Frame {
+        self.next_frame().begin()
+    }
+
+    /// Begins the next frame at a past time on the clock of [`now_ns`](crate::now_ns).
+    #[inline]
+    pub fn begin_frame_at(&self, sensor_ns: u64) -> Frame {
+        self.next_frame().begin_at(sensor_ns)
+    }
+
+    /// The frame with an id of your own, such as a sensor's sequence number. It is not yet begun.
+    ///
+    /// ```
+    /// let camera = lateframe::Run::new("camera");
+    /// camera.frame(412).begin();
+    /// camera.frame(412).finish();
+    /// ```
+    #[inline]
+    pub fn frame(&self, id: u64) -> Frame {
+        thread::with_member(|member| self.define(member));
+        Frame(FrameRef { run: self.key, id })
+    }
+
+    /// Marks the frames begun so far as warm-up, which reports show apart. The first call counts.
+    pub fn end_warmup(&self) {
+        thread::with_member(|member| {
+            self.define(member);
+            self.warmed_up.get_or(member, || {
+                // With a tick on either side, even a slow clock orders frames against the mark.
+                let until = member.next_tick();
+                member.next_tick();
+                member.pool.define(Block::Warmup {
+                    recorder: member.pool.id(),
+                    run: self.key,
+                    until,
+                });
+                NameId::NONE
+            });
+        });
+    }
+
+    #[inline]
+    fn next_frame(&self) -> Frame {
+        self.frame(self.shared_next_id.as_deref().unwrap_or(&self.next_id).fetch_add(1, Relaxed))
+    }
+
+    fn define(&self, member: &Member) {
+        self.defined.get_or(member, || {
+            let Self { key, started_ns, deadline_ns, joins, .. } = *self;
+            let name = truncate(&self.name, MAX_NAME_LEN);
+            member.pool.define(Block::Run { key, started_ns, deadline_ns, joins, name });
+            NameId::NONE
+        });
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Run").field("name", &self.name).finish_non_exhaustive()
+    }
+}

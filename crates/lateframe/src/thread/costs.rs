@@ -1,0 +1,65 @@
+//! Times the recorder's own code at set-up, so that a report can say what recording cost.
+
+use std::hint::black_box;
+use std::sync::atomic::AtomicU64;
+
+use lateframe_core::format::{ClockSource, FrameRef, NameId, Record, RunKey};
+use lateframe_pool::{Commit, clock};
+
+use super::Token;
+use super::cursor::Cursor;
+use super::lane::Lane;
+use crate::name::CachedId;
+use crate::process::Gate;
+
+const EVENTS: u64 = 64;
+const ROUNDS: usize = 5;
+
+pub(crate) struct Costs {
+    pub(crate) span_event_ps: u64,
+    pub(crate) other_event_ps: u64,
+}
+
+/// Takes about 20 µs. Caches are warm, so an event after a long pause costs more than this says.
+pub(crate) fn measure_costs(source: ClockSource) -> Costs {
+    let lane = Lane::new();
+    let put = |record: Record| {
+        lane.enter(|state| state.writer.cursor.put(black_box(&record), clock::read(source)));
+    };
+    let frame = FrameRef { run: RunKey(1 << 48), id: 1000 };
+    let other_event_ps = least_ps(&lane, || {
+        (0..EVENTS).for_each(|_| put(Record::Stage { name: NameId::NONE, frame }));
+    });
+    // An id that was never cached reads as 0 in generation 0.
+    let (gate, name) = (Gate(0), CachedId::new());
+    let span_event_ps = least_ps(&lane, || {
+        lane.admit(gate);
+        for _ in 0..EVENTS / 2 {
+            if source == clock::RAW_SOURCE {
+                let token = black_box(&lane).begin::<true>(black_box(&name), black_box(gate));
+                black_box(&lane).end(token.unwrap_or(Token::INERT), black_box(gate));
+            } else {
+                put(Record::Begin { name: NameId::NONE });
+                put(Record::End { under: 0 });
+            }
+        }
+    });
+    Costs { span_event_ps, other_event_ps }
+}
+
+/// Runs `write_events` against a scratch chunk, and gives the best time for one event.
+fn least_ps(lane: &Lane, write_events: impl Fn()) -> u64 {
+    let (mut chunk, published) = ([0; 1536], AtomicU64::new(0));
+    let round = |_| {
+        // SAFETY: the cursor is cleared below, before the chunk goes out of scope.
+        let cursor =
+            unsafe { Cursor::new(chunk.as_mut_ptr(), chunk.len(), &published, Commit::ZERO) };
+        lane.enter(|state| state.writer.cursor = cursor);
+        let start = clock::now_ns();
+        write_events();
+        let elapsed = clock::now_ns() - start;
+        lane.enter(|state| state.writer.cursor = Cursor::NONE);
+        elapsed * 1000 / EVENTS
+    };
+    (0..ROUNDS).map(round).min().unwrap_or(0)
+}

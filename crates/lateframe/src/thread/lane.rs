@@ -1,0 +1,150 @@
+//! A writer that a signal handler cannot enter twice, and the hot path.
+
+use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, compiler_fence};
+
+use lateframe_core::format::{
+    NameId, Record, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, Ticks, short_begin,
+    short_end,
+};
+use lateframe_pool::clock;
+
+use super::open_spans::{OpenSpan, Token};
+use super::writer::Writer;
+use crate::name::CachedId;
+use crate::process::{Gate, Generation, Hold};
+
+/// No gate has either value. Nor does the 0 that a lane starts with, by the time that it matters.
+const SLOW: u64 = 1;
+const BUSY: u64 = 2;
+
+#[repr(C, align(64))]
+pub(super) struct Lane {
+    /// Equal to the gate exactly when the hot path may run: the writer is idle and on the current
+    /// pool, nothing is paused, and the clock is the processor's. One comparison checks them all.
+    key: AtomicU64,
+    state: UnsafeCell<State>,
+}
+
+#[repr(C)]
+pub(super) struct State {
+    pub(super) writer: Writer,
+    /// Given up by the thread's exit hook. With a destructor here, the lane could not be used in
+    /// a signal handler or in other thread-locals' destructors.
+    pub(super) member: ManuallyDrop<Option<Hold>>,
+}
+
+impl Lane {
+    pub(super) const fn new() -> Self {
+        let state = State { writer: Writer::new(), member: ManuallyDrop::new(None) };
+        Self { key: AtomicU64::new(0), state: UnsafeCell::new(state) }
+    }
+
+    /// Runs `work`, unless this is a signal handler that interrupted other work on the lane.
+    #[inline(always)]
+    pub(super) fn enter<R>(&self, work: impl FnOnce(&mut State) -> R) -> Option<R> {
+        if self.is_busy() {
+            return None;
+        }
+        // SAFETY: the lane is not busy.
+        Some(unsafe {
+            self.occupy(|state| {
+                let result = work(state);
+                let member =
+                    state.member.as_ref().filter(|member| member.clock == clock::RAW_SOURCE);
+                (member.map_or(SLOW, |member| member.generation.0), result)
+            })
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn is_busy(&self) -> bool {
+        self.key.load(Relaxed) == BUSY
+    }
+
+    /// Opens the hot path with no pool, for timing it.
+    pub(super) fn admit(&self, gate: Gate) {
+        self.key.store(gate.0, Relaxed);
+    }
+
+    /// `None` where the slow path is needed. `gate` is not off.
+    #[inline(always)]
+    pub(super) fn begin<const GUARDED: bool>(&self, name: &CachedId, gate: Gate) -> Option<Token> {
+        self.hot(gate, |writer| {
+            let id = name.peek(Generation(gate.0));
+            if id >= SHORT_NAMES || !writer.cursor.has_room() || writer.open.is_full() {
+                return None;
+            }
+            let (name, now) = (NameId(id as u32), clock::raw());
+            let delta = now.0.wrapping_sub(writer.cursor.last.0);
+            let start = if delta < SHORT_BEGIN_DELTAS {
+                // SAFETY: there is room for any record.
+                unsafe { writer.cursor.put_short(short_begin(name.0, delta as u32), now) };
+                now
+            } else {
+                put_long_begin(writer, name, now)?
+            };
+            let token = writer.open.new_token(GUARDED);
+            writer.open.push(OpenSpan { start, name, token });
+            Some(token)
+        })
+    }
+
+    /// `None` where the slow path is needed.
+    #[inline(always)]
+    pub(super) fn end(&self, token: Token, gate: Gate) -> Option<()> {
+        self.hot(gate, |writer| {
+            if !writer.open.innermost_is(token) || !writer.cursor.has_room_for_end() {
+                return None;
+            }
+            let now = clock::raw();
+            let delta = now.0.wrapping_sub(writer.cursor.last.0);
+            if delta < SHORT_END_DELTAS {
+                // SAFETY: there is room for an end.
+                unsafe { writer.cursor.put_short(short_end(delta as u16), now) };
+            } else {
+                put_long_end(writer, now)?;
+            }
+            writer.open.pop();
+            Some(())
+        })
+    }
+
+    #[inline(always)]
+    fn hot<R>(&self, gate: Gate, work: impl FnOnce(&mut Writer) -> Option<R>) -> Option<R> {
+        if self.key.load(Relaxed) != gate.0 {
+            return None;
+        }
+        // SAFETY: no gate equals `BUSY`.
+        unsafe { self.occupy(|state| (gate.0, work(&mut state.writer))) }
+    }
+
+    /// `work` returns the key to leave.
+    ///
+    /// # Safety
+    /// The lane was just seen not to be busy. A handler that has run since then has also finished.
+    #[inline(always)]
+    unsafe fn occupy<R>(&self, work: impl FnOnce(&mut State) -> (u64, R)) -> R {
+        self.key.store(BUSY, Relaxed);
+        compiler_fence(SeqCst);
+        // SAFETY: only this thread reaches the lane, and its handlers now find it busy.
+        let (key, result) = work(unsafe { &mut *self.state.get() });
+        compiler_fence(SeqCst);
+        self.key.store(key, Relaxed);
+        result
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn put_long_begin(writer: &mut Writer, name: NameId, now: Ticks) -> Option<Ticks> {
+    writer.cursor.put(&Record::Begin { name }, now)
+}
+
+#[cold]
+#[inline(never)]
+fn put_long_end(writer: &mut Writer, now: Ticks) -> Option<Ticks> {
+    writer.cursor.put(&Record::End { under: 0 }, now)
+}

@@ -1,0 +1,170 @@
+//! Each thread's way into the pool.
+//!
+//! A thread has two lanes, each a stream of its own. The second is for a signal handler that
+//! interrupts an event in the first. The reader merges them by time.
+
+mod costs;
+mod cursor;
+mod lane;
+mod open_spans;
+mod short_text;
+mod writer;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{Ordering::Acquire, fence};
+
+use lateframe_core::format::{Record, Value};
+use lateframe_pool::Tally;
+
+pub(crate) use costs::measure_costs;
+use lane::{Lane, State};
+pub(crate) use open_spans::Token;
+pub(crate) use short_text::ShortText;
+use writer::Writer;
+
+use crate::name::NameRef;
+use crate::process::{self, Gate, Hold, Member};
+use crate::{Frame, Name};
+
+thread_local! {
+    static LANES: [Lane; 2] = const { [Lane::new(), Lane::new()] };
+}
+
+/// Its destructor runs after those of Rust's and C++'s thread-locals, and again if another key's
+/// destructor records. Unlike theirs, it can be armed without allocating.
+static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+#[inline(never)]
+pub(crate) fn begin<const GUARDED: bool>(name: &Name, gate: Gate) -> Token {
+    match LANES.with(|lanes| lanes[0].begin::<GUARDED>(&name.id, gate)) {
+        Some(token) => token,
+        None => begin_slowly(NameRef::Cached(name), GUARDED),
+    }
+}
+
+#[inline(never)]
+pub(crate) fn end(token: Token) {
+    if LANES.with(|lanes| lanes[0].end(token, Gate::load())).is_none() {
+        end_slowly(token);
+    }
+}
+
+#[inline(never)]
+pub(crate) fn begin_slowly(name: NameRef, guarded: bool) -> Token {
+    let paused = Gate::load().is_paused();
+    if paused && guarded {
+        return Token::INERT;
+    }
+    if paused {
+        with_writer(0, |writer, _| writer.hold_place(Token::UNGUARDED_INERT));
+        return Token::INERT;
+    }
+    with_writer(1, |writer, member| writer.begin(member, name.id(member), None, guarded))
+        .unwrap_or(Token::NO_ROOM)
+}
+
+#[cold]
+#[inline(never)]
+fn end_slowly(token: Token) {
+    with_writer(1, |writer, member| writer.end(member, token));
+}
+
+pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
+    if Gate::load().is_paused() {
+        return Token::INERT;
+    }
+    let begin = |writer: &mut Writer, member: &Member| {
+        let token =
+            writer.begin(member, name.id(member), frames.first().map(|frame| frame.0), true);
+        frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0));
+        token
+    };
+    with_writer(frames.len().max(1), begin).unwrap_or(Token::NO_ROOM)
+}
+
+pub(crate) fn argument(token: Token, name: NameRef, value: Value) {
+    with_writer(1, |writer, member| writer.argument(member, token, name.id(member), value));
+}
+
+/// Records the event that `describe` gives, unless recording is off or paused.
+#[inline(always)]
+pub(crate) fn record(describe: impl FnOnce(&Member) -> Record<'static>) {
+    if crate::is_recording() {
+        with_writer(1, |writer, member| writer.write(member, &describe(member)));
+    }
+}
+
+/// Runs `work` if a recording is on, paused or not.
+#[inline(always)]
+pub(crate) fn with_member(work: impl FnOnce(&Member)) {
+    if !Gate::load().is_off() {
+        with_writer(0, |_, member| work(member));
+    }
+}
+
+pub(crate) fn set_name(name: &str) {
+    let name = ShortText::new(name);
+    LANES.with(|lanes| lanes[0].enter(|state| state.writer.set_name(name)));
+}
+
+/// Runs `work` on a free lane of the current pool. With both busy, it counts `events` as dropped.
+#[inline(never)]
+fn with_writer<R>(events: usize, work: impl FnOnce(&mut Writer, &Member) -> R) -> Option<R> {
+    if Gate::load().is_forked() {
+        process::set_up_child();
+    }
+    LANES.with(|lanes| {
+        let Some(lane) = lanes.iter().find(|lane| !lane.is_busy()) else {
+            count_as_dropped(events);
+            return None;
+        };
+        lane.enter(|state| {
+            let generation = Some(Gate::load()).filter(|gate| !gate.is_off())?.generation();
+            if state.member.as_ref().is_none_or(|member| member.generation != generation) {
+                join_current_pool(state);
+            }
+            Some(work(&mut state.writer, state.member.as_ref()?))
+        })?
+    })
+}
+
+#[cold]
+fn count_as_dropped(events: usize) {
+    if let Some(member) = Hold::current().filter(|_| !Gate::load().is_off()) {
+        (0..events).for_each(|_| member.pool.count(Tally::NoRoom));
+    }
+}
+
+#[cold]
+fn join_current_pool(state: &mut State) {
+    state.writer.forget_pool();
+    // Pairs with the gate's store, so the member is at least as new as the gate that was read.
+    fence(Acquire);
+    *state.member = Hold::current();
+    if let Some((member, &key)) = state.member.as_ref().zip(EXIT_KEY.get()) {
+        state.writer.start_stream(member);
+        // SAFETY: the key is ours. Its value only has to be other than null.
+        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    }
+}
+
+pub(crate) fn install_exit_hook() -> bool {
+    let mut key = 0;
+    // SAFETY: the call writes only to `key`, and the function stays loaded.
+    unsafe {
+        libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0 && EXIT_KEY.set(key).is_ok()
+    }
+}
+
+extern "C" fn at_thread_exit(_: *mut libc::c_void) {
+    let leave = |state: &mut State| {
+        // Under any other generation the pool is closed, or is a parent's.
+        if let Some(member) = state.member.take()
+            && member.generation == Gate::load().generation()
+        {
+            state.writer.seal(&member);
+        }
+        state.writer.forget_pool();
+    };
+    LANES.with(|lanes| lanes.iter().for_each(|lane| _ = lane.enter(leave)));
+}

@@ -1,0 +1,134 @@
+//! The spans that a thread has begun and not yet ended.
+
+use lateframe_core::format::{FrameRef, NameId, Ticks};
+
+/// Spans nested deeper are dropped and counted.
+const MAX_DEPTH: usize = 128;
+/// How many nested stages can name their frame at the start of a chunk.
+const MAX_STAGES: usize = 8;
+
+/// Ties an end to its begin. A recorded span with a guard has a serial number, with the low bits set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Token(u32);
+
+impl Token {
+    /// A guard from when nothing was being recorded.
+    pub(crate) const INERT: Self = Self(0);
+    /// Guards whose begin was dropped, so their ends are too.
+    pub(super) const NO_ROOM: Self = Self(1);
+    pub(super) const TOO_DEEP: Self = Self(2);
+    /// With no guard to remember it, a span takes a place on the stack even if it is not recorded.
+    pub(crate) const UNGUARDED: Self = Self(3);
+    pub(super) const UNGUARDED_INERT: Self = Self(4);
+    pub(super) const UNGUARDED_NO_ROOM: Self = Self(5);
+    const SERIAL_BITS: u32 = 7;
+
+    fn is_unguarded(self) -> bool {
+        matches!(self, Self::UNGUARDED | Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
+    }
+
+    fn is_recorded(self) -> bool {
+        !matches!(self, Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct OpenSpan {
+    pub(super) start: Ticks,
+    pub(super) name: NameId,
+    pub(super) token: Token,
+}
+
+#[repr(C)]
+pub(super) struct OpenSpans {
+    depth: usize,
+    serial: u32,
+    /// Unguarded spans that are open past the end of the stack.
+    pub(super) beyond: u32,
+    spans: [OpenSpan; MAX_DEPTH],
+    stages: [(Token, FrameRef); MAX_STAGES],
+}
+
+impl OpenSpans {
+    pub(super) const fn new() -> Self {
+        let none = OpenSpan { start: Ticks(0), name: NameId::NONE, token: Token::INERT };
+        let stages = [(Token::INERT, FrameRef::NONE); MAX_STAGES];
+        Self { depth: 0, serial: 0, beyond: 0, spans: [none; MAX_DEPTH], stages }
+    }
+
+    /// Serial numbers carry on, so a guard from before finds no span of its own.
+    pub(super) fn clear(&mut self) {
+        (self.depth, self.beyond) = (0, 0);
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.depth >= MAX_DEPTH
+    }
+
+    #[inline(always)]
+    pub(super) fn new_token(&mut self, guarded: bool) -> Token {
+        if !guarded {
+            return Token::UNGUARDED;
+        }
+        self.serial = self.serial.wrapping_add(Token::SERIAL_BITS + 1);
+        Token(self.serial | Token::SERIAL_BITS)
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, span: OpenSpan) {
+        if let Some(place) = self.spans.get_mut(self.depth) {
+            *place = span;
+            self.depth += 1;
+        }
+    }
+
+    /// False on a full stack as well, since spans may be open beyond it.
+    #[inline(always)]
+    pub(super) fn innermost_is(&self, token: Token) -> bool {
+        self.spans[..MAX_DEPTH - 1]
+            .get(self.depth.wrapping_sub(1))
+            .is_some_and(|s| s.token == token)
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// The place and the token of the span that an end with `token` is for.
+    pub(super) fn find(&self, token: Token) -> Option<(usize, Token)> {
+        let matches = |open: Token| open == token || token.is_unguarded() && open.is_unguarded();
+        self.all().iter().map(|span| span.token).enumerate().rfind(|&(_, open)| matches(open))
+    }
+
+    /// How many recorded spans are open inside the one at `place`.
+    pub(super) fn inside(&self, place: usize) -> u32 {
+        self.all()[place + 1..].iter().filter(|span| span.token.is_recorded()).count() as u32
+    }
+
+    pub(super) fn remove(&mut self, place: usize) {
+        self.spans.copy_within(place + 1..self.depth, place);
+        self.depth -= 1;
+    }
+
+    /// Ends do not clear these notes, so that they cost a stage no more than a span.
+    pub(super) fn note_stage(&mut self, token: Token, frame: FrameRef) {
+        let is_open = |noted| self.all().iter().any(|span| span.token == noted);
+        if let Some(place) = self.stages.iter().position(|&(noted, _)| !is_open(noted)) {
+            self.stages[place] = (token, frame);
+        }
+    }
+
+    /// Outermost first, each with the first frame that it serves.
+    pub(super) fn recorded(&self) -> impl Iterator<Item = (&OpenSpan, FrameRef)> {
+        self.all().iter().filter(|span| span.token.is_recorded()).map(|span| {
+            let stage = self.stages.iter().find(|(token, _)| *token == span.token);
+            (span, stage.map_or(FrameRef::NONE, |&(_, frame)| frame))
+        })
+    }
+
+    fn all(&self) -> &[OpenSpan] {
+        &self.spans[..self.depth]
+    }
+}

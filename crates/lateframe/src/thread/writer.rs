@@ -1,0 +1,207 @@
+//! One stream of chunks, and every case that the hot path leaves out.
+
+use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
+use lateframe_pool::{Lease, Tally, clock, os};
+
+use super::ShortText;
+use super::cursor::Cursor;
+use super::open_spans::{OpenSpan, OpenSpans, Token};
+use crate::process::Member;
+
+/// The hot path's fields come first, to share a cache line.
+#[repr(C)]
+pub(super) struct Writer {
+    pub(super) cursor: Cursor,
+    pub(super) open: OpenSpans,
+    lease: Option<Lease>,
+    thread: u64,
+    stream: u32,
+    sequence: u32,
+    dropped: u64,
+    /// The pool's count of releases when a claim last failed.
+    starved_at: Option<u32>,
+    name: ShortText,
+    name_is_chosen: bool,
+}
+
+impl Writer {
+    pub(super) const fn new() -> Self {
+        Self {
+            cursor: Cursor::NONE,
+            open: OpenSpans::new(),
+            lease: None,
+            thread: 0,
+            stream: 0,
+            sequence: 0,
+            dropped: 0,
+            starved_at: None,
+            name: ShortText::EMPTY,
+            name_is_chosen: false,
+        }
+    }
+
+    /// Forgets the pool that it wrote to, and the spans that began there.
+    pub(super) fn forget_pool(&mut self) {
+        (self.cursor, self.lease) = (Cursor::NONE, None);
+        self.open.clear();
+    }
+
+    pub(super) fn start_stream(&mut self, member: &Member) {
+        self.forget_pool();
+        (self.thread, self.stream) = (os::thread_id(), member.pool.new_stream());
+        (self.sequence, self.dropped, self.starved_at) = (0, 0, None);
+        if !self.name_is_chosen {
+            self.name = ShortText::of_this_thread();
+        }
+    }
+
+    /// Takes effect in the next chunk, and sees to it that the next event starts one.
+    pub(super) fn set_name(&mut self, name: ShortText) {
+        if !self.name_is_chosen || self.name != name {
+            (self.name, self.name_is_chosen) = (name, true);
+            self.cursor = Cursor::NONE;
+        }
+    }
+
+    /// Writes one event, or counts it as dropped.
+    #[inline(always)]
+    pub(super) fn write(&mut self, member: &Member, record: &Record) -> Option<Ticks> {
+        let is_end = matches!(record, Record::End { .. });
+        if !(self.cursor.has_room() || is_end && self.cursor.has_room_for_end()) {
+            self.next_chunk(member);
+        }
+        let written = self.cursor.put(record, clock::read(member.clock));
+        if written.is_none() {
+            self.count_drop(member, Tally::NoRoom);
+        }
+        written
+    }
+
+    pub(super) fn begin(
+        &mut self,
+        member: &Member,
+        name: NameId,
+        frame: Option<FrameRef>,
+        guarded: bool,
+    ) -> Token {
+        if self.open.is_full() {
+            self.open.beyond = self.open.beyond.saturating_add(u32::from(!guarded));
+            self.count_drop(member, Tally::TooDeep);
+            return Token::TOO_DEEP;
+        }
+        let written = match frame {
+            Some(frame) => self.write(member, &Record::Stage { name, frame }),
+            None => self.write(member, &Record::Begin { name }),
+        };
+        let Some(start) = written else {
+            if !guarded {
+                self.hold_place(Token::UNGUARDED_NO_ROOM);
+            }
+            return Token::NO_ROOM;
+        };
+        let token = self.open.new_token(guarded);
+        self.open.push(OpenSpan { start, name, token });
+        frame.inspect(|&frame| self.open.note_stage(token, frame));
+        token
+    }
+
+    /// Keeps the end of an unguarded span that was not recorded from ending the one around it.
+    pub(super) fn hold_place(&mut self, token: Token) {
+        self.open.beyond = self.open.beyond.saturating_add(self.open.is_full().into());
+        self.open.push(OpenSpan { start: Ticks(0), name: NameId::NONE, token });
+    }
+
+    pub(super) fn end(&mut self, member: &Member, token: Token) {
+        if token == Token::UNGUARDED && self.open.beyond > 0 {
+            self.open.beyond -= 1;
+            return self.count_drop(member, Tally::TooDeep);
+        }
+        match self.locate(member, token) {
+            Some((place, open)) => {
+                match open {
+                    Token::UNGUARDED_INERT => {}
+                    Token::UNGUARDED_NO_ROOM => self.count_drop(member, Tally::NoRoom),
+                    _ => _ = self.write(member, &Record::End { under: self.open.inside(place) }),
+                }
+                self.open.remove(place);
+            }
+            None if token == Token::UNGUARDED => member.pool.count(Tally::UnmatchedEnd),
+            None => {}
+        }
+    }
+
+    pub(super) fn argument(&mut self, member: &Member, token: Token, name: NameId, value: Value) {
+        if let Some((place, _)) = self.locate(member, token) {
+            self.write(member, &Record::Argument { under: self.open.inside(place), name, value });
+        }
+    }
+
+    pub(super) fn serves(&mut self, member: &Member, token: Token, frame: FrameRef) {
+        if self.locate(member, token).is_some() {
+            self.write(member, &Record::Serves { frame });
+        }
+    }
+
+    /// Finds the span that an event is about. If its begin was dropped, so is the event.
+    fn locate(&mut self, member: &Member, token: Token) -> Option<(usize, Token)> {
+        match token {
+            Token::NO_ROOM => self.count_drop(member, Tally::NoRoom),
+            Token::TOO_DEEP => self.count_drop(member, Tally::TooDeep),
+            _ => return self.open.find(token),
+        }
+        None
+    }
+
+    #[cold]
+    fn count_drop(&mut self, member: &Member, why: Tally) {
+        self.dropped += 1;
+        member.pool.count(why);
+    }
+
+    /// Hands the chunk to the drain.
+    pub(super) fn seal(&mut self, member: &Member) {
+        self.cursor = Cursor::NONE;
+        if let Some(lease) = self.lease.take() {
+            member.pool.seal(member.mode, lease);
+        }
+    }
+
+    #[cold]
+    fn next_chunk(&mut self, member: &Member) {
+        self.seal(member);
+        if member.recording.is_closed() {
+            return member.stand_down();
+        }
+        let releases = Some(member.pool.releases());
+        if self.starved_at == releases {
+            return;
+        }
+        let lease = member.pool.claim(member.mode, self.stream, self.sequence);
+        if lease.as_ref().is_none_or(|lease| lease.wake_drain) {
+            member.recording.wake_drain();
+        }
+        let Some(lease) = lease else {
+            self.starved_at = releases;
+            return;
+        };
+        // SAFETY: the lease gives us the chunk, and the cursor is cleared before the lease is given
+        // up. The pool stays mapped while this thread holds `member`.
+        self.cursor =
+            unsafe { Cursor::new(lease.bytes, lease.capacity, lease.commit, lease.empty) };
+        (self.lease, self.starved_at) = (Some(lease), None);
+        self.sequence = self.sequence.wrapping_add(1);
+        self.write_context(clock::read(member.clock));
+    }
+
+    /// Starts a chunk with all that a reader needs if the ones before it are gone.
+    fn write_context(&mut self, now: Ticks) {
+        let Self { thread, dropped, name_is_chosen, .. } = *self;
+        let now = self.open.recorded().map(|(span, _)| span.start).fold(now, Ticks::max);
+        let thread_name = self.name.as_str();
+        self.cursor.put(&Record::Start { thread, dropped, thread_name, name_is_chosen }, now);
+        for (span, frame) in self.open.recorded() {
+            let age_ticks = now.0 - span.start.0;
+            self.cursor.put(&Record::Open { name: span.name, age_ticks, frame }, now);
+        }
+    }
+}
