@@ -1,1 +1,81 @@
-fn main() {}
+//! Project tasks, run as `cargo xtask TASK`.
+
+mod checks;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+const EXAMPLE: &str = "examples/person-detect";
+const BENCHMARK: &str = "benches/recorder";
+
+#[derive(Parser)]
+#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+enum Task {
+    /// Build the example pipeline, record it to trace.lft and print its report
+    Demo {
+        /// Passed to the example, such as `--frames 300`
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Run the tests that need nothing but Rust
+    Test,
+    /// Run rustfmt, clippy and rustdoc on all code
+    Lint,
+    /// Record the example, and check its report and that Perfetto agrees with its export
+    TestExample,
+    /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
+    Bench {
+        /// Passed to the benchmark; try `-- --help`
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
+    match Task::parse() {
+        Task::Demo { arguments } => {
+            let (lateframe, example) = (build_command(&shell)?, build_example(&shell)?);
+            cmd!(shell, "{lateframe} record -o trace.lft -- {example} {arguments...}").run()?;
+            cmd!(shell, "{lateframe} report trace.lft").run()?;
+        }
+        Task::Test => checks::test(&shell)?,
+        Task::Lint => checks::lint(&shell)?,
+        Task::TestExample => checks::test_example(&shell)?,
+        Task::Bench { arguments } => {
+            let lateframe = shell.current_dir().join(build_command(&shell)?);
+            let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench")?;
+            cmd!(shell, "{benchmark} --lateframe {lateframe} {arguments...}").run()?;
+        }
+    }
+    Ok(())
+}
+
+fn release_folder(shell: &Shell) -> PathBuf {
+    PathBuf::from(shell.var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("release")
+}
+
+fn build_command(shell: &Shell) -> Result<PathBuf> {
+    cmd!(shell, "cargo build --release --locked --package lateframe-cli").run()?;
+    Ok(release_folder(shell).join("lateframe"))
+}
+
+fn build_example(shell: &Shell) -> Result<PathBuf> {
+    build_apart(shell, EXAMPLE, "person-detect")
+}
+
+/// Builds a workspace of its own into our target folder, so that they share what they can.
+fn build_apart(shell: &Shell, folder: &str, program: &str) -> Result<PathBuf> {
+    let release = release_folder(shell);
+    let target = release.parent().unwrap_or(&release);
+    cmd!(
+        shell,
+        "cargo build --release --locked --manifest-path {folder}/Cargo.toml --target-dir {target}"
+    )
+    .run()?;
+    Ok(release.join(program))
+}

@@ -6,6 +6,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe_core::format::{Mode, RecorderId, SUMMARY_LEN, Totals};
 
@@ -121,7 +122,11 @@ impl<'a> Drain<'a> {
         let kept_previous = totals.committed == 0 && !self.trace.is_published();
         if kept_previous { self.trace.discard() } else { self.trace.publish() }?;
         self.recording.folder.remove();
-        Ok(Closed { totals, kept_previous })
+        Ok(Closed {
+            totals,
+            kept_previous,
+            recorders: self.recording.control.recorders.load(Relaxed),
+        })
     }
 
     fn all_pools(&self) -> Vec<Rc<Pool>> {

@@ -53,6 +53,8 @@ pub struct Closed {
     pub totals: Totals,
     /// There were no events, so the file that was at the output before is still there.
     pub kept_previous: bool,
+    /// How many copies of the recorder joined.
+    pub recorders: u32,
 }
 
 impl Recording {

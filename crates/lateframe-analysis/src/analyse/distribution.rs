@@ -1,0 +1,171 @@
+//! Durations summed up: exact counts, totals and extremes, and percentiles at p × (n − 1).
+
+use serde::Serialize;
+
+/// Up to this many values are kept, so that percentiles are exact.
+const EXACT_VALUES: usize = 2048;
+/// Each power of two has 128 buckets, whose middles are within 0.4% of all that they hold.
+const BUCKET_BITS: u32 = 7;
+
+/// All `None` for no values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Summary {
+    pub(crate) min_ns: Option<u64>,
+    pub(crate) mean_ns: Option<u64>,
+    pub(crate) p50_ns: Option<u64>,
+    pub(crate) p90_ns: Option<u64>,
+    pub(crate) p99_ns: Option<u64>,
+    pub(crate) p999_ns: Option<u64>,
+    pub(crate) max_ns: Option<u64>,
+}
+
+impl Summary {
+    pub(super) fn exact(values: &mut [u64]) -> Self {
+        values.sort_unstable();
+        let total = values.iter().map(|&value| u128::from(value)).sum();
+        Self::from_ranks(values.len() as u64, total, |rank| values[rank as usize])
+    }
+
+    fn from_ranks(count: u64, total: u128, at_rank: impl Fn(u64) -> u64) -> Self {
+        let Some(last) = count.checked_sub(1) else { return Self::default() };
+        let per_mille = |share: u128| {
+            let place = u128::from(last) * share;
+            let (rank, fraction) = ((place / 1000) as u64, place % 1000);
+            let (below, above) = (at_rank(rank), at_rank(last.min(rank + 1)));
+            Some(below + ((u128::from(above - below) * fraction + 500) / 1000) as u64)
+        };
+        Self {
+            min_ns: Some(at_rank(0)),
+            mean_ns: Some(((total + u128::from(count / 2)) / u128::from(count)) as u64),
+            p50_ns: per_mille(500),
+            p90_ns: per_mille(900),
+            p99_ns: per_mille(990),
+            p999_ns: per_mille(999),
+            max_ns: Some(at_rank(last)),
+        }
+    }
+
+    pub(crate) fn columns(&self) -> [Option<u64>; 7] {
+        [
+            self.min_ns,
+            self.mean_ns,
+            self.p50_ns,
+            self.p90_ns,
+            self.p99_ns,
+            self.p999_ns,
+            self.max_ns,
+        ]
+    }
+}
+
+/// Takes any number of durations in bounded memory.
+#[derive(Default)]
+pub(super) struct Distribution {
+    count: u64,
+    total: u128,
+    min: u64,
+    max: u64,
+    /// Empty once the buckets are in use.
+    values: Vec<u64>,
+    /// The counts from bucket `first_bucket` on.
+    buckets: Vec<u64>,
+    first_bucket: usize,
+}
+
+#[inline(always)]
+fn bucket(value: u64) -> usize {
+    let shift = (value | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
+    ((shift as usize) << BUCKET_BITS) + (value >> shift) as usize
+}
+
+fn middle(bucket: usize) -> u64 {
+    let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
+    (((bucket - (shift << BUCKET_BITS)) as u64) << shift) + (1 << shift >> 1)
+}
+
+impl Distribution {
+    #[inline(always)]
+    pub(super) fn add(&mut self, value: u64) {
+        self.min = if self.count == 0 { value } else { self.min.min(value) };
+        self.max = self.max.max(value);
+        self.count += 1;
+        self.total += u128::from(value);
+        match self.buckets.get_mut(bucket(value).wrapping_sub(self.first_bucket)) {
+            Some(count) => *count += 1,
+            None => self.make_room_for(value),
+        }
+    }
+
+    fn make_room_for(&mut self, value: u64) {
+        self.values.push(value);
+        if self.count <= EXACT_VALUES as u64 {
+            return;
+        }
+        let (first, last) = (bucket(self.min), bucket(self.max));
+        let below = if self.buckets.is_empty() { 0 } else { self.first_bucket - first };
+        self.buckets.splice(..0, std::iter::repeat_n(0, below));
+        self.buckets.resize(last + 1 - first, 0);
+        self.first_bucket = first;
+        for value in std::mem::take(&mut self.values) {
+            self.buckets[bucket(value) - first] += 1;
+        }
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub(super) fn total_ns(&self) -> u64 {
+        self.total.try_into().unwrap_or(u64::MAX)
+    }
+
+    pub(super) fn summary(mut self) -> Summary {
+        if self.buckets.is_empty() {
+            return Summary::exact(&mut self.values);
+        }
+        Summary::from_ranks(self.count, self.total, |rank| {
+            let mut below = 0;
+            let found = self.buckets.iter().position(|count| {
+                below += count;
+                below > rank
+            });
+            match found {
+                _ if rank == 0 => self.min,
+                Some(at) if rank + 1 < self.count => {
+                    middle(self.first_bucket + at).clamp(self.min, self.max)
+                }
+                _ => self.max,
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_interpolate_between_neighbours() {
+        let summary = Summary::exact(&mut [4000, 1000, 2000, 3000]);
+        let expected = [1000, 2500, 2500, 3700, 3970, 3997, 4000];
+        assert_eq!(summary.columns(), expected.map(Some));
+    }
+
+    #[test]
+    fn a_histogram_is_within_half_a_percent_and_exact_at_its_ends() {
+        // Falling as well as rising, so that the buckets grow in both directions.
+        let mut values: Vec<u64> = (0..50_000u64)
+            .map(|n| if n % 2 == 0 { 1_000_000 + n * n * n } else { 1_000_000 / n })
+            .collect();
+        let mut distribution = Distribution::default();
+        values.iter().for_each(|&value| distribution.add(value));
+        let (found, exact) = (distribution.summary(), Summary::exact(&mut values));
+        for (found, exact) in found.columns().into_iter().flatten().zip(exact.columns()) {
+            assert!(found.abs_diff(exact.unwrap()) * 200 <= exact.unwrap(), "{found} {exact:?}");
+        }
+        assert_eq!(
+            (found.min_ns, found.mean_ns, found.max_ns),
+            (exact.min_ns, exact.mean_ns, exact.max_ns)
+        );
+    }
+}

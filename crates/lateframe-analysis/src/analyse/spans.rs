@@ -1,0 +1,76 @@
+//! Time by span name and domain.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::distribution::{Distribution, Summary};
+use crate::model::{DomainId, NameId, Span, Tables};
+
+/// `docs/report.md` describes each field.
+#[derive(Debug, Serialize)]
+pub(crate) struct SpanRow {
+    pub(crate) name: String,
+    pub(crate) domain: String,
+    pub(crate) count: u64,
+    pub(crate) total_ns: u64,
+    pub(crate) self_ns: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+}
+
+#[derive(Default)]
+struct Tally {
+    time: Distribution,
+    self_ns: u64,
+}
+
+pub(super) struct Spans {
+    tallies: Vec<Tally>,
+    places: FxHashMap<(NameId, DomainId), usize>,
+    /// For each name, the domain that it was last seen in and its place there, to save the hashing.
+    recent: Vec<Option<(DomainId, u32)>>,
+}
+
+impl Spans {
+    pub(super) fn new(tables: &Tables) -> Self {
+        Self {
+            tallies: Vec::new(),
+            places: FxHashMap::default(),
+            recent: vec![None; tables.name_count()],
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, span: &Span, domain: DomainId) {
+        let place = match self.recent[span.name.index()] {
+            Some((recent, place)) if recent == domain => place as usize,
+            _ => self.look_up(span.name, domain),
+        };
+        let tally = &mut self.tallies[place];
+        tally.time.add(span.duration_ns());
+        tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
+    }
+
+    #[cold]
+    fn look_up(&mut self, name: NameId, domain: DomainId) -> usize {
+        let place = *self.places.entry((name, domain)).or_insert_with(|| {
+            self.tallies.push(Tally::default());
+            self.tallies.len() - 1
+        });
+        self.recent[name.index()] = Some((domain, place as u32));
+        place
+    }
+
+    /// The most self time first.
+    pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
+        let rows = self.places.into_iter().map(|((name, domain), place)| {
+            let Tally { time, self_ns } = std::mem::take(&mut self.tallies[place]);
+            let (name, domain) = (tables[name].into(), tables[domain].into());
+            let (count, total_ns) = (time.count(), time.total_ns());
+            SpanRow { name, domain, count, total_ns, self_ns, time: time.summary() }
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by(|a, b| (b.self_ns, &a.name, &a.domain).cmp(&(a.self_ns, &b.name, &b.domain)));
+        rows
+    }
+}

@@ -1,0 +1,82 @@
+//! Time by stage, and the wait before each, over the frames that are not warm-up.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::distribution::{Distribution, Summary};
+use super::frames::Frame;
+use crate::model::{DomainId, NameId, Tables};
+
+/// `docs/report.md` describes each field.
+#[derive(Debug, Serialize)]
+pub(crate) struct StageRow {
+    pub(crate) name: String,
+    pub(crate) domain: String,
+    pub(crate) count: u64,
+    pub(crate) total_ns: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+    pub(crate) wait: WaitRow,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct WaitRow {
+    pub(crate) count: u64,
+    pub(crate) inferred: u64,
+    pub(crate) resource: Option<String>,
+    pub(crate) total_ns: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+}
+
+#[derive(Default)]
+struct Stage {
+    time: Distribution,
+    wait: Distribution,
+    inferred: u64,
+    resource: Option<NameId>,
+    /// The sum of its starts, each from its frame's begin, which puts the stages in order.
+    offsets_ns: u128,
+}
+
+#[derive(Default)]
+pub(super) struct Stages(FxHashMap<(NameId, DomainId), Stage>);
+
+impl Stages {
+    pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
+        let Some(first) = frame.visits.first().filter(|_| !frame.is_warmup) else { return };
+        for (visit, wait) in frame.waits() {
+            let stage = self.0.entry((visit.name, tables[visit.track].domain)).or_default();
+            stage.time.add(visit.end.ns_since(visit.start));
+            stage.offsets_ns +=
+                u128::from(visit.start.ns_since(frame.begin.unwrap_or(first.start)));
+            if let Some(wait) = wait {
+                stage.wait.add(wait.ns);
+                stage.inferred += u64::from(!wait.is_recorded);
+                stage.resource = wait.resource.or(stage.resource);
+            }
+        }
+    }
+
+    /// In the order in which a frame meets them.
+    pub(super) fn finish(self, tables: &Tables) -> Vec<StageRow> {
+        let mut stages: Vec<_> = self.0.into_iter().collect();
+        stages
+            .sort_by_key(|(key, stage)| (stage.offsets_ns / u128::from(stage.time.count()), *key));
+        let row = |((name, domain), stage): ((NameId, DomainId), Stage)| StageRow {
+            name: tables[name].into(),
+            domain: tables[domain].into(),
+            count: stage.time.count(),
+            total_ns: stage.time.total_ns(),
+            time: stage.time.summary(),
+            wait: WaitRow {
+                count: stage.wait.count(),
+                inferred: stage.inferred,
+                resource: stage.resource.map(|name| tables[name].into()),
+                total_ns: stage.wait.total_ns(),
+                time: stage.wait.summary(),
+            },
+        };
+        stages.into_iter().map(row).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! The slowest frames, with where each one's time went.
+
+use serde::Serialize;
+
+use super::frames::Frame;
+use crate::model::{Tables, Time};
+
+const KEPT: usize = 10;
+
+/// `docs/report.md` describes each field.
+#[derive(Debug, Serialize)]
+pub(crate) struct WorstFrame {
+    pub(crate) run: String,
+    pub(crate) instance: u32,
+    pub(crate) id: u64,
+    pub(crate) start_ns: u64,
+    pub(crate) latency_ns: u64,
+    pub(crate) deadline_ns: Option<u64>,
+    pub(crate) stages: Vec<WorstStage>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct WorstStage {
+    pub(crate) name: String,
+    pub(crate) ns: u64,
+    pub(crate) wait_ns: Option<u64>,
+}
+
+/// Slowest first, each with its begin.
+#[derive(Default)]
+pub(super) struct Worst(Vec<(Time, WorstFrame)>);
+
+impl Worst {
+    pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
+        let Some((begin, latency_ns)) = frame.begin.zip(frame.latency_ns()) else { return };
+        let place = self.0.partition_point(|(_, worse)| worse.latency_ns >= latency_ns);
+        if place >= KEPT || frame.is_warmup {
+            return;
+        }
+        let stages = frame.waits().map(|(visit, wait)| WorstStage {
+            name: tables[visit.name].into(),
+            ns: visit.end.ns_since(visit.start),
+            wait_ns: wait.map(|wait| wait.ns),
+        });
+        let run = &tables[frame.id.run];
+        let worst = WorstFrame {
+            run: run.name.clone(),
+            instance: run.instance,
+            id: frame.id.id,
+            start_ns: 0,
+            latency_ns,
+            deadline_ns: run.deadline_ns,
+            stages: stages.collect(),
+        };
+        self.0.insert(place, (begin, worst));
+        self.0.truncate(KEPT);
+    }
+
+    /// Starts are given from `origin`.
+    pub(super) fn finish(self, origin: Time) -> Vec<WorstFrame> {
+        let place =
+            |(begin, frame): (Time, _)| WorstFrame { start_ns: begin.ns_since(origin), ..frame };
+        self.0.into_iter().map(place).collect()
+    }
+}

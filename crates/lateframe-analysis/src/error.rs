@@ -1,0 +1,45 @@
+//! Why a trace could not be read or written.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// What was wrong, where, and what to do, as one sentence.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] Kind);
+
+#[derive(Debug, thiserror::Error)]
+enum Kind {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{} {problem}", path.display())]
+    Content { path: PathBuf, problem: String },
+    #[error("{0}")]
+    Request(String),
+    #[error("cannot write the output: {0}")]
+    Write(io::Error),
+}
+
+impl Error {
+    pub(crate) fn read(path: &Path, cause: io::Error) -> Self {
+        Kind::Read { path: path.to_owned(), cause }.into()
+    }
+
+    /// `problem` continues a sentence that starts with the path.
+    pub(crate) fn content(path: &Path, problem: impl Into<String>) -> Self {
+        Kind::Content { path: path.to_owned(), problem: problem.into() }.into()
+    }
+
+    pub(crate) fn request(problem: String) -> Self {
+        Kind::Request(problem).into()
+    }
+
+    pub(crate) fn write(cause: io::Error) -> Self {
+        Kind::Write(cause).into()
+    }
+
+    /// Whether the output's reader went away, as `head` does when it has had enough.
+    pub fn is_broken_pipe(&self) -> bool {
+        matches!(&self.0, Kind::Write(cause) if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+}

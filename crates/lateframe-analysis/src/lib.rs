@@ -1,0 +1,25 @@
+//! Reads latency traces, and writes lateframe's reports and exports.
+//!
+//! ```no_run
+//! use lateframe_analysis::{ExportFormat, Options, ReportFormat, Trace};
+//!
+//! let trace = Trace::open("trace.lft", &Options::new().warmup_frames(5))?;
+//! trace.report()?.write(ReportFormat::Json, std::io::stdout())?;
+//! trace.export(ExportFormat::Chrome, std::fs::File::create("trace.json")?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Data flows one way: `read` turns a file into the events of `model`, `analyse` turns those into
+//! figures, and `write` renders either.
+#![forbid(unsafe_code)]
+
+mod analyse;
+mod error;
+mod model;
+mod read;
+mod write;
+
+pub use analyse::Report;
+pub use error::Error;
+pub use read::{Options, Trace};
+pub use write::{ExportFormat, ReportFormat};

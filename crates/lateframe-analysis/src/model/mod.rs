@@ -1,0 +1,14 @@
+//! What every reader produces: tables of names, tracks and runs, and events that refer to them.
+
+mod events;
+mod health;
+mod tables;
+pub(crate) mod units;
+
+pub(crate) use events::{
+    Argument, Counter, FrameEvent, FrameId, FrameStep, Marker, Role, Shape, Sink, Span, Time, Value,
+};
+pub(crate) use health::{Clock, Cost, Health};
+pub(crate) use tables::{
+    DomainId, NameId, Process, ProcessId, RunId, Tables, Track, TrackId, Warmup,
+};

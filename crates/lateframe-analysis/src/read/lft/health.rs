@@ -1,0 +1,213 @@
+//! Squares what was read with the recording's own accounts, and words what is amiss.
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use lateframe_core::format::{Mode, Totals};
+
+use super::index::{Index, Summary};
+use super::input::{Completion, Input};
+use super::{Recorder, Source};
+use crate::model::units::{count, number, printable};
+use crate::model::{Cost, Health};
+
+/// What decoding counts.
+#[derive(Default)]
+pub(super) struct Tally {
+    events: u64,
+    cost_ps: u128,
+    pub(super) unfinished_spans: u64,
+    pub(super) surplus_ends: u64,
+    pub(super) malformed_chunks: u64,
+    pub(super) unknown_records: u64,
+    pub(super) unknown_runs: bool,
+    pub(super) backward_kernels: u64,
+    pub(super) non_finite_counters: u64,
+}
+
+impl Tally {
+    pub(super) fn add_events(&mut self, recorder: &Recorder, span_events: u64, other_events: u64) {
+        self.events += span_events + other_events;
+        if let Some(about) = &recorder.about {
+            self.cost_ps += u128::from(span_events) * u128::from(about.span_event_ps)
+                + u128::from(other_events) * u128::from(about.other_event_ps);
+        }
+    }
+}
+
+/// What is known of the file before any event is decoded.
+pub(super) struct Condition {
+    totals: Option<Totals>,
+    /// From the chunks' own counts, for when there are no totals.
+    dropped_at_least: u64,
+    is_ring: bool,
+    intact: bool,
+    unknown_blocks: u64,
+    warnings: Vec<String>,
+}
+
+impl Condition {
+    pub(super) fn new(
+        path: &Path,
+        input: &Input,
+        index: &mut Index,
+        damage: Vec<Range<u64>>,
+    ) -> Self {
+        let summary = index.summary.take();
+        let mut warnings = faults(input, index, summary.as_ref(), damage);
+        let intact = warnings.is_empty();
+        let name = path.display();
+        warnings.extend(input.completion.map(|completion| match completion {
+            Completion::StillRunning => {
+                "the recording has not ended, so this is what it holds now".to_owned()
+            }
+            Completion::Killed => format!(
+                "the recording was killed, and its last events were read from its pools; \
+                 `lateframe recover {name}` moves them into the file"
+            ),
+        }));
+        #[cfg(unix)]
+        if let Some(newer) = Some(lateframe_pool::partial_path(path)).filter(|it| it.exists()) {
+            warnings
+                .push(format!("a newer recording, which has not ended, is in {}", newer.display()));
+        }
+        let streams = index.recorders.values().flat_map(|recorder| recorder.streams.values());
+        Self {
+            totals: summary.map(|summary| summary.totals),
+            dropped_at_least: streams.fold(0, |sum, stream| stream.dropped.saturating_add(sum)),
+            is_ring: index.mode == Some(Mode::RING),
+            intact,
+            unknown_blocks: index.unknown_blocks,
+            warnings,
+        }
+    }
+}
+
+fn faults(
+    input: &Input,
+    index: &Index,
+    summary: Option<&Summary>,
+    mut damage: Vec<Range<u64>>,
+) -> Vec<String> {
+    let mut faults = Vec::new();
+    match summary {
+        None => {
+            let whole = damage.pop_if(|range| range.end == input.len());
+            let whole = whole.map_or(input.len(), |range| range.start);
+            faults.push(format!(
+                "the file is cut off or damaged after byte {}; what came after is gone, \
+                 with the count of lost events",
+                number(whole)
+            ));
+        }
+        Some(summary) if !summary.closed => {
+            let why = input
+                .pool_error
+                .as_ref()
+                .map_or("they are not on this machine".into(), io::Error::to_string);
+            faults.push(format!(
+                "the recording was never closed, so its last events are only in its pools, \
+                 in {} ({why}); run `lateframe recover` on the file where it was recorded",
+                printable(&index.pools)
+            ));
+        }
+        Some(summary) => {
+            damage.retain(|range| range.start < summary.range.start);
+            if summary.range.end < input.len() {
+                let extra = count(input.len() - summary.range.end, "byte");
+                faults.push(format!("ignored {extra} after the end of the trace"));
+            }
+        }
+    }
+    if let Some(first) = damage.first() {
+        faults.push(format!(
+            "the file is damaged: skipped {} in {}, first at byte {}",
+            count(damage.iter().map(|range| range.end - range.start).sum(), "byte"),
+            count(damage.len() as u64, "place"),
+            number(first.start)
+        ));
+    } else if let Some(summary) = summary.filter(|summary| summary.offset != summary.range.start) {
+        faults.push(format!(
+            "the file is damaged: it should have {} before its end, and has {}",
+            count(summary.offset, "byte"),
+            number(summary.range.start)
+        ));
+    }
+    faults
+}
+
+pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
+    let condition = &source.condition;
+    let mut health = Health {
+        events: tally.events,
+        unfinished_spans: tally.unfinished_spans,
+        surplus_ends: tally.surplus_ends,
+        intact: condition.intact && tally.malformed_chunks == 0,
+        trace_bytes: source.input.len(),
+        clocks: source.clocks.iter().map(|clock| clock.describe()).collect(),
+        cost: cost(source, tally),
+        warnings: condition.warnings.clone(),
+        ..Health::default()
+    };
+    let totals = condition.totals.unwrap_or_default();
+    if condition.totals.is_some() {
+        let absent = totals.committed.saturating_sub(tally.events);
+        let unwritten = totals.over_cap.saturating_add(totals.unwritten).min(absent);
+        // In a ring that is damaged too, the two causes cannot be told apart.
+        let overwritten = if condition.is_ring && health.intact { absent - unwritten } else { 0 };
+        health.lost_events = Some(absent.saturating_add(totals.dropped));
+        health.dropped_events = Some(totals.dropped);
+        health.unwritten_events = Some(unwritten);
+        health.overwritten_events = Some(overwritten);
+        health.missing_events = Some(absent - unwritten - overwritten);
+        health.surplus_ends = health.surplus_ends.saturating_add(totals.unmatched_ends);
+    }
+    let no_room = totals.dropped.saturating_sub(totals.too_deep).max(match condition.totals {
+        Some(_) => 0,
+        None => condition.dropped_at_least,
+    });
+    let write_error = io::Error::from_raw_os_error(totals.write_error as i32);
+    let unknown = tally.unknown_records + condition.unknown_blocks;
+    let counted = [
+        (no_room, "event", "dropped because a pool was full; raise --pool-size, or record less"),
+        (totals.too_deep, "event", "dropped because spans were nested more than 128 deep"),
+        (totals.over_cap, "event", "left out because the file reached its size limit"),
+        (totals.unwritten, "event", &format!("left out because writing failed: {write_error}")),
+        (health.overwritten_events.unwrap_or(0), "event", "overwritten by newer ones in the ring"),
+        (health.missing_events.unwrap_or(0), "event", "recorded but not found in the file"),
+        (totals.unrecorded_processes, "process", "not recorded, for want of room for a pool"),
+        (tally.malformed_chunks, "chunk", "read only up to a malformed record"),
+        (unknown, "item", "skipped, being from a newer release of lateframe"),
+        (totals.overflowed_names, "name", "shown as \"(too many names)\"; raise --pool-size"),
+        (tally.unfinished_spans, "span", "left out of the statistics, having no end"),
+        (health.surplus_ends, "end", "ignored, having no begin"),
+        (tally.backward_kernels, "kernel invocation", "left out, for ending before starting"),
+        (tally.non_finite_counters, "counter value", "left out, not being finite"),
+        (totals.pauses, "pause", "in the recording, which throughput and utilisation include"),
+    ];
+    let counted = counted.into_iter().filter(|&(found, ..)| found > 0);
+    health
+        .warnings
+        .extend(counted.map(|(found, noun, what)| format!("{} {what}", count(found, noun))));
+    let flagged = [
+        (tally.unknown_runs, "some frames are of a run that began outside this recording"),
+        (
+            source.clocks.iter().any(|clock| clock.was_reset),
+            "the clock was reset, so later times are wrong",
+        ),
+        (health.cost.is_none(), "the cost of recording is unknown, since no recorder gave it"),
+    ];
+    health.warnings.extend(flagged.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned()));
+    health
+}
+
+fn cost(source: &Source, tally: &Tally) -> Option<Cost> {
+    let recorders = || source.recorders.iter().filter_map(|recorder| recorder.about.as_ref());
+    Some(Cost {
+        span_ns: recorders().map(|about| about.span_event_ps).max()? as f64 * 2.0 / 1000.0,
+        events_ns: (tally.cost_ps / 1000).try_into().unwrap_or(u64::MAX),
+        setup_ns: recorders().fold(0, |sum, about| about.setup_ns.saturating_add(sum)),
+        drain_cpu_ns: source.condition.totals.map(|totals| totals.drain_cpu_ns),
+    })
+}

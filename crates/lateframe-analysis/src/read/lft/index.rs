@@ -1,0 +1,167 @@
+//! What one pass over a file's blocks learns: every definition, and where each chunk lies.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use lateframe_core::format::{
+    self, Block, Mode, Record, RecorderId, Records, RunKey, Ticks, Totals,
+};
+use rustc_hash::FxHashMap;
+
+use super::clock::{Evidence, Pair};
+use super::scan::Found;
+use crate::model::{NameId, Tables};
+
+/// Some bytes of a chunk.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Piece {
+    pub(super) sequence: u32,
+    pub(super) offset: u32,
+    pub(super) len: u32,
+    pub(super) position: u64,
+}
+
+#[derive(Default)]
+pub(super) struct StreamEntry {
+    pub(super) pieces: Vec<Piece>,
+    pub(super) thread: Option<u64>,
+    /// The greatest is the best: chosen by the program, then from the latest chunk.
+    pub(super) name: (bool, Ticks, String),
+    pub(super) dropped: u64,
+}
+
+#[derive(Default)]
+pub(super) struct RecorderEntry {
+    pub(super) about: Option<About>,
+    pub(super) names: FxHashMap<format::NameId, NameId>,
+    /// The domain and name of each device track.
+    pub(super) tracks: BTreeMap<format::NameId, (String, String)>,
+    pub(super) streams: BTreeMap<u32, StreamEntry>,
+    pub(super) warmups: Vec<(RunKey, Ticks)>,
+}
+
+pub(super) struct About {
+    pub(super) clock: u32,
+    pub(super) pid: u32,
+    pub(super) image: u32,
+    pub(super) setup_ns: u64,
+    pub(super) span_event_ps: u64,
+    pub(super) other_event_ps: u64,
+    pub(super) domain: String,
+    pub(super) process_name: String,
+}
+
+pub(super) struct RunEntry {
+    pub(super) started_ns: u64,
+    pub(super) deadline_ns: u64,
+    pub(super) joins: bool,
+    pub(super) name: String,
+}
+
+pub(super) struct Summary {
+    pub(super) range: Range<u64>,
+    /// Where the writer put it.
+    pub(super) offset: u64,
+    pub(super) closed: bool,
+    pub(super) totals: Totals,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub(super) mode: Option<Mode>,
+    pub(super) pools: String,
+    pub(super) clocks: BTreeMap<u32, Evidence>,
+    pub(super) recorders: BTreeMap<RecorderId, RecorderEntry>,
+    pub(super) runs: BTreeMap<RunKey, RunEntry>,
+    pub(super) summary: Option<Summary>,
+    pub(super) unknown_blocks: u64,
+}
+
+impl Index {
+    pub(super) fn add(&mut self, found: &Found, tables: &mut Tables) {
+        // What follows the end may be another trace, whose ids mean other things.
+        if self.summary.as_ref().is_some_and(|summary| summary.closed) {
+            return;
+        }
+        match found.block {
+            Block::Recording { mode, pools, .. } => {
+                (self.mode, self.pools) = (Some(mode), String::from_utf8_lossy(pools).into());
+            }
+            Block::Clock { id, source, hertz, shift, reference, .. } => {
+                let clock = self.clocks.entry(id).or_default();
+                (clock.source, clock.is_reference) = (source, source == reference);
+                (clock.hertz, clock.shift) = (hertz, shift);
+            }
+            Block::Pair { clock, before, width_ticks, reference_ns } => {
+                let ticks = before.0.saturating_add(width_ticks / 2);
+                let pair = Pair { ns: reference_ns, ticks, width_ticks };
+                self.clocks.entry(clock).or_default().pairs.push(pair);
+            }
+            Block::Recorder {
+                id,
+                clock,
+                pid,
+                image,
+                setup_ns,
+                span_event_ps,
+                other_event_ps,
+                domain,
+                process_name,
+            } => {
+                self.recorder(id).about = Some(About {
+                    clock,
+                    pid,
+                    image,
+                    setup_ns,
+                    span_event_ps,
+                    other_event_ps,
+                    domain: domain.into(),
+                    process_name: process_name.into(),
+                });
+            }
+            Block::Name { recorder, id, text } => {
+                self.recorder(recorder).names.insert(id, tables.name(text));
+            }
+            Block::Track { recorder, id, domain, name } => {
+                self.recorder(recorder).tracks.insert(id, (domain.into(), name.into()));
+            }
+            Block::Run { key, started_ns, deadline_ns, joins, name } => {
+                self.runs
+                    .insert(key, RunEntry { started_ns, deadline_ns, joins, name: name.into() });
+            }
+            Block::Warmup { recorder, run, until } => {
+                self.recorder(recorder).warmups.push((run, until))
+            }
+            Block::Events { recorder, stream, sequence, offset, records } => {
+                let position = found.position_of(records);
+                let stream = self.recorder(recorder).streams.entry(stream).or_default();
+                stream.pieces.push(Piece { sequence, offset, len: records.len() as u32, position });
+                if offset == 0 {
+                    stream.note_start(records);
+                }
+            }
+            Block::Summary { offset, closed, totals } => {
+                self.summary = Some(Summary { range: found.range(), offset, closed, totals });
+            }
+            Block::Unknown { .. } => self.unknown_blocks += 1,
+        }
+    }
+
+    fn recorder(&mut self, id: RecorderId) -> &mut RecorderEntry {
+        self.recorders.entry(id).or_default()
+    }
+}
+
+impl StreamEntry {
+    fn note_start(&mut self, records: &[u8]) {
+        if let Some(Ok((base, Record::Start { thread, dropped, thread_name, name_is_chosen }))) =
+            Records::new(records).next()
+        {
+            self.thread = Some(thread);
+            self.dropped = self.dropped.max(dropped);
+            if (name_is_chosen, Ticks(base)) >= (self.name.0, self.name.1) {
+                self.name = (name_is_chosen, Ticks(base), thread_name.into());
+            }
+        }
+    }
+}

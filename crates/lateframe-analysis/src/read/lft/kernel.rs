@@ -1,0 +1,85 @@
+//! Turns a kernel invocation into a span on its device's track.
+
+use lateframe_core::format::{self, Record};
+
+use super::clock::reference_time;
+use super::thread::Decoder;
+use crate::model::{NameId, Role, Shape, Sink, Span, Tables, Time, Value};
+
+/// The names under which routing fields become arguments.
+pub(super) struct Labels {
+    numbers: [NameId; 4],
+    texts: [NameId; 4],
+}
+
+impl Labels {
+    pub(super) fn new(tables: &mut Tables) -> Self {
+        let numbers = ["bytes", "request_id", "physical_input_index", "output_slot"];
+        let texts = ["phase", "stage", "in_segment", "out_segment"];
+        Self { numbers: numbers.map(|it| tables.name(it)), texts: texts.map(|it| tables.name(it)) }
+    }
+}
+
+pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Time) {
+    let Record::Kernel {
+        track,
+        name,
+        start_ns,
+        duration_ns,
+        frame,
+        bytes,
+        request,
+        input,
+        output,
+        phase,
+        stage,
+        in_segment,
+        out_segment,
+    } = record
+    else {
+        return;
+    };
+    let Ok(duration_ns) = u64::try_from(duration_ns) else {
+        decoder.tally.backward_kernels += 1;
+        return;
+    };
+
+    let mut arguments = Vec::new();
+    if S::WANTS_ARGUMENTS {
+        let labels = &decoder.source.labels;
+        let given = |value: u64| (value > 0).then_some(value);
+        let numbers = [given(bytes), given(request), input.checked_sub(1), output.checked_sub(1)];
+        let numbers = labels.numbers.into_iter().zip(numbers.map(|it| it.map(Value::Unsigned)));
+        let text = |id| (id != format::NameId::NONE).then(|| Value::Name(decoder.name(id)));
+        let texts = labels.texts.into_iter().zip([phase, stage, in_segment, out_segment].map(text));
+        arguments.extend(numbers.chain(texts).filter_map(|(label, value)| Some((label, value?))));
+    }
+
+    let given = decoder.frame(frame, time);
+    let around = decoder.nesting.frames();
+    let (role, frames) = match &given {
+        Some(frame) if around.contains(frame) => (Role::InnerStage, given.as_slice()),
+        Some(_) => (Role::Stage, given.as_slice()),
+        None => (Role::Detail, around),
+    };
+    let (start, end) =
+        (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
+    decoder.sink.span(&Span {
+        track: decoder
+            .recorder
+            .tracks
+            .get(&track)
+            .copied()
+            .unwrap_or(decoder.source.stand_ins.track),
+        name: decoder.name(name),
+        start,
+        end,
+        self_ns: end.ns_since(start),
+        shape: Shape::Free,
+        role,
+        frames,
+        parents: &[],
+        launch: Some((decoder.nesting.track, time)),
+        arguments: &arguments,
+    });
+}

@@ -1,0 +1,214 @@
+//! Reads lateframe's own format, which `docs/trace-format.md` describes.
+//!
+//! Opening checks every block and keeps only definitions and positions. Replaying decodes one thread
+//! at a time, so memory does not grow with the number of spans.
+
+mod clock;
+mod health;
+mod index;
+mod input;
+mod kernel;
+mod runs;
+mod scan;
+mod stream;
+mod thread;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use lateframe_core::format::{self, FILE_HEADER_LEN, HeaderError, Ticks, VERSION};
+
+use clock::Clock;
+use health::{Condition, Tally};
+use index::{About, Index, Piece, RecorderEntry};
+use input::Input;
+use runs::Runs;
+
+use crate::Error;
+use crate::model::{Health, NameId, Process, ProcessId, Sink, Tables, Track, TrackId};
+
+/// A recorder numbers its names densely, so this far beyond their count is damage.
+const ID_SLACK: usize = 1 << 16;
+
+pub(super) struct Source {
+    path: PathBuf,
+    input: Input,
+    condition: Condition,
+    clocks: Vec<Clock>,
+    recorders: Vec<Recorder>,
+    threads: Vec<Thread>,
+    runs: Runs,
+    stand_ins: StandIns,
+    labels: kernel::Labels,
+}
+
+/// For what an event refers to and the file does not define.
+struct StandIns {
+    name: NameId,
+    track: TrackId,
+}
+
+struct Recorder {
+    clock: usize,
+    /// By the recorder's own id.
+    names: Vec<NameId>,
+    tracks: BTreeMap<format::NameId, TrackId>,
+    about: Option<About>,
+}
+
+/// All that one thread wrote: a stream for each copy of the recorder, and for signal handlers.
+struct Thread {
+    track: TrackId,
+    /// The index of each one's recorder, and its pieces in order.
+    streams: Vec<(usize, Vec<Piece>)>,
+}
+
+impl Source {
+    pub(super) fn open(path: &Path, file: File, tables: &mut Tables) -> Result<Self, Error> {
+        let unreadable = |cause| Error::read(path, cause);
+        let input = Input::new(file).map_err(unreadable)?;
+        let mut header = Vec::new();
+        input.read(0, FILE_HEADER_LEN, &mut header).map_err(unreadable)?;
+        let header_is_damaged =
+            check_header(&header).map_err(|problem| Error::content(path, problem))?;
+
+        let mut index = Index::default();
+        let mut damage =
+            scan::scan(&input, |found| index.add(found, tables)).map_err(unreadable)?;
+        if header_is_damaged {
+            damage.insert(0, 0..FILE_HEADER_LEN as u64);
+        }
+        let condition = Condition::new(path, &input, &mut index, damage);
+        let (clock_ids, clocks): (Vec<_>, Vec<_>) = index
+            .clocks
+            .into_iter()
+            .filter_map(|(id, found)| Some((id, Clock::fit(found)?)))
+            .unzip();
+
+        let domain = tables.domain("(unknown domain)");
+        let track =
+            tables.add_track(Track { name: "(unknown track)".into(), domain, thread: None });
+        let mut source = Self {
+            path: path.to_owned(),
+            input,
+            condition,
+            clocks,
+            recorders: Vec::new(),
+            threads: Vec::new(),
+            runs: Runs::new(&index.runs, tables),
+            stand_ins: StandIns { name: tables.name("(unknown name)"), track },
+            labels: kernel::Labels::new(tables),
+        };
+        let mut tracks = Tracks::default();
+        for entry in index.recorders.into_values() {
+            let clock_id = entry.about.as_ref().map_or(0, |about| about.clock);
+            let clock = clock_ids.binary_search(&clock_id).map_err(|_| {
+                Error::content(
+                    path,
+                    "is damaged where it gives its clock's rate, so nothing can be timed",
+                )
+            })?;
+            source.add_recorder(entry, clock, &mut tracks, tables);
+        }
+        Ok(source)
+    }
+
+    fn add_recorder(
+        &mut self,
+        entry: RecorderEntry,
+        clock: usize,
+        known: &mut Tracks,
+        tables: &mut Tables,
+    ) {
+        let RecorderEntry { about, names, tracks, streams, warmups } = entry;
+        let place = self.recorders.len();
+        for (run, until) in warmups {
+            self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);
+        }
+
+        let identity = about.as_ref().map(|about| (about.pid, about.image)).ok_or(place);
+        let process = *known.processes.entry(identity).or_insert_with(|| {
+            let (pid, name) =
+                about.as_ref().map_or((0, "(unknown)"), |it| (it.pid, &it.process_name));
+            tables.add_process(Process { pid, name: name.into() })
+        });
+        let domain = tables.domain(about.as_ref().map_or("cpu", |about| &about.domain));
+        for mut stream in streams.into_values() {
+            let Some(id) = stream.thread else { continue };
+            let (thread, best_name) = known.threads.entry((process, id)).or_insert_with(|| {
+                let track =
+                    Track { name: format!("thread {id}"), domain, thread: Some((process, id)) };
+                self.threads.push(Thread { track: tables.add_track(track), streams: Vec::new() });
+                (self.threads.len() - 1, (false, Ticks(0)))
+            });
+            let (thread, (is_chosen, named_at, name)) = (&mut self.threads[*thread], stream.name);
+            if (is_chosen, named_at) >= *best_name && !name.is_empty() {
+                *best_name = (is_chosen, named_at);
+                tables.tracks[thread.track.index()].name = name;
+            }
+            stream.pieces.sort_unstable();
+            thread.streams.push((place, stream.pieces));
+        }
+
+        let tracks = tracks.into_iter().map(|(id, key)| {
+            let track = known.devices.entry(key).or_insert_with_key(|(domain, name)| {
+                let domain = tables.domain(domain);
+                tables.add_track(Track { name: name.clone(), domain, thread: None })
+            });
+            (id, *track)
+        });
+        let tracks = tracks.collect();
+        let limit = names.len() + ID_SLACK;
+        let mut by_id = vec![self.stand_ins.name, tables.name("(too many names)")];
+        for (id, name) in names.into_iter().map(|(id, name)| (id.0 as usize, name)) {
+            if id < limit {
+                by_id.resize(by_id.len().max(id + 1), self.stand_ins.name);
+                by_id[id] = name;
+            }
+        }
+        self.recorders.push(Recorder { clock, names: by_id, tracks, about });
+    }
+
+    pub(super) fn replay(&self, sink: &mut impl Sink) -> Result<Health, Error> {
+        let mut tally = Tally::default();
+        for thread in &self.threads {
+            thread::replay(self, thread, &mut tally, sink)
+                .map_err(|cause| Error::read(&self.path, cause))?;
+        }
+        Ok(health::assess(self, &tally))
+    }
+}
+
+/// The tracks made so far, so that recorders which name the same one share it.
+#[derive(Default)]
+struct Tracks {
+    /// By process id and image, or by recorder where those were lost.
+    processes: BTreeMap<Result<(u32, u32), usize>, ProcessId>,
+    /// The place in `Source::threads`, and the rank of the name that it has.
+    threads: BTreeMap<(ProcessId, u64), (usize, (bool, Ticks))>,
+    devices: BTreeMap<(String, String), TrackId>,
+}
+
+/// Says whether the header is damaged, or why the file cannot be read at all.
+fn check_header(header: &[u8]) -> Result<bool, String> {
+    match format::check_file_header(header) {
+        _ if header.is_empty() => {
+            Err("is empty; `lateframe record -- COMMAND` makes a trace".into())
+        }
+        Ok(()) => Ok(false),
+        Err(HeaderError::Damaged(VERSION)) => Ok(true),
+        Err(HeaderError::Foreign) => {
+            Err("is not a lateframe trace; `lateframe record -- COMMAND` makes one".into())
+        }
+        Err(HeaderError::Cut) => Err("was cut off inside its header, so it holds nothing".into()),
+        Err(HeaderError::Version(found)) => Err(format!(
+            "is in trace format version {found} and this lateframe reads version {VERSION}; \
+             use a newer release"
+        )),
+        Err(HeaderError::Damaged(found)) => Err(format!(
+            "claims trace format version {found} and this lateframe reads version {VERSION}; \
+             it needs a newer release, or its header is damaged"
+        )),
+    }
+}

@@ -1,0 +1,77 @@
+//! Says which run a key in the file stands for.
+
+use std::collections::BTreeMap;
+
+use lateframe_core::format::{FrameRef, RunKey};
+use rustc_hash::FxHashMap;
+
+use super::clock::reference_time;
+use super::index::RunEntry;
+use crate::model::{FrameId, RunId, Tables, Time, Warmup};
+
+enum Target {
+    Run(RunId),
+    /// Whichever was the newest, of the instances with this place in `Runs::instances`.
+    Newest(usize),
+}
+
+pub(super) struct Runs {
+    targets: FxHashMap<RunKey, Target>,
+    /// For each name, when each instance started, in order.
+    instances: Vec<Vec<(Time, RunId)>>,
+    pub(super) unknown: RunId,
+}
+
+impl Runs {
+    pub(super) fn new(entries: &BTreeMap<RunKey, RunEntry>, tables: &mut Tables) -> Self {
+        let mut entries: Vec<_> = entries.iter().collect();
+        entries.sort_by_key(|(_, run)| (run.joins, run.started_ns));
+        let (mut targets, mut instances) = (FxHashMap::default(), Vec::<Vec<(Time, RunId)>>::new());
+        let mut places = BTreeMap::new();
+        for (&key, run) in entries {
+            let place = *places.entry(&run.name).or_insert_with(|| {
+                instances.push(Vec::new());
+                instances.len() - 1
+            });
+            let (same_name, deadline_ns) = (&mut instances[place], Some(run.deadline_ns));
+            let deadline_ns = deadline_ns.filter(|&ns| ns > 0);
+            if run.joins && !same_name.is_empty() {
+                for &(_, id) in same_name.iter().filter(|_| deadline_ns.is_some()) {
+                    let joined = &mut tables.runs[id.index()];
+                    joined.deadline_ns = joined.deadline_ns.or(deadline_ns);
+                }
+                targets.insert(key, Target::Newest(place));
+            } else {
+                let id = tables.add_run(&run.name, same_name.len() as u32 + 1, deadline_ns);
+                same_name.push((reference_time(run.started_ns), id));
+                targets.insert(key, Target::Run(id));
+            }
+        }
+        Self { targets, instances, unknown: tables.add_run("(unknown run)", 1, None) }
+    }
+
+    /// A run's first mark counts.
+    pub(super) fn end_warmup(&self, key: RunKey, time: Time, tables: &mut Tables) {
+        let warmup = &mut tables.runs[self.run(key, time).index()].warmup;
+        if !matches!(*warmup, Warmup::Until(earlier) if earlier < time) {
+            *warmup = Warmup::Until(time);
+        }
+    }
+
+    pub(super) fn frame(&self, frame: FrameRef, time: Time) -> Option<FrameId> {
+        (frame.run != FrameRef::NONE.run)
+            .then(|| FrameId { run: self.run(frame.run, time), id: frame.id })
+    }
+
+    fn run(&self, key: RunKey, time: Time) -> RunId {
+        match self.targets.get(&key) {
+            Some(&Target::Run(id)) => id,
+            Some(&Target::Newest(place)) => {
+                let instances = &self.instances[place];
+                instances[instances.partition_point(|&(start, _)| start <= time).saturating_sub(1)]
+                    .1
+            }
+            None => self.unknown,
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Decodes one thread: merges its streams by time, and nests what they hold.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io;
+
+use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
+
+use super::clock::{Clock, reference_time};
+use super::health::Tally;
+use super::stream::Stream;
+use super::{Recorder, Source, Thread, kernel};
+use crate::model::{Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Time, Value};
+use crate::read::nesting::Nesting;
+
+pub(super) fn replay(
+    source: &Source,
+    thread: &Thread,
+    tally: &mut Tally,
+    sink: &mut impl Sink,
+) -> io::Result<()> {
+    let mut streams: Vec<_> =
+        thread.streams.iter().map(|(_, pieces)| Stream::new(pieces)).collect();
+    let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
+    let mut nesting = Nesting::new(thread.track);
+    let mut last = Time::MIN;
+    while let Some(Reverse((_, at))) = due.pop() {
+        let recorder = &source.recorders[thread.streams[at].0];
+        let until = due.peek().map_or(Time::MAX, |Reverse((time, _))| *time);
+        let mut decoder = Decoder {
+            source,
+            recorder,
+            clock: &source.clocks[recorder.clock],
+            owner: at as u32,
+            nesting: &mut nesting,
+            tally,
+            sink,
+        };
+        let stream = &mut streams[at];
+        loop {
+            if let Some(next) = decoder.decode(stream, until) {
+                due.push(Reverse((next, at)));
+                break;
+            }
+            if !stream.chunk.is_empty() {
+                last = last.max(decoder.clock.time_of(stream.ticks));
+            }
+            if !stream.next_chunk(&source.input)? {
+                break;
+            }
+        }
+    }
+    tally.unfinished_spans += nesting.finish(last, sink);
+    Ok(())
+}
+
+pub(super) struct Decoder<'a, S> {
+    pub(super) source: &'a Source,
+    pub(super) recorder: &'a Recorder,
+    clock: &'a Clock,
+    /// The stream's number on its thread. An end closes only its own stream's spans.
+    owner: u32,
+    pub(super) nesting: &'a mut Nesting,
+    pub(super) tally: &'a mut Tally,
+    pub(super) sink: &'a mut S,
+}
+
+impl<S: Sink> Decoder<'_, S> {
+    /// Decodes to the end of the chunk, or returns the time of the first record after `until`.
+    fn decode(&mut self, stream: &mut Stream, until: Time) -> Option<Time> {
+        let mut records = Records::new(&stream.chunk[stream.position..]);
+        let (mut ticks, mut span_events, mut other_events) = (stream.ticks, 0, 0);
+        let next = loop {
+            let rest = records.rest();
+            let Some(decoded) = records.next() else { break None };
+            let Ok((delta, record)) = decoded else {
+                self.tally.malformed_chunks += 1;
+                break None;
+            };
+            let now = Ticks(ticks.0.saturating_add(delta));
+            let time = self.clock.time(now, &mut stream.segment);
+            if time > until {
+                records = Records::new(rest);
+                break Some(time);
+            }
+            ticks = now;
+            let understood = match record {
+                Record::Begin { name } => {
+                    span_events += 1;
+                    let name = self.name(name);
+                    self.nesting.begin(time, name, self.owner)
+                }
+                Record::End { under } => {
+                    span_events += 1;
+                    self.end(under, time);
+                    Some(())
+                }
+                Record::Start { .. } => self.resume(now, records.clone(), stream.after_gap),
+                other => {
+                    other_events += u64::from(other.is_event());
+                    self.other(other, time)
+                }
+            };
+            if understood.is_none() {
+                self.tally.malformed_chunks += 1;
+                break None;
+            }
+        };
+        stream.position = stream.chunk.len() - next.map_or(0, |_| records.rest().len());
+        stream.ticks = ticks;
+        self.tally.add_events(self.recorder, span_events, other_events);
+        next
+    }
+
+    #[inline(always)]
+    fn end(&mut self, under: u32, time: Time) {
+        match self.place(under) {
+            Some(place) => self.nesting.end(place, time, self.sink),
+            None => self.tally.surplus_ends += 1,
+        }
+    }
+
+    /// The place of this stream's open span that has `under` others of its spans inside it.
+    #[inline(always)]
+    fn place(&self, under: u32) -> Option<usize> {
+        let open = self.nesting.open();
+        if under == 0 && open.last()?.owner == self.owner {
+            return Some(open.len() - 1);
+        }
+        (0..open.len()).rev().filter(|&place| open[place].owner == self.owner).nth(under as usize)
+    }
+
+    /// Brings the open spans in line with those that a chunk lists at its start.
+    #[cold]
+    fn resume(&mut self, base: Ticks, records: Records, after_gap: bool) -> Option<()> {
+        let time = self.clock.time_of(base);
+        if after_gap {
+            self.nesting.skip_to(time);
+        }
+        let listed: Vec<_> = records
+            .map_while(|decoded| match decoded {
+                Ok((_, Record::Open { name, age_ticks, frame })) => {
+                    let start = self.clock.time_of(Ticks(base.0.saturating_sub(age_ticks)));
+                    Some((self.name(name), start, frame))
+                }
+                _ => None,
+            })
+            .collect();
+        let (mut listed, mut place) = (&listed[..], 0);
+        while let Some(open) = self.nesting.open().get(place) {
+            let identity = (self.nesting.name(place), open.start);
+            if open.owner != self.owner {
+                place += 1;
+            } else if listed.first().is_some_and(|&(name, start, _)| (name, start) == identity) {
+                (listed, place) = (&listed[1..], place + 1);
+            } else {
+                self.tally.unfinished_spans += 1;
+                self.nesting.lose(place, self.sink);
+            }
+        }
+        // What is left began in a chunk that is gone.
+        listed.iter().try_for_each(|&(name, start, frame)| self.begin_stage(start, name, frame))
+    }
+
+    fn begin_stage(&mut self, time: Time, name: NameId, frame: FrameRef) -> Option<()> {
+        self.nesting.begin(time, name, self.owner)?;
+        self.serve(frame, time);
+        Some(())
+    }
+
+    fn serve(&mut self, frame: FrameRef, time: Time) {
+        if let Some((place, frame)) = self.place(0).zip(self.frame(frame, time)) {
+            self.nesting.serve(place, frame);
+        }
+    }
+
+    #[inline(never)]
+    fn other(&mut self, record: Record, time: Time) -> Option<()> {
+        let track = self.nesting.track;
+        match record {
+            Record::Stage { name, frame } => {
+                let name = self.name(name);
+                self.begin_stage(time, name, frame)?;
+            }
+            Record::Serves { frame } => self.serve(frame, time),
+            Record::Argument { under, name, value } if S::WANTS_ARGUMENTS => {
+                if let Some((place, value)) = self.place(under).zip(owned(value)) {
+                    let name = self.name(name);
+                    self.nesting.set_argument(place, name, value);
+                }
+            }
+            Record::Marker { name } => {
+                let name = self.name(name);
+                self.sink.marker(&Marker { track, name, time });
+            }
+            Record::Counter { name, value } => {
+                let name = self.name(name);
+                match owned(value).filter(|value| value.number().is_some()) {
+                    Some(value) => self.sink.counter(&Counter { track, name, time, value }),
+                    None => self.tally.non_finite_counters += 1,
+                }
+            }
+            Record::FrameBegin { frame, at_ns } => {
+                let at = if at_ns == 0 { time } else { reference_time(at_ns) };
+                self.frame_event(frame, time, FrameStep::Begin { at });
+            }
+            Record::FrameEnd { frame, dropped, reason } => {
+                let reason = self.optional_name(reason);
+                let step = if dropped { FrameStep::Drop { reason } } else { FrameStep::Finish };
+                self.frame_event(frame, time, step);
+            }
+            Record::Wait { frame, stage, resource } => {
+                let (stage, resource) = (self.name(stage), self.optional_name(resource));
+                self.frame_event(frame, time, FrameStep::Ready { stage, resource });
+            }
+            Record::Kernel { .. } => kernel::replay(self, record, time),
+            Record::Unknown { .. } => self.tally.unknown_records += 1,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn frame_event(&mut self, frame: FrameRef, time: Time, step: FrameStep) {
+        if let Some(frame) = self.frame(frame, time) {
+            self.sink.frame(&FrameEvent { frame, time, step });
+        }
+    }
+
+    pub(super) fn frame(&mut self, frame: FrameRef, time: Time) -> Option<FrameId> {
+        let frame = self.source.runs.frame(frame, time)?;
+        self.tally.unknown_runs |= frame.run == self.source.runs.unknown;
+        Some(frame)
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self, id: format::NameId) -> NameId {
+        self.recorder.names.get(id.0 as usize).copied().unwrap_or(self.source.stand_ins.name)
+    }
+
+    fn optional_name(&self, id: format::NameId) -> Option<NameId> {
+        (id != format::NameId::NONE).then(|| self.name(id))
+    }
+}
+
+fn owned(value: format::Value) -> Option<Value> {
+    Some(match value {
+        format::Value::Signed(value) => Value::Signed(value),
+        format::Value::Unsigned(value) => Value::Unsigned(value),
+        format::Value::Float(value) => Value::Float(value),
+        format::Value::Bool(value) => Value::Bool(value),
+        format::Value::Text(text) => Value::Text(text.into()),
+        format::Value::Unknown => return None,
+    })
+}

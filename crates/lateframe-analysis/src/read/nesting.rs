@@ -1,0 +1,155 @@
+//! Turns one track's begins and ends, in time order, into spans with self time and frames.
+
+use crate::model::{Argument, FrameId, NameId, Role, Shape, Sink, Span, Time, TrackId, Value};
+
+/// Far above any real call stack. It bounds the work for an end that is not the innermost.
+pub(super) const MAX_DEPTH: usize = 4096;
+
+pub(super) struct Open {
+    /// The reader's own label, such as the stream that began the span.
+    pub(super) owner: u32,
+    pub(super) start: Time,
+    self_ns: u64,
+    role: Role,
+    /// The place on the stack of the innermost stage at or around this span.
+    stage: Option<u16>,
+    details: Option<Box<Details>>,
+}
+
+/// Apart from `Open`, since most spans have none.
+#[derive(Default)]
+struct Details {
+    frames: Vec<FrameId>,
+    arguments: Vec<Argument>,
+}
+
+pub(super) struct Nesting {
+    pub(super) track: TrackId,
+    open: Vec<Open>,
+    /// The name of each in `open`.
+    names: Vec<NameId>,
+    last: Time,
+}
+
+impl Nesting {
+    pub(super) fn new(track: TrackId) -> Self {
+        Self { track, open: Vec::new(), names: Vec::new(), last: Time::MIN }
+    }
+
+    pub(super) fn open(&self) -> &[Open] {
+        &self.open
+    }
+
+    pub(super) fn name(&self, place: usize) -> NameId {
+        self.names[place]
+    }
+
+    /// Gives the time since the last begin or end to the innermost span.
+    #[inline(always)]
+    fn advance(&mut self, time: Time) {
+        if let Some(innermost) = self.open.last_mut() {
+            innermost.self_ns += time.ns_since(self.last);
+        }
+        self.last = self.last.max(time);
+    }
+
+    /// `None` if the track is nested too deep already.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, start: Time, name: NameId, owner: u32) -> Option<()> {
+        if self.open.len() >= MAX_DEPTH {
+            return None;
+        }
+        self.advance(start);
+        let stage = self.open.last().and_then(|parent| parent.stage);
+        self.open.push(Open { owner, start, self_ns: 0, role: Role::Detail, stage, details: None });
+        self.names.push(name);
+        Some(())
+    }
+
+    /// Counts no self time up to `time`, because what happened before it is not known.
+    pub(super) fn skip_to(&mut self, time: Time) {
+        self.last = self.last.max(time);
+    }
+
+    /// Makes the span at `place` a stage of `frame`, as well as of any that it already serves.
+    pub(super) fn serve(&mut self, place: usize, frame: FrameId) {
+        if self.open[place].role == Role::Detail {
+            let inner = self.frames_at(place).contains(&frame);
+            self.open[place].role = if inner { Role::InnerStage } else { Role::Stage };
+            self.link_stages();
+        }
+        self.open[place].details.get_or_insert_default().frames.push(frame);
+    }
+
+    /// A later value for the same name replaces the earlier.
+    pub(super) fn set_argument(&mut self, place: usize, name: NameId, value: Value) {
+        let arguments = &mut self.open[place].details.get_or_insert_default().arguments;
+        arguments.retain(|(earlier, _)| *earlier != name);
+        arguments.push((name, value));
+    }
+
+    /// The frames of the innermost open stage.
+    pub(super) fn frames(&self) -> &[FrameId] {
+        self.open.len().checked_sub(1).map_or(&[], |innermost| self.frames_at(innermost))
+    }
+
+    #[inline(always)]
+    fn frames_at(&self, place: usize) -> &[FrameId] {
+        let details = self.open[place].stage.and_then(|at| self.open[at as usize].details.as_ref());
+        details.map_or(&[], |details| &details.frames)
+    }
+
+    #[inline(always)]
+    pub(super) fn end(&mut self, place: usize, time: Time, sink: &mut impl Sink) {
+        self.advance(time);
+        let is_innermost = place + 1 == self.open.len();
+        self.close(place, if is_innermost { Shape::Nested } else { Shape::Crossing }, sink);
+    }
+
+    /// Gives up on the span at `place`, whose end was lost.
+    pub(super) fn lose(&mut self, place: usize, sink: &mut impl Sink) {
+        self.close(place, Shape::EndLost, sink);
+    }
+
+    /// Reports the spans that are still open at `time`, and says how many there were.
+    pub(super) fn finish(mut self, time: Time, sink: &mut impl Sink) -> u64 {
+        self.advance(time);
+        let count = self.open.len();
+        (0..count).rev().for_each(|place| self.close(place, Shape::Unfinished, sink));
+        count as u64
+    }
+
+    #[inline(always)]
+    fn close(&mut self, place: usize, shape: Shape, sink: &mut impl Sink) {
+        let open = &self.open[place];
+        sink.span(&Span {
+            track: self.track,
+            name: self.names[place],
+            start: open.start,
+            end: self.last,
+            self_ns: open.self_ns,
+            shape,
+            role: open.role,
+            frames: self.frames_at(place),
+            parents: &self.names[..place],
+            launch: None,
+            arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
+        });
+        if place + 1 == self.open.len() {
+            self.open.pop();
+            self.names.pop();
+        } else {
+            self.open.remove(place);
+            self.names.remove(place);
+            self.link_stages();
+        }
+    }
+
+    fn link_stages(&mut self) {
+        let mut stage = None;
+        for (place, open) in self.open.iter_mut().enumerate() {
+            stage = (open.role != Role::Detail).then_some(place as u16).or(stage);
+            open.stage = stage;
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The report as one table, whose first column says what each row is.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::analyse::{Figures, Frames, Summary};
+
+/// A cell is empty where the figure does not apply, or could not be measured.
+#[derive(Default, Serialize)]
+struct Row<'a> {
+    kind: &'static str,
+    name: Cow<'a, str>,
+    domain: Cow<'a, str>,
+    instance: Option<u32>,
+    id: Option<u64>,
+    count: Option<u64>,
+    total_ns: Option<u64>,
+    self_ns: Option<u64>,
+    min_ns: Option<u64>,
+    mean_ns: Option<u64>,
+    p50_ns: Option<u64>,
+    p90_ns: Option<u64>,
+    p99_ns: Option<u64>,
+    p999_ns: Option<u64>,
+    max_ns: Option<u64>,
+    late: Option<u64>,
+    dropped: Option<u64>,
+    deadline_ns: Option<u64>,
+    throughput_hz: Option<f64>,
+    utilisation: Option<f64>,
+    min: Option<f64>,
+    mean: Option<f64>,
+    max: Option<f64>,
+}
+
+/// A spreadsheet takes a cell that starts with one of these for a formula, unless `'` comes first.
+fn text(cell: &str) -> Cow<'_, str> {
+    let is_formula =
+        cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']);
+    if is_formula { format!("'{cell}").into() } else { cell.into() }
+}
+
+impl<'a> Row<'a> {
+    fn new(kind: &'static str, name: &'a str, count: Option<u64>) -> Self {
+        Self { kind, name: text(name), count, ..Self::default() }
+    }
+
+    fn times(self, summary: Summary) -> Self {
+        let Summary { min_ns, mean_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns } = summary;
+        Self { min_ns, mean_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns, ..self }
+    }
+
+    fn total(self, domain: &'a str, total_ns: u64) -> Self {
+        Self { domain: text(domain), total_ns: Some(total_ns), ..self }
+    }
+
+    fn frames(kind: &'static str, name: &'a str, frames: &Frames) -> Self {
+        let Frames { count, late, dropped, deadline_ns, throughput_hz, latency, .. } = *frames;
+        let row = Self::new(kind, name, Some(count)).times(latency);
+        Self { late, dropped: Some(dropped), deadline_ns, throughput_hz, ..row }
+    }
+}
+
+pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let mut rows = vec![Row::frames("frames", "", &report.frames)];
+    let warmup = &report.frames.warmup;
+    let row = Row::new("warmup", "", Some(warmup.count)).times(warmup.latency);
+    rows.push(Row { dropped: Some(warmup.dropped), ..row });
+    for run in &report.runs {
+        rows.push(Row {
+            instance: Some(run.instance),
+            ..Row::frames("run", &run.name, &run.frames)
+        });
+    }
+    for frame in &report.worst_frames {
+        let (instance, id, deadline_ns) = (Some(frame.instance), Some(frame.id), frame.deadline_ns);
+        let row = Row::new("worst_frame", &frame.run, None).total("", frame.latency_ns);
+        rows.push(Row { instance, id, deadline_ns, ..row });
+    }
+    for stage in &report.stages {
+        let row =
+            |kind, count, ns| Row::new(kind, &stage.name, Some(count)).total(&stage.domain, ns);
+        rows.push(row("stage", stage.count, stage.total_ns).times(stage.time));
+        rows.push(row("wait", stage.wait.count, stage.wait.total_ns).times(stage.wait.time));
+    }
+    for span in &report.spans {
+        let row = Row::new("span", &span.name, Some(span.count)).total(&span.domain, span.total_ns);
+        rows.push(Row { self_ns: Some(span.self_ns), ..row.times(span.time) });
+    }
+    for domain in &report.domains {
+        let row = |kind, name, spans, busy_ns, utilisation| Row {
+            utilisation,
+            ..Row::new(kind, name, Some(spans)).total(&domain.name, busy_ns)
+        };
+        rows.push(row("domain", &domain.name, domain.spans, domain.busy_ns, domain.utilisation));
+        for track in &domain.tracks {
+            let row = row("track", &track.name, track.spans, track.busy_ns, track.utilisation);
+            rows.push(Row { id: track.thread, ..row });
+        }
+    }
+    for counter in &report.counters {
+        let (min, mean, max) = (Some(counter.min), Some(counter.mean), Some(counter.max));
+        rows.push(Row {
+            min,
+            mean,
+            max,
+            ..Row::new("counter", &counter.name, Some(counter.count))
+        });
+    }
+    rows.extend(report.markers.iter().map(|it| Row::new("marker", &it.name, Some(it.count))));
+
+    let health = &report.health;
+    rows.push(Row::new("health", "events", Some(health.events)));
+    rows.push(Row::new("health", "lost_events", health.lost_events));
+    rows.push(Row::new("health", "unfinished_spans", Some(health.unfinished_spans)));
+    rows.extend(
+        health.cost.iter().map(|it| Row::new("health", "cost", None).total("", it.events_ns)),
+    );
+    rows.extend(
+        health
+            .clocks
+            .iter()
+            .map(|clock| Row { max_ns: clock.error_ns, ..Row::new("clock", clock.source, None) }),
+    );
+    rows.extend(health.warnings.iter().map(|warning| Row::new("warning", warning, None)));
+
+    let mut table = csv::Writer::from_writer(Vec::new());
+    rows.into_iter().try_for_each(|row| table.serialize(row))?;
+    out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
+}

@@ -1,0 +1,77 @@
+//! Lines up text in columns that fit the page.
+
+use std::io::{self, Write};
+
+use unicode_truncate::{Alignment, UnicodeTruncateStr};
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::units::printable;
+
+const PAGE_WIDTH: usize = 100;
+const GAP: usize = 2;
+
+pub(super) struct Table {
+    /// Columns of words are set to the left, and cut where the page is too narrow.
+    is_words: Vec<bool>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// The first heading is the table's title. A heading that starts with `<` is over words.
+    pub(super) fn new(headings: &[&str]) -> Self {
+        let is_words = headings.iter().map(|heading| heading.starts_with('<')).collect();
+        let row = headings.iter().map(|heading| heading.trim_start_matches('<').into()).collect();
+        Self { is_words, rows: vec![row] }
+    }
+
+    pub(super) fn row(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
+        let cells = [format!("  {name}")].into_iter().chain(cells);
+        self.rows.push(cells.map(|cell| printable(&cell)).collect());
+    }
+
+    /// Writes a blank line and the table, or nothing if it has no rows.
+    pub(super) fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.rows.len() == 1 {
+            return Ok(());
+        }
+        writeln!(out)?;
+        let widths = self.widths();
+        for row in &self.rows {
+            let cells =
+                row.iter().zip(&widths).zip(&self.is_words).map(|((cell, &width), &words)| {
+                    let side = if words { Alignment::Left } else { Alignment::Right };
+                    shorten(cell, width).unicode_pad(width, side, true).into_owned()
+                });
+            line(out, cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end())?;
+        }
+        Ok(())
+    }
+
+    fn widths(&self) -> Vec<usize> {
+        let widest =
+            |at| self.rows.iter().filter_map(|row| row.get(at)).map(|it: &String| it.width()).max();
+        let columns = 0..self.is_words.len();
+        let mut widths: Vec<_> =
+            columns.clone().map(|at| widest(at).unwrap_or(0).min(PAGE_WIDTH)).collect();
+        while widths.iter().sum::<usize>() + GAP * (widths.len() - 1) > PAGE_WIDTH {
+            let words = columns.clone().filter(|&at| self.is_words[at] && widths[at] > 1);
+            let Some(at) = words.max_by_key(|&at| widths[at]) else { break };
+            widths[at] -= 1;
+        }
+        widths
+    }
+}
+
+/// Writes one line, cut to the page.
+pub(super) fn line(out: &mut impl Write, text: &str) -> io::Result<()> {
+    writeln!(out, "{}", shorten(&printable(text), PAGE_WIDTH))
+}
+
+/// Cuts from the middle, since names in a family tend to differ at either end.
+pub(super) fn shorten(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let (start, used) = text.unicode_truncate(width.saturating_sub(1) * 2 / 3);
+    format!("{start}…{}", text.unicode_truncate_start(width.saturating_sub(1 + used)).0)
+}

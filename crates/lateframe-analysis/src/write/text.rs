@@ -1,0 +1,246 @@
+//! The report for a terminal: frames first, then where their time went, then the recording's health.
+
+use std::io::{self, Write};
+
+use bytesize::ByteSize;
+
+use super::table::{Table, line, shorten};
+use crate::analyse::{Figures, Frames, WorstFrame};
+use crate::model::Health;
+use crate::model::units::{count, duration, number, percent, three_digits};
+
+/// A long table shows this many rows. JSON and CSV have them all.
+const ROWS: usize = 20;
+const FEW_ROWS: usize = 5;
+
+pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    headline(report, out)?;
+    latency(report, out)?;
+    worst_frames(report, out)?;
+    stages(report, out)?;
+    spans(report, out)?;
+    domains(report, out)?;
+    instants(report, out)?;
+    writeln!(out, "\nHealth")?;
+    health(report).iter().try_for_each(|text| line(out, &format!("  {text}")))
+}
+
+pub(super) fn write_brief(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    headline(report, out)?;
+    let latency = &report.frames.latency;
+    if report.frames.count > 0 {
+        let [p50, p99, max] = [latency.p50_ns, latency.p99_ns, latency.max_ns].map(time);
+        line(out, &format!("Latency: p50 {p50}, p99 {p99}, max {max}"))?;
+    }
+    line(out, &events(&report.health))
+}
+
+fn time(ns: Option<u64>) -> String {
+    ns.map_or("-".into(), duration)
+}
+
+pub(super) fn run_label(name: &str, instance: u32) -> String {
+    if instance > 1 { format!("{name} #{instance}") } else { name.into() }
+}
+
+fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let spans = count(report.spans.iter().map(|row| row.count).sum(), "span");
+    let traces = shorten(&report.traces.join(", "), 50);
+    line(out, &format!("{traces}: {spans} over {}", duration(report.duration_ns)))?;
+    if !report.runs.is_empty() {
+        line(out, &frame_counts(&report.frames))?;
+    }
+    if !report.health.intact || report.health.lost_events != Some(0) {
+        line(out, "These figures cover only part of what happened: some events are lost.")?;
+    }
+    Ok(())
+}
+
+fn frame_counts(frames: &Frames) -> String {
+    let mut parts = vec![count(frames.count, "frame")];
+    if let Some(late) = frames.late.filter(|_| frames.count > 0) {
+        let share = percent(late as f64 / frames.count as f64);
+        let deadline = frames.deadline_ns.map(|ns| format!(" for the {} deadline", duration(ns)));
+        parts.push(format!("{} late ({share}){}", number(late), deadline.unwrap_or_default()));
+    }
+    parts.push(format!("{} dropped", number(frames.dropped)));
+    parts.extend(
+        (frames.unfinished > 0).then(|| format!("{} unfinished", number(frames.unfinished))),
+    );
+    parts.extend(frames.throughput_hz.map(|hertz| format!("{} a second", three_digits(hertz))));
+    parts.join(", ")
+}
+
+/// Writes `table`, and says how many of `all` rows it left out.
+fn write_part(table: &Table, all: usize, shown: usize, out: &mut impl Write) -> io::Result<()> {
+    table.write(out)?;
+    match all.saturating_sub(shown) {
+        0 => Ok(()),
+        more => line(out, &format!("  and {} more, in --format json or csv", number(more as u64))),
+    }
+}
+
+fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let headings =
+        ["<Latency", "frames", "late", "min", "mean", "p50", "p90", "p99", "p99.9", "max"];
+    let mut table = Table::new(&headings);
+    let mut row = |name: &str, frames: &Frames| {
+        let counts = [number(frames.count), frames.late.map_or("-".into(), number)];
+        table.row(name, counts.into_iter().chain(frames.latency.columns().map(time)));
+    };
+    if report.runs.len() > 1 {
+        row("all runs", &report.frames);
+    }
+    for run in report.runs.iter().take(ROWS) {
+        row(&run_label(&run.name, run.instance), &run.frames);
+    }
+    let warmup = &report.frames.warmup;
+    if warmup.count > 0 {
+        let counts = [number(warmup.count), String::new()];
+        table.row("warm-up", counts.into_iter().chain(warmup.latency.columns().map(time)));
+    }
+    write_part(&table, report.runs.len(), ROWS, out)?;
+
+    let mut table = Table::new(&["<Dropped frames", "count"]);
+    let reasons = &report.frames.drop_reasons;
+    reasons.iter().take(FEW_ROWS).for_each(|row| table.row(&row.reason, [number(row.count)]));
+    if warmup.dropped > 0 {
+        table.row("in warm-up", [number(warmup.dropped)]);
+    }
+    write_part(&table, reasons.len(), FEW_ROWS, out)
+}
+
+fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let headings =
+        ["<Worst frames", "id", "at", "latency", "late by", "<longest stage", "<longest wait"];
+    let mut table = Table::new(&headings);
+    for frame in report.worst_frames.iter().take(FEW_ROWS) {
+        let WorstFrame { id, start_ns, latency_ns, deadline_ns, ref stages, .. } = *frame;
+        let late_by =
+            deadline_ns.map(|limit| latency_ns.saturating_sub(limit)).filter(|&ns| ns > 0);
+        let stage = stages.iter().max_by_key(|stage| stage.ns);
+        let wait = stages.iter().filter_map(|stage| Some((stage.wait_ns?, &stage.name))).max();
+        table.row(
+            &run_label(&frame.run, frame.instance),
+            [
+                id.to_string(),
+                duration(start_ns),
+                duration(latency_ns),
+                time(late_by),
+                stage.map_or("-".into(), |stage| format!("{} {}", duration(stage.ns), stage.name)),
+                wait.map_or("-".into(), |(ns, name)| format!("{} for {name}", duration(ns))),
+            ],
+        );
+    }
+    table.write(out)
+}
+
+fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let headings =
+        ["<Stages", "<domain", "count", "mean", "p50", "p99", "max", "wait p50", "wait p99"];
+    let mut table = Table::new(&headings);
+    for row in report.stages.iter().take(ROWS) {
+        let (own, wait) = (row.time, row.wait.time);
+        let times = [own.mean_ns, own.p50_ns, own.p99_ns, own.max_ns, wait.p50_ns, wait.p99_ns];
+        table.row(
+            &row.name,
+            [row.domain.clone(), number(row.count)].into_iter().chain(times.map(time)),
+        );
+    }
+    write_part(&table, report.stages.len(), ROWS, out)
+}
+
+fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let title = if report.frames.warmup.count > 0 { "<Spans, with warm-up" } else { "<Spans" };
+    let mut table = Table::new(&[title, "<domain", "count", "self", "total", "p50", "p99", "max"]);
+    for row in report.spans.iter().take(ROWS) {
+        let times = [
+            Some(row.self_ns),
+            Some(row.total_ns),
+            row.time.p50_ns,
+            row.time.p99_ns,
+            row.time.max_ns,
+        ];
+        table.row(
+            &row.name,
+            [row.domain.clone(), number(row.count)].into_iter().chain(times.map(time)),
+        );
+    }
+    write_part(&table, report.spans.len(), ROWS, out)
+}
+
+fn domains(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    const TRACKS: usize = 8;
+    let mut table = Table::new(&["<Domains and tracks", "spans", "busy", "utilisation"]);
+    let cells = |spans, busy_ns, share: Option<f64>| {
+        [number(spans), duration(busy_ns), share.map_or("-".into(), percent)]
+    };
+    let all_tracks = || report.domains.iter().flat_map(|domain| &domain.tracks);
+    let first_pid = all_tracks().find_map(|track| track.pid);
+    let several_processes = all_tracks().any(|track| track.pid.is_some() && track.pid != first_pid);
+    let mut shown = 0;
+    for domain in report.domains.iter().take(ROWS) {
+        table.row(&domain.name, cells(domain.spans, domain.busy_ns, domain.utilisation));
+        for track in domain.tracks.iter().take(TRACKS) {
+            let process = track.process.as_ref().zip(track.pid).filter(|_| several_processes);
+            let process = process.map(|(name, pid)| format!(" ({name} {pid})")).unwrap_or_default();
+            let name = format!("  {}{process}", track.name);
+            table.row(&name, cells(track.spans, track.busy_ns, track.utilisation));
+            shown += 1;
+        }
+    }
+    write_part(&table, all_tracks().count(), shown, out)
+}
+
+fn instants(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&["<Counters", "samples", "min", "mean", "max"]);
+    let value = |value: f64| match value.fract() == 0.0 && value.abs() < 1e15 {
+        true => format!("{value:.0}"),
+        false => three_digits(value),
+    };
+    for row in report.counters.iter().take(ROWS) {
+        table.row(&row.name, [number(row.count), value(row.min), value(row.mean), value(row.max)]);
+    }
+    write_part(&table, report.counters.len(), ROWS, out)?;
+
+    let mut table = Table::new(&["<Markers", "count"]);
+    report.markers.iter().take(FEW_ROWS).for_each(|row| table.row(&row.name, [number(row.count)]));
+    write_part(&table, report.markers.len(), FEW_ROWS, out)
+}
+
+fn events(health: &Health) -> String {
+    let lost = health.lost_events.map_or("an unknown number".into(), number);
+    let size = ByteSize(health.trace_bytes).display().si();
+    let mut text = format!("{} in {size}, {lost} lost", count(health.events, "event"));
+    if health.unfinished_spans > 0 {
+        text += &format!(", {}", count(health.unfinished_spans, "unfinished span"));
+    }
+    if !health.intact {
+        text += "; the file is not whole";
+    }
+    text
+}
+
+fn health(report: &Figures) -> Vec<String> {
+    let mut lines = vec![events(&report.health)];
+    lines.extend(report.health.clocks.iter().map(|clock| {
+        let rate = three_digits(clock.hertz as f64 / 1e6);
+        let fit = match clock.error_ns {
+            Some(0) => String::new(),
+            Some(ns) => format!(", within {} of CLOCK_MONOTONIC", duration(ns)),
+            None => ", unaligned".into(),
+        };
+        format!("Clock: {} at {rate} MHz{fit}", clock.source)
+    }));
+    if let Some(cost) = &report.health.cost {
+        let (span, events) = (three_digits(cost.span_ns), duration(cost.events_ns));
+        let share =
+            (report.duration_ns > 0).then(|| cost.events_ns as f64 / report.duration_ns as f64);
+        let share =
+            share.map(|share| format!(" ({} of one core)", percent(share))).unwrap_or_default();
+        lines.push(format!("Recording cost about {events}{share}, at {span} ns a span"));
+        let (setup, drain) = (duration(cost.setup_ns), time(cost.drain_cpu_ns));
+        lines.push(format!("Set-up took {setup}, and the drain used {drain} of CPU"));
+    }
+    lines
+}

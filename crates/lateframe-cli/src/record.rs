@@ -1,0 +1,85 @@
+//! `lateframe record`.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use lateframe_analysis::{Options, Trace};
+use lateframe_core::format::Mode;
+use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
+
+use crate::arguments::Record;
+use crate::child::Supervisor;
+use crate::output::{say, summarise};
+
+/// The statuses that a shell gives.
+const NOT_FOUND: u8 = 127;
+const NOT_EXECUTABLE: u8 = 126;
+
+pub(crate) fn run(arguments: &Record) -> Result<ExitCode> {
+    let (output, program) = (&arguments.output, &arguments.command[0]);
+    let mut supervisor = Supervisor::new()?;
+    let recording = Recording::create(output, &settings(arguments))
+        .with_context(|| format!("cannot record to {}", output.display()))?;
+    let drain = DrainThread::spawn(&recording)?;
+
+    let mut command = Command::new(program);
+    command.args(&arguments.command[1..]).env(JOIN_VARIABLE, recording.address());
+    let status = command.spawn().map(|child| supervisor.wait(child));
+    drain.stop();
+    let closed = recording.close();
+
+    // The command has run, so its status stands whatever became of the trace.
+    let status = match status {
+        Ok(status) => status?,
+        Err(error) => {
+            say(&format!("cannot run {}: {error}", program.display()));
+            if closed.is_ok_and(|closed| !closed.kept_previous) {
+                std::fs::remove_file(recording.output())?;
+            }
+            let not_found = error.kind() == ErrorKind::NotFound;
+            return Ok(if not_found { NOT_FOUND } else { NOT_EXECUTABLE }.into());
+        }
+    };
+    let closed = closed.with_context(|| format!("cannot finish {}", output.display()));
+    if let Err(error) = closed.and_then(|closed| conclude(output, &closed, arguments.paused)) {
+        say(&format!("{error:#}"));
+    }
+    Ok(status.into())
+}
+
+fn settings(arguments: &Record) -> Settings {
+    Settings {
+        mode: if arguments.ring { Mode::RING } else { Mode::STREAM },
+        pool_len: arguments.pool_size.map_or(Settings::default().pool_len, |size| size.0),
+        max_trace_len: arguments.max_size.map(|size| size.0),
+        start_paused: arguments.paused,
+        monotonic_clock: arguments.monotonic_clock,
+        keep_previous: true,
+        external_drain: true,
+    }
+}
+
+fn conclude(output: &Path, closed: &Closed, paused: bool) -> Result<()> {
+    let name = output.display();
+    if closed.totals.committed > 0 {
+        summarise(&Trace::open(output, &Options::new())?)?;
+        say(&format!("next: lateframe report {name}"));
+        return Ok(());
+    }
+    let file = if closed.kept_previous { "was left as it was" } else { "holds none" };
+    say(&format!("the command recorded no events, so {name} {file}"));
+    say(match closed {
+        _ if closed.totals.unrecorded_processes > 0 => {
+            "there was no room for its pool; set LATEFRAME_POOL_DIR to a folder that has room"
+        }
+        _ if closed.recorders == 0 => {
+            "add the lateframe crate to the program (without its `off` feature) and mark work with \
+             `lateframe::span!`; a wrapper such as sudo must pass LATEFRAME_JOIN on"
+        }
+        _ if paused => "it was started with --paused, and must call `lateframe::resume()`",
+        _ => "it has the recorder, but reached no `lateframe::span!` or other event",
+    });
+    Ok(())
+}
