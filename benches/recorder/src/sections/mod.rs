@@ -1,0 +1,30 @@
+//! The parts of a run. Each prints its own tables.
+
+pub mod dense;
+pub mod single_calls;
+mod span;
+pub mod sparse;
+
+use anyhow::Result;
+
+use crate::bench::Bench;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Section {
+    /// The cost of a span, beside the floor and the peers
+    Span,
+    /// 50 M spans flat out: losses, size, memory, the slowest calls, and `lateframe report`
+    Dense,
+    /// The size of long spans
+    Sparse,
+}
+
+impl Section {
+    pub fn run(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Span => span::run(bench),
+            Self::Dense => dense::run(bench).and_then(|()| single_calls::run(bench)),
+            Self::Sparse => sparse::run(bench),
+        }
+    }
+}
