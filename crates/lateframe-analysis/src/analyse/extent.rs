@@ -1,6 +1,8 @@
 //! The stretch of time that a trace covers.
 
-use crate::model::{Counter, FrameEvent, FrameStep, Marker, Sink, Span, Time};
+use crate::model::{
+    Counter, FrameEvent, FrameId, FrameStep, Marker, PlainSpan, Sink, Span, Time, TrackId,
+};
 
 pub(crate) struct Extent {
     first: Time,
@@ -33,6 +35,12 @@ impl Sink for Extent {
     #[inline(always)]
     fn span(&mut self, span: &Span) {
         self.cover(span.start, span.end);
+    }
+
+    fn plain_spans(&mut self, _: TrackId, _: &[FrameId], spans: &[PlainSpan]) {
+        if let Some(last) = spans.last() {
+            self.cover(spans.iter().map(|span| span.start).fold(last.start, Time::min), last.end);
+        }
     }
 
     fn marker(&mut self, marker: &Marker) {

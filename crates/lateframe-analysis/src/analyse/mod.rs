@@ -25,7 +25,9 @@ use worst::Worst;
 pub(crate) use worst::WorstFrame;
 
 use crate::model::units::count;
-use crate::model::{Counter, FrameEvent, Health, Marker, Sink, Span, Tables};
+use crate::model::{
+    Counter, FrameEvent, FrameId, Health, Marker, PlainSpan, Sink, Span, Tables, TrackId,
+};
 use crate::{Error, Trace};
 
 /// The figures of a trace. [`Report::write`] renders them.
@@ -75,14 +77,21 @@ struct Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
-    #[inline(always)]
     fn span(&mut self, span: &Span) {
         self.extent.span(span);
         if span.is_finished() {
-            self.spans.add(span, self.tables[span.track].domain);
+            let Span { name, start, end, self_ns, .. } = *span;
+            self.spans
+                .add(&[PlainSpan { name, start, end, self_ns }], self.tables[span.track].domain);
             self.utilisation.add(span);
             self.frames.span(span);
         }
+    }
+
+    fn plain_spans(&mut self, track: TrackId, frames: &[FrameId], spans: &[PlainSpan]) {
+        self.extent.plain_spans(track, frames, spans);
+        self.spans.add(spans, self.tables[track].domain);
+        self.utilisation.add_plain(track, spans);
     }
 
     fn marker(&mut self, marker: &Marker) {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
-use crate::model::{DomainId, NameId, Span, Tables};
+use crate::model::{DomainId, NameId, PlainSpan, Tables};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -40,15 +40,18 @@ impl Spans {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn add(&mut self, span: &Span, domain: DomainId) {
-        let place = match self.recent[span.name.index()] {
-            Some((recent, place)) if recent == domain => place as usize,
-            _ => self.look_up(span.name, domain),
-        };
-        let tally = &mut self.tallies[place];
-        tally.time.add(span.duration_ns());
-        tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
+    pub(super) fn add(&mut self, spans: &[PlainSpan], domain: DomainId) {
+        for same in spans.chunk_by(|a, b| a.name == b.name) {
+            let place = match self.recent[same[0].name.index()] {
+                Some((recent, place)) if recent == domain => place as usize,
+                _ => self.look_up(same[0].name, domain),
+            };
+            let tally = &mut self.tallies[place];
+            for span in same {
+                tally.time.add(span.end.ns_since(span.start));
+                tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
+            }
+        }
     }
 
     #[cold]

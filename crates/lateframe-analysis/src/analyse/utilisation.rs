@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::model::{Shape, Span, Tables, Time, Track};
+use crate::model::{PlainSpan, Shape, Span, Tables, Time, Track, TrackId};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -55,7 +55,13 @@ impl Utilisation {
         Self(vec![Load::default(); tables.tracks.len()])
     }
 
-    #[inline(always)]
+    pub(super) fn add_plain(&mut self, track: TrackId, spans: &[PlainSpan]) {
+        let load = &mut self.0[track.index()];
+        load.spans += spans.len() as u64;
+        load.nested_ns =
+            spans.iter().map(|span| span.self_ns).fold(load.nested_ns, u64::saturating_add);
+    }
+
     pub(super) fn add(&mut self, span: &Span) {
         let load = &mut self.0[span.track.index()];
         load.spans += 1;

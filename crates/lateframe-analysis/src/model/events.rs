@@ -104,6 +104,15 @@ impl Span<'_> {
     }
 }
 
+/// A finished, nested span that is no stage and has no arguments, as nearly all are.
+#[derive(Clone, Copy)]
+pub(crate) struct PlainSpan {
+    pub(crate) name: NameId,
+    pub(crate) start: Time,
+    pub(crate) end: Time,
+    pub(crate) self_ns: u64,
+}
+
 pub(crate) struct Marker {
     pub(crate) track: TrackId,
     pub(crate) name: NameId,
@@ -138,8 +147,32 @@ pub(crate) enum FrameStep {
 pub(crate) trait Sink {
     /// Where false, readers do not gather arguments.
     const WANTS_ARGUMENTS: bool = false;
+    /// Where false, `Span::parents` may be empty, and readers may use [`Sink::plain_spans`].
+    const WANTS_PARENTS: bool = false;
 
     fn span(&mut self, span: &Span);
+
+    /// `spans` are in the order in which they ended.
+    fn plain_spans(&mut self, track: TrackId, frames: &[FrameId], spans: &[PlainSpan]) {
+        for &PlainSpan { name, start, end, self_ns } in spans {
+            let (shape, role, launch) = (Shape::Nested, Role::Detail, None);
+            let (parents, arguments) = (&[], &[]);
+            self.span(&Span {
+                track,
+                name,
+                start,
+                end,
+                self_ns,
+                shape,
+                role,
+                frames,
+                parents,
+                launch,
+                arguments,
+            });
+        }
+    }
+
     fn marker(&mut self, _marker: &Marker) {}
     fn counter(&mut self, _counter: &Counter) {}
     fn frame(&mut self, _event: &FrameEvent) {}

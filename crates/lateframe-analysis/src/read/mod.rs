@@ -2,6 +2,7 @@
 
 mod lft;
 mod nesting;
+mod plain;
 mod span_frames;
 
 use std::fs::File;

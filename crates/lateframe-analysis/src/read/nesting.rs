@@ -1,9 +1,12 @@
 //! Turns one track's begins and ends, in time order, into spans with self time and frames.
 
-use crate::model::{Argument, FrameId, NameId, Role, Shape, Sink, Span, Time, TrackId, Value};
+use super::plain::Pairer;
+use crate::model::{
+    Argument, FrameId, NameId, PlainSpan, Role, Shape, Sink, Span, Time, TrackId, Value,
+};
 
 /// Far above any real call stack. It bounds the work for an end that is not the innermost.
-pub(super) const MAX_DEPTH: usize = 4096;
+const MAX_DEPTH: usize = 4096;
 
 pub(super) struct Open {
     /// The reader's own label, such as the stream that began the span.
@@ -44,26 +47,30 @@ impl Nesting {
         self.names[place]
     }
 
-    /// Gives the time since the last begin or end to the innermost span.
-    #[inline(always)]
-    fn advance(&mut self, time: Time) {
+    fn charge(&mut self, ns: u64) {
         if let Some(innermost) = self.open.last_mut() {
-            innermost.self_ns += time.ns_since(self.last);
+            innermost.self_ns += ns;
         }
+    }
+
+    /// Gives the time since the last begin or end to the innermost span.
+    fn advance(&mut self, time: Time) {
+        self.charge(time.ns_since(self.last));
         self.last = self.last.max(time);
     }
 
     /// `None` if the track is nested too deep already.
-    #[inline(always)]
     pub(super) fn begin(&mut self, start: Time, name: NameId, owner: u32) -> Option<()> {
-        if self.open.len() >= MAX_DEPTH {
-            return None;
-        }
-        self.advance(start);
+        (self.room() > 0).then(|| {
+            self.advance(start);
+            self.push(start, name, owner);
+        })
+    }
+
+    fn push(&mut self, start: Time, name: NameId, owner: u32) {
         let stage = self.open.last().and_then(|parent| parent.stage);
         self.open.push(Open { owner, start, self_ns: 0, role: Role::Detail, stage, details: None });
         self.names.push(name);
-        Some(())
     }
 
     /// Counts no self time up to `time`, because what happened before it is not known.
@@ -93,13 +100,34 @@ impl Nesting {
         self.open.len().checked_sub(1).map_or(&[], |innermost| self.frames_at(innermost))
     }
 
-    #[inline(always)]
     fn frames_at(&self, place: usize) -> &[FrameId] {
         let details = self.open[place].stage.and_then(|at| self.open[at as usize].details.as_ref());
         details.map_or(&[], |details| &details.frames)
     }
 
-    #[inline(always)]
+    /// How many more spans may be open.
+    pub(super) fn room(&self) -> usize {
+        MAX_DEPTH - self.open.len()
+    }
+
+    /// Takes in the first `count` edges of `pairer`, as `begin` and `end` would one at a time.
+    pub(super) fn add_plain(
+        &mut self,
+        pairer: &mut Pairer,
+        count: usize,
+        owner: u32,
+        sink: &mut impl Sink,
+    ) {
+        let paired = pairer.pair(count, self.last);
+        self.last = paired.last;
+        sink.plain_spans(self.track, self.frames(), paired.finished);
+        for &PlainSpan { name, start, self_ns, .. } in paired.open {
+            self.charge(self_ns);
+            self.push(start, name, owner);
+        }
+        self.charge(paired.self_ns);
+    }
+
     pub(super) fn end(&mut self, place: usize, time: Time, sink: &mut impl Sink) {
         self.advance(time);
         let is_innermost = place + 1 == self.open.len();
@@ -119,7 +147,6 @@ impl Nesting {
         count as u64
     }
 
-    #[inline(always)]
     fn close(&mut self, place: usize, shape: Shape, sink: &mut impl Sink) {
         let open = &self.open[place];
         sink.span(&Span {
@@ -135,12 +162,9 @@ impl Nesting {
             launch: None,
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
         });
-        if place + 1 == self.open.len() {
-            self.open.pop();
-            self.names.pop();
-        } else {
-            self.open.remove(place);
-            self.names.remove(place);
+        self.open.remove(place);
+        self.names.remove(place);
+        if place < self.open.len() {
             self.link_stages();
         }
     }

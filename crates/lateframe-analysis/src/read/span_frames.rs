@@ -85,6 +85,7 @@ pub(super) struct Framed<'a, S> {
 
 impl<S: Sink> Sink for Framed<'_, S> {
     const WANTS_ARGUMENTS: bool = S::WANTS_ARGUMENTS;
+    const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
         let frame = match span.launch {

@@ -164,39 +164,53 @@ impl<'a> Records<'a> {
         self.0
     }
 
+    /// The next record if it is a short or long begin, with its name, or such an end, with `None`.
+    ///
+    /// Nearly all records are, and a loop over these alone keeps them in registers.
     #[inline(always)]
-    fn take<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
-        let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+    pub fn next_compact(&mut self) -> Option<(u64, Option<NameId>)> {
+        let (&first, rest) = self.0.split_first_chunk()?;
+        let first = u16::from_le_bytes(first);
+        let (low, unit) =
+            (first & LOW_BITS, |bytes: &[u8; 2]| u64::from(u16::from_le_bytes(*bytes)));
+        let begins = Some(NameId(low.into()));
+        let (record, rest) = if first < SHORT_BEGIN {
+            ((first.into(), None), rest)
+        } else if first < LONG_BEGIN {
+            rest.split_first_chunk().map(|(delta, rest)| ((unit(delta), begins), rest))?
+        } else if first < LONG_END {
+            let (&delta, rest) = rest.split_first_chunk()?;
+            ((u32::from_le_bytes(delta).into(), begins), rest)
+        } else if first < EXTENDED {
+            let (delta, rest) = rest.split_first_chunk()?;
+            ((u64::from(low) << 16 | unit(delta), None), rest)
+        } else {
+            return None;
+        };
         self.0 = rest;
-        Ok(*bytes)
+        Some(record)
     }
 
-    #[inline(always)]
     fn decode(&mut self) -> Result<(u64, Record<'a>), Malformed> {
-        let first = u16::from_le_bytes(self.take()?);
-        let low = first & LOW_BITS;
-        let begin = Record::Begin { name: NameId(low.into()) };
-        Ok(if first < SHORT_BEGIN {
-            (first.into(), Record::End { under: 0 })
-        } else if first < LONG_BEGIN {
-            (u16::from_le_bytes(self.take()?).into(), begin)
-        } else if first < LONG_END {
-            (u32::from_le_bytes(self.take()?).into(), begin)
-        } else if first < EXTENDED {
-            let delta = u64::from(low) << 16 | u64::from(u16::from_le_bytes(self.take()?));
-            (delta, Record::End { under: 0 })
-        } else {
-            let len = usize::from(low & MAX_UNITS) * 2;
-            let mut payload = self.0.split_off(..len).ok_or(Malformed)?;
-            (u64::take(&mut payload)?, Record::take_fields((low >> 7) as u8, payload)?)
-        })
+        if let Some((delta, begins)) = self.next_compact() {
+            return Ok((
+                delta,
+                begins.map_or(Record::End { under: 0 }, |name| Record::Begin { name }),
+            ));
+        }
+        let (&first, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        let header = u16::from_le_bytes(first).checked_sub(EXTENDED).ok_or(Malformed)?;
+        let mut payload;
+        (payload, self.0) =
+            rest.split_at_checked(usize::from(header & MAX_UNITS) * 2).ok_or(Malformed)?;
+        Ok((u64::take(&mut payload)?, Record::take_fields((header >> 7) as u8, payload)?))
     }
 }
 
 impl<'a> Iterator for Records<'a> {
     type Item = Result<(u64, Record<'a>), Malformed>;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.0.is_empty() {
             return None;

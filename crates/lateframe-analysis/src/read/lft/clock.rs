@@ -34,24 +34,27 @@ pub(super) struct Evidence {
     pub(super) pairs: Vec<Pair>,
 }
 
-/// A stretch of ticks with one rate.
+/// A stretch of ticks with one rate, short enough for 64-bit arithmetic.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Segment {
     first: u64,
     len: u64,
-    ns: u64,
+    start: Time,
+    /// The part of a nanosecond by which the stretch begins after `start`.
+    fraction: u64,
     rate: u64,
 }
 
 impl Segment {
+    /// `None` outside the stretch.
     #[inline(always)]
-    fn time(&self, offset: u64) -> Time {
-        let ns = u128::from(self.ns) + scale(offset, self.rate);
-        Time(ns.min(LATEST_NS.into()) as i64)
+    pub(super) fn time(&self, ticks: Ticks) -> Option<Time> {
+        let offset = ticks.0.wrapping_sub(self.first);
+        let ns = || (self.fraction + offset * self.rate) >> FRACTION_BITS;
+        (offset < self.len).then(|| Time(self.start.0 + ns() as i64))
     }
 }
 
-#[inline(always)]
 fn scale(ticks: u64, rate: u64) -> u128 {
     (u128::from(ticks) * u128::from(rate)) >> FRACTION_BITS
 }
@@ -93,8 +96,7 @@ impl Clock {
     /// `near` is the caller's memory of where the last tick was.
     #[inline(always)]
     pub(super) fn time(&self, ticks: Ticks, near: &mut Segment) -> Time {
-        let offset = ticks.0.wrapping_sub(near.first);
-        if offset < near.len { near.time(offset) } else { self.look_up(ticks.0, near) }
+        near.time(ticks).unwrap_or_else(|| self.look_up(ticks.0, near))
     }
 
     pub(super) fn time_of(&self, ticks: Ticks) -> Time {
@@ -113,8 +115,12 @@ impl Clock {
             Some(to) => (to.ticks - from.ticks, rate(to.ns - from.ns, to.ticks - from.ticks)),
             None => (u64::MAX - from.ticks, self.mean_rate),
         };
-        *near = Segment { first: from.ticks, len, ns: from.ns, rate };
-        near.time(ticks - from.ticks)
+        let offset = ticks - from.ticks;
+        let ns = (u128::from(from.ns) + scale(offset, rate)).min(LATEST_NS.into());
+        let fraction = offset.wrapping_mul(rate) & ((1 << FRACTION_BITS) - 1);
+        let len = (len - offset).min((1 << 63) / rate);
+        *near = Segment { first: ticks, len, start: Time(ns as i64), fraction, rate };
+        near.start
     }
 
     pub(super) fn describe(&self) -> model::Clock {

@@ -6,12 +6,13 @@ use std::io;
 
 use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
-use super::clock::{Clock, reference_time};
+use super::clock::{Clock, Segment, reference_time};
 use super::health::Tally;
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Time, Value};
 use crate::read::nesting::Nesting;
+use crate::read::plain::Pairer;
 
 pub(super) fn replay(
     source: &Source,
@@ -23,7 +24,7 @@ pub(super) fn replay(
         thread.streams.iter().map(|(_, pieces)| Stream::new(pieces)).collect();
     let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
     let mut nesting = Nesting::new(thread.track);
-    let mut last = Time::MIN;
+    let (mut last, mut pairer) = (Time::MIN, Pairer::new());
     while let Some(Reverse((_, at))) = due.pop() {
         let recorder = &source.recorders[thread.streams[at].0];
         let until = due.peek().map_or(Time::MAX, |Reverse((time, _))| *time);
@@ -33,6 +34,7 @@ pub(super) fn replay(
             clock: &source.clocks[recorder.clock],
             owner: at as u32,
             nesting: &mut nesting,
+            pairer: &mut pairer,
             tally,
             sink,
         };
@@ -61,6 +63,7 @@ pub(super) struct Decoder<'a, S> {
     /// The stream's number on its thread. An end closes only its own stream's spans.
     owner: u32,
     pub(super) nesting: &'a mut Nesting,
+    pairer: &'a mut Pairer,
     pub(super) tally: &'a mut Tally,
     pub(super) sink: &'a mut S,
 }
@@ -71,6 +74,9 @@ impl<S: Sink> Decoder<'_, S> {
         let mut records = Records::new(&stream.chunk[stream.position..]);
         let (mut ticks, mut span_events, mut other_events) = (stream.ticks, 0, 0);
         let next = loop {
+            if !S::WANTS_PARENTS {
+                span_events += self.decode_compact(&mut records, &mut ticks, stream.segment, until);
+            }
             let rest = records.rest();
             let Some(decoded) = records.next() else { break None };
             let Ok((delta, record)) = decoded else {
@@ -112,7 +118,33 @@ impl<S: Sink> Decoder<'_, S> {
         next
     }
 
-    #[inline(always)]
+    /// Decodes and counts plain begins and ends, up to the first that needs anything more.
+    #[inline(never)]
+    fn decode_compact(
+        &mut self,
+        records: &mut Records,
+        last: &mut Ticks,
+        segment: Segment,
+        until: Time,
+    ) -> u64 {
+        let (mut done, mut ticks) = (records.clone(), *last);
+        let (names, unknown) = (&self.recorder.names[..], self.source.stand_ins.name);
+        let count = self.pairer.fill(self.nesting.room(), |allows| {
+            let mut ahead = done.clone();
+            let (delta, begins) = ahead.next_compact()?;
+            let now = Ticks(ticks.0.wrapping_add(delta));
+            let time =
+                segment.time(now).filter(|&time| time <= until && allows(begins.is_some()))?;
+            (done, ticks) = (ahead, now);
+            Some((time, begins.map(|id| names.get(id.0 as usize).copied().unwrap_or(unknown))))
+        });
+        (*records, *last) = (done, ticks);
+        if count > 0 {
+            self.nesting.add_plain(self.pairer, count, self.owner, self.sink);
+        }
+        count as u64
+    }
+
     fn end(&mut self, under: u32, time: Time) {
         match self.place(under) {
             Some(place) => self.nesting.end(place, time, self.sink),
@@ -121,12 +153,8 @@ impl<S: Sink> Decoder<'_, S> {
     }
 
     /// The place of this stream's open span that has `under` others of its spans inside it.
-    #[inline(always)]
     fn place(&self, under: u32) -> Option<usize> {
         let open = self.nesting.open();
-        if under == 0 && open.last()?.owner == self.owner {
-            return Some(open.len() - 1);
-        }
         (0..open.len()).rev().filter(|&place| open[place].owner == self.owner).nth(under as usize)
     }
 
