@@ -18,6 +18,7 @@
 #![doc(hidden)]
 #![allow(missing_docs)]
 
+mod batch;
 pub mod clock;
 pub mod os;
 mod pool;

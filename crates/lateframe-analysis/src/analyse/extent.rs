@@ -1,8 +1,6 @@
 //! The stretch of time that a trace covers.
 
-use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, PlainSpan, Sink, Span, Time, TrackId,
-};
+use crate::model::{Counter, FrameEvent, FrameStep, Marker, Place, PlainSpan, Sink, Span, Time};
 
 pub(crate) struct Extent {
     first: Time,
@@ -37,7 +35,7 @@ impl Sink for Extent {
         self.cover(span.start, span.end);
     }
 
-    fn plain_spans(&mut self, _: TrackId, _: &[FrameId], spans: &[PlainSpan]) {
+    fn plain_spans(&mut self, _: Place, spans: &[PlainSpan]) {
         if let Some(last) = spans.last() {
             self.cover(spans.iter().map(|span| span.start).fold(last.start, Time::min), last.end);
         }

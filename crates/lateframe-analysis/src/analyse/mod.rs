@@ -18,16 +18,15 @@ pub(crate) use frames::{Frame, FrameLog, Outcome};
 use instants::{CounterRow, Instants, MarkerRow};
 use latency::Latencies;
 pub(crate) use latency::{Frames, RunFrames};
-use spans::{SpanRow, Spans};
+pub(crate) use spans::SpanRow;
+use spans::Spans;
 use stages::{StageRow, Stages};
 use utilisation::{DomainRow, Utilisation};
 use worst::Worst;
 pub(crate) use worst::WorstFrame;
 
 use crate::model::units::count;
-use crate::model::{
-    Counter, FrameEvent, FrameId, Health, Marker, PlainSpan, Sink, Span, Tables, TrackId,
-};
+use crate::model::{Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, Span, Tables};
 use crate::{Error, Trace};
 
 /// The figures of a trace. [`Report::write`] renders them.
@@ -81,17 +80,20 @@ impl Sink for Collector<'_> {
         self.extent.span(span);
         if span.is_finished() {
             let Span { name, start, end, self_ns, .. } = *span;
-            self.spans
-                .add(&[PlainSpan { name, start, end, self_ns }], self.tables[span.track].domain);
+            self.spans.add(
+                &[PlainSpan { name, start, end, self_ns }],
+                self.tables[span.track].domain,
+                span.stage,
+            );
             self.utilisation.add(span);
             self.frames.span(span);
         }
     }
 
-    fn plain_spans(&mut self, track: TrackId, frames: &[FrameId], spans: &[PlainSpan]) {
-        self.extent.plain_spans(track, frames, spans);
-        self.spans.add(spans, self.tables[track].domain);
-        self.utilisation.add_plain(track, spans);
+    fn plain_spans(&mut self, place: Place, spans: &[PlainSpan]) {
+        self.extent.plain_spans(place, spans);
+        self.spans.add(spans, self.tables[place.track].domain, place.stage);
+        self.utilisation.add_plain(place.track, spans);
     }
 
     fn marker(&mut self, marker: &Marker) {
@@ -131,6 +133,7 @@ impl Trace {
             worst.add(frame, tables);
         });
         let (repeats, backward) = (latencies.repeats, latencies.backward);
+        let stray_waits = stages.stray_waits(tables);
         let (frames, runs) = latencies.finish(tables);
         let (counters, markers) = found.instants.finish(tables);
         let duration_ns = found.extent.duration_ns();
@@ -150,7 +153,7 @@ impl Trace {
         };
         let recording_warnings = figures.health.warnings.len();
         let warnings = frame_warnings(&figures, repeats, backward);
-        figures.health.warnings.extend(warnings);
+        figures.health.warnings.extend(warnings.into_iter().chain(stray_waits));
         Ok(Report { figures, recording_warnings })
     }
 }
@@ -169,9 +172,9 @@ fn frame_warnings(figures: &Figures, repeats: u64, backward: u64) -> Vec<String>
         counted.map(|(found, what)| format!("{} {what}", count(found, "frame"))).collect();
     let absent = match frames.count {
         0 if figures.health.events == 0 => Some("the trace has no events"),
-        0 if figures.runs.is_empty() => {
-            Some("no latency, since the trace has no frames; --frame NAME makes each such span one")
-        }
+        0 if figures.runs.is_empty() => Some(
+            "no latency, since the trace has no frames; --frame NAME takes spans of that name as frames",
+        ),
         0 if frames.warmup.count > 0 => Some("no latency, since every finished frame is warm-up"),
         0 => Some("no latency, since no frame both began and finished"),
         _ if frames.throughput_hz.is_none() => Some("no throughput, since that takes two finishes"),

@@ -11,6 +11,7 @@ use crate::model::{DomainId, NameId, PlainSpan, Tables};
 pub(crate) struct SpanRow {
     pub(crate) name: String,
     pub(crate) domain: String,
+    pub(crate) stage: Option<String>,
     pub(crate) count: u64,
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
@@ -22,6 +23,8 @@ pub(crate) struct SpanRow {
 struct Tally {
     time: Distribution,
     self_ns: u64,
+    /// The stage that every one so far was in, if there is such a stage.
+    stage: Option<NameId>,
 }
 
 pub(super) struct Spans {
@@ -40,13 +43,14 @@ impl Spans {
         }
     }
 
-    pub(super) fn add(&mut self, spans: &[PlainSpan], domain: DomainId) {
+    pub(super) fn add(&mut self, spans: &[PlainSpan], domain: DomainId, stage: Option<NameId>) {
         for same in spans.chunk_by(|a, b| a.name == b.name) {
             let place = match self.recent[same[0].name.index()] {
                 Some((recent, place)) if recent == domain => place as usize,
                 _ => self.look_up(same[0].name, domain),
             };
             let tally = &mut self.tallies[place];
+            tally.stage = stage.filter(|_| tally.stage == stage || tally.time.count() == 0);
             for span in same {
                 tally.time.add(span.end.ns_since(span.start));
                 tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
@@ -67,10 +71,11 @@ impl Spans {
     /// The most self time first.
     pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
         let rows = self.places.into_iter().map(|((name, domain), place)| {
-            let Tally { time, self_ns } = std::mem::take(&mut self.tallies[place]);
+            let Tally { time, self_ns, stage } = std::mem::take(&mut self.tallies[place]);
             let (name, domain) = (tables[name].into(), tables[domain].into());
             let (count, total_ns) = (time.count(), time.total_ns());
-            SpanRow { name, domain, count, total_ns, self_ns, time: time.summary() }
+            let stage = stage.map(|stage| tables[stage].into());
+            SpanRow { name, domain, stage, count, total_ns, self_ns, time: time.summary() }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| (b.self_ns, &a.name, &a.domain).cmp(&(a.self_ns, &b.name, &b.domain)));

@@ -1,11 +1,14 @@
 //! Time by stage, and the wait before each, over the frames that are not warm-up.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
 use super::frames::Frame;
-use crate::model::{DomainId, NameId, Tables};
+use crate::model::units::printable;
+use crate::model::{DomainId, FrameStep, NameId, Tables};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -40,13 +43,23 @@ struct Stage {
 }
 
 #[derive(Default)]
-pub(super) struct Stages(FxHashMap<(NameId, DomainId), Stage>);
+pub(super) struct Stages {
+    stages: FxHashMap<(NameId, DomainId), Stage>,
+    /// Whether each stage that a finished frame was said to be ready for ever followed.
+    awaited: BTreeMap<NameId, bool>,
+}
 
 impl Stages {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
+        for event in frame.events.iter().filter(|_| frame.latency_ns().is_some()) {
+            if let FrameStep::Ready { stage, .. } = event.step {
+                let followed = self.awaited.entry(stage).or_default();
+                *followed = *followed || frame.visits.iter().any(|visit| visit.name == stage);
+            }
+        }
         let Some(first) = frame.visits.first().filter(|_| !frame.is_warmup) else { return };
         for (visit, wait) in frame.waits() {
-            let stage = self.0.entry((visit.name, tables[visit.track].domain)).or_default();
+            let stage = self.stages.entry((visit.name, tables[visit.track].domain)).or_default();
             stage.time.add(visit.end.ns_since(visit.start));
             stage.offsets_ns +=
                 u128::from(visit.start.ns_since(frame.begin.unwrap_or(first.start)));
@@ -58,9 +71,18 @@ impl Stages {
         }
     }
 
+    /// A warning for each name in `ready_for` that no stage has, which is most likely misspelt.
+    pub(super) fn stray_waits(&self, tables: &Tables) -> Vec<String> {
+        let stray = self.awaited.iter().filter(|(_, followed)| !**followed).take(5);
+        let name = |name: &NameId| printable(&tables[*name]);
+        stray
+            .map(|(it, _)| format!("frames were ready for \"{}\", but met no such stage", name(it)))
+            .collect()
+    }
+
     /// In the order in which a frame meets them.
     pub(super) fn finish(self, tables: &Tables) -> Vec<StageRow> {
-        let mut stages: Vec<_> = self.0.into_iter().collect();
+        let mut stages: Vec<_> = self.stages.into_iter().collect();
         stages
             .sort_by_key(|(key, stage)| (stage.offsets_ns / u128::from(stage.time.count()), *key));
         let row = |((name, domain), stage): ((NameId, DomainId), Stage)| StageRow {

@@ -24,6 +24,7 @@ pub(crate) struct WorstStage {
     pub(crate) name: String,
     pub(crate) ns: u64,
     pub(crate) wait_ns: Option<u64>,
+    pub(crate) resource: Option<String>,
 }
 
 /// Slowest first, each with its begin.
@@ -40,7 +41,8 @@ impl Worst {
         let stages = frame.waits().map(|(visit, wait)| WorstStage {
             name: tables[visit.name].into(),
             ns: visit.end.ns_since(visit.start),
-            wait_ns: wait.map(|wait| wait.ns),
+            wait_ns: wait.as_ref().map(|wait| wait.ns),
+            resource: wait.and_then(|wait| wait.resource).map(|name| tables[name].into()),
         });
         let run = &tables[frame.id.run];
         let worst = WorstFrame {

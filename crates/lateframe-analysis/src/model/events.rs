@@ -85,6 +85,8 @@ pub(crate) struct Span<'a> {
     pub(crate) shape: Shape,
     pub(crate) role: Role,
     pub(crate) frames: &'a [FrameId],
+    /// The innermost stage that it is or is inside.
+    pub(crate) stage: Option<NameId>,
     /// The spans around it, outermost first.
     pub(crate) parents: &'a [NameId],
     /// For device work, where and when the host recorded or launched it.
@@ -111,6 +113,14 @@ pub(crate) struct PlainSpan {
     pub(crate) start: Time,
     pub(crate) end: Time,
     pub(crate) self_ns: u64,
+}
+
+/// What a batch of plain spans has in common.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) track: TrackId,
+    pub(crate) frames: &'a [FrameId],
+    pub(crate) stage: Option<NameId>,
 }
 
 pub(crate) struct Marker {
@@ -153,7 +163,8 @@ pub(crate) trait Sink {
     fn span(&mut self, span: &Span);
 
     /// `spans` are in the order in which they ended.
-    fn plain_spans(&mut self, track: TrackId, frames: &[FrameId], spans: &[PlainSpan]) {
+    fn plain_spans(&mut self, place: Place, spans: &[PlainSpan]) {
+        let Place { track, frames, stage } = place;
         for &PlainSpan { name, start, end, self_ns } in spans {
             let (shape, role, launch) = (Shape::Nested, Role::Detail, None);
             let (parents, arguments) = (&[], &[]);
@@ -166,6 +177,7 @@ pub(crate) trait Sink {
                 shape,
                 role,
                 frames,
+                stage,
                 parents,
                 launch,
                 arguments,

@@ -6,8 +6,8 @@ mod tables;
 pub(crate) mod units;
 
 pub(crate) use events::{
-    Argument, Counter, FrameEvent, FrameId, FrameStep, Marker, PlainSpan, Role, Shape, Sink, Span,
-    Time, Value,
+    Argument, Counter, FrameEvent, FrameId, FrameStep, Marker, Place, PlainSpan, Role, Shape, Sink,
+    Span, Time, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use tables::{

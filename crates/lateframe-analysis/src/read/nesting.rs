@@ -2,7 +2,7 @@
 
 use super::plain::Pairer;
 use crate::model::{
-    Argument, FrameId, NameId, PlainSpan, Role, Shape, Sink, Span, Time, TrackId, Value,
+    Argument, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Time, TrackId, Value,
 };
 
 /// Far above any real call stack. It bounds the work for an end that is not the innermost.
@@ -95,9 +95,15 @@ impl Nesting {
         arguments.push((name, value));
     }
 
-    /// The frames of the innermost open stage.
-    pub(super) fn frames(&self) -> &[FrameId] {
-        self.open.len().checked_sub(1).map_or(&[], |innermost| self.frames_at(innermost))
+    /// Where a span that began now would be.
+    pub(super) fn place(&self) -> Place<'_> {
+        let innermost = self.open.len().checked_sub(1);
+        let frames = innermost.map_or(&[][..], |place| self.frames_at(place));
+        Place { track: self.track, frames, stage: innermost.and_then(|place| self.stage_at(place)) }
+    }
+
+    fn stage_at(&self, place: usize) -> Option<NameId> {
+        self.open[place].stage.map(|at| self.names[at as usize])
     }
 
     fn frames_at(&self, place: usize) -> &[FrameId] {
@@ -120,7 +126,7 @@ impl Nesting {
     ) {
         let paired = pairer.pair(count, self.last);
         self.last = paired.last;
-        sink.plain_spans(self.track, self.frames(), paired.finished);
+        sink.plain_spans(self.place(), paired.finished);
         for &PlainSpan { name, start, self_ns, .. } in paired.open {
             self.charge(self_ns);
             self.push(start, name, owner);
@@ -158,6 +164,7 @@ impl Nesting {
             shape,
             role: open.role,
             frames: self.frames_at(place),
+            stage: self.stage_at(place),
             parents: &self.names[..place],
             launch: None,
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),

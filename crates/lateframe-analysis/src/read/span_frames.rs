@@ -96,7 +96,8 @@ impl<S: Sink> Sink for Framed<'_, S> {
         let outermost = span.parents.iter().position(|&parent| parent == frame_name);
         let is_stage = frame.is_some() && outermost.is_some_and(|at| at + 1 == span.parents.len());
         let role = if is_stage { Role::Stage } else { Role::Detail };
-        self.sink.span(&Span { role, frames: frame.as_slice(), ..*span });
+        let stage = frame.and(outermost).map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));
+        self.sink.span(&Span { role, frames: frame.as_slice(), stage, ..*span });
     }
 
     fn marker(&mut self, marker: &Marker) {

@@ -38,22 +38,30 @@ impl Table {
         let widths = self.widths();
         for row in &self.rows {
             let cells =
-                row.iter().zip(&widths).zip(&self.is_words).map(|((cell, &width), &words)| {
-                    let side = if words { Alignment::Left } else { Alignment::Right };
-                    shorten(cell, width).unicode_pad(width, side, true).into_owned()
+                row.iter().enumerate().filter(|&(at, _)| widths[at] > 0).map(|(at, cell)| {
+                    let side = if self.is_words[at] { Alignment::Left } else { Alignment::Right };
+                    shorten(cell, widths[at]).unicode_pad(widths[at], side, true).into_owned()
                 });
             line(out, cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end())?;
         }
         Ok(())
     }
 
+    /// A column with nothing to say gets no width, and is left out.
     fn widths(&self) -> Vec<usize> {
-        let widest =
-            |at| self.rows.iter().filter_map(|row| row.get(at)).map(|it: &String| it.width()).max();
+        let widest = |at: usize| {
+            let cells = || self.rows.iter().filter_map(|row| row.get(at));
+            let is_blank = cells().skip(1).all(|cell| cell.is_empty() || cell == "-");
+            cells()
+                .map(|cell| cell.width().min(PAGE_WIDTH))
+                .max()
+                .filter(|_| !is_blank)
+                .unwrap_or(0)
+        };
         let columns = 0..self.is_words.len();
-        let mut widths: Vec<_> =
-            columns.clone().map(|at| widest(at).unwrap_or(0).min(PAGE_WIDTH)).collect();
-        while widths.iter().sum::<usize>() + GAP * (widths.len() - 1) > PAGE_WIDTH {
+        let mut widths: Vec<_> = columns.clone().map(widest).collect();
+        let gaps = GAP * widths.iter().skip(1).filter(|&&width| width > 0).count();
+        while widths.iter().sum::<usize>() + gaps > PAGE_WIDTH {
             let words = columns.clone().filter(|&at| self.is_words[at] && widths[at] > 1);
             let Some(at) = words.max_by_key(|&at| widths[at]) else { break };
             widths[at] -= 1;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use bytesize::ByteSize;
 
 use super::table::{Table, line, shorten};
-use crate::analyse::{Figures, Frames, WorstFrame};
+use crate::analyse::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, three_digits};
 
@@ -50,25 +50,36 @@ fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     if !report.runs.is_empty() {
         line(out, &frame_counts(&report.frames))?;
     }
-    if !report.health.intact || report.health.lost_events != Some(0) {
+    let frames = &report.frames;
+    if let Some(late) = frames.late.filter(|_| frames.count > 0) {
+        let share = percent(late as f64 / frames.count as f64);
+        let deadline =
+            frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
+        line(out, &format!("Late: {} ({share}){}", number(late), deadline.unwrap_or_default()))?;
+    }
+    if report.health.lost_events != Some(0) {
         line(out, "These figures cover only part of what happened: some events are lost.")?;
     }
     Ok(())
 }
 
 fn frame_counts(frames: &Frames) -> String {
-    let mut parts = vec![count(frames.count, "frame")];
-    if let Some(late) = frames.late.filter(|_| frames.count > 0) {
-        let share = percent(late as f64 / frames.count as f64);
-        let deadline = frames.deadline_ns.map(|ns| format!(" for the {} deadline", duration(ns)));
-        parts.push(format!("{} late ({share}){}", number(late), deadline.unwrap_or_default()));
+    let pace = frames.throughput_hz.map(|hertz| format!(" at {} a second", three_digits(hertz)));
+    let (finished, dropped) = (number(frames.count), number(frames.dropped));
+    let mut text =
+        format!("Frames: {finished} finished{}, {dropped} dropped", pace.unwrap_or_default());
+    let warmup = frames.warmup.count + frames.warmup.dropped;
+    for (found, what) in [(frames.unfinished, "unfinished"), (warmup, "more in warm-up")] {
+        if found > 0 {
+            text += &format!(", {} {what}", number(found));
+        }
     }
-    parts.push(format!("{} dropped", number(frames.dropped)));
-    parts.extend(
-        (frames.unfinished > 0).then(|| format!("{} unfinished", number(frames.unfinished))),
-    );
-    parts.extend(frames.throughput_hz.map(|hertz| format!("{} a second", three_digits(hertz))));
-    parts.join(", ")
+    text
+}
+
+/// Empty where there is only one, so that the column is left out.
+fn domain(report: &Figures, name: &str) -> String {
+    if report.domains.len() > 1 { name.into() } else { String::new() }
 }
 
 /// Writes `table`, and says how many of `all` rows it left out.
@@ -76,7 +87,7 @@ fn write_part(table: &Table, all: usize, shown: usize, out: &mut impl Write) -> 
     table.write(out)?;
     match all.saturating_sub(shown) {
         0 => Ok(()),
-        more => line(out, &format!("  and {} more, in --format json or csv", number(more as u64))),
+        more => line(out, &format!("  {} more, in JSON and CSV", number(more as u64))),
     }
 }
 
@@ -119,7 +130,15 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let late_by =
             deadline_ns.map(|limit| latency_ns.saturating_sub(limit)).filter(|&ns| ns > 0);
         let stage = stages.iter().max_by_key(|stage| stage.ns);
-        let wait = stages.iter().filter_map(|stage| Some((stage.wait_ns?, &stage.name))).max();
+        let wait = stages.iter().max_by_key(|stage| stage.wait_ns).and_then(|stage| {
+            let place = stage.resource.as_ref().map(|resource| format!(" on {resource}"));
+            Some(format!(
+                "{}{} for {}",
+                duration(stage.wait_ns?),
+                place.unwrap_or_default(),
+                stage.name
+            ))
+        });
         table.row(
             &run_label(&frame.run, frame.instance),
             [
@@ -128,7 +147,7 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
                 duration(latency_ns),
                 time(late_by),
                 stage.map_or("-".into(), |stage| format!("{} {}", duration(stage.ns), stage.name)),
-                wait.map_or("-".into(), |(ns, name)| format!("{} for {name}", duration(ns))),
+                wait.unwrap_or("-".into()),
             ],
         );
     }
@@ -144,7 +163,7 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let times = [own.mean_ns, own.p50_ns, own.p99_ns, own.max_ns, wait.p50_ns, wait.p99_ns];
         table.row(
             &row.name,
-            [row.domain.clone(), number(row.count)].into_iter().chain(times.map(time)),
+            [domain(report, &row.domain), number(row.count)].into_iter().chain(times.map(time)),
         );
     }
     write_part(&table, report.stages.len(), ROWS, out)
@@ -152,7 +171,8 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 
 fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let title = if report.frames.warmup.count > 0 { "<Spans, with warm-up" } else { "<Spans" };
-    let mut table = Table::new(&[title, "<domain", "count", "self", "total", "p50", "p99", "max"]);
+    let mut table =
+        Table::new(&[title, "<domain", "<stage", "count", "self", "total", "p50", "p99", "max"]);
     for row in report.spans.iter().take(ROWS) {
         let times = [
             Some(row.self_ns),
@@ -163,10 +183,23 @@ fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         ];
         table.row(
             &row.name,
-            [row.domain.clone(), number(row.count)].into_iter().chain(times.map(time)),
+            [domain(report, &row.domain), row.stage.clone().unwrap_or_default(), number(row.count)]
+                .into_iter()
+                .chain(times.map(time)),
         );
     }
-    write_part(&table, report.spans.len(), ROWS, out)
+    let rest = report.spans.get(ROWS..).unwrap_or_default();
+    if !rest.is_empty() {
+        let sum = |of: fn(&SpanRow) -> u64| rest.iter().map(of).fold(0, u64::saturating_add);
+        let cells = [
+            String::new(),
+            String::new(),
+            number(sum(|it| it.count)),
+            duration(sum(|it| it.self_ns)),
+        ];
+        table.row(&format!("{} more, in JSON and CSV", number(rest.len() as u64)), cells);
+    }
+    table.write(out)
 }
 
 fn domains(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -180,7 +213,12 @@ fn domains(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let several_processes = all_tracks().any(|track| track.pid.is_some() && track.pid != first_pid);
     let mut shown = 0;
     for domain in report.domains.iter().take(ROWS) {
-        table.row(&domain.name, cells(domain.spans, domain.busy_ns, domain.utilisation));
+        let mean =
+            (domain.tracks.len() > 1).then(|| format!(" (mean of {} tracks)", domain.tracks.len()));
+        table.row(
+            &(domain.name.clone() + &mean.unwrap_or_default()),
+            cells(domain.spans, domain.busy_ns, domain.utilisation),
+        );
         for track in domain.tracks.iter().take(TRACKS) {
             let process = track.process.as_ref().zip(track.pid).filter(|_| several_processes);
             let process = process.map(|(name, pid)| format!(" ({name} {pid})")).unwrap_or_default();

@@ -13,7 +13,8 @@ pub use framing::{
     check_file_header, file_header,
 };
 pub use record::{
-    MAX_RECORD_LEN, MAX_TEXT_VALUE, Record, Records, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS,
-    SHORT_NAMES, short_begin, short_end,
+    LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_VALUE, Record, Records,
+    SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
+    short_end,
 };
 pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Ticks, Value};

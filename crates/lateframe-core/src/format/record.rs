@@ -20,13 +20,15 @@ pub const SHORT_NAMES: u64 = 1 << 13;
 pub const SHORT_BEGIN_DELTAS: u64 = 1 << 16;
 /// Deltas below this fit [`short_end`].
 pub const SHORT_END_DELTAS: u64 = 1 << 15;
+/// Deltas below this fit [`long_begin`].
+pub const LONG_BEGIN_DELTAS: u64 = 1 << 32;
+/// Deltas below this fit [`long_end`].
+pub const LONG_END_DELTAS: u64 = 1 << 29;
 /// The most bytes of a text value that are sure to fit a record.
 pub const MAX_TEXT_VALUE: usize = 224;
 /// The most bytes that any record takes.
 pub const MAX_RECORD_LEN: usize = 256;
 
-const LONG_BEGIN_DELTAS: u64 = 1 << 32;
-const LONG_END_DELTAS: u64 = 1 << 29;
 const SHORT_BEGIN: u16 = 0x8000;
 const LONG_BEGIN: u16 = 0xa000;
 const LONG_END: u16 = 0xc000;
@@ -103,6 +105,19 @@ pub fn short_end(delta: u16) -> [u8; 2] {
     delta.to_le_bytes()
 }
 
+/// A begin with `name` below [`SHORT_NAMES`].
+#[inline(always)]
+pub fn long_begin(name: u32, delta: u32) -> [u8; 6] {
+    let ([a, b], [c, d, e, f]) = ((LONG_BEGIN | name as u16).to_le_bytes(), delta.to_le_bytes());
+    [a, b, c, d, e, f]
+}
+
+/// An end with `delta` below [`LONG_END_DELTAS`].
+#[inline(always)]
+pub fn long_end(delta: u32) -> [u8; 4] {
+    (delta.rotate_left(16) | u32::from(LONG_END)).to_le_bytes()
+}
+
 impl Record<'_> {
     /// Whether this record is among the events that the recorder accounts for.
     #[inline]
@@ -121,16 +136,14 @@ impl Record<'_> {
                 if delta < SHORT_BEGIN_DELTAS {
                     out.bytes(&short_begin(name.0, delta as u32));
                 } else {
-                    out.bytes(&(LONG_BEGIN | name.0 as u16).to_le_bytes());
-                    out.bytes(&(delta as u32).to_le_bytes());
+                    out.bytes(&long_begin(name.0, delta as u32));
                 }
             }
             Self::End { under: 0 } if delta < SHORT_END_DELTAS => {
                 out.bytes(&short_end(delta as u16));
             }
             Self::End { under: 0 } if delta < LONG_END_DELTAS => {
-                out.bytes(&(LONG_END | (delta >> 16) as u16).to_le_bytes());
-                out.bytes(&(delta as u16).to_le_bytes());
+                out.bytes(&long_end(delta as u32));
             }
             _ => {
                 out.bytes(&[0; 2]);

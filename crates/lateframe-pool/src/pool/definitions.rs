@@ -12,6 +12,7 @@ use lateframe_core::format::{Block, NameId, truncate};
 use rustc_hash::FxBuildHasher;
 
 use super::{Pool, Tally};
+use crate::batch::Batch;
 
 /// Longer names are cut to this many bytes.
 pub const MAX_NAME_LEN: usize = 8192;
@@ -127,14 +128,14 @@ impl Pool {
     /// Appends the blocks that the trace lacks, and returns the mark to store once they are in it.
     ///
     /// The mark stops at a definition that is still being written, so later ones may come twice.
-    pub(crate) fn copy_definitions(&self, out: &mut Vec<u8>) -> u32 {
+    pub(crate) fn copy_definitions(&self, out: &mut Batch) -> u32 {
         let header = self.header();
         let end = FIRST_ID.saturating_add((header.definitions_used.load(Relaxed) >> 32) as u32);
         let end = end.min(self.layout.definitions as u32);
         let mut mark = end;
         for id in header.definitions_drained.load(Relaxed).max(FIRST_ID)..end {
             match self.definition(NameId(id)) {
-                Some((_, bytes)) => out.extend_from_slice(bytes),
+                Some((_, bytes)) => out.push_encoded(bytes),
                 None => mark = mark.min(id),
             }
         }

@@ -7,7 +7,7 @@ mod slot;
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{io, ptr, slice};
+use std::{io, slice};
 
 use lateframe_core::format::{Block, Mode, RecorderId, Totals};
 
@@ -18,6 +18,7 @@ pub(crate) use slot::Chunk;
 pub use slot::Commit;
 use slot::Slot;
 
+use crate::batch::Batch;
 use crate::os::{self, Mapping};
 
 /// What a pool counts apart from committed events. `Totals` describes each.
@@ -163,26 +164,30 @@ impl Pool {
         (chunks, totals)
     }
 
-    /// The part of `chunk` that the trace lacks, unless there is none or a ring has overwritten it.
-    pub(crate) fn copy<'a>(&self, chunk: &Chunk, scratch: &'a mut Vec<u8>) -> Option<Block<'a>> {
+    /// Appends the part of `chunk` that the trace lacks. False if there is none, or a ring has
+    /// overwritten it.
+    pub(crate) fn copy(&self, chunk: &Chunk, out: &mut Batch) -> bool {
         let (from, to) = (chunk.drained.len(), chunk.commit.len());
         if chunk.undrained_events() == 0 || from >= to || to > self.layout.chunk_len {
-            return None;
+            return false;
         }
-        scratch.resize(to - from, 0);
         // SAFETY: the range is inside the chunk and below its commit, so its writer is done with
-        // it. A ring's next writer may race with this copy, which the check below then discards.
-        unsafe {
-            let source = self.chunk_bytes(chunk.slot).add(from);
-            ptr::copy_nonoverlapping(source, scratch.as_mut_ptr(), to - from);
-        }
-        self.slots()[chunk.slot].still_holds(chunk).then_some(Block::Events {
+        // it. A ring's next writer may race with the one copy made of it, which is then discarded.
+        let records =
+            unsafe { slice::from_raw_parts(self.chunk_bytes(chunk.slot).add(from), to - from) };
+        let (before, Chunk { stream, sequence, .. }) = (out.len(), *chunk);
+        out.push(&Block::Events {
             recorder: self.id,
-            stream: chunk.stream,
-            sequence: chunk.sequence,
+            stream,
+            sequence,
             offset: from as u32,
-            records: scratch,
-        })
+            records,
+        });
+        let intact = self.slots()[chunk.slot].still_holds(chunk);
+        if !intact {
+            out.truncate(before);
+        }
+        intact
     }
 
     pub(crate) fn mark_drained(&self, chunks: &[Chunk]) {

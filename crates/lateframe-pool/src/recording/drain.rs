@@ -11,8 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use lateframe_core::format::{Mode, RecorderId, SUMMARY_LEN, Totals};
 
 use super::control::Ledger;
-use super::trace_file::{TraceFile, push, push_summary};
+use super::trace_file::TraceFile;
 use super::{Closed, Recording};
+use crate::batch::Batch;
 use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
 use crate::pool::{Chunk, Pool};
@@ -34,8 +35,7 @@ pub(super) struct Drain<'a> {
     trace: TraceFile,
     ledger: Ledger,
     pools: BTreeMap<RecorderId, Tracked>,
-    batch: Vec<u8>,
-    scratch: Vec<u8>,
+    batch: Batch,
     arrivals: Option<u32>,
     started_ns: u64,
     next_pair_ns: u64,
@@ -56,8 +56,7 @@ impl<'a> Drain<'a> {
             trace: recording.open_trace()?,
             ledger: recording.control.ledger(),
             pools: BTreeMap::new(),
-            batch: Vec::new(),
-            scratch: Vec::new(),
+            batch: Batch::default(),
             arrivals: None,
             started_ns: now,
             next_pair_ns: now,
@@ -194,13 +193,12 @@ impl<'a> Drain<'a> {
         let written = self.write(|drain, room| {
             mark = pool.copy_definitions(&mut drain.batch);
             for chunk in chunks {
-                match pool.copy(chunk, &mut drain.scratch) {
-                    Some(block) if drain.batch.len() + block.encoded_len() > room => return,
-                    Some(block) => {
-                        push(&mut drain.batch, &block);
-                        copied += chunk.undrained_events();
+                let before = drain.batch.len();
+                if pool.copy(chunk, &mut drain.batch) {
+                    if drain.batch.len() > room {
+                        return drain.batch.truncate(before);
                     }
-                    None => {}
+                    copied += chunk.undrained_events();
                 }
                 left -= chunk.undrained_events();
             }
@@ -225,15 +223,15 @@ impl<'a> Drain<'a> {
         let room = usize::try_from(cap.saturating_sub(offset + SUMMARY_LEN as u64));
         let room = room.unwrap_or(usize::MAX);
 
-        self.batch.clear();
+        self.batch.truncate(0);
         let (pairs, pairs_taken) = self.recording.control.pairs_from(self.ledger.pairs_written);
-        pairs.for_each(|pair| push(&mut self.batch, &pair.block()));
+        pairs.for_each(|pair| self.batch.push(&pair.block()));
         fill(self, room);
         if self.batch.len() > room {
             return Written::OverCap;
         }
         let (end, totals) = (offset + self.batch.len() as u64, self.totals());
-        push_summary(&mut self.batch, end, false, totals);
+        self.batch.push_summary(end, false, totals);
         if let Err(error) = self.trace.write_at(offset, &self.batch) {
             self.ledger.totals.write_error = error.raw_os_error().unwrap_or(libc::ENOENT) as u64;
             let _ = self.trace.end_at(offset, false, totals);

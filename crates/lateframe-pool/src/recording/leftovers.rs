@@ -5,7 +5,8 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use super::Recording;
-use super::trace_file::{self, partial_path, push, push_summary};
+use super::trace_file::{self, partial_path};
+use crate::batch::Batch;
 use crate::clock::Pair;
 use crate::os;
 
@@ -33,8 +34,7 @@ impl Leftovers {
 
     fn take(recording: &Recording) -> io::Result<Self> {
         let (control, folder) = (&recording.control, &recording.folder);
-        let mut blocks = Vec::new();
-        let mut scratch = Vec::new();
+        let mut blocks = Batch::default();
         // The pools come before the ledger, so a chunk that the drain moves meanwhile is in one.
         let mut copied = Vec::new();
         for id in folder.pool_ids()? {
@@ -44,7 +44,7 @@ impl Leftovers {
             };
             let (chunks, totals) = pool.survey();
             for chunk in &chunks {
-                pool.copy(chunk, &mut scratch).inspect(|block| push(&mut blocks, block));
+                pool.copy(chunk, &mut blocks);
             }
             pool.copy_definitions(&mut blocks);
             copied.push((id, totals));
@@ -61,12 +61,12 @@ impl Leftovers {
 
         let fresh = control.is_of_this_boot().then(|| Pair::take(recording.clock()));
         let pairs = control.pairs_from(ledger.pairs_written).0.chain(fresh);
-        pairs.for_each(|pair| push(&mut blocks, &pair.block()));
+        pairs.for_each(|pair| blocks.push(&pair.block()));
         let totals = recording.totals(&ledger, copied.iter().map(|(_, totals)| totals));
         let end = ledger.trace_len + blocks.len() as u64;
-        push_summary(&mut blocks, end, true, totals);
+        blocks.push_summary(end, true, totals);
         let running = folder.lock().is_ok_and(|_lock| folder.is_in_use());
-        Ok(Self { trace_len: ledger.trace_len, blocks, running })
+        Ok(Self { trace_len: ledger.trace_len, blocks: blocks.into_vec(), running })
     }
 }
 

@@ -26,9 +26,10 @@ pub use drain_thread::DrainThread;
 use folder::Folder;
 pub use leftovers::{Leftovers, snapshot};
 pub use settings::Settings;
+use trace_file::TraceFile;
 pub use trace_file::partial_path;
-use trace_file::{TraceFile, push, push_summary};
 
+use crate::batch::Batch;
 use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
 use crate::pool::{self, Pool};
@@ -141,13 +142,14 @@ impl Recording {
         let pools = folder.path().as_os_str().as_bytes();
         let (reference, boot_id) = (ClockSource::MONOTONIC, &clock::boot_id());
         let hertz = if source == reference { 1_000_000_000 } else { 0 };
-        let mut bytes = format::file_header(format::VERSION).to_vec();
-        push(&mut bytes, &Block::Recording { id, started_unix_ns, mode: settings.mode, pools });
-        push(&mut bytes, &Block::Clock { id: 0, source, hertz, shift: 0, reference, boot_id });
-        push(&mut bytes, &first_pair.block());
-        push(&mut bytes, &Pair::take(source).block());
+        let mut bytes = Batch::default();
+        bytes.push_encoded(&format::file_header(format::VERSION));
+        bytes.push(&Block::Recording { id, started_unix_ns, mode: settings.mode, pools });
+        bytes.push(&Block::Clock { id: 0, source, hertz, shift: 0, reference, boot_id });
+        bytes.push(&first_pair.block());
+        bytes.push(&Pair::take(source).block());
         let trace_len = bytes.len() as u64;
-        push_summary(&mut bytes, trace_len, false, Totals::default());
+        bytes.push_summary(trace_len, false, Totals::default());
         file.write_all(&bytes)?;
         control.commit(&Ledger { trace_len, ..Ledger::default() });
 

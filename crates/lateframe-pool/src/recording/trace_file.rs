@@ -11,6 +11,8 @@ use std::{ffi::OsStr, mem, os::unix::ffi::OsStrExt};
 
 use lateframe_core::format::{Block, FILE_HEADER_LEN, SUMMARY_LEN, Totals, check_file_header};
 
+use crate::batch::Batch;
+
 /// Where a recording writes until it has an event, so that it never replaces `output` with nothing.
 pub fn partial_path(output: &Path) -> PathBuf {
     with_suffix(output, ".partial")
@@ -36,17 +38,6 @@ pub(super) fn resolve(output: &Path) -> io::Result<PathBuf> {
         }
         (Err(_), None) => refuse("it has no file name"),
     }
-}
-
-pub(super) fn push(out: &mut Vec<u8>, block: &Block) {
-    let start = out.len();
-    out.resize(start + block.encoded_len(), 0);
-    let len = block.encode(&mut out[start..]).unwrap_or(0);
-    out.truncate(start + len);
-}
-
-pub(super) fn push_summary(out: &mut Vec<u8>, offset: u64, closed: bool, totals: Totals) {
-    push(out, &Block::Summary { offset, closed, totals });
 }
 
 /// The id and the folder of pools that a trace's first block names.
@@ -113,8 +104,8 @@ impl TraceFile {
 
     /// Ends the file with a summary at `offset`, over whatever a failed write left there.
     pub(super) fn end_at(&mut self, offset: u64, closed: bool, totals: Totals) -> io::Result<()> {
-        let mut summary = Vec::new();
-        push_summary(&mut summary, offset, closed, totals);
+        let mut summary = Batch::default();
+        summary.push_summary(offset, closed, totals);
         self.file()?.set_len(offset + summary.len() as u64)?;
         self.write_at(offset, &summary)
     }

@@ -36,8 +36,9 @@ pub(crate) fn measure_costs(source: ClockSource) -> Costs {
         lane.admit(gate);
         for _ in 0..EVENTS / 2 {
             if source == clock::RAW_SOURCE {
-                let token = black_box(&lane).begin::<true>(black_box(&name), black_box(gate));
-                black_box(&lane).end(token.unwrap_or(Token::INERT), black_box(gate));
+                let token = black_box(&lane).begin::<true, false>(&name, gate, clock::raw);
+                let _ =
+                    black_box(&lane).end::<false>(token.unwrap_or(Token::INERT), gate, clock::raw);
             } else {
                 put(Record::Begin { name: NameId::NONE });
                 put(Record::End { under: 0 });

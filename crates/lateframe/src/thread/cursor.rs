@@ -4,7 +4,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Release;
 use std::{ptr, slice};
 
-use lateframe_core::format::{MAX_RECORD_LEN, Record, Ticks};
+use lateframe_core::format::{
+    LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, NameId, Record, SHORT_BEGIN_DELTAS,
+    SHORT_END_DELTAS, Ticks, long_begin, long_end, short_begin, short_end,
+};
 use lateframe_pool::Commit;
 
 /// Only ends use a chunk's last bytes, so a change of chunk seldom falls inside the span.
@@ -14,9 +17,9 @@ const END_LEN: usize = 14;
 
 #[repr(C)]
 pub(super) struct Cursor {
-    commit: Commit,
+    pub(super) commit: Commit,
     /// The time of the last record.
-    pub(super) last: Ticks,
+    last: Ticks,
     /// Below this length any record fits, and below `end_limit` an end does. 0 with no chunk.
     limit: usize,
     end_limit: usize,
@@ -57,18 +60,59 @@ impl Cursor {
         self.commit.len() < self.end_limit
     }
 
-    /// Appends a short begin or end.
+    /// Appends a begin of a short name, if the time since the last record fits that form.
     ///
     /// # Safety
     /// There is room for an end.
     #[inline(always)]
-    pub(super) unsafe fn put_short<const N: usize>(&mut self, record: [u8; N], now: Ticks) {
+    pub(super) unsafe fn put_begin<const LONG: bool>(
+        &mut self,
+        name: NameId,
+        now: Ticks,
+    ) -> Option<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match now.0.wrapping_sub(self.last.0) {
+                delta @ ..SHORT_BEGIN_DELTAS if !LONG => {
+                    self.put_compact(short_begin(name.0, delta as u32), now)
+                }
+                delta @ ..LONG_BEGIN_DELTAS if LONG => {
+                    self.put_compact(long_begin(name.0, delta as u32), now)
+                }
+                _ => None,
+            }
+        }
+    }
+
+    /// As [`Cursor::put_begin`], for the end of the innermost span.
+    ///
+    /// # Safety
+    /// There is room for an end.
+    #[inline(always)]
+    pub(super) unsafe fn put_end<const LONG: bool>(&mut self, now: Ticks) -> Option<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match now.0.wrapping_sub(self.last.0) {
+                delta @ ..SHORT_END_DELTAS if !LONG => {
+                    self.put_compact(short_end(delta as u16), now)
+                }
+                delta @ ..LONG_END_DELTAS if LONG => self.put_compact(long_end(delta as u32), now),
+                _ => None,
+            }
+        }
+    }
+
+    /// # Safety
+    /// There is room for an end.
+    #[inline(always)]
+    unsafe fn put_compact<const N: usize>(&mut self, record: [u8; N], now: Ticks) -> Option<()> {
         const { assert!(N <= END_LEN) };
         // SAFETY: the caller's promise, and that of `new`.
         unsafe {
             self.bytes.add(self.commit.len()).cast::<[u8; N]>().write(record);
             self.publish(self.commit.after(N, 1), now);
         }
+        Some(())
     }
 
     /// Appends `record` if it fits, and returns the time that it was given.

@@ -5,10 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 
-use lateframe_core::format::{
-    NameId, Record, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, Ticks, short_begin,
-    short_end,
-};
+use lateframe_core::format::{NameId, SHORT_NAMES, Ticks};
 use lateframe_pool::clock;
 
 use super::open_spans::{OpenSpan, Token};
@@ -19,6 +16,13 @@ use crate::process::{Gate, Generation, Hold};
 /// No gate has either value. Nor does the 0 that a lane starts with, by the time that it matters.
 const SLOW: u64 = 1;
 const BUSY: u64 = 2;
+
+/// Why the hot path wrote nothing.
+pub(super) enum Miss {
+    /// The clock read this, too long after the last record.
+    Delta(Ticks),
+    Other,
+}
 
 #[repr(C, align(64))]
 pub(super) struct Lane {
@@ -69,53 +73,57 @@ impl Lane {
         self.key.store(gate.0, Relaxed);
     }
 
-    /// `None` where the slow path is needed. `gate` is not off.
+    /// Writes a short or a long begin at the time that `now` gives, if nothing else is needed.
+    /// `gate` is not off.
     #[inline(always)]
-    pub(super) fn begin<const GUARDED: bool>(&self, name: &CachedId, gate: Gate) -> Option<Token> {
+    pub(super) fn begin<const GUARDED: bool, const LONG: bool>(
+        &self,
+        name: &CachedId,
+        gate: Gate,
+        now: impl FnOnce() -> Ticks,
+    ) -> Result<Token, Miss> {
         self.hot(gate, |writer| {
             let id = name.peek(Generation(gate.0));
             if id >= SHORT_NAMES || !writer.cursor.has_room() || writer.open.is_full() {
-                return None;
+                return Err(Miss::Other);
             }
-            let (name, now) = (NameId(id as u32), clock::raw());
-            let delta = now.0.wrapping_sub(writer.cursor.last.0);
-            let start = if delta < SHORT_BEGIN_DELTAS {
-                // SAFETY: there is room for any record.
-                unsafe { writer.cursor.put_short(short_begin(name.0, delta as u32), now) };
-                now
-            } else {
-                put_long_begin(writer, name, now)?
-            };
-            let token = writer.open.new_token(GUARDED);
+            let (name, start) = (NameId(id as u32), now());
+            // SAFETY: there is room for any record.
+            unsafe { writer.cursor.put_begin::<LONG>(name, start) }.ok_or(Miss::Delta(start))?;
+            let token = Token::new(GUARDED, writer.cursor.commit, start);
             writer.open.push(OpenSpan { start, name, token });
-            Some(token)
+            Ok(token)
         })
     }
 
-    /// `None` where the slow path is needed.
+    /// As [`Lane::begin`], for an end.
     #[inline(always)]
-    pub(super) fn end(&self, token: Token, gate: Gate) -> Option<()> {
+    pub(super) fn end<const LONG: bool>(
+        &self,
+        token: Token,
+        gate: Gate,
+        now: impl FnOnce() -> Ticks,
+    ) -> Result<(), Miss> {
         self.hot(gate, |writer| {
             if !writer.open.innermost_is(token) || !writer.cursor.has_room_for_end() {
-                return None;
+                return Err(Miss::Other);
             }
-            let now = clock::raw();
-            let delta = now.0.wrapping_sub(writer.cursor.last.0);
-            if delta < SHORT_END_DELTAS {
-                // SAFETY: there is room for an end.
-                unsafe { writer.cursor.put_short(short_end(delta as u16), now) };
-            } else {
-                put_long_end(writer, now)?;
-            }
+            let now = now();
+            // SAFETY: there is room for an end.
+            unsafe { writer.cursor.put_end::<LONG>(now) }.ok_or(Miss::Delta(now))?;
             writer.open.pop();
-            Some(())
+            Ok(())
         })
     }
 
     #[inline(always)]
-    fn hot<R>(&self, gate: Gate, work: impl FnOnce(&mut Writer) -> Option<R>) -> Option<R> {
+    fn hot<R>(
+        &self,
+        gate: Gate,
+        work: impl FnOnce(&mut Writer) -> Result<R, Miss>,
+    ) -> Result<R, Miss> {
         if self.key.load(Relaxed) != gate.0 {
-            return None;
+            return Err(Miss::Other);
         }
         // SAFETY: no gate equals `BUSY`.
         unsafe { self.occupy(|state| (gate.0, work(&mut state.writer))) }
@@ -135,16 +143,4 @@ impl Lane {
         self.key.store(key, Relaxed);
         result
     }
-}
-
-#[cold]
-#[inline(never)]
-fn put_long_begin(writer: &mut Writer, name: NameId, now: Ticks) -> Option<Ticks> {
-    writer.cursor.put(&Record::Begin { name }, now)
-}
-
-#[cold]
-#[inline(never)]
-fn put_long_end(writer: &mut Writer, now: Ticks) -> Option<Ticks> {
-    writer.cursor.put(&Record::End { under: 0 }, now)
 }

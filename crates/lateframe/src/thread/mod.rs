@@ -13,11 +13,11 @@ mod writer;
 use std::sync::OnceLock;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-use lateframe_core::format::{Record, Value};
-use lateframe_pool::Tally;
+use lateframe_core::format::{Record, Ticks, Value};
+use lateframe_pool::{Tally, clock};
 
 pub(crate) use costs::measure_costs;
-use lane::{Lane, State};
+use lane::{Lane, Miss, State};
 pub(crate) use open_spans::Token;
 pub(crate) use short_text::ShortText;
 use writer::Writer;
@@ -34,19 +34,52 @@ thread_local! {
 /// destructor records. Unlike theirs, it can be armed without allocating.
 static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
-#[inline(never)]
+/// Not `LANES.with(work)`, which the compiler may leave as a call of its own.
+#[inline(always)]
+fn first_lane<R>(work: impl FnOnce(&Lane) -> R) -> R {
+    // SAFETY: the lanes have no destructor, so they last as long as the thread.
+    work(unsafe { &*LANES.with(|lanes| lanes.as_ptr()) })
+}
+
+/// Only the short form is inlined at each site. Against a call, that saves a tenth of the floor
+/// where a core is shared with another hardware thread.
+#[inline(always)]
 pub(crate) fn begin<const GUARDED: bool>(name: &Name, gate: Gate) -> Token {
-    match LANES.with(|lanes| lanes[0].begin::<GUARDED>(&name.id, gate)) {
-        Some(token) => token,
-        None => begin_slowly(NameRef::Cached(name), GUARDED),
+    match first_lane(|lane| lane.begin::<GUARDED, false>(&name.id, gate, clock::raw)) {
+        Ok(token) => token,
+        Err(Miss::Delta(now)) => begin_long::<GUARDED>(name, gate, now),
+        Err(Miss::Other) => begin_cached_slowly::<GUARDED>(name),
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(crate) fn end(token: Token) {
-    if LANES.with(|lanes| lanes[0].end(token, Gate::load())).is_none() {
-        end_slowly(token);
+    match first_lane(|lane| lane.end::<false>(token, Gate::load(), clock::raw)) {
+        Ok(()) => {}
+        Err(Miss::Delta(now)) => end_long(token, now),
+        Err(Miss::Other) => end_slowly(token),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn begin_long<const GUARDED: bool>(name: &Name, gate: Gate, now: Ticks) -> Token {
+    first_lane(|lane| lane.begin::<GUARDED, true>(&name.id, gate, || now))
+        .unwrap_or_else(|_| begin_cached_slowly::<GUARDED>(name))
+}
+
+#[cold]
+#[inline(never)]
+fn end_long(token: Token, now: Ticks) {
+    first_lane(|lane| lane.end::<true>(token, Gate::load(), || now))
+        .unwrap_or_else(|_| end_slowly(token));
+}
+
+/// Takes its argument in a register, which keeps each site small.
+#[cold]
+#[inline(never)]
+fn begin_cached_slowly<const GUARDED: bool>(name: &Name) -> Token {
+    begin_slowly(NameRef::Cached(name), GUARDED)
 }
 
 #[inline(never)]
@@ -104,7 +137,7 @@ pub(crate) fn with_member(work: impl FnOnce(&Member)) {
 
 pub(crate) fn set_name(name: &str) {
     let name = ShortText::new(name);
-    LANES.with(|lanes| lanes[0].enter(|state| state.writer.set_name(name)));
+    first_lane(|lane| lane.enter(|state| state.writer.set_name(name)));
 }
 
 /// Runs `work` on a free lane of the current pool. With both busy, it counts `events` as dropped.

@@ -1,13 +1,14 @@
 //! The spans that a thread has begun and not yet ended.
 
 use lateframe_core::format::{FrameRef, NameId, Ticks};
+use lateframe_pool::Commit;
 
 /// Spans nested deeper are dropped and counted.
 const MAX_DEPTH: usize = 128;
 /// How many nested stages can name their frame at the start of a chunk.
 const MAX_STAGES: usize = 8;
 
-/// Ties an end to its begin. A recorded span with a guard has a serial number, with the low bits set.
+/// Ties an end to its begin. A recorded span with a guard has its own, with the low bits set.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Token(u32);
 
@@ -21,7 +22,15 @@ impl Token {
     pub(crate) const UNGUARDED: Self = Self(3);
     pub(super) const UNGUARDED_INERT: Self = Self(4);
     pub(super) const UNGUARDED_NO_ROOM: Self = Self(5);
-    const SERIAL_BITS: u32 = 7;
+    const GUARDED_BITS: u32 = 7;
+
+    /// Made of two values that are at hand, which between them differ from one begin to the next.
+    /// Two open spans share a token once in 2^29, and that matters only if they end out of order.
+    #[inline(always)]
+    pub(super) fn new(guarded: bool, commit: Commit, start: Ticks) -> Self {
+        let own = Self(commit.0.wrapping_add(start.0) as u32 | Self::GUARDED_BITS);
+        if guarded { own } else { Self::UNGUARDED }
+    }
 
     fn is_unguarded(self) -> bool {
         matches!(self, Self::UNGUARDED | Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
@@ -42,7 +51,6 @@ pub(super) struct OpenSpan {
 #[repr(C)]
 pub(super) struct OpenSpans {
     depth: usize,
-    serial: u32,
     /// Unguarded spans that are open past the end of the stack.
     pub(super) beyond: u32,
     spans: [OpenSpan; MAX_DEPTH],
@@ -53,10 +61,10 @@ impl OpenSpans {
     pub(super) const fn new() -> Self {
         let none = OpenSpan { start: Ticks(0), name: NameId::NONE, token: Token::INERT };
         let stages = [(Token::INERT, FrameRef::NONE); MAX_STAGES];
-        Self { depth: 0, serial: 0, beyond: 0, spans: [none; MAX_DEPTH], stages }
+        Self { depth: 0, beyond: 0, spans: [none; MAX_DEPTH], stages }
     }
 
-    /// Serial numbers carry on, so a guard from before finds no span of its own.
+    /// A guard from before then finds no span of its own.
     pub(super) fn clear(&mut self) {
         (self.depth, self.beyond) = (0, 0);
     }
@@ -64,15 +72,6 @@ impl OpenSpans {
     #[inline(always)]
     pub(super) fn is_full(&self) -> bool {
         self.depth >= MAX_DEPTH
-    }
-
-    #[inline(always)]
-    pub(super) fn new_token(&mut self, guarded: bool) -> Token {
-        if !guarded {
-            return Token::UNGUARDED;
-        }
-        self.serial = self.serial.wrapping_add(Token::SERIAL_BITS + 1);
-        Token(self.serial | Token::SERIAL_BITS)
     }
 
     #[inline(always)]

@@ -99,7 +99,7 @@ impl Writer {
             }
             return Token::NO_ROOM;
         };
-        let token = self.open.new_token(guarded);
+        let token = Token::new(guarded, self.cursor.commit, start);
         self.open.push(OpenSpan { start, name, token });
         frame.inspect(|&frame| self.open.note_stage(token, frame));
         token

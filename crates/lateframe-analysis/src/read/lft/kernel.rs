@@ -55,12 +55,12 @@ pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Ti
         arguments.extend(numbers.chain(texts).filter_map(|(label, value)| Some((label, value?))));
     }
 
-    let given = decoder.frame(frame, time);
-    let around = decoder.nesting.frames();
+    let (name, given) = (decoder.name(name), decoder.frame(frame, time));
+    let around = decoder.nesting.place();
     let (role, frames) = match &given {
-        Some(frame) if around.contains(frame) => (Role::InnerStage, given.as_slice()),
+        Some(frame) if around.frames.contains(frame) => (Role::InnerStage, given.as_slice()),
         Some(_) => (Role::Stage, given.as_slice()),
-        None => (Role::Detail, around),
+        None => (Role::Detail, around.frames),
     };
     let (start, end) =
         (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
@@ -71,13 +71,14 @@ pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Ti
             .get(&track)
             .copied()
             .unwrap_or(decoder.source.stand_ins.track),
-        name: decoder.name(name),
+        name,
         start,
         end,
         self_ns: end.ns_since(start),
         shape: Shape::Free,
         role,
         frames,
+        stage: given.map(|_| name).or(around.stage),
         parents: &[],
         launch: Some((decoder.nesting.track, time)),
         arguments: &arguments,
