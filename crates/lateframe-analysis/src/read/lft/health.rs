@@ -41,6 +41,7 @@ pub(super) struct Condition {
     totals: Option<Totals>,
     /// From the chunks' own counts, for when there are no totals.
     dropped_at_least: u64,
+    closed: bool,
     is_ring: bool,
     intact: bool,
     unknown_blocks: u64,
@@ -74,6 +75,7 @@ impl Condition {
         }
         let streams = index.recorders.values().flat_map(|recorder| recorder.streams.values());
         Self {
+            closed: summary.as_ref().is_some_and(|summary| summary.closed),
             totals: summary.map(|summary| summary.totals),
             dropped_at_least: streams.fold(0, |sum, stream| stream.dropped.saturating_add(sum)),
             is_ring: index.mode == Some(Mode::RING),
@@ -156,7 +158,8 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
         let unwritten = totals.over_cap.saturating_add(totals.unwritten).min(absent);
         // In a ring that is damaged too, the two causes cannot be told apart.
         let overwritten = if condition.is_ring && health.intact { absent - unwritten } else { 0 };
-        health.lost_events = Some(absent.saturating_add(totals.dropped));
+        // A recording that was never closed went on after its last summary.
+        health.lost_events = condition.closed.then_some(absent.saturating_add(totals.dropped));
         health.dropped_events = Some(totals.dropped);
         health.unwritten_events = Some(unwritten);
         health.overwritten_events = Some(overwritten);

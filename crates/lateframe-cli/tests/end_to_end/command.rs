@@ -1,0 +1,105 @@
+//! How `record` treats its command and its file.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use crate::harness::{Ran, Sandbox, command_line, kill, rendezvous, run, spans, tests};
+
+tests![
+    the_status_and_the_output_are_the_commands,
+    a_shells_children_share_one_file,
+    a_command_without_events_replaces_nothing_and_gets_advice,
+    a_command_that_cannot_run_leaves_no_file,
+    an_output_that_cannot_be_written_is_refused_first,
+    signals_end_the_command_and_not_the_recording,
+    a_background_process_outlives_the_recording_unharmed,
+];
+
+fn the_status_and_the_output_are_the_commands(sandbox: &Sandbox) {
+    let mut recorder = sandbox.recorder("", || {
+        spans("work", 3);
+        println!("result");
+        std::process::exit(7);
+    });
+    assert_eq!(run(&mut recorder).expect(7).says("3 spans").says("0 lost").stdout, "result\n");
+}
+
+fn a_shells_children_share_one_file(sandbox: &Sandbox) {
+    let mut recorder = sandbox.lateframe("record -o shared.lft -- sh -c");
+    recorder
+        .args([r#""$@" & "$@"; wait; cd /; "$@""#, "sh"])
+        .args(command_line(|| spans("work", 10)));
+    run(&mut recorder).expect(0);
+    assert_eq!(sandbox.files(), ["shared.lft"]);
+    assert_eq!(sandbox.report("shared.lft").count("work"), 30);
+}
+
+fn a_command_without_events_replaces_nothing_and_gets_advice(sandbox: &Sandbox) {
+    run(&mut sandbox.lateframe("record -- true"))
+        .expect(0)
+        .says("no events")
+        .says("lateframe::span!");
+    sandbox.report("trace.lft").assert_warns("no events");
+
+    sandbox.record("", || spans("precious", 1));
+    let before = fs::read(sandbox.path("trace.lft")).unwrap();
+    run(&mut sandbox.lateframe("record -- false")).expect(1).says("left as it was");
+    run(&mut sandbox.lateframe("record -- no-such-program")).expect(127);
+    run(&mut sandbox.recorder("", || {})).expect(0).says("it has the recorder");
+    run(&mut sandbox.recorder("--paused", || spans("work", 1))).expect(0).says("resume");
+    run(sandbox.application(|| {}).env("LATEFRAME_OUTPUT", "trace.lft")).expect(0);
+    assert_eq!(fs::read(sandbox.path("trace.lft")).unwrap(), before);
+    assert_eq!(sandbox.files(), ["trace.lft"]);
+
+    assert_eq!(sandbox.record("", || spans("newer", 1)).count("newer"), 1);
+}
+
+fn a_command_that_cannot_run_leaves_no_file(sandbox: &Sandbox) {
+    run(&mut sandbox.lateframe("record -- no-such-program")).expect(127).says("cannot run no-such");
+    assert!(sandbox.files().is_empty() && sandbox.pool_folders().is_empty());
+}
+
+fn an_output_that_cannot_be_written_is_refused_first(sandbox: &Sandbox) {
+    for options in ["-o no/folder.lft", "-o /dev/null", "-o .", "--max-size 1kB", "--pool-size 5"] {
+        let ran = run(&mut sandbox.lateframe(&format!("record {options} -- touch ran")));
+        assert_eq!(ran.expect(2).says("cannot record to").stderr.lines().count(), 1);
+    }
+    assert!(sandbox.files().is_empty());
+}
+
+fn signals_end_the_command_and_not_the_recording(_: &Sandbox) {
+    // Ctrl-C goes to the whole group, and a service manager may signal `record` alone.
+    for (signal, to_group) in [(libc::SIGINT, true), (libc::SIGTERM, false), (libc::SIGHUP, false)]
+    {
+        let sandbox = Sandbox::new();
+        let mut recorder = sandbox.recorder("", || {
+            spans("work", 100);
+            rendezvous();
+        });
+        // SAFETY: the call is safe between fork and exec. A background job starts with some ignored.
+        unsafe { recorder.pre_exec(move || Ok(_ = libc::signal(signal, libc::SIG_DFL))) };
+        let child = recorder.process_group(0).stderr(Stdio::piped()).spawn().unwrap();
+        sandbox.await_file("ready");
+        kill(if to_group { child.id().wrapping_neg() } else { child.id() }, signal);
+        Ran::from(child.wait_with_output().unwrap()).expect(128 + signal).says("100 spans");
+        assert!(sandbox.pool_folders().is_empty());
+    }
+}
+
+fn a_background_process_outlives_the_recording_unharmed(sandbox: &Sandbox) {
+    let mut recorder = sandbox.lateframe("record -- sh -c");
+    let script = r#""$@" > log 2>&1 & until [ -e ready ]; do sleep 0.01; done"#;
+    recorder.args([script, "sh"]).args(command_line(|| {
+        spans("during", 10);
+        rendezvous();
+        spans("after", 100_000);
+        assert!(!lateframe::is_recording());
+        fs::write("done", "").unwrap();
+    }));
+    run(&mut recorder).expect(0);
+    fs::write(sandbox.path("go"), "").unwrap();
+    sandbox.await_file("done");
+    assert_eq!(sandbox.report("trace.lft").attempted(), 20);
+    assert!(sandbox.pool_folders().is_empty());
+}

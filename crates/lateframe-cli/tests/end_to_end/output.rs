@@ -1,0 +1,79 @@
+//! The report as text and CSV, and where it is written.
+
+use std::fs;
+
+use lateframe::{Run, stage};
+use unicode_width::UnicodeWidthStr;
+
+use crate::harness::{Sandbox, run, spans, tests};
+
+tests![
+    text_fits_100_columns_and_names_cannot_steer_the_terminal,
+    csv_agrees_with_json_and_holds_no_formula,
+    an_output_file_is_replaced_only_by_a_whole_one,
+];
+
+const AWKWARD: [&str; 6] =
+    ["=cmd|' /C calc'!A0", "a,\"b\"\nc", "\x1b[2Jclear\u{202e}", "推論", "</script>", ""];
+
+fn awkward_names() {
+    let long = "検出".repeat(80) + "end";
+    lateframe::set_thread_name(AWKWARD[2]);
+    let camera = Run::new(&long).with_deadline(std::time::Duration::from_nanos(1));
+    for name in AWKWARD.into_iter().chain([&*long]) {
+        let frame = camera.begin_frame();
+        frame.ready_for(name, &long);
+        drop(stage!(name, frame));
+        spans(name, 2);
+        lateframe::counter!(name, -1e300);
+        lateframe::DeviceTrack::new(&long, name).kernel("kernel", 5, 9).record();
+        frame.finish();
+        camera.begin_frame().discard(name);
+    }
+}
+
+fn text_fits_100_columns_and_names_cannot_steer_the_terminal(sandbox: &Sandbox) {
+    sandbox.record("", awkward_names);
+    let text = run(&mut sandbox.lateframe("report trace.lft")).expect(0).stdout;
+    for line in text.lines() {
+        assert!(line.width() <= 100 && !line.contains(['\x1b', '\u{202e}']), "{line}");
+    }
+    let leading: Vec<_> = text.lines().skip(1).take(2).collect();
+    assert!(
+        leading[0].starts_with("Frames: 7 finished") && leading[1].starts_with("Late: 7"),
+        "{text}"
+    );
+    assert!(text.contains("推論") && text.contains("end") && text.contains("Health"), "{text}");
+}
+
+fn csv_agrees_with_json_and_holds_no_formula(sandbox: &Sandbox) {
+    let report = sandbox.record("", awkward_names);
+    let text = run(&mut sandbox.lateframe("report trace.lft --format CSV")).expect(0).stdout;
+    let rows: Vec<std::collections::HashMap<String, String>> =
+        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
+    assert!(rows.iter().all(|row| !row["name"].starts_with('=')));
+    for name in AWKWARD {
+        let is_it = |row: &&std::collections::HashMap<String, String>| {
+            row["kind"] == "span" && row["name"].trim_start_matches('\'') == name
+        };
+        let row = rows.iter().find(is_it).unwrap();
+        assert_eq!(row["count"], "3");
+        assert_eq!(row["total_ns"], report.span(name).at("/total_ns").to_string());
+    }
+    assert_eq!([&rows[0]["kind"], &rows[0]["count"], &rows[0]["dropped"]], ["frames", "7", "7"]);
+}
+
+fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
+    sandbox.record("", || spans("work", 3));
+    let read = || fs::read_to_string(sandbox.path("out.txt")).unwrap();
+    assert_eq!(run(&mut sandbox.lateframe("report trace.lft -o out.txt")).expect(0).stdout, "");
+    let good = read();
+    assert!(good.contains("3 spans"));
+    run(&mut sandbox.lateframe("report trace.lft --frame none -o out.txt")).expect(2);
+    run(&mut sandbox.lateframe("report trace.lft -o ./trace.lft")).expect(2).says("being read");
+    run(&mut sandbox.lateframe("report trace.lft -o no/folder"))
+        .expect(2)
+        .says("cannot write no/folder");
+    assert_eq!((read(), sandbox.files().len()), (good, 2));
+    assert_eq!(sandbox.report("trace.lft").count("work"), 3);
+}
