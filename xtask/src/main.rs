@@ -24,8 +24,8 @@ enum Task {
     Test,
     /// Run rustfmt, clippy and rustdoc on all code
     Lint,
-    /// Record the example, and check its report and that Perfetto agrees with its export
-    TestExample,
+    /// Test the example, and have Perfetto judge the exports
+    TestSlow,
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {
         /// Passed to the benchmark; try `-- --help`
@@ -45,7 +45,7 @@ fn main() -> Result<()> {
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,
-        Task::TestExample => checks::test_example(&shell)?,
+        Task::TestSlow => checks::test_slow(&shell)?,
         Task::Bench { arguments } => {
             let lateframe = shell.current_dir().join(build_command(&shell)?);
             let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench")?;

@@ -34,7 +34,7 @@ pub(crate) fn slices(events: &[Value], name: &str) -> Vec<Range<u64>> {
 }
 
 /// Overlapping frames, overlapping kernels, crossing guards, batches, and spans that never end.
-fn tangle() {
+pub(crate) fn tangle() {
     let (camera, npu) = (Run::new("camera"), DeviceTrack::new("npu", "queue 0"));
     lateframe::set_thread_name("main \"thread\"");
     let frames: Vec<_> = (0..40).map(|_| camera.begin_frame()).collect();

@@ -8,6 +8,7 @@ mod harness;
 mod kills;
 mod limits;
 mod output;
+mod perfetto;
 mod processes;
 mod snapshots;
 mod spans;
@@ -24,6 +25,7 @@ fn main() -> std::process::ExitCode {
         kills::tests(),
         limits::tests(),
         output::tests(),
+        perfetto::tests().into_iter().map(|test| test.with_ignored_flag(true)).collect(),
         processes::tests(),
         snapshots::tests(),
         spans::tests(),

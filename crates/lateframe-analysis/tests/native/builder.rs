@@ -1,0 +1,117 @@
+//! Builds small traces, and reports on them.
+
+use lateframe_analysis::{Error, ExportFormat, Options, ReportFormat, Trace};
+use lateframe_core::format::{
+    Block, ClockSource, NameId, Record, RecorderId, Totals, VERSION, file_header,
+};
+use serde_json::Value;
+
+pub(crate) const END: Record = Record::End { under: 0 };
+
+/// Every recorder has the names `a` to `f`.
+pub(crate) fn name(letter: char) -> NameId {
+    NameId(letter as u32 - 'a' as u32 + 2)
+}
+
+pub(crate) fn begin(letter: char) -> Record<'static> {
+    Record::Begin { name: name(letter) }
+}
+
+/// The records of a chunk on thread 9, each with its absolute time.
+pub(crate) fn chunk(base: u64, records: &[(u64, Record)]) -> Vec<u8> {
+    let start = Record::Start { thread: 9, dropped: 0, thread_name: "main", name_is_chosen: false };
+    let (mut bytes, mut last) = (Vec::new(), 0);
+    for (time, record) in [(base, start)].iter().chain(records) {
+        let mut buffer = [0; 256];
+        let len = record.encode(time - last, &mut buffer).unwrap();
+        bytes.extend(&buffer[..len]);
+        last = *time;
+    }
+    bytes
+}
+
+pub(crate) struct Builder(pub(crate) Vec<u8>);
+
+impl Builder {
+    /// Recorders 1 and 2 are copies in one process.
+    pub(crate) fn with_clock(source: ClockSource, hertz: u64, shift: u32) -> Self {
+        let reference = ClockSource::MONOTONIC;
+        let mut trace = Self(file_header(VERSION).into());
+        trace.block(Block::Clock { id: 0, source, hertz, shift, reference, boot_id: "" });
+        for id in [RecorderId(1), RecorderId(2)] {
+            trace.block(Block::Recorder {
+                id,
+                clock: 0,
+                pid: 9,
+                image: 1,
+                setup_ns: 0,
+                span_event_ps: 0,
+                other_event_ps: 0,
+                domain: "cpu",
+                process_name: "app",
+            });
+            for letter in 'a'..='f' {
+                trace.block(Block::Name {
+                    recorder: id,
+                    id: name(letter),
+                    text: &letter.to_string(),
+                });
+            }
+        }
+        trace
+    }
+
+    /// A tick is a nanosecond.
+    pub(crate) fn new() -> Self {
+        Self::with_clock(ClockSource::MONOTONIC, 1_000_000_000, 0)
+    }
+
+    pub(crate) fn block(&mut self, block: Block) -> &mut Self {
+        let mut bytes = vec![0; block.encoded_len()];
+        block.encode(&mut bytes).unwrap();
+        self.0.extend(bytes);
+        self
+    }
+
+    pub(crate) fn events(
+        &mut self,
+        recorder: u32,
+        sequence: u32,
+        offset: usize,
+        records: &[u8],
+    ) -> &mut Self {
+        let (recorder, offset) = (RecorderId(recorder), offset as u32);
+        self.block(Block::Events { recorder, stream: 0, sequence, offset, records })
+    }
+
+    pub(crate) fn close(&mut self, committed: u64) -> Vec<u8> {
+        let (offset, totals) = (self.0.len() as u64, Totals { committed, ..Totals::default() });
+        self.block(Block::Summary { offset, closed: true, totals }).0.clone()
+    }
+}
+
+/// Also renders every other output, which must not fail where the report did not.
+pub(crate) fn report(bytes: &[u8]) -> Result<Value, Error> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let trace = Trace::open(&file, &Options::new())?;
+    let (report, mut json, mut chrome) = (trace.report()?, Vec::new(), Vec::new());
+    for format in [ReportFormat::Text, ReportFormat::Csv] {
+        report.write(format, std::io::sink()).unwrap();
+    }
+    trace.export(ExportFormat::Chrome, &mut chrome).unwrap();
+    serde_json::from_slice::<Value>(&chrome).unwrap();
+    report.write(ReportFormat::Json, &mut json).unwrap();
+    Ok(serde_json::from_slice(&json).unwrap())
+}
+
+/// The count, total and self time of each name, in the order of the names.
+pub(crate) fn spans(report: &Value) -> Vec<(&str, u64, u64, u64)> {
+    let rows = report["spans"].as_array().unwrap().iter().map(|row| {
+        let number = |key: &str| row[key].as_u64().unwrap();
+        (row["name"].as_str().unwrap(), number("count"), number("total_ns"), number("self_ns"))
+    });
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_unstable();
+    rows
+}
