@@ -27,6 +27,10 @@
 //!
 //! The feature `off` compiles all of it to nothing.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
 mod frame;
 mod instant;
 mod kernel;

@@ -5,7 +5,7 @@ use serde::Serialize;
 /// Up to this many values are kept, so that percentiles are exact.
 const EXACT_VALUES: usize = 2048;
 /// Each power of two has 128 buckets, whose middles are within 0.4% of all that they hold.
-const BUCKET_BITS: u32 = 7;
+const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - 7;
 
 /// All `None` for no values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -72,35 +72,47 @@ pub(super) struct Distribution {
     first_bucket: usize,
 }
 
+/// A float's exponent and leading bits are a logarithmic scale. The 1 keeps 0 next to the rest.
 #[inline(always)]
 fn bucket(value: u64) -> usize {
-    let shift = (value | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
-    ((shift as usize) << BUCKET_BITS) + (value >> shift) as usize
+    ((value as i64 as f64 + 1.0).to_bits() >> DROPPED_BITS) as usize
 }
 
 fn middle(bucket: usize) -> u64 {
-    let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
-    (((bucket - (shift << BUCKET_BITS)) as u64) << shift) + (1 << shift >> 1)
+    (f64::from_bits((2 * bucket as u64 + 1) << (DROPPED_BITS - 1)) - 1.0) as u64
+}
+
+#[cold]
+#[inline(never)]
+fn keep(values: &mut Vec<u64>, value: u64) {
+    values.push(value);
 }
 
 impl Distribution {
-    #[inline(always)]
     pub(super) fn add(&mut self, value: u64) {
-        self.min = if self.count == 0 { value } else { self.min.min(value) };
-        self.max = self.max.max(value);
-        self.count += 1;
-        self.total += u128::from(value);
-        match self.buckets.get_mut(bucket(value).wrapping_sub(self.first_bucket)) {
-            Some(count) => *count += 1,
-            None => self.make_room_for(value),
+        self.add_all([value.min(i64::MAX as u64)].into_iter());
+    }
+
+    /// Their sum is below 2^63.
+    #[inline(always)]
+    pub(super) fn add_all(&mut self, values: impl ExactSizeIterator<Item = u64>) {
+        let (mut min, mut max) = if self.count == 0 { (u64::MAX, 0) } else { (self.min, self.max) };
+        let (mut total, first_bucket, buckets) = (0, self.first_bucket, &mut self.buckets[..]);
+        self.count += values.len() as u64;
+        for value in values {
+            (min, max, total) = (min.min(value), max.max(value), total + value);
+            match buckets.get_mut(bucket(value).wrapping_sub(first_bucket)) {
+                Some(count) => *count += 1,
+                None => keep(&mut self.values, value),
+            }
+        }
+        (self.min, self.max, self.total) = (min, max, self.total + u128::from(total));
+        if !self.values.is_empty() && self.count > EXACT_VALUES as u64 {
+            self.widen_buckets();
         }
     }
 
-    fn make_room_for(&mut self, value: u64) {
-        self.values.push(value);
-        if self.count <= EXACT_VALUES as u64 {
-            return;
-        }
+    fn widen_buckets(&mut self) {
         let (first, last) = (bucket(self.min), bucket(self.max));
         let below = if self.buckets.is_empty() { 0 } else { self.first_bucket - first };
         self.buckets.splice(..0, std::iter::repeat_n(0, below));

@@ -35,9 +35,9 @@ impl Sink for Extent {
         self.cover(span.start, span.end);
     }
 
-    fn plain_spans(&mut self, _: Place, spans: &[PlainSpan]) {
-        if let Some(last) = spans.last() {
-            self.cover(spans.iter().map(|span| span.start).fold(last.start, Time::min), last.end);
+    fn plain_spans(&mut self, _: Place, origin: Time, spans: &[PlainSpan]) {
+        if let Some((first, last)) = spans.iter().map(|span| span.start).min().zip(spans.last()) {
+            self.cover(origin.after(first), origin.after(last.end));
         }
     }
 

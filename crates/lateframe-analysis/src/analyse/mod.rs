@@ -26,7 +26,9 @@ use worst::Worst;
 pub(crate) use worst::WorstFrame;
 
 use crate::model::units::count;
-use crate::model::{Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, Span, Tables};
+use crate::model::{
+    Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, Span, Tables, Time,
+};
 use crate::{Error, Trace};
 
 /// The figures of a trace. [`Report::write`] renders them.
@@ -79,20 +81,15 @@ impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) {
         self.extent.span(span);
         if span.is_finished() {
-            let Span { name, start, end, self_ns, .. } = *span;
-            self.spans.add(
-                &[PlainSpan { name, start, end, self_ns }],
-                self.tables[span.track].domain,
-                span.stage,
-            );
+            self.spans.add(span, self.tables[span.track].domain);
             self.utilisation.add(span);
             self.frames.span(span);
         }
     }
 
-    fn plain_spans(&mut self, place: Place, spans: &[PlainSpan]) {
-        self.extent.plain_spans(place, spans);
-        self.spans.add(spans, self.tables[place.track].domain, place.stage);
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        self.extent.plain_spans(place, origin, spans);
+        self.spans.add_plain(spans, self.tables[place.track].domain, place.stage);
         self.utilisation.add_plain(place.track, spans);
     }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
-use crate::model::{DomainId, NameId, PlainSpan, Tables};
+use crate::model::{DomainId, NameId, PlainSpan, Span, Tables};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -43,19 +43,37 @@ impl Spans {
         }
     }
 
-    pub(super) fn add(&mut self, spans: &[PlainSpan], domain: DomainId, stage: Option<NameId>) {
+    pub(super) fn add(&mut self, span: &Span, domain: DomainId) {
+        let tally = self.tally(span.name, domain, span.stage);
+        tally.time.add(span.duration_ns());
+        tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
+    }
+
+    pub(super) fn add_plain(
+        &mut self,
+        spans: &[PlainSpan],
+        domain: DomainId,
+        stage: Option<NameId>,
+    ) {
         for same in spans.chunk_by(|a, b| a.name == b.name) {
-            let place = match self.recent[same[0].name.index()] {
-                Some((recent, place)) if recent == domain => place as usize,
-                _ => self.look_up(same[0].name, domain),
-            };
-            let tally = &mut self.tallies[place];
-            tally.stage = stage.filter(|_| tally.stage == stage || tally.time.count() == 0);
-            for span in same {
-                tally.time.add(span.end.ns_since(span.start));
-                tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
-            }
+            let tally = self.tally(same[0].name, domain, stage);
+            tally.time.add_all(same.iter().map(|span| (span.end - span.start).into()));
+            let self_ns = same.iter().map(|span| u64::from(span.self_ns)).sum();
+            tally.self_ns = tally.self_ns.saturating_add(self_ns);
         }
+    }
+
+    #[inline(always)]
+    fn tally(&mut self, name: NameId, domain: DomainId, stage: Option<NameId>) -> &mut Tally {
+        let place = match self.recent[name.index()] {
+            Some((recent, place)) if recent == domain => place as usize,
+            _ => self.look_up(name, domain),
+        };
+        let tally = &mut self.tallies[place];
+        if tally.stage != stage {
+            tally.stage = stage.filter(|_| tally.time.count() == 0);
+        }
+        tally
     }
 
     #[cold]

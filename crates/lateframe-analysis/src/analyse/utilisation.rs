@@ -58,8 +58,7 @@ impl Utilisation {
     pub(super) fn add_plain(&mut self, track: TrackId, spans: &[PlainSpan]) {
         let load = &mut self.0[track.index()];
         load.spans += spans.len() as u64;
-        load.nested_ns =
-            spans.iter().map(|span| span.self_ns).fold(load.nested_ns, u64::saturating_add);
+        load.nested_ns += spans.iter().map(|span| u64::from(span.self_ns)).sum::<u64>();
     }
 
     pub(super) fn add(&mut self, span: &Span) {

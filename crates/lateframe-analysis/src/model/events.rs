@@ -10,6 +10,11 @@ impl Time {
     pub(crate) const MIN: Self = Self(i64::MIN);
     pub(crate) const MAX: Self = Self(i64::MAX);
 
+    #[inline]
+    pub(crate) fn after(self, ns: u32) -> Self {
+        Self(self.0 + i64::from(ns))
+    }
+
     /// 0 if `earlier` is not.
     #[inline]
     pub(crate) fn ns_since(self, earlier: Self) -> u64 {
@@ -106,13 +111,14 @@ impl Span<'_> {
     }
 }
 
-/// A finished, nested span that is no stage and has no arguments, as nearly all are.
+/// A short, finished, nested span that is no stage and has no arguments, as nearly all are.
+/// Its times are nanoseconds from its batch's origin.
 #[derive(Clone, Copy)]
 pub(crate) struct PlainSpan {
     pub(crate) name: NameId,
-    pub(crate) start: Time,
-    pub(crate) end: Time,
-    pub(crate) self_ns: u64,
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) self_ns: u32,
 }
 
 /// What a batch of plain spans has in common.
@@ -163,9 +169,10 @@ pub(crate) trait Sink {
     fn span(&mut self, span: &Span);
 
     /// `spans` are in the order in which they ended.
-    fn plain_spans(&mut self, place: Place, spans: &[PlainSpan]) {
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
         let Place { track, frames, stage } = place;
         for &PlainSpan { name, start, end, self_ns } in spans {
+            let (start, end, self_ns) = (origin.after(start), origin.after(end), self_ns.into());
             let (shape, role, launch) = (Shape::Nested, Role::Detail, None);
             let (parents, arguments) = (&[], &[]);
             self.span(&Span {

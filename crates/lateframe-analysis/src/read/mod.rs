@@ -2,7 +2,6 @@
 
 mod lft;
 mod nesting;
-mod plain;
 mod span_frames;
 
 use std::fs::File;

@@ -1,6 +1,5 @@
 //! Turns one track's begins and ends, in time order, into spans with self time and frames.
 
-use super::plain::Pairer;
 use crate::model::{
     Argument, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Time, TrackId, Value,
 };
@@ -24,6 +23,17 @@ pub(super) struct Open {
 struct Details {
     frames: Vec<FrameId>,
     arguments: Vec<Argument>,
+}
+
+/// A stretch of plain begins and ends that a reader has paired itself.
+pub(super) struct Paired<'a> {
+    /// In the order in which they ended.
+    pub(super) finished: &'a [PlainSpan],
+    /// Outermost first. Each holds the self time so far of the span *around* it.
+    pub(super) open: &'a [PlainSpan],
+    /// The self time so far of the innermost span.
+    pub(super) self_ns: u32,
+    pub(super) end: u32,
 }
 
 pub(super) struct Nesting {
@@ -61,7 +71,7 @@ impl Nesting {
 
     /// `None` if the track is nested too deep already.
     pub(super) fn begin(&mut self, start: Time, name: NameId, owner: u32) -> Option<()> {
-        (self.room() > 0).then(|| {
+        (self.open.len() < MAX_DEPTH).then(|| {
             self.advance(start);
             self.push(start, name, owner);
         })
@@ -111,27 +121,28 @@ impl Nesting {
         details.map_or(&[], |details| &details.frames)
     }
 
-    /// How many more spans may be open.
-    pub(super) fn room(&self) -> usize {
-        MAX_DEPTH - self.open.len()
+    /// Whether events that start at `from` and go `depth` deeper can be added already paired.
+    pub(super) fn accepts(&self, from: Time, depth: usize) -> bool {
+        from >= self.last && self.open.len() + depth <= MAX_DEPTH
     }
 
-    /// Takes in the first `count` edges of `pairer`, as `begin` and `end` would one at a time.
-    pub(super) fn add_plain(
+    /// Has the effect of `begin` and `end` on each event from `from` on. Times count from `origin`.
+    pub(super) fn add_paired(
         &mut self,
-        pairer: &mut Pairer,
-        count: usize,
+        from: Time,
+        origin: Time,
+        paired: &Paired,
         owner: u32,
         sink: &mut impl Sink,
     ) {
-        let paired = pairer.pair(count, self.last);
-        self.last = paired.last;
-        sink.plain_spans(self.place(), paired.finished);
+        self.advance(from);
+        sink.plain_spans(self.place(), origin, paired.finished);
         for &PlainSpan { name, start, self_ns, .. } in paired.open {
-            self.charge(self_ns);
-            self.push(start, name, owner);
+            self.charge(self_ns.into());
+            self.push(origin.after(start), name, owner);
         }
-        self.charge(paired.self_ns);
+        self.charge(paired.self_ns.into());
+        self.last = origin.after(paired.end);
     }
 
     pub(super) fn end(&mut self, place: usize, time: Time, sink: &mut impl Sink) {

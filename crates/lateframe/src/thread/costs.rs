@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe_core::format::{ClockSource, FrameRef, NameId, Record, RunKey};
 use lateframe_pool::{Commit, clock};
@@ -27,12 +28,12 @@ pub(crate) fn measure_costs(source: ClockSource) -> Costs {
         lane.enter(|state| state.writer.cursor.put(black_box(&record), clock::read(source)));
     };
     let frame = FrameRef { run: RunKey(1 << 48), id: 1000 };
-    let other_event_ps = least_ps(&lane, || {
+    let other_event_ps = least_ps(&lane, source, || {
         (0..EVENTS).for_each(|_| put(Record::Stage { name: NameId::NONE, frame }));
     });
     // An id that was never cached reads as 0 in generation 0.
     let (gate, name) = (Gate(0), CachedId::new());
-    let span_event_ps = least_ps(&lane, || {
+    let span_event_ps = least_ps(&lane, source, || {
         lane.admit(gate);
         for _ in 0..EVENTS / 2 {
             if source == clock::RAW_SOURCE {
@@ -49,18 +50,20 @@ pub(crate) fn measure_costs(source: ClockSource) -> Costs {
 }
 
 /// Runs `write_events` against a scratch chunk, and gives the best time for one event.
-fn least_ps(lane: &Lane, write_events: impl Fn()) -> u64 {
+fn least_ps(lane: &Lane, source: ClockSource, write_events: impl Fn()) -> u64 {
     let (mut chunk, published) = ([0; 1536], AtomicU64::new(0));
     let round = |_| {
         // SAFETY: the cursor is cleared below, before the chunk goes out of scope.
-        let cursor =
+        let mut cursor =
             unsafe { Cursor::new(chunk.as_mut_ptr(), chunk.len(), &published, Commit::ZERO) };
-        lane.enter(|state| state.writer.cursor = cursor);
         let start = clock::now_ns();
+        cursor.put(&Record::Unknown { kind: 0 }, clock::read(source));
+        lane.enter(|state| state.writer.cursor = cursor);
         write_events();
         let elapsed = clock::now_ns() - start;
-        lane.enter(|state| state.writer.cursor = Cursor::NONE);
-        elapsed * 1000 / EVENTS
+        lane.enter(|state| state.writer.forget_pool());
+        // After an interruption the short forms no longer fit, and the round writes fewer.
+        elapsed * 1000 / (Commit(published.load(Relaxed)).events() + 1)
     };
     (0..ROUNDS).map(round).min().unwrap_or(0)
 }

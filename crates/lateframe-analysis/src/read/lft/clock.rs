@@ -48,10 +48,47 @@ pub(super) struct Segment {
 impl Segment {
     /// `None` outside the stretch.
     #[inline(always)]
-    pub(super) fn time(&self, ticks: Ticks) -> Option<Time> {
+    fn time(&self, ticks: Ticks) -> Option<Time> {
         let offset = ticks.0.wrapping_sub(self.first);
         let ns = || (self.fraction + offset * self.rate) >> FRACTION_BITS;
         (offset < self.len).then(|| Time(self.start.0 + ns() as i64))
+    }
+
+    /// Starts at `ticks`, and runs to the end of the stretch or to `until`. Also gives its zero.
+    pub(super) fn stopwatch(&self, ticks: Ticks, until: Time) -> Option<(Stopwatch, Time)> {
+        let offset = Some(ticks.0.wrapping_sub(self.first)).filter(|&offset| offset < self.len)?;
+        let allowed_ns = until.ns_since(Time(self.start.0 - 1)).min(1 << (63 - FRACTION_BITS));
+        let limit = (self.fraction + self.len * self.rate).min(allowed_ns << FRACTION_BITS);
+        Some((
+            Stopwatch { reading: self.fraction + offset * self.rate, limit, rate: self.rate },
+            self.start,
+        ))
+    }
+
+    pub(super) fn ticks(&self, watch: Stopwatch) -> Ticks {
+        Ticks(self.first + (watch.reading - self.fraction) / self.rate)
+    }
+}
+
+/// Gives the times that a [`Segment`] does, from its start, for a multiplication and an addition.
+#[derive(Clone, Copy)]
+pub(super) struct Stopwatch {
+    reading: u64,
+    limit: u64,
+    rate: u64,
+}
+
+impl Stopwatch {
+    #[inline(always)]
+    pub(super) fn now(self) -> u32 {
+        (self.reading >> FRACTION_BITS) as u32
+    }
+
+    /// `None` at or past the limit.
+    #[inline(always)]
+    pub(super) fn after(self, delta: u64) -> Option<Self> {
+        let reading = self.reading + (delta as i64).checked_mul(self.rate as i64)? as u64;
+        (reading < self.limit).then_some(Self { reading, ..self })
     }
 }
 
@@ -118,7 +155,7 @@ impl Clock {
         let offset = ticks - from.ticks;
         let ns = (u128::from(from.ns) + scale(offset, rate)).min(LATEST_NS.into());
         let fraction = offset.wrapping_mul(rate) & ((1 << FRACTION_BITS) - 1);
-        let len = (len - offset).min((1 << 63) / rate);
+        let len = (len - offset).min((1 << 62) / rate);
         *near = Segment { first: ticks, len, start: Time(ns as i64), fraction, rate };
         near.start
     }

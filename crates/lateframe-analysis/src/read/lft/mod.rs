@@ -8,6 +8,7 @@ mod health;
 mod index;
 mod input;
 mod kernel;
+mod plain;
 mod runs;
 mod scan;
 mod stream;

@@ -8,11 +8,11 @@ use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
 use super::health::Tally;
+use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Time, Value};
 use crate::read::nesting::Nesting;
-use crate::read::plain::Pairer;
 
 pub(super) fn replay(
     source: &Source,
@@ -75,7 +75,9 @@ impl<S: Sink> Decoder<'_, S> {
         let (mut ticks, mut span_events, mut other_events) = (stream.ticks, 0, 0);
         let next = loop {
             if !S::WANTS_PARENTS {
-                span_events += self.decode_compact(&mut records, &mut ticks, stream.segment, until);
+                span_events += self
+                    .decode_plain(&mut records, &mut ticks, &stream.segment, until)
+                    .unwrap_or(0);
             }
             let rest = records.rest();
             let Some(decoded) = records.next() else { break None };
@@ -119,30 +121,23 @@ impl<S: Sink> Decoder<'_, S> {
     }
 
     /// Decodes and counts plain begins and ends, up to the first that needs anything more.
-    #[inline(never)]
-    fn decode_compact(
+    fn decode_plain(
         &mut self,
         records: &mut Records,
-        last: &mut Ticks,
-        segment: Segment,
+        ticks: &mut Ticks,
+        segment: &Segment,
         until: Time,
-    ) -> u64 {
-        let (mut done, mut ticks) = (records.clone(), *last);
-        let (names, unknown) = (&self.recorder.names[..], self.source.stand_ins.name);
-        let count = self.pairer.fill(self.nesting.room(), |allows| {
-            let mut ahead = done.clone();
-            let (delta, begins) = ahead.next_compact()?;
-            let now = Ticks(ticks.0.wrapping_add(delta));
-            let time =
-                segment.time(now).filter(|&time| time <= until && allows(begins.is_some()))?;
-            (done, ticks) = (ahead, now);
-            Some((time, begins.map(|id| names.get(id.0 as usize).copied().unwrap_or(unknown))))
-        });
-        (*records, *last) = (done, ticks);
-        if count > 0 {
-            self.nesting.add_plain(self.pairer, count, self.owner, self.sink);
+    ) -> Option<u64> {
+        records.clone().next_compact()?.1?;
+        let (mut watch, origin) = segment.stopwatch(*ticks, until)?;
+        let from = origin.after(watch.now());
+        if !self.nesting.accepts(from, plain::DEPTH) {
+            return None;
         }
-        count as u64
+        let paired = self.pairer.pair(records, &mut watch, &self.recorder.names)?;
+        *ticks = segment.ticks(watch);
+        self.nesting.add_paired(from, origin, &paired, self.owner, self.sink);
+        Some((2 * paired.finished.len() + paired.open.len()) as u64)
     }
 
     fn end(&mut self, under: u32, time: Time) {
