@@ -79,10 +79,10 @@ impl NameRef<'_> {
     #[inline]
     pub(crate) fn id(self, member: &Member) -> NameId {
         match self {
-            Self::Text(text) => member.pool.intern_name(text, Priority::Low),
+            Self::Text(text) => member.pool.intern_name(text, Priority::Text),
             Self::Cached(name) => name.id.get_or(member, || match &name.text {
-                Cow::Borrowed(text) => member.pool.intern_name(text, Priority::High),
-                Cow::Owned(text) => member.pool.intern_name(text, Priority::Low),
+                Cow::Borrowed(text) => member.pool.intern_name(text, Priority::Literal),
+                Cow::Owned(text) => member.pool.intern_name(text, Priority::Text),
             }),
         }
     }

@@ -21,13 +21,15 @@ const FIRST_ID: u32 = NameId::OVERFLOW.0 + 1;
 /// The most by which a block grows when its id is known.
 const ID_GROWTH: usize = 2;
 
-/// Who gets the last eighth of the table.
-#[derive(Clone, Copy, PartialEq)]
+/// How many sixteenths of the table a kind of definition may fill.
+#[derive(Clone, Copy)]
 pub enum Priority {
     /// Text made at run time, of which there may be no end.
-    Low,
-    /// Names in the source, runs and tracks.
-    High,
+    Text = 14,
+    /// Runs and tracks, of which a long-lived service may also make too many.
+    Object = 15,
+    /// Names in the source.
+    Literal = 16,
 }
 
 /// An index entry: the block's offset (32 bits), its length, and the length of its last text.
@@ -57,12 +59,12 @@ impl Pool {
     pub fn intern_track(&self, domain: &str, name: &str) -> NameId {
         let (domain, name) = (truncate(domain, MAX_NAME_LEN), truncate(name, MAX_NAME_LEN));
         let block = |id| Block::Track { recorder: self.id, id, domain, name };
-        self.intern(FxBuildHasher.hash_one((domain, name)), name, Priority::High, block)
+        self.intern(FxBuildHasher.hash_one((domain, name)), name, Priority::Object, block)
     }
 
     /// Stores a block that no record refers to by id.
     pub fn define(&self, block: Block) {
-        self.append(0, Priority::High, |_| block);
+        self.append(0, Priority::Object, |_| block);
     }
 
     /// `text` is the block's last field.
@@ -105,7 +107,7 @@ impl Pool {
         block: impl Fn(NameId) -> Block<'a>,
     ) -> NameId {
         let room = block(NameId::NONE).encoded_len() + ID_GROWTH;
-        let share = |all: usize| if priority == Priority::High { all } else { all / 8 * 7 };
+        let share = |all: usize| all / 16 * priority as usize;
         let reserved = self.header().definitions_used.fetch_update(Relaxed, Relaxed, |used| {
             let fits = (FIRST_ID + (used >> 32) as u32) < share(self.layout.definitions) as u32
                 && used as u32 as usize + room <= share(self.layout.text_len);

@@ -56,8 +56,8 @@ impl Layout {
             return None;
         }
         // Every live thread holds a chunk, so small pools get small chunks.
-        let chunk_len = (len / 512).next_power_of_two().clamp(PAGE, 32 << 10);
-        let definitions = (len / 1024).next_power_of_two().clamp(1024, 1 << 16);
+        let chunk_len = (len / 512 / 128 * 128).clamp(PAGE, 32 << 10);
+        let definitions = (1 << (len / 1024).ilog2()).clamp(1024, 1 << 16);
         let text_len = definitions * TEXT_PER_DEFINITION;
         let fixed = size_of::<Header>() + 3 * 8 * definitions + text_len + PAGE;
         let slots = (len - fixed) / (chunk_len + size_of::<Slot>());
@@ -89,7 +89,7 @@ mod tests {
     fn every_allowed_length_holds_its_parts() {
         for len in (MIN_LEN..=MAX_LEN).step_by(65_521).chain([MAX_LEN]) {
             let layout = Layout::of(len).unwrap();
-            assert!(layout.slots >= 32, "{len}");
+            assert!(layout.slots >= if len < 2 << 20 { 32 } else { 450 }, "{len}");
             assert!(layout.chunks_at + layout.slots * layout.chunk_len <= len, "{len}");
         }
     }

@@ -32,12 +32,13 @@ pub(super) struct Ledger {
     pub(super) pairs_written: u64,
     /// The pool last added to `totals`. If its file is still there, it must not count again.
     pub(super) last_retired: u64,
+    pub(super) has_events: bool,
     pub(super) totals: Totals,
 }
 
 #[repr(C)]
 struct StoredLedger {
-    head: [AtomicU64; 3],
+    head: [AtomicU64; 4],
     totals: [AtomicU64; Totals::FIELDS],
 }
 
@@ -189,11 +190,18 @@ impl Shared {
             let version = self.ledger_version.load(Acquire);
             let stored = &self.ledgers[version as usize % 2];
             let load = |word: &AtomicU64| word.load(Relaxed);
-            let [trace_len, pairs_written, last_retired] = stored.head.each_ref().map(load);
+            let [trace_len, pairs_written, last_retired, has_events] =
+                stored.head.each_ref().map(load);
             let totals = Totals::from_array(stored.totals.each_ref().map(load));
             fence(Acquire);
             if self.ledger_version.load(Relaxed) == version {
-                return Ledger { trace_len, pairs_written, last_retired, totals };
+                return Ledger {
+                    trace_len,
+                    pairs_written,
+                    last_retired,
+                    has_events: has_events != 0,
+                    totals,
+                };
             }
         }
     }
@@ -202,7 +210,8 @@ impl Shared {
     pub(super) fn commit(&self, ledger: &Ledger) {
         let version = self.ledger_version.load(Relaxed).wrapping_add(1);
         let stored = &self.ledgers[version as usize % 2];
-        let head = [ledger.trace_len, ledger.pairs_written, ledger.last_retired];
+        let head =
+            [ledger.trace_len, ledger.pairs_written, ledger.last_retired, ledger.has_events.into()];
         let values = head.into_iter().chain(ledger.totals.to_array());
         fence(Release);
         for (word, value) in stored.head.iter().chain(&stored.totals).zip(values) {

@@ -20,10 +20,21 @@ use crate::pool::{Chunk, Pool};
 
 /// Small enough to stay in a core's cache between the checksum and the write.
 const BATCH_LEN: usize = 256 << 10;
+/// More than a chunk's block and a clock pair add to its records.
+const CHUNK_OVERHEAD: usize = 80;
 /// How often open chunks are written and the clocks compared. It bounds the loss in a power cut.
 const FLUSH_NS: u64 = 2_000_000_000;
 /// How often pools are checked for a dead owner.
 const ROLL_CALL_NS: u64 = 200_000_000;
+
+/// What becomes of events that the file cannot take.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfUnwritable {
+    /// They are given up, so that the application's pool stays free.
+    Count,
+    /// They stay in their pool, and closing fails.
+    Keep,
+}
 
 struct Tracked {
     pool: Rc<Pool>,
@@ -33,6 +44,7 @@ struct Tracked {
 pub(super) struct Drain<'a> {
     recording: &'a Recording,
     trace: TraceFile,
+    if_unwritable: IfUnwritable,
     ledger: Ledger,
     pools: BTreeMap<RecorderId, Tracked>,
     batch: Batch,
@@ -53,7 +65,11 @@ impl<'a> Drain<'a> {
         let now = clock::now_ns();
         Ok(Some(Self {
             recording,
-            trace: recording.open_trace()?,
+            trace: match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
+                Some(trace) => trace,
+                None => recording.open_trace()?,
+            },
+            if_unwritable: IfUnwritable::Count,
             ledger: recording.control.ledger(),
             pools: BTreeMap::new(),
             batch: Batch::default(),
@@ -83,17 +99,18 @@ impl<'a> Drain<'a> {
             // A pool that cannot be opened now is tried again at the next roll call.
             let _ = self.find_pools();
         }
-        let mut worked = false;
+        let (mut worked, is_published) = (false, self.trace.is_published());
         for pool in self.all_pools() {
+            // Neither step fails while what cannot be written is only counted.
             if roll_call && self.recording.folder.is_abandoned(pool.id()) {
-                self.retire(&pool);
+                let _ = self.retire(&pool);
             } else if self.recording.mode() == Mode::STREAM {
-                worked |= self.empty(&pool, flush);
-            } else if !self.trace.is_published() {
+                worked |= self.empty(&pool, flush || !is_published).unwrap_or(false);
+            } else if !is_published {
                 self.survey(&pool);
             }
         }
-        if !self.trace.is_published() && self.totals().committed > 0 {
+        if !is_published && (self.ledger.has_events || self.ring_will_fit()) {
             // Freeing a large file takes long enough for a pool to fill, so another thread does it.
             let replaced = std::fs::File::open(self.recording.output());
             // If this fails, `close` tries again and reports it.
@@ -110,15 +127,15 @@ impl<'a> Drain<'a> {
     }
 
     /// Writes all that is left and ends the trace. The caller holds the folder's lock.
-    pub(super) fn close(mut self) -> io::Result<Closed> {
-        self.recording.control.mark_closed();
+    pub(super) fn close(mut self, if_unwritable: IfUnwritable) -> io::Result<Closed> {
+        self.if_unwritable = if_unwritable;
         self.find_pools()?;
         self.take_pair();
-        self.all_pools().iter().for_each(|pool| self.retire(pool));
+        self.all_pools().iter().try_for_each(|pool| self.retire(pool))?;
         self.write(|_, _| {});
         let totals = self.totals();
         self.trace.end_at(self.ledger.trace_len, true, totals)?;
-        let kept_previous = totals.committed == 0 && !self.trace.is_published();
+        let kept_previous = !self.ledger.has_events && !self.trace.is_published();
         if kept_previous { self.trace.discard() } else { self.trace.publish() }?;
         self.recording.folder.remove();
         Ok(Closed {
@@ -126,6 +143,13 @@ impl<'a> Drain<'a> {
             kept_previous,
             recorders: self.recording.control.recorders.load(Relaxed),
         })
+    }
+
+    /// A ring writes nothing until its end, but should be found under its name before that.
+    fn ring_will_fit(&self) -> bool {
+        let has_events = self.recording.mode() == Mode::RING && self.totals().committed > 0;
+        let room = self.recording.control.pool_len();
+        has_events && self.trace.free_bytes().is_ok_and(|free| free >= room)
     }
 
     fn all_pools(&self) -> Vec<Rc<Pool>> {
@@ -155,36 +179,44 @@ impl<'a> Drain<'a> {
     }
 
     /// Writes the pool's sealed chunks, and with `flush` the open ones too.
-    fn empty(&mut self, pool: &Pool, flush: bool) -> bool {
+    fn empty(&mut self, pool: &Pool, flush: bool) -> io::Result<bool> {
         let mut chunks = self.survey(pool);
         chunks.retain(|chunk| chunk.sealed || flush && chunk.undrained_events() > 0);
+        if self.recording.mode() == Mode::RING {
+            // Under a size cap it is the oldest that go, as in the ring itself.
+            self.write_chunks(pool, &[])?;
+            let mut room = self.room();
+            let fitting = chunks.iter().rev().map_while(|chunk| {
+                room.checked_sub(chunk.commit.len() + CHUNK_OVERHEAD).inspect(|&left| room = left)
+            });
+            chunks.drain(..chunks.len() - fitting.count());
+        }
         let longest = chunks.iter().map(|chunk| chunk.commit.len()).max().unwrap_or(0);
         for batch in chunks.chunks(BATCH_LEN / longest.max(1024)) {
-            self.write_chunks(pool, batch);
+            self.write_chunks(pool, batch)?;
             // A ring is emptied only once, and its writers take slots back themselves.
             if self.recording.mode() == Mode::STREAM {
                 pool.mark_drained(batch);
             }
         }
-        !chunks.is_empty()
+        Ok(!chunks.is_empty())
     }
 
     /// Takes the last from a pool, moves its accounts to the ledger, and deletes it.
-    fn retire(&mut self, pool: &Pool) {
-        let had_chunks = self.empty(pool, true);
-        let totals = self.pools.get(&pool.id()).map(|tracked| tracked.totals).unwrap_or_default();
-        if !had_chunks {
+    fn retire(&mut self, pool: &Pool) -> io::Result<()> {
+        if !self.empty(pool, true)? {
             // A run or a warm-up mark may have been defined since the last event.
-            self.write_chunks(pool, &[]);
+            self.write_chunks(pool, &[])?;
         }
-        self.pools.remove(&pool.id());
-        self.ledger.totals.add(&totals);
+        let totals = self.pools.remove(&pool.id()).map(|tracked| tracked.totals);
+        self.ledger.totals.add(&totals.unwrap_or_default());
         self.ledger.last_retired = pool.id().0.into();
         self.commit();
         self.recording.folder.remove_pool(pool.id());
+        Ok(())
     }
 
-    fn write_chunks(&mut self, pool: &Pool, chunks: &[Chunk]) {
+    fn write_chunks(&mut self, pool: &Pool, chunks: &[Chunk]) -> io::Result<()> {
         if clock::now_ns() >= self.next_pair_ns {
             self.take_pair();
         }
@@ -203,13 +235,26 @@ impl<'a> Drain<'a> {
                 left -= chunk.undrained_events();
             }
         });
-        self.ledger.totals.over_cap += left;
+        self.ledger.has_events |= copied > 0 && matches!(written, Written::Yes);
         match written {
             Written::Yes => pool.mark_definitions_drained(mark),
             Written::OverCap => self.ledger.totals.over_cap += copied,
-            Written::Failed => self.ledger.totals.unwritten += copied,
+            Written::Failed(error) if self.if_unwritable == IfUnwritable::Keep => {
+                return Err(error);
+            }
+            Written::Failed(_) => self.ledger.totals.unwritten += copied,
         }
+        self.ledger.totals.over_cap += left;
         self.commit();
+        Ok(())
+    }
+
+    /// How much more the trace may take.
+    fn room(&self) -> usize {
+        let cap = self.recording.control.max_trace_len().min(os::file_size_limit());
+        cap.saturating_sub(self.ledger.trace_len + SUMMARY_LEN as u64)
+            .try_into()
+            .unwrap_or(usize::MAX)
     }
 
     /// Appends the waiting clock pairs and what `fill` adds to the batch, given the room for both.
@@ -218,11 +263,7 @@ impl<'a> Drain<'a> {
         if self.ledger.totals.over_cap > 0 {
             return Written::OverCap;
         }
-        let offset = self.ledger.trace_len;
-        let cap = self.recording.control.max_trace_len().min(os::file_size_limit());
-        let room = usize::try_from(cap.saturating_sub(offset + SUMMARY_LEN as u64));
-        let room = room.unwrap_or(usize::MAX);
-
+        let (offset, room) = (self.ledger.trace_len, self.room());
         self.batch.truncate(0);
         let (pairs, pairs_taken) = self.recording.control.pairs_from(self.ledger.pairs_written);
         pairs.for_each(|pair| self.batch.push(&pair.block()));
@@ -235,7 +276,7 @@ impl<'a> Drain<'a> {
         if let Err(error) = self.trace.write_at(offset, &self.batch) {
             self.ledger.totals.write_error = error.raw_os_error().unwrap_or(libc::ENOENT) as u64;
             let _ = self.trace.end_at(offset, false, totals);
-            return Written::Failed;
+            return Written::Failed(error);
         }
         (self.ledger.trace_len, self.ledger.pairs_written) = (end, pairs_taken);
         self.commit();
@@ -267,11 +308,14 @@ impl<'a> Drain<'a> {
 impl Drop for Drain<'_> {
     fn drop(&mut self) {
         self.commit();
+        if let Ok(mut kept) = self.recording.trace.try_lock() {
+            *kept = Some(self.trace.take());
+        }
     }
 }
 
 enum Written {
     Yes,
     OverCap,
-    Failed,
+    Failed(io::Error),
 }

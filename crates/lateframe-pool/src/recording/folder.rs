@@ -24,6 +24,9 @@ use crate::pool::{self, Pool};
 /// Names the folder in which pools are kept, in place of `/dev/shm`.
 const PARENT_VARIABLE: &str = "LATEFRAME_POOL_DIR";
 
+/// Enough to halve the largest pool down to the smallest, and then to wait for others to back off.
+const POOL_TRIES: u32 = 24;
+
 pub(super) struct Folder(PathBuf);
 
 pub(super) struct FolderLock(File);
@@ -51,7 +54,7 @@ impl Folder {
         }
         let has_room = |parent: &str| {
             let free = CString::new(parent).ok().and_then(|parent| os::free_bytes(&parent).ok());
-            free.is_some_and(|free| free / 2 >= pool_len)
+            free.is_some_and(|free| free / 3 >= pool_len)
         };
         let in_memory = os::MEMORY_FOLDER
             .map(|parent| (parent, Path::new(parent).join(name)))
@@ -143,19 +146,36 @@ impl Folder {
 
     /// Makes a pool of `wanted` bytes, or a smaller one where room is short. Never allocates.
     pub(super) fn create_pool(&self, id: RecorderId, wanted: u64) -> io::Result<Pool> {
-        let free = os::free_bytes(StackPath::new(&self.0, format_args!("."))?.as_c_str())?;
-        let len = wanted.min((free / 2).max(pool::MIN_LEN as u64)).min(os::file_size_limit());
-        if len < pool::MIN_LEN as u64 {
+        let (folder, least) = (StackPath::new(&self.0, format_args!("."))?, pool::MIN_LEN as u64);
+        let mut len = wanted.min(os::file_size_limit());
+        if len < least {
             return Err(io::Error::from_raw_os_error(libc::EFBIG));
         }
         // The drain takes an unlocked pool for a dead one, so it gets its name last.
         let draft = StackPath::new(&self.0, format_args!("{}.new", id.0))?;
         let name = StackPath::new(&self.0, format_args!("{}.pool", id.0))?;
-        let file = draft.create()?;
-        file.lock()
-            .and_then(|()| Pool::create(file, id, len as usize))
-            .and_then(|pool| draft.rename_to(&name).map(|()| pool))
-            .inspect_err(|_| draft.remove())
+        let free = || os::free_bytes(folder.as_c_str());
+        for tries_left in (0..POOL_TRIES).rev() {
+            len = len.min(free()? / 3).max(least);
+            let file = draft.create()?;
+            let made = file.lock().and_then(|()| Pool::create(file, id, len as usize));
+            // Processes that start together all see the same room, so each leaves some afterwards too.
+            let leaves_room = len == least || free().is_ok_and(|free| free >= len);
+            match made.and_then(|pool| {
+                leaves_room.then_some(pool).ok_or(io::ErrorKind::StorageFull.into())
+            }) {
+                Ok(pool) => return draft.rename_to(&name).map(|()| pool),
+                Err(error) => {
+                    draft.remove();
+                    if error.kind() != io::ErrorKind::StorageFull || tries_left == 0 {
+                        return Err(error);
+                    }
+                }
+            }
+            len /= 2;
+            std::thread::sleep(std::time::Duration::from_millis(2));
+        }
+        Err(io::ErrorKind::StorageFull.into())
     }
 
     pub(super) fn pool_ids(&self) -> io::Result<Vec<RecorderId>> {
@@ -183,8 +203,19 @@ impl Folder {
         self.0.join(format!("{}.pool", id.0))
     }
 
-    pub(super) fn empty(&self) -> io::Result<()> {
-        fs::read_dir(&self.0)?.try_for_each(|entry| fs::remove_file(entry?.path()))
+    /// Where [`Folder::set_aside`] puts the folder at `path`.
+    pub(super) fn aside(path: &Path) -> PathBuf {
+        super::trace_file::with_suffix(path, ".old")
+    }
+
+    /// Frees the name, and keeps the pools until the next time that this happens.
+    pub(super) fn set_aside(&self) -> io::Result<()> {
+        let _ = fs::remove_dir_all(Self::aside(&self.0));
+        fs::rename(&self.0, Self::aside(&self.0))
+    }
+
+    pub(super) fn is_empty(&self) -> io::Result<bool> {
+        Ok(fs::read_dir(&self.0)?.next().is_none())
     }
 
     pub(super) fn remove(&self) {

@@ -21,7 +21,7 @@ use std::time::{Duration, SystemTime};
 use lateframe_core::format::{self, Block, ClockSource, Mode, RecorderId, Totals};
 
 use control::{Control, Ledger};
-use drain::Drain;
+use drain::{Drain, IfUnwritable};
 pub use drain_thread::DrainThread;
 use folder::Folder;
 pub use leftovers::{Leftovers, snapshot};
@@ -46,13 +46,15 @@ pub struct Recording {
     control: Control,
     /// `None` for one who only looks on, or has left.
     presence: Mutex<Option<Mapping>>,
+    /// Open between one drain of this process and the next, in case it is renamed.
+    trace: Mutex<Option<TraceFile>>,
 }
 
 /// How a recording ended.
 #[derive(Debug)]
 pub struct Closed {
     pub totals: Totals,
-    /// There were no events, so the file that was at the output before is still there.
+    /// No event was written, so the file that was at the output before is still there.
     pub kept_previous: bool,
     /// How many copies of the recorder joined.
     pub recorders: u32,
@@ -87,8 +89,14 @@ impl Recording {
         if trace_file::is_closed(trace)? {
             return Ok(None);
         }
-        let found = Folder::existing(&folder, trace.metadata()?.uid()).and_then(Self::open);
-        Ok(unless_gone(found)?.filter(|recording| recording.control.id() == id))
+        let owner = trace.metadata()?.uid();
+        for folder in [&folder, &Folder::aside(&folder)] {
+            let found = unless_gone(Folder::existing(folder, owner).and_then(Self::open))?;
+            if let Some(recording) = found.filter(|recording| recording.control.id() == id) {
+                return Ok(Some(recording));
+            }
+        }
+        Ok(None)
     }
 
     fn start(
@@ -106,15 +114,21 @@ impl Recording {
             if folder.is_in_use() {
                 return if_running(folder);
             }
-            // What a killed recording left goes into its trace, which may yet be kept.
-            let killed = Self::open(Folder::existing(folder.path(), os::user_id())?);
-            if killed.and_then(|killed| killed.close_locked()).is_err() {
-                folder.empty()?;
+            if folder.is_empty()? {
                 break (folder, lock);
+            }
+            // What a killed recording left goes into its trace, which may yet be kept. If that was
+            // moved, its pools are still of use.
+            let killed = Self::open(Folder::existing(folder.path(), os::user_id())?);
+            if killed.and_then(|killed| killed.close_locked(IfUnwritable::Keep)).is_err() {
+                folder.set_aside()?;
             }
         };
         match Self::lay_out(&folder, &output, settings) {
-            Ok(control) => Self { folder, control, presence: Mutex::new(None) }.enter(),
+            Ok(control) => {
+                Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None) }
+                    .enter()
+            }
             Err(error) => {
                 let _ = fs::remove_file(partial_path(&output));
                 folder.remove();
@@ -161,7 +175,7 @@ impl Recording {
 
     fn open(folder: Folder) -> io::Result<Self> {
         let control = Control::open(folder.open_control()?)?;
-        Ok(Self { folder, control, presence: Mutex::new(None) })
+        Ok(Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None) })
     }
 
     fn enter(mut self) -> io::Result<Arc<Self>> {
@@ -185,7 +199,15 @@ impl Recording {
     /// Ends the recording for every process. This process's drain thread has been stopped.
     pub fn close(&self) -> io::Result<Closed> {
         let _lock = self.folder.lock()?;
-        self.close_locked()
+        self.close_locked(IfUnwritable::Count)
+    }
+
+    /// Ends a killed recording, whose trace is now at `path`. If the trace cannot take all that the
+    /// pools hold, that is an error and they are kept.
+    pub fn recover(mut self, path: &Path) -> io::Result<Closed> {
+        self.trace = Mutex::new(Some(TraceFile::open_at(path, &self.output(), self.control.id())?));
+        let _lock = self.folder.lock()?;
+        self.close_locked(IfUnwritable::Keep)
     }
 
     /// Ends the recording if no other process is left in it. The drain thread has been stopped.
@@ -196,24 +218,17 @@ impl Recording {
         if self.is_closed() || self.folder.is_in_use() {
             return Ok(None);
         }
-        self.close_locked().map(Some)
+        self.close_locked(IfUnwritable::Count).map(Some)
     }
 
-    fn close_locked(&self) -> io::Result<Closed> {
+    fn close_locked(&self, if_unwritable: IfUnwritable) -> io::Result<Closed> {
         self.control.mark_closed();
         self.wake_drain();
         let asked = std::time::Instant::now();
         while asked.elapsed() < HANDOVER {
-            match Drain::take_over(self) {
-                Ok(Some(drain)) => return drain.close(),
-                Ok(None) => std::thread::sleep(Duration::from_millis(1)),
-                Err(error) => {
-                    // With the trace gone, nothing could ever find the pools again.
-                    if error.kind() == io::ErrorKind::NotFound {
-                        self.folder.remove();
-                    }
-                    return Err(error);
-                }
+            match Drain::take_over(self)? {
+                Some(drain) => return drain.close(if_unwritable),
+                None => std::thread::sleep(Duration::from_millis(1)),
             }
         }
         Err(io::Error::new(io::ErrorKind::TimedOut, "the process that writes it is not responding"))

@@ -6,7 +6,7 @@ use lateframe_core::format::Mode;
 
 use crate::pool::{MAX_LEN, MIN_LEN};
 
-/// Four fit a container's 64 MiB of shared memory.
+/// A quarter of a container's shared memory.
 const DEFAULT_POOL_LEN: u64 = 16 << 20;
 /// Room for the first blocks and one whole chunk.
 const MIN_TRACE_LEN: u64 = 64_000;

@@ -32,6 +32,11 @@ pub(super) fn resolve(output: &Path) -> io::Result<PathBuf> {
         (Ok(_), _) => {
             OpenOptions::new().write(true).open(output).and_then(|_| output.canonicalize())
         }
+        (Err(_), _)
+            if output.as_os_str() == "-" || output.as_os_str().as_bytes().ends_with(b"/") =>
+        {
+            refuse("it is not the name of a file")
+        }
         (Err(_), Some(name)) => {
             let absolute = std::path::absolute(output)?;
             Ok(absolute.parent().unwrap_or(&absolute).canonicalize()?.join(name))
@@ -58,7 +63,6 @@ pub(super) fn is_closed(trace: &File) -> io::Result<bool> {
 }
 
 pub(super) struct TraceFile {
-    /// `None` only while it is being replaced.
     file: Option<File>,
     inode: (u64, u64),
     id: u64,
@@ -69,20 +73,25 @@ pub(super) struct TraceFile {
 impl TraceFile {
     /// Opens the trace of the recording `id`, under either of its names.
     pub(super) fn open(output: &Path, id: u64) -> io::Result<Self> {
-        for (path, published) in [(partial_path(output), false), (output.to_owned(), true)] {
-            let Ok(file) = OpenOptions::new().read(true).write(true).open(path) else { continue };
-            if identify(&file).is_some_and(|(found, _)| found == id) {
-                let inode = inode(&file)?;
-                return Ok(Self {
-                    file: Some(file),
-                    inode,
-                    id,
-                    output: output.to_owned(),
-                    published,
-                });
-            }
-        }
-        Err(io::Error::new(io::ErrorKind::NotFound, "the trace was moved, replaced or deleted"))
+        let open = |path: &Path| Self::open_at(path, output, id).ok();
+        let found = open(&partial_path(output)).or_else(|| open(output));
+        found.ok_or(io::Error::new(
+            io::ErrorKind::NotFound,
+            "the trace was moved, replaced or deleted",
+        ))
+    }
+
+    /// Opens it at `path`, where it may have been moved to.
+    pub(super) fn open_at(path: &Path, output: &Path, id: u64) -> io::Result<Self> {
+        let file = OpenOptions::new().read(true).write(true).open(path)?;
+        identify(&file).filter(|(found, _)| *found == id).ok_or(io::ErrorKind::NotFound)?;
+        let (inode, published) = (inode(&file)?, path.canonicalize()? != partial_path(output));
+        Ok(Self { file: Some(file), inode, id, output: output.to_owned(), published })
+    }
+
+    /// Hands the open file on, so that the next drain need not find it by name.
+    pub(super) fn take(&mut self) -> Self {
+        Self { file: self.file.take(), output: self.output.clone(), ..*self }
     }
 
     /// An application may close every descriptor and reuse our number for a file of its own.
@@ -108,6 +117,11 @@ impl TraceFile {
         summary.push_summary(offset, closed, totals);
         self.file()?.set_len(offset + summary.len() as u64)?;
         self.write_at(offset, &summary)
+    }
+
+    pub(super) fn free_bytes(&self) -> io::Result<u64> {
+        let folder = self.output.parent().unwrap_or(&self.output);
+        crate::os::free_bytes(&std::ffi::CString::new(folder.as_os_str().as_bytes())?)
     }
 
     pub(super) fn is_published(&self) -> bool {
