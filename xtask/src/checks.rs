@@ -42,12 +42,17 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
 
     let Some(judge) = shell.var_os("PERFETTO_SQL") else {
         ensure!(shell.var_os("CI").is_none(), "PERFETTO_SQL is not set");
-        eprintln!("skipped the Perfetto suite: PERFETTO_SQL is not set, as .ci/run sets it");
+        eprintln!(
+            "skipped Perfetto, DuckDB and other tools' traces: PERFETTO_SQL is not set, as .ci/run sets it"
+        );
         return Ok(());
     };
-    cmd!(shell, "cargo test --locked --package lateframe-cli --test end_to_end -- --ignored")
-        .env("PERFETTO_SQL", judge)
-        .env("PERSON_DETECT", example)
-        .run()?;
+    cmd!(
+        shell,
+        "cargo test --release --locked --package lateframe-cli --test end_to_end -- --ignored"
+    )
+    .env("PERFETTO_SQL", judge)
+    .env("PERSON_DETECT", example)
+    .run()?;
     Ok(())
 }

@@ -24,7 +24,7 @@ enum Task {
     Test,
     /// Run rustfmt, clippy and rustdoc on all code
     Lint,
-    /// Test the example, and have Perfetto judge the exports
+    /// Test the example, and have Perfetto and DuckDB judge the exports
     TestSlow,
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {

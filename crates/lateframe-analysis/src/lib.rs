@@ -1,11 +1,11 @@
 //! Reads latency traces, and writes lateframe's reports and exports.
 //!
 //! ```no_run
-//! use lateframe_analysis::{ExportFormat, Options, ReportFormat, Trace};
+//! use lateframe_analysis::{ExportFormat, Options, ReportFormat, Selection, Trace};
 //!
 //! let trace = Trace::open("trace.lft", &Options::new().warmup_frames(5))?;
 //! trace.report()?.write(ReportFormat::Json, std::io::stdout())?;
-//! trace.export(ExportFormat::Chrome, std::fs::File::create("trace.json")?)?;
+//! trace.export(ExportFormat::Chrome, &Selection::all(), std::fs::File::create("trace.json")?)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -22,4 +22,4 @@ mod write;
 pub use analyse::Report;
 pub use error::Error;
 pub use read::{Options, Trace};
-pub use write::{ExportFormat, ReportFormat};
+pub use write::{ExportFormat, ReportFormat, Selection, Table};

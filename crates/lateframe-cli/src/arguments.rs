@@ -1,12 +1,13 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lateframe_analysis::{ExportFormat, Options, ReportFormat};
+use lateframe_analysis::{Options, ReportFormat, Selection};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -22,7 +23,7 @@ pub(crate) enum Command {
     Record(Record),
     /// Show frame latency, and where the time went
     Report(Report),
-    /// Convert a trace for a timeline viewer
+    /// Convert traces to a timeline, a flame graph or tables
     Export(Export),
     /// Save what a running recording holds now, without disturbing it
     Snapshot {
@@ -36,6 +37,12 @@ pub(crate) enum Command {
     Recover {
         /// The file that the recording was given
         trace: PathBuf,
+    },
+    /// Print the script that completes lateframe's arguments in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
     },
 }
 
@@ -66,10 +73,8 @@ pub(crate) struct Record {
 
 #[derive(Args)]
 pub(crate) struct Report {
-    /// The trace to read
-    pub(crate) trace: PathBuf,
     #[command(flatten)]
-    pub(crate) frames: Frames,
+    pub(crate) input: Input,
     /// How to render the report
     #[arg(long, value_enum, ignore_case = true, default_value_t = ReportAs::Text)]
     pub(crate) format: ReportAs,
@@ -80,20 +85,45 @@ pub(crate) struct Report {
 
 #[derive(Args)]
 pub(crate) struct Export {
-    /// The trace to read
-    pub(crate) trace: PathBuf,
     #[command(flatten)]
-    pub(crate) frames: Frames,
+    pub(crate) input: Input,
     /// What to convert to
     #[arg(long, value_enum, ignore_case = true)]
     pub(crate) format: ExportAs,
-    /// The file to write, or - for standard output
+    /// The file to write, or - for standard output; for tables, also a folder
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: PathBuf,
+    /// Which table, for csv and parquet [default: spans, or all three into a folder]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub(crate) table: Option<TableName>,
+    /// Leave out what is over by this long after the first event, such as 1.5s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    start: Option<Duration>,
+    /// Leave out what begins later than this long after the first event
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    end: Option<Duration>,
+    /// Keep only these frames, such as 7,410-415
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = parse_ids)]
+    frames: Vec<RangeInclusive<u64>>,
+    /// Keep only the frames of this run
+    #[arg(long, value_name = "NAME")]
+    run: Option<String>,
+}
+
+impl Export {
+    pub(crate) fn selection(&self) -> Selection {
+        let selection = self.start.into_iter().fold(Selection::all(), Selection::start);
+        let selection = self.end.into_iter().fold(selection, Selection::end);
+        let selection = self.frames.iter().cloned().fold(selection, Selection::frames);
+        self.run.iter().fold(selection, Selection::run)
+    }
 }
 
 #[derive(Args)]
-pub(crate) struct Frames {
+pub(crate) struct Input {
+    /// lateframe traces or Chrome trace JSON, plain or gzipped; - is standard input
+    #[arg(required = true, value_name = "TRACE")]
+    pub(crate) traces: Vec<PathBuf>,
     /// Take each span of this name as a frame
     #[arg(long, value_name = "NAME")]
     frame: Option<String>,
@@ -105,7 +135,7 @@ pub(crate) struct Frames {
     warmup: Option<u64>,
 }
 
-impl Frames {
+impl Input {
     pub(crate) fn options(&self) -> Options {
         let options = self.frame.iter().fold(Options::new(), Options::frame_span);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
@@ -113,15 +143,23 @@ impl Frames {
     }
 }
 
-fn parse_deadline(text: &str) -> Result<Duration, String> {
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     // To the parser, a capital M is a month.
-    match humantime::parse_duration(&text.to_lowercase()) {
-        Ok(Duration::ZERO) => Err("a deadline must be above zero".into()),
-        Ok(deadline) => Ok(deadline),
-        Err(_) => {
-            Err("give a number and its unit (ns, us, ms or s), such as 33ms or 16.7ms".into())
-        }
-    }
+    humantime::parse_duration(&text.to_lowercase())
+        .or(Err("give a number and its unit (ns, us, ms or s), such as 33ms or 16.7ms"))
+}
+
+fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_duration(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or("a deadline must be above zero")
+}
+
+fn parse_ids(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let ids =
+        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    ids.filter(|ids| !ids.is_empty()).ok_or("give ids and rising ranges of them, such as 7,410-415")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -145,12 +183,22 @@ impl From<ReportAs> for ReportFormat {
 pub(crate) enum ExportAs {
     /// Chrome trace JSON, for ui.perfetto.dev
     Chrome,
+    /// Perfetto's protobuf, which is smaller
+    Perfetto,
+    /// Folded stacks, for flame graph tools
+    Folded,
+    /// A flame graph, as SVG
+    #[value(alias = "svg")]
+    Flamegraph,
+    /// A table of frames, spans or counters
+    Csv,
+    /// The same tables, for DuckDB or Spark
+    Parquet,
 }
 
-impl From<ExportAs> for ExportFormat {
-    fn from(format: ExportAs) -> Self {
-        match format {
-            ExportAs::Chrome => Self::Chrome,
-        }
-    }
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum TableName {
+    Frames,
+    Spans,
+    Counters,
 }

@@ -2,17 +2,20 @@
 
 mod arguments;
 mod child;
+mod export;
 mod live;
 mod output;
+mod progress;
 mod record;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
-use lateframe_analysis::{Error, Options, Trace};
+use clap::{CommandFactory, Parser};
+use lateframe_analysis::{Error, Trace};
 
 use arguments::{Arguments, Command};
+use output::Output;
 
 const BAD_INPUT: u8 = 2;
 
@@ -31,25 +34,26 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Report(arguments) => {
-            let report = Trace::open(&arguments.trace, &arguments.frames.options())?.report()?;
-            let target = arguments.output.as_deref();
-            output::write(target, &arguments.trace, |out| {
-                report.write(arguments.format.into(), out)
-            })?;
+            let (traces, options) =
+                (&arguments.input.traces, arguments.input.options().skip_arguments());
+            let mut out = Output::open(arguments.output.as_deref(), traces)?;
+            let report =
+                progress::shown(options, |options| Trace::open_all(traces, options)?.report())?;
+            report.write(arguments.format.into(), out.writer())?;
+            out.commit()?;
             output::warn(report.warnings());
         }
-        Command::Export(arguments) => {
-            let trace = Trace::open(&arguments.trace, &arguments.frames.options())?;
-            let export = |out: &mut dyn std::io::Write| trace.export(arguments.format.into(), out);
-            output::warn(&output::write(Some(&arguments.output), &arguments.trace, export)?);
-        }
+        Command::Export(arguments) => output::warn(&export::run(&arguments)?),
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;
-            output::summarise(&Trace::open(&output, &Options::new())?)?;
+            output::summarise(&output)?;
         }
-        Command::Recover { trace } => {
-            let output = live::recover(&trace)?;
-            output::summarise(&Trace::open(output, &Options::new())?)?;
+        Command::Recover { trace } => output::summarise(&live::recover(&trace)?)?,
+        Command::Completions { shell } => {
+            // The generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lateframe", &mut script);
+            Output::open(None, &[])?.writer().write_all(&script)?;
         }
     }
     Ok(ExitCode::SUCCESS)

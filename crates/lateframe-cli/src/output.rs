@@ -3,10 +3,13 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lateframe_analysis::{Error, ReportFormat, Trace};
+use lateframe_analysis::{Options, ReportFormat, Trace};
+use tempfile::NamedTempFile;
+
+use crate::progress;
 
 /// Unlike `eprintln!`, this does not panic once the terminal has gone.
 pub(crate) fn say(message: &str) {
@@ -18,8 +21,8 @@ pub(crate) fn warn(warnings: &[String]) {
 }
 
 /// Says in a few lines what a trace that was just made holds.
-pub(crate) fn summarise(trace: &Trace) -> Result<()> {
-    let report = trace.report()?;
+pub(crate) fn summarise(path: &Path) -> Result<()> {
+    let report = progress::shown(Options::new(), |options| Trace::open(path, options)?.report())?;
     let mut brief = Vec::new();
     report.write(ReportFormat::Brief, &mut brief)?;
     String::from_utf8_lossy(&brief).lines().for_each(say);
@@ -27,34 +30,50 @@ pub(crate) fn summarise(trace: &Trace) -> Result<()> {
     Ok(())
 }
 
-/// A file appears under its name only once it is whole, so a failure leaves the old one in place.
-pub(crate) fn write<T>(
-    target: Option<&Path>,
-    input: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
-) -> Result<T> {
-    let Some(target) = target.filter(|&path| path != Path::new("-")) else {
-        return Ok(fill(&mut io::stdout().lock())?);
-    };
-    let failure = || format!("cannot write {}", target.display());
-    let existing = fs::metadata(target).ok();
-    if let Some(found) = &existing {
-        let is_input =
-            fs::metadata(input).is_ok_and(|it| (it.dev(), it.ino()) == (found.dev(), found.ino()));
-        ensure!(!is_input, "{} is the trace being read; choose another output", target.display());
-        let mut file = File::options().write(true).open(target).with_context(failure)?;
-        if !found.is_file() {
-            return Ok(fill(&mut file)?);
+/// Where a result goes. A file appears under its name only at [`Output::commit`], so a failure
+/// leaves the old one in place.
+pub(crate) enum Output {
+    Stream(Box<dyn Write + Send>),
+    File(NamedTempFile, PathBuf),
+}
+
+impl Output {
+    /// `None` and `-` are standard output.
+    pub(crate) fn open(target: Option<&Path>, inputs: &[PathBuf]) -> Result<Self> {
+        let Some(target) = target.filter(|&path| path != Path::new("-")) else {
+            return Ok(Self::Stream(Box::new(io::stdout())));
+        };
+        let failure = || format!("cannot write {}", target.display());
+        let existing = fs::metadata(target).ok();
+        if let Some(found) = &existing {
+            let is_it = |it: fs::Metadata| (it.dev(), it.ino()) == (found.dev(), found.ino());
+            let is_input = found.is_file() && inputs.iter().flat_map(fs::metadata).any(is_it);
+            ensure!(!is_input, "{} is a trace being read; choose another output", target.display());
+            let file = File::options().write(true).open(target).with_context(failure)?;
+            if !found.is_file() {
+                return Ok(Self::Stream(Box::new(file)));
+            }
+        }
+        let place = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
+        let permissions =
+            existing.map_or(Permissions::from_mode(0o666), |found| found.permissions());
+        let draft = tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(place.parent().unwrap_or(&place))
+            .map_err(|error| io::Error::from(error.kind()))
+            .with_context(failure)?;
+        Ok(Self::File(draft, place))
+    }
+
+    pub(crate) fn writer(&mut self) -> &mut (dyn Write + Send) {
+        match self {
+            Self::Stream(stream) => stream,
+            Self::File(draft, _) => draft.as_file_mut(),
         }
     }
-    let place = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |found| found.permissions());
-    let mut draft = tempfile::Builder::new()
-        .permissions(permissions)
-        .tempfile_in(place.parent().unwrap_or(&place))
-        .map_err(|error| io::Error::from(error.kind()))
-        .with_context(failure)?;
-    let result = fill(draft.as_file_mut())?;
-    draft.persist(&place).with_context(failure)?;
-    Ok(result)
+
+    pub(crate) fn commit(self) -> Result<()> {
+        let Self::File(draft, place) = self else { return Ok(()) };
+        draft.persist(&place).map(drop).with_context(|| format!("cannot write {}", place.display()))
+    }
 }

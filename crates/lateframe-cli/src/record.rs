@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use lateframe_analysis::{Options, Trace};
 use lateframe_core::format::Mode;
 use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
 
@@ -63,8 +62,12 @@ fn settings(arguments: &Record) -> Settings {
 
 fn conclude(output: &Path, closed: &Closed, paused: bool) -> Result<()> {
     let name = output.display();
+    if closed.totals.committed > 0 && closed.kept_previous {
+        let cause = std::io::Error::from_raw_os_error(closed.totals.write_error as i32);
+        anyhow::bail!("no event could be written ({cause}), so {name} was left as it was");
+    }
     if closed.totals.committed > 0 {
-        summarise(&Trace::open(output, &Options::new())?)?;
+        summarise(output)?;
         say(&format!("next: lateframe report {name}"));
         return Ok(());
     }

@@ -1,36 +1,75 @@
-//! The stretch of time that a trace covers.
+//! The stretches of time that traces cover.
 
-use crate::model::{Counter, FrameEvent, FrameStep, Marker, Place, PlainSpan, Sink, Span, Time};
+use crate::model::{
+    Counter, FrameEvent, FrameStep, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
+};
 
-pub(crate) struct Extent {
-    first: Time,
-    last: Time,
+/// The length of the union of `intervals`, which are sorted in passing.
+pub(super) fn covered_ns(intervals: &mut [(Time, Time)]) -> u64 {
+    intervals.sort_unstable();
+    let mut covered_to = Time::MIN;
+    let uncovered = intervals.iter().map(|&(start, end)| {
+        let from = start.max(covered_to);
+        covered_to = covered_to.max(end);
+        end.ns_since(from)
+    });
+    uncovered.fold(0, u64::saturating_add)
 }
 
-impl Default for Extent {
-    fn default() -> Self {
-        Self { first: Time::MAX, last: Time::MIN }
-    }
+/// As [`covered_ns`], where each interval is on the timeline of its source.
+pub(super) fn covered_apart_ns(
+    intervals: impl Iterator<Item = (SourceId, Time, Time)>,
+    tables: &Tables,
+) -> u64 {
+    let mut all: Vec<_> =
+        intervals.map(|(source, from, to)| (tables[source].timeline, from, to)).collect();
+    all.sort_unstable();
+    let each = all.chunk_by(|a, b| a.0 == b.0).map(|same| {
+        covered_ns(&mut same.iter().map(|&(_, from, to)| (from, to)).collect::<Vec<_>>())
+    });
+    each.fold(0, u64::saturating_add)
 }
 
-impl Extent {
-    /// The earliest time in the trace, from which reports and exports count.
-    pub(crate) fn origin(&self) -> Time {
-        if self.first <= self.last { self.first } else { Time(0) }
+/// The first and last time of each source so far.
+#[derive(Default)]
+pub(crate) struct Extents(Vec<(Time, Time)>);
+
+impl Extents {
+    /// For each source, the earliest time on its timeline, from which reports and exports count.
+    pub(crate) fn origins(&self, tables: &Tables) -> Vec<Time> {
+        let mut earliest = vec![Time::MAX; self.0.len()];
+        for (source, &(first, _)) in tables.sources.iter().zip(&self.0) {
+            earliest[source.timeline.index()] = first.min(earliest[source.timeline.index()]);
+        }
+        let origins = tables.sources.iter().map(|source| earliest[source.timeline.index()]);
+        origins.map(|time| if time == Time::MAX { Time(0) } else { time }).collect()
     }
 
-    pub(super) fn duration_ns(&self) -> u64 {
-        self.last.ns_since(self.first)
+    /// The time for which these sources have every track's events.
+    pub(super) fn duration_ns(
+        &self,
+        sources: impl Iterator<Item = SourceId>,
+        tables: &Tables,
+    ) -> u64 {
+        let whole = |id: SourceId| {
+            (id, self.0[id.index()].0.max(tables[id].whole_from), self.0[id.index()].1)
+        };
+        covered_apart_ns(sources.map(whole), tables)
     }
 
-    #[inline(always)]
     fn cover(&mut self, first: Time, last: Time) {
-        (self.first, self.last) = (self.first.min(first), self.last.max(last));
+        if let Some(extent) = self.0.last_mut() {
+            *extent = (extent.0.min(first), extent.1.max(last));
+        }
     }
 }
 
-impl Sink for Extent {
-    #[inline(always)]
+impl Sink for Extents {
+    fn source(&mut self, _: SourceId) {
+        self.0.push((Time::MAX, Time::MIN));
+    }
+
+    #[inline]
     fn span(&mut self, span: &Span) {
         self.cover(span.start, span.end);
     }

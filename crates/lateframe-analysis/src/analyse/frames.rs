@@ -1,18 +1,27 @@
 //! Gathers each frame's events and stages from every track.
 
 use crate::model::{
-    FrameEvent, FrameId, FrameStep, NameId, Role, Sink, Span, Tables, Time, TrackId, Warmup,
+    DomainId, FrameEvent, FrameId, FrameStep, NameId, Role, RunId, Shape, Sink, Span, Tables, Time,
+    Warmup,
 };
 
 /// One stage's work on one frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Visit {
-    pub(crate) frame: FrameId,
+    /// Its `FrameId`, in parts so that there is no padding between them.
+    run: RunId,
+    id: u64,
     pub(crate) start: Time,
     pub(crate) end: Time,
     pub(crate) name: NameId,
-    pub(crate) track: TrackId,
+    pub(crate) domain: DomainId,
     pub(crate) is_inner: bool,
+}
+
+impl Visit {
+    fn frame(&self) -> FrameId {
+        FrameId { run: self.run, id: self.id }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +29,16 @@ pub(crate) enum Outcome {
     Finished(Time),
     Dropped(Time, Option<NameId>),
     Unfinished,
+}
+
+impl Outcome {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Finished(_) => "finished",
+            Self::Dropped(..) => "dropped",
+            Self::Unfinished => "unfinished",
+        }
+    }
 }
 
 pub(crate) struct Frame<'a> {
@@ -50,6 +69,25 @@ impl Frame<'_> {
             (Some(begin), Outcome::Finished(end)) if begin <= end => Some(end.ns_since(begin)),
             _ => None,
         }
+    }
+
+    /// `None` with no latency or no deadline. A warm-up frame is never late.
+    pub(crate) fn is_late(&self, tables: &Tables) -> Option<bool> {
+        Some(self.latency_ns()? > tables[self.id.run].deadline_ns? && !self.is_warmup)
+    }
+
+    /// How long its device work went on after it finished. `None` if it launched none.
+    pub(crate) fn overhang_ns(&self) -> Option<u64> {
+        let Outcome::Finished(end) = self.outcome else { return None };
+        let done = self.events.iter().rfind(|event| event.step == FrameStep::DeviceDone)?;
+        Some(done.time.ns_since(end))
+    }
+
+    /// The first and last time that anything of it is known.
+    pub(crate) fn extent(&self) -> [Time; 2] {
+        let visits = self.visits.iter().flat_map(|visit| [visit.start, visit.end]);
+        let times = visits.chain(self.events.iter().map(|event| event.time)).chain(self.begin);
+        times.fold([Time::MAX, Time::MIN], |[first, last], time| [first.min(time), last.max(time)])
     }
 
     /// Each visit with the wait before it: since the frame was said to be ready, or else since the
@@ -96,6 +134,9 @@ impl Sink for FrameLog {
         if span.role != Role::Detail && span.is_finished() {
             self.add_visits(span);
         }
+        if span.shape == Shape::Free && span.launch.is_some() {
+            span.frames.iter().for_each(|&frame| self.add_device_work(frame, span.end));
+        }
     }
 
     fn frame(&mut self, event: &FrameEvent) {
@@ -109,16 +150,25 @@ fn is_begin(event: &FrameEvent) -> bool {
 
 impl FrameLog {
     fn add_visits(&mut self, span: &Span) {
-        let Span { start, end, name, track, role, .. } = *span;
+        let Span { start, end, name, domain, role, .. } = *span;
         let is_inner = role == Role::InnerStage;
-        let visit = |&frame| Visit { frame, start, end, name, track, is_inner };
+        let visit = |&FrameId { run, id }| Visit { run, id, start, end, name, domain, is_inner };
         self.visits.extend(span.frames.iter().map(visit));
+    }
+
+    /// A frame's kernels mostly come together, and only the last end matters.
+    fn add_device_work(&mut self, frame: FrameId, time: Time) {
+        let step = FrameStep::DeviceDone;
+        match self.events.last_mut().filter(|last| (last.frame, last.step) == (frame, step)) {
+            Some(last) => last.time = last.time.max(time),
+            None => self.events.push(FrameEvent { frame, time, step }),
+        }
     }
 
     /// Calls `visit` with each frame, by run and id. An id that is begun again is a new frame.
     pub(crate) fn for_each_frame(&mut self, tables: &Tables, mut visit: impl FnMut(&Frame)) {
         self.events.sort_unstable_by_key(|event| (event.frame, event.time, event.step));
-        self.visits.sort_unstable_by_key(|visit| (visit.frame, visit.start, visit.is_inner));
+        self.visits.sort_unstable_by_key(|visit| (visit.frame(), visit.start, visit.is_inner));
         let warm_from = self.first_warm_frames(tables);
 
         let (mut events, mut visits) = (&self.events[..], &self.visits[..]);
@@ -127,21 +177,26 @@ impl FrameLog {
             .first()
             .map(|it| it.frame)
             .into_iter()
-            .chain(visits.first().map(|it| it.frame))
+            .chain(visits.first().map(Visit::frame))
             .min()
         {
-            let own = events.iter().enumerate();
-            let count =
-                own.take_while(|&(at, it)| it.frame == id && (at == 0 || !is_begin(it))).count();
+            // A frame with a sensor time may be made ready for a stage before its begin is recorded.
+            let mut has_begun = false;
+            let own = events.iter().take_while(|event| {
+                let is_next = has_begun && is_begin(event);
+                has_begun |= !matches!(event.step, FrameStep::Ready { .. } | FrameStep::DeviceDone);
+                event.frame == id && !is_next
+            });
+            let count = own.count();
             let own_events;
             (own_events, events) = events.split_at(count);
             let begun_again = events.first().filter(|next| next.frame == id).map(|next| next.time);
             let is_own =
-                |it: &&Visit| it.frame == id && begun_again.is_none_or(|again| it.start < again);
+                |it: &&Visit| it.frame() == id && begun_again.is_none_or(|again| it.start < again);
             let own_visits;
             (own_visits, visits) = visits.split_at(visits.iter().take_while(is_own).count());
 
-            let begin = own_events.first().and_then(|event| match event.step {
+            let begin = own_events.iter().find_map(|event| match event.step {
                 FrameStep::Begin { at } => Some(at),
                 _ => None,
             });
@@ -150,8 +205,12 @@ impl FrameLog {
                 FrameStep::Drop { reason } => Some(Outcome::Dropped(event.time, reason)),
                 _ => None,
             });
-            let first_seen =
-                own_events.first().map(|it| it.time).or(own_visits.first().map(|it| it.start));
+            let first_seen = own_events
+                .iter()
+                .find(|it| is_begin(it))
+                .or(own_events.first())
+                .map(|it| it.time)
+                .or(own_visits.first().map(|it| it.start));
             visit(&Frame {
                 id,
                 begin,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::distribution::Summary;
+use super::extent::covered_apart_ns;
 use super::frames::{Frame, Outcome};
 use crate::model::{NameId, RunId, Tables, Time};
 
@@ -19,8 +20,17 @@ pub(crate) struct Frames {
     pub(crate) deadline_ns: Option<u64>,
     pub(crate) throughput_hz: Option<f64>,
     pub(crate) latency: Summary,
+    pub(crate) overhang: Overhang,
     pub(crate) warmup: WarmupFrames,
     pub(crate) drop_reasons: Vec<DropReason>,
+}
+
+/// Over the frames whose device work went on after they had finished.
+#[derive(Debug, Serialize)]
+pub(crate) struct Overhang {
+    pub(crate) count: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
 }
 
 #[derive(Debug, Serialize)]
@@ -40,6 +50,7 @@ pub(crate) struct DropReason {
 pub(crate) struct RunFrames {
     pub(crate) name: String,
     pub(crate) instance: u32,
+    pub(crate) trace: String,
     #[serde(flatten)]
     pub(crate) frames: Frames,
 }
@@ -47,6 +58,7 @@ pub(crate) struct RunFrames {
 #[derive(Default)]
 struct Tally {
     latencies: Vec<u64>,
+    overhangs: Vec<u64>,
     warmup_latencies: Vec<u64>,
     warmup_dropped: u64,
     late: Option<u64>,
@@ -58,29 +70,35 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, frame: &Frame, deadline_ns: Option<u64>) {
-        let is_late = frame.latency_ns().zip(deadline_ns).is_some_and(|(took, limit)| took > limit);
-        if deadline_ns.is_some() {
-            *self.late.get_or_insert(0) += u64::from(is_late && !frame.is_warmup);
+    fn add(&mut self, frame: &Frame, tables: &Tables) {
+        let run = &tables[frame.id.run];
+        if run.deadline_ns.is_some() {
+            *self.late.get_or_insert(0) += u64::from(frame.is_late(tables) == Some(true));
         }
+        // Where a ring has overwritten other tracks, the frame's end may have gone with them.
+        let is_whole = frame.begin.is_some_and(|begin| begin >= tables[run.source].whole_from);
         match (frame.outcome, frame.latency_ns()) {
             (_, Some(latency)) if frame.is_warmup => self.warmup_latencies.push(latency),
             (Outcome::Finished(end), Some(latency)) => {
                 self.latencies.push(latency);
+                self.overhangs.extend(frame.overhang_ns().filter(|&ns| ns > 0));
                 let (first, last) = self.finishes.unwrap_or((end, end));
                 self.finishes = Some((first.min(end), last.max(end)));
             }
             (Outcome::Dropped(..), _) if frame.is_warmup => self.warmup_dropped += 1,
             (Outcome::Dropped(_, reason), _) => *self.dropped.entry(reason).or_default() += 1,
-            (Outcome::Unfinished, _) if frame.begin.is_some() => self.unfinished += 1,
+            (Outcome::Unfinished, _) if is_whole => self.unfinished += 1,
             _ => self.unmeasured += 1,
         }
     }
 
-    fn finish(mut self, deadline_ns: Option<u64>, tables: &Tables) -> Frames {
+    fn finish(
+        mut self,
+        deadline_ns: Option<u64>,
+        throughput_hz: Option<f64>,
+        tables: &Tables,
+    ) -> Frames {
         let count = self.latencies.len() as u64;
-        let window_ns =
-            self.finishes.map(|(first, last)| last.ns_since(first)).filter(|&ns| ns > 0);
         let reasons = self.dropped.iter().map(|(reason, &count)| DropReason {
             reason: reason.map_or("", |reason| &tables[reason]).into(),
             count,
@@ -94,7 +112,11 @@ impl Tally {
             unfinished: self.unfinished,
             unmeasured: self.unmeasured,
             deadline_ns,
-            throughput_hz: window_ns.map(|ns| (count - 1) as f64 * 1e9 / ns as f64),
+            throughput_hz,
+            overhang: Overhang {
+                count: self.overhangs.len() as u64,
+                time: Summary::exact(&mut self.overhangs),
+            },
             latency: Summary::exact(&mut self.latencies),
             warmup: WarmupFrames {
                 count: self.warmup_latencies.len() as u64,
@@ -106,34 +128,63 @@ impl Tally {
     }
 }
 
+/// What is wrong with how frames were recorded.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Oddities {
+    pub(super) repeats: u64,
+    pub(super) backward: u64,
+    pub(super) first_unfinished: Option<u64>,
+}
+
 #[derive(Default)]
 pub(super) struct Latencies {
     all: Tally,
     runs: BTreeMap<RunId, Tally>,
-    pub(super) repeats: u64,
-    pub(super) backward: u64,
+    pub(super) oddities: Oddities,
+}
+
+/// The finishes after each run's first, over the time in which any of them was finishing frames.
+fn throughput_hz<'a>(
+    runs: impl Iterator<Item = (&'a RunId, &'a Tally)> + Clone,
+    tables: &Tables,
+) -> Option<f64> {
+    let finishes: usize = runs.clone().map(|(_, run)| run.latencies.len().saturating_sub(1)).sum();
+    let windows = runs.filter_map(|(&id, run)| {
+        run.finishes.map(|(first, last)| (tables[id].source, first, last))
+    });
+    Some(covered_apart_ns(windows, tables))
+        .filter(|&ns| ns > 0)
+        .map(|ns| finishes as f64 * 1e9 / ns as f64)
 }
 
 impl Latencies {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
-        let deadline_ns = tables[frame.id.run].deadline_ns;
-        self.all.add(frame, deadline_ns);
-        self.runs.entry(frame.id.run).or_default().add(frame, deadline_ns);
-        self.repeats += u64::from(frame.is_repeat);
+        self.all.add(frame, tables);
+        self.runs.entry(frame.id.run).or_default().add(frame, tables);
+        let odd = &mut self.oddities;
+        odd.repeats += u64::from(frame.is_repeat);
         let began_and_finished =
             frame.begin.is_some() && matches!(frame.outcome, Outcome::Finished(_));
-        self.backward += u64::from(began_and_finished && frame.latency_ns().is_none());
+        odd.backward += u64::from(began_and_finished && frame.latency_ns().is_none());
+        odd.first_unfinished =
+            odd.first_unfinished.or((self.all.unfinished > 0).then_some(frame.id.id));
     }
 
     pub(super) fn finish(self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
         let mut deadlines = self.runs.keys().map(|&run| tables[run].deadline_ns);
         let shared_deadline =
             deadlines.next().flatten().filter(|&first| deadlines.all(|it| it == Some(first)));
+        let all = self.all.finish(shared_deadline, throughput_hz(self.runs.iter(), tables), tables);
         let runs = self.runs.into_iter().map(|(id, tally)| {
-            let run = &tables[id];
-            let frames = tally.finish(run.deadline_ns, tables);
-            RunFrames { name: run.name.clone(), instance: run.instance, frames }
+            let (run, pace) = (&tables[id], throughput_hz([(&id, &tally)].into_iter(), tables));
+            let (name, trace) = (run.name.clone(), tables[run.source].label.clone());
+            RunFrames {
+                name,
+                instance: run.instance,
+                trace,
+                frames: tally.finish(run.deadline_ns, pace, tables),
+            }
         });
-        (self.all.finish(shared_deadline, tables), runs.collect())
+        (all, runs.collect())
     }
 }

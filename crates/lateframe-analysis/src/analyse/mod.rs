@@ -1,5 +1,6 @@
 //! Turns a trace's events into a report, in one pass.
 
+mod caveats;
 mod distribution;
 mod extent;
 mod frames;
@@ -12,22 +13,22 @@ mod worst;
 
 use serde::Serialize;
 
+pub(crate) use caveats::IMPORTED;
 pub(crate) use distribution::Summary;
-pub(crate) use extent::Extent;
+pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
 use instants::{CounterRow, Instants, MarkerRow};
 use latency::Latencies;
 pub(crate) use latency::{Frames, RunFrames};
 pub(crate) use spans::SpanRow;
-use spans::Spans;
+use spans::{OperatorRow, Spans};
 use stages::{StageRow, Stages};
 use utilisation::{DomainRow, Utilisation};
 use worst::Worst;
 pub(crate) use worst::WorstFrame;
 
-use crate::model::units::count;
 use crate::model::{
-    Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, Span, Tables, Time,
+    Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -50,16 +51,19 @@ pub(crate) struct Figures {
     pub(crate) worst_frames: Vec<WorstFrame>,
     pub(crate) stages: Vec<StageRow>,
     pub(crate) spans: Vec<SpanRow>,
+    pub(crate) operators: Vec<OperatorRow>,
     pub(crate) domains: Vec<DomainRow>,
     pub(crate) counters: Vec<CounterRow>,
     pub(crate) markers: Vec<MarkerRow>,
+    pub(crate) frame_candidates: Vec<String>,
     pub(crate) health: Health,
 }
 
 impl Report {
     /// What makes the figures doubtful or absent, as a sentence each.
     pub fn warnings(&self) -> &[String] {
-        &self.figures.health.warnings
+        let health = &self.figures.health;
+        &health.warnings[..health.warnings.len() - usize::from(health.is_imported)]
     }
 
     /// Those of the warnings that are about the recording and its file, and not about frames.
@@ -70,7 +74,7 @@ impl Report {
 
 struct Collector<'a> {
     tables: &'a Tables,
-    extent: Extent,
+    extent: Extents,
     spans: Spans,
     utilisation: Utilisation,
     instants: Instants,
@@ -78,10 +82,15 @@ struct Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
+    fn source(&mut self, source: SourceId) {
+        self.extent.source(source);
+        self.utilisation.enter(source, self.tables);
+    }
+
     fn span(&mut self, span: &Span) {
         self.extent.span(span);
         if span.is_finished() {
-            self.spans.add(span, self.tables[span.track].domain);
+            self.spans.add(span, self.tables);
             self.utilisation.add(span);
             self.frames.span(span);
         }
@@ -89,8 +98,8 @@ impl Sink for Collector<'_> {
 
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
         self.extent.plain_spans(place, origin, spans);
-        self.spans.add_plain(spans, self.tables[place.track].domain, place.stage);
-        self.utilisation.add_plain(place.track, spans);
+        self.spans.add_plain(spans, place.domain, place.stage);
+        self.utilisation.add_plain(place, origin, spans);
     }
 
     fn marker(&mut self, marker: &Marker) {
@@ -115,9 +124,9 @@ impl Trace {
         let tables = &self.tables;
         let mut found = Collector {
             tables,
-            extent: Extent::default(),
+            extent: Extents::default(),
             spans: Spans::new(tables),
-            utilisation: Utilisation::new(tables),
+            utilisation: Utilisation::new(),
             instants: Instants::default(),
             frames: FrameLog::default(),
         };
@@ -126,61 +135,37 @@ impl Trace {
         let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
         found.frames.for_each_frame(tables, |frame| {
             latencies.add(frame, tables);
-            stages.add(frame, tables);
+            stages.add(frame);
             worst.add(frame, tables);
         });
-        let (repeats, backward) = (latencies.repeats, latencies.backward);
-        let stray_waits = stages.stray_waits(tables);
+        let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
         let (frames, runs) = latencies.finish(tables);
         let (counters, markers) = found.instants.finish(tables);
-        let duration_ns = found.extent.duration_ns();
+        let spans = found.spans.finish(tables);
         let mut figures = Figures {
             schema: 1,
-            traces: vec![self.label.clone()],
-            duration_ns,
+            traces: tables.sources.iter().map(|source| source.label.clone()).collect(),
+            duration_ns: found.extent.duration_ns(tables.source_ids(), tables),
             frames,
+            frame_candidates: if runs.is_empty() {
+                caveats::frame_candidates(&spans)
+            } else {
+                Vec::new()
+            },
             runs,
-            worst_frames: worst.finish(found.extent.origin()),
+            worst_frames: worst.finish(&found.extent.origins(tables)),
             stages: stages.finish(tables),
-            spans: found.spans.finish(tables),
-            domains: found.utilisation.finish(duration_ns, tables),
+            operators: spans::operators(&spans),
+            spans,
+            domains: found.utilisation.finish(&found.extent, tables),
             counters,
             markers,
             health,
         };
         let recording_warnings = figures.health.warnings.len();
-        let warnings = frame_warnings(&figures, repeats, backward);
-        figures.health.warnings.extend(warnings.into_iter().chain(stray_waits));
+        let warnings = caveats::frame_warnings(&figures, &oddities).into_iter().chain(stray_waits);
+        let health = &mut figures.health;
+        health.warnings.extend(warnings.chain(health.is_imported.then(|| IMPORTED.into())));
         Ok(Report { figures, recording_warnings })
     }
-}
-
-/// Gives the reason for each figure that is absent, and for each frame that is left out.
-fn frame_warnings(figures: &Figures, repeats: u64, backward: u64) -> Vec<String> {
-    let frames = &figures.frames;
-    let counted = [
-        (frames.unfinished, "begun and never finished or dropped"),
-        (frames.unmeasured - backward, "left out, having no begin in the trace"),
-        (backward, "left out, for ending before beginning; give sensor times on CLOCK_MONOTONIC"),
-        (repeats, "begun with an id that its run had used; start a new run when ids begin again"),
-    ];
-    let counted = counted.into_iter().filter(|&(found, _)| found > 0);
-    let mut warnings: Vec<_> =
-        counted.map(|(found, what)| format!("{} {what}", count(found, "frame"))).collect();
-    let absent = match frames.count {
-        0 if figures.health.events == 0 => Some("the trace has no events"),
-        0 if figures.runs.is_empty() => Some(
-            "no latency, since the trace has no frames; --frame NAME takes spans of that name as frames",
-        ),
-        0 if frames.warmup.count > 0 => Some("no latency, since every finished frame is warm-up"),
-        0 => Some("no latency, since no frame both began and finished"),
-        _ if frames.throughput_hz.is_none() => Some("no throughput, since that takes two finishes"),
-        _ => None,
-    };
-    warnings.extend(absent.map(String::from));
-    if figures.runs.iter().any(|run| run.frames.late.is_none()) {
-        let advice = "late frames are not counted in a run without a deadline; try --deadline 33ms";
-        warnings.push(advice.into());
-    }
-    warnings
 }

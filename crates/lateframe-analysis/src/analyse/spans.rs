@@ -12,11 +12,43 @@ pub(crate) struct SpanRow {
     pub(crate) name: String,
     pub(crate) domain: String,
     pub(crate) stage: Option<String>,
+    pub(crate) operator: Option<String>,
     pub(crate) count: u64,
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
     #[serde(flatten)]
     pub(crate) time: Summary,
+    #[serde(skip)]
+    pub(super) is_on_host: bool,
+}
+
+/// The layers of one kind of operation, added up.
+#[derive(Debug, Serialize)]
+pub(crate) struct OperatorRow {
+    pub(crate) name: String,
+    pub(crate) domain: String,
+    pub(crate) layers: u64,
+    pub(crate) count: u64,
+    pub(crate) total_ns: u64,
+}
+
+/// The most time first.
+pub(super) fn operators(spans: &[SpanRow]) -> Vec<OperatorRow> {
+    let mut rows = std::collections::BTreeMap::new();
+    for (span, name) in spans.iter().filter_map(|span| Some((span, span.operator.as_ref()?))) {
+        let row = rows.entry((name, &span.domain)).or_insert_with(|| OperatorRow {
+            name: name.clone(),
+            domain: span.domain.clone(),
+            layers: 0,
+            count: 0,
+            total_ns: 0,
+        });
+        (row.layers, row.count) = (row.layers + 1, row.count + span.count);
+        row.total_ns = row.total_ns.saturating_add(span.total_ns);
+    }
+    let mut rows: Vec<_> = rows.into_values().collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.total_ns));
+    rows
 }
 
 #[derive(Default)]
@@ -25,6 +57,8 @@ struct Tally {
     self_ns: u64,
     /// The stage that every one so far was in, if there is such a stage.
     stage: Option<NameId>,
+    operator: Option<NameId>,
+    is_on_device: bool,
 }
 
 pub(super) struct Spans {
@@ -43,8 +77,9 @@ impl Spans {
         }
     }
 
-    pub(super) fn add(&mut self, span: &Span, domain: DomainId) {
-        let tally = self.tally(span.name, domain, span.stage);
+    pub(super) fn add(&mut self, span: &Span, tables: &Tables) {
+        let tally = self.tally(span.name, span.domain, span.stage);
+        (tally.operator, tally.is_on_device) = (span.operator, tables[span.track].thread.is_none());
         tally.time.add(span.duration_ns());
         tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
     }
@@ -89,11 +124,19 @@ impl Spans {
     /// The most self time first.
     pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
         let rows = self.places.into_iter().map(|((name, domain), place)| {
-            let Tally { time, self_ns, stage } = std::mem::take(&mut self.tallies[place]);
-            let (name, domain) = (tables[name].into(), tables[domain].into());
-            let (count, total_ns) = (time.count(), time.total_ns());
-            let stage = stage.map(|stage| tables[stage].into());
-            SpanRow { name, domain, stage, count, total_ns, self_ns, time: time.summary() }
+            let Tally { time, self_ns, stage, operator, is_on_device } =
+                std::mem::take(&mut self.tallies[place]);
+            SpanRow {
+                name: tables[name].into(),
+                domain: tables[domain].into(),
+                stage: stage.map(|name| tables[name].into()),
+                operator: operator.map(|name| tables[name].into()),
+                count: time.count(),
+                total_ns: time.total_ns(),
+                self_ns,
+                time: time.summary(),
+                is_on_host: !is_on_device,
+            }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| (b.self_ns, &a.name, &a.domain).cmp(&(a.self_ns, &b.name, &b.domain)));

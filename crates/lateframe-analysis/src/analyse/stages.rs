@@ -50,7 +50,7 @@ pub(super) struct Stages {
 }
 
 impl Stages {
-    pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
+    pub(super) fn add(&mut self, frame: &Frame) {
         for event in frame.events.iter().filter(|_| frame.latency_ns().is_some()) {
             if let FrameStep::Ready { stage, .. } = event.step {
                 let followed = self.awaited.entry(stage).or_default();
@@ -59,7 +59,7 @@ impl Stages {
         }
         let Some(first) = frame.visits.first().filter(|_| !frame.is_warmup) else { return };
         for (visit, wait) in frame.waits() {
-            let stage = self.stages.entry((visit.name, tables[visit.track].domain)).or_default();
+            let stage = self.stages.entry((visit.name, visit.domain)).or_default();
             stage.time.add(visit.end.ns_since(visit.start));
             stage.offsets_ns +=
                 u128::from(visit.start.ns_since(frame.begin.unwrap_or(first.start)));

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::model::{PlainSpan, Shape, Span, Tables, Time, Track, TrackId};
+use super::extent::{Extents, covered_ns};
+use crate::model::{DomainId, Place, PlainSpan, Shape, SourceId, Span, Tables, Time, TrackId};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -25,71 +27,85 @@ pub(crate) struct TrackRow {
     pub(crate) spans: u64,
     pub(crate) busy_ns: u64,
     pub(crate) utilisation: Option<f64>,
+    #[serde(skip)]
+    window_ns: u64,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Load {
     spans: u64,
     /// Nested spans' self times never overlap, so their sum is the time covered.
     nested_ns: u64,
     free: Vec<(Time, Time)>,
+    /// A device's track may be in several.
+    sources: Vec<SourceId>,
 }
 
-impl Load {
-    fn busy_ns(mut self) -> u64 {
-        self.free.sort_unstable();
-        let mut covered_to = Time::MIN;
-        let uncovered = self.free.into_iter().map(|(start, end)| {
-            let from = start.max(covered_to);
-            covered_to = covered_to.max(end);
-            end.ns_since(from)
-        });
-        uncovered.fold(self.nested_ns, u64::saturating_add)
-    }
+pub(super) struct Utilisation {
+    loads: FxHashMap<(DomainId, TrackId), Load>,
+    source: SourceId,
+    whole_from: Time,
 }
-
-pub(super) struct Utilisation(Vec<Load>);
 
 impl Utilisation {
-    pub(super) fn new(tables: &Tables) -> Self {
-        Self(vec![Load::default(); tables.tracks.len()])
+    pub(super) fn new() -> Self {
+        Self { loads: FxHashMap::default(), source: SourceId(0), whole_from: Time::MIN }
     }
 
-    pub(super) fn add_plain(&mut self, track: TrackId, spans: &[PlainSpan]) {
-        let load = &mut self.0[track.index()];
-        load.spans += spans.len() as u64;
-        load.nested_ns += spans.iter().map(|span| u64::from(span.self_ns)).sum::<u64>();
+    pub(super) fn enter(&mut self, source: SourceId, tables: &Tables) {
+        (self.source, self.whole_from) = (source, tables[source].whole_from);
     }
 
+    #[inline]
+    fn load(&mut self, domain: DomainId, track: TrackId, spans: usize) -> &mut Load {
+        let load = self.loads.entry((domain, track)).or_default();
+        load.spans += spans as u64;
+        if load.sources.last() != Some(&self.source) {
+            load.sources.push(self.source);
+        }
+        load
+    }
+
+    pub(super) fn add_plain(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        let skipped = spans.partition_point(|span| origin.after(span.end) < self.whole_from);
+        let busy_ns: u64 = spans[skipped..].iter().map(|span| u64::from(span.self_ns)).sum();
+        self.load(place.domain, place.track, spans.len()).nested_ns += busy_ns;
+    }
+
+    #[inline]
     pub(super) fn add(&mut self, span: &Span) {
-        let load = &mut self.0[span.track.index()];
-        load.spans += 1;
+        let start = span.start.max(self.whole_from);
         match span.shape {
-            Shape::Free => load.free.push((span.start, span.end)),
-            _ => load.nested_ns = load.nested_ns.saturating_add(span.self_ns),
+            Shape::Overlay => {}
+            Shape::Free => self.load(span.domain, span.track, 1).free.push((start, span.end)),
+            _ => {
+                let load = self.load(span.domain, span.track, 1);
+                load.nested_ns =
+                    load.nested_ns.saturating_add(span.self_ns.min(span.end.ns_since(start)));
+            }
         }
     }
 
     /// The busiest first, leaving out what has no spans.
-    pub(super) fn finish(self, window_ns: u64, tables: &Tables) -> Vec<DomainRow> {
-        let share = |busy_ns: u64, tracks: usize| {
-            (window_ns > 0).then(|| busy_ns as f64 / window_ns as f64 / tracks as f64)
+    pub(super) fn finish(self, extents: &Extents, tables: &Tables) -> Vec<DomainRow> {
+        let share = |busy_ns: f64, window_ns: f64| {
+            (window_ns > 0.0).then(|| (busy_ns / window_ns).min(1.0))
         };
         let mut domains = BTreeMap::<_, Vec<_>>::new();
-        for (load, track) in
-            self.0.into_iter().zip(&tables.tracks).filter(|(load, _)| load.spans > 0)
-        {
-            let Track { name, domain, thread } = track;
-            let process = thread.map(|(process, _)| &tables[process]);
-            let (spans, busy_ns) = (load.spans, load.busy_ns());
-            domains.entry(*domain).or_default().push(TrackRow {
-                name: name.clone(),
+        for ((domain, track), mut load) in self.loads.into_iter().collect::<BTreeMap<_, _>>() {
+            let track = &tables[track];
+            let process = track.process().map(|process| &tables[process]);
+            let busy_ns = load.nested_ns.saturating_add(covered_ns(&mut load.free));
+            let window_ns = extents.duration_ns(load.sources.into_iter(), tables);
+            domains.entry(domain).or_default().push(TrackRow {
+                name: track.name.clone(),
                 process: process.map(|process| process.name.clone()),
                 pid: process.map(|process| process.pid),
-                thread: thread.map(|(_, id)| id),
-                spans,
+                thread: track.thread.map(|(_, id)| id),
+                spans: load.spans,
                 busy_ns,
-                utilisation: share(busy_ns, 1),
+                utilisation: share(busy_ns as f64, window_ns as f64),
+                window_ns,
             });
         }
         let rows = domains.into_iter().map(|(domain, mut tracks)| {
@@ -99,7 +115,10 @@ impl Utilisation {
                 name: tables[domain].into(),
                 spans: tracks.iter().map(|track| track.spans).sum(),
                 busy_ns,
-                utilisation: share(busy_ns, tracks.len()),
+                utilisation: share(
+                    busy_ns as f64,
+                    tracks.iter().map(|it| it.window_ns as f64).sum(),
+                ),
                 tracks,
             }
         });

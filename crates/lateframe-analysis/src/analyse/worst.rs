@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::frames::Frame;
-use crate::model::{Tables, Time};
+use crate::model::{SourceId, Tables, Time};
 
 const KEPT: usize = 10;
 
@@ -15,6 +15,7 @@ pub(crate) struct WorstFrame {
     pub(crate) id: u64,
     pub(crate) start_ns: u64,
     pub(crate) latency_ns: u64,
+    pub(crate) overhang_ns: Option<u64>,
     pub(crate) deadline_ns: Option<u64>,
     pub(crate) stages: Vec<WorstStage>,
 }
@@ -29,7 +30,7 @@ pub(crate) struct WorstStage {
 
 /// Slowest first, each with its begin.
 #[derive(Default)]
-pub(super) struct Worst(Vec<(Time, WorstFrame)>);
+pub(super) struct Worst(Vec<((SourceId, Time), WorstFrame)>);
 
 impl Worst {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
@@ -51,17 +52,20 @@ impl Worst {
             id: frame.id.id,
             start_ns: 0,
             latency_ns,
+            overhang_ns: frame.overhang_ns(),
             deadline_ns: run.deadline_ns,
             stages: stages.collect(),
         };
-        self.0.insert(place, (begin, worst));
+        self.0.insert(place, ((run.source, begin), worst));
         self.0.truncate(KEPT);
     }
 
-    /// Starts are given from `origin`.
-    pub(super) fn finish(self, origin: Time) -> Vec<WorstFrame> {
-        let place =
-            |(begin, frame): (Time, _)| WorstFrame { start_ns: begin.ns_since(origin), ..frame };
+    /// Starts are given from each source's origin.
+    pub(super) fn finish(self, origins: &[Time]) -> Vec<WorstFrame> {
+        let place = |((source, begin), frame): ((SourceId, Time), _)| WorstFrame {
+            start_ns: begin.ns_since(origins[source.index()]),
+            ..frame
+        };
         self.0.into_iter().map(place).collect()
     }
 }

@@ -1,6 +1,8 @@
 //! The events of a trace, and what receives them.
 
-use super::{NameId, RunId, TrackId};
+use std::borrow::Cow;
+
+use super::{DomainId, NameId, RunId, SourceId, Tables, TrackId};
 
 /// Nanoseconds on the trace's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +39,8 @@ pub(crate) enum Value {
     Text(String),
     /// Text that is in the table of names.
     Name(NameId),
+    /// An array, an object or null.
+    Json(serde_json::Value),
 }
 
 impl Value {
@@ -46,12 +50,30 @@ impl Value {
             Self::Signed(value) => Some(value as f64),
             Self::Unsigned(value) => Some(value as f64),
             Self::Float(value) => value.is_finite().then_some(value),
-            Self::Bool(_) | Self::Text(_) | Self::Name(_) => None,
+            _ => None,
+        }
+    }
+
+    /// Empty for a number or a flag.
+    pub(crate) fn text<'a>(&'a self, tables: &'a Tables) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Name(name) => tables[*name].into(),
+            Self::Json(value) => value.to_string().into(),
+            _ => "".into(),
         }
     }
 }
 
-pub(crate) type Argument = (NameId, Value);
+/// A key, which is text, and its value.
+pub(crate) type Argument = (Value, Value);
+
+/// One end of an arrow between two spans that a file drew itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub(crate) id: u64,
+    pub(crate) is_start: bool,
+}
 
 /// How a span lies on its track.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,6 +84,8 @@ pub(crate) enum Shape {
     Crossing,
     /// A kernel invocation, which may overlap anything.
     Free,
+    /// It describes time that other spans account for, as an async span does. It is not work.
+    Overlay,
     /// Still open where its track ends. `end` is the track's last event.
     Unfinished,
     /// Its end was lost, and the track goes on. `end` is when that was noticed.
@@ -82,6 +106,8 @@ pub(crate) enum Role {
 #[derive(Clone, Copy)]
 pub(crate) struct Span<'a> {
     pub(crate) track: TrackId,
+    /// Its track's, unless a runtime says that the thread was driving another processor.
+    pub(crate) domain: DomainId,
     pub(crate) name: NameId,
     pub(crate) start: Time,
     pub(crate) end: Time,
@@ -94,12 +120,39 @@ pub(crate) struct Span<'a> {
     pub(crate) stage: Option<NameId>,
     /// The spans around it, outermost first.
     pub(crate) parents: &'a [NameId],
+    pub(crate) starts_with_parent: bool,
+    /// For a network's layer, the kind of operation.
+    pub(crate) operator: Option<NameId>,
+    pub(crate) links: &'a [Link],
     /// For device work, where and when the host recorded or launched it.
     pub(crate) launch: Option<(TrackId, Time)>,
     pub(crate) arguments: &'a [Argument],
 }
 
 impl Span<'_> {
+    /// A nested span of no length with nothing else to it, to fill in from.
+    #[inline(always)]
+    pub(crate) fn new(track: TrackId, domain: DomainId, name: NameId, start: Time) -> Self {
+        Self {
+            track,
+            domain,
+            name,
+            start,
+            end: start,
+            self_ns: 0,
+            shape: Shape::Nested,
+            role: Role::Detail,
+            frames: &[],
+            stage: None,
+            parents: &[],
+            starts_with_parent: false,
+            operator: None,
+            links: &[],
+            launch: None,
+            arguments: &[],
+        }
+    }
+
     #[inline]
     pub(crate) fn duration_ns(&self) -> u64 {
         self.end.ns_since(self.start)
@@ -125,6 +178,7 @@ pub(crate) struct PlainSpan {
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
     pub(crate) track: TrackId,
+    pub(crate) domain: DomainId,
     pub(crate) frames: &'a [FrameId],
     pub(crate) stage: Option<NameId>,
 }
@@ -153,10 +207,19 @@ pub(crate) struct FrameEvent {
 /// In the order that holds at one instant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FrameStep {
-    Begin { at: Time },
-    Ready { stage: NameId, resource: Option<NameId> },
+    Begin {
+        at: Time,
+    },
+    Ready {
+        stage: NameId,
+        resource: Option<NameId>,
+    },
     Finish,
-    Drop { reason: Option<NameId> },
+    Drop {
+        reason: Option<NameId>,
+    },
+    /// Device work that the frame launched ends at the event's time.
+    DeviceDone,
 }
 
 /// Receives a trace track by track. A span comes when it ends, so after those inside it.
@@ -166,28 +229,22 @@ pub(crate) trait Sink {
     /// Where false, `Span::parents` may be empty, and readers may use [`Sink::plain_spans`].
     const WANTS_PARENTS: bool = false;
 
+    /// Comes before the events of each source, in order.
+    fn source(&mut self, _source: SourceId) {}
+
     fn span(&mut self, span: &Span);
 
     /// `spans` are in the order in which they ended.
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
-        let Place { track, frames, stage } = place;
+        let Place { track, domain, frames, stage } = place;
         for &PlainSpan { name, start, end, self_ns } in spans {
-            let (start, end, self_ns) = (origin.after(start), origin.after(end), self_ns.into());
-            let (shape, role, launch) = (Shape::Nested, Role::Detail, None);
-            let (parents, arguments) = (&[], &[]);
+            let plain = Span::new(track, domain, name, origin.after(start));
             self.span(&Span {
-                track,
-                name,
-                start,
-                end,
-                self_ns,
-                shape,
-                role,
+                end: origin.after(end),
+                self_ns: self_ns.into(),
                 frames,
                 stage,
-                parents,
-                launch,
-                arguments,
+                ..plain
             });
         }
     }

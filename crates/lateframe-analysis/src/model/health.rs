@@ -16,10 +16,42 @@ pub(crate) struct Health {
     pub(crate) surplus_ends: u64,
     /// The file is whole: not cut, not damaged, and closed or completed from its pools.
     pub(crate) intact: bool,
-    pub(crate) trace_bytes: u64,
+    pub(crate) trace_bytes: Option<u64>,
     pub(crate) clocks: Vec<Clock>,
     pub(crate) cost: Option<Cost>,
     pub(crate) warnings: Vec<String>,
+    /// Some of it is in a format that keeps no accounts.
+    #[serde(skip)]
+    pub(crate) is_imported: bool,
+}
+
+impl Health {
+    /// That of two traces together. What either does not know is unknown.
+    pub(crate) fn pool(mut self, other: Self) -> Self {
+        let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
+        self.clocks.extend(other.clocks);
+        self.warnings.extend(other.warnings);
+        Self {
+            events: self.events + other.events,
+            lost_events: sum(self.lost_events, other.lost_events),
+            dropped_events: sum(self.dropped_events, other.dropped_events),
+            overwritten_events: sum(self.overwritten_events, other.overwritten_events),
+            unwritten_events: sum(self.unwritten_events, other.unwritten_events),
+            missing_events: sum(self.missing_events, other.missing_events),
+            unfinished_spans: self.unfinished_spans + other.unfinished_spans,
+            surplus_ends: self.surplus_ends.saturating_add(other.surplus_ends),
+            intact: self.intact && other.intact,
+            trace_bytes: sum(self.trace_bytes, other.trace_bytes),
+            cost: self.cost.zip(other.cost).map(|(a, b)| Cost {
+                span_ns: a.span_ns.max(b.span_ns),
+                events_ns: a.events_ns.saturating_add(b.events_ns),
+                setup_ns: a.setup_ns.saturating_add(b.setup_ns),
+                drain_cpu_ns: sum(a.drain_cpu_ns, b.drain_cpu_ns),
+            }),
+            is_imported: self.is_imported || other.is_imported,
+            ..self
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]

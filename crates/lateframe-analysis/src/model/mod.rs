@@ -6,10 +6,10 @@ mod tables;
 pub(crate) mod units;
 
 pub(crate) use events::{
-    Argument, Counter, FrameEvent, FrameId, FrameStep, Marker, Place, PlainSpan, Role, Shape, Sink,
-    Span, Time, Value,
+    Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role, Shape,
+    Sink, Span, Time, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use tables::{
-    DomainId, NameId, Process, ProcessId, RunId, Tables, Track, TrackId, Warmup,
+    DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Track, TrackId, Warmup,
 };

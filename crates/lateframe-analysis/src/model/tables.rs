@@ -30,6 +30,7 @@ macro_rules! ids {
 }
 
 ids! {
+    SourceId => sources: Source,
     NameId => names: str,
     DomainId => domains: str,
     ProcessId => processes: Process,
@@ -39,11 +40,24 @@ ids! {
 
 #[derive(Default)]
 pub(crate) struct Tables {
-    names: IndexSet<Box<str>>,
-    domains: IndexSet<Box<str>>,
+    pub(crate) sources: Vec<Source>,
+    names: Texts,
+    name_bytes: usize,
+    domains: Texts,
     pub(crate) processes: Vec<Process>,
     pub(crate) tracks: Vec<Track>,
     pub(crate) runs: Vec<Run>,
+}
+
+type Texts = IndexSet<Box<str>, rustc_hash::FxBuildHasher>;
+
+/// One file.
+pub(crate) struct Source {
+    pub(crate) label: String,
+    /// The first source that is on the same clock, which may be itself.
+    pub(crate) timeline: SourceId,
+    /// A ring has overwritten some tracks' events from before this.
+    pub(crate) whole_from: Time,
 }
 
 pub(crate) struct Process {
@@ -52,15 +66,25 @@ pub(crate) struct Process {
 }
 
 pub(crate) struct Track {
+    /// The first that has it.
+    pub(crate) source: SourceId,
     pub(crate) name: String,
     pub(crate) domain: DomainId,
     /// The process and the system's id for the thread. A device's queue has neither.
     pub(crate) thread: Option<(ProcessId, u64)>,
 }
 
+impl Track {
+    pub(crate) fn process(&self) -> Option<ProcessId> {
+        self.thread.map(|(process, _)| process)
+    }
+}
+
 pub(crate) struct Run {
+    /// The one in which it started.
+    pub(crate) source: SourceId,
     pub(crate) name: String,
-    /// Counts the runs of this name from 1, in the order in which they started.
+    /// Counts the runs of this name from 1: by timeline, and then as they started.
     pub(crate) instance: u32,
     pub(crate) deadline_ns: Option<u64>,
     pub(crate) warmup: Warmup,
@@ -74,17 +98,38 @@ pub(crate) enum Warmup {
     Frames(u64),
 }
 
-fn intern(set: &mut IndexSet<Box<str>>, text: &str) -> u32 {
+fn intern(set: &mut Texts, text: &str) -> u32 {
     set.get_index_of(text).unwrap_or_else(|| set.insert_full(text.into()).0) as u32
 }
 
 impl Tables {
-    pub(crate) fn name(&mut self, text: &str) -> NameId {
-        NameId(intern(&mut self.names, text))
+    pub(crate) fn add_source(&mut self, label: String) -> SourceId {
+        let id = SourceId(self.sources.len() as u32);
+        self.sources.push(Source { label, timeline: id, whole_from: Time::MIN });
+        id
     }
 
-    pub(crate) fn find_name(&self, text: &str) -> Option<NameId> {
-        self.names.get_index_of(text).map(|index| NameId(index as u32))
+    pub(crate) fn source_ids(&self) -> impl Iterator<Item = SourceId> {
+        (0..self.sources.len() as u32).map(SourceId)
+    }
+
+    pub(crate) fn timelines(&self) -> impl Iterator<Item = SourceId> {
+        self.source_ids().filter(|&id| self[id].timeline == id)
+    }
+
+    pub(crate) fn name(&mut self, text: &str) -> NameId {
+        let known = self.names.len();
+        let id = NameId(intern(&mut self.names, text));
+        self.name_bytes += if id.index() == known { text.len() } else { 0 };
+        id
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = (NameId, &str)> {
+        (0..).map(NameId).zip(self.names.iter().map(|text| &**text))
+    }
+
+    pub(crate) fn name_bytes(&self) -> usize {
+        self.name_bytes
     }
 
     pub(crate) fn name_count(&self) -> usize {
@@ -105,8 +150,29 @@ impl Tables {
         TrackId(self.tracks.len() as u32 - 1)
     }
 
-    pub(crate) fn add_run(&mut self, name: &str, instance: u32, deadline_ns: Option<u64>) -> RunId {
-        self.runs.push(Run { name: name.into(), instance, deadline_ns, warmup: Warmup::Frames(0) });
+    pub(crate) fn add_run(
+        &mut self,
+        source: SourceId,
+        name: &str,
+        deadline_ns: Option<u64>,
+    ) -> RunId {
+        self.runs.push(Run {
+            source,
+            name: name.into(),
+            instance: 1,
+            deadline_ns,
+            warmup: Warmup::Frames(0),
+        });
         RunId(self.runs.len() as u32 - 1)
+    }
+
+    /// A reader adds the runs of one timeline in the order in which they started.
+    pub(crate) fn number_instances(&mut self) {
+        let mut runs: Vec<_> = self.runs.iter_mut().collect();
+        runs.sort_by_key(|run| self.sources[run.source.index()].timeline);
+        let mut counts = rustc_hash::FxHashMap::default();
+        for Run { name, instance, .. } in runs {
+            *instance = *counts.entry(&*name).and_modify(|count| *count += 1).or_insert(1);
+        }
     }
 }

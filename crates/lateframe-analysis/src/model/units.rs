@@ -1,6 +1,10 @@
-//! Figures as people read them.
+//! Figures and names as people read them.
+
+use std::borrow::Cow;
 
 use thousands::Separable;
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
 
 /// Three significant digits, in the unit that suits.
 pub(crate) fn duration(ns: u64) -> String {
@@ -52,6 +56,35 @@ pub(crate) fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
+}
+
+/// Cuts from the middle, since names in a family tend to differ at either end.
+pub(crate) fn shortened(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let (start, used) = text.unicode_truncate(width.saturating_sub(1) * 2 / 3);
+    format!("{start}…{}", text.unicode_truncate_start(width.saturating_sub(1 + used)).0)
+}
+
+/// A spreadsheet takes a cell that starts with one of these for a formula, unless `'` comes first.
+pub(crate) fn no_formula(cell: &str) -> Cow<'_, str> {
+    let is_formula =
+        cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']);
+    if is_formula { format!("'{cell}").into() } else { cell.into() }
+}
+
+pub(crate) fn run_label(name: &str, instance: u32) -> String {
+    let name = if name.is_empty() { "(unnamed)" } else { name };
+    if instance > 1 { format!("{name} #{instance}") } else { name.into() }
+}
+
+/// A sentence for each count that is not 0, from its noun and what became of them.
+pub(crate) fn tally_warnings<'a>(
+    tallies: impl IntoIterator<Item = (u64, &'a str, &'a str)>,
+) -> impl Iterator<Item = String> {
+    let found = tallies.into_iter().filter(|&(found, ..)| found > 0);
+    found.map(|(found, noun, what)| format!("{} {what}", count(found, noun)))
 }
 
 #[cfg(test)]

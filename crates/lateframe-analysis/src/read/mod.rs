@@ -1,108 +1,181 @@
 //! Opens trace files and replays their events, with one module for each format.
 
+mod chrome;
+mod detect;
+mod intervals;
 mod lft;
 mod nesting;
+mod options;
+mod progress;
 mod span_frames;
 
-use std::fs::File;
-use std::io::{self, Seek};
 use std::path::Path;
-use std::time::Duration;
 
+use detect::Content;
+pub use options::Options;
+use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{Health, Sink, Tables, Warmup, units};
+use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 
-/// What to make of a trace, in place of what it says itself.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Options {
-    frame_span: Option<String>,
-    deadline: Option<Duration>,
-    warmup_frames: Option<u64>,
-}
-
-impl Options {
-    /// Takes frames, deadlines and warm-up from the trace.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Makes each host span of this name a frame, numbered from 0, and its children the stages.
-    pub fn frame_span(self, name: impl Into<String>) -> Self {
-        Self { frame_span: Some(name.into()), ..self }
-    }
-
-    /// Sets the deadline of every run.
-    pub fn deadline(self, deadline: Duration) -> Self {
-        Self { deadline: Some(deadline), ..self }
-    }
-
-    /// Takes the first `count` frames of each run as its warm-up.
-    pub fn warmup_frames(self, count: u64) -> Self {
-        Self { warmup_frames: Some(count), ..self }
-    }
-}
-
-/// An open trace. Its events stay on disk, and are read again for each report or export.
+/// One or more open traces.
+///
+/// lateframe's own stay on disk and are read again for each report or export. Others are held in
+/// memory, since their events may come in any order.
 pub struct Trace {
     pub(crate) tables: Tables,
-    pub(crate) label: String,
-    source: lft::Source,
+    /// By `SourceId`.
+    sources: Vec<Source>,
+    warnings: Vec<String>,
+    progress: Progress,
+}
+
+struct Source {
+    events: Events,
+    /// Where its frames are spans of a chosen name.
     span_frames: Option<SpanFrames>,
 }
 
+enum Events {
+    Native(Box<lft::Source>),
+    Chrome(Box<chrome::Source>),
+}
+
 impl Trace {
-    /// Opens and checks the file. A recording that was killed, or is still running, is completed
-    /// from its pools. Damage is not an error: it shows in the report's warnings.
+    /// Opens and checks a file: lateframe's own or Chrome trace JSON, plain or gzipped. The path `-`
+    /// is standard input.
+    ///
+    /// A recording that was killed, or is still running, is completed from its pools. A cut or
+    /// damage is not an error: it shows in the report's warnings.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let file = open_seekable(path).map_err(|cause| Error::read(path, cause))?;
+        Self::open_all([path], options)
+    }
+
+    /// Opens several as one. Recordings of one boot share a timeline and their runs; all others
+    /// are unaligned, and only pool their statistics.
+    pub fn open_all(
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let mut tables = Tables::default();
-        let source = lft::Source::open(path, file, &mut tables)?;
-        let label = path.display().to_string();
-        let mut trace = Self { tables, label, source, span_frames: None };
-        if let Some(name) = &options.frame_span {
-            trace.span_frames = Some(trace.find_frames(name)?);
+        let (mut native, mut sources) = (Vec::new(), Vec::new());
+        for path in paths {
+            let path = path.as_ref();
+            let name = if path == Path::new("-") { Path::new("standard input") } else { path };
+            let id = tables.add_source(name.display().to_string());
+            match detect::open(path, name, &options.progress)? {
+                Content::Native(file) => {
+                    native.push(lft::Scanned::new(id, name, file, &mut tables, &options.progress)?);
+                }
+                Content::Json(text) => {
+                    let source =
+                        chrome::Source::read(id, name, text, &mut tables, !options.skip_arguments)?;
+                    sources.push((id, Events::Chrome(Box::new(source))));
+                }
+            }
         }
-        let deadline_ns =
-            options.deadline.map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX));
+        let mut warnings = Vec::new();
+        let joined = lft::join(native, &mut tables, &mut warnings)?;
+        sources
+            .extend(joined.into_iter().map(|source| (source.id, Events::Native(Box::new(source)))));
+        sources.sort_by_key(|&(id, _)| id);
+
+        let sources =
+            sources.into_iter().map(|(_, events)| Source { events, span_frames: None }).collect();
+        let mut trace = Self { tables, sources, warnings, progress: options.progress.clone() };
+        trace.find_frames(options.frame_span.as_deref())?;
+        trace.tables.number_instances();
         for run in &mut trace.tables.runs {
-            run.deadline_ns = deadline_ns.or(run.deadline_ns);
+            run.deadline_ns = options.deadline_ns().or(run.deadline_ns);
             run.warmup = options.warmup_frames.map_or(run.warmup, Warmup::Frames);
         }
         Ok(trace)
     }
 
-    fn find_frames(&mut self, name: &str) -> Result<SpanFrames, Error> {
-        let none = || {
-            let (label, name) = (&self.label, units::printable(name));
+    /// Takes frames from the spans that the user names, or else from those that emitters are known by.
+    fn find_frames(&mut self, chosen: Option<&str>) -> Result<(), Error> {
+        let mut satisfied = chosen.is_none();
+        for (source, id) in self.sources.iter_mut().zip((0..).map(SourceId)) {
+            let names = match &source.events {
+                Events::Chrome(chrome) if chrome.has_frames() => {
+                    let label = &self.tables[id].label;
+                    let ignored = format!(
+                        "{label} gives its frames by args.frame_id, so --frame does not apply"
+                    );
+                    self.warnings.extend(chosen.map(|_| ignored));
+                    satisfied = true;
+                    continue;
+                }
+                _ if chosen.is_some() => chosen.as_slice(),
+                Events::Chrome(_) => &chrome::FRAME_SPANS,
+                Events::Native(_) => continue,
+            };
+            for name in names {
+                let Some(mut finder) = Finder::new(name, &self.tables) else { continue };
+                source.events.replay(&mut finder, &self.tables, &self.progress)?;
+                source.span_frames = finder.found().finish(name, id, &mut self.tables);
+                if source.span_frames.is_some() {
+                    satisfied = true;
+                    break;
+                }
+            }
+        }
+        let name = units::printable(chosen.unwrap_or_default());
+        satisfied.then_some(()).ok_or_else(|| {
             Error::request(format!(
-                "{label} has no finished host span named \"{name}\" to take frames from; \
+                "no finished host span is named \"{name}\", so there are none to take as frames; \
                  a report without --frame lists the names"
             ))
-        };
-        let mut finder = Finder::new(self.tables.find_name(name).ok_or_else(none)?);
-        self.replay(&mut finder)?;
-        finder.finish(self.tables.add_run(name, 1, None)).ok_or_else(none)
+        })
     }
 
     pub(crate) fn replay(&self, sink: &mut impl Sink) -> Result<Health, Error> {
-        match &self.span_frames {
-            Some(frames) => self.source.replay(&mut frames.apply(sink)),
-            None => self.source.replay(sink),
+        let mut all: Option<Health> = None;
+        for (source, id) in self.sources.iter().zip((0..).map(SourceId)) {
+            sink.source(id);
+            let (tables, progress) = (&self.tables, &self.progress);
+            let mut health = match &source.span_frames {
+                Some(frames) => {
+                    source.events.replay(&mut frames.apply(tables, sink), tables, progress)
+                }
+                None => source.events.replay(sink, tables, progress),
+            }?;
+            if self.sources.len() > 1 {
+                let label = &tables[id].label;
+                health
+                    .warnings
+                    .iter_mut()
+                    .for_each(|warning| *warning = format!("{label}: {warning}"));
+            }
+            all = Some(match all {
+                Some(earlier) => earlier.pool(health),
+                None => health,
+            });
         }
+        let mut health = all.unwrap_or_default();
+        health.warnings.extend_from_slice(&self.warnings);
+        let timelines = self.tables.timelines().count();
+        if timelines > 1 {
+            health.warnings.push(format!(
+                "the traces are on {timelines} clocks that are unaligned, so their statistics are \
+                 pooled and a timeline starts each at 0"
+            ));
+        }
+        Ok(health)
     }
 }
 
-/// A pipe is copied to a temporary file, since a trace is read more than once.
-fn open_seekable(path: &Path) -> io::Result<File> {
-    let mut file = File::open(path)?;
-    if file.stream_position().is_ok() {
-        return Ok(file);
+impl Events {
+    fn replay(
+        &self,
+        sink: &mut impl Sink,
+        tables: &Tables,
+        progress: &Progress,
+    ) -> Result<Health, Error> {
+        match self {
+            Self::Native(source) => source.replay(sink, tables, progress),
+            Self::Chrome(source) => source.replay(sink, tables, progress),
+        }
     }
-    let mut copy = tempfile::tempfile()?;
-    io::copy(&mut file, &mut copy)?;
-    Ok(copy)
 }

@@ -1,11 +1,12 @@
 //! Turns one track's begins and ends, in time order, into spans with self time and frames.
 
 use crate::model::{
-    Argument, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Time, TrackId, Value,
+    Argument, DomainId, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Tables, Time,
+    TrackId, Value,
 };
 
 /// Far above any real call stack. It bounds the work for an end that is not the innermost.
-const MAX_DEPTH: usize = 4096;
+pub(super) const MAX_DEPTH: usize = 16_384;
 
 pub(super) struct Open {
     /// The reader's own label, such as the stream that began the span.
@@ -15,6 +16,8 @@ pub(super) struct Open {
     role: Role,
     /// The place on the stack of the innermost stage at or around this span.
     stage: Option<u16>,
+    /// The first that it serves. A batch has them all in its details.
+    frame: Option<FrameId>,
     details: Option<Box<Details>>,
 }
 
@@ -38,6 +41,7 @@ pub(super) struct Paired<'a> {
 
 pub(super) struct Nesting {
     pub(super) track: TrackId,
+    domain: DomainId,
     open: Vec<Open>,
     /// The name of each in `open`.
     names: Vec<NameId>,
@@ -45,8 +49,9 @@ pub(super) struct Nesting {
 }
 
 impl Nesting {
-    pub(super) fn new(track: TrackId) -> Self {
-        Self { track, open: Vec::new(), names: Vec::new(), last: Time::MIN }
+    pub(super) fn new(track: TrackId, tables: &Tables) -> Self {
+        let domain = tables[track].domain;
+        Self { track, domain, open: Vec::new(), names: Vec::new(), last: Time::MIN }
     }
 
     pub(super) fn open(&self) -> &[Open] {
@@ -79,7 +84,15 @@ impl Nesting {
 
     fn push(&mut self, start: Time, name: NameId, owner: u32) {
         let stage = self.open.last().and_then(|parent| parent.stage);
-        self.open.push(Open { owner, start, self_ns: 0, role: Role::Detail, stage, details: None });
+        self.open.push(Open {
+            owner,
+            start,
+            self_ns: 0,
+            role: Role::Detail,
+            stage,
+            frame: None,
+            details: None,
+        });
         self.names.push(name);
     }
 
@@ -90,26 +103,34 @@ impl Nesting {
 
     /// Makes the span at `place` a stage of `frame`, as well as of any that it already serves.
     pub(super) fn serve(&mut self, place: usize, frame: FrameId) {
-        if self.open[place].role == Role::Detail {
-            let inner = self.frames_at(place).contains(&frame);
-            self.open[place].role = if inner { Role::InnerStage } else { Role::Stage };
-            self.link_stages();
+        if let Some(first) = self.open[place].frame {
+            let batch = &mut self.open[place].details.get_or_insert_default().frames;
+            batch.extend(batch.is_empty().then_some(first).into_iter().chain([frame]));
+            return;
         }
-        self.open[place].details.get_or_insert_default().frames.push(frame);
+        let inner = self.frames_at(place).contains(&frame);
+        let open = &mut self.open[place];
+        (open.frame, open.role) = (Some(frame), if inner { Role::InnerStage } else { Role::Stage });
+        self.link_stages(place);
     }
 
     /// A later value for the same name replaces the earlier.
     pub(super) fn set_argument(&mut self, place: usize, name: NameId, value: Value) {
         let arguments = &mut self.open[place].details.get_or_insert_default().arguments;
-        arguments.retain(|(earlier, _)| *earlier != name);
-        arguments.push((name, value));
+        arguments.retain(|(earlier, _)| *earlier != Value::Name(name));
+        arguments.push((Value::Name(name), value));
     }
 
     /// Where a span that began now would be.
     pub(super) fn place(&self) -> Place<'_> {
         let innermost = self.open.len().checked_sub(1);
         let frames = innermost.map_or(&[][..], |place| self.frames_at(place));
-        Place { track: self.track, frames, stage: innermost.and_then(|place| self.stage_at(place)) }
+        Place {
+            track: self.track,
+            domain: self.domain,
+            frames,
+            stage: innermost.and_then(|place| self.stage_at(place)),
+        }
     }
 
     fn stage_at(&self, place: usize) -> Option<NameId> {
@@ -117,8 +138,12 @@ impl Nesting {
     }
 
     fn frames_at(&self, place: usize) -> &[FrameId] {
-        let details = self.open[place].stage.and_then(|at| self.open[at as usize].details.as_ref());
-        details.map_or(&[], |details| &details.frames)
+        let Some(stage) = self.open[place].stage.map(|at| &self.open[at as usize]) else {
+            return &[];
+        };
+        let batch =
+            stage.details.as_ref().map(|it| &it.frames[..]).filter(|batch| !batch.is_empty());
+        batch.unwrap_or(stage.frame.as_slice())
     }
 
     /// Whether events that start at `from` and go `depth` deeper can be added already paired.
@@ -160,16 +185,18 @@ impl Nesting {
     pub(super) fn finish(mut self, time: Time, sink: &mut impl Sink) -> u64 {
         self.advance(time);
         let count = self.open.len();
-        (0..count).rev().for_each(|place| self.close(place, Shape::Unfinished, sink));
+        (0..count).for_each(|_| self.abandon_innermost(sink));
         count as u64
+    }
+
+    /// Reports the innermost span as one that never ended.
+    pub(super) fn abandon_innermost(&mut self, sink: &mut impl Sink) {
+        self.close(self.open.len() - 1, Shape::Unfinished, sink);
     }
 
     fn close(&mut self, place: usize, shape: Shape, sink: &mut impl Sink) {
         let open = &self.open[place];
         sink.span(&Span {
-            track: self.track,
-            name: self.names[place],
-            start: open.start,
             end: self.last,
             self_ns: open.self_ns,
             shape,
@@ -177,20 +204,19 @@ impl Nesting {
             frames: self.frames_at(place),
             stage: self.stage_at(place),
             parents: &self.names[..place],
-            launch: None,
+            starts_with_parent: self.open[..place].last().is_some_and(|it| it.start == open.start),
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
+            ..Span::new(self.track, self.domain, self.names[place], open.start)
         });
         self.open.remove(place);
         self.names.remove(place);
-        if place < self.open.len() {
-            self.link_stages();
-        }
+        self.link_stages(place);
     }
 
-    fn link_stages(&mut self) {
-        let mut stage = None;
-        for (place, open) in self.open.iter_mut().enumerate() {
-            stage = (open.role != Role::Detail).then_some(place as u16).or(stage);
+    fn link_stages(&mut self, from: usize) {
+        let mut stage = self.open[..from].last().and_then(|parent| parent.stage);
+        for (open, place) in self.open[from..].iter_mut().zip(from as u16..) {
+            stage = open.frame.map(|_| place).or(stage);
             open.stage = stage;
         }
     }

@@ -1,85 +1,97 @@
 //! Frames for a trace that has none: each host span of a chosen name is one.
 
+use rustc_hash::FxHashSet;
+
+use super::intervals::{Interval, Intervals};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Shape, Sink, Span, Time,
-    TrackId,
+    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Sink, SourceId, Span,
+    Tables,
 };
 
-#[derive(Clone, Copy)]
-struct Interval {
-    track: TrackId,
-    start: Time,
-    end: Time,
-    id: u64,
-}
-
 /// A first pass, which finds the spans.
-pub(super) struct Finder {
-    name: NameId,
-    found: Vec<Interval>,
+pub(super) struct Finder<'a> {
+    tables: &'a Tables,
+    found: Found,
 }
 
-impl Finder {
-    pub(super) fn new(name: NameId) -> Self {
-        Self { name, found: Vec::new() }
+pub(super) struct Found {
+    names: FxHashSet<NameId>,
+    intervals: Vec<Interval>,
+}
+
+impl<'a> Finder<'a> {
+    /// Looks for `name`, and for `name#N` as PyTorch numbers its steps. `None` if there is no such name.
+    pub(super) fn new(name: &str, tables: &'a Tables) -> Option<Self> {
+        let is_number =
+            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let matches = |rest: &str| rest.is_empty() || rest.strip_prefix('#').is_some_and(is_number);
+        let names = tables.names().filter(|(_, text)| text.strip_prefix(name).is_some_and(matches));
+        let found = Found { names: names.map(|(id, _)| id).collect(), intervals: Vec::new() };
+        (!found.names.is_empty()).then_some(Self { tables, found })
     }
 
-    /// Numbers the frames from 0 as they start. `None` if there are none.
-    pub(super) fn finish(self, run: RunId) -> Option<SpanFrames> {
-        let Self { name, mut found } = self;
-        // A span of the name inside another, as in recursion, is part of the outer one's frame.
-        found.sort_by_key(|span| (span.track, span.start, std::cmp::Reverse(span.end)));
-        found.dedup_by(|inner, outer| inner.track == outer.track && inner.end <= outer.end);
-        found.sort_by_key(|span| span.start);
-        found.iter_mut().zip(0..).for_each(|(span, id)| span.id = id);
-        found.sort_by_key(|span| span.track);
-        (!found.is_empty()).then_some(SpanFrames { name, run, intervals: found })
+    pub(super) fn found(self) -> Found {
+        self.found
     }
 }
 
-impl Sink for Finder {
+impl Sink for Finder<'_> {
     fn span(&mut self, span: &Span) {
-        if span.name == self.name && span.is_finished() && span.shape != Shape::Free {
-            self.found.push(Interval {
-                track: span.track,
-                start: span.start,
-                end: span.end,
-                id: 0,
+        let Span { track, start, end, name, .. } = *span;
+        if self.found.names.contains(&name)
+            && span.is_finished()
+            && self.tables[track].thread.is_some()
+        {
+            self.found.intervals.push(Interval {
+                track,
+                start,
+                end,
+                frame: FrameId { run: RunId(0), id: 0 },
             });
         }
     }
 }
 
+impl Found {
+    /// Makes them a run, numbered from 0 as they start. `None` if there are none.
+    pub(super) fn finish(
+        mut self,
+        name: &str,
+        source: SourceId,
+        tables: &mut Tables,
+    ) -> Option<SpanFrames> {
+        self.intervals.first()?;
+        let run = tables.add_run(source, name, None);
+        self.intervals.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
+        self.intervals.iter_mut().zip(0..).for_each(|(span, id)| span.frame = FrameId { run, id });
+        Some(SpanFrames { lookup: Intervals::new(&self.intervals, tables), found: self })
+    }
+}
+
 pub(super) struct SpanFrames {
-    name: NameId,
-    run: RunId,
-    /// By track, then by start.
-    intervals: Vec<Interval>,
+    found: Found,
+    lookup: Intervals,
 }
 
 impl SpanFrames {
     /// Announces the frames to `sink`, and returns a sink that puts spans into them.
-    pub(super) fn apply<'a, S: Sink>(&'a self, sink: &'a mut S) -> Framed<'a, S> {
-        for &Interval { start, end, id, .. } in &self.intervals {
-            let frame = FrameId { run: self.run, id };
+    pub(super) fn apply<'a, S: Sink>(
+        &'a self,
+        tables: &'a Tables,
+        sink: &'a mut S,
+    ) -> Framed<'a, S> {
+        for &Interval { start, end, frame, .. } in &self.found.intervals {
             sink.frame(&FrameEvent { frame, time: start, step: FrameStep::Begin { at: start } });
             sink.frame(&FrameEvent { frame, time: end, step: FrameStep::Finish });
         }
-        Framed { frames: self, sink }
-    }
-
-    fn around(&self, track: TrackId, start: Time, end: Time) -> Option<FrameId> {
-        let after =
-            self.intervals.partition_point(|span| (span.track, span.start) <= (track, start));
-        let found = self.intervals[..after].last()?;
-        (found.track == track && end <= found.end)
-            .then_some(FrameId { run: self.run, id: found.id })
+        Framed { frames: self, tables, sink }
     }
 }
 
 /// The frames that were recorded, if any, are left out.
 pub(super) struct Framed<'a, S> {
     frames: &'a SpanFrames,
+    tables: &'a Tables,
     sink: &'a mut S,
 }
 
@@ -88,15 +100,23 @@ impl<S: Sink> Sink for Framed<'_, S> {
     const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
+        let SpanFrames { found, lookup } = self.frames;
+        let around = lookup.on_track(span.track, span.start, span.end).map(|it| it.frame);
         let frame = match span.launch {
-            Some((track, time)) => self.frames.around(track, time, time),
-            None => self.frames.around(span.track, span.start, span.end),
+            Some((track, time)) => lookup.launching(track, time, self.tables),
+            // A runtime may run its layers on a pool of threads.
+            None if span.operator.is_some() => {
+                lookup.launching(span.track, span.start, self.tables)
+            }
+            None => around,
         };
-        let frame_name = self.frames.name;
-        let outermost = span.parents.iter().position(|&parent| parent == frame_name);
-        let is_stage = frame.is_some() && outermost.is_some_and(|at| at + 1 == span.parents.len());
+        let is_frame = found.names.contains(&span.name);
+        let parent = frame
+            .filter(|_| !is_frame)
+            .and_then(|_| span.parents.iter().rposition(|parent| found.names.contains(parent)));
+        let is_stage = parent.is_some_and(|at| at + 1 == span.parents.len());
         let role = if is_stage { Role::Stage } else { Role::Detail };
-        let stage = frame.and(outermost).map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));
+        let stage = parent.map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));
         self.sink.span(&Span { role, frames: frame.as_slice(), stage, ..*span });
     }
 

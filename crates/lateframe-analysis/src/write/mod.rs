@@ -1,61 +1,70 @@
 //! Renders reports and exports, with one module for each format.
 
-mod chrome;
-mod csv;
-mod lanes;
-mod table;
-mod text;
+mod arguments;
+mod report;
+mod selection;
+mod stacks;
+mod tables;
+mod timeline;
 
 use std::io::{self, BufWriter, Write};
 
-use crate::{Error, Report, Trace};
+pub use report::ReportFormat;
+pub use selection::Selection;
+pub use tables::Table;
 
-/// How to render a [`Report`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReportFormat {
-    /// Tables within 100 columns.
-    Text,
-    /// A few lines: the frames, and the recording's health.
-    Brief,
-    /// Every figure, in integer nanoseconds.
-    Json,
-    /// One table, with a row for each run, stage, span, domain and so on.
-    Csv,
-}
+use crate::model::Sink;
+use crate::{Error, Trace};
 
-/// How to write a [`Trace`] for another tool.
+/// How to write a [`Trace`] for another tool. `docs/export.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExportFormat {
-    /// Chrome trace JSON, which Perfetto opens.
+    /// Chrome trace JSON.
     Chrome,
+    /// Perfetto's protobuf.
+    Perfetto,
+    /// Folded stacks, with self time in nanoseconds.
+    Folded,
+    /// A flame graph, as SVG.
+    FlameGraph,
+    /// One table as CSV.
+    Csv(Table),
+    /// One table as Parquet.
+    Parquet(Table),
 }
 
-impl Report {
-    /// Only JSON and CSV include the [warnings](Report::warnings).
-    pub fn write(&self, format: ReportFormat, out: impl Write) -> Result<(), Error> {
-        let mut out = BufWriter::new(out);
-        let written = match format {
-            ReportFormat::Text => text::write(&self.figures, &mut out),
-            ReportFormat::Brief => text::write_brief(&self.figures, &mut out),
-            ReportFormat::Csv => csv::write(&self.figures, &mut out),
-            ReportFormat::Json => serde_json::to_writer_pretty(&mut out, &self.figures)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(out)),
-        };
-        written.and_then(|()| out.flush()).map_err(Error::write)
-    }
+/// A sink that writes as it goes. After a failure it writes no more, and keeps the cause.
+trait Exporter: Sink {
+    fn finish(self) -> io::Result<()>;
 }
 
 impl Trace {
-    /// Writes the trace as it is read, and returns the warnings about it.
-    pub fn export(&self, format: ExportFormat, out: impl Write) -> Result<Vec<String>, Error> {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        let health = match format {
-            ExportFormat::Chrome => chrome::write(self, &mut out)?,
-        };
-        out.flush().map_err(Error::write)?;
-        Ok(health.warnings)
+    /// Writes the chosen part of the trace as it is read, and returns the warnings about it.
+    pub fn export(
+        &self,
+        format: ExportFormat,
+        selection: &Selection,
+        out: impl Write + Send,
+    ) -> Result<Vec<String>, Error> {
+        let (plan, tables) = (selection.plan(self)?, &self.tables);
+        let mut buffered = BufWriter::with_capacity(1 << 16, out);
+        let out = &mut buffered;
+        let warnings = match format {
+            ExportFormat::Chrome => plan.export(timeline::chrome(tables, plan.origin(), out)),
+            ExportFormat::Perfetto => plan.export(timeline::perfetto(tables, out)),
+            ExportFormat::Folded => {
+                plan.export(stacks::Stacks::new(tables, stacks::write_folded, out))
+            }
+            ExportFormat::FlameGraph => {
+                plan.export(stacks::Stacks::new(tables, stacks::write_flame_graph, out))
+            }
+            ExportFormat::Csv(table) => plan.export(tables::csv(tables, table, out)),
+            ExportFormat::Parquet(table) => {
+                plan.export(tables::parquet(tables, table, out).map_err(Error::write)?)
+            }
+        }?;
+        buffered.flush().map_err(Error::write)?;
+        Ok(warnings)
     }
 }

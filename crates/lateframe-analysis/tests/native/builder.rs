@@ -1,6 +1,6 @@
 //! Builds small traces, and reports on them.
 
-use lateframe_analysis::{Error, ExportFormat, Options, ReportFormat, Trace};
+use lateframe_analysis::{Error, ExportFormat, Options, ReportFormat, Selection, Trace};
 use lateframe_core::format::{
     Block, ClockSource, NameId, Record, RecorderId, Totals, VERSION, file_header,
 };
@@ -99,7 +99,7 @@ pub(crate) fn report(bytes: &[u8]) -> Result<Value, Error> {
     for format in [ReportFormat::Text, ReportFormat::Csv] {
         report.write(format, std::io::sink()).unwrap();
     }
-    trace.export(ExportFormat::Chrome, &mut chrome).unwrap();
+    trace.export(ExportFormat::Chrome, &Selection::all(), &mut chrome).unwrap();
     serde_json::from_slice::<Value>(&chrome).unwrap();
     report.write(ReportFormat::Json, &mut json).unwrap();
     Ok(serde_json::from_slice(&json).unwrap())

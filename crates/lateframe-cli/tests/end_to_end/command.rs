@@ -12,6 +12,8 @@ tests![
     a_command_without_events_replaces_nothing_and_gets_advice,
     a_command_that_cannot_run_leaves_no_file,
     an_output_that_cannot_be_written_is_refused_first,
+    a_trace_may_be_renamed_while_it_is_written,
+    completions_know_the_options,
     signals_end_the_command_and_not_the_recording,
     a_background_process_outlives_the_recording_unharmed,
 ];
@@ -61,11 +63,37 @@ fn a_command_that_cannot_run_leaves_no_file(sandbox: &Sandbox) {
 }
 
 fn an_output_that_cannot_be_written_is_refused_first(sandbox: &Sandbox) {
-    for options in ["-o no/folder.lft", "-o /dev/null", "-o .", "--max-size 1kB", "--pool-size 5"] {
+    for options in [
+        "-o no/folder.lft",
+        "-o /dev/null",
+        "-o .",
+        "-o new/",
+        "-o -",
+        "--max-size 1kB",
+        "--pool-size 5",
+    ] {
         let ran = run(&mut sandbox.lateframe(&format!("record {options} -- touch ran")));
         assert_eq!(ran.expect(2).says("cannot record to").stderr.lines().count(), 1);
     }
     assert!(sandbox.files().is_empty());
+}
+
+fn a_trace_may_be_renamed_while_it_is_written(sandbox: &Sandbox) {
+    run(&mut sandbox.recorder("", || {
+        spans("work", 20_000);
+        crate::harness::await_that(|| fs::metadata("trace.lft").unwrap().len() > 50_000);
+        fs::rename("trace.lft", "rotated.lft").unwrap();
+        spans("work", 5);
+    }))
+    .expect(0);
+    assert_eq!(sandbox.report("rotated.lft").count("work"), 20_005);
+}
+
+fn completions_know_the_options(sandbox: &Sandbox) {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = run(&mut sandbox.lateframe(&format!("completions {shell}"))).expect(0).stdout;
+        assert!(script.contains("deadline") && script.contains("parquet"));
+    }
 }
 
 fn signals_end_the_command_and_not_the_recording(_: &Sandbox) {

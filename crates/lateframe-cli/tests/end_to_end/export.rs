@@ -11,6 +11,7 @@ use crate::harness::{Sandbox, run, spans, spin, tests};
 tests![
     durations_are_exact_and_rows_only_nest,
     tracks_are_named_and_arguments_kept,
+    the_export_reads_back_with_its_frames,
     an_arrow_follows_each_frame_through_its_stages,
 ];
 
@@ -118,6 +119,17 @@ fn tracks_are_named_and_arguments_kept(sandbox: &Sandbox) {
     assert_eq!(kernel["phase"], "Run");
     assert_eq!(named("frame 7 (dropped)")["args"]["reason"], "stale");
     assert_eq!(named("never ends")["ph"], "B");
+}
+
+fn the_export_reads_back_with_its_frames(sandbox: &Sandbox) {
+    let before = sandbox.record("", tangle);
+    run(&mut sandbox.lateframe("export trace.lft --format chrome -o trace.json")).expect(0);
+    let after = sandbox.report("trace.json");
+    for pointer in ["/frames/count", "/frames/dropped", "/frames/latency/p50_ns", "/stages/1/count"]
+    {
+        assert_eq!(after.at(pointer), before.at(pointer), "{pointer}");
+    }
+    assert_eq!(after.span("conv").0["domain"], "npu");
 }
 
 fn an_arrow_follows_each_frame_through_its_stages(sandbox: &Sandbox) {

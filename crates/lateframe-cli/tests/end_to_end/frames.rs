@@ -15,6 +15,7 @@ tests![
     a_restarted_run_is_a_new_instance,
     a_batched_stage_serves_each_of_its_frames,
     a_span_name_can_stand_for_frames,
+    a_begin_may_be_recorded_after_the_frames_first_stage,
     mistakes_with_frames_are_named,
 ];
 
@@ -169,6 +170,20 @@ fn a_span_name_can_stand_for_frames(sandbox: &Sandbox) {
     run(&mut sandbox.lateframe("report trace.lft --frame stpe")).expect(2).says("named \"stpe\"");
 }
 
+fn a_begin_may_be_recorded_after_the_frames_first_stage(sandbox: &Sandbox) {
+    let report = sandbox.record("", || {
+        let (frame, sensor_ns) = (Run::new("camera").frame(0), now_ns());
+        drop(stage!("decode", frame));
+        frame.ready_for("publish", "queue");
+        drop(stage!("publish", frame.begin_at(sensor_ns)));
+        frame.finish();
+    });
+    assert_eq!(
+        (report.at("/frames/unmeasured"), report.list("/worst_frames/0/stages").len()),
+        (0, 2)
+    );
+}
+
 fn mistakes_with_frames_are_named(sandbox: &Sandbox) {
     let report = sandbox.record("", || {
         let camera = Run::new("camera");
@@ -185,7 +200,8 @@ fn mistakes_with_frames_are_named(sandbox: &Sandbox) {
         }
     });
     assert_eq!((report.at("/frames/count"), report.at("/frames/unmeasured")), (2, 2));
-    for words in ["ending before beginning", "no begin", "id that its run had used", "\"infrence\""]
+    for words in
+        ["ending before beginning", "only partly", "id that its run had used", "\"infrence\""]
     {
         report.assert_warns(words);
     }

@@ -52,14 +52,14 @@ fn a_killed_application_is_read_from_its_pool_and_recovered(sandbox: &Sandbox) {
     assert_every_span(&report);
     report.assert_warns("lateframe recover trace.lft");
 
+    // The evidence is put aside, and the service is started again under the same name.
     fs::rename(sandbox.path("trace.lft"), sandbox.path("moved.lft")).unwrap();
-    run(&mut sandbox.lateframe("recover moved.lft")).expect(2).says("move it back");
+    assert_eq!(sandbox.record("", || spans("restarted", 1)).count("restarted"), 1);
     assert_every_span(&sandbox.report("moved.lft"));
-    fs::rename(sandbox.path("moved.lft"), sandbox.path("trace.lft")).unwrap();
 
-    run(&mut sandbox.lateframe("recover trace.lft")).expect(0);
+    run(&mut sandbox.lateframe("recover moved.lft")).expect(0);
     assert!(sandbox.pool_folders().is_empty());
-    assert_every_span(&sandbox.report("trace.lft"));
+    assert_every_span(&sandbox.report("moved.lft"));
 }
 
 /// Counts each finished span in a file, where the count outlives the process.

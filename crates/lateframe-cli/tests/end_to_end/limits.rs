@@ -15,6 +15,8 @@ tests![
     a_stalled_drain_costs_only_counted_events,
     the_size_cap_holds_and_counts_what_it_leaves_out,
     a_ring_keeps_the_newest_and_the_spans_open_around_them,
+    a_ring_under_a_cap_keeps_the_newest,
+    a_rings_figures_cover_the_time_that_every_thread_still_has,
     spans_nested_too_deep_are_dropped_in_pairs,
     names_past_the_limit_share_one_and_leave_room_for_the_source,
     a_limit_on_file_size_does_not_kill_the_application,
@@ -124,6 +126,31 @@ fn a_ring_keeps_the_newest_and_the_spans_open_around_them(sandbox: &Sandbox) {
     assert!(report.at("/health/trace_bytes") < 256 << 10);
 }
 
+fn a_ring_under_a_cap_keeps_the_newest(sandbox: &Sandbox) {
+    let report = sandbox.record("--ring --max-size 100kB", || {
+        spans("filler", 100_000);
+        spans("incident", 1);
+    });
+    assert_eq!((report.count("incident"), report.attempted()), (1, 200_002));
+    assert!(report.at("/health/trace_bytes") <= 100_000);
+}
+
+fn a_rings_figures_cover_the_time_that_every_thread_still_has(sandbox: &Sandbox) {
+    let report = sandbox.record("--ring --pool-size 256KiB", || {
+        let frame = lateframe::Run::new("camera").begin_frame();
+        let work = move || {
+            frame.finish();
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            let _busy = span!("busy");
+            spans("filler", 200_000);
+        };
+        std::thread::spawn(work).join().unwrap();
+    });
+    assert_eq!((report.at("/frames/unfinished"), report.at("/frames/unmeasured")), (0, 1));
+    assert!(report.at("/duration_ns") < report.span("busy").at("/total_ns"));
+    assert_eq!(report.0["domains"][0]["utilisation"], 1.0);
+}
+
 fn spans_nested_too_deep_are_dropped_in_pairs(sandbox: &Sandbox) {
     fn guarded(depth: u32) {
         let _span = span!("guarded");
@@ -199,6 +226,21 @@ fn a_full_disk_leaves_a_trace_that_says_so(sandbox: &Sandbox) {
         assert!(report.count("work") > 0 && report.0["health"]["intact"] == true);
         assert_eq!(report.at("/health/lost_events"), report.at("/health/unwritten_events"));
     }
+    let fill = "{ cat /dev/zero > small/filler; truncate -s -4096 small/filler; }";
+    let keeps_previous =
+        format!(r#"echo old > small/t && {fill}; "$0" record -o small/t -- "$@"; cat small/t"#);
+    assert_eq!(run(&mut in_namespace(&keeps_previous)).says("left as it was").stdout, "old\n");
+    let keeps_pools = format!(
+        r#""$0" record --ring -o small/t -- sh -c 'kill -STOP $PPID; "$@"; kill -9 $PPID' sh "$@"; {fill}
+           "$0" recover small/t; rm small/filler; "$0" report small/t"#
+    );
+    let ran = run(&mut in_namespace(&keeps_pools)).says("its pools are kept");
+    assert!(ran.stdout.contains("200,000 spans"), "{ran:?}");
+
+    let crowd = r#"mount -o remount,size=64m small && export LATEFRAME_POOL_DIR=small
+        "$0" record -- sh -c 'for n in $(seq 16); do "$@" & done; wait' sh "$@""#;
+    run(&mut in_namespace(crowd)).expect(0);
+    assert_eq!(sandbox.report("trace.lft").attempted(), 16 * 400_000);
     let no_room_for_a_pool = r#"head -c 200k /dev/zero > small/filler
         LATEFRAME_POOL_DIR=small "$0" record -o none.lft -- "$@""#;
     run(&mut in_namespace(no_room_for_a_pool)).expect(0).says("no room for its pool");

@@ -5,11 +5,12 @@ mod command;
 mod export;
 mod frames;
 mod harness;
+mod judges;
 mod kills;
 mod limits;
 mod output;
-mod perfetto;
 mod processes;
+mod several;
 mod snapshots;
 mod spans;
 mod starting;
@@ -25,8 +26,9 @@ fn main() -> std::process::ExitCode {
         kills::tests(),
         limits::tests(),
         output::tests(),
-        perfetto::tests().into_iter().map(|test| test.with_ignored_flag(true)).collect(),
+        judges::tests().into_iter().map(|test| test.with_ignored_flag(true)).collect(),
         processes::tests(),
+        several::tests(),
         snapshots::tests(),
         spans::tests(),
         starting::tests(),

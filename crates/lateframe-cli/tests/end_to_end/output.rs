@@ -70,6 +70,11 @@ fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
     let good = read();
     assert!(good.contains("3 spans"));
     run(&mut sandbox.lateframe("report trace.lft --frame none -o out.txt")).expect(2);
+    run(&mut sandbox.lateframe("export trace.lft --format csv --frames 3 -o out.txt")).expect(2);
+    let mut limited = sandbox.inside(std::process::Command::new("sh"));
+    let script =
+        r#"trap "" XFSZ; ulimit -f 1; "$0" export trace.lft --format flamegraph -o out.txt"#;
+    run(limited.args(["-c", script, crate::harness::LATEFRAME])).expect(2).says("too large");
     run(&mut sandbox.lateframe("report trace.lft -o ./trace.lft")).expect(2).says("being read");
     run(&mut sandbox.lateframe("report trace.lft -o no/folder"))
         .expect(2)

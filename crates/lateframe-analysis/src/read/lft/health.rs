@@ -9,7 +9,7 @@ use lateframe_core::format::{Mode, Totals};
 use super::index::{Index, Summary};
 use super::input::{Completion, Input};
 use super::{Recorder, Source};
-use crate::model::units::{count, number, printable};
+use crate::model::units::{count, number, printable, tally_warnings};
 use crate::model::{Cost, Health};
 
 /// What decoding counts.
@@ -23,6 +23,7 @@ pub(super) struct Tally {
     pub(super) unknown_records: u64,
     pub(super) unknown_runs: bool,
     pub(super) backward_kernels: u64,
+    pub(super) distant_kernels: u64,
     pub(super) non_finite_counters: u64,
 }
 
@@ -42,7 +43,7 @@ pub(super) struct Condition {
     /// From the chunks' own counts, for when there are no totals.
     dropped_at_least: u64,
     closed: bool,
-    is_ring: bool,
+    pub(super) is_ring: bool,
     intact: bool,
     unknown_blocks: u64,
     warnings: Vec<String>,
@@ -146,7 +147,7 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
         unfinished_spans: tally.unfinished_spans,
         surplus_ends: tally.surplus_ends,
         intact: condition.intact && tally.malformed_chunks == 0,
-        trace_bytes: source.input.len(),
+        trace_bytes: Some(source.input.len()),
         clocks: source.clocks.iter().map(|clock| clock.describe()).collect(),
         cost: cost(source, tally),
         warnings: condition.warnings.clone(),
@@ -182,19 +183,25 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
         (totals.unrecorded_processes, "process", "not recorded, for want of room for a pool"),
         (tally.malformed_chunks, "chunk", "read only up to a malformed record"),
         (unknown, "item", "skipped, being from a newer release of lateframe"),
-        (totals.overflowed_names, "name", "shown as \"(too many names)\"; raise --pool-size"),
+        (
+            totals.overflowed_names,
+            "time",
+            "a new name or run found no room: \"(too many names)\"; raise --pool-size",
+        ),
         (tally.unfinished_spans, "span", "left out of the statistics, having no end"),
         (health.surplus_ends, "end", "ignored, having no begin"),
         (tally.backward_kernels, "kernel invocation", "left out, for ending before starting"),
+        (
+            tally.distant_kernels,
+            "kernel invocation",
+            "over 10 minutes from when recorded; give times on CLOCK_MONOTONIC",
+        ),
         (tally.non_finite_counters, "counter value", "left out, not being finite"),
         (totals.pauses, "pause", "in the recording, which throughput and utilisation include"),
     ];
-    let counted = counted.into_iter().filter(|&(found, ..)| found > 0);
-    health
-        .warnings
-        .extend(counted.map(|(found, noun, what)| format!("{} {what}", count(found, noun))));
+    health.warnings.extend(tally_warnings(counted));
     let flagged = [
-        (tally.unknown_runs, "some frames are of a run that began outside this recording"),
+        (tally.unknown_runs, "some frames are of a run that this trace does not define"),
         (
             source.clocks.iter().any(|clock| clock.was_reset),
             "the clock was reset, so later times are wrong",

@@ -28,6 +28,8 @@ pub(super) struct StreamEntry {
     /// The greatest is the best: chosen by the program, then from the latest chunk.
     pub(super) name: (bool, Ticks, String),
     pub(super) dropped: u64,
+    /// The sequence number and base time of the earliest that is in the file.
+    pub(super) first_chunk: Option<(u32, Ticks)>,
 }
 
 #[derive(Default)]
@@ -68,6 +70,8 @@ pub(super) struct Summary {
 
 #[derive(Default)]
 pub(super) struct Index {
+    pub(super) recording: u64,
+    pub(super) boot_id: String,
     pub(super) mode: Option<Mode>,
     pub(super) pools: String,
     pub(super) clocks: BTreeMap<u32, Evidence>,
@@ -84,10 +88,12 @@ impl Index {
             return;
         }
         match found.block {
-            Block::Recording { mode, pools, .. } => {
+            Block::Recording { id, mode, pools, .. } => {
+                self.recording = id;
                 (self.mode, self.pools) = (Some(mode), String::from_utf8_lossy(pools).into());
             }
-            Block::Clock { id, source, hertz, shift, reference, .. } => {
+            Block::Clock { id, source, hertz, shift, reference, boot_id } => {
+                self.boot_id = boot_id.into();
                 let clock = self.clocks.entry(id).or_default();
                 (clock.source, clock.is_reference) = (source, source == reference);
                 (clock.hertz, clock.shift) = (hertz, shift);
@@ -137,7 +143,7 @@ impl Index {
                 let stream = self.recorder(recorder).streams.entry(stream).or_default();
                 stream.pieces.push(Piece { sequence, offset, len: records.len() as u32, position });
                 if offset == 0 {
-                    stream.note_start(records);
+                    stream.note_start(sequence, records);
                 }
             }
             Block::Summary { offset, closed, totals } => {
@@ -153,11 +159,12 @@ impl Index {
 }
 
 impl StreamEntry {
-    fn note_start(&mut self, records: &[u8]) {
+    fn note_start(&mut self, sequence: u32, records: &[u8]) {
         if let Some(Ok((base, Record::Start { thread, dropped, thread_name, name_is_chosen }))) =
             Records::new(records).next()
         {
             self.thread = Some(thread);
+            self.first_chunk = self.first_chunk.into_iter().chain([(sequence, Ticks(base))]).min();
             self.dropped = self.dropped.max(dropped);
             if (name_is_chosen, Ticks(base)) >= (self.name.0, self.name.1) {
                 self.name = (name_is_chosen, Ticks(base), thread_name.into());

@@ -6,6 +6,9 @@ use super::clock::reference_time;
 use super::thread::Decoder;
 use crate::model::{NameId, Role, Shape, Sink, Span, Tables, Time, Value};
 
+/// A kernel that starts this far from when it was recorded is most likely on another clock.
+const DISTANT_NS: u64 = 600_000_000_000;
+
 /// The names under which routing fields become arguments.
 pub(super) struct Labels {
     numbers: [NameId; 4],
@@ -52,7 +55,9 @@ pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Ti
         let numbers = labels.numbers.into_iter().zip(numbers.map(|it| it.map(Value::Unsigned)));
         let text = |id| (id != format::NameId::NONE).then(|| Value::Name(decoder.name(id)));
         let texts = labels.texts.into_iter().zip([phase, stage, in_segment, out_segment].map(text));
-        arguments.extend(numbers.chain(texts).filter_map(|(label, value)| Some((label, value?))));
+        arguments.extend(
+            numbers.chain(texts).filter_map(|(label, value)| Some((Value::Name(label), value?))),
+        );
     }
 
     let (name, given) = (decoder.name(name), decoder.frame(frame, time));
@@ -64,23 +69,18 @@ pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Ti
     };
     let (start, end) =
         (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
+    decoder.tally.distant_kernels += u64::from(start.0.abs_diff(time.0) > DISTANT_NS);
+    let track =
+        decoder.recorder.tracks.get(&track).copied().unwrap_or(decoder.source.stand_ins.track);
     decoder.sink.span(&Span {
-        track: decoder
-            .recorder
-            .tracks
-            .get(&track)
-            .copied()
-            .unwrap_or(decoder.source.stand_ins.track),
-        name,
-        start,
         end,
         self_ns: end.ns_since(start),
         shape: Shape::Free,
         role,
         frames,
         stage: given.map(|_| name).or(around.stage),
-        parents: &[],
         launch: Some((decoder.nesting.track, time)),
         arguments: &arguments,
+        ..Span::new(track, decoder.tables[track].domain, name, start)
     });
 }

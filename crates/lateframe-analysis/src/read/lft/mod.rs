@@ -7,6 +7,7 @@ mod clock;
 mod health;
 mod index;
 mod input;
+mod join;
 mod kernel;
 mod plain;
 mod runs;
@@ -17,6 +18,7 @@ mod thread;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lateframe_core::format::{self, FILE_HEADER_LEN, HeaderError, Ticks, VERSION};
 
@@ -24,22 +26,35 @@ use clock::Clock;
 use health::{Condition, Tally};
 use index::{About, Index, Piece, RecorderEntry};
 use input::Input;
+use join::Shared;
+pub(super) use join::join;
 use runs::Runs;
 
+use super::progress::Progress;
 use crate::Error;
-use crate::model::{Health, NameId, Process, ProcessId, Sink, Tables, Track, TrackId};
+use crate::model::{Health, NameId, Process, ProcessId, Sink, SourceId, Tables, Track, TrackId};
 
 /// A recorder numbers its names densely, so this far beyond their count is damage.
 const ID_SLACK: usize = 1 << 16;
 
+/// A file whose blocks have been checked, and which has yet to meet the others of its boot.
+pub(super) struct Scanned {
+    id: SourceId,
+    path: PathBuf,
+    input: Input,
+    index: Index,
+    condition: Condition,
+}
+
 pub(super) struct Source {
+    pub(super) id: SourceId,
     path: PathBuf,
     input: Input,
     condition: Condition,
     clocks: Vec<Clock>,
     recorders: Vec<Recorder>,
     threads: Vec<Thread>,
-    runs: Runs,
+    runs: Arc<Runs>,
     stand_ins: StandIns,
     labels: kernel::Labels,
 }
@@ -65,8 +80,14 @@ struct Thread {
     streams: Vec<(usize, Vec<Piece>)>,
 }
 
-impl Source {
-    pub(super) fn open(path: &Path, file: File, tables: &mut Tables) -> Result<Self, Error> {
+impl Scanned {
+    pub(super) fn new(
+        id: SourceId,
+        path: &Path,
+        file: File,
+        tables: &mut Tables,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
         let unreadable = |cause| Error::read(path, cause);
         let input = Input::new(file).map_err(unreadable)?;
         let mut header = Vec::new();
@@ -75,12 +96,18 @@ impl Source {
             check_header(&header).map_err(|problem| Error::content(path, problem))?;
 
         let mut index = Index::default();
+        let task = progress.task(format!("Checking {}", path.display()), input.len());
         let mut damage =
-            scan::scan(&input, |found| index.add(found, tables)).map_err(unreadable)?;
+            scan::scan(&input, &task, |found| index.add(found, tables)).map_err(unreadable)?;
         if header_is_damaged {
             damage.insert(0, 0..FILE_HEADER_LEN as u64);
         }
         let condition = Condition::new(path, &input, &mut index, damage);
+        Ok(Self { id, path: path.to_owned(), input, index, condition })
+    }
+
+    fn finish(self, shared: &mut Shared, tables: &mut Tables) -> Result<Source, Error> {
+        let Self { id, path, input, index, condition } = self;
         let (clock_ids, clocks): (Vec<_>, Vec<_>) = index
             .clocks
             .into_iter()
@@ -88,16 +115,21 @@ impl Source {
             .unzip();
 
         let domain = tables.domain("(unknown domain)");
-        let track =
-            tables.add_track(Track { name: "(unknown track)".into(), domain, thread: None });
-        let mut source = Self {
-            path: path.to_owned(),
+        let track = tables.add_track(Track {
+            source: id,
+            name: "(unknown track)".into(),
+            domain,
+            thread: None,
+        });
+        let mut source = Source {
+            id,
+            path,
             input,
             condition,
             clocks,
             recorders: Vec::new(),
             threads: Vec::new(),
-            runs: Runs::new(&index.runs, tables),
+            runs: Arc::clone(&shared.runs),
             stand_ins: StandIns { name: tables.name("(unknown name)"), track },
             labels: kernel::Labels::new(tables),
         };
@@ -106,20 +138,23 @@ impl Source {
             let clock_id = entry.about.as_ref().map_or(0, |about| about.clock);
             let clock = clock_ids.binary_search(&clock_id).map_err(|_| {
                 Error::content(
-                    path,
+                    &source.path,
                     "is damaged where it gives its clock's rate, so nothing can be timed",
                 )
             })?;
-            source.add_recorder(entry, clock, &mut tracks, tables);
+            source.add_recorder(entry, clock, &mut tracks, shared, tables);
         }
         Ok(source)
     }
+}
 
+impl Source {
     fn add_recorder(
         &mut self,
         entry: RecorderEntry,
         clock: usize,
         known: &mut Tracks,
+        shared: &mut Shared,
         tables: &mut Tables,
     ) {
         let RecorderEntry { about, names, tracks, streams, warmups } = entry;
@@ -138,8 +173,12 @@ impl Source {
         for mut stream in streams.into_values() {
             let Some(id) = stream.thread else { continue };
             let (thread, best_name) = known.threads.entry((process, id)).or_insert_with(|| {
-                let track =
-                    Track { name: format!("thread {id}"), domain, thread: Some((process, id)) };
+                let track = Track {
+                    source: self.id,
+                    name: format!("thread {id}"),
+                    domain,
+                    thread: Some((process, id)),
+                };
                 self.threads.push(Thread { track: tables.add_track(track), streams: Vec::new() });
                 (self.threads.len() - 1, (false, Ticks(0)))
             });
@@ -149,13 +188,22 @@ impl Source {
                 tables.tracks[thread.track.index()].name = name;
             }
             stream.pieces.sort_unstable();
+            if let Some((1.., base)) = stream.first_chunk.filter(|_| self.condition.is_ring) {
+                let whole_from = &mut tables.sources[self.id.index()].whole_from;
+                *whole_from = self.clocks[clock].time_of(base).max(*whole_from);
+            }
             thread.streams.push((place, stream.pieces));
         }
 
         let tracks = tracks.into_iter().map(|(id, key)| {
-            let track = known.devices.entry(key).or_insert_with_key(|(domain, name)| {
+            let track = shared.devices.entry(key).or_insert_with_key(|(domain, name)| {
                 let domain = tables.domain(domain);
-                tables.add_track(Track { name: name.clone(), domain, thread: None })
+                tables.add_track(Track {
+                    source: self.id,
+                    name: name.clone(),
+                    domain,
+                    thread: None,
+                })
             });
             (id, *track)
         });
@@ -171,10 +219,17 @@ impl Source {
         self.recorders.push(Recorder { clock, names: by_id, tracks, about });
     }
 
-    pub(super) fn replay(&self, sink: &mut impl Sink) -> Result<Health, Error> {
+    pub(super) fn replay(
+        &self,
+        sink: &mut impl Sink,
+        tables: &Tables,
+        progress: &Progress,
+    ) -> Result<Health, Error> {
+        let task =
+            progress.task(format!("Going through {}", self.path.display()), self.input.len());
         let mut tally = Tally::default();
         for thread in &self.threads {
-            thread::replay(self, thread, &mut tally, sink)
+            thread::replay(self, thread, tables, &task, &mut tally, sink)
                 .map_err(|cause| Error::read(&self.path, cause))?;
         }
         Ok(health::assess(self, &tally))
@@ -188,20 +243,13 @@ struct Tracks {
     processes: BTreeMap<Result<(u32, u32), usize>, ProcessId>,
     /// The place in `Source::threads`, and the rank of the name that it has.
     threads: BTreeMap<(ProcessId, u64), (usize, (bool, Ticks))>,
-    devices: BTreeMap<(String, String), TrackId>,
 }
 
 /// Says whether the header is damaged, or why the file cannot be read at all.
 fn check_header(header: &[u8]) -> Result<bool, String> {
     match format::check_file_header(header) {
-        _ if header.is_empty() => {
-            Err("is empty; `lateframe record -- COMMAND` makes a trace".into())
-        }
         Ok(()) => Ok(false),
-        Err(HeaderError::Damaged(VERSION)) => Ok(true),
-        Err(HeaderError::Foreign) => {
-            Err("is not a lateframe trace; `lateframe record -- COMMAND` makes one".into())
-        }
+        Err(HeaderError::Damaged(VERSION) | HeaderError::Foreign) => Ok(true),
         Err(HeaderError::Cut) => Err("was cut off inside its header, so it holds nothing".into()),
         Err(HeaderError::Version(found)) => Err(format!(
             "is in trace format version {found} and this lateframe reads version {VERSION}; \

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::reference_time;
 use super::index::RunEntry;
-use crate::model::{FrameId, RunId, Tables, Time, Warmup};
+use crate::model::{FrameId, RunId, SourceId, Tables, Time, Warmup};
 
 enum Target {
     Run(RunId),
@@ -23,12 +23,17 @@ pub(super) struct Runs {
 }
 
 impl Runs {
-    pub(super) fn new(entries: &BTreeMap<RunKey, RunEntry>, tables: &mut Tables) -> Self {
-        let mut entries: Vec<_> = entries.iter().collect();
-        entries.sort_by_key(|(_, run)| (run.joins, run.started_ns));
+    pub(super) fn new<'a>(
+        timeline: SourceId,
+        entries: impl Iterator<Item = (SourceId, RunKey, &'a RunEntry)>,
+        tables: &mut Tables,
+    ) -> Self {
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|&(source, key, run)| (run.joins, run.started_ns, key, source));
+        entries.dedup_by_key(|&mut (_, key, _)| key);
         let (mut targets, mut instances) = (FxHashMap::default(), Vec::<Vec<(Time, RunId)>>::new());
         let mut places = BTreeMap::new();
-        for (&key, run) in entries {
+        for (source, key, run) in entries {
             let place = *places.entry(&run.name).or_insert_with(|| {
                 instances.push(Vec::new());
                 instances.len() - 1
@@ -42,12 +47,12 @@ impl Runs {
                 }
                 targets.insert(key, Target::Newest(place));
             } else {
-                let id = tables.add_run(&run.name, same_name.len() as u32 + 1, deadline_ns);
+                let id = tables.add_run(source, &run.name, deadline_ns);
                 same_name.push((reference_time(run.started_ns), id));
                 targets.insert(key, Target::Run(id));
             }
         }
-        Self { targets, instances, unknown: tables.add_run("(unknown run)", 1, None) }
+        Self { targets, instances, unknown: tables.add_run(timeline, "(unknown run)", None) }
     }
 
     /// A run's first mark counts.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use lateframe_core::format::{BLOCK_SYNC, Block, FILE_HEADER_LEN, MAX_BLOCK_LEN, block_len};
 
 use super::input::Input;
+use crate::read::progress::Task;
 
 const WINDOW_LEN: usize = 256 << 10;
 /// Noise has a false sync word every 64 KiB or so. A file made of them would take hours to
@@ -31,7 +32,11 @@ impl Found<'_> {
 }
 
 /// Calls `visit` with each intact block, and returns the ranges in between.
-pub(super) fn scan(input: &Input, mut visit: impl FnMut(&Found)) -> io::Result<Vec<Range<u64>>> {
+pub(super) fn scan(
+    input: &Input,
+    task: &Task,
+    mut visit: impl FnMut(&Found),
+) -> io::Result<Vec<Range<u64>>> {
     let mut damage: Vec<Range<u64>> = Vec::new();
     let mut waste_left = input.len().saturating_mul(WASTE_FACTOR).max(64 << 20);
     let mut window = Vec::new();
@@ -43,6 +48,7 @@ pub(super) fn scan(input: &Input, mut visit: impl FnMut(&Found)) -> io::Result<V
             window.drain(..(position - window_start) as usize);
             window_start = position;
             input.read(window_end, WINDOW_LEN, &mut window)?;
+            task.advance(WINDOW_LEN);
         }
         let rest = &window[(position - window_start) as usize..];
         if let Ok((block, len)) = Block::decode(rest) {

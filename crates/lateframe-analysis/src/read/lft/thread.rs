@@ -11,25 +11,31 @@ use super::health::Tally;
 use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
-use crate::model::{Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Time, Value};
+use crate::model::{
+    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Tables, Time, Value,
+};
 use crate::read::nesting::Nesting;
+use crate::read::progress::Task;
 
 pub(super) fn replay(
     source: &Source,
     thread: &Thread,
+    tables: &Tables,
+    task: &Task,
     tally: &mut Tally,
     sink: &mut impl Sink,
 ) -> io::Result<()> {
     let mut streams: Vec<_> =
         thread.streams.iter().map(|(_, pieces)| Stream::new(pieces)).collect();
     let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
-    let mut nesting = Nesting::new(thread.track);
+    let mut nesting = Nesting::new(thread.track, tables);
     let (mut last, mut pairer) = (Time::MIN, Pairer::new());
     while let Some(Reverse((_, at))) = due.pop() {
         let recorder = &source.recorders[thread.streams[at].0];
         let until = due.peek().map_or(Time::MAX, |Reverse((time, _))| *time);
         let mut decoder = Decoder {
             source,
+            tables,
             recorder,
             clock: &source.clocks[recorder.clock],
             owner: at as u32,
@@ -47,6 +53,7 @@ pub(super) fn replay(
             if !stream.chunk.is_empty() {
                 last = last.max(decoder.clock.time_of(stream.ticks));
             }
+            task.advance(stream.chunk.len());
             if !stream.next_chunk(&source.input)? {
                 break;
             }
@@ -58,6 +65,7 @@ pub(super) fn replay(
 
 pub(super) struct Decoder<'a, S> {
     pub(super) source: &'a Source,
+    pub(super) tables: &'a Tables,
     pub(super) recorder: &'a Recorder,
     clock: &'a Clock,
     /// The stream's number on its thread. An end closes only its own stream's spans.

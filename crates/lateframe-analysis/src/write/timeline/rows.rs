@@ -1,13 +1,11 @@
 //! Gives each track and lane a process and thread of the viewer, and names it on first use.
 
-use std::io::Write;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::event::{Args, Event, Events, Row};
-use crate::model::{DomainId, ProcessId, RunId, Tables, Time, TrackId, Value};
-use crate::write::lanes::Lanes;
-use crate::write::text::run_label;
+use super::canvas::{Canvas, Row};
+use super::lanes::Lanes;
+use crate::model::units::run_label;
+use crate::model::{DomainId, ProcessId, RunId, SourceId, Tables, Time, TrackId};
 
 /// Above any id that Linux gives out.
 const FIRST_INVENTED_ID: u32 = 5_000_000;
@@ -45,23 +43,26 @@ impl Ids {
     }
 }
 
-pub(super) struct Rows<'a, W> {
+pub(super) struct Rows<'a, C> {
     tables: &'a Tables,
-    pub(super) events: Events<W>,
+    pub(super) canvas: C,
     rows: FxHashMap<(Owner, usize), Row>,
-    groups: FxHashMap<Group, u32>,
+    /// By timeline.
+    groups: FxHashMap<(SourceId, Group), u32>,
+    has_unaligned: bool,
     lanes: FxHashMap<Owner, Lanes>,
     pids: Ids,
     tids: Ids,
 }
 
-impl<'a, W: Write> Rows<'a, W> {
-    pub(super) fn new(tables: &'a Tables, out: W) -> Self {
+impl<'a, C: Canvas> Rows<'a, C> {
+    pub(super) fn new(tables: &'a Tables, canvas: C) -> Self {
         Self {
             tables,
-            events: Events::new(out),
+            canvas,
             rows: FxHashMap::default(),
             groups: FxHashMap::default(),
+            has_unaligned: tables.timelines().count() > 1,
             lanes: FxHashMap::default(),
             pids: Ids::default(),
             // Viewers take a thread whose id is a process's for that process's main thread.
@@ -85,44 +86,43 @@ impl<'a, W: Write> Rows<'a, W> {
         if let Some(&row) = self.rows.get(&(owner, lane)) {
             return row;
         }
-        let (group, thread, mut name) = match owner {
+        let (source, group, thread, name) = match owner {
             Owner::Run(id) => {
-                (Group::Frames, None, run_label(&self.tables[id].name, self.tables[id].instance))
+                let run = &self.tables[id];
+                (run.source, Group::Frames, None, run_label(&run.name, run.instance))
             }
             Owner::Track(id) => {
                 let track = &self.tables[id];
-                let group =
-                    track.thread.map_or(Group::Device(track.domain), |it| Group::Process(it.0));
-                (group, track.thread.map(|it| it.1), track.name.clone())
+                let group = track.process().map_or(Group::Device(track.domain), Group::Process);
+                (track.source, group, track.thread.map(|it| it.1), track.name.clone())
             }
         };
-        if lane > 0 {
-            name += &format!(" (lane {})", lane + 1);
-        }
-        let row = Row { pid: self.pid(group), tid: self.tids.take(thread.filter(|_| lane == 0)) };
-        self.name("thread_name", row, name);
+        let pid = self.pid(self.tables[source].timeline, group);
+        let row = Row { pid, tid: self.tids.take(thread.filter(|_| lane == 0)) };
+        self.canvas.thread(row, &label(&name, (lane > 0).then(|| format!("lane {}", lane + 1))));
         self.rows.insert((owner, lane), row);
         row
     }
 
-    fn pid(&mut self, group: Group) -> u32 {
-        if let Some(&pid) = self.groups.get(&group) {
-            return pid;
-        }
-        let (wanted, name) = match group {
-            Group::Process(id) => (Some(self.tables[id].pid.into()), &*self.tables[id].name),
-            Group::Device(domain) => (None, &self.tables[domain]),
-            Group::Frames => (None, "Frames"),
-        };
-        let pid = self.pids.take(wanted);
-        self.name("process_name", Row { pid, tid: 0 }, name.into());
-        self.groups.insert(group, pid);
-        pid
+    fn pid(&mut self, timeline: SourceId, group: Group) -> u32 {
+        *self.groups.entry((timeline, group)).or_insert_with(|| {
+            let (wanted, name) = match group {
+                Group::Process(id) => (Some(self.tables[id].pid.into()), &*self.tables[id].name),
+                Group::Device(domain) => (None, &self.tables[domain]),
+                Group::Frames => (None, "Frames"),
+            };
+            let (pid, trace) = (self.pids.take(wanted), &self.tables[timeline].label);
+            self.canvas.process(
+                pid,
+                &label(name, self.has_unaligned.then(|| format!("{trace}, unaligned"))),
+            );
+            pid
+        })
     }
+}
 
-    fn name(&mut self, what: &str, row: Row, name: String) {
-        let fixed = &[("name", Value::Text(name))];
-        let args = Some(Args { tables: self.tables, frames: &[], fixed, recorded: &[] });
-        self.events.push(&Event { ph: "M", name: what, row, args, ..Event::default() });
-    }
+/// Perfetto takes an empty name for an error.
+fn label(name: &str, note: Option<String>) -> String {
+    let name = if name.is_empty() { "(unnamed)" } else { name };
+    note.map_or(name.into(), |note| format!("{name} ({note})"))
 }

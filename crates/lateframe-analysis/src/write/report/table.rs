@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use unicode_truncate::{Alignment, UnicodeTruncateStr};
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::units::printable;
+use crate::model::units::{printable, shortened};
 
 const PAGE_WIDTH: usize = 100;
 const GAP: usize = 2;
@@ -40,7 +40,7 @@ impl Table {
             let cells =
                 row.iter().enumerate().filter(|&(at, _)| widths[at] > 0).map(|(at, cell)| {
                     let side = if self.is_words[at] { Alignment::Left } else { Alignment::Right };
-                    shorten(cell, widths[at]).unicode_pad(widths[at], side, true).into_owned()
+                    shortened(cell, widths[at]).unicode_pad(widths[at], side, true).into_owned()
                 });
             line(out, cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end())?;
         }
@@ -72,14 +72,5 @@ impl Table {
 
 /// Writes one line, cut to the page.
 pub(super) fn line(out: &mut impl Write, text: &str) -> io::Result<()> {
-    writeln!(out, "{}", shorten(&printable(text), PAGE_WIDTH))
-}
-
-/// Cuts from the middle, since names in a family tend to differ at either end.
-pub(super) fn shorten(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.into();
-    }
-    let (start, used) = text.unicode_truncate(width.saturating_sub(1) * 2 / 3);
-    format!("{start}…{}", text.unicode_truncate_start(width.saturating_sub(1 + used)).0)
+    writeln!(out, "{}", shortened(&printable(text), PAGE_WIDTH))
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::analyse::{Figures, Frames, Summary};
+use crate::model::units::no_formula;
 
 /// A cell is empty where the figure does not apply, or could not be measured.
 #[derive(Default, Serialize)]
@@ -35,16 +36,9 @@ struct Row<'a> {
     max: Option<f64>,
 }
 
-/// A spreadsheet takes a cell that starts with one of these for a formula, unless `'` comes first.
-fn text(cell: &str) -> Cow<'_, str> {
-    let is_formula =
-        cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r']);
-    if is_formula { format!("'{cell}").into() } else { cell.into() }
-}
-
 impl<'a> Row<'a> {
     fn new(kind: &'static str, name: &'a str, count: Option<u64>) -> Self {
-        Self { kind, name: text(name), count, ..Self::default() }
+        Self { kind, name: no_formula(name), count, ..Self::default() }
     }
 
     fn times(self, summary: Summary) -> Self {
@@ -53,7 +47,7 @@ impl<'a> Row<'a> {
     }
 
     fn total(self, domain: &'a str, total_ns: u64) -> Self {
-        Self { domain: text(domain), total_ns: Some(total_ns), ..self }
+        Self { domain: no_formula(domain), total_ns: Some(total_ns), ..self }
     }
 
     fn frames(kind: &'static str, name: &'a str, frames: &Frames) -> Self {
@@ -68,6 +62,8 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let warmup = &report.frames.warmup;
     let row = Row::new("warmup", "", Some(warmup.count)).times(warmup.latency);
     rows.push(Row { dropped: Some(warmup.dropped), ..row });
+    let overhang = &report.frames.overhang;
+    rows.push(Row::new("overhang", "", Some(overhang.count)).times(overhang.time));
     for run in &report.runs {
         rows.push(Row {
             instance: Some(run.instance),
@@ -88,6 +84,9 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for span in &report.spans {
         let row = Row::new("span", &span.name, Some(span.count)).total(&span.domain, span.total_ns);
         rows.push(Row { self_ns: Some(span.self_ns), ..row.times(span.time) });
+    }
+    for it in &report.operators {
+        rows.push(Row::new("operator", &it.name, Some(it.count)).total(&it.domain, it.total_ns));
     }
     for domain in &report.domains {
         let row = |kind, name, spans, busy_ns, utilisation| Row {

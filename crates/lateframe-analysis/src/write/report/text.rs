@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 
-use super::table::{Table, line, shorten};
-use crate::analyse::{Figures, Frames, SpanRow, WorstFrame};
+use super::table::{Table, line};
+use crate::analyse::{Figures, Frames, IMPORTED, SpanRow, WorstFrame};
 use crate::model::Health;
-use crate::model::units::{count, duration, number, percent, three_digits};
+use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
 
 /// A long table shows this many rows. JSON and CSV have them all.
 const ROWS: usize = 20;
@@ -18,6 +18,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     latency(report, out)?;
     worst_frames(report, out)?;
     stages(report, out)?;
+    operators(report, out)?;
     spans(report, out)?;
     domains(report, out)?;
     instants(report, out)?;
@@ -39,13 +40,12 @@ fn time(ns: Option<u64>) -> String {
     ns.map_or("-".into(), duration)
 }
 
-pub(super) fn run_label(name: &str, instance: u32) -> String {
-    if instance > 1 { format!("{name} #{instance}") } else { name.into() }
-}
-
 fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let spans = count(report.spans.iter().map(|row| row.count).sum(), "span");
-    let traces = shorten(&report.traces.join(", "), 50);
+    let traces = match &report.traces[..] {
+        [one] => shortened(one, 50),
+        many => count(many.len() as u64, "trace"),
+    };
     line(out, &format!("{traces}: {spans} over {}", duration(report.duration_ns)))?;
     if !report.runs.is_empty() {
         line(out, &frame_counts(&report.frames))?;
@@ -57,7 +57,7 @@ fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
         line(out, &format!("Late: {} ({share}){}", number(late), deadline.unwrap_or_default()))?;
     }
-    if report.health.lost_events != Some(0) {
+    if report.health.lost_events.map_or(!report.health.intact, |lost| lost > 0) {
         line(out, "These figures cover only part of what happened: some events are lost.")?;
     }
     Ok(())
@@ -79,7 +79,11 @@ fn frame_counts(frames: &Frames) -> String {
 
 /// Empty where there is only one, so that the column is left out.
 fn domain(report: &Figures, name: &str) -> String {
-    if report.domains.len() > 1 { name.into() } else { String::new() }
+    if report.spans.iter().any(|row| row.domain != report.spans[0].domain) {
+        name.into()
+    } else {
+        String::new()
+    }
 }
 
 /// Writes `table`, and says how many of `all` rows it left out.
@@ -109,6 +113,11 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     if warmup.count > 0 {
         let counts = [number(warmup.count), String::new()];
         table.row("warm-up", counts.into_iter().chain(warmup.latency.columns().map(time)));
+    }
+    let overhang = &report.frames.overhang;
+    if overhang.count > 0 {
+        let counts = [number(overhang.count), String::new()];
+        table.row("device overhang", counts.into_iter().chain(overhang.time.columns().map(time)));
     }
     write_part(&table, report.runs.len(), ROWS, out)?;
 
@@ -167,6 +176,25 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         );
     }
     write_part(&table, report.stages.len(), ROWS, out)
+}
+
+fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&["<Operators", "<domain", "layers", "count", "total", "share"]);
+    let all_ns: f64 = report.operators.iter().map(|row| row.total_ns as f64).sum();
+    for row in report.operators.iter().take(ROWS) {
+        let share = percent(row.total_ns as f64 / all_ns.max(1.0));
+        table.row(
+            &row.name,
+            [
+                domain(report, &row.domain),
+                number(row.layers),
+                number(row.count),
+                duration(row.total_ns),
+                share,
+            ],
+        );
+    }
+    write_part(&table, report.operators.len(), ROWS, out)
 }
 
 fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -247,9 +275,11 @@ fn instants(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn events(health: &Health) -> String {
-    let lost = health.lost_events.map_or("an unknown number".into(), number);
-    let size = ByteSize(health.trace_bytes).display().si();
-    let mut text = format!("{} in {size}, {lost} lost", count(health.events, "event"));
+    let mut text = count(health.events, "event");
+    if let Some(bytes) = health.trace_bytes {
+        let lost = health.lost_events.map_or("an unknown number".into(), number);
+        text += &format!(" in {}, {lost} lost", ByteSize(bytes).display().si());
+    }
     if health.unfinished_spans > 0 {
         text += &format!(", {}", count(health.unfinished_spans, "unfinished span"));
     }
@@ -261,7 +291,8 @@ fn events(health: &Health) -> String {
 
 fn health(report: &Figures) -> Vec<String> {
     let mut lines = vec![events(&report.health)];
-    lines.extend(report.health.clocks.iter().map(|clock| {
+    lines.extend(report.health.is_imported.then(|| IMPORTED.into()));
+    lines.extend(report.health.clocks.iter().take(FEW_ROWS).map(|clock| {
         let rate = three_digits(clock.hertz as f64 / 1e6);
         let fit = match clock.error_ns {
             Some(0) => String::new(),

@@ -1,0 +1,73 @@
+//! The reason for each figure that is absent, and for each frame that is left out.
+
+use super::latency::Oddities;
+use super::{Figures, SpanRow};
+use crate::model::units::{printable, shortened, tally_warnings};
+
+/// The last warning about any imported trace. It asks nothing of the user, so the text report has it
+/// under its health and not on standard error.
+pub(crate) const IMPORTED: &str =
+    "Chrome JSON does not say what its writer lost, or what recording cost";
+
+/// The host spans most likely to be frames: those that repeat and take the most time.
+pub(super) fn frame_candidates(spans: &[SpanRow]) -> Vec<String> {
+    let mut rows: Vec<_> = spans.iter().filter(|row| row.is_on_host).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse((row.count > 1, row.total_ns)));
+    rows.into_iter().take(5).map(|row| row.name.clone()).collect()
+}
+
+pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
+    let frames = &figures.frames;
+    let mut unfinished = "begun and never finished or dropped".to_owned();
+    if let Some(id) = odd.first_unfinished {
+        unfinished += &format!(", from frame {id}");
+    }
+    if figures.health.lost_events.is_some_and(|lost| lost > 0) {
+        unfinished += "; the ends may be among the lost events";
+    }
+    let mut warnings: Vec<_> = tally_warnings([
+        (frames.unfinished, "frame", unfinished.as_str()),
+        (frames.unmeasured - odd.backward, "frame", "left out, being only partly in the trace"),
+        (
+            odd.backward,
+            "frame",
+            "left out, for ending before beginning; give sensor times on CLOCK_MONOTONIC",
+        ),
+        (
+            odd.repeats,
+            "frame",
+            "begun with an id that its run had used; start a new run when ids begin again",
+        ),
+    ])
+    .collect();
+    let quoted = |name: &String| format!("'{}'", shortened(&printable(name), 60));
+    warnings.extend(match frames.count {
+        0 if figures.health.events == 0 => Some("the trace has no events".into()),
+        0 if figures.runs.is_empty() && figures.spans.is_empty() => {
+            Some("the trace has no spans, and no frames".into())
+        }
+        0 if figures.runs.is_empty() => {
+            let names: Vec<_> = figures.frame_candidates.iter().take(3).map(quoted).collect();
+            let advice =
+                format!("; --frame NAME takes spans as frames, such as {}", names.join(" or "));
+            Some(format!(
+                "no latency, since the trace has no frames{}",
+                if names.is_empty() { "" } else { &advice }
+            ))
+        }
+        0 if frames.warmup.count > 0 => {
+            Some("no latency, since every finished frame is warm-up".into())
+        }
+        0 => Some("no latency, since no frame both began and finished".into()),
+        _ if frames.throughput_hz.is_none() => {
+            Some("no throughput, since that takes two finishes".into())
+        }
+        _ => None,
+    });
+    if figures.runs.iter().any(|run| run.frames.late.is_none()) {
+        warnings.push(
+            "late frames are not counted in a run without a deadline; try --deadline 33ms".into(),
+        );
+    }
+    warnings
+}

@@ -1,0 +1,62 @@
+//! lateframe's own Chrome export, which `docs/export.md` describes.
+
+use super::{Builder, Event, Flaw, Kind, Reading, Row, Time};
+use crate::model::{FrameStep, Warmup};
+
+/// Whether the exporter drew the event from frames, and would draw it again.
+pub(in super::super) fn is_derived(builder: &Builder, event: &Event) -> bool {
+    builder.is_own_export && (event.is_of("lateframe.flow") || event.is_of("lateframe.wait"))
+}
+
+/// Says whether the event is a span.
+pub(super) fn read(
+    builder: &mut Builder,
+    event: &Event,
+    start: Time,
+    end: Time,
+    reading: &mut Reading,
+) -> Result<bool, Flaw> {
+    if event.is_of("lateframe.frame") {
+        return read_frame(builder, event, start, end).map(|()| false);
+    }
+    let (domain, operator) =
+        (builder.tables.domain(&event.category.text()), event.whole.get("operator"));
+    reading.details.operator =
+        (!operator.is_absent()).then(|| builder.name(&operator.text())).transpose()?;
+    match event.whole.get("shape").bare() {
+        b"free" => (reading.row, reading.kind) = (Row::Device(Some(domain)), Kind::Device),
+        b"overlay" => (reading.row, reading.kind) = (Row::Device(Some(domain)), Kind::Overlay),
+        _ => reading.details.domain = Some(domain).filter(|_| !event.is_of("cpu")),
+    }
+
+    let first = builder.store.batches.len() as u32;
+    for tags in event.batch.items() {
+        let mut tags = tags.items();
+        let tags = [(); 3].map(|()| tags.next().unwrap_or_default());
+        let frame = builder.frames.find(tags, builder.source, builder.tables);
+        builder.frames.cover(frame, start, end);
+        builder.store.batches.extend(frame.map(|at| builder.frames.id(at)));
+    }
+    if !event.batch.is_absent() {
+        reading.details.batch = first..builder.store.batches.len() as u32;
+    }
+    Ok(true)
+}
+
+fn read_frame(builder: &mut Builder, event: &Event, start: Time, end: Time) -> Result<(), Flaw> {
+    let Some(frame) = builder.frame(event) else { return Ok(()) };
+    let ending = match event.args.get("outcome").bare() {
+        b"unfinished" => None,
+        b"dropped" => {
+            Some(FrameStep::Drop { reason: Some(builder.name(&event.args.get("reason").text())?) })
+        }
+        _ => Some(FrameStep::Finish),
+    };
+    builder.frames.fix(frame, start, end, ending);
+    let run = &mut builder.tables.runs[builder.frames.id(frame).run.index()];
+    run.deadline_ns = event.args.get("deadline_ns").scaled(0).and_then(|ns| ns.try_into().ok());
+    if let Warmup::Frames(count) = &mut run.warmup {
+        *count += u64::from(event.args.get("warmup").0 == b"true");
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! What particular writers mean by their events, with one module for each.
+//!
+//! Each knows its events by their own fields, so files that mix writers, or are cut off before a
+//! header, read the same.
+
+mod kineto;
+mod lateframe;
+mod neat;
+mod onnx_runtime;
+mod zephelin;
+
+pub(super) use lateframe::is_derived;
+pub(super) use zephelin::metadata;
+
+use super::builder::Builder;
+use super::event::Event;
+use super::store::{Details, Kind};
+use super::tracks::Row;
+use super::window::Flaw;
+use crate::model::Time;
+
+/// The spans that are frames without being asked for. Where several are present, the first counts.
+pub(in crate::read) const FRAME_SPANS: [&str; 3] =
+    [kineto::FRAME_SPAN, zephelin::FRAME_SPAN, onnx_runtime::FRAME_SPAN];
+
+/// How to take a slice. The default is a span that nests on its thread.
+pub(super) struct Reading {
+    pub(super) row: Row,
+    pub(super) kind: Kind,
+    pub(super) details: Details,
+    /// The id under which this host call launched device work.
+    pub(super) launch: Option<u64>,
+}
+
+/// `None` for an event that is no span.
+#[inline(always)]
+pub(super) fn read(
+    builder: &mut Builder,
+    event: &Event,
+    start: Time,
+    end: Time,
+) -> Result<Option<Reading>, Flaw> {
+    let mut reading =
+        Reading { row: Row::Thread, kind: Kind::Nested, details: Details::default(), launch: None };
+    if builder.is_own_export {
+        return Ok(lateframe::read(builder, event, start, end, &mut reading)?.then_some(reading));
+    }
+    if neat::is_aggregate(event, start) {
+        builder.faults.aggregates += 1;
+        return Ok(None);
+    }
+    neat::read(builder, event, &mut reading);
+    kineto::read(event, &mut reading);
+    onnx_runtime::read(builder, event, &mut reading)?;
+    zephelin::read(builder, event, &mut reading)?;
+    Ok(Some(reading))
+}

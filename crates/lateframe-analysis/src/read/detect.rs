@@ -1,0 +1,100 @@
+//! Opens a file or standard input, and tells its format from its content.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+use lateframe_core::format::{Block, FILE_HEADER_LEN, HeaderError, check_file_header};
+
+use super::progress::{Progress, Task};
+use crate::Error;
+
+const SNIFFED: u64 = 4096;
+const GZIP: &[u8] = b"\x1f\x8b";
+
+pub(super) enum Content {
+    Native(File),
+    /// As UTF-8, with no byte-order mark.
+    Json(Box<dyn Read>),
+}
+
+struct Counted<R>(R, Task);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&len| self.1.advance(len))
+    }
+}
+
+/// The first bytes, and a reader that starts with them again.
+fn sniff(mut input: Box<dyn Read>) -> io::Result<(Vec<u8>, Box<dyn Read>)> {
+    let mut start = Vec::new();
+    match input.by_ref().take(SNIFFED).read_to_end(&mut start) {
+        // A cut in compressed data comes up again when the reader gets there.
+        Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => Err(cause),
+        _ => Ok((start.clone(), Box::new(Cursor::new(start).chain(input)))),
+    }
+}
+
+/// A whole first block makes up for a damaged signature.
+fn is_native(start: &[u8]) -> bool {
+    !start.is_empty() && check_file_header(start) != Err(HeaderError::Foreign)
+        || start.get(FILE_HEADER_LEN..).is_some_and(|rest| Block::decode(rest).is_ok())
+}
+
+/// The path `-` is standard input. `name` is what messages call it.
+pub(super) fn open(path: &Path, name: &Path, progress: &Progress) -> Result<Content, Error> {
+    let unreadable = |cause| Error::read(name, cause);
+    let file =
+        (path != Path::new("-")).then(|| File::open(path)).transpose().map_err(unreadable)?;
+    let size = file.as_ref().and_then(|file| file.metadata().ok()).filter(|found| found.is_file());
+    let task = progress
+        .task(format!("Reading {}", name.display()), size.as_ref().map_or(0, |it| it.len()));
+    let input: Box<dyn Read> = match &file {
+        Some(file) => Box::new(Counted(file.try_clone().map_err(unreadable)?, task)),
+        None => Box::new(Counted(io::stdin(), task)),
+    };
+
+    let (mut start, mut input) = sniff(input).map_err(unreadable)?;
+    if start.starts_with(GZIP) {
+        (start, input) = sniff(Box::new(MultiGzDecoder::new(input))).map_err(unreadable)?;
+    } else if let Some(file) = file.filter(|_| size.is_some() && is_native(&start)) {
+        return Ok(Content::Native(file));
+    }
+    if is_native(&start) {
+        // It is read more than once, which a pipe does not allow.
+        let mut copy = tempfile::tempfile().map_err(unreadable)?;
+        return match io::copy(&mut input, &mut copy) {
+            Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => Err(unreadable(cause)),
+            _ => Ok(Content::Native(copy)),
+        };
+    }
+    if let Some(problem) = known_foreign(&start) {
+        return Err(Error::content(name, problem));
+    }
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input);
+    Ok(Content::Json(Box::new(text)))
+}
+
+/// What to tell the user of a format that others write and we do not read.
+fn known_foreign(start: &[u8]) -> Option<&'static str> {
+    let holds = |text: &[u8]| memchr::memmem::find(start, text).is_some();
+    let first_line = start.split(|&byte| byte == b'\n').next()?.to_ascii_lowercase();
+    let is_binary = start.iter().take(64).any(|&byte| byte < b'\t');
+    Some(if [4, 8].iter().any(|&at| start.get(at..at + 4) == Some(b"ED00")) {
+        "is an ExecuTorch ETDump; load it with `executorch.devtools.Inspector` and convert its events \
+         to Chrome trace JSON, as an `X` event with `name`, `ts` and `dur` for each"
+    } else if memchr::memmem::find(&first_line, b"msg timestamp").is_some() && !holds(b"{") {
+        "is a QNN profiling CSV, which has durations but no timeline, so no frames can be built \
+         from it; have qnn-profile-viewer write Chrome trace JSON, with \
+         `--reader libQnnChrometraceProfilingReader.so`"
+    } else if start.first() == Some(&b'\n') && is_binary {
+        "looks like a Perfetto protobuf trace; convert it with `traceconv json`"
+    } else {
+        return None;
+    })
+}

@@ -1,0 +1,105 @@
+//! Frames, spans and counters as tables. `docs/export.md` has the schema.
+
+mod csv;
+mod parquet;
+mod schema;
+
+use std::io::{self, Write};
+
+use schema::{Cell, Column};
+
+use super::Exporter;
+use crate::analyse::FrameLog;
+use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
+
+/// Which rows a tabular export has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Table {
+    /// One for each frame.
+    Frames,
+    /// One for each finished span or kernel invocation.
+    Spans,
+    /// One for each value of a counter.
+    Counters,
+}
+
+trait RowWriter {
+    fn row(&mut self, cells: &[Cell]) -> io::Result<()>;
+    fn finish(self) -> io::Result<()>;
+}
+
+pub(super) fn csv(tables: &Tables, table: Table, out: impl Write) -> impl Exporter {
+    Rows::new(tables, table, csv::Writer::new(schema::columns(table), out))
+}
+
+pub(super) fn parquet(
+    tables: &Tables,
+    table: Table,
+    out: impl Write + Send,
+) -> io::Result<impl Exporter> {
+    Ok(Rows::new(tables, table, parquet::Writer::new(schema::columns(table), out)?))
+}
+
+struct Rows<'a, W> {
+    tables: &'a Tables,
+    table: Table,
+    source: SourceId,
+    frames: FrameLog,
+    writer: io::Result<W>,
+}
+
+impl<'a, W: RowWriter> Rows<'a, W> {
+    fn new(tables: &'a Tables, table: Table, writer: W) -> Self {
+        Self { tables, table, source: SourceId(0), frames: FrameLog::default(), writer: Ok(writer) }
+    }
+
+    fn write(&mut self, cells: &[Cell]) {
+        if let Ok(Err(error)) = self.writer.as_mut().map(|writer| writer.row(cells)) {
+            self.writer = Err(error);
+        }
+    }
+}
+
+impl<W: RowWriter> Sink for Rows<'_, W> {
+    const WANTS_ARGUMENTS: bool = true;
+    const WANTS_PARENTS: bool = true;
+
+    fn source(&mut self, source: SourceId) {
+        self.source = source;
+    }
+
+    fn span(&mut self, span: &Span) {
+        match self.table {
+            Table::Spans if span.is_finished() => {
+                self.write(&schema::span(span, self.source, self.tables))
+            }
+            Table::Frames => self.frames.span(span),
+            _ => {}
+        }
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        if self.table == Table::Counters {
+            self.write(&schema::counter(counter, self.source, self.tables));
+        }
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        if self.table == Table::Frames {
+            self.frames.frame(event);
+        }
+    }
+}
+
+impl<W: RowWriter> Exporter for Rows<'_, W> {
+    fn finish(mut self) -> io::Result<()> {
+        let tables = self.tables;
+        std::mem::take(&mut self.frames).for_each_frame(tables, |frame| {
+            if !frame.events.is_empty() {
+                self.write(&schema::frame(frame, tables));
+            }
+        });
+        self.writer?.finish()
+    }
+}

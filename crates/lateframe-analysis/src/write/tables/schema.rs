@@ -1,0 +1,174 @@
+//! The columns of each table, beside the code that fills them.
+
+use std::borrow::Cow;
+
+use super::Table;
+use crate::analyse::{Frame, Outcome};
+use crate::model::{Counter, FrameId, NameId, Role, Shape, SourceId, Span, Tables, TrackId};
+use crate::write::arguments::Arguments;
+
+#[derive(Clone, Copy)]
+pub(super) enum Type {
+    Text,
+    Integer,
+    /// An id, which may use all 64 bits.
+    Unsigned,
+    Float,
+    Flag,
+}
+
+pub(super) type Column = (&'static str, Type);
+
+pub(super) enum Cell<'a> {
+    Null,
+    Text(Cow<'a, str>),
+    Integer(i64),
+    Unsigned(u64),
+    Float(f64),
+    Flag(bool),
+}
+
+fn text(text: &str) -> Cell<'_> {
+    Cell::Text(text.into())
+}
+
+fn name(name: Option<NameId>, tables: &Tables) -> Cell<'_> {
+    name.map_or(Cell::Null, |name| text(&tables[name]))
+}
+
+fn integer<'a>(value: impl Into<Option<u64>>) -> Cell<'a> {
+    value.into().map_or(Cell::Null, |value| Cell::Integer(value.try_into().unwrap_or(i64::MAX)))
+}
+
+fn place(track: TrackId, source: SourceId, tables: &Tables) -> [Cell<'_>; 4] {
+    let process = tables[track].process().map(|process| &tables[process]);
+    let (name, pid) =
+        (process.map_or(Cell::Null, |it| text(&it.name)), process.map(|it| u64::from(it.pid)));
+    [text(&tables[source].label), name, integer(pid), text(&tables[track].name)]
+}
+
+fn identity<'a>(frame: Option<&FrameId>, tables: &'a Tables) -> [Cell<'a>; 3] {
+    frame.map_or([Cell::Null, Cell::Null, Cell::Null], |frame| {
+        let run = &tables[frame.run];
+        [text(&run.name), Cell::Integer(run.instance.into()), Cell::Unsigned(frame.id)]
+    })
+}
+
+pub(super) fn columns(table: Table) -> &'static [Column] {
+    match table {
+        Table::Frames => &FRAMES,
+        Table::Spans => &SPANS,
+        Table::Counters => &COUNTERS,
+    }
+}
+
+const FRAMES: [Column; 12] = [
+    ("trace", Type::Text),
+    ("run", Type::Text),
+    ("instance", Type::Integer),
+    ("frame_id", Type::Unsigned),
+    ("start_ns", Type::Integer),
+    ("latency_ns", Type::Integer),
+    ("overhang_ns", Type::Integer),
+    ("deadline_ns", Type::Integer),
+    ("late", Type::Flag),
+    ("warmup", Type::Flag),
+    ("outcome", Type::Text),
+    ("reason", Type::Text),
+];
+
+pub(super) fn frame<'a>(frame: &Frame, tables: &'a Tables) -> [Cell<'a>; FRAMES.len()] {
+    let (run, [run_name, instance, id]) =
+        (&tables[frame.id.run], identity(Some(&frame.id), tables));
+    let reason = if let Outcome::Dropped(_, reason) = frame.outcome { reason } else { None };
+    [
+        text(&tables[run.source].label),
+        run_name,
+        instance,
+        id,
+        frame.begin.map_or(Cell::Null, |time| Cell::Integer(time.0)),
+        integer(frame.latency_ns()),
+        integer(frame.overhang_ns()),
+        integer(run.deadline_ns),
+        frame.is_late(tables).map_or(Cell::Null, Cell::Flag),
+        Cell::Flag(frame.is_warmup),
+        text(frame.outcome.word()),
+        name(reason, tables),
+    ]
+}
+
+const SPANS: [Column; 19] = [
+    ("trace", Type::Text),
+    ("process", Type::Text),
+    ("pid", Type::Integer),
+    ("track", Type::Text),
+    ("domain", Type::Text),
+    ("name", Type::Text),
+    ("start_ns", Type::Integer),
+    ("duration_ns", Type::Integer),
+    ("self_ns", Type::Integer),
+    ("depth", Type::Integer),
+    ("run", Type::Text),
+    ("instance", Type::Integer),
+    ("frame_id", Type::Unsigned),
+    ("frames", Type::Integer),
+    ("stage", Type::Text),
+    ("is_stage", Type::Flag),
+    ("is_work", Type::Flag),
+    ("operator", Type::Text),
+    ("arguments", Type::Text),
+];
+
+pub(super) fn span<'a>(
+    span: &Span,
+    source: SourceId,
+    tables: &'a Tables,
+) -> [Cell<'a>; SPANS.len()] {
+    let [trace, process, pid, track] = place(span.track, source, tables);
+    let [run, instance, id] = identity(span.frames.first(), tables);
+    let arguments: Vec<_> =
+        span.arguments.iter().map(|(key, value)| (key.text(tables), value)).collect();
+    let arguments =
+        (!arguments.is_empty()).then(|| serde_json::to_string(&Arguments(&arguments, tables)).ok());
+    [
+        trace,
+        process,
+        pid,
+        track,
+        text(&tables[span.domain]),
+        text(&tables[span.name]),
+        Cell::Integer(span.start.0),
+        integer(span.duration_ns()),
+        integer(span.self_ns),
+        integer(span.parents.len() as u64),
+        run,
+        instance,
+        id,
+        integer(span.frames.len() as u64),
+        name(span.stage, tables),
+        Cell::Flag(span.role != Role::Detail),
+        Cell::Flag(span.shape != Shape::Overlay),
+        name(span.operator, tables),
+        arguments.flatten().map_or(Cell::Null, |json| Cell::Text(json.into())),
+    ]
+}
+
+const COUNTERS: [Column; 7] = [
+    ("trace", Type::Text),
+    ("process", Type::Text),
+    ("pid", Type::Integer),
+    ("track", Type::Text),
+    ("name", Type::Text),
+    ("time_ns", Type::Integer),
+    ("value", Type::Float),
+];
+
+pub(super) fn counter<'a>(
+    counter: &Counter,
+    source: SourceId,
+    tables: &'a Tables,
+) -> [Cell<'a>; COUNTERS.len()] {
+    let [trace, process, pid, track] = place(counter.track, source, tables);
+    let value = counter.value.number().map_or(Cell::Null, Cell::Float);
+    [trace, process, pid, track, text(&tables[counter.name]), Cell::Integer(counter.time.0), value]
+}

@@ -1,0 +1,229 @@
+//! Lays a trace out as rows of slices, for either timeline format. `docs/export.md` has the result.
+//!
+//! Perfetto drops a slice that overlaps another on its row without nesting, and in JSON a flow that is
+//! not inside a slice. So such work gets lanes, and arrows join only slices that have a length.
+
+mod canvas;
+mod chrome;
+mod lanes;
+mod perfetto;
+mod protos;
+mod rows;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use canvas::{Canvas, Form, Item, Row};
+use rows::{Owner, Rows};
+
+use super::Exporter;
+use crate::analyse::{Frame, FrameLog, Outcome};
+use crate::model::{
+    Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Shape, Sink, Span, Tables, Time,
+    Value,
+};
+
+/// The arguments that put an event in a frame.
+const TAGS: [&str; 4] = ["run", "run_instance", "frame_id", "batch"];
+
+pub(super) fn chrome(tables: &Tables, origin: Time, out: impl Write) -> impl Exporter {
+    Timeline::new(tables, chrome::Chrome::new(tables, origin, out))
+}
+
+pub(super) fn perfetto(tables: &Tables, out: impl Write) -> impl Exporter {
+    Timeline::new(tables, perfetto::Perfetto::new(tables, out))
+}
+
+struct Timeline<'a, C> {
+    tables: &'a Tables,
+    rows: Rows<'a, C>,
+    frames: FrameLog,
+    /// Where each frame's arrow touches a stage, and where each link starts and ends.
+    stops: Vec<(FrameId, Time, Row)>,
+    links: Vec<(Link, Time, Row)>,
+}
+
+/// Above the ids of links.
+fn flow(frame: &FrameId) -> u64 {
+    frame.id.wrapping_add((u64::from(frame.run.0) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+        | 1 << 63
+}
+
+impl<'a, C: Canvas> Timeline<'a, C> {
+    fn new(tables: &'a Tables, canvas: C) -> Self {
+        let (frames, stops, links) = Default::default();
+        Self { tables, rows: Rows::new(tables, canvas), frames, stops, links }
+    }
+
+    fn tags(&self, frames: &[FrameId]) -> Vec<(&'static str, Value)> {
+        let Some(first) = frames.first() else { return Vec::new() };
+        let run = &self.tables[first.run];
+        let describe = |it: &FrameId| {
+            serde_json::json!([self.tables[it.run].name, self.tables[it.run].instance, it.id])
+        };
+        let values = [
+            Some(Value::Text(run.name.clone())),
+            (run.instance > 1).then_some(Value::Unsigned(run.instance.into())),
+            Some(Value::Unsigned(first.id)),
+            (frames.len() > 1).then(|| Value::Json(frames.iter().map(describe).collect())),
+        ];
+        TAGS.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
+    /// Draws the frame as a slice on its run's rows, and an arrow from there through its stages.
+    fn draw_frame(&mut self, frame: &Frame) {
+        let start = self.draw_slice(frame);
+        let Some((first, last)) = frame.visits.first().zip(frame.visits.last()) else { return };
+        let from = self.stops.partition_point(|stop| (stop.0, stop.1) < (frame.id, first.start));
+        let own =
+            self.stops[from..].iter().take_while(|stop| (stop.0, stop.1) <= (frame.id, last.start));
+        let start = start.filter(|start| start.0 <= first.start);
+        let stops: Vec<_> =
+            start.into_iter().chain(own.map(|&(_, time, row)| (time, row))).collect();
+        if stops.len() > 1 {
+            self.rows.canvas.arrow("lateframe.flow", &stops);
+        }
+    }
+
+    /// Returns where the slice starts, if it has a length.
+    fn draw_slice(&mut self, frame: &Frame) -> Option<(Time, Row)> {
+        let (start, id) = (frame.begin?, frame.id.id);
+        let (end, reason) = match frame.outcome {
+            Outcome::Finished(end) => (end, None),
+            Outcome::Dropped(end, reason) => (end, reason),
+            Outcome::Unfinished => (frame.extent()[1], None),
+        };
+        if end < start {
+            return None;
+        }
+        let name = match frame.outcome {
+            Outcome::Finished(_) if frame.is_late(self.tables) == Some(true) => {
+                format!("frame {id} (late)")
+            }
+            Outcome::Finished(_) => format!("frame {id}"),
+            other => format!("frame {id} ({})", other.word()),
+        };
+        let mut fixed = self.tags(&[frame.id]);
+        fixed.push(("outcome", Value::Text(frame.outcome.word().into())));
+        fixed.extend(reason.map(|reason| ("reason", Value::Name(reason))));
+        fixed.extend(
+            self.tables[frame.id.run].deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))),
+        );
+        fixed.extend(frame.is_warmup.then_some(("warmup", Value::Bool(true))));
+        let row = self.rows.free(Owner::Run(frame.id.run), start, end);
+        self.rows.canvas.item(&Item {
+            row,
+            name: &name,
+            category: "lateframe.frame",
+            start,
+            form: Form::Until(end),
+            arguments: &borrowed(&fixed),
+            flows: &[flow(&frame.id)],
+            ..Item::default()
+        });
+        for event in frame.events {
+            let FrameStep::Ready { stage, resource } = event.step else { continue };
+            let name = &format!("ready for {}", &self.tables[stage]);
+            let fixed = resource.map(|resource| ("waits_on", Value::Name(resource)));
+            let (category, start, arguments) =
+                ("lateframe.wait", event.time, &borrowed(fixed.as_slice()));
+            self.rows.canvas.item(&Item {
+                row,
+                name,
+                category,
+                start,
+                arguments,
+                ..Item::default()
+            });
+        }
+        (start < end).then_some((start, row))
+    }
+}
+
+fn borrowed<'a>(fixed: &'a [(&str, Value)]) -> Vec<(Cow<'a, str>, &'a Value)> {
+    fixed.iter().map(|(key, value)| (Cow::from(*key), value)).collect()
+}
+
+impl<C: Canvas> Sink for Timeline<'_, C> {
+    const WANTS_ARGUMENTS: bool = true;
+    const WANTS_PARENTS: bool = !C::DRAWS_ARROWS;
+
+    fn span(&mut self, span: &Span) {
+        let (tables, owner, start) = (self.tables, Owner::Track(span.track), span.start);
+        let on_lane = matches!(span.shape, Shape::Crossing | Shape::Free | Shape::Overlay);
+        let row =
+            if on_lane { self.rows.free(owner, start, span.end) } else { self.rows.own(owner) };
+        let form = match span.shape {
+            Shape::Unfinished => Form::NeverEnded,
+            Shape::EndLost => Form::Instant,
+            _ => Form::Until(span.end),
+        };
+        let staged = if span.role == Role::Detail { &[] } else { span.frames };
+        let mut fixed = self.tags(if span.shape == Shape::Free { span.frames } else { staged });
+        fixed.extend((span.shape == Shape::EndLost).then_some(("end_lost", Value::Bool(true))));
+        let mut arguments = borrowed(&fixed);
+        arguments.extend(span.arguments.iter().map(|(key, value)| match key.text(tables) {
+            key if TAGS.contains(&&*key) => (format!("_{key}").into(), value),
+            key => (key, value),
+        }));
+        let flows: Vec<_> =
+            staged.iter().map(flow).chain(span.links.iter().map(|link| link.id + 1)).collect();
+        self.rows.canvas.item(&Item {
+            row,
+            name: &tables[span.name],
+            category: &tables[span.domain],
+            start,
+            form,
+            arguments: &arguments,
+            flows: &flows,
+            depth: span.parents.len(),
+            starts_with_parent: span.starts_with_parent && !on_lane,
+            shape: Some(span.shape),
+            operator: span.operator.map(|name| &tables[name]),
+        });
+
+        self.frames.span(span);
+        if C::DRAWS_ARROWS && span.is_finished() && start < span.end {
+            self.stops.extend(staged.iter().map(|&frame| (frame, start, row)));
+            self.links.extend(span.links.iter().map(|&link| (link, start, row)));
+        }
+    }
+
+    fn marker(&mut self, marker: &Marker) {
+        let (name, row) = (&self.tables[marker.name], self.rows.own(Owner::Track(marker.track)));
+        // It is no parent, however deep the spans held back at its time are.
+        self.rows.canvas.item(&Item {
+            row,
+            name,
+            start: marker.time,
+            depth: usize::MAX,
+            ..Item::default()
+        });
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        let (name, row) = (&self.tables[counter.name], self.rows.own(Owner::Track(counter.track)));
+        self.rows.canvas.counter(row, name, counter.time, &counter.value);
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        self.frames.frame(event);
+    }
+}
+
+impl<C: Canvas> Exporter for Timeline<'_, C> {
+    fn finish(mut self) -> io::Result<()> {
+        self.stops.sort_unstable_by_key(|&(frame, time, _)| (frame, time));
+        std::mem::take(&mut self.frames)
+            .for_each_frame(self.tables, |frame| self.draw_frame(frame));
+        self.links.sort_unstable_by_key(|&(link, ..)| (link.id, !link.is_start));
+        for ends in self.links.chunk_by(|a, b| a.0.id == b.0.id) {
+            if let &[(_, from, from_row), (_, to, to_row)] = ends
+                && from <= to
+            {
+                self.rows.canvas.arrow("flow", &[(from, from_row), (to, to_row)]);
+            }
+        }
+        self.rows.canvas.finish()
+    }
+}
