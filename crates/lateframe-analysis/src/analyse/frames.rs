@@ -126,6 +126,8 @@ impl Frame<'_> {
 pub(crate) struct FrameLog {
     events: Vec<FrameEvent>,
     visits: Vec<Visit>,
+    /// As [`FrameLog::first_warm_frames`] gives, where the log has only part of the trace.
+    warm_from: Option<Vec<(Time, u64)>>,
 }
 
 impl Sink for FrameLog {
@@ -149,6 +151,10 @@ fn is_begin(event: &FrameEvent) -> bool {
 }
 
 impl FrameLog {
+    pub(crate) fn with_first_warm_frames(warm_from: Vec<(Time, u64)>) -> Self {
+        Self { warm_from: Some(warm_from), ..Self::default() }
+    }
+
     fn add_visits(&mut self, span: &Span) {
         let Span { start, end, name, domain, role, .. } = *span;
         let is_inner = role == Role::InnerStage;
@@ -167,7 +173,6 @@ impl FrameLog {
 
     /// Calls `visit` with each frame, by run and id. An id that is begun again is a new frame.
     pub(crate) fn for_each_frame(&mut self, tables: &Tables, mut visit: impl FnMut(&Frame)) {
-        self.events.sort_unstable_by_key(|event| (event.frame, event.time, event.step));
         self.visits.sort_unstable_by_key(|visit| (visit.frame(), visit.start, visit.is_inner));
         let warm_from = self.first_warm_frames(tables);
 
@@ -224,7 +229,11 @@ impl FrameLog {
     }
 
     /// For each run, the least (time of recording, id) that is not warm-up.
-    fn first_warm_frames(&self, tables: &Tables) -> Vec<(Time, u64)> {
+    pub(crate) fn first_warm_frames(&mut self, tables: &Tables) -> Vec<(Time, u64)> {
+        self.events.sort_unstable_by_key(|event| (event.frame, event.time, event.step));
+        if let Some(known) = &self.warm_from {
+            return known.clone();
+        }
         let mut firsts = vec![(Time::MIN, 0); tables.runs.len()];
         for events in self.events.chunk_by(|a, b| a.frame.run == b.frame.run) {
             let run = events[0].frame.run;

@@ -49,19 +49,21 @@ impl Trace {
     ) -> Result<Vec<String>, Error> {
         let (plan, tables) = (selection.plan(self)?, &self.tables);
         let mut buffered = BufWriter::with_capacity(1 << 16, out);
-        let out = &mut buffered;
+        let (out, frames) = (&mut buffered, plan.frame_log());
         let warnings = match format {
-            ExportFormat::Chrome => plan.export(timeline::chrome(tables, plan.origin(), out)),
-            ExportFormat::Perfetto => plan.export(timeline::perfetto(tables, out)),
+            ExportFormat::Chrome => {
+                plan.export(timeline::chrome(tables, frames, plan.origin(), out))
+            }
+            ExportFormat::Perfetto => plan.export(timeline::perfetto(tables, frames, out)),
             ExportFormat::Folded => {
                 plan.export(stacks::Stacks::new(tables, stacks::write_folded, out))
             }
             ExportFormat::FlameGraph => {
                 plan.export(stacks::Stacks::new(tables, stacks::write_flame_graph, out))
             }
-            ExportFormat::Csv(table) => plan.export(tables::csv(tables, table, out)),
+            ExportFormat::Csv(table) => plan.export(tables::csv(tables, frames, table, out)),
             ExportFormat::Parquet(table) => {
-                plan.export(tables::parquet(tables, table, out).map_err(Error::write)?)
+                plan.export(tables::parquet(tables, frames, table, out).map_err(Error::write)?)
             }
         }?;
         buffered.flush().map_err(Error::write)?;

@@ -67,21 +67,18 @@ impl Selection {
         if window.0 > window.1 {
             return Err(Error::request("the window's start is after its end".into()));
         }
-        let mut extents = Extents::default();
-        trace.replay(&mut extents)?;
-        let mut plan = Plan {
-            trace,
-            origins: extents.origins(&trace.tables),
-            window,
-            frames: None,
-            moments: None,
-        };
+        let (mut survey, tables) = (Survey::default(), &trace.tables);
+        trace.replay(&mut survey)?;
+        let Survey(extents, mut log) = survey;
+        let (origins, mut warm_from) = (extents.origins(tables), log.first_warm_frames(tables));
+        for ((time, _), run) in warm_from.iter_mut().zip(&tables.runs) {
+            time.0 = time.0.saturating_sub(origins[run.source.index()].0);
+        }
+        let mut plan = Plan { trace, origins, warm_from, window, frames: None, moments: None };
         if window == (Time::MIN, Time::MAX) && !self.is_by_frame() {
             return Ok(plan);
         }
 
-        let (mut log, tables) = (FrameLog::default(), &trace.tables);
-        trace.replay(&mut log)?;
         let (mut frames, mut moments) = (FxHashSet::default(), Vec::new());
         log.for_each_frame(tables, |frame: &Frame| {
             let source = tables[frame.id.run].source;
@@ -107,10 +104,40 @@ impl Selection {
     }
 }
 
+/// A first pass over the whole trace.
+#[derive(Default)]
+struct Survey(Extents, FrameLog);
+
+impl Sink for Survey {
+    fn source(&mut self, source: SourceId) {
+        self.0.source(source);
+    }
+
+    fn span(&mut self, span: &Span) {
+        self.0.span(span);
+        self.1.span(span);
+    }
+
+    fn marker(&mut self, marker: &Marker) {
+        self.0.marker(marker);
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        self.0.counter(counter);
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        self.0.frame(event);
+        self.1.frame(event);
+    }
+}
+
 pub(super) struct Plan<'a> {
     trace: &'a Trace,
     /// By source.
     origins: Vec<Time>,
+    /// By run.
+    warm_from: Vec<(Time, u64)>,
     window: (Time, Time),
     /// `None` for all.
     frames: Option<FxHashSet<FrameId>>,
@@ -122,6 +149,11 @@ impl Plan<'_> {
     /// What time 0 is on the first trace's own clock.
     pub(super) fn origin(&self) -> Time {
         self.origins.first().copied().unwrap_or_default()
+    }
+
+    /// An empty log that knows the warm-up, which depends on what the export leaves out.
+    pub(super) fn frame_log(&self) -> FrameLog {
+        FrameLog::with_first_warm_frames(self.warm_from.clone())
     }
 
     pub(super) fn export(&self, exporter: impl Exporter) -> Result<Vec<String>, Error> {

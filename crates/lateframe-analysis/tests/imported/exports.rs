@@ -84,6 +84,16 @@ fn an_export_is_cut_to_a_window_or_to_frames() {
 }
 
 #[test]
+fn a_cut_does_not_move_the_warmup() {
+    let (trace, mut out) =
+        (open(trace(STEPS), &Options::new().warmup_frames(1)).unwrap(), Vec::new());
+    trace
+        .export(ExportFormat::Csv(Table::Frames), &Selection::all().frames(1..=1), &mut out)
+        .unwrap();
+    assert!(String::from_utf8(out).unwrap().ends_with(",1,20000,30000,,,,false,finished,\n"));
+}
+
+#[test]
 fn a_files_own_flows_are_kept_where_both_ends_lie_in_slices() {
     let exported: Value =
         serde_json::from_str(&export(KINETO, ExportFormat::Chrome, &Selection::all())).unwrap();

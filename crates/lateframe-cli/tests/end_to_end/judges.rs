@@ -96,7 +96,7 @@ fn assert_judges_agree(sandbox: &Sandbox, trace: &str, report: &Report) -> [u64;
         "{trace}: Perfetto's format is {:.2} of the JSON's {json} bytes",
         protobuf as f64 / json as f64
     );
-    assert!(json < 10_000 || protobuf * 2 <= json);
+    assert!(json < 1000 || protobuf * 2 <= json);
 
     export("parquet");
     let sql = "select name, domain, count(*), sum(duration_ns), sum(self_ns), min(duration_ns), max(duration_ns)

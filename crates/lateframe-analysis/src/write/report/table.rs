@@ -63,7 +63,10 @@ impl Table {
         let gaps = GAP * widths.iter().skip(1).filter(|&&width| width > 0).count();
         while widths.iter().sum::<usize>() + gaps > PAGE_WIDTH {
             let words = columns.clone().filter(|&at| self.is_words[at] && widths[at] > 1);
-            let Some(at) = words.max_by_key(|&at| widths[at]) else { break };
+            // The first column says what the row is, so it gives way last.
+            let Some(at) = words.max_by_key(|&at| widths[at] * if at == 0 { 2 } else { 5 }) else {
+                break;
+            };
             widths[at] -= 1;
         }
         widths

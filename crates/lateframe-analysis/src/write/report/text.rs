@@ -225,7 +225,7 @@ fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             number(sum(|it| it.count)),
             duration(sum(|it| it.self_ns)),
         ];
-        table.row(&format!("{} more, in JSON and CSV", number(rest.len() as u64)), cells);
+        table.row(&format!("{} more", number(rest.len() as u64)), cells);
     }
     table.write(out)
 }

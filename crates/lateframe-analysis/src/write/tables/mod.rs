@@ -29,16 +29,22 @@ trait RowWriter {
     fn finish(self) -> io::Result<()>;
 }
 
-pub(super) fn csv(tables: &Tables, table: Table, out: impl Write) -> impl Exporter {
-    Rows::new(tables, table, csv::Writer::new(schema::columns(table), out))
+pub(super) fn csv(
+    tables: &Tables,
+    frames: FrameLog,
+    table: Table,
+    out: impl Write,
+) -> impl Exporter {
+    Rows::new(tables, frames, table, csv::Writer::new(schema::columns(table), out))
 }
 
 pub(super) fn parquet(
     tables: &Tables,
+    frames: FrameLog,
     table: Table,
     out: impl Write + Send,
 ) -> io::Result<impl Exporter> {
-    Ok(Rows::new(tables, table, parquet::Writer::new(schema::columns(table), out)?))
+    Ok(Rows::new(tables, frames, table, parquet::Writer::new(schema::columns(table), out)?))
 }
 
 struct Rows<'a, W> {
@@ -50,8 +56,8 @@ struct Rows<'a, W> {
 }
 
 impl<'a, W: RowWriter> Rows<'a, W> {
-    fn new(tables: &'a Tables, table: Table, writer: W) -> Self {
-        Self { tables, table, source: SourceId(0), frames: FrameLog::default(), writer: Ok(writer) }
+    fn new(tables: &'a Tables, frames: FrameLog, table: Table, writer: W) -> Self {
+        Self { tables, table, source: SourceId(0), frames, writer: Ok(writer) }
     }
 
     fn write(&mut self, cells: &[Cell]) {

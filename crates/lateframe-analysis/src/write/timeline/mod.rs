@@ -26,12 +26,17 @@ use crate::model::{
 /// The arguments that put an event in a frame.
 const TAGS: [&str; 4] = ["run", "run_instance", "frame_id", "batch"];
 
-pub(super) fn chrome(tables: &Tables, origin: Time, out: impl Write) -> impl Exporter {
-    Timeline::new(tables, chrome::Chrome::new(tables, origin, out))
+pub(super) fn chrome(
+    tables: &Tables,
+    frames: FrameLog,
+    origin: Time,
+    out: impl Write,
+) -> impl Exporter {
+    Timeline::new(tables, frames, chrome::Chrome::new(tables, origin, out))
 }
 
-pub(super) fn perfetto(tables: &Tables, out: impl Write) -> impl Exporter {
-    Timeline::new(tables, perfetto::Perfetto::new(tables, out))
+pub(super) fn perfetto(tables: &Tables, frames: FrameLog, out: impl Write) -> impl Exporter {
+    Timeline::new(tables, frames, perfetto::Perfetto::new(tables, out))
 }
 
 struct Timeline<'a, C> {
@@ -50,8 +55,8 @@ fn flow(frame: &FrameId) -> u64 {
 }
 
 impl<'a, C: Canvas> Timeline<'a, C> {
-    fn new(tables: &'a Tables, canvas: C) -> Self {
-        let (frames, stops, links) = Default::default();
+    fn new(tables: &'a Tables, frames: FrameLog, canvas: C) -> Self {
+        let (stops, links) = Default::default();
         Self { tables, rows: Rows::new(tables, canvas), frames, stops, links }
     }
 

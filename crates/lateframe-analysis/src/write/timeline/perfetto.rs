@@ -6,6 +6,7 @@
 
 use std::io::{self, Write};
 
+use flate2::{Compression, write::ZlibEncoder};
 use rustc_hash::FxHashMap;
 
 use super::canvas::{Canvas, Form, Item, Row};
@@ -15,6 +16,8 @@ use super::protos::{
 };
 use crate::model::{Tables, Time, Value};
 
+/// Perfetto asks for packets of under 512 KB.
+const COMPRESSED_TOGETHER: usize = 256 << 10;
 /// Arguments' values may all differ. Past this many they are written out each time.
 const MAX_INTERNED_VALUES: usize = 1 << 16;
 
@@ -44,6 +47,8 @@ struct Held {
 pub(super) struct Perfetto<'a, W> {
     tables: &'a Tables,
     out: W,
+    /// Packets that have yet to be compressed.
+    pending: Vec<u8>,
     result: io::Result<()>,
     interned: [FxHashMap<Box<str>, u64>; 4],
     uuids: FxHashMap<Track, u64>,
@@ -69,7 +74,15 @@ fn event(time: Time, event: TrackEvent) -> TracePacket {
 impl<'a, W: Write> Perfetto<'a, W> {
     pub(super) fn new(tables: &'a Tables, out: W) -> Self {
         let (interned, uuids) = Default::default();
-        let mut this = Self { tables, out, result: Ok(()), interned, uuids, held: Vec::new() };
+        let mut this = Self {
+            tables,
+            out,
+            pending: Vec::new(),
+            result: Ok(()),
+            interned,
+            uuids,
+            held: Vec::new(),
+        };
         this.push(TracePacket {
             sequence_flags: protos::SEQ_INCREMENTAL_STATE_CLEARED,
             ..TracePacket::default()
@@ -77,10 +90,28 @@ impl<'a, W: Write> Perfetto<'a, W> {
         this
     }
 
-    fn write(&mut self, bytes: &[u8]) {
-        if self.result.is_ok() {
-            self.result = self.out.write_all(bytes);
+    fn write(&mut self, packets: &[u8]) {
+        self.pending.extend_from_slice(packets);
+        if self.pending.len() >= COMPRESSED_TOGETHER {
+            self.flush();
         }
+    }
+
+    fn flush(&mut self) {
+        if self.result.is_ok() {
+            let (mut zlib, mut bytes) =
+                (ZlibEncoder::new(Vec::new(), Compression::new(2)), Vec::new());
+            self.result = zlib.write_all(&self.pending).and_then(|()| zlib.finish()).and_then(
+                |compressed_packets| {
+                    encode(
+                        TracePacket { compressed_packets, ..TracePacket::default() },
+                        &mut bytes,
+                    );
+                    self.out.write_all(&bytes)
+                },
+            );
+        }
+        self.pending.clear();
     }
 
     fn push(&mut self, packet: TracePacket) {
@@ -235,6 +266,7 @@ impl<W: Write> Canvas for Perfetto<'_, W> {
     fn finish(mut self) -> io::Result<()> {
         // Their parents were left out of the export, or drawn on another row.
         std::mem::take(&mut self.held).iter().for_each(|held| self.write(&held.packets));
+        self.flush();
         self.result
     }
 }

@@ -22,6 +22,9 @@ pub(super) struct TracePacket {
     pub(super) interned_data: Option<InternedData>,
     #[prost(uint32, tag = 13)]
     pub(super) sequence_flags: u32,
+    /// Further packets, as they would stand in the file, through zlib.
+    #[prost(bytes = "vec", tag = 50)]
+    pub(super) compressed_packets: Vec<u8>,
     #[prost(message, optional, tag = 60)]
     pub(super) track_descriptor: Option<TrackDescriptor>,
 }
