@@ -15,9 +15,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-
-import duckdb
 
 EVENTS_A_FRAME = 50
 LAYERS = EVENTS_A_FRAME - 4
@@ -65,6 +64,8 @@ def memory_mb(field: str) -> float:
 
 def query(path: str) -> None:
     """Runs in a process of its own, and leaves out what starting DuckDB costs."""
+    import duckdb  # Not at the top, where it would raise the floor under lateframe's peak.
+
     connection = duckdb.connect()
     connection.execute("select json('1')").fetchall()
     cpu_s, resident_mb = time.process_time(), memory_mb("VmRSS")
@@ -121,7 +122,7 @@ def main() -> None:
         for nested, shape in [(False, "each event a stage"), (True, "layers inside a stage")]:
             write_trace(small, 20_000, nested)
             size = f"{small.stat().st_size / 1e6:.0f} MB"
-            print(f"1 M events in 20,000 frames, {shape}, {size}; DuckDB {duckdb.__version__}\n")
+            print(f"1 M events in 20,000 frames, {shape}, {size}; DuckDB {version('duckdb')}\n")
             compare(lateframe, small, arguments.rounds)
 
         write_trace(large, 200_000, nested=True)

@@ -58,6 +58,8 @@ impl Output {
         let permissions =
             existing.map_or(Permissions::from_mode(0o666), |found| found.permissions());
         let draft = tempfile::Builder::new()
+            .prefix(place.file_name().unwrap_or_default())
+            .suffix(".partial")
             .permissions(permissions)
             .tempfile_in(place.parent().unwrap_or(&place))
             .map_err(|error| io::Error::from(error.kind()))

@@ -1,28 +1,9 @@
 //! Gathers each frame's events and stages from every track.
 
+use super::visits::{Visit, Visits};
 use crate::model::{
-    DomainId, FrameEvent, FrameId, FrameStep, NameId, Role, RunId, Shape, Sink, Span, Tables, Time,
-    Warmup,
+    FrameEvent, FrameId, FrameStep, NameId, Role, Shape, Sink, Span, Tables, Time, Warmup,
 };
-
-/// One stage's work on one frame.
-#[derive(Clone, Copy)]
-pub(crate) struct Visit {
-    /// Its `FrameId`, in parts so that there is no padding between them.
-    run: RunId,
-    id: u64,
-    pub(crate) start: Time,
-    pub(crate) end: Time,
-    pub(crate) name: NameId,
-    pub(crate) domain: DomainId,
-    pub(crate) is_inner: bool,
-}
-
-impl Visit {
-    fn frame(&self) -> FrameId {
-        FrameId { run: self.run, id: self.id }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Outcome {
@@ -94,8 +75,8 @@ impl Frame<'_> {
     /// last of its stages ended, or else since it began.
     pub(super) fn waits(&self) -> impl Iterator<Item = (&Visit, Option<Wait>)> {
         let mut ends: Vec<_> = self.visits.iter().map(|visit| visit.end).collect();
-        ends.sort_unstable();
-        let mut events = self.events.iter().peekable();
+        ends.sort();
+        let (mut events, mut passed) = (self.events.iter().peekable(), 0);
         let mut ready: Vec<(NameId, Time, Option<NameId>)> = Vec::new();
         self.visits.iter().map(move |visit| {
             while let Some(event) = events.next_if(|event| event.time <= visit.start) {
@@ -114,9 +95,10 @@ impl Frame<'_> {
                 wait(since, true, resource)
             });
             // A visit of no length has ended by its own start.
-            let ended = ends.partition_point(|&end| end <= visit.start);
-            let ended = ended - usize::from(visit.end == visit.start);
-            let inferred = ends[..ended].last().copied().or(self.begin).filter(|_| !visit.is_inner);
+            passed += ends[passed..].iter().take_while(|&&end| end <= visit.start).count();
+            let ended = passed - usize::from(visit.end == visit.start);
+            let inferred =
+                ends[..ended].last().copied().or(self.begin).filter(|_| !visit.is_inner());
             (visit, recorded.or(inferred.map(|since| wait(since, false, None))))
         })
     }
@@ -125,7 +107,7 @@ impl Frame<'_> {
 #[derive(Default)]
 pub(crate) struct FrameLog {
     events: Vec<FrameEvent>,
-    visits: Vec<Visit>,
+    visits: Visits,
     /// As [`FrameLog::first_warm_frames`] gives, where the log has only part of the trace.
     warm_from: Option<Vec<(Time, u64)>>,
 }
@@ -134,7 +116,7 @@ impl Sink for FrameLog {
     #[inline(always)]
     fn span(&mut self, span: &Span) {
         if span.role != Role::Detail && span.is_finished() {
-            self.add_visits(span);
+            self.visits.add(span);
         }
         if span.shape == Shape::Free && span.launch.is_some() {
             span.frames.iter().for_each(|&frame| self.add_device_work(frame, span.end));
@@ -155,13 +137,6 @@ impl FrameLog {
         Self { warm_from: Some(warm_from), ..Self::default() }
     }
 
-    fn add_visits(&mut self, span: &Span) {
-        let Span { start, end, name, domain, role, .. } = *span;
-        let is_inner = role == Role::InnerStage;
-        let visit = |&FrameId { run, id }| Visit { run, id, start, end, name, domain, is_inner };
-        self.visits.extend(span.frames.iter().map(visit));
-    }
-
     /// A frame's kernels mostly come together, and only the last end matters.
     fn add_device_work(&mut self, frame: FrameId, time: Time) {
         let step = FrameStep::DeviceDone;
@@ -172,19 +147,20 @@ impl FrameLog {
     }
 
     /// Calls `visit` with each frame, by run and id. An id that is begun again is a new frame.
-    pub(crate) fn for_each_frame(&mut self, tables: &Tables, mut visit: impl FnMut(&Frame)) {
-        self.visits.sort_unstable_by_key(|visit| (visit.frame(), visit.start, visit.is_inner));
+    pub(crate) fn for_each_frame(mut self, tables: &Tables, mut visit: impl FnMut(&Frame)) {
+        self.visits.sort();
         let warm_from = self.first_warm_frames(tables);
 
-        let (mut events, mut visits) = (&self.events[..], &self.visits[..]);
+        // `taken` counts the visits that earlier frames with the same id have had.
+        let (mut events, mut visits, mut taken) = (&self.events[..], Vec::new(), 0);
         let mut previous = None;
-        while let Some(id) = events
-            .first()
-            .map(|it| it.frame)
-            .into_iter()
-            .chain(visits.first().map(Visit::frame))
-            .min()
+        while let Some(id) =
+            events.first().map(|it| it.frame).into_iter().chain(self.visits.next_frame()).min()
         {
+            if previous != Some(id) {
+                self.visits.take(id, &mut visits);
+                taken = 0;
+            }
             // A frame with a sensor time may be made ready for a stage before its begin is recorded.
             let mut has_begun = false;
             let own = events.iter().take_while(|event| {
@@ -196,10 +172,10 @@ impl FrameLog {
             let own_events;
             (own_events, events) = events.split_at(count);
             let begun_again = events.first().filter(|next| next.frame == id).map(|next| next.time);
-            let is_own =
-                |it: &&Visit| it.frame() == id && begun_again.is_none_or(|again| it.start < again);
-            let own_visits;
-            (own_visits, visits) = visits.split_at(visits.iter().take_while(is_own).count());
+            let left = &visits[taken..];
+            let own_visits = &left
+                [..left.partition_point(|it| begun_again.is_none_or(|again| it.start < again))];
+            taken += own_visits.len();
 
             let begin = own_events.iter().find_map(|event| match event.step {
                 FrameStep::Begin { at } => Some(at),

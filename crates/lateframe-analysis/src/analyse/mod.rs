@@ -9,6 +9,7 @@ mod latency;
 mod spans;
 mod stages;
 mod utilisation;
+mod visits;
 mod worst;
 
 use serde::Serialize;

@@ -208,9 +208,14 @@ impl Nesting {
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
             ..Span::new(self.track, self.domain, self.names[place], open.start)
         });
-        self.open.remove(place);
-        self.names.remove(place);
-        self.link_stages(place);
+        if place + 1 == self.open.len() {
+            self.open.pop();
+            self.names.pop();
+        } else {
+            self.open.remove(place);
+            self.names.remove(place);
+            self.link_stages(place);
+        }
     }
 
     fn link_stages(&mut self, from: usize) {

@@ -93,3 +93,25 @@ fn neat_has_overlapping_kernels_by_backend_and_totals_that_are_not_work() {
     assert_eq!(spans(&found), ["decode@EV74 1 5 5", "detect@MLA 2 40 40", "load@MLA 1 5 5"]);
     assert_eq!([&found["duration_ns"], &found["domains"][0]["busy_ns"]], [45_000, 35_000]);
 }
+
+#[test]
+fn onnx_runtimes_gpu_kernels_belong_to_the_run_in_which_they_start() {
+    let found = report(trace(
+        r#"X model_run 0 10
+        X gemm 8 5 "cat":"Kernel","tid":-1,"args":{"op_name":"Conv"}"#,
+    ));
+    assert_eq!(found["worst_frames"][0]["overhang_ns"], 3000);
+}
+
+#[test]
+fn a_repeated_correlation_id_goes_to_the_last_launch_before_it() {
+    let found = report(trace(
+        r#"X model_run 0 10 "pid":1
+        X launch 1 1 "pid":1,"args":{"correlation":1}
+        X gemm 5 7 "cat":"kernel","args":{"correlation":1}
+        X model_run 20 9 "pid":2
+        X launch 21 1 "pid":2,"args":{"correlation":1}
+        X gemm 25 7 "cat":"kernel","args":{"correlation":1}"#,
+    ));
+    assert_eq!([0, 1].map(|at| &found["worst_frames"][at]["overhang_ns"]), [2000, 3000]);
+}

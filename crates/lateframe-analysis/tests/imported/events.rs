@@ -136,3 +136,34 @@ fn threads_are_named_by_metadata_or_by_their_text_ids() {
     let names: Vec<_> = tracks.iter().map(|it| [&it["process"], &it["name"]]).collect();
     assert_eq!(names, [["app", "worker"], ["Spans", "stream 7"]]);
 }
+
+#[test]
+fn unnamed_ends_pair_out_of_order_too() {
+    for lines in ["B b 10\nE - 20\nB a 0\nE - 10", "E - 20\nB b 10\nE - 10\nB a 0"] {
+        assert_eq!(spans(&report(trace(lines))), ["a 1 10 10", "b 1 10 10"]);
+    }
+    let empty_inside = report(trace("B b 10\nB nil 15\nE - 15\nE - 20\nB a 0\nE - 5"));
+    assert_eq!(spans(&empty_inside), ["a 1 5 5", "b 1 10 10", "nil 1 0 0"]);
+}
+
+#[test]
+fn of_spans_that_coincide_the_files_order_says_which_is_outer() {
+    let expected = ["inner 2 6 6", "outer 2 10 4"];
+    assert_eq!(
+        spans(&report(trace("X outer 0 5\nX inner 0 5\nX outer 10 5\nX inner 11 1"))),
+        expected
+    );
+    assert_eq!(
+        spans(&report(trace("X inner 0 5\nX outer 0 5\nX inner 11 1\nX outer 10 5"))),
+        expected
+    );
+}
+
+#[test]
+fn a_global_async_id_pairs_across_processes() {
+    let found = report(trace(
+        r#"b call 0 "id2":{"global":"1"},"pid":1
+                                e call 4 "id2":{"global":"1"},"pid":2"#,
+    ));
+    assert_eq!(spans(&found), ["call 1 4 4"]);
+}

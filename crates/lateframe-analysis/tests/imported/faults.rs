@@ -129,3 +129,20 @@ fn input_up_to_a_limit_is_read_and_past_it_refused() {
         assert!(refusal(&text).contains(words), "{}", refusal(&text));
     }
 }
+
+#[test]
+fn a_lost_end_does_not_swallow_what_follows() {
+    let runs: String = (0..17_000)
+        .map(|at| format!("B run {0}\nB lost {0}.5\nE run {1}\n", 2 * at, 2 * at + 1))
+        .collect();
+    let found = report(trace(&runs));
+    assert_eq!(
+        (spans(&found), &found["health"]["unfinished_spans"]),
+        (vec!["run 17000 17000 17000".into()], &17_000.into())
+    );
+}
+
+#[test]
+fn text_after_the_end_is_refused_even_behind_zeros() {
+    assert!(refusal(trace("X a 0 1") + "\0[]").contains("the end of the file"));
+}

@@ -73,3 +73,16 @@ fn device_work_belongs_to_the_tagged_frame_that_launched_it() {
         [&json!(20_000), &json!(null)]
     );
 }
+
+#[test]
+fn a_frame_is_unfinished_if_its_stage_is_and_a_surplus_end_makes_none() {
+    let found = report(trace(
+        r#"X pre 0 10 "args":{"frame_id":0}
+        X pre 20 1 "args":{"frame_id":"abc"}
+        X pre 30 1 "args":{"frame_id":1}
+        B infer 32 "args":{"frame_id":1}
+        E stray 40 "tid":2,"args":{"frame_id":2}"#,
+    ));
+    assert_eq!(frames(&found), [" 0 10", " 1000000000000 1"]);
+    assert_eq!(found["frames"]["unfinished"], 1);
+}

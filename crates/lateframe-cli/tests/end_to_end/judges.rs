@@ -135,7 +135,10 @@ fn spans_that_start_together_keep_their_names(sandbox: &Sandbox) {
         let (name, ts, dur) = (format!("span {}", at % 97), random.u32(..40), random.u32(..8));
         serde_json::json!({"ph": "X", "name": name, "tid": at % 50, "ts": ts, "dur": dur})
     });
-    fs::write(sandbox.path("ties.json"), events.collect::<Value>().to_string()).unwrap();
+    let never_ended = (0..50)
+        .map(|tid| serde_json::json!({"ph": "B", "name": "open", "tid": tid, "ts": tid % 3}));
+    fs::write(sandbox.path("ties.json"), events.chain(never_ended).collect::<Value>().to_string())
+        .unwrap();
     assert_judges_agree(sandbox, "ties.json", &sandbox.report("ties.json"));
 }
 

@@ -1,10 +1,10 @@
 //! Takes each event as it is read, and puts them in order at the end.
 
-use std::cmp::Reverse;
+use std::convert::Infallible;
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Source;
 use super::emitters::{self, Reading};
@@ -12,8 +12,9 @@ use super::event::Event;
 use super::flows::{self, Point, Step};
 use super::frames::Frames;
 use super::pairing::{self, Edge};
+use super::recent::Recent;
 use super::scalar::Raw;
-use super::store::{Kind, Place, Slice, Store};
+use super::store::{Kind, Place, Slice, Store, sort};
 use super::tracks::{Row, Tracks};
 use super::window::Flaw;
 use crate::Error;
@@ -54,9 +55,13 @@ pub(super) struct Builder<'a> {
     tracks: Tracks,
     /// By row and, for async spans, by what pairs them.
     edges: IndexMap<(usize, Vec<u8>), Vec<Edge>, FxBuildHasher>,
+    global_rows: FxHashMap<Vec<u8>, usize>,
     flow_keys: IndexSet<Vec<u8>, FxBuildHasher>,
     flow_points: Vec<Point>,
     keep_arguments: bool,
+    recent_names: Recent<1, NameId>,
+    recent_threads: Recent<2, usize>,
+    recent_frames: Recent<2, Option<Place>>,
 }
 
 impl<'a> Builder<'a> {
@@ -70,9 +75,13 @@ impl<'a> Builder<'a> {
             is_own_export: false,
             tracks: Tracks::default(),
             edges: IndexMap::default(),
+            global_rows: FxHashMap::default(),
             flow_keys: IndexSet::default(),
             flow_points: Vec::new(),
             keep_arguments,
+            recent_names: Recent::default(),
+            recent_threads: Recent::default(),
+            recent_frames: Recent::default(),
         }
     }
 
@@ -81,7 +90,6 @@ impl<'a> Builder<'a> {
         self.is_own_export |= key == b"otherData" && value.get("exporter").bare() == b"lateframe";
     }
 
-    #[inline(always)]
     pub(super) fn event(&mut self, event: &Event) -> Result<(), Flaw> {
         let &[phase] = event.phase.bare() else {
             // Writers end the array with `{}` to be rid of the last comma.
@@ -117,11 +125,9 @@ impl<'a> Builder<'a> {
         }
         let end = Time(start.0 + duration.unwrap_or(0));
         let Some((row, slice)) = self.slice(event, start, end, None)? else { return Ok(()) };
-        self.store.slices[row].1.push(if duration.is_some() {
-            slice
-        } else {
-            Slice { kind: Kind::Endless, ..slice }
-        });
+        let slice = if duration.is_some() { slice } else { Slice { kind: Kind::Endless, ..slice } };
+        self.frames.cover_slice(&slice);
+        self.store.slices[row].1.push(slice);
         Ok(())
     }
 
@@ -176,7 +182,15 @@ impl<'a> Builder<'a> {
         let forced = Some(row.unwrap_or(Row::Thread));
         let Some((row, slice)) = self.slice(event, time, time, forced)? else { return Ok(()) };
         let is_named = !event.name.bare().is_empty();
-        self.edges.entry((row, key)).or_default().push(Edge { slice, is_begin, is_named });
+        // A span with a global id may end in another process than it began in.
+        let is_global = !key.is_empty() && !event.whole.get("id2").get("global").is_absent();
+        let row = if is_global { *self.global_rows.entry(key.clone()).or_insert(row) } else { row };
+        self.edges.entry((row, key)).or_default().push(Edge {
+            slice,
+            is_begin,
+            is_named,
+            is_displaced: false,
+        });
         Ok(())
     }
 
@@ -200,9 +214,11 @@ impl<'a> Builder<'a> {
             None => (row, kind),
         };
         let row = self.row(event, row);
-        self.store.launches.extend(launch.map(|id| (id, (self.track(row), start))));
+        if let Some(id) = launch {
+            let thread = self.thread(event);
+            self.store.launches.push((id, start, thread));
+        }
         let frame = self.frame(event);
-        self.frames.cover(frame, start, end);
         if self.keep_arguments && event.args.0.len() > b"{}".len() {
             let text = &mut self.store.arguments;
             details.arguments = text.len()..text.len() + event.args.0.len() + 1;
@@ -211,7 +227,9 @@ impl<'a> Builder<'a> {
         if event.has_bind_id {
             self.bound_flow(event, start);
         }
-        let (name, details) = (self.name(&event.name.text())?, self.store.add_details(details));
+        let name =
+            self.recent_names.get_or([event.name], || intern(&event.name.text(), self.tables))?;
+        let details = self.store.add_details(details);
         Ok(Some((row, Slice { start, end, name, frame, details, kind })))
     }
 
@@ -254,27 +272,29 @@ impl<'a> Builder<'a> {
 
     #[inline(always)]
     pub(super) fn frame(&mut self, event: &Event) -> Option<Place> {
-        self.frames.find([event.run, event.run_instance, event.frame_id], self.source, self.tables)
+        let tags = [event.run, event.run_instance, event.frame_id];
+        let mut find = || Ok::<_, Infallible>(self.frames.find(tags, self.source, self.tables));
+        let is_plain = event.run_instance.is_absent() && !event.frame_id.is_absent();
+        let Ok(frame) = if is_plain {
+            self.recent_frames.get_or([event.run, event.frame_id], find)
+        } else {
+            find()
+        };
+        frame
     }
 
-    #[inline]
     pub(super) fn name(&mut self, text: &str) -> Result<NameId, Flaw> {
-        if text.len() > MAX_NAME_LEN {
-            return Err(over_limit("bytes in a name", MAX_NAME_LEN));
-        }
-        let name = self.tables.name(text);
-        match (self.tables.name_count(), self.tables.name_bytes()) {
-            (count, _) if count > MAX_NAMES => Err(over_limit("distinct names", MAX_NAMES)),
-            (_, bytes) if bytes > MAX_NAME_BYTES => {
-                Err(over_limit("bytes of distinct names", MAX_NAME_BYTES))
-            }
-            _ => Ok(name),
-        }
+        intern(text, self.tables)
     }
 
     #[inline(always)]
     fn row(&mut self, event: &Event, row: Row) -> usize {
-        let row = self.tracks.row(event.pid, event.tid, row);
+        let mut find = || Ok::<_, Infallible>(self.tracks.row(event.pid, event.tid, row));
+        let Ok(row) = if row == Row::Thread {
+            self.recent_threads.get_or([event.pid, event.tid], find)
+        } else {
+            find()
+        };
         if row == self.store.slices.len() {
             self.store.slices.push((self.track(row), Vec::new()));
         }
@@ -305,24 +325,24 @@ impl<'a> Builder<'a> {
         } = self;
         let rows_beside = tracks.rows_beside();
         tracks.finish(source, tables);
+        let mut has_pairs = vec![false; store.slices.len()];
         for ((row, _), edges) in edges {
             let (track, mut slices) =
                 (store.slices[row].0, std::mem::take(&mut store.slices[row].1));
             let known = slices.len();
             let surplus = pairing::pair(edges, &mut slices, &mut store);
-            // A tag on either edge is the whole span's.
-            for slice in slices[known..].iter().filter(|slice| slice.end < Time::MAX) {
-                frames.cover(slice.frame, slice.start, slice.end);
-            }
+            slices[known..].iter().for_each(|slice| frames.cover_slice(slice));
+            has_pairs[row] = true;
             faults.surplus_ends +=
                 surplus.ok_or_else(|| super::replay::too_deep(path, &tables[track].name))?;
             store.slices[row].1 = slices;
         }
-        for (_, slices) in &mut store.slices {
-            // Of two that coincide, the outer one is usually written later, as it ends later.
-            slices.reverse();
-            slices.sort_by_key(|slice| (slice.start, Reverse(slice.end)));
-        }
+        store
+            .slices
+            .iter_mut()
+            .zip(has_pairs)
+            .for_each(|((_, slices), has_pairs)| sort(slices, has_pairs));
+        store.launches.sort_unstable();
         flows::link(flow_points, &rows_beside, u64::from(source.0) << 36, &mut store);
 
         let launch_frames = (!store.launches.is_empty() && !frames.is_empty()).then(|| {
@@ -336,6 +356,21 @@ impl<'a> Builder<'a> {
             Intervals::new(&tagged.collect::<Vec<_>>(), tables)
         });
         Ok(Source { path: path.to_owned(), store, frames, launch_frames, faults })
+    }
+}
+
+#[inline(never)]
+fn intern(text: &str, tables: &mut Tables) -> Result<NameId, Flaw> {
+    if text.len() > MAX_NAME_LEN {
+        return Err(over_limit("bytes in a name", MAX_NAME_LEN));
+    }
+    let name = tables.name(text);
+    match (tables.name_count(), tables.name_bytes()) {
+        (count, _) if count > MAX_NAMES => Err(over_limit("distinct names", MAX_NAMES)),
+        (_, bytes) if bytes > MAX_NAME_BYTES => {
+            Err(over_limit("bytes of distinct names", MAX_NAME_BYTES))
+        }
+        _ => Ok(name),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::event::Event;
+use super::pattern::Pattern;
 use super::scalar::Raw;
 use super::window::{Fault, Window};
 
@@ -21,8 +22,13 @@ pub(super) fn read(mut window: Window, builder: &mut Builder) -> Result<(), Faul
             builder.faults.cut_at = Some(place);
             Ok(())
         }
-        Ok(()) if window.peek()?.is_some_and(|byte| byte != 0) => {
-            Err(window.unexpected("the end of the file"))
+        Ok(()) => {
+            while window.take(0)? {}
+            if window.peek()?.is_some() {
+                Err(window.unexpected("the end of the file"))
+            } else {
+                Ok(())
+            }
         }
         other => other,
     };
@@ -63,9 +69,10 @@ fn events(window: &mut Window, builder: &mut Builder, has_events: &mut bool) -> 
         return Err(window.unexpected("an array of events"));
     }
     *has_events = true;
+    let mut pattern = Pattern::default();
     while !window.take(b']')? {
         if window.peek()? == Some(b'{') {
-            window.value(|parser| builder.event(&Event::parse(parser)?))?;
+            event(window, builder, &mut pattern)?;
         } else {
             window.value(|parser| Ok(parser.next_skip()?))?;
             builder.faults.not_events += 1;
@@ -75,4 +82,24 @@ fn events(window: &mut Window, builder: &mut Builder, has_events: &mut bool) -> 
         }
     }
     Ok(())
+}
+
+#[inline(always)]
+fn event(window: &mut Window, builder: &mut Builder, pattern: &mut Pattern) -> Result<(), Fault> {
+    let mut refusal = None;
+    let is_taken = window.offer(|text| {
+        let mut event = Event::default();
+        let len = pattern.apply(text, &mut event)?;
+        builder.event(&event).map_err(|flaw| refusal = Some(flaw)).ok().map(|()| len)
+    });
+    match refusal {
+        Some(flaw) => window.recover(flaw),
+        None if is_taken => Ok(()),
+        None => window.value(|parser| {
+            let mut event = Event::default();
+            event.parse(parser)?;
+            pattern.learn(&mut event);
+            builder.event(&event)
+        }),
+    }
 }

@@ -4,6 +4,8 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::scalar::Raw;
 
+pub(super) const FIELDS: usize = 12;
+
 #[derive(Default)]
 pub(super) struct Event<'a> {
     pub(super) phase: Raw<'a>,
@@ -28,36 +30,35 @@ pub(super) struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// The parser is at the event's `{`.
+    /// Fills in an empty event. The parser is at its `{`.
     #[inline(always)]
-    pub(super) fn parse(parser: &mut Jiter<'a>) -> Result<Self, JiterError> {
-        let mut event = Self::default();
+    pub(super) fn parse(&mut self, parser: &mut Jiter<'a>) -> Result<(), JiterError> {
         let mut unused = Raw::default();
         let mut key = parser.next_object_bytes()?;
         while let Some(name) = key {
             let field = match name {
-                b"ph" => &mut event.phase,
-                b"name" => &mut event.name,
-                b"cat" => &mut event.category,
-                b"pid" => &mut event.pid,
-                b"tid" => &mut event.tid,
-                b"ts" => &mut event.ts,
-                b"dur" => &mut event.dur,
+                b"ph" => &mut self.phase,
+                b"name" => &mut self.name,
+                b"cat" => &mut self.category,
+                b"pid" => &mut self.pid,
+                b"tid" => &mut self.tid,
+                b"ts" => &mut self.ts,
+                b"dur" => &mut self.dur,
                 b"args" => {
-                    event.parse_arguments(parser)?;
+                    self.parse_arguments(parser)?;
                     key = parser.next_key_bytes()?;
                     continue;
                 }
                 other => {
-                    event.has_bind_id |= other == b"bind_id";
+                    self.has_bind_id |= other == b"bind_id";
                     &mut unused
                 }
             };
             *field = Raw::next(parser)?;
             key = parser.next_key_bytes()?;
         }
-        event.whole = Raw(parser.slice_to_current(0));
-        Ok(event)
+        self.whole = Raw(parser.slice_to_current(0));
+        Ok(())
     }
 
     #[inline(always)]
@@ -85,6 +86,25 @@ impl<'a> Event<'a> {
         }
         self.args = Raw(parser.slice_to_current(start));
         Ok(())
+    }
+
+    /// The fields that each hold one value, by a number below [`FIELDS`].
+    #[inline(always)]
+    pub(super) fn field(&mut self, number: usize) -> &mut Raw<'a> {
+        match number {
+            0 => &mut self.phase,
+            1 => &mut self.name,
+            2 => &mut self.category,
+            3 => &mut self.pid,
+            4 => &mut self.tid,
+            5 => &mut self.ts,
+            6 => &mut self.dur,
+            7 => &mut self.frame_id,
+            8 => &mut self.run,
+            9 => &mut self.run_instance,
+            10 => &mut self.batch,
+            _ => &mut self.correlation,
+        }
     }
 
     pub(super) fn is_of(&self, category: &str) -> bool {

@@ -4,8 +4,11 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::scalar::Raw;
-use super::store::Place;
+use super::store::{Kind, Place, Slice};
 use crate::model::{FrameEvent, FrameId, FrameStep, RunId, Sink, SourceId, Tables, Time};
+
+/// Clear of the ids that a file gives as numbers.
+const FIRST_TEXT_ID: u64 = 1_000_000_000_000;
 
 struct Frame {
     id: FrameId,
@@ -21,9 +24,9 @@ struct Frame {
 pub(super) struct Frames {
     frames: Vec<Frame>,
     places: FxHashMap<FrameId, Option<Place>>,
-    /// By name, as it was written, and by instance.
-    runs: FxHashMap<Box<[u8]>, Vec<(i128, RunId)>>,
-    /// Ids that are not numbers, which are numbered as they are met.
+    /// By name and instance.
+    runs: FxHashMap<(String, i128), RunId>,
+    /// Ids that are not whole numbers, which are numbered as they are met.
     pub(super) text_ids: IndexSet<Box<[u8]>, FxBuildHasher>,
 }
 
@@ -37,7 +40,7 @@ impl Frames {
     }
 
     /// The frame of these tags. A negative id is none.
-    #[inline]
+    #[inline(never)]
     pub(super) fn find(
         &mut self,
         [run, instance, id]: [Raw; 3],
@@ -47,18 +50,15 @@ impl Frames {
         if id.bare().is_empty() {
             return None;
         }
-        let id = match id.scaled(0) {
-            Some(number) => u64::try_from(number).ok()?,
-            None => self.text_ids.insert_full(id.bare().into()).0 as u64,
+        let id = match id.scaled(3).filter(|thousandths| thousandths % 1000 == 0) {
+            Some(thousandths) => u64::try_from(thousandths / 1000).ok()?,
+            None => FIRST_TEXT_ID + self.text_ids.insert_full(id.bare().into()).0 as u64,
         };
-        let instance = if instance.is_absent() { 1 } else { instance.scaled(0).unwrap_or(1) };
-        let known =
-            self.runs.get(run.bare()).and_then(|runs| runs.iter().rfind(|it| it.0 == instance));
-        let run = known.map(|it| it.1).unwrap_or_else(|| {
-            let id = tables.add_run(source, &run.text(), None);
-            self.runs.entry(run.bare().into()).or_default().push((instance, id));
-            id
-        });
+        let key = (run.text().into_owned(), instance.scaled(0).unwrap_or(1));
+        let run = *self
+            .runs
+            .entry(key)
+            .or_insert_with_key(|(name, _)| tables.add_run(source, name, None));
         let id = FrameId { run, id };
         *self.places.entry(id).or_insert_with(|| {
             let ending = Some(FrameStep::Finish);
@@ -78,6 +78,17 @@ impl Frames {
         if let Some(frame) = place.map(|at| &mut self.frames[at.index()]).filter(|it| !it.is_fixed)
         {
             (frame.first, frame.last) = (frame.first.min(start), frame.last.max(end));
+        }
+    }
+
+    /// Takes in a span of its frame. One that never ended leaves the frame unfinished.
+    #[inline]
+    pub(super) fn cover_slice(&mut self, slice: &Slice) {
+        let is_open = matches!(slice.kind, Kind::Unfinished | Kind::Endless);
+        self.cover(slice.frame, slice.start, if is_open { slice.start } else { slice.end });
+        if let Some(frame) = slice.frame.filter(|_| is_open).map(|at| &mut self.frames[at.index()])
+        {
+            frame.ending = frame.ending.filter(|_| frame.is_fixed);
         }
     }
 

@@ -10,6 +10,8 @@ mod event;
 mod flows;
 mod frames;
 mod pairing;
+mod pattern;
+mod recent;
 mod replay;
 mod scalar;
 mod store;

@@ -12,11 +12,14 @@ pub(super) struct Edge {
     pub(super) slice: Slice,
     pub(super) is_begin: bool,
     pub(super) is_named: bool,
+    /// An end whose place among the edges of its instant says nothing.
+    pub(super) is_displaced: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Balance {
     open: u32,
+    begins_to_come: u32,
     ends_to_come: u32,
 }
 
@@ -26,6 +29,7 @@ struct Pairer<'a> {
     /// Each with the time that spans inside it have taken.
     open: Vec<(Slice, u64)>,
     names: FxHashMap<NameId, Balance>,
+    unnamed_ends_to_come: usize,
     surplus_ends: u64,
 }
 
@@ -36,22 +40,38 @@ pub(super) fn pair(
     slices: &mut Vec<Slice>,
     store: &mut Store,
 ) -> Option<u64> {
-    let in_order = edges.is_sorted_by_key(|edge| edge.slice.start);
-    edges.sort_by_key(|edge| edge.slice.start);
+    if !edges.is_sorted_by_key(|edge| edge.slice.start) {
+        // An unnamed end keeps its place only straight after an edge of its instant, as time goes on.
+        for at in 0..edges.len() {
+            let time = |at: usize| edges.get(at).map(|edge| edge.slice.start);
+            let in_step =
+                time(at.wrapping_sub(1)) == time(at) && time(at + 1).or(time(at)) >= time(at);
+            edges[at].is_displaced = !edges[at].is_begin && (edges[at].is_named || !in_step);
+        }
+        edges.sort_by_key(|edge| edge.slice.start);
+    }
+    let (open, names) = Default::default();
     let mut pairer =
-        Pairer { store, slices, open: Vec::new(), names: FxHashMap::default(), surplus_ends: 0 };
-    for end in edges.iter().filter(|edge| !edge.is_begin && edge.is_named) {
-        pairer.names.entry(end.slice.name).or_default().ends_to_come += 1;
+        Pairer { store, slices, open, names, unnamed_ends_to_come: 0, surplus_ends: 0 };
+    for edge in &edges {
+        match (edge.is_begin, edge.is_named) {
+            (true, _) => pairer.balance(edge.slice.name).begins_to_come += 1,
+            (false, true) => pairer.balance(edge.slice.name).ends_to_come += 1,
+            (false, false) => pairer.unnamed_ends_to_come += 1,
+        }
     }
     let mut later = Vec::new();
     for instant in edges.chunk_by(|a, b| a.slice.start == b.slice.start) {
-        // In a file that is out of order, the order within an instant says nothing either. What is
-        // open then ends first, and an end that names nothing open waits for the begins.
-        let is_shuffled = |edge: &Edge| !in_order && !edge.is_begin && edge.is_named;
-        for end in instant.iter().filter(|edge| is_shuffled(edge)) {
-            if pairer.balance(end.slice.name).open > 0 { pairer.end(end) } else { later.push(end) }
+        // What is open ends first, and an end that has nothing to close waits for the begins.
+        for end in instant.iter().filter(|edge| edge.is_displaced) {
+            let has_begun = if end.is_named {
+                pairer.balance(end.slice.name).open > 0
+            } else {
+                !pairer.open.is_empty()
+            };
+            if has_begun { pairer.end(end) } else { later.push(end) }
         }
-        for edge in instant.iter().filter(|edge| !is_shuffled(edge)).chain(later.drain(..)) {
+        for edge in instant.iter().filter(|edge| !edge.is_displaced).chain(later.drain(..)) {
             if edge.is_begin { pairer.begin(edge)? } else { pairer.end(edge) }
         }
     }
@@ -69,7 +89,8 @@ impl Pairer<'_> {
     }
 
     fn begin(&mut self, edge: &Edge) -> Option<()> {
-        self.balance(edge.slice.name).open += 1;
+        let balance = self.balance(edge.slice.name);
+        (balance.open, balance.begins_to_come) = (balance.open + 1, balance.begins_to_come - 1);
         self.open.push((edge.slice, 0));
         (self.open.len() <= MAX_DEPTH).then_some(())
     }
@@ -79,6 +100,7 @@ impl Pairer<'_> {
             self.surplus_ends += 1;
             return;
         };
+        while self.open.len() > place + 1 && self.give_up_on_innermost() {}
         let (mut slice, inner_ns) = self.open.remove(place);
         self.balance(slice.name).open -= 1;
         (slice.end, slice.frame) = (edge.slice.start, slice.frame.or(edge.slice.frame));
@@ -104,10 +126,23 @@ impl Pairer<'_> {
         self.slices.push(slice);
     }
 
+    /// A span that outlives the one around it, with no end to spare for it, has lost its own.
+    fn give_up_on_innermost(&mut self) -> bool {
+        let has_end =
+            |name: &NameId| self.names[name].ends_to_come > self.names[name].begins_to_come;
+        let is_lost =
+            |(open, _): &mut (Slice, u64)| self.unnamed_ends_to_come == 0 && !has_end(&open.name);
+        let Some((slice, _)) = self.open.pop_if(is_lost) else { return false };
+        self.balance(slice.name).open -= 1;
+        self.slices.push(Slice { kind: Kind::Endless, ..slice });
+        true
+    }
+
     /// The format gives an end's name no meaning, and some writers put anything there. So an end that
     /// names nothing open closes the innermost span, unless that has an end of its own to come.
     fn place_of(&mut self, end: &Edge) -> Option<usize> {
         if !end.is_named {
+            self.unnamed_ends_to_come -= 1;
             return self.open.len().checked_sub(1);
         }
         let own = self.balance(end.slice.name);

@@ -82,7 +82,7 @@ impl Source {
             (
                 self.frames.text_ids.len() as u64,
                 "frame id",
-                "not numeric, so numbered from 0 as met",
+                "not a whole number, so numbered from 10^12 as met",
             ),
         ]);
         Health {
@@ -139,9 +139,15 @@ impl<'a> Thread<'a> {
             let slice = self.open[place].0;
             player.details = player.details_of(slice);
             self.nesting.end(place, slice.end, player);
-            let inside = self.open.split_off(place + 1);
-            self.open.pop();
-            inside.into_iter().for_each(|(slice, _)| self.push(slice));
+            if place + 1 == self.open.len() {
+                self.open.pop();
+            } else {
+                self.open
+                    .split_off(place)
+                    .into_iter()
+                    .skip(1)
+                    .for_each(|(slice, _)| self.push(slice));
+            }
         }
     }
 
@@ -170,8 +176,7 @@ impl<'a, S: Sink> Player<'a, S> {
     fn play_alone(&mut self, track: TrackId, slice: &Slice) {
         let Slice { start, end, name, kind, .. } = *slice;
         self.details = self.details_of(slice);
-        let launch =
-            self.details.and_then(|it| self.source.store.launches.get(&it.launch?)).copied();
+        let launch = self.details.and_then(|it| self.source.store.launch(it.launch?, start));
         self.early_kernels +=
             u64::from(kind == Kind::Device && launch.is_some_and(|(_, time)| start < time));
         let launched_for = launch.zip(self.source.launch_frames.as_ref());

@@ -52,20 +52,21 @@ impl<'a> Raw<'a> {
     /// A number, quoted or not, times 10^`shift` and rounded to the nearest integer.
     ///
     /// An `f64` would lose up to 125 ns of a time in microseconds since 1970.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scaled(self, shift: u32) -> Option<i128> {
         let text = self.bare();
         let (mut digits, mut point) = (0u64, text.len());
         for (at, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' if at < 19 => digits = digits * 10 + u64::from(byte - b'0'),
-                b'.' if point == text.len() && at > 0 => point = at + 1,
+            match byte.wrapping_sub(b'0') {
+                digit @ 0..=9 => digits = digits.wrapping_mul(10).wrapping_add(digit.into()),
+                _ if byte == b'.' && point == text.len() && at > 0 => point = at + 1,
                 _ => return scaled_in_full(text.trim_ascii(), shift),
             }
         }
-        match shift.checked_sub((text.len() - point) as u32) {
-            Some(zeros) if !text.is_empty() => {
-                Some(i128::from(digits) * i128::from(10u64.pow(zeros)))
+        let zeros = (shift as usize).wrapping_sub(text.len() - point);
+        match [1u64, 10, 100, 1000].get(zeros) {
+            Some(&scale) if (1..=19).contains(&text.len()) => {
+                Some(i128::from(digits) * i128::from(scale))
             }
             _ => scaled_in_full(text, shift),
         }

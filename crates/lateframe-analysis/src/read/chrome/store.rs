@@ -74,12 +74,21 @@ pub(super) struct Store {
     pub(super) arguments: Vec<u8>,
     pub(super) batches: Vec<FrameId>,
     pub(super) links: Vec<Link>,
-    pub(super) launches: rustc_hash::FxHashMap<u64, (TrackId, Time)>,
+    /// Each one's id, time and thread. In that order, once the file has been read.
+    pub(super) launches: Vec<(u64, Time, TrackId)>,
     pub(super) markers: Vec<Marker>,
     pub(super) counters: Vec<Counter>,
 }
 
 impl Store {
+    /// Files merged from several processes repeat ids, so it is the last before `start`, if any.
+    pub(super) fn launch(&self, id: u64, start: Time) -> Option<(TrackId, Time)> {
+        let after = self.launches.partition_point(|launch| (launch.0, launch.1) <= (id, start));
+        let near = self.launches[..after].last().into_iter().chain(self.launches.get(after));
+        near.filter(|launch| launch.0 == id).map(|&(_, time, track)| (track, time)).next()
+    }
+
+    #[inline(always)]
     pub(super) fn add_details(&mut self, details: Details) -> Option<Place> {
         (details != Details::default()).then(|| self.details.push(details))?;
         Place::last_of(&self.details)
@@ -96,4 +105,32 @@ pub(super) fn details_mut<'a>(
         *place = Place::last_of(all);
     }
     &mut all[place.map_or(0, Place::index)]
+}
+
+/// Puts slices in order of start, and then longest first. Of two that coincide, the outer is the
+/// first where the file is in order of start, and otherwise the last, as pairs always are.
+///
+/// Most files are in order of start or of end, and then each slice moves back only past those inside
+/// it. That needs no second buffer, and a general sort takes over where it would be slow.
+pub(super) fn sort(slices: &mut [Slice], has_pairs: bool) {
+    let key = |slice: &Slice| (slice.start, std::cmp::Reverse(slice.end));
+    if !has_pairs && slices.is_sorted_by_key(key) {
+        return;
+    }
+    let mut moves_left = 16 * slices.len();
+    for at in 1..slices.len() {
+        let slice = slices[at];
+        let passed =
+            slices[..at].iter().rev().take_while(|earlier| key(earlier) >= key(&slice)).count();
+        let Some(left) = moves_left.checked_sub(passed) else {
+            slices[at..].reverse();
+            slices.rotate_left(at);
+            return slices.sort_by_key(key);
+        };
+        if passed > 0 {
+            moves_left = left;
+            slices.copy_within(at - passed..at, at - passed + 1);
+            slices[at - passed] = slice;
+        }
+    }
 }

@@ -48,7 +48,7 @@ impl Tracks {
     }
 
     /// Counts from 0. Adding `Tables::tracks`'s length gives the id that the track will have.
-    #[inline]
+    #[inline(never)]
     pub(super) fn row(&mut self, pid: Raw, tid: Raw, row: Row) -> usize {
         let tid = if row == Row::Async { Id::Number(0) } else { self.id(tid) };
         let key = (self.id(pid), tid, row);

@@ -117,8 +117,14 @@ impl Window {
         }
     }
 
+    /// Offers what is in the window to `take`, which says how much it took, if anything.
+    #[inline(always)]
+    pub(super) fn offer(&mut self, take: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
+        take(&self.buffer[self.start..self.end]).map(|len| self.start += len).is_some()
+    }
+
     #[cold]
-    fn recover(&mut self, flaw: Flaw) -> Result<(), Fault> {
+    pub(super) fn recover(&mut self, flaw: Flaw) -> Result<(), Fault> {
         let error = match flaw {
             Flaw::Json(error) => error,
             Flaw::Meaning(problem) => {

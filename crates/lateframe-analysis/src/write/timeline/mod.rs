@@ -15,12 +15,13 @@ use std::io::{self, Write};
 
 use canvas::{Canvas, Form, Item, Row};
 use rows::{Owner, Rows};
+use rustc_hash::FxHashSet;
 
 use super::Exporter;
 use crate::analyse::{Frame, FrameLog, Outcome};
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Shape, Sink, Span, Tables, Time,
-    Value,
+    TrackId, Value,
 };
 
 /// The arguments that put an event in a frame.
@@ -46,6 +47,8 @@ struct Timeline<'a, C> {
     /// Where each frame's arrow touches a stage, and where each link starts and ends.
     stops: Vec<(FrameId, Time, Row)>,
     links: Vec<(Link, Time, Row)>,
+    /// Where a span started with a parent that has yet to come.
+    ties: FxHashSet<(TrackId, i64)>,
 }
 
 /// Above the ids of links.
@@ -56,8 +59,8 @@ fn flow(frame: &FrameId) -> u64 {
 
 impl<'a, C: Canvas> Timeline<'a, C> {
     fn new(tables: &'a Tables, frames: FrameLog, canvas: C) -> Self {
-        let (stops, links) = Default::default();
-        Self { tables, rows: Rows::new(tables, canvas), frames, stops, links }
+        let (stops, links, ties) = Default::default();
+        Self { tables, rows: Rows::new(tables, canvas), frames, stops, links, ties }
     }
 
     fn tags(&self, frames: &[FrameId]) -> Vec<(&'static str, Value)> {
@@ -151,13 +154,25 @@ fn borrowed<'a>(fixed: &'a [(&str, Value)]) -> Vec<(Cow<'a, str>, &'a Value)> {
 
 impl<C: Canvas> Sink for Timeline<'_, C> {
     const WANTS_ARGUMENTS: bool = true;
-    const WANTS_PARENTS: bool = !C::DRAWS_ARROWS;
+    const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
         let (tables, owner, start) = (self.tables, Owner::Track(span.track), span.start);
-        let on_lane = matches!(span.shape, Shape::Crossing | Shape::Free | Shape::Overlay);
-        let row =
-            if on_lane { self.rows.free(owner, start, span.end) } else { self.rows.own(owner) };
+        // In JSON, a begin with no end goes astray after a child that starts with it.
+        let follows_child = C::DRAWS_ARROWS && self.ties.remove(&(span.track, start.0));
+        if C::DRAWS_ARROWS && span.starts_with_parent {
+            self.ties.insert((span.track, start.0));
+        }
+        let until = match span.shape {
+            Shape::Crossing | Shape::Free | Shape::Overlay => Some(span.end),
+            Shape::Unfinished if follows_child => Some(Time::MAX),
+            _ => None,
+        };
+        let on_lane = until.is_some();
+        let row = match until {
+            Some(end) => self.rows.free(owner, start, end),
+            None => self.rows.own(owner),
+        };
         let form = match span.shape {
             Shape::Unfinished => Form::NeverEnded,
             Shape::EndLost => Form::Instant,

@@ -26,6 +26,9 @@ fn read_layer(builder: &mut Builder, event: &Event, reading: &mut Reading) -> Re
         // A GPU provider's kernels come with no thread, and repeat their node's operator.
         (reading.row, reading.kind) =
             (Row::Device(Some(builder.tables.domain("gpu"))), Kind::Device);
+        // They name no launch either, so each stands for its own, at its start.
+        let id = Some(u64::MAX - builder.faults.events);
+        (reading.launch, reading.details.launch) = (id, id);
     } else if !event.name.bare().ends_with(b"_fence_before")
         && !event.name.bare().ends_with(b"_fence_after")
     {

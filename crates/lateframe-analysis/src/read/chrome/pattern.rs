@@ -1,0 +1,107 @@
+//! Spares the parser the keys of an event that is written just like the one before.
+//!
+//! Most of a trace's text is the same keys in the same order. Where the bytes between the values
+//! are those that the parser last accepted, only the values go through it.
+
+use std::ops::Range;
+
+use jiter::Jiter;
+
+use super::event::{Event, FIELDS};
+use super::scalar::Raw;
+
+/// The most events to leave to the parser after a miss, in a file where events mostly differ.
+const LONGEST_REST: u32 = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Next {
+    ArgumentsStart,
+    /// The value of this one of [`Event::field`].
+    Value(usize),
+    ArgumentsEnd,
+    End,
+}
+
+#[derive(Default)]
+pub(super) struct Pattern {
+    example: Vec<u8>,
+    /// Bytes of `example` that must repeat, and what comes after them.
+    steps: Vec<(Range<usize>, Next)>,
+    has_bind_id: bool,
+    has_input_index: bool,
+    /// Doubles with each miss, and falls with each hit.
+    doubt: u32,
+    resting: u32,
+}
+
+impl Pattern {
+    /// Fills in the empty `event` from the start of `text`, and returns its length.
+    #[inline(always)]
+    pub(super) fn apply<'a>(&mut self, text: &'a [u8], event: &mut Event<'a>) -> Option<usize> {
+        if self.resting > 0 {
+            return None;
+        }
+        let len = self.follow(text, event);
+        match len {
+            Some(_) => self.doubt = self.doubt.saturating_sub(1),
+            None => (self.resting, self.doubt) = (self.doubt, LONGEST_REST.min(2 * self.doubt + 1)),
+        }
+        len
+    }
+
+    #[inline(always)]
+    fn follow<'a>(&self, text: &'a [u8], event: &mut Event<'a>) -> Option<usize> {
+        let (mut rest, mut arguments) = (text, text);
+        for (literal, next) in &self.steps {
+            rest = rest.strip_prefix(self.example.get(literal.clone())?)?;
+            match *next {
+                Next::Value(field) => {
+                    let mut parser = Jiter::new(rest);
+                    *event.field(field) = Raw::next(&mut parser).ok()?;
+                    rest = rest.get(parser.current_index()..)?;
+                }
+                Next::ArgumentsStart => arguments = rest,
+                Next::ArgumentsEnd => event.args = Raw(&arguments[..arguments.len() - rest.len()]),
+                Next::End => {
+                    (event.has_bind_id, event.has_input_index) =
+                        (self.has_bind_id, self.has_input_index);
+                    event.whole = Raw(&text[..text.len() - rest.len()]);
+                    return Some(event.whole.0.len());
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes an event that the parser has read as the new example, unless it is resting.
+    pub(super) fn learn(&mut self, event: &mut Event) {
+        self.resting = self.resting.saturating_sub(1);
+        if self.resting > 0 {
+            return;
+        }
+        let (whole, args) = (event.whole.0, event.args);
+        let place = |raw: Raw| {
+            let start = std::ptr::from_ref(raw.0.first()?).addr() - whole.as_ptr().addr();
+            Some(start..start + raw.0.len())
+        };
+        let point = |at: usize, next| (at..at, next);
+        self.steps.clear();
+        self.steps
+            .extend((0..FIELDS).filter_map(|at| Some((place(*event.field(at))?, Next::Value(at)))));
+        if let Some(args) = place(args) {
+            self.steps.extend([
+                point(args.start, Next::ArgumentsStart),
+                point(args.end, Next::ArgumentsEnd),
+            ]);
+        }
+        self.steps.push(point(whole.len(), Next::End));
+        self.steps.sort_unstable_by_key(|(value, next)| (value.start, *next));
+        // So far each step holds its value's bytes, and it needs those before them.
+        let mut from = 0;
+        for (bytes, _) in &mut self.steps {
+            (*bytes, from) = (from..bytes.start, bytes.end);
+        }
+        whole.clone_into(&mut self.example);
+        (self.has_bind_id, self.has_input_index) = (event.has_bind_id, event.has_input_index);
+    }
+}
