@@ -31,6 +31,9 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode> {
+    if matches!(command, Command::Report(_) | Command::Export(_)) {
+        allow_many_files();
+    }
     match command {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Report(arguments) => {
@@ -57,4 +60,16 @@ fn run(command: Command) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Each trace stays open, and a fleet has more than the usual soft limit of 1,024.
+fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls only fill in and read `limit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }

@@ -9,6 +9,7 @@ use crate::harness::{Sandbox, run, spans, tests};
 tests![
     recordings_of_one_boot_join_by_run_and_id,
     other_clocks_are_unaligned_and_pool_their_statistics,
+    a_fleet_may_have_more_files_than_the_soft_limit,
     a_trace_of_either_kind_may_come_on_standard_input,
 ];
 
@@ -62,6 +63,15 @@ fn other_clocks_are_unaligned_and_pool_their_statistics(sandbox: &Sandbox) {
         export.stdout.contains("(board.json, unaligned)")
             && export.stdout.contains(r#""ts":0.000,"dur":9000000.000"#)
     );
+}
+
+fn a_fleet_may_have_more_files_than_the_soft_limit(sandbox: &Sandbox) {
+    sandbox.record("", || spans("work", 1));
+    let mut shell = sandbox.inside(std::process::Command::new("sh"));
+    let script =
+        r#"for n in $(seq 99); do cp trace.lft $n.lft; done; ulimit -Sn 32; "$0" report *.lft"#;
+    let ran = run(shell.args(["-c", script, crate::harness::LATEFRAME])).expect(0);
+    assert!(ran.stdout.starts_with("100 traces: 100 spans"));
 }
 
 fn a_trace_of_either_kind_may_come_on_standard_input(sandbox: &Sandbox) {
