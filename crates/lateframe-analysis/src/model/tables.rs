@@ -109,7 +109,7 @@ impl Tables {
         id
     }
 
-    pub(crate) fn source_ids(&self) -> impl Iterator<Item = SourceId> {
+    pub(crate) fn source_ids(&self) -> impl Iterator<Item = SourceId> + use<> {
         (0..self.sources.len() as u32).map(SourceId)
     }
 

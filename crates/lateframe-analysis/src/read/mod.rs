@@ -17,7 +17,7 @@ use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
+use crate::model::{Health, Sink, Tables, Warmup, units};
 
 /// One or more open traces.
 ///
@@ -25,7 +25,7 @@ use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 /// memory, since their events may come in any order.
 pub struct Trace {
     pub(crate) tables: Tables,
-    /// By `SourceId`.
+    /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
     progress: Progress,
@@ -96,7 +96,7 @@ impl Trace {
     /// Takes frames from the spans that the user names, or else from those that emitters are known by.
     fn find_frames(&mut self, chosen: Option<&str>) -> Result<(), Error> {
         let mut satisfied = chosen.is_none();
-        for (source, id) in self.sources.iter_mut().zip((0..).map(SourceId)) {
+        for (source, id) in self.sources.iter_mut().zip(self.tables.source_ids()) {
             let names = match &source.events {
                 Events::Chrome(chrome) if chrome.has_frames() => {
                     let label = &self.tables[id].label;
@@ -132,7 +132,7 @@ impl Trace {
 
     pub(crate) fn replay(&self, sink: &mut impl Sink) -> Result<Health, Error> {
         let mut all: Option<Health> = None;
-        for (source, id) in self.sources.iter().zip((0..).map(SourceId)) {
+        for (source, id) in self.sources.iter().zip(self.tables.source_ids()) {
             sink.source(id);
             let (tables, progress) = (&self.tables, &self.progress);
             let mut health = match &source.span_frames {
