@@ -19,7 +19,8 @@ mod model;
 mod read;
 mod write;
 
-pub use analyse::Report;
+pub use analyse::{Explanation, Report};
 pub use error::Error;
+pub use model::Selection;
 pub use read::{Options, Trace};
-pub use write::{ExportFormat, ReportFormat, Selection, Table};
+pub use write::{ExportFormat, Format, ReportFormat, Table};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lateframe_analysis::{Options, ReportFormat, Selection};
+use lateframe_analysis::{Format, Options, ReportFormat, Selection};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -23,6 +23,8 @@ pub(crate) enum Command {
     Record(Record),
     /// Show frame latency, and where the time went
     Report(Report),
+    /// Say why frames were late or dropped
+    Explain(Explain),
     /// Convert traces to a timeline, a flame graph or tables
     Export(Export),
     /// Save what a running recording holds now, without disturbing it
@@ -81,6 +83,31 @@ pub(crate) struct Report {
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Explain {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// Explain only these frames, late or not, such as 7,410-415
+    #[arg(long, alias = "frames", value_name = "IDS", value_delimiter = ',', value_parser = parse_ids)]
+    id: Vec<RangeInclusive<u64>>,
+    /// Explain only the frames of this run
+    #[arg(long, value_name = "NAME")]
+    run: Option<String>,
+    /// How to render the explanation
+    #[arg(long, value_enum, ignore_case = true, default_value_t = TextOrJson::Text)]
+    pub(crate) format: TextOrJson,
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+impl Explain {
+    pub(crate) fn selection(&self) -> Selection {
+        let selection = self.id.iter().cloned().fold(Selection::all(), Selection::frames);
+        self.run.iter().fold(selection, Selection::run)
+    }
 }
 
 #[derive(Args)]
@@ -167,14 +194,32 @@ pub(crate) enum ReportAs {
     Text,
     Json,
     Csv,
+    Html,
 }
 
-impl From<ReportAs> for ReportFormat {
-    fn from(format: ReportAs) -> Self {
+impl ReportAs {
+    /// `None` for the page, which needs more than a report's figures.
+    pub(crate) fn of_figures(self) -> Option<ReportFormat> {
+        match self {
+            Self::Text => Some(ReportFormat::Text),
+            Self::Json => Some(ReportFormat::Json),
+            Self::Csv => Some(ReportFormat::Csv),
+            Self::Html => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum TextOrJson {
+    Text,
+    Json,
+}
+
+impl From<TextOrJson> for Format {
+    fn from(format: TextOrJson) -> Self {
         match format {
-            ReportAs::Text => Self::Text,
-            ReportAs::Json => Self::Json,
-            ReportAs::Csv => Self::Csv,
+            TextOrJson::Text => Self::Text,
+            TextOrJson::Json => Self::Json,
         }
     }
 }

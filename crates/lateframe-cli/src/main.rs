@@ -1,5 +1,6 @@
 //! The `lateframe` command: arguments in, library calls out.
 
+mod answers;
 mod arguments;
 mod child;
 mod export;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use lateframe_analysis::{Error, Trace};
+use lateframe_analysis::Error;
 
 use arguments::{Arguments, Command};
 use output::Output;
@@ -31,21 +32,13 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode> {
-    if matches!(command, Command::Report(_) | Command::Export(_)) {
+    if !matches!(command, Command::Record(_)) {
         allow_many_files();
     }
     match command {
         Command::Record(arguments) => return record::run(&arguments),
-        Command::Report(arguments) => {
-            let (traces, options) =
-                (&arguments.input.traces, arguments.input.options().skip_arguments());
-            let mut out = Output::open(arguments.output.as_deref(), traces)?;
-            let report =
-                progress::shown(options, |options| Trace::open_all(traces, options)?.report())?;
-            report.write(arguments.format.into(), out.writer())?;
-            out.commit()?;
-            output::warn(report.warnings());
-        }
+        Command::Report(arguments) => answers::report(&arguments)?,
+        Command::Explain(arguments) => answers::explain(&arguments)?,
         Command::Export(arguments) => output::warn(&export::run(&arguments)?),
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;

@@ -59,6 +59,8 @@ pub fn span(name: impl AsName) -> Span {
 }
 
 /// Begins a span that works on `frame`. What nests inside belongs to that frame.
+///
+/// On Linux a stage also records its thread's CPU time, context switches and page faults.
 #[inline]
 pub fn stage(name: impl AsName, frame: Frame) -> Span {
     batch_stage(name, &[frame])

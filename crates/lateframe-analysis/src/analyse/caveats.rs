@@ -9,6 +9,19 @@ use crate::model::units::{printable, shortened, tally_warnings};
 pub(crate) const IMPORTED: &str =
     "Chrome JSON does not say what its writer lost, or what recording cost";
 
+pub(super) const NO_DEADLINE: &str =
+    "late frames are not counted in a run without a deadline; try --deadline 33ms";
+
+/// What to add to a sentence that says that the trace has no frames.
+pub(super) fn frame_advice(figures: &Figures) -> String {
+    let quoted = |name: &String| format!("'{}'", shortened(&printable(name), 60));
+    let names: Vec<_> = figures.frame_candidates.iter().take(3).map(quoted).collect();
+    match names.is_empty() {
+        true => String::new(),
+        false => format!("; --frame NAME takes spans as frames, such as {}", names.join(" or ")),
+    }
+}
+
 /// The host spans most likely to be frames: those that repeat and take the most time.
 pub(super) fn frame_candidates(spans: &[SpanRow]) -> Vec<String> {
     let mut rows: Vec<_> = spans.iter().filter(|row| row.is_on_host).collect();
@@ -40,20 +53,13 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
         ),
     ])
     .collect();
-    let quoted = |name: &String| format!("'{}'", shortened(&printable(name), 60));
     warnings.extend(match frames.count {
         0 if figures.health.events == 0 => Some("the trace has no events".into()),
         0 if figures.runs.is_empty() && figures.spans.is_empty() => {
             Some("the trace has no spans, and no frames".into())
         }
         0 if figures.runs.is_empty() => {
-            let names: Vec<_> = figures.frame_candidates.iter().take(3).map(quoted).collect();
-            let advice =
-                format!("; --frame NAME takes spans as frames, such as {}", names.join(" or "));
-            Some(format!(
-                "no latency, since the trace has no frames{}",
-                if names.is_empty() { "" } else { &advice }
-            ))
+            Some(format!("no latency, since the trace has no frames{}", frame_advice(figures)))
         }
         0 if frames.warmup.count > 0 => {
             Some("no latency, since every finished frame is warm-up".into())
@@ -65,9 +71,7 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
         _ => None,
     });
     if figures.runs.iter().any(|run| run.frames.late.is_none()) {
-        warnings.push(
-            "late frames are not counted in a run without a deadline; try --deadline 33ms".into(),
-        );
+        warnings.push(NO_DEADLINE.into());
     }
     warnings
 }

@@ -17,6 +17,8 @@ pub(crate) struct Summary {
     pub(crate) p99_ns: Option<u64>,
     pub(crate) p999_ns: Option<u64>,
     pub(crate) max_ns: Option<u64>,
+    #[serde(skip)]
+    pub(crate) quartiles_ns: Option<[u64; 2]>,
 }
 
 impl Summary {
@@ -42,6 +44,7 @@ impl Summary {
             p99_ns: per_mille(990),
             p999_ns: per_mille(999),
             max_ns: Some(at_rank(last)),
+            quartiles_ns: per_mille(250).zip(per_mille(750)).map(<[u64; 2]>::from),
         }
     }
 

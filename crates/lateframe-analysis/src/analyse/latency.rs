@@ -48,6 +48,8 @@ pub(crate) struct DropReason {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct RunFrames {
+    #[serde(skip)]
+    pub(crate) id: RunId,
     pub(crate) name: String,
     pub(crate) instance: u32,
     pub(crate) trace: String,
@@ -179,6 +181,7 @@ impl Latencies {
             let (run, pace) = (&tables[id], throughput_hz([(&id, &tally)].into_iter(), tables));
             let (name, trace) = (run.name.clone(), tables[run.source].label.clone());
             RunFrames {
+                id,
                 name,
                 instance: run.instance,
                 trace,

@@ -1,13 +1,16 @@
-//! Turns a trace's events into a report, in one pass.
+//! Turns a trace's events into figures and explanations.
 
 mod caveats;
 mod distribution;
+mod explain;
 mod extent;
 mod frames;
 mod instants;
 mod latency;
+mod outline;
 mod spans;
 mod stages;
+mod survey;
 mod utilisation;
 mod visits;
 mod worst;
@@ -16,29 +19,30 @@ use serde::Serialize;
 
 pub(crate) use caveats::IMPORTED;
 pub(crate) use distribution::Summary;
+pub use explain::Explanation;
+pub(crate) use explain::{
+    Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Limits, PartView,
+    QueueView, Scratch, State, Verdict,
+};
 pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
-use instants::{CounterRow, Instants, MarkerRow};
-use latency::Latencies;
+use instants::{CounterRow, MarkerRow};
 pub(crate) use latency::{Frames, RunFrames};
+pub(crate) use outline::{Ending, FrameNo, Outline, Outlines, Windows};
+use spans::OperatorRow;
 pub(crate) use spans::SpanRow;
-use spans::{OperatorRow, Spans};
-use stages::{StageRow, Stages};
-use utilisation::{DomainRow, Utilisation};
-use worst::Worst;
+use stages::StageRow;
+pub(crate) use survey::Survey;
+use utilisation::DomainRow;
 pub(crate) use worst::WorstFrame;
 
-use crate::model::{
-    Counter, FrameEvent, Health, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
-};
+use crate::model::Health;
 use crate::{Error, Trace};
 
 /// The figures of a trace. [`Report::write`] renders them.
 #[derive(Debug)]
 pub struct Report {
     pub(crate) figures: Figures,
-    /// How many of the warnings, from the first, came from reading.
-    recording_warnings: usize,
 }
 
 /// The report's JSON, which `docs/report.md` describes. Fields may be added, and never changed.
@@ -57,116 +61,43 @@ pub(crate) struct Figures {
     pub(crate) counters: Vec<CounterRow>,
     pub(crate) markers: Vec<MarkerRow>,
     pub(crate) frame_candidates: Vec<String>,
+    pub(crate) causes: Vec<CauseRow>,
     pub(crate) health: Health,
+    /// How many of the warnings, from the first, came from reading.
+    #[serde(skip)]
+    recording_warnings: usize,
+}
+
+impl Figures {
+    /// Without the one that every imported trace has.
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.health.warnings[..self.health.warnings.len() - usize::from(self.health.is_imported)]
+    }
 }
 
 impl Report {
     /// What makes the figures doubtful or absent, as a sentence each.
     pub fn warnings(&self) -> &[String] {
-        let health = &self.figures.health;
-        &health.warnings[..health.warnings.len() - usize::from(health.is_imported)]
+        self.figures.warnings()
     }
 
     /// Those of the warnings that are about the recording and its file, and not about frames.
     pub fn recording_warnings(&self) -> &[String] {
-        &self.warnings()[..self.recording_warnings]
-    }
-}
-
-struct Collector<'a> {
-    tables: &'a Tables,
-    extent: Extents,
-    spans: Spans,
-    utilisation: Utilisation,
-    instants: Instants,
-    frames: FrameLog,
-}
-
-impl Sink for Collector<'_> {
-    fn source(&mut self, source: SourceId) {
-        self.extent.source(source);
-        self.utilisation.enter(source, self.tables);
-    }
-
-    fn span(&mut self, span: &Span) {
-        self.extent.span(span);
-        if span.is_finished() {
-            self.spans.add(span, self.tables);
-            self.utilisation.add(span);
-            self.frames.span(span);
-        }
-    }
-
-    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
-        self.extent.plain_spans(place, origin, spans);
-        self.spans.add_plain(spans, place.domain, place.stage);
-        self.utilisation.add_plain(place, origin, spans);
-    }
-
-    fn marker(&mut self, marker: &Marker) {
-        self.extent.marker(marker);
-        self.instants.add_marker(marker);
-    }
-
-    fn counter(&mut self, counter: &Counter) {
-        self.extent.counter(counter);
-        self.instants.add_counter(counter, self.tables);
-    }
-
-    fn frame(&mut self, event: &FrameEvent) {
-        self.extent.frame(event);
-        self.frames.frame(event);
+        &self.warnings()[..self.figures.recording_warnings]
     }
 }
 
 impl Trace {
-    /// Reads every event and works out the figures.
+    /// Reads every event and works out the figures. If frames were late or dropped, it reads the
+    /// events again for their causes.
     pub fn report(&self) -> Result<Report, Error> {
-        let tables = &self.tables;
-        let mut found = Collector {
-            tables,
-            extent: Extents::default(),
-            spans: Spans::new(tables),
-            utilisation: Utilisation::new(),
-            instants: Instants::default(),
-            frames: FrameLog::default(),
-        };
-        let health = self.replay(&mut found)?;
-
-        let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
-        found.frames.for_each_frame(tables, |frame| {
-            latencies.add(frame, tables);
-            stages.add(frame);
-            worst.add(frame, tables);
-        });
-        let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
-        let (frames, runs) = latencies.finish(tables);
-        let (counters, markers) = found.instants.finish(tables);
-        let spans = found.spans.finish(tables);
-        let mut figures = Figures {
-            schema: 1,
-            traces: tables.sources.iter().map(|source| source.label.clone()).collect(),
-            duration_ns: found.extent.duration_ns(tables.source_ids(), tables),
-            frames,
-            frame_candidates: if runs.is_empty() {
-                caveats::frame_candidates(&spans)
-            } else {
-                Vec::new()
-            },
-            runs,
-            worst_frames: worst.finish(&found.extent.origins(tables)),
-            stages: stages.finish(tables),
-            operators: spans::operators(&spans),
-            spans,
-            domains: found.utilisation.finish(&found.extent, tables),
-            counters,
-            markers,
-            health,
-        };
-        let recording_warnings = figures.health.warnings.len();
-        let warnings = caveats::frame_warnings(&figures, &oddities).into_iter().chain(stray_waits);
-        let health = &mut figures.health;
-        health.warnings.extend(warnings.chain(health.is_imported.then(|| IMPORTED.into())));
-        Ok(Report { figures, recording_warnings })
+        let survey = self.survey()?;
+        let limits = Limits::new(&survey, &self.tables);
+        if !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame) || frame.is_dropped()) {
+            return Ok(Report { figures: survey.figures });
+        }
+        let mut explanation = Explanation::new(self, survey, |_| false, |_| true)?;
+        explanation.complete_figures();
+        Ok(Report { figures: explanation.figures })
     }
 }

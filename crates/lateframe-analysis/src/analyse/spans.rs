@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
-use crate::model::{DomainId, NameId, PlainSpan, Span, Tables};
+use crate::model::{DomainId, NameId, PlainSpan, Span, Tables, Usage};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -18,8 +18,29 @@ pub(crate) struct SpanRow {
     pub(crate) self_ns: u64,
     #[serde(flatten)]
     pub(crate) time: Summary,
+    pub(crate) thread: Option<ThreadRow>,
     #[serde(skip)]
     pub(super) is_on_host: bool,
+}
+
+/// What the thread used, over those of a stage's spans that were metered.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct ThreadRow {
+    pub(crate) count: u64,
+    pub(crate) cpu_ns: u64,
+    pub(crate) off_cpu_ns: u64,
+    pub(crate) blocks: u64,
+    pub(crate) preemptions: u64,
+    pub(crate) minor_faults: u64,
+    pub(crate) major_faults: u64,
+}
+
+impl ThreadRow {
+    fn from_array(
+        [count, cpu_ns, off_cpu_ns, blocks, preemptions, minor_faults, major_faults]: [u64; 7],
+    ) -> Self {
+        Self { count, cpu_ns, off_cpu_ns, blocks, preemptions, minor_faults, major_faults }
+    }
 }
 
 /// The layers of one kind of operation, added up.
@@ -59,6 +80,8 @@ struct Tally {
     stage: Option<NameId>,
     operator: Option<NameId>,
     is_on_device: bool,
+    /// The fields of a `ThreadRow`.
+    thread: [u64; 7],
 }
 
 pub(super) struct Spans {
@@ -82,6 +105,18 @@ impl Spans {
         (tally.operator, tally.is_on_device) = (span.operator, tables[span.track].thread.is_none());
         tally.time.add(span.duration_ns());
         tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
+        if let Some(&Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults }) = span.usage
+        {
+            // The first reading is taken just before the span.
+            let cpu_ns = cpu_ns.min(span.duration_ns());
+            let counts = [blocks, preemptions, minor_faults, major_faults].map(u64::from);
+            let more = [1, cpu_ns, span.duration_ns() - cpu_ns].into_iter().chain(counts);
+            tally
+                .thread
+                .iter_mut()
+                .zip(more)
+                .for_each(|(sum, more)| *sum = sum.saturating_add(more));
+        }
     }
 
     pub(super) fn add_plain(
@@ -124,7 +159,7 @@ impl Spans {
     /// The most self time first.
     pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
         let rows = self.places.into_iter().map(|((name, domain), place)| {
-            let Tally { time, self_ns, stage, operator, is_on_device } =
+            let Tally { time, self_ns, stage, operator, is_on_device, thread } =
                 std::mem::take(&mut self.tallies[place]);
             SpanRow {
                 name: tables[name].into(),
@@ -135,6 +170,7 @@ impl Spans {
                 total_ns: time.total_ns(),
                 self_ns,
                 time: time.summary(),
+                thread: (thread[0] > 0).then(|| ThreadRow::from_array(thread)),
                 is_on_host: !is_on_device,
             }
         });

@@ -103,6 +103,18 @@ pub(crate) enum Role {
     Detail,
 }
 
+/// What a thread used during a stage.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    pub(crate) cpu_ns: u64,
+    /// Times that it gave up its core to wait.
+    pub(crate) blocks: u32,
+    /// Times that its core was taken from it.
+    pub(crate) preemptions: u32,
+    pub(crate) minor_faults: u32,
+    pub(crate) major_faults: u32,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Span<'a> {
     pub(crate) track: TrackId,
@@ -127,6 +139,7 @@ pub(crate) struct Span<'a> {
     /// For device work, where and when the host recorded or launched it.
     pub(crate) launch: Option<(TrackId, Time)>,
     pub(crate) arguments: &'a [Argument],
+    pub(crate) usage: Option<&'a Usage>,
 }
 
 impl Span<'_> {
@@ -150,6 +163,7 @@ impl Span<'_> {
             links: &[],
             launch: None,
             arguments: &[],
+            usage: None,
         }
     }
 

@@ -2,10 +2,13 @@
 
 use serde::Serialize;
 
-/// The events attempted are `events + lost_events`. `docs/report.md` describes each field.
-#[derive(Debug, Default, Serialize)]
+/// The events attempted are `events + discarded_events + lost_events`.
+/// `docs/report.md` describes each field.
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Health {
     pub(crate) events: u64,
+    /// On purpose, with statistics that stand in for them.
+    pub(crate) discarded_events: u64,
     /// `None` where the accounts themselves are missing.
     pub(crate) lost_events: Option<u64>,
     pub(crate) dropped_events: Option<u64>,
@@ -33,6 +36,7 @@ impl Health {
         self.warnings.extend(other.warnings);
         Self {
             events: self.events + other.events,
+            discarded_events: self.discarded_events.saturating_add(other.discarded_events),
             lost_events: sum(self.lost_events, other.lost_events),
             dropped_events: sum(self.dropped_events, other.dropped_events),
             overwritten_events: sum(self.overwritten_events, other.overwritten_events),
@@ -54,7 +58,7 @@ impl Health {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Clock {
     pub(crate) source: &'static str,
     pub(crate) hertz: u64,
@@ -63,7 +67,7 @@ pub(crate) struct Clock {
 }
 
 /// What recording cost.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Cost {
     /// A begin and an end, as timed at set-up.
     pub(crate) span_ns: f64,

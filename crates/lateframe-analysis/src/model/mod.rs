@@ -2,14 +2,20 @@
 
 mod events;
 mod health;
+mod periods;
+mod selection;
+mod stand_in;
 mod tables;
 pub(crate) mod units;
 
 pub(crate) use events::{
     Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role, Shape,
-    Sink, Span, Time, Value,
+    Sink, Span, Time, Usage, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
+pub(crate) use periods::Periods;
+pub use selection::Selection;
+pub(crate) use stand_in::{Count, StandIn, Statistic, Subject};
 pub(crate) use tables::{
     DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Track, TrackId, Warmup,
 };

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use indexmap::IndexSet;
 
-use super::Time;
+use super::{Periods, StandIn, Time};
 
 macro_rules! ids {
     ($($id:ident => $table:ident: $item:ty,)*) => {$(
@@ -58,6 +58,10 @@ pub(crate) struct Source {
     pub(crate) timeline: SourceId,
     /// A ring has overwritten some tracks' events from before this.
     pub(crate) whole_from: Time,
+    /// Where detail was discarded on purpose, the times for which all of it was kept.
+    pub(crate) kept: Option<Periods>,
+    /// For the detail that was discarded.
+    pub(crate) stand_ins: Vec<StandIn>,
 }
 
 pub(crate) struct Process {
@@ -105,7 +109,13 @@ fn intern(set: &mut Texts, text: &str) -> u32 {
 impl Tables {
     pub(crate) fn add_source(&mut self, label: String) -> SourceId {
         let id = SourceId(self.sources.len() as u32);
-        self.sources.push(Source { label, timeline: id, whole_from: Time::MIN });
+        self.sources.push(Source {
+            label,
+            timeline: id,
+            whole_from: Time::MIN,
+            kept: None,
+            stand_ins: Vec::new(),
+        });
         id
     }
 
@@ -115,6 +125,10 @@ impl Tables {
 
     pub(crate) fn timelines(&self) -> impl Iterator<Item = SourceId> {
         self.source_ids().filter(|&id| self[id].timeline == id)
+    }
+
+    pub(crate) fn timeline_of(&self, run: RunId) -> SourceId {
+        self[self[run].source].timeline
     }
 
     pub(crate) fn name(&mut self, text: &str) -> NameId {

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Argument, DomainId, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Tables, Time,
-    TrackId, Value,
+    TrackId, Usage, Value,
 };
 
 /// Far above any real call stack. It bounds the work for an end that is not the innermost.
@@ -46,12 +46,14 @@ pub(super) struct Nesting {
     /// The name of each in `open`.
     names: Vec<NameId>,
     last: Time,
+    /// It comes just before its span's end, with that span's place.
+    usage: Option<(usize, Usage)>,
 }
 
 impl Nesting {
     pub(super) fn new(track: TrackId, tables: &Tables) -> Self {
         let domain = tables[track].domain;
-        Self { track, domain, open: Vec::new(), names: Vec::new(), last: Time::MIN }
+        Self { track, domain, open: Vec::new(), names: Vec::new(), last: Time::MIN, usage: None }
     }
 
     pub(super) fn open(&self) -> &[Open] {
@@ -119,6 +121,10 @@ impl Nesting {
         let arguments = &mut self.open[place].details.get_or_insert_default().arguments;
         arguments.retain(|(earlier, _)| *earlier != Value::Name(name));
         arguments.push((Value::Name(name), value));
+    }
+
+    pub(super) fn set_usage(&mut self, place: usize, usage: Usage) {
+        self.usage = Some((place, usage));
     }
 
     /// Where a span that began now would be.
@@ -195,8 +201,10 @@ impl Nesting {
     }
 
     fn close(&mut self, place: usize, shape: Shape, sink: &mut impl Sink) {
+        let usage = self.usage.take_if(|(owner, _)| *owner >= place).filter(|it| it.0 == place);
         let open = &self.open[place];
         sink.span(&Span {
+            usage: usage.as_ref().map(|(_, usage)| usage),
             end: self.last,
             self_ns: open.self_ns,
             shape,

@@ -1,19 +1,22 @@
 //! Renders reports and exports, with one module for each format.
 
 mod arguments;
+mod explanation;
+mod html;
 mod report;
 mod selection;
 mod stacks;
+mod table;
 mod tables;
 mod timeline;
 
 use std::io::{self, BufWriter, Write};
 
+pub use explanation::Format;
 pub use report::ReportFormat;
-pub use selection::Selection;
 pub use tables::Table;
 
-use crate::model::Sink;
+use crate::model::{Selection, Sink};
 use crate::{Error, Trace};
 
 /// How to write a [`Trace`] for another tool. `docs/export.md` describes each.

@@ -2,71 +2,18 @@
 //!
 //! Viewers read times as doubles, which keep nanoseconds only if the times are small.
 
-use std::ops::RangeInclusive;
-use std::time::Duration;
-
 use rustc_hash::FxHashSet;
 
 use super::Exporter;
-use crate::analyse::{Extents, Frame, FrameLog};
+use crate::analyse::{Extents, Frame, FrameLog, Windows};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, Sink, SourceId, Span, Tables, Time,
+    Counter, FrameEvent, FrameId, FrameStep, Marker, Selection, Sink, SourceId, Span, Time,
 };
 use crate::{Error, Trace};
 
-/// The part of a trace to export. A span or frame that reaches into it is kept whole.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Selection {
-    start: Option<Duration>,
-    end: Option<Duration>,
-    ids: Vec<RangeInclusive<u64>>,
-    run: Option<String>,
-}
-
 impl Selection {
-    /// All of it.
-    pub fn all() -> Self {
-        Self::default()
-    }
-
-    /// Leaves out what is over by this long after the first event.
-    pub fn start(self, start: Duration) -> Self {
-        Self { start: Some(start), ..self }
-    }
-
-    /// Leaves out what begins later than this long after the first event.
-    pub fn end(self, end: Duration) -> Self {
-        Self { end: Some(end), ..self }
-    }
-
-    /// Keeps only the frames with these ids, and with any that further calls add: their spans, and
-    /// the markers and counters from their time.
-    pub fn frames(mut self, ids: RangeInclusive<u64>) -> Self {
-        self.ids.push(ids);
-        self
-    }
-
-    /// Keeps only the frames of runs with this name.
-    pub fn run(self, name: impl Into<String>) -> Self {
-        Self { run: Some(name.into()), ..self }
-    }
-
-    fn is_by_frame(&self) -> bool {
-        !self.ids.is_empty() || self.run.is_some()
-    }
-
-    fn names(&self, frame: FrameId, tables: &Tables) -> bool {
-        (self.ids.is_empty() || self.ids.iter().any(|ids| ids.contains(&frame.id)))
-            && self.run.as_ref().is_none_or(|name| *name == tables[frame.run].name)
-    }
-
     pub(super) fn plan<'a>(&self, trace: &'a Trace) -> Result<Plan<'a>, Error> {
-        let time = |time: Duration| Time(time.as_nanos().try_into().unwrap_or(i64::MAX));
-        let window = (self.start.map_or(Time::MIN, time), self.end.map_or(Time::MAX, time));
-        if window.0 > window.1 {
-            return Err(Error::request("the window's start is after its end".into()));
-        }
+        let window = self.window()?;
         let (mut survey, tables) = (Survey::default(), &trace.tables);
         trace.replay(&mut survey)?;
         let Survey(extents, mut log) = survey;
@@ -93,12 +40,7 @@ impl Selection {
                 "no frame matches; a report lists the runs, and frames by id".into(),
             ));
         }
-        moments.sort_unstable();
-        moments.dedup_by(|next, merged| {
-            let touches = next.0 == merged.0 && next.1 <= merged.2;
-            merged.2 = if touches { merged.2.max(next.2) } else { merged.2 };
-            touches
-        });
+        let moments = Windows::new(moments, tables);
         (plan.frames, plan.moments) = (Some(frames), self.is_by_frame().then_some(moments));
         Ok(plan)
     }
@@ -142,7 +84,7 @@ pub(super) struct Plan<'a> {
     /// `None` for all.
     frames: Option<FxHashSet<FrameId>>,
     /// When the frames were on each timeline, if they were chosen by name or id.
-    moments: Option<Vec<(SourceId, Time, Time)>>,
+    moments: Option<Windows>,
 }
 
 impl Plan<'_> {
@@ -190,10 +132,8 @@ impl<S> Selected<'_, S> {
     /// The time of an instant that is kept.
     fn instant(&self, time: Time) -> Option<Time> {
         let (time, timeline) = (self.shifted(time), self.plan.trace.tables[self.source].timeline);
-        let in_a_frame = self.plan.moments.as_ref().is_none_or(|moments| {
-            let after = moments.partition_point(|moment| (moment.0, moment.1) <= (timeline, time));
-            moments[..after].last().is_some_and(|moment| moment.0 == timeline && time <= moment.2)
-        });
+        let in_a_frame =
+            self.plan.moments.as_ref().is_none_or(|it| it.on(timeline).touches(time, time));
         (in_a_frame && self.plan.reaches(time, time)).then_some(time)
     }
 }

@@ -49,6 +49,7 @@ impl Builder {
                 other_event_ps: 0,
                 domain: "cpu",
                 process_name: "app",
+                usage_ps: 0,
             });
             for letter in 'a'..='f' {
                 trace.block(Block::Name {

@@ -44,6 +44,8 @@ payloads! {
             other_event_ps: u64,
             domain: &'a str,
             process_name: &'a str,
+            /// What the two readings behind a `Usage` record cost.
+            usage_ps: u64,
         },
         5 => Name { recorder: RecorderId, id: NameId, text: &'a str },
         6 => Track { recorder: RecorderId, id: NameId, domain: &'a str, name: &'a str },

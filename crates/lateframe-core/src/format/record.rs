@@ -51,6 +51,17 @@ payloads! {
         },
         /// Follows `Start`, once for each span that is still open, outermost first.
         1 => Open { name: NameId, age_ticks: u64, frame: FrameRef },
+        /// What the thread used during the stage that has `under` open spans inside it.
+        2 => Usage {
+            under: u32,
+            cpu_ns: u64,
+            /// Times that it gave up its core to wait.
+            blocks: u32,
+            /// Times that its core was taken from it.
+            preemptions: u32,
+            minor_faults: u32,
+            major_faults: u32,
+        },
         /// Begins a span.
         16 => Begin { name: NameId },
         /// Ends the span that has `under` open spans inside it.

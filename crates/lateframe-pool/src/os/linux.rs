@@ -82,6 +82,22 @@ pub fn thread_name(name: &mut [u8; 64]) {
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
 }
 
+/// Two system calls. `getrusage` has a CPU time too, but one that moves only at the scheduler's tick.
+///
+/// The clock comes first: reading it can end the thread's time slice, and the counts then show that.
+pub fn thread_usage() -> Option<super::ThreadUsage> {
+    /// The C libraries of some targets have no name for it.
+    const RUSAGE_THREAD: libc::c_int = 1;
+    let cpu_ns = crate::clock::thread_cpu_ns();
+    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
+    let used = unsafe {
+        let mut used: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(RUSAGE_THREAD, &mut used) == 0 && cpu_ns > 0).then_some(used)?
+    };
+    let counts = [used.ru_nvcsw, used.ru_nivcsw, used.ru_minflt, used.ru_majflt];
+    Some(super::ThreadUsage { cpu_ns, counts: counts.map(|count| count as u32) })
+}
+
 /// A number that all copies of the recorder in a program agree on, and that `exec` changes.
 pub fn image_id() -> u32 {
     // SAFETY: where `AT_RANDOM` is present it points to 16 bytes that live as long as the process.

@@ -16,10 +16,18 @@ pub(crate) use mapping::Mapping;
 pub use page::Page;
 pub(crate) use platform::{MEMORY_FOLDER, allocate, wait, wake};
 pub use platform::{
-    errno_location, image_id, is_privileged, thread_id, thread_name, zero_in_children,
+    errno_location, image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };
 pub use signals::{SignalsBlocked, may_be_in_handler};
 pub(crate) use stack_path::StackPath;
+
+/// What a thread has used since it started. The counts wrap.
+#[derive(Clone, Copy)]
+pub struct ThreadUsage {
+    pub cpu_ns: u64,
+    /// Voluntary and involuntary context switches, then minor and major page faults.
+    pub counts: [u32; 4],
+}
 
 fn check(status: libc::c_int) -> io::Result<libc::c_int> {
     if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }

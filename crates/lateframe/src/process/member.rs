@@ -56,6 +56,7 @@ impl Member {
             other_event_ps: costs.other_event_ps,
             domain: "cpu",
             process_name: process_name.as_str(),
+            usage_ps: costs.usage_ps,
         });
         let member = Page::private(Self {
             generation,

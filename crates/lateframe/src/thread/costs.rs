@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe_core::format::{ClockSource, FrameRef, NameId, Record, RunKey};
-use lateframe_pool::{Commit, clock};
+use lateframe_pool::{Commit, clock, os};
 
 use super::Token;
 use super::cursor::Cursor;
@@ -19,9 +19,10 @@ const ROUNDS: usize = 5;
 pub(crate) struct Costs {
     pub(crate) span_event_ps: u64,
     pub(crate) other_event_ps: u64,
+    pub(crate) usage_ps: u64,
 }
 
-/// Takes about 20 µs. Caches are warm, so an event after a long pause costs more than this says.
+/// Takes about 30 µs. Caches are warm, so an event after a long pause costs more than this says.
 pub(crate) fn measure_costs(source: ClockSource) -> Costs {
     let lane = Lane::new();
     let put = |record: Record| {
@@ -46,7 +47,13 @@ pub(crate) fn measure_costs(source: ClockSource) -> Costs {
             }
         }
     });
-    Costs { span_event_ps, other_event_ps }
+    let read_usage_twice = |_| {
+        let start = clock::now_ns();
+        black_box([os::thread_usage(), os::thread_usage()]);
+        (clock::now_ns() - start) * 1000
+    };
+    let usage_ps = (0..ROUNDS).map(read_usage_twice).min().unwrap_or(0);
+    Costs { span_event_ps, other_event_ps, usage_ps }
 }
 
 /// Runs `write_events` against a scratch chunk, and gives the best time for one event.

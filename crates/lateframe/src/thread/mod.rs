@@ -6,6 +6,7 @@
 mod costs;
 mod cursor;
 mod lane;
+mod meter;
 mod open_spans;
 mod short_text;
 mod writer;
@@ -107,8 +108,10 @@ pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
         return Token::INERT;
     }
     let begin = |writer: &mut Writer, member: &Member| {
-        let token =
-            writer.begin(member, name.id(member), frames.first().map(|frame| frame.0), true);
+        let token = match frames.first() {
+            Some(frame) => writer.begin_stage(member, name.id(member), frame.0),
+            None => writer.begin(member, name.id(member), None, true),
+        };
         frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0));
         token
     };

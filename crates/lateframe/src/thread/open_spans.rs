@@ -23,6 +23,7 @@ impl Token {
     pub(super) const UNGUARDED_INERT: Self = Self(4);
     pub(super) const UNGUARDED_NO_ROOM: Self = Self(5);
     const GUARDED_BITS: u32 = 7;
+    const METERED_BITS: u32 = 6;
 
     /// Made of two values that are at hand, which between them differ from one begin to the next.
     /// Two open spans share a token once in 2^29, and that matters only if they end out of order.
@@ -30,6 +31,19 @@ impl Token {
     pub(super) fn new(guarded: bool, commit: Commit, start: Ticks) -> Self {
         let own = Self(commit.0.wrapping_add(start.0) as u32 | Self::GUARDED_BITS);
         if guarded { own } else { Self::UNGUARDED }
+    }
+
+    /// For the guard of a metered stage. It matches no open span, so its end leaves the hot path.
+    pub(super) fn metered(self) -> Self {
+        Self(self.0 & !Self::GUARDED_BITS | Self::METERED_BITS)
+    }
+
+    pub(super) fn is_metered(self) -> bool {
+        self.0 & Self::GUARDED_BITS == Self::METERED_BITS
+    }
+
+    pub(super) fn is_guarded(self) -> bool {
+        self.0 & Self::GUARDED_BITS == Self::GUARDED_BITS
     }
 
     fn is_unguarded(self) -> bool {
@@ -97,6 +111,7 @@ impl OpenSpans {
 
     /// The place and the token of the span that an end with `token` is for.
     pub(super) fn find(&self, token: Token) -> Option<(usize, Token)> {
+        let token = if token.is_metered() { Token(token.0 | Token::GUARDED_BITS) } else { token };
         let matches = |open: Token| open == token || token.is_unguarded() && open.is_unguarded();
         self.all().iter().map(|span| span.token).enumerate().rfind(|&(_, open)| matches(open))
     }
@@ -111,7 +126,7 @@ impl OpenSpans {
         self.depth -= 1;
     }
 
-    /// Ends do not clear these notes, so that they cost a stage no more than a span.
+    /// Ends do not clear these notes, so that a stage can end on the hot path.
     pub(super) fn note_stage(&mut self, token: Token, frame: FrameRef) {
         let is_open = |noted| self.all().iter().any(|span| span.token == noted);
         if let Some(place) = self.stages.iter().position(|&(noted, _)| !is_open(noted)) {

@@ -5,6 +5,7 @@ use lateframe_pool::{Lease, Tally, clock, os};
 
 use super::ShortText;
 use super::cursor::Cursor;
+use super::meter::Meter;
 use super::open_spans::{OpenSpan, OpenSpans, Token};
 use crate::process::Member;
 
@@ -13,6 +14,7 @@ use crate::process::Member;
 pub(super) struct Writer {
     pub(super) cursor: Cursor,
     pub(super) open: OpenSpans,
+    meter: Meter,
     lease: Option<Lease>,
     thread: u64,
     stream: u32,
@@ -29,6 +31,7 @@ impl Writer {
         Self {
             cursor: Cursor::NONE,
             open: OpenSpans::new(),
+            meter: Meter::new(),
             lease: None,
             thread: 0,
             stream: 0,
@@ -44,6 +47,7 @@ impl Writer {
     pub(super) fn forget_pool(&mut self) {
         (self.cursor, self.lease) = (Cursor::NONE, None);
         self.open.clear();
+        self.meter.clear();
     }
 
     pub(super) fn start_stream(&mut self, member: &Member) {
@@ -71,7 +75,7 @@ impl Writer {
             self.next_chunk(member);
         }
         let written = self.cursor.put(record, clock::read(member.clock));
-        if written.is_none() {
+        if written.is_none() && record.is_event() {
             self.count_drop(member, Tally::NoRoom);
         }
         written
@@ -105,6 +109,16 @@ impl Writer {
         token
     }
 
+    /// The thread's usage is read before the stage's time starts.
+    pub(super) fn begin_stage(&mut self, member: &Member, name: NameId, frame: FrameRef) -> Token {
+        let reading = self.meter.read_if_due();
+        let token = self.begin(member, name, Some(frame), true);
+        match reading.filter(|_| token.is_guarded()) {
+            Some(reading) => self.meter.start(token.metered(), reading),
+            None => token,
+        }
+    }
+
     /// Keeps the end of an unguarded span that was not recorded from ending the one around it.
     pub(super) fn hold_place(&mut self, token: Token) {
         self.open.beyond = self.open.beyond.saturating_add(self.open.is_full().into());
@@ -121,7 +135,13 @@ impl Writer {
                 match open {
                     Token::UNGUARDED_INERT => {}
                     Token::UNGUARDED_NO_ROOM => self.count_drop(member, Tally::NoRoom),
-                    _ => _ = self.write(member, &Record::End { under: self.open.inside(place) }),
+                    _ => {
+                        let under = self.open.inside(place);
+                        if let Some(usage) = self.meter.stop(token, under) {
+                            self.write(member, &usage);
+                        }
+                        self.write(member, &Record::End { under });
+                    }
                 }
                 self.open.remove(place);
             }

@@ -42,6 +42,7 @@ pub(super) struct Faults {
     pub(super) surplus_ends: u64,
     pub(super) bad_counters: u64,
     pub(super) aggregates: u64,
+    pub(super) backward_flows: u64,
 }
 
 pub(super) struct Builder<'a> {
@@ -343,7 +344,8 @@ impl<'a> Builder<'a> {
             .zip(has_pairs)
             .for_each(|((_, slices), has_pairs)| sort(slices, has_pairs));
         store.launches.sort_unstable();
-        flows::link(flow_points, &rows_beside, u64::from(source.0) << 36, &mut store);
+        faults.backward_flows =
+            flows::link(flow_points, &rows_beside, u64::from(source.0) << 36, &mut store);
 
         let launch_frames = (!store.launches.is_empty() && !frames.is_empty()).then(|| {
             let tagged = store.slices.iter().flat_map(|&(track, ref slices)| {

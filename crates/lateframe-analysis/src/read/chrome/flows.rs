@@ -35,15 +35,19 @@ fn bind(point: &Point, slices: &[Slice]) -> Option<usize> {
 
 /// Gives each pair of slices that a flow joins a link, numbered from `first_id`. A flow that has no
 /// start, or lies in no slice, joins nothing. `beside` gives each row's device, if it has one.
+///
+/// Returns how many flows end before they start.
 pub(super) fn link(
     mut points: Vec<Point>,
     beside: &[Option<usize>],
     first_id: u64,
     store: &mut Store,
-) {
+) -> u64 {
     points.sort_by_key(|point| (point.flow, point.time, point.step));
-    let mut ends = Vec::new();
+    let (mut ends, mut backward) = (Vec::new(), 0);
     for flow in points.chunk_by(|a, b| a.flow == b.flow) {
+        backward +=
+            u64::from(matches!(flow, [a, b] if a.step >= Step::End && b.step == Step::Start));
         let mut previous = None;
         for point in flow {
             let bound = |row: usize| Some((row, bind(point, &store.slices[row].1)?));
@@ -71,4 +75,5 @@ pub(super) fn link(
         details_mut(&mut store.details, &mut store.slices[row].1[at].details).links =
             first..store.links.len() as u32;
     }
+    backward
 }

@@ -70,6 +70,11 @@ impl Source {
             (faults.surplus_ends, "end", "ignored, having no begin"),
             (faults.backward, "span", "left out, for ending before starting"),
             (early_kernels, "kernel", "stamped before launch, so the device's clock is off"),
+            (
+                faults.backward_flows,
+                "flow",
+                "stamped as ending before starting, so two clocks disagree",
+            ),
             (faults.timeless, "event", "left out, having no ts"),
             (faults.not_events, "item", "skipped, having no ph"),
             (faults.other_phases, "event", "skipped, being samples, object snapshots or the like"),

@@ -35,6 +35,10 @@ impl Tally {
                 + u128::from(other_events) * u128::from(about.other_event_ps);
         }
     }
+
+    pub(super) fn add_usage(&mut self, recorder: &Recorder) {
+        self.cost_ps += recorder.about.as_ref().map_or(0, |about| u128::from(about.usage_ps));
+    }
 }
 
 /// What is known of the file before any event is decoded.

@@ -49,6 +49,7 @@ pub(super) struct About {
     pub(super) setup_ns: u64,
     pub(super) span_event_ps: u64,
     pub(super) other_event_ps: u64,
+    pub(super) usage_ps: u64,
     pub(super) domain: String,
     pub(super) process_name: String,
 }
@@ -113,6 +114,7 @@ impl Index {
                 other_event_ps,
                 domain,
                 process_name,
+                usage_ps,
             } => {
                 self.recorder(id).about = Some(About {
                     clock,
@@ -121,6 +123,7 @@ impl Index {
                     setup_ns,
                     span_event_ps,
                     other_event_ps,
+                    usage_ps,
                     domain: domain.into(),
                     process_name: process_name.into(),
                 });

@@ -12,7 +12,7 @@ use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Tables, Time, Value,
+    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Tables, Time, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -218,6 +218,13 @@ impl<S: Sink> Decoder<'_, S> {
                 if let Some((place, value)) = self.place(under).zip(owned(value)) {
                     let name = self.name(name);
                     self.nesting.set_argument(place, name, value);
+                }
+            }
+            Record::Usage { under, cpu_ns, blocks, preemptions, minor_faults, major_faults } => {
+                self.tally.add_usage(self.recorder);
+                if let Some(place) = self.place(under) {
+                    let usage = Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults };
+                    self.nesting.set_usage(place, usage);
                 }
             }
             Record::Marker { name } => {

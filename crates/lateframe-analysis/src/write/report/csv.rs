@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::analyse::{Figures, Frames, Summary};
 use crate::model::units::no_formula;
+use crate::write::explanation::words::cause_label;
 
 /// A cell is empty where the figure does not apply, or could not be measured.
 #[derive(Default, Serialize)]
@@ -42,7 +43,7 @@ impl<'a> Row<'a> {
     }
 
     fn times(self, summary: Summary) -> Self {
-        let Summary { min_ns, mean_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns } = summary;
+        let Summary { min_ns, mean_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns, .. } = summary;
         Self { min_ns, mean_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns, ..self }
     }
 
@@ -109,6 +110,13 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         });
     }
     rows.extend(report.markers.iter().map(|it| Row::new("marker", &it.name, Some(it.count))));
+
+    for cause in &report.causes {
+        let label = no_formula(&cause_label(cause)).into_owned().into();
+        let (late, dropped, max_ns) =
+            (Some(cause.late), Some(cause.dropped), cause.worst_latency_ns);
+        rows.push(Row { kind: "cause", name: label, late, dropped, max_ns, ..Row::default() });
+    }
 
     let health = &report.health;
     rows.push(Row::new("health", "events", Some(health.events)));

@@ -1,7 +1,6 @@
 //! Renders a report.
 
 mod csv;
-mod table;
 mod text;
 
 use std::io::{self, BufWriter, Write};

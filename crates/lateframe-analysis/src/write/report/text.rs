@@ -1,13 +1,15 @@
-//! The report for a terminal: frames first, then where their time went, then the recording's health.
+//! The report for a terminal: frames first, then where their time went, the recording's health, and
+//! last why frames were late.
 
 use std::io::{self, Write};
 
 use bytesize::ByteSize;
 
-use super::table::{Table, line};
 use crate::analyse::{Figures, Frames, IMPORTED, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
+use crate::write::explanation::causes_table;
+use crate::write::table::{Table, line};
 
 /// A long table shows this many rows. JSON and CSV have them all.
 const ROWS: usize = 20;
@@ -18,12 +20,20 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     latency(report, out)?;
     worst_frames(report, out)?;
     stages(report, out)?;
+    threads(report, out)?;
     operators(report, out)?;
     spans(report, out)?;
     domains(report, out)?;
     instants(report, out)?;
     writeln!(out, "\nHealth")?;
-    health(report).iter().try_for_each(|text| line(out, &format!("  {text}")))
+    health(report).iter().try_for_each(|text| line(out, &format!("  {text}")))?;
+    let title =
+        if report.frames.late.is_some() { "<Causes of late frames" } else { "<Causes of outliers" };
+    causes_table(title, &report.causes, FEW_ROWS, report.runs.len() > 1, out)?;
+    if !report.causes.is_empty() {
+        line(out, "  `lateframe explain` tells each frame's story.")?;
+    }
+    Ok(())
 }
 
 pub(super) fn write_brief(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -176,6 +186,31 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         );
     }
     write_part(&table, report.stages.len(), ROWS, out)
+}
+
+fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&[
+        "<Stages on the CPU",
+        "metered",
+        "CPU",
+        "off it",
+        "preemptions",
+        "waits",
+        "page faults",
+    ]);
+    let rows = report.stages.iter().filter_map(|stage| {
+        let span = report
+            .spans
+            .iter()
+            .find(|it| (&it.name, &it.domain) == (&stage.name, &stage.domain))?;
+        Some((&stage.name, span.thread.as_ref()?))
+    });
+    for (name, it) in rows.take(ROWS) {
+        let faults = it.minor_faults.saturating_add(it.major_faults);
+        let times = [number(it.count), duration(it.cpu_ns), duration(it.off_cpu_ns)];
+        table.row(name, times.into_iter().chain([it.preemptions, it.blocks, faults].map(number)));
+    }
+    table.write(out)
 }
 
 fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {

@@ -13,15 +13,20 @@ const GAP: usize = 2;
 pub(super) struct Table {
     /// Columns of words are set to the left, and cut where the page is too narrow.
     is_words: Vec<bool>,
+    /// Set to the left too, but never cut.
+    is_picture: Vec<bool>,
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
-    /// The first heading is the table's title. A heading that starts with `<` is over words.
+    /// The first heading is the table's title. A heading that starts with `<` is over words, and
+    /// the heading `=` over pictures.
     pub(super) fn new(headings: &[&str]) -> Self {
         let is_words = headings.iter().map(|heading| heading.starts_with('<')).collect();
-        let row = headings.iter().map(|heading| heading.trim_start_matches('<').into()).collect();
-        Self { is_words, rows: vec![row] }
+        let row =
+            headings.iter().map(|heading| heading.trim_start_matches(['<', '=']).into()).collect();
+        let is_picture = headings.iter().map(|&heading| heading == "=").collect();
+        Self { is_words, is_picture, rows: vec![row] }
     }
 
     pub(super) fn row(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
@@ -31,15 +36,24 @@ impl Table {
 
     /// Writes a blank line and the table, or nothing if it has no rows.
     pub(super) fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(if self.rows.len() > 1 { b"\n" } else { b"" })?;
+        self.write_close(out)
+    }
+
+    /// With no blank line.
+    pub(super) fn write_close(&self, out: &mut impl Write) -> io::Result<()> {
         if self.rows.len() == 1 {
             return Ok(());
         }
-        writeln!(out)?;
         let widths = self.widths();
         for row in &self.rows {
             let cells =
                 row.iter().enumerate().filter(|&(at, _)| widths[at] > 0).map(|(at, cell)| {
-                    let side = if self.is_words[at] { Alignment::Left } else { Alignment::Right };
+                    let side = if self.is_words[at] || self.is_picture[at] {
+                        Alignment::Left
+                    } else {
+                        Alignment::Right
+                    };
                     shortened(cell, widths[at]).unicode_pad(widths[at], side, true).into_owned()
                 });
             line(out, cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end())?;
@@ -76,4 +90,15 @@ impl Table {
 /// Writes one line, cut to the page.
 pub(super) fn line(out: &mut impl Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", shortened(&printable(text), PAGE_WIDTH))
+}
+
+/// Writes sentences, wrapped to the page.
+pub(super) fn paragraph(out: &mut impl Write, text: &str) -> io::Result<()> {
+    // A figure stays with its unit.
+    let text = ["ns", "µs", "ms"].iter().fold(printable(text), |text, unit| {
+        text.replace(&format!(" {unit}"), &format!("\u{a0}{unit}"))
+    });
+    let options =
+        textwrap::Options::new(PAGE_WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    writeln!(out, "{}", textwrap::fill(&text, options).replace('\u{a0}', " "))
 }

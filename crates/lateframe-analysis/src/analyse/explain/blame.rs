@@ -1,0 +1,207 @@
+//! Follows queue parts to the frames ahead, until something itself took too long.
+//!
+//! Each job that others waited behind gets one ledger of why it ended late, and those behind it
+//! inherit from that. So a backlog costs one walk a frame, however far back it started.
+
+use super::ledger::{Class, Extent, Ledger, Origin, Origins};
+use super::load::Loads;
+use super::order::Order;
+use super::part::{Behind, Kind, Part};
+use super::parts::Scratch;
+use super::scene::{JobId, Scene};
+use super::typical::Typical;
+use crate::analyse::FrameNo;
+
+/// On a track with no time to spare, this much of an old delay becomes overload at each frame: the
+/// delay is still there only because nothing is ever caught up.
+const FADE: f32 = 0.25;
+/// For a frame ahead, an excess below a tenth of the typical time is ordinary noise.
+const NOISE: u64 = 10;
+
+#[derive(Clone, Copy)]
+enum Memo {
+    Unknown,
+    /// Waiting for those ahead of it. Times that contradict each other can make that a cycle.
+    Begun,
+    Known(u32),
+}
+
+pub(super) struct Blame<'a> {
+    pub(super) scene: &'a Scene<'a>,
+    order: &'a Order,
+    typical: &'a [Typical],
+    pub(super) loads: &'a Loads,
+    origins: Origins,
+    memos: Vec<Memo>,
+    ledgers: Vec<Ledger>,
+    scratch: Scratch,
+}
+
+impl<'a> Blame<'a> {
+    pub(super) fn new(
+        scene: &'a Scene,
+        order: &'a Order,
+        typical: &'a [Typical],
+        loads: &'a Loads,
+    ) -> Self {
+        let memos = vec![Memo::Unknown; scene.jobs.len()];
+        let (origins, scratch) = (Origins::default(), Scratch::default());
+        Self { scene, order, typical, loads, origins, memos, ledgers: Vec::new(), scratch }
+    }
+
+    /// The largest cause of the excess in `parts`, and its share.
+    pub(super) fn cause(&mut self, frame: FrameNo, parts: &[Part]) -> Option<(Origin, f32)> {
+        parts.iter().filter_map(waited_behind).for_each(|job| self.settle(job));
+        let ledger = self.account(frame, parts, true);
+        ledger.largest().map(|(origin, ns)| (*self.origins.get(origin), ns))
+    }
+
+    /// The largest cause of `job` ending late, and its share.
+    pub(super) fn cause_of_job(&mut self, job: JobId) -> Option<(Origin, f32)> {
+        self.settle(job);
+        self.ledger(job).largest().map(|(origin, ns)| (*self.origins.get(origin), ns))
+    }
+
+    fn ledger(&self, job: JobId) -> Ledger {
+        match self.memos[job.index()] {
+            Memo::Known(at) => self.ledgers[at as usize],
+            _ => Ledger::default(),
+        }
+    }
+
+    /// Works out the ledger of `job`, after those that it needs. The chain may be a million long.
+    fn settle(&mut self, job: JobId) {
+        if matches!(self.memos[job.index()], Memo::Known(_)) {
+            return;
+        }
+        let (mut stack, mut scratch) = (vec![job], std::mem::take(&mut self.scratch));
+        while let Some(&job) = stack.last() {
+            if matches!(self.memos[job.index()], Memo::Known(_)) {
+                stack.pop();
+                continue;
+            }
+            self.memos[job.index()] = Memo::Begun;
+            let frame = self.scene[job].frame;
+            scratch.walker(self.scene, self.order, frame).walk_job(job, |_| false);
+            let parts =
+                scratch.parts(self.scene, &self.typical[self.scene.frames[frame].id.run.index()]);
+            let depth = stack.len();
+            let ahead = parts.iter().filter_map(waited_behind);
+            stack.extend(ahead.filter(|job| matches!(self.memos[job.index()], Memo::Unknown)));
+            if stack.len() == depth {
+                let ledger = self.account(frame, parts, false);
+                self.memos[job.index()] = Memo::Known(self.ledgers.len() as u32);
+                self.ledgers.push(ledger);
+            }
+        }
+        self.scratch = scratch;
+    }
+
+    /// With `is_subject`, even ordinary noise counts, since something must have made the frame late.
+    fn account(&mut self, frame: FrameNo, parts: &[Part], is_subject: bool) -> Ledger {
+        let (mut ledger, scene) = (Ledger::default(), self.scene);
+        let knows_waits = is_subject || scene.is_whole(frame);
+        let is_notable = |origin: &Origin| {
+            is_subject || origin.ns - origin.typical_ns > origin.typical_ns / NOISE
+        };
+        let mut last_stage = None;
+        for (at, part) in parts.iter().enumerate() {
+            let origin = match part.kind {
+                Kind::Run if last_stage.replace(part.stage) == Some(part.stage) => None,
+                Kind::Run => slow_stage(scene, frame, &parts[at..]),
+                Kind::Queue => {
+                    self.inherit(&mut ledger, frame, part);
+                    None
+                }
+                Kind::Gap if !knows_waits => None,
+                Kind::Gap => Some(stall(scene, frame, part)),
+                _ => Some(origin(frame, part)),
+            };
+            if let Some(origin) = origin.filter(|it| it.ns > it.typical_ns && is_notable(it)) {
+                ledger.charge(origin, (origin.ns - origin.typical_ns) as f32, &mut self.origins);
+            }
+        }
+        ledger
+    }
+
+    /// A wait goes to what made the frame ahead late, as far as that was late. The rest goes to what
+    /// had moved this frame out of its usual turn, and what is then left to the track being too slow.
+    fn inherit(&mut self, ledger: &mut Ledger, frame: FrameNo, part: &Part) {
+        let Some(ahead) = part.ahead.filter(|_| part.excess_ns() > 0) else { return };
+        let (theirs, own, excess_ns) = (self.ledger(ahead.job), *ledger, part.excess_ns() as f32);
+        let lasting = if self.loads.at(ahead.job).has_no_slack() { 1.0 - FADE } else { 1.0 };
+        let passed_on = excess_ns.min(theirs.total_ns());
+        let displaced = (excess_ns - passed_on).min(own.total_ns());
+        ledger.inherit(&theirs, passed_on * lasting, &self.origins);
+        ledger.inherit(&own, displaced * lasting, &self.origins);
+        let origin = match ahead.how {
+            Behind::Batch => origin(frame, &Part { kind: Kind::Gap, ..*part }),
+            _ => self.overload(ahead.job),
+        };
+        ledger.charge(origin, excess_ns - (passed_on + displaced) * lasting, &mut self.origins);
+    }
+
+    pub(super) fn overload(&self, id: JobId) -> Origin {
+        let job = &self.scene[id];
+        let stage = self.loads.heaviest_stage(job.track).or(Some(job.stage));
+        let typical = &self.typical[self.scene.frames[job.frame].id.run.index()];
+        Origin {
+            class: Class { kind: Kind::Overload, name: stage, stage, state: None },
+            frame: job.frame,
+            job: Some(id),
+            ns: job.duration_ns(),
+            typical_ns: typical.service_ns(job.name).unwrap_or(0),
+            extent: Extent::Whole,
+        }
+    }
+}
+
+fn waited_behind(part: &Part) -> Option<JobId> {
+    part.ahead.filter(|_| part.excess_ns() > 0).map(|ahead| ahead.job)
+}
+
+pub(super) fn origin(frame: FrameNo, part: &Part) -> Origin {
+    let Part { kind, name, stage, job, ns, typical_ns, .. } = *part;
+    // Other work is one cause whichever stage it kept waiting.
+    let class = Class {
+        kind,
+        name,
+        stage: stage.filter(|_| kind != Kind::OtherWork),
+        state: part.off_cpu.map(|it| it.0),
+    };
+    Origin { class, frame, job, ns, typical_ns, extent: Extent::Whole }
+}
+
+/// A stall belongs to the job whose turn it was, which may be that of a frame ahead.
+fn stall(scene: &Scene, frame: FrameNo, part: &Part) -> Origin {
+    match part.job.map(|job| &scene[job]).filter(|job| scene.served(job).all(|it| it != frame)) {
+        Some(job) => origin(job.frame, &Part { stage: Some(job.stage), ..*part }),
+        None => origin(frame, part),
+    }
+}
+
+/// For the stage of the first of `parts`: the span that holds most of its excess, or else the stage.
+fn slow_stage(scene: &Scene, frame: FrameNo, parts: &[Part]) -> Option<Origin> {
+    let stage = parts[0].stage;
+    let runs =
+        parts.iter().filter(|part| part.kind == Kind::Run).take_while(|part| part.stage == stage);
+    let most = runs.clone().max_by_key(|part| part.excess_ns())?;
+    let (ns, typical_ns) = runs
+        .clone()
+        .fold((0, 0), |(ns, usual), it| (ns + it.ns, u64::saturating_add(usual, it.typical_ns)));
+    if most.excess_ns() < ns.saturating_sub(typical_ns) / 2 {
+        let whole = origin(frame, most);
+        return Some(Origin {
+            class: Class { name: stage, ..whole.class },
+            ns,
+            typical_ns,
+            extent: Extent::Spread,
+            ..whole
+        });
+    }
+    // One short span that doubles is still noise to its stage.
+    let is_noise = most.excess_ns() <= typical_ns / NOISE / 4 && ns <= typical_ns;
+    let is_parent = most.name.is_some_and(|name| scene.parents.contains(&name));
+    let extent = if is_parent { Extent::Outside } else { Extent::Whole };
+    (!is_noise).then(|| Origin { extent, ..origin(frame, most) })
+}

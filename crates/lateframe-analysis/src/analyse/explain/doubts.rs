@@ -1,0 +1,155 @@
+//! What makes an answer doubtful: missing events, uncertain clocks, and effects before their causes.
+
+use super::ledger::Origin;
+use super::order::{Order, is_concurrent};
+use super::part::Kind;
+use super::scene::Scene;
+use crate::analyse::FrameNo;
+use crate::model::units::{count, duration, printable};
+use crate::model::{Health, NameId};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Doubt {
+    LostEvents,
+    /// What other frames did meanwhile was discarded or overwritten.
+    NoContext,
+    Clock,
+    BeforeBegin(NameId),
+    BeforeLaunch(NameId),
+    BeforeLeader(NameId, NameId),
+    BeforeReady(NameId),
+}
+
+pub(super) struct Doubter {
+    has_losses: bool,
+    /// `u64::MAX` where one of several clocks is unaligned.
+    pub(super) clock_error_ns: u64,
+}
+
+impl Doubter {
+    pub(super) fn new(health: &Health) -> Self {
+        let errors = health.clocks.iter().map(|clock| clock.error_ns);
+        let unaligned = if health.clocks.len() > 1 { u64::MAX } else { 0 };
+        // A ring loses only its oldest events, and frames from then have no context.
+        let lost =
+            health.lost_events.map(|lost| lost - health.overwritten_events.unwrap_or(0).min(lost));
+        Self {
+            has_losses: !health.intact || lost.is_some_and(|lost| lost > 0),
+            clock_error_ns: errors.map(|ns| ns.unwrap_or(unaligned)).max().unwrap_or(0),
+        }
+    }
+
+    pub(super) fn doubts(
+        &self,
+        scene: &Scene,
+        order: &Order,
+        frame: FrameNo,
+        cause: Option<&Origin>,
+    ) -> Vec<Doubt> {
+        // Two readings are each out by the error, but a span's length is read on one clock.
+        let is_within_error = cause.is_some_and(|cause| {
+            cause.class.kind == Kind::Gap
+                && cause.ns.saturating_sub(cause.typical_ns) / 4 < self.clock_error_ns
+        });
+        let flags = [
+            (self.has_losses, Doubt::LostEvents),
+            (!scene.is_whole(frame), Doubt::NoContext),
+            (is_within_error, Doubt::Clock),
+        ];
+        let flagged = flags.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt));
+        flagged.chain(self.paradox(scene, order, frame)).collect()
+    }
+
+    /// The first effect in `frame` that is stamped before its cause, by more than the clocks allow.
+    pub(super) fn paradox(&self, scene: &Scene, order: &Order, frame: FrameNo) -> Option<Doubt> {
+        let outline = &scene.frames[frame];
+        let jobs = scene.jobs_of.of(frame).iter().map(|&job| &scene[job]);
+        let slack_ns = if self.clock_error_ns == u64::MAX { 0 } else { self.clock_error_ns };
+        let first_named = |name| jobs.clone().take(64).find(|job| job.name == name);
+        let in_jobs = jobs.clone().find_map(|job| {
+            let leader = order.leader(outline.id.run, job).and_then(first_named);
+            let is_first = || first_named(job.name).is_some_and(|first| first.start == job.start);
+            if outline.begin.ns_since(job.start) > slack_ns && job.mates.is_empty() {
+                Some(Doubt::BeforeBegin(job.name))
+            } else if job.launch.is_some_and(|(_, time)| {
+                (job.start..job.end).contains(&time) && time.ns_since(job.start) > slack_ns
+            }) {
+                Some(Doubt::BeforeLaunch(job.name))
+            } else {
+                let early = leader.filter(|leader| is_concurrent(leader, job.start) && is_first());
+                early.map(|leader| Doubt::BeforeLeader(job.name, leader.name))
+            }
+        });
+        in_jobs.or_else(|| {
+            let ready = scene.readies.of(frame).iter().take(64).find(|ready| {
+                let mut starts = jobs
+                    .clone()
+                    .filter(|job| job.name == ready.stage)
+                    .map(|job| job.start)
+                    .peekable();
+                starts.peek().is_some() && starts.all(|start| ready.time.ns_since(start) > slack_ns)
+            });
+            ready.map(|ready| Doubt::BeforeReady(ready.stage))
+        })
+    }
+}
+
+impl Doubt {
+    pub(crate) fn is_paradox(self) -> bool {
+        !matches!(self, Self::LostEvents | Self::NoContext | Self::Clock)
+    }
+
+    pub(super) fn words(self, scene: &Scene, clock_error_ns: u64) -> String {
+        let name = |name: NameId| printable(&scene.tables[name]);
+        match self {
+            Self::LostEvents => {
+                "events were lost, so a gap or a long span may stand for missing ones".into()
+            }
+            Self::NoContext => "what other frames did meanwhile is not in the trace".into(),
+            Self::Clock if clock_error_ns == u64::MAX => {
+                "the clocks are unaligned, so a gap may be their offset".into()
+            }
+            Self::Clock => format!(
+                "the clocks may be {} apart, which is much of the gap",
+                duration(clock_error_ns)
+            ),
+            Self::BeforeBegin(job) => format!(
+                "{} is stamped before its frame began; check the clock of the sensor time or of that stage",
+                name(job)
+            ),
+            Self::BeforeLaunch(job) => {
+                format!("{} is stamped before its launch; check the device's clock", name(job))
+            }
+            Self::BeforeLeader(job, leader) => format!(
+                "{} is stamped before the end of {}, which it follows in other frames; check that their clocks agree",
+                name(job),
+                name(leader)
+            ),
+            Self::BeforeReady(job) => format!(
+                "{} is stamped before the frame was ready for it; call ready_for before handing the frame over",
+                name(job)
+            ),
+        }
+    }
+}
+
+/// A sentence for the first few kinds of doubt, from each with how many frames have it and the first.
+pub(super) fn warnings(
+    found: impl Iterator<Item = (Doubt, (u64, u64))>,
+    scene: &Scene,
+    clock_error_ns: u64,
+) -> Vec<String> {
+    let sentence = |(doubt, (frames, first)): (Doubt, (u64, u64))| {
+        let what = if doubt.is_paradox() {
+            "an effect comes before its cause"
+        } else {
+            "the answer is doubtful"
+        };
+        format!(
+            "{what} in {}, from frame {first}: {}",
+            count(frames, "frame"),
+            doubt.words(scene, clock_error_ns)
+        )
+    };
+    found.take(8).map(sentence).collect()
+}

@@ -1,0 +1,273 @@
+//! Says why frames were late or dropped. `docs/explain.md` gives the method.
+//!
+//! The report's pass finds the frames. A second pass gathers what every track did around those
+//! that matter. Each is then walked back from its end into parts, which are set beside their
+//! typical times, and the excess is followed to where it arose.
+
+mod account;
+mod backpressure;
+mod blame;
+mod doubts;
+mod drops;
+mod gather;
+mod ledger;
+mod load;
+mod off_cpu;
+mod order;
+mod part;
+mod parts;
+mod path;
+mod ranking;
+mod scene;
+mod subjects;
+mod typical;
+mod wait;
+
+use std::collections::BTreeMap;
+
+pub(crate) use account::{Account, CauseView, FrameName, PartView, QueueView};
+use blame::Blame;
+use doubts::Doubter;
+use gather::Gatherer;
+pub(crate) use ledger::Extent;
+use ledger::Origin;
+use load::Loads;
+use order::Order;
+use part::Part;
+pub(crate) use part::{Behind, Kind, State};
+pub(crate) use parts::Scratch;
+pub(crate) use ranking::CauseRow;
+use scene::Scene;
+use subjects::Subjects;
+pub(crate) use subjects::{Limits, is_kept, lot};
+use typical::Typical;
+
+use super::{Figures, FrameNo, Outline, Survey};
+use crate::model::units::count;
+use crate::model::{Selection, Time};
+use crate::{Error, Trace};
+
+/// With fewer on-time frames than this, a median says little.
+const FEW: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Late,
+    Dropped,
+    /// Asked for, although neither.
+    Other,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Finding {
+    pub(crate) frame: FrameNo,
+    pub(crate) verdict: Verdict,
+    pub(crate) cause: Option<Origin>,
+}
+
+/// Why each late or dropped frame of a [`Trace`] was so. [`Explanation::write`] renders it.
+pub struct Explanation<'a> {
+    pub(crate) figures: Figures,
+    pub(crate) scene: Scene<'a>,
+    pub(crate) limits: Limits,
+    /// As the frames began.
+    pub(crate) findings: Vec<Finding>,
+    /// The most frames first.
+    pub(crate) causes: Vec<CauseRow>,
+    pub(crate) is_by_id: bool,
+    pub(crate) origins: Vec<Time>,
+    pub(crate) typical: Vec<Typical>,
+    /// The frames that typical times come from.
+    pub(crate) sample: Vec<FrameNo>,
+    /// Those about explaining, which the report lacks.
+    pub(crate) own_warnings: Vec<String>,
+    warnings: Vec<String>,
+    order: Order,
+    loads: Loads,
+    doubter: Doubter,
+}
+
+impl std::fmt::Debug for Explanation<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Explanation").field("causes", &self.causes).finish_non_exhaustive()
+    }
+}
+
+impl Trace {
+    /// Explains the late and dropped frames in `selection`, and every frame that it names by id.
+    ///
+    /// In a run with no deadline, the outliers count as late. A trace with no frames is an error.
+    pub fn explain(&self, selection: &Selection) -> Result<Explanation<'_>, Error> {
+        let (window, survey) = (selection.window()?, self.survey()?);
+        if survey.figures.runs.is_empty() {
+            let advice = super::caveats::frame_advice(&survey.figures);
+            return Err(Error::request(format!(
+                "the trace has no frames, so there is nothing to explain{advice}"
+            )));
+        }
+        let origins = survey.origins.clone();
+        let is_selected = |frame: &Outline| {
+            subjects::is_selected(frame, selection, window, &origins, &self.tables)
+        };
+        if selection.is_by_frame() && !survey.outlines.iter().any(|(_, frame)| is_selected(frame)) {
+            let is_sifted = self.tables.sources.iter().any(|source| source.kept.is_some());
+            let why =
+                if is_sifted { "; this recording kept the detail of only some frames" } else { "" };
+            return Err(Error::request(format!(
+                "no frame matches{why}; a report lists the runs, and frames by id"
+            )));
+        }
+        let by_id = selection.has_ids();
+        let explanation =
+            Explanation::new(self, survey, |frame| by_id && is_selected(frame), is_selected)?;
+        Ok(Explanation { is_by_id: by_id, ..explanation })
+    }
+}
+
+impl<'a> Explanation<'a> {
+    /// Looks at the late and dropped frames and those that are asked for, and keeps those selected.
+    pub(crate) fn new(
+        trace: &'a Trace,
+        survey: Survey,
+        is_asked: impl Fn(&Outline) -> bool,
+        is_selected: impl Fn(&Outline) -> bool,
+    ) -> Result<Self, Error> {
+        let tables = &trace.tables;
+        let limits = Limits::new(&survey, tables);
+        let Subjects { frames, sample, cast, windows } =
+            Subjects::choose(&survey, &limits, tables, is_asked);
+        let Survey { figures, outlines, origins, .. } = survey;
+        let mut gatherer = Gatherer::new(outlines, windows, &cast, tables);
+        trace.replay(&mut gatherer)?;
+        let scene = gatherer.finish();
+        let order = Order::learn(&scene, &sample);
+        let typical = Typical::learn(&scene, &order, &limits, &sample);
+        let mut explanation = Self {
+            loads: Loads::new(&scene, &typical, &cast),
+            doubter: Doubter::new(&figures.health),
+            figures,
+            scene,
+            limits,
+            findings: Vec::new(),
+            causes: Vec::new(),
+            is_by_id: false,
+            origins,
+            typical,
+            sample,
+            own_warnings: Vec::new(),
+            warnings: Vec::new(),
+            order,
+        };
+        let selected =
+            frames.into_iter().filter(|&frame| is_selected(&explanation.scene.frames[frame]));
+        explanation.findings = explanation.find_causes(selected);
+        explanation.causes = ranking::rank(&explanation);
+        explanation.own_warnings = explanation.caveats();
+        let of_report =
+            explanation.figures.warnings().iter().filter(|it| *it != super::caveats::NO_DEADLINE);
+        explanation.warnings = of_report.chain(&explanation.own_warnings).cloned().collect();
+        Ok(explanation)
+    }
+
+    /// What makes the answers doubtful or absent, as a sentence each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Adds the causes and their warnings to the figures, which are then a report's.
+    pub(crate) fn complete_figures(&mut self) {
+        let end = self.figures.warnings().len();
+        self.figures.health.warnings.splice(end..end, self.own_warnings.iter().cloned());
+        self.figures.causes = self.causes.clone();
+    }
+
+    pub(crate) fn typical_of(&self, frame: FrameNo) -> &Typical {
+        &self.typical[self.scene.frames[frame].id.run.index()]
+    }
+
+    fn parts<'s>(&self, frame: FrameNo, scratch: &'s mut Scratch) -> &'s [Part] {
+        let is_dropped = matches!(self.scene.frames[frame].ending, super::Ending::Dropped(_));
+        let pending = is_dropped.then(|| drops::pending(&self.scene, frame)).flatten();
+        scratch.walker(&self.scene, &self.order, frame).walk_frame(pending);
+        scratch.parts(&self.scene, self.typical_of(frame))
+    }
+
+    fn find_causes(&self, frames: impl Iterator<Item = FrameNo>) -> Vec<Finding> {
+        let mut blame = Blame::new(&self.scene, &self.order, &self.typical, &self.loads);
+        let mut scratch = Scratch::default();
+        let find = |frame: FrameNo| {
+            let (outline, typical) = (&self.scene.frames[frame], self.typical_of(frame));
+            let parts = self.parts(frame, &mut scratch);
+            let own = blame.cause(frame, parts);
+            // Less than a tenth of an ordinary frame is not why one was dropped, or why all are late.
+            let least_ns =
+                typical.frame.map_or(0.0, |it| self.scene.frames[it].age_ns() as f32 / 10.0);
+            if outline.is_dropped() {
+                let work_ns = |it| {
+                    self.scene
+                        .jobs_of
+                        .of(it)
+                        .iter()
+                        .map(|&job| self.scene[job].duration_ns() as f32)
+                        .sum::<f32>()
+                };
+                let least_ns = least_ns.min(typical.frame.map_or(0.0, work_ns) / 10.0);
+                let cause = drops::cause(&mut blame, frame, own, least_ns);
+                return Finding { frame, verdict: Verdict::Dropped, cause };
+            }
+            if !self.limits.is_late(outline) {
+                return Finding { frame, verdict: Verdict::Other, cause: None };
+            }
+            let is_enough =
+                |ns: f32| typical.on_time > 0 || ns >= least_ns.min(outline.age_ns() as f32 / 10.0);
+            let longest = || {
+                let longest = parts
+                    .iter()
+                    .filter(|part| part.kind != Kind::Queue)
+                    .max_by_key(|part| part.ns)?;
+                Some(Origin { extent: Extent::Usual, ..blame::origin(frame, longest) })
+            };
+            let cause = own
+                .filter(|&(_, ns)| is_enough(ns))
+                .map(|it| it.0)
+                .or_else(longest)
+                .or(own.map(|it| it.0));
+            Finding { frame, verdict: Verdict::Late, cause }
+        };
+        frames.map(find).collect()
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let (scene, mut found) = (&self.scene, BTreeMap::new());
+        let mut note = |doubt, frame: FrameNo| {
+            found.entry(doubt).or_insert((0, scene.frames[frame].id.id)).0 += 1
+        };
+        for finding in &self.findings {
+            let doubts =
+                self.doubter.doubts(scene, &self.order, finding.frame, finding.cause.as_ref());
+            doubts.into_iter().for_each(|doubt| note(doubt, finding.frame));
+        }
+        for &frame in
+            self.sample.iter().filter(|&&frame| self.limits.is_on_time(&scene.frames[frame]))
+        {
+            self.doubter
+                .paradox(scene, &self.order, frame)
+                .into_iter()
+                .for_each(|doubt| note(doubt, frame));
+        }
+        let mut warnings = doubts::warnings(found.into_iter(), scene, self.doubter.clock_error_ns);
+        warnings.extend(
+            match self.findings.iter().map(|it| self.typical_of(it.frame).on_time).min() {
+                Some(0) => {
+                    Some("a run has no on-time frame, so its parts have no typical times".into())
+                }
+                Some(few @ ..FEW) => Some(format!(
+                    "a run's typical times come from only {}",
+                    count(few as u64, "frame")
+                )),
+                _ => None,
+            },
+        );
+        warnings
+    }
+}

@@ -1,0 +1,106 @@
+//! The pieces into which a frame's latency is cut.
+
+use serde::Serialize;
+
+use super::scene::JobId;
+use crate::model::{NameId, Usage};
+
+/// `docs/explain.md` describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Run,
+    OffCpu,
+    Queue,
+    OtherWork,
+    Gap,
+    /// Only ever a cause.
+    Overload,
+}
+
+/// Why a thread was off its core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Preempted,
+    Blocked,
+    /// It blocked as often as usual and was preempted too, so either may have taken the time.
+    BlockedOrPreempted,
+    /// With no context switch, the time went to interrupts or to a hypervisor.
+    Interrupted,
+}
+
+/// What makes parts of different frames the same part.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub(super) kind: Kind,
+    pub(super) stage: Option<NameId>,
+    pub(super) name: Option<NameId>,
+}
+
+/// The frames that a queue part waited for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Ahead {
+    /// That of the last of them.
+    pub(crate) job: JobId,
+    pub(crate) count: u32,
+    pub(crate) how: Behind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Behind {
+    /// On the track that it wanted.
+    Track,
+    /// That track was held up by a full queue, and they were further down the pipeline.
+    Backpressure,
+    /// They were to share a batch with it, and were not ready.
+    Batch,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    pub(crate) kind: Kind,
+    /// The one that it is in, or waited for. `None` after the last.
+    pub(crate) stage: Option<NameId>,
+    /// The span that ran. `None` for a queue or a gap.
+    pub(crate) name: Option<NameId>,
+    /// The one that it is in, or came before.
+    pub(crate) job: Option<JobId>,
+    pub(crate) ahead: Option<Ahead>,
+    /// For a wait: whether the program said when it began, and what it named as the resource.
+    pub(crate) is_recorded: bool,
+    pub(crate) resource: Option<NameId>,
+    pub(crate) off_cpu: Option<(State, Usage)>,
+    pub(crate) ns: u64,
+    pub(crate) typical_ns: u64,
+}
+
+impl Part {
+    pub(super) fn new(kind: Kind, stage: Option<NameId>, job: Option<JobId>) -> Self {
+        Self {
+            kind,
+            stage,
+            name: None,
+            job,
+            ahead: None,
+            is_recorded: false,
+            resource: None,
+            off_cpu: None,
+            ns: 0,
+            typical_ns: 0,
+        }
+    }
+
+    /// Time off the CPU is measured for a stage, whichever span it is then put in.
+    #[inline]
+    pub(super) fn key(&self) -> Key {
+        let name = self.name.filter(|_| self.kind != Kind::OffCpu);
+        Key { kind: self.kind, stage: self.stage, name }
+    }
+
+    #[inline]
+    pub(crate) fn excess_ns(&self) -> u64 {
+        self.ns.saturating_sub(self.typical_ns)
+    }
+}

@@ -1,0 +1,56 @@
+//! Adds a walk's steps up into parts, and sets each beside its typical time.
+
+use rustc_hash::FxHashMap;
+
+use super::off_cpu;
+use super::order::Order;
+use super::part::{Key, Part};
+use super::path::Walker;
+use super::scene::{JobId, Scene};
+use super::typical::Typical;
+use crate::analyse::FrameNo;
+
+/// Memory that one walk leaves to the next.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    pub(super) steps: Vec<Part>,
+    pub(super) parts: Vec<Part>,
+    places: FxHashMap<(Key, Option<JobId>), usize>,
+}
+
+impl Scratch {
+    pub(super) fn walker<'a>(
+        &'a mut self,
+        scene: &'a Scene,
+        order: &'a Order,
+        frame: FrameNo,
+    ) -> Walker<'a> {
+        Walker::new(scene, order, frame, &mut self.steps)
+    }
+
+    /// Takes the steps walked so far. The parts are in the order in which each first came.
+    pub(super) fn parts(&mut self, scene: &Scene, typical: &Typical) -> &[Part] {
+        self.parts.clear();
+        self.places.clear();
+        for step in self.steps.iter().rev() {
+            let identity = (step.key(), step.ahead.map(|ahead| ahead.job));
+            let at = *self.places.entry(identity).or_insert(self.parts.len());
+            match self.parts.get_mut(at) {
+                // The part is known by the job of its longest stretch, as near as one pass can tell.
+                Some(part) if step.ns > part.ns => *part = Part { ns: part.ns + step.ns, ..*step },
+                Some(part) => part.ns += step.ns,
+                None => self.parts.push(*step),
+            }
+        }
+        off_cpu::carve(&self.steps, &mut self.parts, scene, typical);
+        self.steps.clear();
+
+        // Of several frames ahead, the first stands beside the whole of the typical queue.
+        let mut queue = None;
+        for part in &mut self.parts {
+            let is_further = part.ahead.is_some() && queue.replace(part.key()) == Some(part.key());
+            part.typical_ns = if is_further { 0 } else { typical.ns(part.key()) };
+        }
+        &self.parts
+    }
+}

@@ -1,0 +1,121 @@
+//! The one pass over a trace that gives its figures.
+
+use super::instants::Instants;
+use super::latency::Latencies;
+use super::spans::{self, Spans};
+use super::stages::Stages;
+use super::utilisation::Utilisation;
+use super::worst::Worst;
+use super::{Extents, Figures, FrameLog, IMPORTED, Outlines, caveats};
+use crate::model::{
+    Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
+};
+use crate::{Error, Trace};
+
+pub(crate) struct Survey {
+    /// Without causes.
+    pub(crate) figures: Figures,
+    pub(crate) outlines: Outlines,
+    /// For each source, the time from which reports count.
+    pub(crate) origins: Vec<Time>,
+}
+
+struct Collector<'a> {
+    tables: &'a Tables,
+    extent: Extents,
+    spans: Spans,
+    utilisation: Utilisation,
+    instants: Instants,
+    frames: FrameLog,
+}
+
+impl Sink for Collector<'_> {
+    fn source(&mut self, source: SourceId) {
+        self.extent.source(source);
+        self.utilisation.enter(source, self.tables);
+    }
+
+    fn span(&mut self, span: &Span) {
+        self.extent.span(span);
+        if span.is_finished() {
+            self.spans.add(span, self.tables);
+            self.utilisation.add(span);
+            self.frames.span(span);
+        }
+    }
+
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        self.extent.plain_spans(place, origin, spans);
+        self.spans.add_plain(spans, place.domain, place.stage);
+        self.utilisation.add_plain(place, origin, spans);
+    }
+
+    fn marker(&mut self, marker: &Marker) {
+        self.extent.marker(marker);
+        self.instants.add_marker(marker);
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        self.extent.counter(counter);
+        self.instants.add_counter(counter, self.tables);
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        self.extent.frame(event);
+        self.frames.frame(event);
+    }
+}
+
+impl Trace {
+    pub(crate) fn survey(&self) -> Result<Survey, Error> {
+        let tables = &self.tables;
+        let mut found = Collector {
+            tables,
+            extent: Extents::default(),
+            spans: Spans::new(tables),
+            utilisation: Utilisation::new(),
+            instants: Instants::default(),
+            frames: FrameLog::default(),
+        };
+        let health = self.replay(&mut found)?;
+
+        let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
+        let (mut outlines, origins) = (Outlines::default(), found.extent.origins(tables));
+        found.frames.for_each_frame(tables, |frame| {
+            outlines.add(frame);
+            latencies.add(frame, tables);
+            stages.add(frame);
+            worst.add(frame, tables);
+        });
+        let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
+        let (frames, runs) = latencies.finish(tables);
+        let (counters, markers) = found.instants.finish(tables);
+        let spans = found.spans.finish(tables);
+        let mut figures = Figures {
+            schema: 1,
+            traces: tables.sources.iter().map(|source| source.label.clone()).collect(),
+            duration_ns: found.extent.duration_ns(tables.source_ids(), tables),
+            frames,
+            frame_candidates: if runs.is_empty() {
+                caveats::frame_candidates(&spans)
+            } else {
+                Vec::new()
+            },
+            runs,
+            worst_frames: worst.finish(&origins),
+            stages: stages.finish(tables),
+            operators: spans::operators(&spans),
+            spans,
+            domains: found.utilisation.finish(&found.extent, tables),
+            counters,
+            markers,
+            causes: Vec::new(),
+            recording_warnings: health.warnings.len(),
+            health,
+        };
+        let warnings = caveats::frame_warnings(&figures, &oddities).into_iter().chain(stray_waits);
+        let health = &mut figures.health;
+        health.warnings.extend(warnings.chain(health.is_imported.then(|| IMPORTED.into())));
+        Ok(Survey { figures, outlines, origins })
+    }
+}

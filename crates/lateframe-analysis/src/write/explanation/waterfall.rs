@@ -1,0 +1,119 @@
+//! Folds a frame's parts into a few rows, which still sum to its latency.
+
+use serde::Serialize;
+
+use super::words;
+use crate::analyse::{Account, Kind, PartView};
+
+/// Ordinary rows are joined until there are no more than this.
+const ROWS: usize = 14;
+/// A part has a row of its own if its excess, or a wait, is this fraction of the frame.
+const NOTABLE: u64 = 25;
+
+#[derive(Serialize)]
+pub(crate) struct Row<'a> {
+    pub(crate) label: String,
+    pub(crate) kind: Kind,
+    pub(crate) ns: u64,
+    pub(crate) typical_ns: Option<u64>,
+    /// The cause is here, or is reached through here.
+    pub(crate) is_notable: bool,
+    #[serde(skip)]
+    stage: Option<&'a str>,
+    /// How many stages it stands for.
+    #[serde(skip)]
+    stages: usize,
+}
+
+impl Row<'_> {
+    fn absorb(&mut self, other: &Row) {
+        self.ns += other.ns;
+        self.typical_ns = self.typical_ns.zip(other.typical_ns).map(|(a, b)| a.saturating_add(b));
+    }
+}
+
+fn label(part: &PartView, account: &Account) -> String {
+    match part.kind {
+        Kind::Run if part.is_parent => format!("{}, outside its spans", part.name),
+        Kind::Run | Kind::Overload => part.name.into(),
+        Kind::OffCpu => {
+            format!("{}, {}", part.name, words::off_cpu(part.thread.and_then(|it| it.state)))
+        }
+        Kind::Queue => format!("wait {}", words::queue(part, account)),
+        Kind::OtherWork => format!("wait for {} running {}", part.track.unwrap_or(""), part.name),
+        Kind::Gap => part
+            .stage
+            .map_or("unrecorded, at the end".into(), |stage| format!("unrecorded, before {stage}")),
+    }
+}
+
+pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
+    let least_ns = account.latency_ns / NOTABLE;
+    let (mut rows, mut short_waits) = (Vec::<Row>::new(), None::<Row>);
+    for part in &account.parts {
+        let is_work = matches!(part.kind, Kind::Run | Kind::OffCpu);
+        let is_cause = account.cause.is_some_and(|it| {
+            (it.kind, it.name, it.stage, it.ns) == (part.kind, part.name, part.stage, part.ns)
+        });
+        let is_notable = is_cause
+            || part.ns.saturating_sub(part.typical_ns.unwrap_or(if is_work { part.ns } else { 0 }))
+                > least_ns;
+        let PartView { kind, ns, typical_ns, stage, .. } = *part;
+        let row =
+            Row { label: label(part, account), kind, ns, typical_ns, is_notable, stage, stages: 1 };
+        if is_notable || kind != Kind::Run && ns > least_ns {
+            rows.push(row);
+        } else if !is_work {
+            match &mut short_waits {
+                Some(waits) => waits.absorb(&row),
+                None => {
+                    short_waits =
+                        Some(Row { label: "short waits and gaps".into(), kind: Kind::Gap, ..row })
+                }
+            }
+        } else {
+            let mut of_stage = rows
+                .iter_mut()
+                .rev()
+                .take_while(|it| it.stage == stage && matches!(it.kind, Kind::Run | Kind::OffCpu));
+            match of_stage.find(|it| it.kind == Kind::Run && !it.is_notable) {
+                Some(rest) => rest.absorb(&row),
+                None => rows.push(Row {
+                    label: stage.unwrap_or(part.name).into(),
+                    kind: Kind::Run,
+                    ..row
+                }),
+            }
+        }
+    }
+    for at in 0..rows.len() {
+        let near = at.saturating_sub(ROWS)..rows.len().min(at + ROWS);
+        let is_split = rows[near]
+            .iter()
+            .any(|it| it.is_notable && it.kind == Kind::Run && it.stage == rows[at].stage);
+        if is_split && rows[at].kind == Kind::Run && !rows[at].is_notable {
+            rows[at].label = format!("the rest of {}", rows[at].label);
+        }
+    }
+    let mut rows = fold(rows, account.latency_ns);
+    rows.extend(short_waits);
+    rows
+}
+
+/// Joins neighbouring ordinary rows, the shortest first.
+fn fold(mut rows: Vec<Row>, latency_ns: u64) -> Vec<Row> {
+    let mut most_ns = latency_ns / 64 + 1;
+    while rows.len() > ROWS && most_ns / 2 <= latency_ns {
+        rows.dedup_by(|next, last| {
+            let joins = !next.is_notable && !last.is_notable && next.ns + last.ns <= most_ns;
+            if joins {
+                last.absorb(next);
+                last.stages += next.stages;
+                (last.label, last.kind) = (format!("{} more parts", last.stages), Kind::Run);
+            }
+            joins
+        });
+        most_ns = most_ns.saturating_mul(2);
+    }
+    rows
+}

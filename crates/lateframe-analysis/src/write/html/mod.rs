@@ -1,0 +1,59 @@
+//! The report as one page that needs no network.
+
+mod data;
+
+use std::io::{self, BufWriter, Write};
+
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+
+use crate::{Error, Explanation, Trace};
+
+/// It has a line `<!--style-->` and then a line `<!--scripts-->`.
+const PAGE: &str = include_str!("page/index.html");
+const STYLE: &str = include_str!("page/style.css");
+/// They share one scope, in this order.
+const SCRIPTS: &[&str] = &[include_str!("page/main.js")];
+
+impl Trace {
+    /// Writes the report, with its frames and their causes, as one HTML file. Returns the warnings.
+    pub fn write_html(&self, out: impl Write) -> Result<Vec<String>, Error> {
+        let mut explanation = Explanation::new(self, self.survey()?, |_| false, |_| true)?;
+        explanation.complete_figures();
+        write(&explanation, &mut BufWriter::new(out)).map_err(Error::write)?;
+        Ok(explanation.figures.warnings().to_vec())
+    }
+}
+
+fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
+    for line in PAGE.lines() {
+        match line.trim() {
+            "<!--style-->" => writeln!(out, "<style>\n{STYLE}</style>")?,
+            "<!--scripts-->" => {
+                write!(out, r#"<script id="data" type="application/json">"#)?;
+                let mut json = Serializer::with_formatter(&mut *out, InsideScript);
+                data::Page::new(explanation).serialize(&mut json)?;
+                writeln!(
+                    out,
+                    "</script>\n<script type=\"module\">\n{}</script>",
+                    SCRIPTS.concat()
+                )?;
+            }
+            _ => writeln!(out, "{line}")?,
+        }
+    }
+    out.flush()
+}
+
+/// With no `<` in it, no text can end the element or open a comment.
+struct InsideScript;
+
+impl Formatter for InsideScript {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        out.write_all(text.replace('<', "\\u003c").as_bytes())
+    }
+}
