@@ -13,7 +13,26 @@ use crate::{Error, Explanation, Trace};
 const PAGE: &str = include_str!("page/index.html");
 const STYLE: &str = include_str!("page/style.css");
 /// They share one scope, in this order.
-const SCRIPTS: &[&str] = &[include_str!("page/main.js")];
+const SCRIPTS: &[&str] = &[
+    include_str!("page/units.js"),
+    include_str!("page/dom.js"),
+    include_str!("page/frames.js"),
+    include_str!("page/choice.js"),
+    include_str!("page/axis.js"),
+    include_str!("page/plot.js"),
+    include_str!("page/marks.js"),
+    include_str!("page/latency.js"),
+    include_str!("page/distribution.js"),
+    include_str!("page/breakdown.js"),
+    include_str!("page/waterfall.js"),
+    include_str!("page/chosen.js"),
+    include_str!("page/table.js"),
+    include_str!("page/tables.js"),
+    include_str!("page/frame_tables.js"),
+    include_str!("page/headline.js"),
+    include_str!("page/health.js"),
+    include_str!("page/main.js"),
+];
 
 impl Trace {
     /// Writes the report, with its frames and their causes, as one HTML file. Returns the warnings.

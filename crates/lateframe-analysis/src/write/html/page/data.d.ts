@@ -1,0 +1,146 @@
+// What `../data.rs` writes, as far as the page reads it. `docs/report.md` describes `Figures`.
+
+interface PageData {
+  report: Figures;
+  /** For each of `report.causes`. */
+  cause_labels: string[];
+  /** For each of `report.runs`. */
+  runs: RunColumns[];
+  stories: Story[];
+}
+
+/** The columns are of a run's finished and dropped frames, as they began. */
+interface RunColumns {
+  label: string;
+  /** The deadline, or with none, where outliers begin. */
+  limit_ns: number | null;
+  /** What `start_steps` and `latencies` count in. */
+  unit_ns: number;
+  /** Each is the difference from the one before, and is followed by a space. */
+  id_steps: string;
+  start_steps: number[];
+  latencies: number[];
+  /** A place in `report.causes`, -1 for none, or -2 for warm-up. */
+  causes: number[];
+  /** Places in the columns. */
+  dropped: number[];
+  /** The place among the stories of its median on-time frame. */
+  typical: number | null;
+  discarded: [ns: number, frames: number][];
+}
+
+interface Story {
+  run: number;
+  at: number;
+  latency_ns: number;
+  text: string;
+  rows: Part[];
+}
+
+type Kind = "run" | "off_cpu" | "queue" | "other_work" | "gap";
+
+interface Part {
+  label: string;
+  kind: Kind;
+  ns: number;
+  typical_ns: number | null;
+  is_notable: boolean;
+}
+
+type Statistic = "min" | "mean" | "p50" | "p90" | "p99" | "p999" | "max";
+type Times = Record<`${Statistic}_ns`, number | null>;
+
+interface FrameFigures {
+  count: number;
+  late: number | null;
+  dropped: number;
+  unfinished: number;
+  deadline_ns: number | null;
+  throughput_hz: number | null;
+  latency: Times;
+  overhang: Times & { count: number };
+  warmup: { count: number; dropped: number; latency: Times };
+  drop_reasons: { reason: string; count: number }[];
+}
+
+interface RunFigures extends FrameFigures {
+  name: string;
+  instance: number;
+}
+
+interface Total {
+  name: string;
+  domain: string;
+  count: number;
+  total_ns: number;
+}
+
+interface StageRow extends Total, Times {
+  wait: Times;
+}
+
+interface SpanRow extends Total, Times {
+  stage: string | null;
+  self_ns: number;
+  thread: ThreadUse | null;
+}
+
+interface ThreadUse {
+  count: number;
+  cpu_ns: number;
+  off_cpu_ns: number;
+  blocks: number;
+  preemptions: number;
+  minor_faults: number;
+  major_faults: number;
+}
+
+interface TrackRow {
+  name: string;
+  process: string | null;
+  spans: number;
+  busy_ns: number;
+  utilisation: number | null;
+}
+
+interface CauseRow {
+  late: number;
+  dropped: number;
+  occurrences: number | null;
+  /** Parsing rounds an id above 2^53. */
+  worst: { run: string; instance?: number; id: number };
+  worst_latency_ns: number | null;
+}
+
+interface Health {
+  events: number;
+  discarded_events: number;
+  lost_events: number | null;
+  unfinished_spans: number;
+  surplus_ends: number;
+  intact: boolean;
+  trace_bytes: number | null;
+  clocks: { source: string; hertz: number; error_ns: number | null }[];
+  cost: {
+    span_ns: number;
+    events_ns: number;
+    setup_ns: number;
+    drain_cpu_ns: number | null;
+  } | null;
+  warnings: string[];
+}
+
+interface Figures {
+  traces: string[];
+  duration_ns: number;
+  frames: FrameFigures;
+  runs: RunFigures[];
+  stages: StageRow[];
+  spans: SpanRow[];
+  operators: (Total & { layers: number })[];
+  domains: { name: string; tracks: TrackRow[] }[];
+  counters: ({ name: string; count: number } & Record<"min" | "mean" | "max", number | null>)[];
+  markers: { name: string; count: number }[];
+  causes: CauseRow[];
+  health: Health;
+}

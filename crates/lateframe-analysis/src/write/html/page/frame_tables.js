@@ -1,0 +1,106 @@
+// The tables whose rows choose something: causes, late frames and runs.
+/* global Table, addTable, timeColumns, report, runs, causeLabels, worstOfCause, choice, choose,
+   chooseRun, onChoice, select, duration, number, counted */
+/* exported showFrameTables */
+
+function showFrameTables() {
+  const hasDeadline = runs.some((run) => run.figures.deadline_ns !== null);
+  showCauses(hasDeadline);
+  showLateFrames(hasDeadline);
+  showRuns();
+}
+
+/** @param {boolean} hasDeadline */
+function showCauses(hasDeadline) {
+  if (report.causes.length === 0) return;
+  const rows = report.causes.map((cause, at) => ({ ...cause, at }));
+  const late = hasDeadline ? "late" : "outliers";
+  const table = new Table("causes", hasDeadline ? "Causes" : "Causes of outliers", rows, [
+    {
+      title: "cause",
+      value: ({ at }) => causeLabels[at],
+      choose: ({ at }) =>
+        choose(choice.cause === at ? { cause: null } : { cause: at, ...worstOfCause(at) }),
+      isChosen: ({ at }) => choice.cause === at,
+    },
+    { title: late, value: (it) => it.late, format: number, isOptional: true },
+    { title: "dropped", value: (it) => it.dropped, format: number, isOptional: true },
+    {
+      title: "arose in",
+      value: (it) => it.occurrences,
+      format: (count) => counted(count, "frame"),
+      isOptional: true,
+    },
+    { title: "worst", value: (it) => it.worst_latency_ns, format: duration, isOptional: true },
+  ]);
+  select("#overview").append(table.section);
+  onChoice(() => table.markChosen());
+}
+
+/** @param {boolean} hasDeadline */
+function showLateFrames(hasDeadline) {
+  /** @type {Frame[]} */
+  const rows = [];
+  for (const run of runs) {
+    for (let at = 0; at < run.length; at++) if (run.isLate(at)) rows.push({ run, at });
+  }
+  /** @type {Column<Frame>[]} */
+  const columns = [
+    {
+      title: "frame",
+      value: ({ run, at }) => run.ids[at],
+      choose: (frame) => {
+        choose(frame);
+        select("#chosen").scrollIntoView({ block: "nearest" });
+      },
+      isChosen: ({ run, at }) => choice.run === run && choice.at === at,
+    },
+    { title: "cause", value: ({ run, at }) => run.causeLabel(at) },
+    { title: "began at", value: ({ run, at }) => run.starts[at], format: duration },
+    { title: "latency", value: ({ run, at }) => run.latencies[at], format: duration },
+    {
+      title: "over by",
+      value: ({ run, at }) => Math.max(0, run.latencies[at] - (run.limit ?? 0)),
+      format: duration,
+    },
+  ];
+  if (runs.length > 1) columns.splice(1, 0, { title: "run", value: ({ run }) => run.label });
+  const title = hasDeadline ? "Late frames" : "Outliers";
+  const table = addTable("late", title, rows, columns, { sortBy: "latency" });
+  onChoice(() => table?.markChosen());
+}
+
+function showRuns() {
+  /** @type {Column<Run>} */
+  const name = { title: "run", value: (run) => run.label };
+  if (runs.length > 1) {
+    name.isChosen = (run) => choice.run === run;
+    name.choose = (run) => {
+      chooseRun(run);
+      select("#latency").scrollIntoView({ block: "nearest" });
+    };
+  }
+  /** @param {Run} run */
+  const latency = (run) => run.figures.latency;
+  const table = addTable("runs", "Latency by run", runs, [
+    name,
+    { title: "frames", value: (run) => run.figures.count, format: number },
+    { title: "late", value: (run) => run.figures.late, format: number },
+    { title: "dropped", value: (run) => run.figures.dropped, format: number },
+    { title: "deadline", value: (run) => run.figures.deadline_ns, format: duration },
+    ...timeColumns(latency, ["min", "mean", "p50", "p90", "p99", "p999", "max"]),
+    {
+      title: "warm-up max",
+      value: (run) => run.figures.warmup.latency.max_ns,
+      format: duration,
+      isOptional: true,
+    },
+    {
+      title: "overhang p99",
+      value: (run) => run.figures.overhang.p99_ns,
+      format: duration,
+      isOptional: true,
+    },
+  ]);
+  onChoice(() => table?.markChosen());
+}

@@ -1,0 +1,139 @@
+// The data, with each run's columns decoded.
+/* global select, duration */
+/* exported report, causeLabels, runs, worstFrame, worstOfCause, describe */
+
+/** @type {PageData} */
+const data = JSON.parse(select("#data").textContent ?? "");
+const { report, cause_labels: causeLabels } = data;
+
+const WARMUP_MARK = -2;
+
+/** @typedef {{run: Run, at: number}} Frame `at` is its place in the run's columns. */
+
+class Run {
+  /** @param {RunColumns} columns @param {RunFigures} figures */
+  constructor(columns, figures) {
+    const { unit_ns: unit, latencies } = columns;
+    this.figures = figures;
+    this.label = columns.label;
+    this.limit = columns.limit_ns;
+    this.discarded = columns.discarded;
+    this.causes = columns.causes;
+    this.length = latencies.length;
+    this.typical = columns.typical === null ? null : data.stories[columns.typical];
+    /** @type {Map<number, Story>} By place in the columns. */
+    this.stories = new Map();
+
+    const hasDeadline = figures.deadline_ns !== null;
+    this.limitName = hasDeadline ? "deadline" : "outliers above";
+    this.lateName = hasDeadline ? "late" : "outlier";
+    this.onTimeName = hasDeadline ? "on time" : "ordinary";
+
+    this.ids = decodeIds(columns.id_steps, this.length);
+    this.starts = new Float64Array(this.length);
+    this.latencies = new Float64Array(this.length);
+    for (let at = 0, start = 0; at < this.length; at++) {
+      start += columns.start_steps[at];
+      this.starts[at] = start * unit;
+      this.latencies[at] = latencies[at] * unit;
+    }
+    this.drops = new Uint8Array(this.length);
+    for (const at of columns.dropped) this.drops[at] = 1;
+    /** Latencies are rounded, so only one above this is over the limit for certain. */
+    this.surelyLate = (this.limit ?? Infinity) + unit / 2;
+  }
+
+  /** @param {number} at */
+  isWarmup(at) {
+    return this.causes[at] === WARMUP_MARK;
+  }
+
+  /** @param {number} at */
+  isDropped(at) {
+    return this.drops[at] === 1;
+  }
+
+  /** @param {number} at */
+  isLate(at) {
+    if (this.isDropped(at) || this.isWarmup(at)) return false;
+    return this.causes[at] >= 0 || this.latencies[at] > this.surelyLate;
+  }
+
+  /** @param {number} at @returns {string | null} */
+  causeLabel(at) {
+    return this.causes[at] < 0 ? null : causeLabels[this.causes[at]];
+  }
+
+  /** @param {number} from @param {1 | -1} step @returns {number | null} */
+  nextLate(from, step) {
+    for (let at = from + step; at >= 0 && at < this.length; at += step) {
+      if (this.isLate(at)) return at;
+    }
+    return null;
+  }
+
+  /** How many frames began before a time. @param {number} ns */
+  before(ns) {
+    let [low, high] = [0, this.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.starts[middle] < ns) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}
+
+/** @param {string} text @param {number} length */
+function decodeIds(text, length) {
+  const [ids, steps] = [new BigUint64Array(length), text.split(" ")];
+  for (let at = 0, id = 0n; at < length; at++) {
+    // Nearly every step is 1, and parsing a BigInt is slow.
+    id += steps[at] === "1" ? 1n : BigInt(steps[at]);
+    ids[at] = id;
+  }
+  return ids;
+}
+
+const runs = data.runs.map((columns, at) => new Run(columns, report.runs[at]));
+for (const story of data.stories) {
+  runs[story.run].stories.set(story.at, story);
+  runs[story.run].latencies[story.at] = story.latency_ns;
+}
+
+/**
+ * The slowest late frame, or else the slowest that has a story.
+ * @param {Run[]} among
+ * @returns {Frame | null}
+ */
+function worstFrame(among) {
+  /** @param {Frame} frame */
+  const rank = ({ run, at }) => (run.isLate(at) ? 2 : run.isDropped(at) ? 0 : 1);
+  /** @param {Frame} frame */
+  const latency = ({ run, at }) => run.latencies[at];
+  const told = among.flatMap((run) => Array.from(run.stories.keys(), (at) => ({ run, at })));
+  return told.sort((a, b) => rank(b) - rank(a) || latency(b) - latency(a))[0] ?? null;
+}
+
+/** @param {number} cause @returns {Frame | null} */
+function worstOfCause(cause) {
+  const { run: name, instance = 1, id } = report.causes[cause].worst;
+  const run = runs.find(({ figures }) => figures.name === name && figures.instance === instance);
+  if (!run) return null;
+  // The id may have been rounded, in which case several frames match it.
+  let worst = -1;
+  for (let at = 0; at < run.length; at++) {
+    if (run.causes[at] !== cause || Number(run.ids[at]) !== id) continue;
+    if (worst < 0 || run.latencies[at] > run.latencies[worst]) worst = at;
+  }
+  return worst < 0 ? null : { run, at: worst };
+}
+
+/** What the columns alone say of a frame, in sentences. @param {Frame} frame */
+function describe({ run, at }) {
+  const ending = run.isDropped(at) ? "was dropped after" : "took";
+  const note = run.isWarmup(at) ? ", in warm-up" : "";
+  const cause = run.causeLabel(at);
+  const headline = `Frame ${run.ids[at]} ${ending} ${duration(run.latencies[at])}${note}.`;
+  return cause === null ? [headline] : [headline, `Cause: ${cause}.`];
+}

@@ -1,0 +1,61 @@
+/* global report, runs, element, select, duration, number, counted, percent, threeDigits,
+   shortened, DASH */
+/* exported showHeadline */
+
+function showHeadline() {
+  const { traces, spans, duration_ns } = report;
+  const name = traces.length === 1 ? shortened(traces[0]) : counted(traces.length, "trace");
+  document.title = `${name} · lateframe`;
+  select("#trace").textContent = name;
+  const total = spans.reduce((sum, row) => sum + row.count, 0);
+  const within = runs.length > 1 ? `, in ${counted(runs.length, "run")}` : "";
+  const extent = `${counted(total, "span")} over ${duration(duration_ns)}`;
+  select("#extent").textContent = extent + within;
+  if (runs.length > 0) select("#figures").append(...headlineFigures(report.frames));
+  showWarnings(report.health);
+}
+
+/** @param {FrameFigures} frames */
+function headlineFigures(frames) {
+  const { count, late, dropped, unfinished, deadline_ns, throughput_hz, latency } = frames;
+  /** @param {string} term @param {string} value */
+  const figure = (term, value, note = "", isBad = false) => {
+    const texts = [element("dd", "value", value), element("dd", "note", note)];
+    return element("div", isBad ? "bad" : "", element("dt", "", term), ...texts);
+  };
+  /** @param {number | null} ns */
+  const isOver = (ns) => (ns ?? 0) > (deadline_ns ?? Infinity);
+
+  const warmup = frames.warmup.count + frames.warmup.dropped;
+  const apart = [
+    ...(warmup > 0 ? [`${number(warmup)} in warm-up`] : []),
+    ...(unfinished > 0 ? [`${number(unfinished)} unfinished`] : []),
+  ];
+  const limit = deadline_ns === null ? "their deadline" : duration(deadline_ns);
+  const lateShare = `${percent((late ?? 0) / (count || 1))} over ${limit}`;
+  const dropShare = dropped > 0 ? percent(dropped / (count + dropped)) : "";
+  const pace = throughput_hz === null ? DASH : threeDigits(throughput_hz);
+  return [
+    figure("Frames", number(count), apart.length > 0 ? `and ${apart.join(", ")}` : "finished"),
+    late === null
+      ? figure("Late", DASH, "no deadline")
+      : figure("Late", number(late), lateShare, late > 0),
+    figure("Dropped", number(dropped), dropShare, dropped > 0),
+    figure("p50", duration(latency.p50_ns), "", isOver(latency.p50_ns)),
+    figure("p99", duration(latency.p99_ns), "", isOver(latency.p99_ns)),
+    figure("Max", duration(latency.max_ns), "", isOver(latency.max_ns)),
+    figure("Throughput", pace, "frames a second"),
+  ];
+}
+
+/** One line shows, and the rest unfold. @param {Health} health */
+function showWarnings({ warnings, lost_events, intact }) {
+  if (warnings.length === 0) return;
+  const isPartial = lost_events === null ? !intact : lost_events > 0;
+  const lead = isPartial
+    ? "some events are lost, so these figures cover only part of what happened"
+    : shortened(warnings[0], 200);
+  select("#warnings").hidden = false;
+  select("#warnings summary").textContent = `${counted(warnings.length, "warning")}: ${lead}`;
+  select("#warnings ul").append(...warnings.map((text) => element("li", "", text)));
+}

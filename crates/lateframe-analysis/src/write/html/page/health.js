@@ -1,0 +1,33 @@
+/* global report, element, select, duration, number, percent, threeDigits */
+/* exported showHealth */
+
+function showHealth() {
+  const { health, traces, duration_ns } = report;
+  const list = element("dl");
+  /** @param {string} term @param {string} text */
+  const add = (term, text) => list.append(element("dt", "", term), element("dd", "", text));
+
+  if (traces.length > 1) add("Traces", traces.join(", "));
+  add("Events", number(health.events));
+  add("Lost events", health.lost_events === null ? "unknown" : number(health.lost_events));
+  if (health.discarded_events > 0) add("Discarded events", number(health.discarded_events));
+  if (health.unfinished_spans > 0) add("Unfinished spans", number(health.unfinished_spans));
+  if (health.surplus_ends > 0) add("Surplus ends", number(health.surplus_ends));
+  const size = health.trace_bytes === null ? "" : `, ${number(health.trace_bytes)} bytes`;
+  add("File", (health.intact ? "whole" : "not whole") + size);
+  for (const { source, hertz, error_ns } of health.clocks) {
+    const fit = error_ns ? `, within ${duration(error_ns)} of CLOCK_MONOTONIC` : "";
+    const rate = `${source} at ${threeDigits(hertz / 1e6)} MHz`;
+    add("Clock", rate + (error_ns === null ? ", unaligned" : fit));
+  }
+  if (health.cost) {
+    const { events_ns, span_ns, setup_ns, drain_cpu_ns } = health.cost;
+    const share = duration_ns ? ` (${percent(events_ns / duration_ns)} of one core)` : "";
+    const each = `${threeDigits(span_ns)} ns a span`;
+    add("Recording cost", `about ${duration(events_ns)}${share}, at ${each}`);
+    add("Set-up", duration(setup_ns));
+    add("Drain's CPU time", duration(drain_cpu_ns));
+  }
+  const warnings = health.warnings.map((text) => element("li", "", text));
+  select("#health").append(list, element("ul", "", ...warnings));
+}

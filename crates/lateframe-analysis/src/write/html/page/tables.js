@@ -1,0 +1,123 @@
+// The report's own tables.
+/* global Table, report, select, duration, number, percent, threeDigits */
+/* exported addTable, timeColumns, showTables */
+
+/**
+ * Leaves out a table with no rows.
+ * @template Row
+ * @param {string} id @param {string} title @param {Row[]} rows @param {Column<Row>[]} columns
+ * @param {{sortBy?: string, hasFilter?: boolean}} [options]
+ */
+function addTable(id, title, rows, columns, options) {
+  if (rows.length === 0) return null;
+  const table = new Table(id, title, rows, columns, options);
+  select("#tables").append(table.section);
+  return table;
+}
+
+/**
+ * @template Row
+ * @param {(row: Row) => Times} times @param {Statistic[]} statistics
+ * @returns {Column<Row>[]}
+ */
+function timeColumns(times, statistics, prefix = "") {
+  return statistics.map((statistic) => ({
+    title: prefix + statistic.replace("p999", "p99.9"),
+    value: (row) => times(row)[`${statistic}_ns`],
+    format: duration,
+  }));
+}
+
+/** @type {Column<{domain: string}>} */
+const DOMAIN = { title: "domain", value: (row) => row.domain };
+/** @type {Column<{count: number}>} */
+const COUNT = { title: "count", value: (row) => row.count, format: number };
+/** @type {Column<{total_ns: number}>} */
+const TOTAL = { title: "total", value: (row) => row.total_ns, format: duration };
+/** @param {string} title @returns {Column<{name: string}>} */
+const named = (title) => ({ title, value: (row) => row.name });
+
+function showTables() {
+  addTable("drops", "Dropped frames", report.frames.drop_reasons, [
+    { title: "reason", value: (row) => row.reason || null },
+    COUNT,
+  ]);
+  addTable("stages", "Stages", report.stages, [
+    named("stage"),
+    DOMAIN,
+    COUNT,
+    ...timeColumns((/** @type {StageRow} */ row) => row, ["mean", "p50", "p99", "max"]),
+    ...timeColumns((/** @type {StageRow} */ row) => row.wait, ["p50", "p99"], "wait "),
+  ]);
+  showSpans();
+  showOperators();
+  showTracks();
+  showInstants();
+}
+
+function showSpans() {
+  /** @type {Column<SpanRow>[]} */
+  const columns = [
+    named("span"),
+    DOMAIN,
+    { title: "stage", value: (row) => row.stage, isOptional: true },
+    COUNT,
+    { title: "self", value: (row) => row.self_ns, format: duration },
+    TOTAL,
+    ...timeColumns((/** @type {SpanRow} */ row) => row, ["p50", "p99", "max"]),
+  ];
+  const title = report.frames.warmup.count > 0 ? "Spans, with warm-up" : "Spans";
+  addTable("spans", title, report.spans, columns, { sortBy: "self", hasFilter: true });
+
+  const metered = report.spans.flatMap(({ name, thread }) => (thread ? { name, ...thread } : []));
+  addTable("cpu", "Stages on the CPU", metered, [
+    named("stage"),
+    { title: "metered", value: (row) => row.count, format: number },
+    { title: "CPU", value: (row) => row.cpu_ns, format: duration },
+    { title: "off it", value: (row) => row.off_cpu_ns, format: duration },
+    { title: "preemptions", value: (row) => row.preemptions, format: number },
+    { title: "waits", value: (row) => row.blocks, format: number },
+    { title: "page faults", value: (row) => row.minor_faults + row.major_faults, format: number },
+  ]);
+}
+
+function showOperators() {
+  const all = report.operators.reduce((sum, row) => sum + row.total_ns, 0) || 1;
+  /** @type {Column<Figures["operators"][number]>[]} */
+  const columns = [
+    named("operator"),
+    DOMAIN,
+    { title: "layers", value: (row) => row.layers, format: number },
+    COUNT,
+    TOTAL,
+    { title: "share", value: (row) => row.total_ns / all, format: percent },
+  ];
+  addTable("operators", "Operators", report.operators, columns, { sortBy: "total" });
+}
+
+function showTracks() {
+  const tracks = report.domains.flatMap(({ name, tracks }) =>
+    tracks.map((track) => ({ ...track, domain: name })),
+  );
+  addTable("tracks", "Tracks", tracks, [
+    named("track"),
+    DOMAIN,
+    { title: "process", value: (row) => row.process, isOptional: true },
+    { title: "spans", value: (row) => row.spans, format: number },
+    { title: "busy", value: (row) => row.busy_ns, format: duration },
+    { title: "utilisation", value: (row) => row.utilisation, format: percent },
+  ]);
+}
+
+function showInstants() {
+  /** @param {number} value */
+  const format = (value) => (Number.isSafeInteger(value) ? number(value) : threeDigits(value));
+  addTable("counters", "Counters", report.counters, [
+    named("counter"),
+    { title: "samples", value: (row) => row.count, format: number },
+    { title: "min", value: (row) => row.min, format },
+    { title: "mean", value: (row) => row.mean, format },
+    { title: "max", value: (row) => row.max, format },
+  ]);
+  addTable("markers", "Markers", report.markers, [named("marker"), COUNT]);
+}

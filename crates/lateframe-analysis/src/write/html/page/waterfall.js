@@ -1,0 +1,60 @@
+/* global element, clipped, bar, duration, shortened */
+/* exported waterfalls, kindsLegend */
+
+/** @type {Record<Kind, string>} */
+const KINDS = {
+  run: "running",
+  off_cpu: "off the CPU",
+  queue: "queued behind a frame",
+  other_work: "waiting for other work",
+  gap: "unrecorded, or short waits",
+};
+
+/** A limit beyond this many times the longer frame would squash both, so it is only named. */
+const FARTHEST_LIMIT = 4;
+
+function kindsLegend() {
+  const kinds = Object.entries(KINDS);
+  return kinds.map(([kind, text]) => element("li", "", element("span", kind), text));
+}
+
+/** A frame and its run's typical one, on one scale. @param {Run} run @param {Story} story */
+function waterfalls(run, story) {
+  const { typical, limit } = run;
+  const longer = Math.max(story.latency_ns, typical?.latency_ns ?? 0, 1);
+  const scale = Math.max(longer, limit !== null && limit < FARTHEST_LIMIT * longer ? limit : 0);
+  const chosen = waterfall("Frame", run, story, scale);
+  if (typical) return [chosen, waterfall("Typical: frame", run, typical, scale)];
+  return [chosen, element("p", "note", "No frame of this run was on time, so none is typical.")];
+}
+
+/** @param {string} title @param {Run} run @param {Story} story @param {number} scale */
+function waterfall(title, run, story, scale) {
+  const limit = run.limit === null ? Infinity : run.limit / scale;
+  /** @param {string} className @param {(string | Node)[]} texts @param {Node} last */
+  const row = (className, texts, last) =>
+    element("div", `part ${className}`, ...texts.map((it) => element("div", "", it)), last);
+
+  let start = 0;
+  const rows = story.rows.map(({ label, kind, ns, typical_ns, is_notable }) => {
+    const lane = element("div", "lane", bar(kind, start / scale, ns / scale));
+    lane.title = KINDS[kind];
+    if (limit <= 1) lane.append(bar("limit", limit, 0));
+    start += ns;
+    const texts = [shortened(label), duration(ns), duration(typical_ns)];
+    return row(is_notable ? "notable" : "", texts, lane);
+  });
+
+  const ruler = element("div", "scale");
+  if (run.limit !== null) {
+    const name = clipped(`${run.limitName} ${duration(run.limit)}${limit > 1 ? " →" : ""}`);
+    // Sliding by the same share of its own width keeps it over its line and within the lane.
+    const share = Math.min(limit, 1) * 100;
+    name.style.left = `${share}%`;
+    name.style.translate = `-${share}%`;
+    ruler.append(name);
+  }
+  const caption = `${title} ${run.ids[story.at]}, ${duration(story.latency_ns)}`;
+  const headings = row("note", ["", "time", "typical"], ruler);
+  return element("figure", "", element("figcaption", "", caption), headings, ...rows);
+}
