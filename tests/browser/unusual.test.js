@@ -1,0 +1,156 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+
+import { open, report, shell } from "./harness.js";
+import { button, cells, column, find, overflow, patches } from "./reading.js";
+import { frames, pipeline, span } from "./traces.js";
+
+const NARROW = { viewport: { width: 360, height: 700 } };
+const DEADLINE = ["--deadline", "20ms"];
+
+test("names that look like markup stay text", async (t) => {
+  const [infer, decode] = ["</script><img src=x onerror=alert(1)>", "<!--<script>"];
+  const [run, thread] = ["</script><!-- <img src=y>", "</SCRIPT><img src=z><!--"];
+  const events = [
+    { ph: "M", name: "thread_name", pid: 1, tid: 1, args: { name: thread } },
+    ...pipeline({ run, decode, infer }),
+    ...frames(3, () => 1, "other", 2),
+  ];
+  const file = report("<b>&amp;", events, ...DEADLINE);
+  const page = await open(t, file);
+  assert.equal(await page.innerText("h1"), "<b>&amp;.json");
+  assert.deepEqual(await column(page, "spans"), [infer, decode, "infer"]);
+  assert.equal((await column(page, "causes"))[0], `${infer} ran long`);
+  assert.equal((await column(page, "tracks"))[0], thread);
+  assert.equal(await page.textContent("#run :checked"), `${run} (3 late)`);
+  assert.ok((await page.innerText("#story")).includes(`Its ${infer} ran`));
+  const [{ x, y }] = await patches(page, "latency", "late");
+  await page.mouse.move(x, y);
+  assert.ok((await page.innerText("#latency .tip")).includes(decode));
+  assert.equal(await page.locator("img, b").count(), 0);
+  assert.deepEqual(fs.readFileSync(file, "utf8").match(/<\/script|<!--/gi), [
+    "</script",
+    "</script",
+  ]);
+});
+
+test("very long names do not widen a narrow page", async (t) => {
+  const [run, decode, infer] = ["r", "d", "i"].map((letter) => letter.repeat(5000));
+  const events = [...pipeline({ run, decode, infer }), ...pipeline({ tid: 2 })];
+  const page = await open(t, report("n".repeat(200), events, ...DEADLINE), NARROW);
+  for (const index of [0, 1]) {
+    await page.selectOption("#run", { index });
+    assert.equal(await overflow(page), 0);
+  }
+});
+
+test("a trace with no frames says so, and pages and filters its spans", async (t) => {
+  const events = Array.from({ length: 500 }, (_, at) => span(`op_${at}`, at * 1000, at + 1));
+  const page = await open(t, report("spans", events), NARROW);
+  assert.equal(await page.isVisible("#no-frames"), true);
+  assert.equal(await page.isVisible("#frames"), false);
+  assert.equal(await overflow(page), 0);
+  await button(page, "spans", "Show more").click();
+  const longest = Array.from({ length: 110 }, (_, at) => `op_${499 - at}`);
+  assert.deepEqual(await column(page, "spans"), longest);
+  await page.fill("#spans input", "OP_499");
+  assert.deepEqual(await column(page, "spans"), ["op_499"]);
+});
+
+test("with no deadline, slow frames are outliers", async (t) => {
+  const page = await open(t, report("outliers", pipeline()));
+  assert.deepEqual((await cells(page, "#figures > div"))[1], ["Late", "–", "no deadline"]);
+  assert.equal(await page.innerText("#late h2"), "Outliers");
+  assert.deepEqual(await column(page, "late"), ["50", "30", "70"]);
+  assert.doesNotMatch(await page.innerText("#frames"), /deadline|\blate\b/i);
+});
+
+test("with no frame on time, none is typical", async (t) => {
+  const page = await open(t, report("slow", pipeline(), "--deadline", "1ms"));
+  assert.equal(await page.locator("#waterfalls figure").count(), 1);
+  assert.match(await page.innerText("#waterfalls"), /No frame of this run was on time/);
+});
+
+test("a run may have one frame that takes no time, or none that finishes", async (t) => {
+  const begun = { ...span("infer", 5, 0, { run: "stuck", frame_id: 0 }, 2), ph: "B" };
+  const page = await open(t, report("bare", [...frames(1, () => 0), begun]));
+  assert.match(await page.innerText("#story"), /^Frame 0 of camera took 0 ns/);
+  assert.equal((await patches(page, "latency", "on-time")).length, 1);
+  await page.selectOption("#run", "stuck");
+  assert.equal(await page.innerText("#story"), "No frame is chosen.");
+  assert.match(await page.innerText("#counted"), /^0 frames/);
+});
+
+test("warm-up and dropped frames are drawn apart, and left out of the distribution", async (t) => {
+  const events = Array.from({ length: 20 }, (_, id) => {
+    const outcome = id === 9 || id === 14 ? "dropped" : "finished";
+    const args = { run: "camera", frame_id: id, outcome, reason: "queue full" };
+    return { ...span(`frame ${id}`, id * 100, id === 0 ? 90 : 10, args), cat: "lateframe.frame" };
+  });
+  const trace = JSON.stringify({ otherData: { exporter: "lateframe" }, traceEvents: events });
+  const page = await open(t, report("drops", trace, "--warmup", "1", ...DEADLINE));
+  assert.match(await page.innerText("#counted"), /^17 frames/);
+  assert.deepEqual(await cells(page, "#drops tbody tr"), [["queue full", "2"]]);
+  assert.deepEqual(await patches(page, "latency", "late"), []);
+  const drops = await patches(page, "latency", "dropped");
+  assert.equal(drops.length, 2);
+  await page.mouse.click(drops[1].x, drops[1].y);
+  assert.match(await page.innerText("#story"), /^Frame 14 was dropped after 10\.0 ms/);
+  await find(page, "0");
+  assert.match(await page.innerText("#story"), /^Frame 0 took 90\.0 ms, in warm-up/);
+});
+
+test("the distribution counts frames whose detail was discarded", async (t) => {
+  // Only a live recording discards frames, so they are added to the page's data.
+  const file = report("kept", pipeline(), ...DEADLINE);
+  const html = fs.readFileSync(file, "utf8");
+  fs.writeFileSync(file, html.replace('"discarded":[]', '"discarded":[[10000000,9899]]'));
+  const page = await open(t, file);
+  assert.match(await page.innerText("#counted"), /^10,000 frames/);
+  assert.match(await page.innerText("#kept"), /only the frames whose detail was kept.*9,899 more/);
+});
+
+test("ids near 2^64 keep every digit", async (t) => {
+  const first = 2n ** 64n - 101n;
+  const trace = JSON.stringify(pipeline()).replace(/(?<="frame_id":)\d+/g, (id) =>
+    String(first + BigInt(id)),
+  );
+  const page = await open(t, report("ids", trace, ...DEADLINE));
+  assert.deepEqual(await column(page, "late"), [50n, 30n, 70n].map((id) => String(first + id)));
+  await find(page, "18446744073709551615");
+  assert.match(await page.innerText("#story"), /^Frame 18446744073709551615 took 10\.0 ms/);
+  await button(page, "causes", "infer ran long").click();
+  assert.equal(await page.inputValue("#id"), String(first + 50n));
+});
+
+test("one of hundreds of runs can be chosen", async (t) => {
+  const runs = Array.from({ length: 300 }, (_, run) => [
+    ...frames(9, (id) => (id === run % 9 ? 30 + run / 10 : 10), `cam${run}`, run),
+  ]);
+  const page = await open(t, report("fleet", runs.flat(), ...DEADLINE));
+  assert.match(await page.innerText("#story"), /^Frame 2 of cam299 took 59\.9 ms/);
+  await page.selectOption("#run", "cam100 (1 late)");
+  assert.match(await page.innerText("#story"), /^Frame 1 of cam100 took 40\.0 ms/);
+  assert.match(await page.innerText("#counted"), /^9 frames of cam100/);
+});
+
+test("a frame with no story gets a command that tells it", async (t) => {
+  const events = [
+    ...frames(3000, (id) => (id % 10 ? 30 + id / 1000 : 10), "Ann's camera"),
+    ...frames(3, () => 1, "other", 2),
+  ];
+  const page = await open(t, report("two runs", events, "--deadline", "16666667ns"), NARROW);
+  await find(page, "1");
+  assert.equal(
+    await page.innerText("#story p"),
+    "Frame 1 took 30.0 ms. Cause: infer ran long.",
+  );
+  const command = await page.innerText("#story code");
+  assert.equal(
+    command,
+    "lateframe explain 'two runs.json' --id 1 --run 'Ann'\\''s camera' --deadline 16.666667ms",
+  );
+  assert.match(shell(command), /^Frame 1 of Ann's camera took 30\.0 ms, 13\.3 over/);
+  assert.equal(await overflow(page), 0);
+});
