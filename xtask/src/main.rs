@@ -14,7 +14,7 @@ const BENCHMARK: &str = "benches/recorder";
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
 enum Task {
-    /// Build the example pipeline, record it to trace.lft and print its report
+    /// Build the example pipeline, record it to trace.lft and print its report and explanation
     Demo {
         /// Passed to the example, such as `--frames 300`
         #[arg(allow_hyphen_values = true)]
@@ -42,6 +42,7 @@ fn main() -> Result<()> {
             let (lateframe, example) = (build_command(&shell)?, build_example(&shell)?);
             cmd!(shell, "{lateframe} record -o trace.lft -- {example} {arguments...}").run()?;
             cmd!(shell, "{lateframe} report trace.lft").run()?;
+            cmd!(shell, "{lateframe} explain trace.lft").run()?;
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,

@@ -19,8 +19,13 @@ mod model;
 mod read;
 mod write;
 
-pub use analyse::{Explanation, Report};
+pub use analyse::{Check, Diff, Explanation, Report};
 pub use error::Error;
-pub use model::Selection;
+#[doc(hidden)]
+pub use model::units::parse_duration;
+pub use model::{Budget, Selection};
 pub use read::{Options, Trace};
+#[cfg(unix)]
+#[doc(hidden)]
+pub use write::sift;
 pub use write::{ExportFormat, Format, ReportFormat, Table};

@@ -1,39 +1,66 @@
 //! The commands that read traces and print an answer.
 
 use anyhow::Result;
-use lateframe_analysis::Trace;
+use lateframe_analysis::{Budget, Options, Trace};
 
-use crate::arguments::{Explain, Report};
+use crate::arguments::{Check, Diff, Explain, Framing, Report};
 use crate::output::{self, Output};
 use crate::progress;
 
+/// No answer uses spans' arguments.
+fn options(framing: &Framing, base: Options) -> Options {
+    framing.over(base).skip_arguments()
+}
+
+fn conclude(out: Output, warnings: &[String]) -> Result<()> {
+    out.commit().map(|()| output::warn(warnings))
+}
+
 pub(crate) fn report(arguments: &Report) -> Result<()> {
-    let (traces, options) = (&arguments.input.traces, arguments.input.options().skip_arguments());
+    let (traces, options) =
+        (&arguments.input.traces, options(&arguments.input.framing, Options::new()));
     let mut out = Output::open(arguments.output.as_deref(), traces)?;
-    let warnings = match arguments.format.of_figures() {
-        Some(format) => {
-            let report =
-                progress::shown(options, |options| Trace::open_all(traces, options)?.report())?;
-            report.write(format, out.writer())?;
-            report.warnings().to_vec()
-        }
-        None => progress::shown(options, |options| {
+    let Some(format) = arguments.format.of_figures() else {
+        let warnings = progress::shown(options, |options| {
             Trace::open_all(traces, options)?.write_html(out.writer())
-        })?,
+        })?;
+        return conclude(out, &warnings);
     };
-    out.commit()?;
-    output::warn(&warnings);
-    Ok(())
+    let report = progress::shown(options, |options| Trace::open_all(traces, options)?.report())?;
+    report.write(format, out.writer())?;
+    conclude(out, report.warnings())
 }
 
 pub(crate) fn explain(arguments: &Explain) -> Result<()> {
-    let (traces, options) = (&arguments.input.traces, arguments.input.options().skip_arguments());
-    let (mut out, mut trace) = (Output::open(arguments.output.as_deref(), traces)?, None);
-    let explanation = progress::shown(options, |options| {
-        trace.insert(Trace::open_all(traces, options)?).explain(&arguments.selection())
+    let Explain { input, answer, .. } = arguments;
+    let (mut out, mut trace) = (Output::open(answer.output.as_deref(), &input.traces)?, None);
+    let explanation = progress::shown(options(&input.framing, Options::new()), |options| {
+        trace.insert(Trace::open_all(&input.traces, options)?).explain(&arguments.selection())
     })?;
-    explanation.write(arguments.format.into(), out.writer())?;
-    out.commit()?;
-    output::warn(explanation.warnings());
-    Ok(())
+    explanation.write(answer.format.into(), out.writer())?;
+    conclude(out, explanation.warnings())
+}
+
+pub(crate) fn diff(Diff { before, after, framing, answer }: &Diff) -> Result<()> {
+    let mut out = Output::open(answer.output.as_deref(), &[before.clone(), after.clone()])?;
+    let diff = progress::shown(options(framing, Options::new()), |options| {
+        Trace::open(before, options)?.diff(&Trace::open(after, options)?)
+    })?;
+    diff.write(answer.format.into(), out.writer())?;
+    conclude(out, diff.warnings())
+}
+
+/// Whether the budget is met.
+pub(crate) fn check(Check { input, budget: path, answer }: &Check) -> Result<bool> {
+    let inputs = [&input.traces[..], std::slice::from_ref(path)].concat();
+    let (budget, mut out) = (Budget::open(path)?, Output::open(answer.output.as_deref(), &inputs)?);
+    let check = progress::shown(options(&input.framing, budget.options()), |options| {
+        Trace::open_all(&input.traces, options)?.check(&budget)
+    })?;
+    // A reader that has gone away must not turn a broken budget into a pass.
+    match check.write(answer.format.into(), out.writer()) {
+        Err(error) if !error.is_broken_pipe() => return Err(error.into()),
+        _ => conclude(out, check.warnings())?,
+    }
+    Ok(check.is_met())
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lateframe_analysis::{Format, Options, ReportFormat, Selection};
+use lateframe_analysis::{Format, Options, ReportFormat, Selection, parse_duration};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -25,6 +25,10 @@ pub(crate) enum Command {
     Report(Report),
     /// Say why frames were late or dropped
     Explain(Explain),
+    /// Show what changed between two recordings, and tell it from noise
+    Diff(Diff),
+    /// Hold traces to a budget; the status is 1 if it is broken
+    Check(Check),
     /// Convert traces to a timeline, a flame graph or tables
     Export(Export),
     /// Save what a running recording holds now, without disturbing it
@@ -56,6 +60,9 @@ pub(crate) struct Record {
     /// Stop the file from growing past this size, such as 500MB, and only count later events
     #[arg(long, value_name = "SIZE")]
     pub(crate) max_size: Option<ByteSize>,
+    /// Stay within this size for ever, such as 20MB: statistics for all frames, detail for the worst
+    #[arg(long, value_name = "SIZE", conflicts_with_all = ["max_size", "ring"])]
+    pub(crate) keep_late: Option<ByteSize>,
     /// Keep only the newest events, in memory, until a snapshot or the end
     #[arg(long)]
     pub(crate) ring: bool,
@@ -95,7 +102,36 @@ pub(crate) struct Explain {
     /// Explain only the frames of this run
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
-    /// How to render the explanation
+    #[command(flatten)]
+    pub(crate) answer: Answer,
+}
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The earlier trace
+    pub(crate) before: PathBuf,
+    /// The later trace
+    pub(crate) after: PathBuf,
+    #[command(flatten)]
+    pub(crate) framing: Framing,
+    #[command(flatten)]
+    pub(crate) answer: Answer,
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// The TOML file of limits, with lines such as p99 = "30ms" under [frames]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) budget: PathBuf,
+    #[command(flatten)]
+    pub(crate) answer: Answer,
+}
+
+#[derive(Args)]
+pub(crate) struct Answer {
+    /// How to render the answer
     #[arg(long, value_enum, ignore_case = true, default_value_t = TextOrJson::Text)]
     pub(crate) format: TextOrJson,
     /// Write to this file, and not to standard output
@@ -151,6 +187,12 @@ pub(crate) struct Input {
     /// lateframe traces or Chrome trace JSON, plain or gzipped; - is standard input
     #[arg(required = true, value_name = "TRACE")]
     pub(crate) traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) framing: Framing,
+}
+
+#[derive(Args)]
+pub(crate) struct Framing {
     /// Take each span of this name as a frame
     #[arg(long, value_name = "NAME")]
     frame: Option<String>,
@@ -162,18 +204,13 @@ pub(crate) struct Input {
     warmup: Option<u64>,
 }
 
-impl Input {
-    pub(crate) fn options(&self) -> Options {
-        let options = self.frame.iter().fold(Options::new(), Options::frame_span);
+impl Framing {
+    /// `base` with what the flags say in its place.
+    pub(crate) fn over(&self, base: Options) -> Options {
+        let options = self.frame.iter().fold(base, Options::frame_span);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup.into_iter().fold(options, Options::warmup_frames)
     }
-}
-
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    // To the parser, a capital M is a month.
-    humantime::parse_duration(&text.to_lowercase())
-        .or(Err("give a number and its unit (ns, us, ms or s), such as 33ms or 16.7ms"))
 }
 
 fn parse_deadline(text: &str) -> Result<Duration, &'static str> {

@@ -21,7 +21,7 @@ pub(crate) fn recover(trace: &Path) -> Result<PathBuf> {
     );
     let output = recording.output();
     recording
-        .recover(&path)
+        .recover(&path, lateframe_analysis::sift)
         .with_context(|| format!("cannot recover {name}, so its pools are kept"))?;
     Ok(if path.exists() { path } else { output })
 }

@@ -18,6 +18,7 @@ use lateframe_analysis::Error;
 use arguments::{Arguments, Command};
 use output::Output;
 
+const BUDGET_BROKEN: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
@@ -39,6 +40,11 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Report(arguments) => answers::report(&arguments)?,
         Command::Explain(arguments) => answers::explain(&arguments)?,
+        Command::Diff(arguments) => answers::diff(&arguments)?,
+        Command::Check(arguments) if !answers::check(&arguments)? => {
+            return Ok(BUDGET_BROKEN.into());
+        }
+        Command::Check(_) => {}
         Command::Export(arguments) => output::warn(&export::run(&arguments)?),
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;

@@ -52,7 +52,8 @@ fn settings(arguments: &Record) -> Settings {
     Settings {
         mode: if arguments.ring { Mode::RING } else { Mode::STREAM },
         pool_len: arguments.pool_size.map_or(Settings::default().pool_len, |size| size.0),
-        max_trace_len: arguments.max_size.map(|size| size.0),
+        max_trace_len: arguments.keep_late.or(arguments.max_size).map(|size| size.0),
+        sifter: arguments.keep_late.map(|_| lateframe_analysis::sift as _),
         start_paused: arguments.paused,
         monotonic_clock: arguments.monotonic_clock,
         keep_previous: true,

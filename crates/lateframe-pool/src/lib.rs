@@ -26,5 +26,6 @@ mod recording;
 
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
 pub use recording::{
-    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, Settings, partial_path, snapshot,
+    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, Settings, Sifter, Sifting,
+    partial_path, snapshot,
 };

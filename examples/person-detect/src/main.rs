@@ -4,6 +4,7 @@
 //! Start reading at [`pipeline`].
 
 mod camera;
+mod faults;
 mod network;
 mod pipeline;
 mod preprocess;
@@ -11,6 +12,8 @@ mod presence;
 mod scene;
 
 use clap::{Parser, value_parser};
+
+use faults::{Fault, Faults};
 
 /// Runs a pretrained person detector on a synthetic camera.
 #[derive(Parser)]
@@ -22,13 +25,26 @@ struct Args {
     /// Frames a second; raise it to overload the pipeline
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u32).range(1..=1000))]
     fps: u32,
+
+    /// Plant a fault in every twelfth frame
+    #[arg(long, value_enum)]
+    fault: Option<Fault>,
+
+    #[arg(long, hide = true)]
+    be_rival: bool,
 }
 
-fn main() {
-    let Args { frames, fps } = Args::parse();
-    let tally = pipeline::run(frames, fps);
+fn main() -> std::io::Result<()> {
+    let Args { frames, fps, fault, be_rival } = Args::parse();
+    let faults = Faults::plant(fault, fps)?;
+    if be_rival {
+        faults.be_rival();
+        return Ok(());
+    }
+    let tally = pipeline::run(frames, fps, &faults);
     eprintln!(
         "person-detect: processed {} of {frames} synthetic frames, with a person present in {}",
         tally.processed, tally.with_person
     );
+    Ok(())
 }

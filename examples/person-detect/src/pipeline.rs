@@ -10,6 +10,7 @@ use std::time::Duration;
 use lateframe::{Frame, Run};
 
 use crate::camera::{Camera, Image};
+use crate::faults::Faults;
 use crate::network::{self, Input};
 use crate::preprocess;
 use crate::presence::{Change, Presence};
@@ -30,7 +31,7 @@ pub struct Tally {
 }
 
 /// Captures `frames` frames and returns once the last has left the pipeline.
-pub fn run(frames: u32, fps: u32) -> Tally {
+pub fn run(frames: u32, fps: u32, faults: &Faults) -> Tally {
     let run = Run::new("camera").with_deadline(DEADLINE);
     let (image_tx, image_rx) = sync_channel(QUEUE_SLOTS);
     let (input_tx, input_rx) = sync_channel(QUEUE_SLOTS);
@@ -38,16 +39,16 @@ pub fn run(frames: u32, fps: u32) -> Tally {
 
     // A thread that returns drops its sender, which ends the loop of the next one.
     thread::scope(|scope| {
-        spawn(scope, "capture", || capture(&run, frames, fps, image_tx));
-        spawn(scope, "preprocess", || preprocess(image_rx, input_tx));
+        spawn(scope, "capture", || capture(&run, frames, fps, image_tx, faults));
+        spawn(scope, "preprocess", || preprocess(image_rx, input_tx, faults));
         spawn(scope, "inference", || inference(input_rx, score_tx));
-        spawn(scope, "postprocess", || postprocess(score_rx))
+        spawn(scope, "postprocess", || postprocess(score_rx, faults))
             .join()
             .expect("the postprocess thread panicked")
     })
 }
 
-fn capture(run: &Run, frames: u32, fps: u32, images: SyncSender<(Frame, Image)>) {
+fn capture(run: &Run, frames: u32, fps: u32, images: SyncSender<(Frame, Image)>, faults: &Faults) {
     let mut camera = Camera::start(fps);
     for index in 0..frames {
         if index == WARMUP_FRAMES {
@@ -60,6 +61,7 @@ fn capture(run: &Run, frames: u32, fps: u32, images: SyncSender<(Frame, Image)>)
             let _stage = lateframe::stage!("capture", frame);
             Image::of(&exposure.scene)
         };
+        faults.at_capture(frame);
         // Before the send, since the next thread may start on the frame at once.
         frame.ready_for("preprocess", "image queue");
         // A sensor cannot be made to wait, so this is where an overloaded pipeline sheds frames.
@@ -71,11 +73,15 @@ fn capture(run: &Run, frames: u32, fps: u32, images: SyncSender<(Frame, Image)>)
     }
 }
 
-fn preprocess(images: Receiver<(Frame, Image)>, inputs: SyncSender<(Frame, Input)>) {
+fn preprocess(
+    images: Receiver<(Frame, Image)>,
+    inputs: SyncSender<(Frame, Input)>,
+    faults: &Faults,
+) {
     for (frame, image) in images {
         let input = {
             let _stage = lateframe::stage!("preprocess", frame);
-            preprocess::to_input(&image)
+            faults.preprocess(frame, || preprocess::to_input(&image))
         };
         frame.ready_for("inference", "input queue");
         if inputs.send((frame, input)).is_err() {
@@ -97,12 +103,13 @@ fn inference(inputs: Receiver<(Frame, Input)>, scores: SyncSender<(Frame, f32)>)
     }
 }
 
-fn postprocess(scores: Receiver<(Frame, f32)>) -> Tally {
+fn postprocess(scores: Receiver<(Frame, f32)>, faults: &Faults) -> Tally {
     let mut presence = Presence::default();
     let mut tally = Tally::default();
     for (frame, score) in scores {
         {
             let _stage = lateframe::stage!("postprocess", frame);
+            let _results = faults.lock_results();
             lateframe::counter!("person score", score);
             match presence.update(score) {
                 Some(Change::Arrived) => lateframe::marker!("person arrived"),

@@ -70,6 +70,9 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
         }
         _ => None,
     });
+    if odd.late_is_estimated {
+        warnings.push("the deadline is not the recording's own, so discarded frames within 0.4% of it may be miscounted".into());
+    }
     if figures.runs.iter().any(|run| run.frames.late.is_none()) {
         warnings.push(NO_DEADLINE.into());
     }

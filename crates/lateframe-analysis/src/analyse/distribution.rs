@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
+use crate::model::{Scale, Statistic};
+
 /// Up to this many values are kept, so that percentiles are exact.
 const EXACT_VALUES: usize = 2048;
-/// Each power of two has 128 buckets, whose middles are within 0.4% of all that they hold.
-const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - 7;
 
 /// All `None` for no values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -62,7 +62,7 @@ impl Summary {
 }
 
 /// Takes any number of durations in bounded memory.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Distribution {
     count: u64,
     total: u128,
@@ -75,14 +75,13 @@ pub(super) struct Distribution {
     first_bucket: usize,
 }
 
-/// A float's exponent and leading bits are a logarithmic scale. The 1 keeps 0 next to the rest.
 #[inline(always)]
 fn bucket(value: u64) -> usize {
-    ((value as i64 as f64 + 1.0).to_bits() >> DROPPED_BITS) as usize
+    Scale::FINE.bucket(value) as usize
 }
 
 fn middle(bucket: usize) -> u64 {
-    (f64::from_bits((2 * bucket as u64 + 1) << (DROPPED_BITS - 1)) - 1.0) as u64
+    Scale::FINE.middle(bucket as u64)
 }
 
 #[cold]
@@ -110,7 +109,8 @@ impl Distribution {
             }
         }
         (self.min, self.max, self.total) = (min, max, self.total + u128::from(total));
-        if !self.values.is_empty() && self.count > EXACT_VALUES as u64 {
+        if !self.values.is_empty() && (self.count > EXACT_VALUES as u64 || !self.buckets.is_empty())
+        {
             self.widen_buckets();
         }
     }
@@ -123,6 +123,39 @@ impl Distribution {
         self.first_bucket = first;
         for value in std::mem::take(&mut self.values) {
             self.buckets[bucket(value) - first] += 1;
+        }
+    }
+
+    pub(super) fn absorb(&mut self, other: &Statistic) {
+        let (min, max) =
+            (other.min.min(other.max).min(i64::MAX as u64), other.max.min(i64::MAX as u64));
+        if other.count == 0 {
+            return;
+        }
+        self.min = if self.count == 0 { min } else { self.min.min(min) };
+        (self.max, self.count) = (self.max.max(max), self.count.saturating_add(other.count));
+        self.total += u128::from(other.total);
+        self.widen_buckets();
+        for (&value, &count) in &other.buckets {
+            let place = &mut self.buckets[bucket(value.clamp(min, max)) - self.first_bucket];
+            *place = place.saturating_add(count);
+        }
+    }
+
+    pub(super) fn statistic(&self, sums: impl Into<Vec<u64>>) -> Statistic {
+        let mut all = self.clone();
+        if all.count > 0 {
+            all.widen_buckets();
+        }
+        let buckets = (all.first_bucket..).map(middle).zip(all.buckets).filter(|it| it.1 > 0);
+        let Self { count, min, max, .. } = *self;
+        Statistic {
+            count,
+            total: self.total_ns(),
+            min,
+            max,
+            sums: sums.into(),
+            buckets: buckets.collect(),
         }
     }
 
@@ -139,9 +172,9 @@ impl Distribution {
             return Summary::exact(&mut self.values);
         }
         Summary::from_ranks(self.count, self.total, |rank| {
-            let mut below = 0;
+            let mut below = 0u64;
             let found = self.buckets.iter().position(|count| {
-                below += count;
+                below = count.saturating_add(below);
                 below > rank
             });
             match found {
@@ -152,6 +185,41 @@ impl Distribution {
                 _ => self.max,
             }
         })
+    }
+}
+
+/// Durations that are all kept, and so exact, unless a statistic stands in for some.
+#[derive(Default)]
+pub(super) struct Durations {
+    values: Vec<u64>,
+    discarded: Distribution,
+}
+
+impl Durations {
+    pub(super) fn add(&mut self, value: u64) {
+        self.values.push(value);
+    }
+
+    pub(super) fn absorb(&mut self, other: &Statistic) {
+        self.discarded.absorb(other);
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.discarded.count.saturating_add(self.values.len() as u64)
+    }
+
+    pub(super) fn pooled(&self) -> Distribution {
+        let mut all = self.discarded.clone();
+        self.values.iter().for_each(|&value| all.add(value));
+        all
+    }
+
+    pub(super) fn summary(mut self) -> Summary {
+        if self.discarded.count == 0 {
+            Summary::exact(&mut self.values)
+        } else {
+            self.pooled().summary()
+        }
     }
 }
 

@@ -38,7 +38,8 @@ impl Extents {
     /// For each source, the earliest time on its timeline, from which reports and exports count.
     pub(crate) fn origins(&self, tables: &Tables) -> Vec<Time> {
         let mut earliest = vec![Time::MAX; self.0.len()];
-        for (source, &(first, _)) in tables.sources.iter().zip(&self.0) {
+        for (source, id) in tables.sources.iter().zip(tables.source_ids()) {
+            let (first, _) = self.of(id, tables);
             earliest[source.timeline.index()] = first.min(earliest[source.timeline.index()]);
         }
         let origins = tables.sources.iter().map(|source| earliest[source.timeline.index()]);
@@ -52,9 +53,15 @@ impl Extents {
         tables: &Tables,
     ) -> u64 {
         let whole = |id: SourceId| {
-            (id, self.0[id.index()].0.max(tables[id].whole_from), self.0[id.index()].1)
+            let (first, last) = self.of(id, tables);
+            (id, first.max(tables[id].whole_from), last)
         };
         covered_apart_ns(sources.map(whole), tables)
+    }
+
+    pub(super) fn of(&self, source: SourceId, tables: &Tables) -> (Time, Time) {
+        let (first, last) = self.0[source.index()];
+        tables[source].covered.map_or((first, last), |(from, to)| (first.min(from), last.max(to)))
     }
 
     fn cover(&mut self, first: Time, last: Time) {

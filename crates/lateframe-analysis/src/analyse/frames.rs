@@ -57,6 +57,13 @@ impl Frame<'_> {
         Some(self.latency_ns()? > tables[self.id.run].deadline_ns? && !self.is_warmup)
     }
 
+    /// Whether it is only a stage left over from a frame that a statistic stands in for.
+    pub(super) fn is_remnant(&self, tables: &Tables) -> bool {
+        self.begin.is_none()
+            && self.outcome == Outcome::Unfinished
+            && tables[tables[self.id.run].source].kept.is_some()
+    }
+
     /// How long its device work went on after it finished. `None` if it launched none.
     pub(crate) fn overhang_ns(&self) -> Option<u64> {
         let Outcome::Finished(end) = self.outcome else { return None };

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::distribution::Summary;
+use super::distribution::{Durations, Summary};
 use super::extent::covered_apart_ns;
 use super::frames::{Frame, Outcome};
-use crate::model::{NameId, RunId, Tables, Time};
+use crate::model::{Count, NameId, RunId, StandIn, Statistic, Subject, Tables, Time};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -59,9 +59,9 @@ pub(crate) struct RunFrames {
 
 #[derive(Default)]
 struct Tally {
-    latencies: Vec<u64>,
-    overhangs: Vec<u64>,
-    warmup_latencies: Vec<u64>,
+    latencies: Durations,
+    overhangs: Durations,
+    warmup_latencies: Durations,
     warmup_dropped: u64,
     late: Option<u64>,
     dropped: BTreeMap<Option<NameId>, u64>,
@@ -80,27 +80,87 @@ impl Tally {
         // Where a ring has overwritten other tracks, the frame's end may have gone with them.
         let is_whole = frame.begin.is_some_and(|begin| begin >= tables[run.source].whole_from);
         match (frame.outcome, frame.latency_ns()) {
-            (_, Some(latency)) if frame.is_warmup => self.warmup_latencies.push(latency),
+            (_, Some(latency)) if frame.is_warmup => self.warmup_latencies.add(latency),
             (Outcome::Finished(end), Some(latency)) => {
-                self.latencies.push(latency);
-                self.overhangs.extend(frame.overhang_ns().filter(|&ns| ns > 0));
-                let (first, last) = self.finishes.unwrap_or((end, end));
-                self.finishes = Some((first.min(end), last.max(end)));
+                self.latencies.add(latency);
+                frame
+                    .overhang_ns()
+                    .filter(|&ns| ns > 0)
+                    .into_iter()
+                    .for_each(|ns| self.overhangs.add(ns));
+                self.note_finishes(end, end);
             }
             (Outcome::Dropped(..), _) if frame.is_warmup => self.warmup_dropped += 1,
             (Outcome::Dropped(_, reason), _) => *self.dropped.entry(reason).or_default() += 1,
             (Outcome::Unfinished, _) if is_whole => self.unfinished += 1,
-            _ => self.unmeasured += 1,
+            _ => self.unmeasured += u64::from(!frame.is_remnant(tables)),
         }
     }
 
+    fn note_finishes(&mut self, first: Time, last: Time) {
+        let (from, to) = self.finishes.unwrap_or((first, last));
+        self.finishes = Some((from.min(first), to.max(last)));
+    }
+
+    fn absorb(&mut self, of: Count, statistic: &Statistic, deadline_ns: Option<u64>) {
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        match of {
+            Count::Finished { deadline_ns: recorded } => {
+                self.latencies.absorb(statistic);
+                if let Some(deadline_ns) = deadline_ns {
+                    let above = statistic.buckets.iter().filter(|it| {
+                        (*it.0).clamp(statistic.min.min(statistic.max), statistic.max) > deadline_ns
+                    });
+                    let estimate = || above.fold(0, |sum, (_, &count)| count.saturating_add(sum));
+                    add(
+                        self.late.get_or_insert(0),
+                        if recorded == Some(deadline_ns) { statistic.sum(0) } else { estimate() },
+                    );
+                }
+            }
+            Count::Finishes => {
+                self.note_finishes(Time(statistic.min as i64), Time(statistic.max as i64))
+            }
+            Count::Overhang => self.overhangs.absorb(statistic),
+            Count::Warmup => self.warmup_latencies.absorb(statistic),
+            Count::WarmupDropped => add(&mut self.warmup_dropped, statistic.count),
+            Count::Dropped(reason) => add(self.dropped.entry(reason).or_default(), statistic.count),
+            Count::Unfinished => add(&mut self.unfinished, statistic.count),
+            Count::Unmeasured => add(&mut self.unmeasured, statistic.count),
+        }
+    }
+
+    fn statistics(&self, deadline_ns: Option<u64>) -> impl Iterator<Item = (Count, Statistic)> {
+        let finishes = self.finishes.map(|(first, last)| Statistic {
+            min: first.0 as u64,
+            max: last.0 as u64,
+            ..Statistic::default()
+        });
+        let all = [
+            (
+                Count::Finished { deadline_ns },
+                self.latencies.pooled().statistic([self.late.unwrap_or(0)]),
+            ),
+            (Count::Overhang, self.overhangs.pooled().statistic([])),
+            (Count::Warmup, self.warmup_latencies.pooled().statistic([])),
+            (Count::WarmupDropped, Statistic::counting(self.warmup_dropped)),
+            (Count::Unfinished, Statistic::counting(self.unfinished)),
+            (Count::Unmeasured, Statistic::counting(self.unmeasured)),
+        ];
+        let dropped = self
+            .dropped
+            .iter()
+            .map(|(&reason, &count)| (Count::Dropped(reason), Statistic::counting(count)));
+        all.into_iter().chain(finishes.map(|it| (Count::Finishes, it))).chain(dropped)
+    }
+
     fn finish(
-        mut self,
+        self,
         deadline_ns: Option<u64>,
         throughput_hz: Option<f64>,
         tables: &Tables,
     ) -> Frames {
-        let count = self.latencies.len() as u64;
+        let count = self.latencies.count();
         let reasons = self.dropped.iter().map(|(reason, &count)| DropReason {
             reason: reason.map_or("", |reason| &tables[reason]).into(),
             count,
@@ -110,20 +170,17 @@ impl Tally {
         Frames {
             count,
             late: self.late.or((count == 0).then_some(0)),
-            dropped: self.dropped.values().sum(),
+            dropped: self.dropped.values().fold(0, |sum, count| count.saturating_add(sum)),
             unfinished: self.unfinished,
             unmeasured: self.unmeasured,
             deadline_ns,
             throughput_hz,
-            overhang: Overhang {
-                count: self.overhangs.len() as u64,
-                time: Summary::exact(&mut self.overhangs),
-            },
-            latency: Summary::exact(&mut self.latencies),
+            overhang: Overhang { count: self.overhangs.count(), time: self.overhangs.summary() },
+            latency: self.latencies.summary(),
             warmup: WarmupFrames {
-                count: self.warmup_latencies.len() as u64,
+                count: self.warmup_latencies.count(),
                 dropped: self.warmup_dropped,
-                latency: Summary::exact(&mut self.warmup_latencies),
+                latency: self.warmup_latencies.summary(),
             },
             drop_reasons,
         }
@@ -136,6 +193,8 @@ pub(super) struct Oddities {
     pub(super) repeats: u64,
     pub(super) backward: u64,
     pub(super) first_unfinished: Option<u64>,
+    /// Some were counted as late from a histogram.
+    pub(super) late_is_estimated: bool,
 }
 
 #[derive(Default)]
@@ -150,13 +209,14 @@ fn throughput_hz<'a>(
     runs: impl Iterator<Item = (&'a RunId, &'a Tally)> + Clone,
     tables: &Tables,
 ) -> Option<f64> {
-    let finishes: usize = runs.clone().map(|(_, run)| run.latencies.len().saturating_sub(1)).sum();
+    let finishes: f64 =
+        runs.clone().map(|(_, run)| run.latencies.count().saturating_sub(1) as f64).sum();
     let windows = runs.filter_map(|(&id, run)| {
         run.finishes.map(|(first, last)| (tables[id].source, first, last))
     });
     Some(covered_apart_ns(windows, tables))
         .filter(|&ns| ns > 0)
-        .map(|ns| finishes as f64 * 1e9 / ns as f64)
+        .map(|ns| finishes * 1e9 / ns as f64)
 }
 
 impl Latencies {
@@ -170,6 +230,23 @@ impl Latencies {
         odd.backward += u64::from(began_and_finished && frame.latency_ns().is_none());
         odd.first_unfinished =
             odd.first_unfinished.or((self.all.unfinished > 0).then_some(frame.id.id));
+    }
+
+    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn, tables: &Tables) {
+        let Subject::Frames(run, of) = *subject else { return };
+        let deadline_ns = tables[run].deadline_ns;
+        self.all.absorb(of, statistic, deadline_ns);
+        self.runs.entry(run).or_default().absorb(of, statistic, deadline_ns);
+        self.oddities.late_is_estimated |=
+            matches!(of, Count::Finished { deadline_ns: recorded } if recorded != deadline_ns);
+    }
+
+    pub(super) fn stand_ins(&self, tables: &Tables) -> impl Iterator<Item = StandIn> {
+        self.runs.iter().flat_map(|(&run, tally)| {
+            tally
+                .statistics(tables[run].deadline_ns)
+                .map(move |(of, statistic)| (Subject::Frames(run, of), statistic))
+        })
     }
 
     pub(super) fn finish(self, tables: &Tables) -> (Frames, Vec<RunFrames>) {

@@ -1,11 +1,14 @@
 //! Turns a trace's events into figures and explanations.
 
 mod caveats;
+mod check;
+mod diff;
 mod distribution;
 mod explain;
 mod extent;
 mod frames;
 mod instants;
+mod keep;
 mod latency;
 mod outline;
 mod spans;
@@ -18,6 +21,10 @@ mod worst;
 use serde::Serialize;
 
 pub(crate) use caveats::IMPORTED;
+pub use check::Check;
+pub(crate) use check::Line;
+pub use diff::Diff;
+pub(crate) use diff::{Change, Trend};
 pub(crate) use distribution::Summary;
 pub use explain::Explanation;
 pub(crate) use explain::{
@@ -27,6 +34,7 @@ pub(crate) use explain::{
 pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
 use instants::{CounterRow, MarkerRow};
+pub(crate) use keep::{Keep, Keeper};
 pub(crate) use latency::{Frames, RunFrames};
 pub(crate) use outline::{Ending, FrameNo, Outline, Outlines, Windows};
 use spans::OperatorRow;

@@ -19,7 +19,7 @@ pub(crate) enum Ending {
     Finished,
     Dropped(Option<NameId>),
     Unfinished,
-    /// It ended, but its begin is missing or comes later.
+    /// Its begin is missing, or comes after its end.
     Unmeasured,
 }
 
@@ -70,7 +70,7 @@ impl Outlines {
             (Some(begin), Outcome::Dropped(end, reason)) if begin <= end => {
                 (Ending::Dropped(reason), [begin, end])
             }
-            (_, Outcome::Unfinished) => (Ending::Unfinished, frame.extent()),
+            (Some(_), Outcome::Unfinished) => (Ending::Unfinished, frame.extent()),
             _ => (Ending::Unmeasured, frame.extent()),
         };
         self.0.push(Outline { id: frame.id, begin, end, ending, is_warmup: frame.is_warmup });

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
-use crate::model::{DomainId, NameId, PlainSpan, Span, Tables, Usage};
+use crate::model::{DomainId, NameId, PlainSpan, Span, StandIn, Subject, Tables, Usage};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -154,6 +154,23 @@ impl Spans {
         });
         self.recent[name.index()] = Some((domain, place as u32));
         place
+    }
+
+    /// After the last span, since sums wrap.
+    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn) {
+        let Subject::Span { name, domain, stage } = *subject else { return };
+        let tally = self.tally(name, domain, stage);
+        tally.time.absorb(statistic);
+        let sums = [&mut tally.self_ns].into_iter().chain(&mut tally.thread);
+        sums.zip(&statistic.sums).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+    }
+
+    pub(super) fn stand_ins(&self) -> impl Iterator<Item = StandIn> {
+        self.places.iter().map(|(&(name, domain), &place)| {
+            let tally = &self.tallies[place];
+            let sums = [&[tally.self_ns][..], &tally.thread].concat();
+            (Subject::Span { name, domain, stage: tally.stage }, tally.time.statistic(sums))
+        })
     }
 
     /// The most self time first.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::distribution::{Distribution, Summary};
 use super::frames::Frame;
 use crate::model::units::printable;
-use crate::model::{DomainId, FrameStep, NameId, Tables};
+use crate::model::{DomainId, FrameStep, NameId, StandIn, Subject, Tables};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -50,7 +50,7 @@ pub(super) struct Stages {
 }
 
 impl Stages {
-    pub(super) fn add(&mut self, frame: &Frame) {
+    pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
         for event in frame.events.iter().filter(|_| frame.latency_ns().is_some()) {
             if let FrameStep::Ready { stage, .. } = event.step {
                 let followed = self.awaited.entry(stage).or_default();
@@ -63,12 +63,43 @@ impl Stages {
             stage.time.add(visit.end.ns_since(visit.start));
             stage.offsets_ns +=
                 u128::from(visit.start.ns_since(frame.begin.unwrap_or(first.start)));
-            if let Some(wait) = wait {
+            if let Some(wait) = wait.filter(|_| !frame.is_remnant(tables)) {
                 stage.wait.add(wait.ns);
                 stage.inferred += u64::from(!wait.is_recorded);
                 stage.resource = wait.resource.or(stage.resource);
             }
         }
+    }
+
+    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn) {
+        match *subject {
+            Subject::Stage { name, domain } if statistic.count > 0 => {
+                let stage = self.stages.entry((name, domain)).or_default();
+                stage.time.absorb(statistic);
+                stage.offsets_ns =
+                    stage.offsets_ns.saturating_add_signed((statistic.sum(0) as i64).into());
+            }
+            Subject::Wait { name, domain, resource } if statistic.count > 0 => {
+                let stage = self.stages.entry((name, domain)).or_default();
+                stage.wait.absorb(statistic);
+                stage.inferred = stage.inferred.wrapping_add(statistic.sum(0));
+                stage.resource = stage.resource.or(resource);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn stand_ins(&self) -> impl Iterator<Item = StandIn> {
+        self.stages.iter().flat_map(|(&(name, domain), stage)| {
+            let offsets_ns = stage.offsets_ns.min(i64::MAX as u128) as u64;
+            [
+                (Subject::Stage { name, domain }, stage.time.statistic([offsets_ns])),
+                (
+                    Subject::Wait { name, domain, resource: stage.resource },
+                    stage.wait.statistic([stage.inferred]),
+                ),
+            ]
+        })
     }
 
     /// A warning for each name in `ready_for` that no stage has, which is most likely misspelt.
@@ -83,8 +114,9 @@ impl Stages {
     /// In the order in which a frame meets them.
     pub(super) fn finish(self, tables: &Tables) -> Vec<StageRow> {
         let mut stages: Vec<_> = self.stages.into_iter().collect();
-        stages
-            .sort_by_key(|(key, stage)| (stage.offsets_ns / u128::from(stage.time.count()), *key));
+        stages.sort_by_key(|(key, stage)| {
+            (stage.offsets_ns / u128::from(stage.time.count().max(1)), *key)
+        });
         let row = |((name, domain), stage): ((NameId, DomainId), Stage)| StageRow {
             name: tables[name].into(),
             domain: tables[domain].into(),

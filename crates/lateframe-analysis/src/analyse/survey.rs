@@ -8,7 +8,7 @@ use super::utilisation::Utilisation;
 use super::worst::Worst;
 use super::{Extents, Figures, FrameLog, IMPORTED, Outlines, caveats};
 use crate::model::{
-    Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
+    Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -18,6 +18,8 @@ pub(crate) struct Survey {
     pub(crate) outlines: Outlines,
     /// For each source, the time from which reports count.
     pub(crate) origins: Vec<Time>,
+    /// The first and last time of the first source.
+    pub(crate) extent: (Time, Time),
 }
 
 struct Collector<'a> {
@@ -68,6 +70,14 @@ impl Sink for Collector<'_> {
 
 impl Trace {
     pub(crate) fn survey(&self) -> Result<Survey, Error> {
+        self.survey_with(None)
+    }
+
+    /// Adds to `statistics` all that would stand in for the whole trace.
+    pub(crate) fn survey_with(
+        &self,
+        statistics: Option<&mut Vec<StandIn>>,
+    ) -> Result<Survey, Error> {
         let tables = &self.tables;
         let mut found = Collector {
             tables,
@@ -84,9 +94,29 @@ impl Trace {
         found.frames.for_each_frame(tables, |frame| {
             outlines.add(frame);
             latencies.add(frame, tables);
-            stages.add(frame);
+            stages.add(frame, tables);
             worst.add(frame, tables);
         });
+        for source in tables.source_ids() {
+            found.utilisation.enter(source, tables);
+            for stand_in in &tables[source].stand_ins {
+                found.spans.absorb(stand_in);
+                found.utilisation.absorb(stand_in, tables);
+                found.instants.absorb(stand_in, tables);
+                latencies.absorb(stand_in, tables);
+                stages.absorb(stand_in);
+            }
+        }
+        if let Some(all) = statistics {
+            all.extend(found.spans.stand_ins().chain(found.utilisation.stand_ins()));
+            all.extend(
+                found
+                    .instants
+                    .stand_ins()
+                    .chain(latencies.stand_ins(tables))
+                    .chain(stages.stand_ins()),
+            );
+        }
         let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
         let (frames, runs) = latencies.finish(tables);
         let (counters, markers) = found.instants.finish(tables);
@@ -116,6 +146,7 @@ impl Trace {
         let warnings = caveats::frame_warnings(&figures, &oddities).into_iter().chain(stray_waits);
         let health = &mut figures.health;
         health.warnings.extend(warnings.chain(health.is_imported.then(|| IMPORTED.into())));
-        Ok(Survey { figures, outlines, origins })
+        let extent = tables.source_ids().next().map(|source| found.extent.of(source, tables));
+        Ok(Survey { figures, outlines, origins, extent: extent.unwrap_or_default() })
     }
 }

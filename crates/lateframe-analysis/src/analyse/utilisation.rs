@@ -6,7 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::extent::{Extents, covered_ns};
-use crate::model::{DomainId, Place, PlainSpan, Shape, SourceId, Span, Tables, Time, TrackId};
+use crate::model::{
+    DomainId, Place, PlainSpan, Shape, SourceId, Span, StandIn, Statistic, Subject, Tables, Time,
+    TrackId,
+};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -39,6 +42,14 @@ struct Load {
     free: Vec<(Time, Time)>,
     /// A device's track may be in several.
     sources: Vec<SourceId>,
+    /// It wraps.
+    discarded_ns: u64,
+}
+
+impl Load {
+    fn busy_ns(&mut self) -> u64 {
+        self.nested_ns.saturating_add(covered_ns(&mut self.free)).wrapping_add(self.discarded_ns)
+    }
 }
 
 pub(super) struct Utilisation {
@@ -59,7 +70,7 @@ impl Utilisation {
     #[inline]
     fn load(&mut self, domain: DomainId, track: TrackId, spans: usize) -> &mut Load {
         let load = self.loads.entry((domain, track)).or_default();
-        load.spans += spans as u64;
+        load.spans = load.spans.saturating_add(spans as u64);
         if load.sources.last() != Some(&self.source) {
             load.sources.push(self.source);
         }
@@ -86,6 +97,23 @@ impl Utilisation {
         }
     }
 
+    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn, tables: &Tables) {
+        if let Subject::Track(track) = *subject {
+            let load = self.load(tables[track].domain, track, 0);
+            load.spans = load.spans.saturating_add(statistic.count);
+            load.discarded_ns = load.discarded_ns.wrapping_add(statistic.sum(0));
+        }
+    }
+
+    pub(super) fn stand_ins(&mut self) -> impl Iterator<Item = StandIn> {
+        self.loads.iter_mut().map(|(&(_, track), load)| {
+            (
+                Subject::Track(track),
+                Statistic { sums: vec![load.busy_ns()], ..Statistic::counting(load.spans) },
+            )
+        })
+    }
+
     /// The busiest first, leaving out what has no spans.
     pub(super) fn finish(self, extents: &Extents, tables: &Tables) -> Vec<DomainRow> {
         let share = |busy_ns: f64, window_ns: f64| {
@@ -95,7 +123,7 @@ impl Utilisation {
         for ((domain, track), mut load) in self.loads.into_iter().collect::<BTreeMap<_, _>>() {
             let track = &tables[track];
             let process = track.process().map(|process| &tables[process]);
-            let busy_ns = load.nested_ns.saturating_add(covered_ns(&mut load.free));
+            let busy_ns = load.busy_ns();
             let window_ns = extents.duration_ns(load.sources.into_iter(), tables);
             domains.entry(domain).or_default().push(TrackRow {
                 name: track.name.clone(),
@@ -113,7 +141,7 @@ impl Utilisation {
             let busy_ns = tracks.iter().map(|track| track.busy_ns).fold(0, u64::saturating_add);
             DomainRow {
                 name: tables[domain].into(),
-                spans: tracks.iter().map(|track| track.spans).sum(),
+                spans: tracks.iter().map(|track| track.spans).fold(0, u64::saturating_add),
                 busy_ns,
                 utilisation: share(
                     busy_ns as f64,

@@ -1,5 +1,6 @@
 //! What every reader produces: tables of names, tracks and runs, and events that refer to them.
 
+pub(crate) mod budget;
 mod events;
 mod health;
 mod periods;
@@ -8,6 +9,7 @@ mod stand_in;
 mod tables;
 pub(crate) mod units;
 
+pub use budget::Budget;
 pub(crate) use events::{
     Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role, Shape,
     Sink, Span, Time, Usage, Value,
@@ -15,7 +17,7 @@ pub(crate) use events::{
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
-pub(crate) use stand_in::{Count, StandIn, Statistic, Subject};
+pub(crate) use stand_in::{Count, Scale, StandIn, Statistic, Subject};
 pub(crate) use tables::{
     DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Track, TrackId, Warmup,
 };

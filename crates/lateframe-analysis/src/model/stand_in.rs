@@ -56,3 +56,33 @@ impl Statistic {
 }
 
 pub(crate) type StandIn = (Subject, Statistic);
+
+/// The buckets of a histogram, 2^`bits` to each power of two, numbered from 0.
+///
+/// A float's exponent and leading bits are such a scale. Adding 1 keeps 0 next to the rest.
+#[derive(Clone, Copy)]
+pub(crate) struct Scale {
+    pub(crate) bits: u32,
+}
+
+impl Scale {
+    /// Each middle is within 0.4% of all that its bucket holds.
+    pub(crate) const FINE: Self = Self { bits: 7 };
+    pub(crate) const MOST_BITS: u32 = 16;
+
+    #[inline(always)]
+    fn dropped_bits(self) -> u32 {
+        f64::MANTISSA_DIGITS - 1 - self.bits
+    }
+
+    #[inline(always)]
+    pub(crate) fn bucket(self, value: u64) -> u64 {
+        ((value as i64 as f64 + 1.0).to_bits() - 1f64.to_bits()) >> self.dropped_bits()
+    }
+
+    /// Below 2^`bits` a bucket holds at most one whole number, which this gives.
+    pub(crate) fn middle(self, bucket: u64) -> u64 {
+        let above_one = (2 * bucket.min(64 << self.bits) + 1) << (self.dropped_bits() - 1);
+        (f64::from_bits(1f64.to_bits() + above_one) - 1.0) as u64
+    }
+}

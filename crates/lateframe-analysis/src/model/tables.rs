@@ -60,7 +60,8 @@ pub(crate) struct Source {
     pub(crate) whole_from: Time,
     /// Where detail was discarded on purpose, the times for which all of it was kept.
     pub(crate) kept: Option<Periods>,
-    /// For the detail that was discarded.
+    /// The first and last time of the detail that was discarded, and what stands in for it.
+    pub(crate) covered: Option<(Time, Time)>,
     pub(crate) stand_ins: Vec<StandIn>,
 }
 
@@ -114,6 +115,7 @@ impl Tables {
             timeline: id,
             whole_from: Time::MIN,
             kept: None,
+            covered: None,
             stand_ins: Vec::new(),
         });
         id

@@ -17,6 +17,14 @@ pub(crate) fn duration(ns: u64) -> String {
     format!("{} {unit}", three_digits(ns as f64 / scale))
 }
 
+/// A number with its unit. Shared with the command, whose flags take the same.
+#[doc(hidden)]
+pub fn parse_duration(text: &str) -> Result<std::time::Duration, &'static str> {
+    // To the parser, a capital M is a month. It knows the micro sign, but not the Greek letter.
+    humantime::parse_duration(&text.trim().to_lowercase().replace('μ', "u"))
+        .or(Err("give a number and its unit (ns, us, ms or s), such as 33ms or 16.7ms"))
+}
+
 pub(crate) fn three_digits(value: f64) -> String {
     let decimals = match value.abs() {
         0.0 => 0,

@@ -1,5 +1,6 @@
 //! Opens trace files and replays their events, with one module for each format.
 
+mod budget;
 mod chrome;
 mod detect;
 mod intervals;
@@ -9,15 +10,17 @@ mod options;
 mod progress;
 mod span_frames;
 
+use std::fs::File;
 use std::path::Path;
 
 use detect::Content;
+pub(crate) use lft::{Raw, RawStream, StatisticKey};
 pub use options::Options;
 use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{Health, Sink, Tables, Warmup, units};
+use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 
 /// One or more open traces.
 ///
@@ -66,7 +69,14 @@ impl Trace {
             let id = tables.add_source(name.display().to_string());
             match detect::open(path, name, &options.progress)? {
                 Content::Native(file) => {
-                    native.push(lft::Scanned::new(id, name, file, &mut tables, &options.progress)?);
+                    let input = lft::Input::new(file).map_err(|cause| Error::read(name, cause))?;
+                    native.push(lft::Scanned::new(
+                        id,
+                        name,
+                        input,
+                        &mut tables,
+                        &options.progress,
+                    )?);
                 }
                 Content::Json(text) => {
                     let source =
@@ -75,6 +85,36 @@ impl Trace {
                 }
             }
         }
+        Self::assemble(native, sources, tables, options)
+    }
+
+    /// Opens lateframe's own format from the first `file_len` bytes of `file`, followed by `rest`.
+    pub(crate) fn from_parts(
+        file: Option<File>,
+        file_len: u64,
+        rest: Vec<u8>,
+    ) -> Result<Self, Error> {
+        let (mut tables, options, name) = (Tables::default(), Options::new(), "the recording");
+        let (id, input) =
+            (tables.add_source(name.into()), lft::Input::joined(file, file_len, rest));
+        let native = lft::Scanned::new(id, Path::new(name), input, &mut tables, &options.progress)?;
+        Self::assemble(vec![native], Vec::new(), tables, &options)
+    }
+
+    /// The blocks and records of the first source, if that is in lateframe's own format.
+    pub(crate) fn raw(&self) -> Option<Raw<'_>> {
+        match &self.sources.first()?.events {
+            Events::Native(source) => Some(Raw(source)),
+            Events::Chrome(_) => None,
+        }
+    }
+
+    fn assemble(
+        native: Vec<lft::Scanned>,
+        mut sources: Vec<(SourceId, Events)>,
+        mut tables: Tables,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
         let joined = lft::join(native, &mut tables, &mut warnings)?;
         sources
@@ -84,6 +124,13 @@ impl Trace {
         let sources =
             sources.into_iter().map(|(_, events)| Source { events, span_frames: None }).collect();
         let mut trace = Self { tables, sources, warnings, progress: options.progress.clone() };
+        if let Some(sifted) = trace.tables.sources.iter().find(|source| source.kept.is_some())
+            && (options.frame_span.is_some() || options.warmup_frames.is_some())
+        {
+            let problem =
+                "has only statistics for most frames, so --frame and --warmup cannot apply";
+            return Err(Error::content(Path::new(&sifted.label), problem));
+        }
         trace.find_frames(options.frame_span.as_deref())?;
         trace.tables.number_instances();
         for run in &mut trace.tables.runs {

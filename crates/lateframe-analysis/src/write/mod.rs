@@ -1,8 +1,12 @@
 //! Renders reports and exports, with one module for each format.
 
 mod arguments;
+mod check;
+mod diff;
 mod explanation;
 mod html;
+#[cfg(unix)]
+mod lft;
 mod report;
 mod selection;
 mod stacks;
@@ -12,12 +16,37 @@ mod timeline;
 
 use std::io::{self, BufWriter, Write};
 
-pub use explanation::Format;
+#[cfg(unix)]
+pub use lft::sift;
 pub use report::ReportFormat;
 pub use tables::Table;
 
 use crate::model::{Selection, Sink};
 use crate::{Error, Trace};
+
+/// How to render an answer, such as an [`Explanation`](crate::Explanation).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// What matters most, within 100 columns.
+    Text,
+    /// All of it, with times in integer nanoseconds.
+    Json,
+}
+
+/// Gives `write` a buffer over `out`, and flushes it.
+fn buffered<W: Write>(
+    out: W,
+    write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>,
+) -> Result<(), Error> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    write(&mut out).and_then(|()| out.flush()).map_err(Error::write)
+}
+
+fn pretty_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
 
 /// How to write a [`Trace`] for another tool. `docs/export.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

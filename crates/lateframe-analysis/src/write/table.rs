@@ -20,7 +20,7 @@ pub(super) struct Table {
 
 impl Table {
     /// The first heading is the table's title. A heading that starts with `<` is over words, and
-    /// the heading `=` over pictures.
+    /// the heading `=` over what must not be cut.
     pub(super) fn new(headings: &[&str]) -> Self {
         let is_words = headings.iter().map(|heading| heading.starts_with('<')).collect();
         let row =

@@ -114,9 +114,31 @@ impl Sandbox {
         Report(serde_json::from_str(&ran.stdout).unwrap())
     }
 
+    /// Every frame's parts are checked to sum to its latency.
+    pub(crate) fn explain(&self, arguments: &str) -> Report {
+        let ran = run(&mut self.lateframe(&format!("explain --format json {arguments}"))).expect(0);
+        let found = Report(serde_json::from_str(&ran.stdout).unwrap());
+        for frame in ["/late_frames", "/dropped_frames", "/other_frames"]
+            .into_iter()
+            .flat_map(|list| found.list(list))
+        {
+            let parts = frame["parts"].as_array().unwrap().iter();
+            assert_eq!(
+                frame["latency_ns"],
+                parts.map(|part| part["ns"].as_u64().unwrap()).sum::<u64>()
+            );
+        }
+        found
+    }
+
     pub(crate) fn await_file(&self, name: &str) {
         await_that(|| self.path(name).exists());
     }
+}
+
+/// What `cargo xtask test-slow` gives through the environment.
+pub(crate) fn given(variable: &str) -> OsString {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"))
 }
 
 pub(crate) fn await_that(mut condition: impl FnMut() -> bool) {
@@ -195,6 +217,13 @@ impl Ran {
     #[track_caller]
     pub(crate) fn expect(self, status: i32) -> Self {
         assert_eq!(self.status, Some(status), "{self:?}");
+        self
+    }
+
+    /// However the lines are wrapped.
+    #[track_caller]
+    pub(crate) fn prints(self, words: &str) -> Self {
+        assert!(self.stdout.replace('\n', " ").contains(words), "no {words:?} in {self:?}");
         self
     }
 

@@ -2,14 +2,13 @@
 //! `cargo xtask test-slow` runs these, and gives them what they need through the environment.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{Report, Sandbox, run, tests};
+use crate::harness::{Report, Sandbox, given, run, tests};
 
 tests![
     a_tangled_trace_loads_whole,
@@ -18,10 +17,6 @@ tests![
     other_tools_traces_give_the_expected_figures_and_load_whole,
     other_tools_formats_get_their_messages,
 ];
-
-fn given(variable: &str) -> OsString {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"))
-}
 
 /// `PERFETTO_SQL` names a program that takes a trace and queries, and prints tab-separated rows.
 fn perfetto(sandbox: &Sandbox, file: &str, queries: &[&str]) -> Vec<String> {

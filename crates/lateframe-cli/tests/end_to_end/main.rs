@@ -1,14 +1,17 @@
 //! Real processes, recorded and reported by the real command.
 
 mod bad_input;
+mod causes;
 mod command;
 mod export;
 mod frames;
 mod harness;
 mod judges;
+mod keeping;
 mod kills;
 mod limits;
 mod output;
+mod planted;
 mod processes;
 mod several;
 mod snapshots;
@@ -18,15 +21,21 @@ mod threads;
 
 fn main() -> std::process::ExitCode {
     harness::become_application_if_asked();
+    let slow = |tests: Vec<libtest_mimic::Trial>| {
+        tests.into_iter().map(|test| test.with_ignored_flag(true)).collect()
+    };
     let modules = [
         bad_input::tests(),
+        causes::tests(),
         command::tests(),
         export::tests(),
         frames::tests(),
+        keeping::tests(),
         kills::tests(),
         limits::tests(),
         output::tests(),
-        judges::tests().into_iter().map(|test| test.with_ignored_flag(true)).collect(),
+        slow(judges::tests()),
+        slow(planted::tests()),
         processes::tests(),
         several::tests(),
         snapshots::tests(),

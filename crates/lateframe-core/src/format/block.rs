@@ -2,7 +2,7 @@
 //! first and `Summary` last, and a block that is repeated counts once.
 
 use super::field::{Field, Malformed, Output, payloads};
-use super::types::{ClockSource, Mode, NameId, RecorderId, RunKey, Ticks};
+use super::types::{ClockSource, Mode, NameId, RecorderId, RunKey, Subject, Ticks};
 
 /// The length of a `Summary` block. It is padded to this, so rewriting one needs no more disk.
 pub const SUMMARY_LEN: usize = 132;
@@ -70,6 +70,40 @@ payloads! {
             closed: bool,
             totals: Totals,
         },
+        /// Detail was discarded on purpose. Times are on the reference clock.
+        11 => Sifted {
+            events: u64,
+            /// The first and last time of all that was recorded, kept or not.
+            first_ns: u64,
+            last_ns: u64,
+            /// What the discarded events would have added to the health.
+            unfinished_spans: u64,
+            events_cost_ns: u64,
+            setup_ns: u64,
+        },
+        /// A time from which nothing was discarded.
+        12 => Kept { from_ns: u64, to_ns: u64 },
+        /// Stands in for discarded detail. The fields up to `detail` say of what.
+        13 => Statistic {
+            of: Subject,
+            number: u64,
+            name: &'a str,
+            domain: &'a str,
+            detail: &'a str,
+            count: u64,
+            total: u64,
+            min: u64,
+            max: u64,
+            /// [`Numbers`](super::Numbers), whose meaning goes by the subject.
+            sums: &'a [u8],
+            /// Each power of two has 2^`bits` buckets.
+            bits: u32,
+            /// `Numbers` in pairs: how many buckets on from the last, and the count there.
+            buckets: &'a [u8],
+        },
+        /// What is kept of a stream, as chunks of their own. The last part says up to which byte of
+        /// which of the stream's chunks they stand for it; the others have 0 there.
+        14 => Abridged { recorder: RecorderId, stream: u32, part: u32, sequence: u32, len: u32, records: &'a [u8] },
     }
 }
 

@@ -150,6 +150,29 @@ impl<'a> Field<'a> for &'a str {
     }
 }
 
+/// Unsigned integers, one after another in a field of bytes.
+pub struct Numbers<'a>(pub &'a [u8]);
+
+impl Numbers<'_> {
+    /// The bytes of one.
+    pub fn encode(number: u64) -> impl Iterator<Item = u8> {
+        let mut bytes = [0; 10];
+        let mut out = Output::new(&mut bytes);
+        number.put(&mut out);
+        let len = out.len();
+        bytes.into_iter().take(len)
+    }
+}
+
+impl Iterator for Numbers<'_> {
+    type Item = u64;
+
+    fn next(&mut self) -> Option<u64> {
+        self.0.first()?;
+        u64::take(&mut self.0).ok()
+    }
+}
+
 /// Declares an enum whose variants are numbered kinds of payload, so that the order of fields is
 /// written down once for both directions. A reader gets `Unknown` for any other number.
 macro_rules! payloads {

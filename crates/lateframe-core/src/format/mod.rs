@@ -7,7 +7,7 @@ mod record;
 mod types;
 
 pub use block::{Block, SUMMARY_LEN, Totals};
-pub use field::{Malformed, truncate};
+pub use field::{Malformed, Numbers, truncate};
 pub use framing::{
     BLOCK_HEADER_LEN, BLOCK_SYNC, FILE_HEADER_LEN, HeaderError, MAX_BLOCK_LEN, VERSION, block_len,
     check_file_header, file_header,
@@ -17,4 +17,4 @@ pub use record::{
     SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
     short_end,
 };
-pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Ticks, Value};
+pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Subject, Ticks, Value};

@@ -35,6 +35,8 @@ integers! {
     ClockSource(u32);
     /// What happens to sealed chunks.
     Mode(u32);
+    /// What a statistic is of.
+    Subject(u32);
 }
 
 impl NameId {
@@ -58,6 +60,23 @@ impl Mode {
     pub const STREAM: Self = Self(0);
     /// They stay in the pool, where the oldest are overwritten.
     pub const RING: Self = Self(1);
+}
+
+impl Subject {
+    pub const SPAN: Self = Self(1);
+    pub const STAGE: Self = Self(2);
+    pub const WAIT: Self = Self(3);
+    pub const TRACK: Self = Self(4);
+    pub const MARKER: Self = Self(5);
+    pub const COUNTER: Self = Self(6);
+    pub const FINISHED: Self = Self(7);
+    pub const FINISHES: Self = Self(8);
+    pub const OVERHANG: Self = Self(9);
+    pub const WARMUP: Self = Self(10);
+    pub const WARMUP_DROPPED: Self = Self(11);
+    pub const DROPPED: Self = Self(12);
+    pub const UNFINISHED: Self = Self(13);
+    pub const UNMEASURED: Self = Self(14);
 }
 
 /// A frame, or no frame where `run` is 0.

@@ -20,7 +20,7 @@ use crate::clock::Pair;
 use crate::os::{self, Mapping};
 
 /// Changes with the layout of this file or of a pool, which last only as long as a recording.
-const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool01");
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool02");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;
 
@@ -33,12 +33,26 @@ pub(super) struct Ledger {
     /// The pool last added to `totals`. If its file is still there, it must not count again.
     pub(super) last_retired: u64,
     pub(super) has_events: bool,
+    /// Once the trace has been sifted: its inode, and the inode and length of the one before it.
+    pub(super) inode: u64,
+    pub(super) replaced: (u64, u64),
     pub(super) totals: Totals,
+}
+
+impl Ledger {
+    /// As it holds for the file with this inode. It is committed before a sifted trace takes the
+    /// name, so after a death in between, the file that was to be replaced is still the trace.
+    pub(super) fn of_file(self, inode: u64) -> Option<Self> {
+        match self.replaced {
+            _ if self.inode == 0 || self.inode == inode => Some(self),
+            (old, trace_len) => (old == inode).then_some(Self { inode, trace_len, ..self }),
+        }
+    }
 }
 
 #[repr(C)]
 struct StoredLedger {
-    head: [AtomicU64; 4],
+    head: [AtomicU64; 7],
     totals: [AtomicU64; Totals::FIELDS],
 }
 
@@ -52,6 +66,7 @@ pub(super) struct Shared {
     clock: AtomicU32,
     start_paused: AtomicU32,
     external_drain: AtomicU32,
+    is_sifted: AtomicU32,
 
     closed: AtomicU32,
     sleep: AtomicU32,
@@ -101,6 +116,7 @@ impl Control {
         control.clock.store(clock.0, Relaxed);
         control.start_paused.store(settings.start_paused.into(), Relaxed);
         control.external_drain.store(settings.external_drain.into(), Relaxed);
+        control.is_sifted.store(settings.sifter.is_some().into(), Relaxed);
         control.boot.store(boot_digest(), Relaxed);
         let output = output.as_os_str().as_bytes();
         control.output_len.store(output.len() as u32, Relaxed);
@@ -151,6 +167,10 @@ impl Shared {
         self.external_drain.load(Relaxed) != 0
     }
 
+    pub(super) fn is_sifted(&self) -> bool {
+        self.is_sifted.load(Relaxed) != 0
+    }
+
     /// Pools on a disk outlive a reboot, after which the clocks mean something else.
     pub(super) fn is_of_this_boot(&self) -> bool {
         self.boot.load(Relaxed) == boot_digest()
@@ -190,7 +210,7 @@ impl Shared {
             let version = self.ledger_version.load(Acquire);
             let stored = &self.ledgers[version as usize % 2];
             let load = |word: &AtomicU64| word.load(Relaxed);
-            let [trace_len, pairs_written, last_retired, has_events] =
+            let [trace_len, pairs_written, last_retired, has_events, inode, old, old_len] =
                 stored.head.each_ref().map(load);
             let totals = Totals::from_array(stored.totals.each_ref().map(load));
             fence(Acquire);
@@ -200,6 +220,8 @@ impl Shared {
                     pairs_written,
                     last_retired,
                     has_events: has_events != 0,
+                    inode,
+                    replaced: (old, old_len),
                     totals,
                 };
             }
@@ -210,8 +232,17 @@ impl Shared {
     pub(super) fn commit(&self, ledger: &Ledger) {
         let version = self.ledger_version.load(Relaxed).wrapping_add(1);
         let stored = &self.ledgers[version as usize % 2];
-        let head =
-            [ledger.trace_len, ledger.pairs_written, ledger.last_retired, ledger.has_events.into()];
+        let Ledger { trace_len, pairs_written, last_retired, has_events, inode, replaced, .. } =
+            *ledger;
+        let head = [
+            trace_len,
+            pairs_written,
+            last_retired,
+            has_events.into(),
+            inode,
+            replaced.0,
+            replaced.1,
+        ];
         let values = head.into_iter().chain(ledger.totals.to_array());
         fence(Release);
         for (word, value) in stored.head.iter().chain(&stored.totals).zip(values) {

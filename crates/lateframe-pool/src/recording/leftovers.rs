@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::Recording;
@@ -9,6 +10,9 @@ use super::trace_file::{self, partial_path};
 use crate::batch::Batch;
 use crate::clock::Pair;
 use crate::os;
+
+/// A snapshot starts again if the trace is sifted meanwhile.
+const ATTEMPTS: usize = 100;
 
 /// The end that makes an unclosed trace whole. Taking it changes nothing in the recording.
 pub struct Leftovers {
@@ -18,21 +22,30 @@ pub struct Leftovers {
     pub blocks: Vec<u8>,
     /// Some process is still recording.
     pub running: bool,
+    /// A sifted trace was to take the file's place. If it has, the pools have moved on.
+    is_replaced: bool,
 }
 
 impl Leftovers {
     /// `None` where `trace` is closed, or its pools are not on this machine.
     pub fn of(trace: &File) -> io::Result<Option<Self>> {
         let Some(recording) = Recording::of_trace(trace)? else { return Ok(None) };
-        let leftovers = match Self::take(&recording) {
+        let found = trace.metadata()?;
+        let leftovers = match Self::take(&recording, found.ino()) {
             Err(_) if recording.is_closed() => return Ok(None),
             result => result?,
         };
         // An older copy of the trace lacks chunks that the pools no longer have either.
-        Ok((leftovers.trace_len <= trace.metadata()?.len()).then_some(leftovers))
+        let len = trace.metadata()?.len();
+        Ok(leftovers.filter(|it| it.trace_len <= len && it.is_current(&recording)))
     }
 
-    fn take(recording: &Recording) -> io::Result<Self> {
+    fn is_current(&self, recording: &Recording) -> bool {
+        !self.is_replaced || !recording.has_drain()
+    }
+
+    /// `None` unless they follow the file with this inode.
+    fn take(recording: &Recording, inode: u64) -> io::Result<Option<Self>> {
         let (control, folder) = (&recording.control, &recording.folder);
         let mut blocks = Batch::default();
         // The pools come before the ledger, so a chunk that the drain moves meanwhile is in one.
@@ -56,6 +69,8 @@ impl Leftovers {
                 break (ledger, present);
             }
         };
+        let is_replaced = ledger.inode != 0 && ledger.inode != inode;
+        let Some(ledger) = ledger.of_file(inode) else { return Ok(None) };
         // The accounts of a pool that has been retired are in the ledger.
         copied.retain(|(id, _)| present.contains(id) && u64::from(id.0) != ledger.last_retired);
 
@@ -66,7 +81,12 @@ impl Leftovers {
         let end = ledger.trace_len + blocks.len() as u64;
         blocks.push_summary(end, true, totals);
         let running = folder.lock().is_ok_and(|_lock| folder.is_in_use());
-        Ok(Self { trace_len: ledger.trace_len, blocks: blocks.into_vec(), running })
+        Ok(Some(Self {
+            trace_len: ledger.trace_len,
+            blocks: blocks.into_vec(),
+            running,
+            is_replaced,
+        }))
     }
 }
 
@@ -77,11 +97,17 @@ pub fn snapshot(recording: &Recording, output: &Path) -> io::Result<()> {
         let why = "a snapshot needs a name other than the recording's own";
         return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
     }
-    let leftovers = Leftovers::take(recording)?;
+    let attempt = || {
+        let trace = recording.open_trace()?;
+        let leftovers = Leftovers::take(recording, trace.inode())?;
+        Ok(leftovers.filter(|it| it.is_current(recording)).map(|leftovers| (trace, leftovers)))
+    };
+    let found: Option<io::Result<_>> = (0..ATTEMPTS).find_map(|_| attempt().transpose());
+    let (mut trace, leftovers) =
+        found.ok_or(io::Error::other("the trace keeps being replaced"))??;
     if leftovers.trace_len + leftovers.blocks.len() as u64 > os::file_size_limit() {
         return Err(io::Error::from_raw_os_error(libc::EFBIG));
     }
-    let mut trace = recording.open_trace()?;
     let mut source = trace.file()?;
     source.rewind()?;
 

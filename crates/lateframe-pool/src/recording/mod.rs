@@ -22,6 +22,7 @@ use lateframe_core::format::{self, Block, ClockSource, Mode, RecorderId, Totals}
 
 use control::{Control, Ledger};
 use drain::{Drain, IfUnwritable};
+pub use drain::{Sifter, Sifting};
 pub use drain_thread::DrainThread;
 use folder::Folder;
 pub use leftovers::{Leftovers, snapshot};
@@ -48,6 +49,7 @@ pub struct Recording {
     presence: Mutex<Option<Mapping>>,
     /// Open between one drain of this process and the next, in case it is renamed.
     trace: Mutex<Option<TraceFile>>,
+    sifter: Option<Sifter>,
 }
 
 /// How a recording ended.
@@ -125,10 +127,7 @@ impl Recording {
             }
         };
         match Self::lay_out(&folder, &output, settings) {
-            Ok(control) => {
-                Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None) }
-                    .enter()
-            }
+            Ok(control) => Self { sifter: settings.sifter, ..Self::new(folder, control) }.enter(),
             Err(error) => {
                 let _ = fs::remove_file(partial_path(&output));
                 folder.remove();
@@ -175,7 +174,11 @@ impl Recording {
 
     fn open(folder: Folder) -> io::Result<Self> {
         let control = Control::open(folder.open_control()?)?;
-        Ok(Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None) })
+        Ok(Self::new(folder, control))
+    }
+
+    fn new(folder: Folder, control: Control) -> Self {
+        Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None), sifter: None }
     }
 
     fn enter(mut self) -> io::Result<Arc<Self>> {
@@ -203,8 +206,9 @@ impl Recording {
     }
 
     /// Ends a killed recording, whose trace is now at `path`. If the trace cannot take all that the
-    /// pools hold, that is an error and they are kept.
-    pub fn recover(mut self, path: &Path) -> io::Result<Closed> {
+    /// pools hold, that is an error and they are kept. `sifter` is used if the recording had one.
+    pub fn recover(mut self, path: &Path, sifter: Sifter) -> io::Result<Closed> {
+        self.sifter = self.control.is_sifted().then_some(sifter);
         self.trace = Mutex::new(Some(TraceFile::open_at(path, &self.output(), self.control.id())?));
         let _lock = self.folder.lock()?;
         self.close_locked(IfUnwritable::Keep)

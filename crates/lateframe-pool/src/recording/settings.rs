@@ -4,6 +4,7 @@ use std::io;
 
 use lateframe_core::format::Mode;
 
+use super::Sifter;
 use crate::pool::{MAX_LEN, MIN_LEN};
 
 /// A quarter of a container's shared memory.
@@ -11,12 +12,17 @@ const DEFAULT_POOL_LEN: u64 = 16 << 20;
 /// Room for the first blocks and one whole chunk.
 const MIN_TRACE_LEN: u64 = 64_000;
 
+/// Room for the statistics of a hundred names, and for some frames.
+const MIN_SIFTED_LEN: u64 = 200_000;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub mode: Mode,
     /// For each process.
     pub pool_len: u64,
     pub max_trace_len: Option<u64>,
+    /// With this, a trace that is full is rewritten smaller, and again at its end.
+    pub sifter: Option<Sifter>,
     pub start_paused: bool,
     /// Stamp events with `CLOCK_MONOTONIC` even where the processor's counter would do.
     pub monotonic_clock: bool,
@@ -32,6 +38,7 @@ impl Default for Settings {
             mode: Mode::STREAM,
             pool_len: DEFAULT_POOL_LEN,
             max_trace_len: None,
+            sifter: None,
             start_paused: false,
             monotonic_clock: false,
             keep_previous: false,
@@ -47,6 +54,9 @@ impl Settings {
             return refuse(format!("a pool takes 256 KiB to 1 GiB, not {} bytes", self.pool_len));
         }
         match self.max_trace_len {
+            Some(cap) if cap < MIN_SIFTED_LEN && self.sifter.is_some() => {
+                refuse(format!("keeping late frames takes at least 200 kB, not {cap} bytes"))
+            }
             Some(cap) if cap < MIN_TRACE_LEN => {
                 refuse(format!("the size cap must be at least 64 kB, not {cap} bytes"))
             }

@@ -67,6 +67,8 @@ pub(super) struct TraceFile {
     inode: (u64, u64),
     id: u64,
     output: PathBuf,
+    /// Where it was opened, if that is neither of its own names.
+    moved_to: Option<PathBuf>,
     published: bool,
 }
 
@@ -85,13 +87,20 @@ impl TraceFile {
     pub(super) fn open_at(path: &Path, output: &Path, id: u64) -> io::Result<Self> {
         let file = OpenOptions::new().read(true).write(true).open(path)?;
         identify(&file).filter(|(found, _)| *found == id).ok_or(io::ErrorKind::NotFound)?;
-        let (inode, published) = (inode(&file)?, path.canonicalize()? != partial_path(output));
-        Ok(Self { file: Some(file), inode, id, output: output.to_owned(), published })
+        let (inode, path) = (inode(&file)?, path.canonicalize()?);
+        let published = path != partial_path(output);
+        let moved_to = Some(path).filter(|path| published && path != output);
+        Ok(Self { file: Some(file), inode, id, output: output.to_owned(), moved_to, published })
     }
 
     /// Hands the open file on, so that the next drain need not find it by name.
     pub(super) fn take(&mut self) -> Self {
-        Self { file: self.file.take(), output: self.output.clone(), ..*self }
+        Self {
+            file: self.file.take(),
+            output: self.output.clone(),
+            moved_to: self.moved_to.clone(),
+            ..*self
+        }
     }
 
     /// An application may close every descriptor and reuse our number for a file of its own.
@@ -117,6 +126,31 @@ impl TraceFile {
         summary.push_summary(offset, closed, totals);
         self.file()?.set_len(offset + summary.len() as u64)?;
         self.write_at(offset, &summary)
+    }
+
+    pub(super) fn inode(&self) -> u64 {
+        self.inode.1
+    }
+
+    /// Puts a file of `bytes` in its place. `before` gets that file's inode once it is whole on disk.
+    pub(super) fn replace(&mut self, bytes: &[u8], before: impl FnOnce(u64)) -> io::Result<()> {
+        let own_name =
+            if self.published { self.output.clone() } else { partial_path(&self.output) };
+        let path = self.moved_to.clone().unwrap_or(own_name);
+        let (draft, permissions) =
+            (with_suffix(&path, ".sifting"), self.file()?.metadata()?.permissions());
+        let replace = || {
+            let file = create(&draft)?;
+            file.set_permissions(permissions)?;
+            file.write_all_at(bytes, 0)?;
+            // Otherwise a power cut could leave the name on an empty file, and lose the whole history.
+            file.sync_data()?;
+            let inode = inode(&file)?;
+            before(inode.1);
+            fs::rename(&draft, &path).map(|()| (Some(file), inode))
+        };
+        (self.file, self.inode) = replace().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        Ok(())
     }
 
     pub(super) fn free_bytes(&self) -> io::Result<u64> {

@@ -39,7 +39,7 @@ pub(crate) use parts::Scratch;
 pub(crate) use ranking::CauseRow;
 use scene::Scene;
 use subjects::Subjects;
-pub(crate) use subjects::{Limits, is_kept, lot};
+pub(crate) use subjects::{Limits, is_kept, lot, mixed};
 use typical::Typical;
 
 use super::{Figures, FrameNo, Outline, Survey};

@@ -57,10 +57,15 @@ pub(crate) fn is_kept(frame: &Outline, tables: &Tables) -> bool {
     kept.as_ref().is_none_or(|kept| kept.covers(frame.begin, frame.end))
 }
 
-/// A well-mixed number, so that a sample keeps in step with no pattern in the frames.
+/// A well-mixed number, so that a sample keeps in step with no pattern in what it is drawn from.
+#[inline]
+pub(crate) fn mixed(number: u64) -> u64 {
+    let once = |it: u64| (it ^ it >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    once(once(once(number.wrapping_add(1))))
+}
+
 pub(crate) fn lot(frame: &Outline) -> u64 {
-    let mixed = |it: u64| (it ^ it >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mixed(mixed(mixed(frame.id.id.wrapping_add(1))))
+    mixed(frame.id.id)
 }
 
 pub(super) struct Subjects {

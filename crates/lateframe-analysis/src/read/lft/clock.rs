@@ -160,6 +160,13 @@ impl Clock {
         near.start
     }
 
+    /// The reference times of the pairs that decide what `ticks` maps to, and of the first and last.
+    pub(super) fn pairs_around(&self, ticks: Ticks) -> [u64; 4] {
+        let (after, last) =
+            (self.pairs.partition_point(|pair| pair.ticks <= ticks.0), self.pairs.len() - 1);
+        [0, after.saturating_sub(1), after.min(last), last].map(|at| self.pairs[at].ns)
+    }
+
     pub(super) fn describe(&self) -> model::Clock {
         let source = match self.source {
             ClockSource::MONOTONIC => "monotonic",

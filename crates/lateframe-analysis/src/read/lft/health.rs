@@ -8,6 +8,7 @@ use lateframe_core::format::{Mode, Totals};
 
 use super::index::{Index, Summary};
 use super::input::{Completion, Input};
+use super::sifted::Discarded;
 use super::{Recorder, Source};
 use crate::model::units::{count, number, printable, tally_warnings};
 use crate::model::{Cost, Health};
@@ -50,6 +51,7 @@ pub(super) struct Condition {
     pub(super) is_ring: bool,
     intact: bool,
     unknown_blocks: u64,
+    discarded: Discarded,
     warnings: Vec<String>,
 }
 
@@ -86,6 +88,7 @@ impl Condition {
             is_ring: index.mode == Some(Mode::RING),
             intact,
             unknown_blocks: index.unknown_blocks,
+            discarded: index.sifted.discarded.unwrap_or_default(),
             warnings,
         }
     }
@@ -145,10 +148,11 @@ fn faults(
 }
 
 pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
-    let condition = &source.condition;
+    let (condition, discarded) = (&source.condition, source.condition.discarded);
     let mut health = Health {
         events: tally.events,
-        unfinished_spans: tally.unfinished_spans,
+        discarded_events: discarded.events,
+        unfinished_spans: tally.unfinished_spans.saturating_add(discarded.unfinished_spans),
         surplus_ends: tally.surplus_ends,
         intact: condition.intact && tally.malformed_chunks == 0,
         trace_bytes: Some(source.input.len()),
@@ -159,7 +163,7 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
     };
     let totals = condition.totals.unwrap_or_default();
     if condition.totals.is_some() {
-        let absent = totals.committed.saturating_sub(tally.events);
+        let absent = totals.committed.saturating_sub(tally.events).saturating_sub(discarded.events);
         let unwritten = totals.over_cap.saturating_add(totals.unwritten).min(absent);
         // In a ring that is damaged too, the two causes cannot be told apart.
         let overwritten = if condition.is_ring && health.intact { absent - unwritten } else { 0 };
@@ -192,7 +196,7 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
             "time",
             "a new name or run found no room: \"(too many names)\"; raise --pool-size",
         ),
-        (tally.unfinished_spans, "span", "left out of the statistics, having no end"),
+        (health.unfinished_spans, "span", "left out of the statistics, having no end"),
         (health.surplus_ends, "end", "ignored, having no begin"),
         (tally.backward_kernels, "kernel invocation", "left out, for ending before starting"),
         (
@@ -218,10 +222,14 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
 
 fn cost(source: &Source, tally: &Tally) -> Option<Cost> {
     let recorders = || source.recorders.iter().filter_map(|recorder| recorder.about.as_ref());
+    let discarded = source.condition.discarded;
     Some(Cost {
         span_ns: recorders().map(|about| about.span_event_ps).max()? as f64 * 2.0 / 1000.0,
-        events_ns: (tally.cost_ps / 1000).try_into().unwrap_or(u64::MAX),
-        setup_ns: recorders().fold(0, |sum, about| about.setup_ns.saturating_add(sum)),
+        events_ns: (tally.cost_ps / 1000 + u128::from(discarded.events_cost_ns))
+            .try_into()
+            .unwrap_or(u64::MAX),
+        setup_ns: recorders()
+            .fold(discarded.setup_ns, |sum, about| about.setup_ns.saturating_add(sum)),
         drain_cpu_ns: source.condition.totals.map(|totals| totals.drain_cpu_ns),
     })
 }

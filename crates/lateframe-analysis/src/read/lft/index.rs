@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::{Evidence, Pair};
 use super::scan::Found;
+use super::sifted::Sifted;
 use crate::model::{NameId, Tables};
 
 /// Some bytes of a chunk.
@@ -21,9 +22,19 @@ pub(super) struct Piece {
     pub(super) position: u64,
 }
 
+/// Where a stream lies in the file.
+#[derive(Default)]
+pub(super) struct Pieces {
+    /// Whole chunks of what was kept, whose `sequence` is their part. They come first.
+    pub(super) abridged: Vec<Piece>,
+    /// The chunk, and the length of it, up to which those stand for the stream.
+    pub(super) abridged_to: Option<(u32, u32)>,
+    pub(super) recorded: Vec<Piece>,
+}
+
 #[derive(Default)]
 pub(super) struct StreamEntry {
-    pub(super) pieces: Vec<Piece>,
+    pub(super) pieces: Pieces,
     pub(super) thread: Option<u64>,
     /// The greatest is the best: chosen by the program, then from the latest chunk.
     pub(super) name: (bool, Ticks, String),
@@ -78,6 +89,7 @@ pub(super) struct Index {
     pub(super) clocks: BTreeMap<u32, Evidence>,
     pub(super) recorders: BTreeMap<RecorderId, RecorderEntry>,
     pub(super) runs: BTreeMap<RunKey, RunEntry>,
+    pub(super) sifted: Sifted,
     pub(super) summary: Option<Summary>,
     pub(super) unknown_blocks: u64,
 }
@@ -144,10 +156,31 @@ impl Index {
             Block::Events { recorder, stream, sequence, offset, records } => {
                 let position = found.position_of(records);
                 let stream = self.recorder(recorder).streams.entry(stream).or_default();
-                stream.pieces.push(Piece { sequence, offset, len: records.len() as u32, position });
+                stream.pieces.recorded.push(Piece {
+                    sequence,
+                    offset,
+                    len: records.len() as u32,
+                    position,
+                });
                 if offset == 0 {
                     stream.note_start(sequence, records);
                 }
+            }
+            Block::Abridged { recorder, stream, part, sequence, len, records } => {
+                let position = found.position_of(records);
+                let stream = self.recorder(recorder).streams.entry(stream).or_default();
+                let pieces = &mut stream.pieces;
+                pieces.abridged.push(Piece {
+                    sequence: part,
+                    offset: 0,
+                    len: records.len() as u32,
+                    position,
+                });
+                pieces.abridged_to = pieces.abridged_to.max((len > 0).then_some((sequence, len)));
+                stream.note_start(0, records);
+            }
+            Block::Sifted { .. } | Block::Kept { .. } | Block::Statistic { .. } => {
+                self.unknown_blocks += u64::from(self.sifted.add(found.block).is_none());
             }
             Block::Summary { offset, closed, totals } => {
                 self.summary = Some(Summary { range: found.range(), offset, closed, totals });

@@ -11,8 +11,8 @@ pub(super) enum Completion {
     Killed,
 }
 
-pub(super) struct Input {
-    file: Mutex<File>,
+pub(in crate::read) struct Input {
+    file: Option<Mutex<File>>,
     file_len: u64,
     leftovers: Vec<u8>,
     pub(super) completion: Option<Completion>,
@@ -21,18 +21,15 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub(super) fn new(file: File) -> io::Result<Self> {
+    pub(in crate::read) fn new(file: File) -> io::Result<Self> {
         #[cfg(unix)]
         let pool_error = match lateframe_pool::Leftovers::of(&file) {
             Ok(Some(found)) => {
                 let completion =
-                    if found.running { Completion::StillRunning } else { Completion::Killed };
+                    Some(if found.running { Completion::StillRunning } else { Completion::Killed });
                 return Ok(Self {
-                    file: file.into(),
-                    file_len: found.trace_len,
-                    leftovers: found.blocks,
-                    completion: Some(completion),
-                    pool_error: None,
+                    completion,
+                    ..Self::joined(Some(file), found.trace_len, found.blocks)
                 });
             }
             other => other.err(),
@@ -40,13 +37,12 @@ impl Input {
         #[cfg(not(unix))]
         let pool_error = None;
         let file_len = file.metadata()?.len();
-        Ok(Self {
-            file: file.into(),
-            file_len,
-            leftovers: Vec::new(),
-            completion: None,
-            pool_error,
-        })
+        Ok(Self { pool_error, ..Self::joined(Some(file), file_len, Vec::new()) })
+    }
+
+    /// The first `file_len` bytes of `file`, and then `leftovers`.
+    pub(in crate::read) fn joined(file: Option<File>, file_len: u64, leftovers: Vec<u8>) -> Self {
+        Self { file: file.map(Mutex::new), file_len, leftovers, completion: None, pool_error: None }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -57,8 +53,8 @@ impl Input {
     pub(super) fn read(&self, position: u64, len: usize, out: &mut Vec<u8>) -> io::Result<()> {
         let end = self.len().min(position + len as u64);
         let from_file = end.min(self.file_len).saturating_sub(position) as usize;
-        if from_file > 0 {
-            let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = self.file.as_ref().filter(|_| from_file > 0) {
+            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
             file.seek(SeekFrom::Start(position))?;
             let filled = out.len();
             out.resize(filled + from_file, 0);

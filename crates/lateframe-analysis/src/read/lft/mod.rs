@@ -10,13 +10,14 @@ mod input;
 mod join;
 mod kernel;
 mod plain;
+mod raw;
 mod runs;
 mod scan;
+mod sifted;
 mod stream;
 mod thread;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,11 +25,13 @@ use lateframe_core::format::{self, FILE_HEADER_LEN, HeaderError, Ticks, VERSION}
 
 use clock::Clock;
 use health::{Condition, Tally};
-use index::{About, Index, Piece, RecorderEntry};
-use input::Input;
+use index::{About, Index, Pieces, RecorderEntry};
+pub(super) use input::Input;
 use join::Shared;
 pub(super) use join::join;
+pub(crate) use raw::{Raw, RawStream};
 use runs::Runs;
+pub(crate) use sifted::StatisticKey;
 
 use super::progress::Progress;
 use crate::Error;
@@ -66,6 +69,7 @@ struct StandIns {
 }
 
 struct Recorder {
+    id: format::RecorderId,
     clock: usize,
     /// By the recorder's own id.
     names: Vec<NameId>,
@@ -76,20 +80,19 @@ struct Recorder {
 /// All that one thread wrote: a stream for each copy of the recorder, and for signal handlers.
 struct Thread {
     track: TrackId,
-    /// The index of each one's recorder, and its pieces in order.
-    streams: Vec<(usize, Vec<Piece>)>,
+    /// The index of each one's recorder, its pieces in order, and its number there.
+    streams: Vec<(usize, Pieces, u32)>,
 }
 
 impl Scanned {
     pub(super) fn new(
         id: SourceId,
         path: &Path,
-        file: File,
+        input: Input,
         tables: &mut Tables,
         progress: &Progress,
     ) -> Result<Self, Error> {
         let unreadable = |cause| Error::read(path, cause);
-        let input = Input::new(file).map_err(unreadable)?;
         let mut header = Vec::new();
         input.read(0, FILE_HEADER_LEN, &mut header).map_err(unreadable)?;
         let header_is_damaged =
@@ -134,7 +137,7 @@ impl Scanned {
             labels: kernel::Labels::new(tables),
         };
         let mut tracks = Tracks::default();
-        for entry in index.recorders.into_values() {
+        for (id, entry) in index.recorders {
             let clock_id = entry.about.as_ref().map_or(0, |about| about.clock);
             let clock = clock_ids.binary_search(&clock_id).map_err(|_| {
                 Error::content(
@@ -142,8 +145,9 @@ impl Scanned {
                     "is damaged where it gives its clock's rate, so nothing can be timed",
                 )
             })?;
-            source.add_recorder(entry, clock, &mut tracks, shared, tables);
+            source.add_recorder((id, entry), clock, &mut tracks, shared, tables);
         }
+        index.sifted.finish(id, &shared.runs, &mut shared.devices, tables);
         Ok(source)
     }
 }
@@ -151,7 +155,7 @@ impl Scanned {
 impl Source {
     fn add_recorder(
         &mut self,
-        entry: RecorderEntry,
+        (id, entry): (format::RecorderId, RecorderEntry),
         clock: usize,
         known: &mut Tracks,
         shared: &mut Shared,
@@ -170,7 +174,7 @@ impl Source {
             tables.add_process(Process { pid, name: name.into() })
         });
         let domain = tables.domain(about.as_ref().map_or("cpu", |about| &about.domain));
-        for mut stream in streams.into_values() {
+        for (number, mut stream) in streams {
             let Some(id) = stream.thread else { continue };
             let (thread, best_name) = known.threads.entry((process, id)).or_insert_with(|| {
                 let track = Track {
@@ -187,12 +191,13 @@ impl Source {
                 *best_name = (is_chosen, named_at);
                 tables.tracks[thread.track.index()].name = name;
             }
-            stream.pieces.sort_unstable();
+            stream.pieces.abridged.sort_unstable();
+            stream.pieces.recorded.sort_unstable();
             if let Some((1.., base)) = stream.first_chunk.filter(|_| self.condition.is_ring) {
                 let whole_from = &mut tables.sources[self.id.index()].whole_from;
                 *whole_from = self.clocks[clock].time_of(base).max(*whole_from);
             }
-            thread.streams.push((place, stream.pieces));
+            thread.streams.push((place, stream.pieces, number));
         }
 
         let tracks = tracks.into_iter().map(|(id, key)| {
@@ -216,7 +221,7 @@ impl Source {
                 by_id[id] = name;
             }
         }
-        self.recorders.push(Recorder { clock, names: by_id, tracks, about });
+        self.recorders.push(Recorder { id, clock, names: by_id, tracks, about });
     }
 
     pub(super) fn replay(

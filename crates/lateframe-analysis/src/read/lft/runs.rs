@@ -19,6 +19,7 @@ pub(super) struct Runs {
     targets: FxHashMap<RunKey, Target>,
     /// For each name, when each instance started, in order.
     instances: Vec<Vec<(Time, RunId)>>,
+    keys: FxHashMap<RunId, RunKey>,
     pub(super) unknown: RunId,
 }
 
@@ -32,7 +33,7 @@ impl Runs {
         entries.sort_by_key(|&(source, key, run)| (run.joins, run.started_ns, key, source));
         entries.dedup_by_key(|&mut (_, key, _)| key);
         let (mut targets, mut instances) = (FxHashMap::default(), Vec::<Vec<(Time, RunId)>>::new());
-        let mut places = BTreeMap::new();
+        let (mut places, mut keys) = (BTreeMap::new(), FxHashMap::default());
         for (source, key, run) in entries {
             let place = *places.entry(&run.name).or_insert_with(|| {
                 instances.push(Vec::new());
@@ -50,9 +51,10 @@ impl Runs {
                 let id = tables.add_run(source, &run.name, deadline_ns);
                 same_name.push((reference_time(run.started_ns), id));
                 targets.insert(key, Target::Run(id));
+                keys.insert(id, key);
             }
         }
-        Self { targets, instances, unknown: tables.add_run(timeline, "(unknown run)", None) }
+        Self { targets, instances, keys, unknown: tables.add_run(timeline, "(unknown run)", None) }
     }
 
     /// A run's first mark counts.
@@ -68,7 +70,12 @@ impl Runs {
             .then(|| FrameId { run: self.run(frame.run, time), id: frame.id })
     }
 
-    fn run(&self, key: RunKey, time: Time) -> RunId {
+    /// That which started the run, or 0 for the run that stands in for undefined ones.
+    pub(super) fn key(&self, run: RunId) -> RunKey {
+        self.keys.get(&run).copied().unwrap_or_default()
+    }
+
+    pub(super) fn run(&self, key: RunKey, time: Time) -> RunId {
         match self.targets.get(&key) {
             Some(&Target::Run(id)) => id,
             Some(&Target::Newest(place)) => {

@@ -16,7 +16,7 @@ const WASTE_FACTOR: u64 = 8;
 /// An intact block.
 pub(super) struct Found<'a> {
     pub(super) block: Block<'a>,
-    bytes: &'a [u8],
+    pub(super) bytes: &'a [u8],
     position: u64,
 }
 

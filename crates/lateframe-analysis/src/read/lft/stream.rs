@@ -5,7 +5,7 @@ use std::io;
 use lateframe_core::format::{Record, Records, Ticks};
 
 use super::clock::Segment;
-use super::index::Piece;
+use super::index::{Piece, Pieces};
 use super::input::Input;
 
 /// Pieces never make a chunk longer than this.
@@ -13,8 +13,12 @@ const MAX_CHUNK_LEN: usize = 1 << 16;
 
 /// A place in a stream.
 pub(super) struct Stream<'a> {
+    abridged: &'a [Piece],
+    abridged_to: Option<(u32, u32)>,
     pieces: &'a [Piece],
     sequence: Option<u32>,
+    /// The last recorded chunk that has been loaded or stood for, and its length.
+    pub(super) reached: (u32, u32),
     pub(super) chunk: Vec<u8>,
     /// How much of `chunk` has been decoded.
     pub(super) position: usize,
@@ -26,10 +30,14 @@ pub(super) struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub(super) fn new(pieces: &'a [Piece]) -> Self {
+    pub(super) fn new(pieces: &'a Pieces) -> Self {
+        let first = pieces.abridged_to.map_or(0, |(sequence, _)| sequence);
         Self {
-            pieces,
-            sequence: None,
+            abridged: &pieces.abridged,
+            abridged_to: pieces.abridged_to,
+            pieces: &pieces.recorded[pieces.recorded.partition_point(|it| it.sequence < first)..],
+            sequence: pieces.abridged_to.map(|(sequence, _)| sequence),
+            reached: pieces.abridged_to.unwrap_or_default(),
             chunk: Vec::new(),
             position: 0,
             ticks: Ticks(0),
@@ -40,15 +48,26 @@ impl<'a> Stream<'a> {
 
     /// Loads the next chunk that has its start. False at the end of the stream.
     pub(super) fn next_chunk(&mut self, input: &Input) -> io::Result<bool> {
-        (self.position, self.ticks) = (0, Ticks(0));
+        let last_ticks = std::mem::take(&mut self.ticks);
+        (self.position, self.after_gap) = (0, false);
+        if let Some(same) = self.abridged.chunk_by(|a, b| a.sequence == b.sequence).next() {
+            self.abridged = &self.abridged[same.len()..];
+            self.chunk.clear();
+            return input
+                .read(same[0].position, same[0].len as usize, &mut self.chunk)
+                .map(|()| true);
+        }
         while let Some(pieces) = self.pieces.chunk_by(|a, b| a.sequence == b.sequence).next() {
             self.pieces = &self.pieces[pieces.len()..];
             self.chunk.clear();
+            let sequence = pieces[0].sequence;
+            let skipped =
+                self.abridged_to.filter(|to| to.0 == sequence).map_or(0, |to| to.1 as usize);
             // Pieces overlap where a drain was killed, or a pool was read while it was running.
             for piece in pieces {
                 let (start, end) =
                     (piece.offset as usize, piece.offset as usize + piece.len as usize);
-                let have = self.chunk.len();
+                let have = skipped + self.chunk.len();
                 if start <= have && have < end && end <= MAX_CHUNK_LEN {
                     input.read(
                         piece.position + (have - start) as u64,
@@ -57,10 +76,14 @@ impl<'a> Stream<'a> {
                     )?;
                 }
             }
-            if matches!(Records::new(&self.chunk).next(), Some(Ok((_, Record::Start { .. })))) {
-                let sequence = pieces[0].sequence;
-                self.after_gap = sequence != self.sequence.map_or(0, |last| last + 1);
-                self.sequence = Some(sequence);
+            let goes_on = skipped > 0 && !self.chunk.is_empty();
+            if goes_on
+                || matches!(Records::new(&self.chunk).next(), Some(Ok((_, Record::Start { .. }))))
+            {
+                self.ticks = if goes_on { last_ticks } else { Ticks(0) };
+                self.after_gap = sequence > self.sequence.map_or(0, |last| last.saturating_add(1));
+                (self.sequence, self.reached) =
+                    (Some(sequence), (sequence, (skipped + self.chunk.len()) as u32));
                 return Ok(true);
             }
         }

@@ -26,7 +26,7 @@ pub(super) fn replay(
     sink: &mut impl Sink,
 ) -> io::Result<()> {
     let mut streams: Vec<_> =
-        thread.streams.iter().map(|(_, pieces)| Stream::new(pieces)).collect();
+        thread.streams.iter().map(|(_, pieces, _)| Stream::new(pieces)).collect();
     let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
     let mut nesting = Nesting::new(thread.track, tables);
     let (mut last, mut pairer) = (Time::MIN, Pairer::new());

@@ -120,6 +120,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 
     let health = &report.health;
     rows.push(Row::new("health", "events", Some(health.events)));
+    rows.push(Row::new("health", "discarded_events", Some(health.discarded_events)));
     rows.push(Row::new("health", "lost_events", health.lost_events));
     rows.push(Row::new("health", "unfinished_spans", Some(health.unfinished_spans)));
     rows.extend(

@@ -3,8 +3,9 @@
 mod csv;
 mod text;
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 
+use super::{buffered, pretty_json};
 use crate::{Error, Report};
 
 /// How to render a [`Report`].
@@ -24,15 +25,11 @@ pub enum ReportFormat {
 impl Report {
     /// Only JSON and CSV include the [warnings](Report::warnings).
     pub fn write(&self, format: ReportFormat, out: impl Write) -> Result<(), Error> {
-        let mut out = BufWriter::new(out);
-        let written = match format {
-            ReportFormat::Text => text::write(&self.figures, &mut out),
-            ReportFormat::Brief => text::write_brief(&self.figures, &mut out),
-            ReportFormat::Csv => csv::write(&self.figures, &mut out),
-            ReportFormat::Json => serde_json::to_writer_pretty(&mut out, &self.figures)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(out)),
-        };
-        written.and_then(|()| out.flush()).map_err(Error::write)
+        buffered(out, |out| match format {
+            ReportFormat::Text => text::write(&self.figures, out),
+            ReportFormat::Brief => text::write_brief(&self.figures, out),
+            ReportFormat::Csv => csv::write(&self.figures, out),
+            ReportFormat::Json => pretty_json(&self.figures, out),
+        })
     }
 }

@@ -315,6 +315,9 @@ fn events(health: &Health) -> String {
         let lost = health.lost_events.map_or("an unknown number".into(), number);
         text += &format!(" in {}, {lost} lost", ByteSize(bytes).display().si());
     }
+    if health.discarded_events > 0 {
+        text += &format!(", {} more kept only as statistics", number(health.discarded_events));
+    }
     if health.unfinished_spans > 0 {
         text += &format!(", {}", count(health.unfinished_spans, "unfinished span"));
     }

@@ -3,12 +3,16 @@
 //! The order is always: write, commit the ledger, free the slots. Dying between two steps at worst
 //! writes a block twice, which a reader counts once.
 
+mod sifting;
+
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe_core::format::{Mode, RecorderId, SUMMARY_LEN, Totals};
+
+pub use sifting::{Sifter, Sifting};
 
 use super::control::Ledger;
 use super::trace_file::TraceFile;
@@ -63,14 +67,17 @@ impl<'a> Drain<'a> {
     pub(super) fn take_over(recording: &'a Recording) -> io::Result<Option<Self>> {
         let Some(lock) = recording.folder.try_lock_drain()? else { return Ok(None) };
         let now = clock::now_ns();
+        let trace = match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
+            Some(trace) => trace,
+            None => recording.open_trace()?,
+        };
+        let ledger =
+            recording.control.ledger().of_file(trace.inode()).ok_or(io::ErrorKind::NotFound)?;
         Ok(Some(Self {
             recording,
-            trace: match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
-                Some(trace) => trace,
-                None => recording.open_trace()?,
-            },
+            trace,
             if_unwritable: IfUnwritable::Count,
-            ledger: recording.control.ledger(),
+            ledger,
             pools: BTreeMap::new(),
             batch: Batch::default(),
             arrivals: None,
@@ -133,6 +140,8 @@ impl<'a> Drain<'a> {
         self.take_pair();
         self.all_pools().iter().try_for_each(|pool| self.retire(pool))?;
         self.write(|_, _| {});
+        // Should this fail, the trace only has more detail than was asked for.
+        self.sift(true);
         let totals = self.totals();
         self.trace.end_at(self.ledger.trace_len, true, totals)?;
         let kept_previous = !self.ledger.has_events && !self.trace.is_published();
@@ -182,6 +191,9 @@ impl<'a> Drain<'a> {
     fn empty(&mut self, pool: &Pool, flush: bool) -> io::Result<bool> {
         let mut chunks = self.survey(pool);
         chunks.retain(|chunk| chunk.sealed || flush && chunk.undrained_events() > 0);
+        if self.needs_sifting(pool, &chunks) && self.sift(false) {
+            return Ok(true);
+        }
         if self.recording.mode() == Mode::RING {
             // Under a size cap it is the oldest that go, as in the ring itself.
             self.write_chunks(pool, &[])?;

@@ -1,0 +1,271 @@
+//! Chooses the frames whose detail a recording keeps, within a number of bytes.
+//!
+//! A frame is kept with a window of time: all frames and other work that touch the window are kept
+//! too, so that it can be explained later. One whose window is too large is kept alone.
+
+use super::explain::{Kind, is_kept, lot};
+use super::{Ending, Explanation, Finding, FrameNo, Outlines, Verdict};
+use crate::model::{Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time};
+use crate::{Error, Trace};
+
+/// About what each takes in the file.
+const SPAN_BYTES: u64 = 11;
+const STAGE_BYTES: u64 = 44;
+const EVENT_BYTES: u64 = 18;
+
+/// The newest frames are kept for now, since one that is yet to end may be late because of them.
+const NEWEST: usize = 32;
+const SAMPLES: usize = 100;
+/// Overload is told from the pace of this many frames.
+const PACE: usize = 17;
+/// Work of no frame is taken or left in stretches of about this.
+const STRETCH_NS: u64 = 1_000_000;
+/// After this many in a row that do not fit, no more windows are tried.
+const TRIES: usize = 64;
+
+pub(crate) struct Keep {
+    /// By frame.
+    pub(crate) frames: Vec<bool>,
+    pub(crate) windows: Periods,
+}
+
+/// A frame, or a stretch of work of no frame.
+#[derive(Clone, Copy)]
+struct Item {
+    begin: Time,
+    end: Time,
+    bytes: u64,
+    frame: Option<FrameNo>,
+}
+
+struct Weigher<'a> {
+    frames: &'a Outlines,
+    near: usize,
+    /// The frames' come first, in their order.
+    items: Vec<Item>,
+}
+
+impl Weigher<'_> {
+    fn add_other(&mut self, end: Time, bytes: u64) {
+        let last = self.items.last_mut().filter(|last| last.frame.is_none());
+        match last.filter(|last| last.begin <= end && end.ns_since(last.begin) < STRETCH_NS) {
+            Some(last) => (last.end, last.bytes) = (end, last.bytes + bytes),
+            None => self.items.push(Item { begin: end, end, bytes, frame: None }),
+        }
+    }
+}
+
+impl Sink for Weigher<'_> {
+    fn span(&mut self, span: &Span) {
+        let bytes = if span.role == Role::Detail && span.shape != Shape::Free {
+            SPAN_BYTES
+        } else {
+            STAGE_BYTES
+        };
+        match span.frames.first().and_then(|&id| self.frames.find(id, span.start, &mut self.near)) {
+            Some(frame) => self.items[frame.index()].bytes += bytes,
+            None => self.add_other(span.end, bytes),
+        }
+    }
+
+    fn marker(&mut self, marker: &Marker) {
+        self.add_other(marker.time, SPAN_BYTES);
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        self.add_other(counter.time, EVENT_BYTES);
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        if let Some(frame) = self.frames.find(event.frame, event.time, &mut self.near) {
+            self.items[frame.index()].bytes += EVENT_BYTES;
+        }
+    }
+}
+
+pub(crate) struct Keeper<'a> {
+    explanation: &'a Explanation<'a>,
+    /// As they began.
+    items: Vec<Item>,
+    /// For each item, the latest end of those up to it.
+    reach: Vec<Time>,
+    /// For each frame, its place among the items.
+    places: Vec<usize>,
+    /// As they began.
+    order: Vec<FrameNo>,
+    /// The time of the last event.
+    now: Time,
+}
+
+/// What has been chosen so far.
+struct Basket<'a> {
+    keeper: &'a Keeper<'a>,
+    /// For each item, itself if it is not taken, or else a later one to try.
+    next: Vec<usize>,
+    windows: Vec<(Time, Time)>,
+    spent: u64,
+}
+
+impl<'a> Keeper<'a> {
+    pub(crate) fn new(
+        trace: &Trace,
+        explanation: &'a Explanation,
+        now: Time,
+    ) -> Result<Self, Error> {
+        let frames = &explanation.scene.frames;
+        let items = frames.iter().map(|(no, it)| Item {
+            begin: it.begin,
+            end: it.end,
+            bytes: 0,
+            frame: Some(no),
+        });
+        let mut weigher = Weigher { frames, near: 0, items: items.collect() };
+        trace.replay(&mut weigher)?;
+        let mut items = weigher.items;
+        items.sort_by_key(|item| item.begin);
+        let (mut places, mut latest) = (vec![0; frames.len()], Time::MIN);
+        let framed = items.iter().enumerate().filter_map(|(at, item)| Some((at, item.frame?)));
+        let order =
+            framed.inspect(|&(at, frame)| places[frame.index()] = at).map(|it| it.1).collect();
+        let reach = items.iter().map(|item| {
+            latest = latest.max(item.end);
+            latest
+        });
+        Ok(Self { explanation, reach: reach.collect(), items, places, order, now })
+    }
+
+    /// Shares of `bytes` go to frames in flight, the newest, a sample and the dropped. The late get
+    /// all that is left, the worst first.
+    pub(crate) fn choose(&self, bytes: u64, is_last: bool) -> Keep {
+        let (explanation, frames) = (self.explanation, &self.explanation.scene.frames);
+        let mut basket = Basket {
+            keeper: self,
+            next: (0..=self.items.len()).collect(),
+            windows: Vec::new(),
+            spent: 0,
+        };
+        let in_flight =
+            self.order.iter().rev().filter(|&&it| frames[it].ending == Ending::Unfinished);
+        in_flight.clone().try_for_each(|&frame| basket.take_alone(frame, bytes / 4));
+        if !is_last {
+            let limit = basket.spent + bytes / 4;
+            let oldest = in_flight.take(NEWEST).last().map_or(self.now, |&it| frames[it].begin);
+            let newest = self.order.iter().rev().take(NEWEST).map(|&it| frames[it].begin);
+            let lead_in = self.begin_before(oldest, NEWEST);
+            let starts = [lead_in].into_iter().chain(newest.rev().step_by(NEWEST / 8));
+            let mut starts = starts.filter(|&from| self.is_whole(from, self.now));
+            starts.find_map(|from| basket.take(from, Time::MAX, limit));
+            basket.windows.push((self.now.after(1), Time::MAX));
+        }
+
+        let is_fit = |frame: &FrameNo| {
+            explanation.limits.is_on_time(&frames[*frame])
+                && is_kept(&frames[*frame], explanation.scene.tables)
+        };
+        let mut sample: Vec<_> = self.order.iter().copied().filter(is_fit).collect();
+        sample.sort_by_cached_key(|&frame| lot(&frames[frame]));
+        let limit = basket.spent + bytes / 8;
+        sample
+            .iter()
+            .take(SAMPLES)
+            .for_each(|&it| _ = basket.take(frames[it].begin, frames[it].end, limit));
+
+        let of = |verdict| explanation.findings.iter().filter(move |it| it.verdict == verdict);
+        let (mut late, mut dropped): (Vec<_>, Vec<_>) =
+            (of(Verdict::Late).collect(), of(Verdict::Dropped).collect());
+        let lateness = |it: &Finding| {
+            let frame = &frames[it.frame];
+            frame.age_ns() as f64
+                / explanation.limits.of(frame).map_or(1, |limit| limit.ns.max(1)) as f64
+        };
+        late.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
+        dropped.sort_by_cached_key(|it| lot(&frames[it.frame]));
+        basket.take_all(&dropped, basket.spent + bytes / 8);
+        basket.take_all(&late, bytes);
+        basket.take_all(&dropped, bytes);
+
+        let windows: Periods = basket.windows.into_iter().collect();
+        let is_taken =
+            |(no, _): (FrameNo, _)| basket.next[self.places[no.index()]] != self.places[no.index()];
+        Keep { frames: frames.iter().map(is_taken).collect(), windows }
+    }
+
+    /// The begin of the frame that is `count` before `time`.
+    fn begin_before(&self, time: Time, count: usize) -> Time {
+        let begin = |frame: &FrameNo| self.explanation.scene.frames[*frame].begin;
+        let at = self.order.partition_point(|frame| begin(frame) < time);
+        self.order.get(at.saturating_sub(count)).map_or(time, |frame| begin(frame).min(time))
+    }
+
+    /// Whether nothing from this time has been discarded yet.
+    fn is_whole(&self, from: Time, to: Time) -> bool {
+        let sources = &self.explanation.scene.tables.sources;
+        sources.iter().flat_map(|source| &source.kept).all(|kept| kept.covers(from, to))
+    }
+}
+
+impl Basket<'_> {
+    /// The first item from `at` on that is not taken.
+    fn untaken(&mut self, mut at: usize) -> usize {
+        while self.next[at] != at {
+            self.next[at] = self.next[self.next[at]];
+            at = self.next[at];
+        }
+        at
+    }
+
+    /// Each takes nothing and returns `None` if more than `limit` would then be spent in all.
+    fn take_items(&mut self, places: &[usize], limit: u64) -> Option<()> {
+        let bytes: u64 = places.iter().map(|&at| self.keeper.items[at].bytes).sum();
+        self.spent = Some(self.spent + bytes).filter(|&spent| spent <= limit)?;
+        places.iter().for_each(|&at| self.next[at] = at + 1);
+        Some(())
+    }
+
+    fn take_alone(&mut self, frame: FrameNo, limit: u64) -> Option<()> {
+        let at = self.keeper.places[frame.index()];
+        if self.next[at] == at { self.take_items(&[at], limit) } else { Some(()) }
+    }
+
+    fn take(&mut self, from: Time, to: Time, limit: u64) -> Option<()> {
+        let (mut places, mut bytes) = (Vec::new(), self.spent);
+        let mut at = self.untaken(self.keeper.reach.partition_point(|&reach| reach < from));
+        while let Some(item) =
+            self.keeper.items.get(at).filter(|item| item.begin <= to && bytes <= limit)
+        {
+            if item.end >= from {
+                places.push(at);
+                bytes += item.bytes;
+            }
+            at = self.untaken(at + 1);
+        }
+        self.take_items(&places, limit).map(|()| self.windows.push((from, to)))
+    }
+
+    /// Each from the begin of the frame in which its cause arose, if that fits.
+    fn take_all(&mut self, findings: &[&Finding], limit: u64) {
+        let (keeper, mut failures, mut alone_bytes) = (self.keeper, 0, 0);
+        let frames = &keeper.explanation.scene.frames;
+        for finding in findings {
+            let (begin, end) = (frames[finding.frame].begin, frames[finding.frame].end);
+            let arose = finding.cause.map_or(begin, |cause| frames[cause.frame].begin.min(begin));
+            let is_overload = finding.cause.is_some_and(|cause| cause.class.kind == Kind::Overload);
+            let paced =
+                if is_overload { keeper.begin_before(begin, PACE).min(arose) } else { arose };
+            if failures < TRIES && keeper.is_whole(begin, end) {
+                let mut starts =
+                    [paced, arose, begin].into_iter().filter(|&from| keeper.is_whole(from, end));
+                failures = if starts.any(|from| self.take(from, end, limit).is_some()) {
+                    0
+                } else {
+                    failures + 1
+                };
+            }
+            // Frames that are kept alone must not crowd out the context of all others.
+            let before = self.spent;
+            if alone_bytes < limit / 2 && self.take_alone(finding.frame, limit).is_some() {
+                alone_bytes += self.spent - before;
+            }
+        }
+    }
+}

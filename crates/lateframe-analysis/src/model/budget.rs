@@ -1,0 +1,59 @@
+//! Limits that a trace is held to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+/// Limits on a trace's figures, from a TOML file. `docs/check.md` describes it.
+#[derive(Debug)]
+pub struct Budget {
+    pub(crate) path: PathBuf,
+    pub(crate) frame_span: Option<String>,
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) warmup_frames: Option<u64>,
+    /// As the file has them.
+    pub(crate) limits: Vec<Limit>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Limit {
+    pub(crate) section: Section,
+    /// Empty in a section that has no names.
+    pub(crate) name: String,
+    pub(crate) key: &'static str,
+    pub(crate) figure: Figure,
+    pub(crate) amount: Amount,
+    pub(crate) line: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Section {
+    Frames,
+    Runs,
+    Stages,
+    Spans,
+    Health,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Figure {
+    /// Each has a place among a summary's columns.
+    Time(usize),
+    Wait(usize),
+    MissRate,
+    DropRate,
+    /// The only limit that is a least.
+    Count,
+    LostEvents,
+    UnfinishedSpans,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Amount {
+    Ns(u64),
+    Share(f64),
+    Count(u64),
+}

@@ -1,0 +1,223 @@
+//! Reads a budget. Whatever it does not understand is an error, so that no limit is passed over.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::Options;
+use crate::Error;
+use crate::model::budget::{Amount, Budget, Figure, Limit, Section};
+use crate::model::units::{parse_duration, printable, shortened};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+type Keys = &'static [(&'static str, Figure)];
+const TIMES: Keys = &[
+    ("mean", Figure::Time(1)),
+    ("p50", Figure::Time(2)),
+    ("p90", Figure::Time(3)),
+    ("p99", Figure::Time(4)),
+    ("p999", Figure::Time(5)),
+    ("max", Figure::Time(6)),
+    ("min_count", Figure::Count),
+];
+const WAITS: Keys = &[
+    ("wait_mean", Figure::Wait(1)),
+    ("wait_p50", Figure::Wait(2)),
+    ("wait_p90", Figure::Wait(3)),
+    ("wait_p99", Figure::Wait(4)),
+    ("wait_p999", Figure::Wait(5)),
+    ("wait_max", Figure::Wait(6)),
+];
+const RATES: Keys = &[("miss_rate", Figure::MissRate), ("drop_rate", Figure::DropRate)];
+const HEALTH: Keys =
+    &[("lost_events", Figure::LostEvents), ("unfinished_spans", Figure::UnfinishedSpans)];
+
+/// What is wrong, and the byte at which it is.
+type Flaw = (usize, String);
+type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+
+impl Budget {
+    /// Reads and checks the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (path, mut text) = (path.as_ref(), String::new());
+        let read = |file: File| {
+            encoding_rs_io::DecodeReaderBytesBuilder::new()
+                .bom_override(true)
+                .strip_bom(true)
+                .build(file)
+                .take(MAX_BYTES + 1)
+                .read_to_string(&mut text)
+        };
+        File::open(path).and_then(read).map_err(|cause| Error::read(path, cause))?;
+        if text.len() as u64 > MAX_BYTES {
+            return Err(Error::content(path, "is larger than 1 MiB, so it is no budget"));
+        }
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let line_of =
+            |byte: usize| text.bytes().take(byte).filter(|&byte| byte == b'\n').count() + 1;
+        let mut budget = Self {
+            path: path.to_owned(),
+            frame_span: None,
+            deadline: None,
+            warmup_frames: None,
+            limits: Vec::new(),
+        };
+        budget.read(&text).map_err(|(byte, problem)| {
+            let line =
+                shortened(&printable(text.lines().nth(line_of(byte) - 1).unwrap_or("").trim()), 60);
+            Error::content(
+                path,
+                format!("line {} ({line}): {}", line_of(byte), printable(&problem)),
+            )
+        })?;
+        budget.limits.sort_by_key(|limit| limit.line);
+        let mut ends = text.match_indices('\n').map(|(at, _)| at).peekable();
+        let mut line = 1;
+        for limit in &mut budget.limits {
+            line += std::iter::from_fn(|| ends.next_if(|&end| end < limit.line)).count();
+            limit.line = line;
+        }
+        let none = || {
+            Error::content(path, "sets no limit; add one, such as p99 = \"30ms\" under [frames]")
+        };
+        if budget.limits.is_empty() { Err(none()) } else { Ok(budget) }
+    }
+
+    /// What the file says of frames, deadline and warm-up, to open the traces with.
+    pub fn options(&self) -> Options {
+        let options = self.frame_span.iter().fold(Options::new(), Options::frame_span);
+        let options = self.deadline.into_iter().fold(options, Options::deadline);
+        self.warmup_frames.into_iter().fold(options, Options::warmup_frames)
+    }
+
+    /// Each limit's `line` is left as its byte.
+    fn read(&mut self, text: &str) -> Result<(), Flaw> {
+        let document = DeTable::parse(text).map_err(|error| {
+            let advice = "a budget is TOML, with durations and shares in quotes, such as \"30ms\"";
+            (error.span().map_or(0, |span| span.start), format!("{}; {advice}", error.message()))
+        })?;
+        for entry @ (key, value) in document.get_ref() {
+            let flaw = |problem: &str| (key.span().start, problem.to_owned());
+            match plain(key).as_str() {
+                "deadline" => {
+                    let deadline = Some(duration(value).map_err(flaw)?).filter(|it| !it.is_zero());
+                    self.deadline = Some(deadline.ok_or(flaw("a deadline must be above zero"))?);
+                }
+                "warmup" => self.warmup_frames = Some(count(value).map_err(flaw)?),
+                "frame" => {
+                    self.frame_span = Some(
+                        value
+                            .get_ref()
+                            .as_str()
+                            .ok_or(flaw("give a span's name in quotes"))?
+                            .into(),
+                    )
+                }
+                "frames" => self.read_limits(Section::Frames, "", entry, &[TIMES, RATES])?,
+                "health" => self.read_limits(Section::Health, "", entry, &[HEALTH])?,
+                "runs" => self.read_named(Section::Runs, entry, &[TIMES, RATES])?,
+                "stages" => self.read_named(Section::Stages, entry, &[TIMES, WAITS])?,
+                "spans" => self.read_named(Section::Spans, entry, &[TIMES])?,
+                _ => {
+                    return Err(flaw(
+                        "a budget has only deadline, warmup, frame, [frames], [runs.NAME], [stages.NAME], [spans.NAME] and [health]",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_named(
+        &mut self,
+        section: Section,
+        (key, value): Entry,
+        keys: &[Keys],
+    ) -> Result<(), Flaw> {
+        let advice = format!("name what the limits are for, as in [{}.NAME]", plain(key));
+        let names = value
+            .get_ref()
+            .as_table()
+            .filter(|names| !names.is_empty())
+            .ok_or((key.span().start, advice.clone()))?;
+        names.iter().try_for_each(|entry @ (name, limits)| match limits.get_ref().is_table() {
+            true => self.read_limits(section, name.get_ref(), entry, keys),
+            false => Err((name.span().start, advice.clone())),
+        })
+    }
+
+    fn read_limits(
+        &mut self,
+        section: Section,
+        name: &str,
+        (heading, table): Entry,
+        keys: &[Keys],
+    ) -> Result<(), Flaw> {
+        let table = table.get_ref().as_table().filter(|table| !table.is_empty());
+        let table = table
+            .ok_or((heading.span().start, "this needs a table with at least one limit".into()))?;
+        let keys = || keys.iter().copied().flatten();
+        for (given, value) in table {
+            let flaw = |problem: &str| (given.span().start, problem.to_owned());
+            let &(key, figure) = keys()
+                .find(|it| it.0 == plain(given) && !value.get_ref().is_table())
+                .ok_or_else(|| {
+                    let known: Vec<_> = keys().map(|it| it.0).collect();
+                    let dots = if value.get_ref().is_table() {
+                        "; put a name with dots in quotes"
+                    } else {
+                        ""
+                    };
+                    flaw(&format!("the limits here are {}{dots}", known.join(", ")))
+                })?;
+            let amount = match figure {
+                Figure::Time(_) | Figure::Wait(_) => duration(value)
+                    .map(|time| Amount::Ns(time.as_nanos().try_into().unwrap_or(u64::MAX))),
+                Figure::MissRate | Figure::DropRate => share(value).map(Amount::Share),
+                _ => count(value).map(Amount::Count),
+            };
+            let (name, amount, line) = (name.into(), amount.map_err(flaw)?, given.span().start);
+            self.limits.push(Limit { section, name, key, figure, amount, line });
+        }
+        Ok(())
+    }
+}
+
+/// So that `P99.9` is `p999`, and `Miss-Rate` is `miss_rate`.
+fn plain(key: &Spanned<DeString>) -> String {
+    key.get_ref().trim().to_lowercase().replace(['-', ' '], "_").replace('.', "")
+}
+
+fn duration(value: &Spanned<DeValue>) -> Result<Duration, &'static str> {
+    let text =
+        value.get_ref().as_str().ok_or("a duration needs its unit, in quotes, such as \"30ms\"")?;
+    parse_duration(text)
+}
+
+fn count(value: &Spanned<DeValue>) -> Result<u64, &'static str> {
+    let found = match value.get_ref() {
+        DeValue::Integer(number) => u64::from_str_radix(number.as_str(), number.radix()).ok(),
+        other => other.as_str().and_then(|text| text.trim().parse().ok()),
+    };
+    found.ok_or("give a whole number, such as 0")
+}
+
+/// A bare number other than 0 could be a percentage or a fraction, so it is refused.
+fn share(value: &Spanned<DeValue>) -> Result<f64, &'static str> {
+    let percent = match value.get_ref() {
+        DeValue::Float(number) => number.as_str().parse().ok().filter(|&it| it == 0.0),
+        DeValue::String(text) if text.trim() != "0" => {
+            text.trim().strip_suffix('%').and_then(|it| it.trim().parse::<f64>().ok())
+        }
+        _ => (count(value) == Ok(0)).then_some(0.0),
+    };
+    let percent = percent.filter(|percent| (0.0..=100.0).contains(percent));
+    percent
+        .map(|percent| percent / 100.0)
+        .ok_or("give a percentage from 0 to 100 with its sign, in quotes, such as \"0.5%\"")
+}

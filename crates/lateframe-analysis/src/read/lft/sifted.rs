@@ -1,0 +1,213 @@
+//! Reads what stands in for detail that was discarded on purpose.
+
+use std::collections::BTreeMap;
+
+use lateframe_core::format::{self, Block, Numbers, RunKey};
+
+use super::clock::reference_time;
+use super::runs::Runs;
+use crate::model::{
+    Count, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track, TrackId,
+};
+
+/// What a statistic is of, as the file has it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StatisticKey {
+    pub(crate) of: format::Subject,
+    /// A run's key, or a process id above a thread's id.
+    pub(crate) number: u64,
+    pub(crate) name: String,
+    pub(crate) domain: String,
+}
+
+/// What the discarded events would have added to the health.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Discarded {
+    pub(super) events: u64,
+    pub(super) unfinished_spans: u64,
+    pub(super) events_cost_ns: u64,
+    pub(super) setup_ns: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Sifted {
+    pub(super) discarded: Option<Discarded>,
+    covered: Option<(Time, Time)>,
+    kept: Vec<(Time, Time)>,
+    /// Each with its detail.
+    statistics: BTreeMap<StatisticKey, (String, Statistic)>,
+}
+
+impl Sifted {
+    /// `None` for a statistic that this release does not know.
+    pub(super) fn add(&mut self, block: Block) -> Option<()> {
+        match block {
+            Block::Sifted {
+                events,
+                first_ns,
+                last_ns,
+                unfinished_spans,
+                events_cost_ns,
+                setup_ns,
+            } => {
+                self.discarded =
+                    Some(Discarded { events, unfinished_spans, events_cost_ns, setup_ns });
+                self.covered =
+                    (last_ns > 0).then(|| (reference_time(first_ns), reference_time(last_ns)));
+            }
+            Block::Kept { from_ns, to_ns } => {
+                self.kept.push((reference_time(from_ns), reference_time(to_ns)))
+            }
+            Block::Statistic {
+                of,
+                number,
+                name,
+                domain,
+                detail,
+                count,
+                total,
+                min,
+                max,
+                sums,
+                bits,
+                buckets,
+            } => {
+                let is_known = (format::Subject::SPAN..=format::Subject::UNMEASURED).contains(&of);
+                let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
+                let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
+                let buckets = std::iter::from_fn(|| {
+                    bucket = bucket.saturating_add(numbers.next()?);
+                    Some((scale.middle(bucket), numbers.next()?))
+                });
+                let statistic = Statistic {
+                    count,
+                    total,
+                    min,
+                    max,
+                    sums: Numbers(sums).collect(),
+                    buckets: buckets.collect(),
+                };
+                let key = StatisticKey { of, number, name: name.into(), domain: domain.into() };
+                self.statistics.insert(key, (detail.into(), statistic));
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// After the source's own tracks are in `tables`.
+    pub(super) fn finish(
+        self,
+        source: SourceId,
+        runs: &Runs,
+        devices: &mut BTreeMap<(String, String), TrackId>,
+        tables: &mut Tables,
+    ) {
+        if self.discarded.is_none() && self.statistics.is_empty() {
+            return;
+        }
+        let of_source = tables
+            .tracks
+            .iter()
+            .zip((0..).map(TrackId))
+            .filter(|(track, _)| track.source == source);
+        let threads: BTreeMap<_, _> =
+            of_source.map(|(track, id)| (thread_number(track, tables), id)).collect();
+        let stand_ins = self.statistics.into_iter().map(|(key, (detail, statistic))| {
+            let (name, domain) = (tables.name(&key.name), tables.domain(&key.domain));
+            let given = (!detail.is_empty()).then(|| tables.name(&detail));
+            let run = runs.run(RunKey(key.number), Time::MAX);
+            let subject = match key.of {
+                format::Subject::SPAN => Subject::Span { name, domain, stage: given },
+                format::Subject::STAGE => Subject::Stage { name, domain },
+                format::Subject::WAIT => Subject::Wait { name, domain, resource: given },
+                format::Subject::TRACK if key.number == 0 => {
+                    let track = Track { source, name: key.name.clone(), domain, thread: None };
+                    Subject::Track(
+                        *devices
+                            .entry((key.domain, key.name))
+                            .or_insert_with(|| tables.add_track(track)),
+                    )
+                }
+                format::Subject::TRACK => {
+                    Subject::Track(threads.get(&key.number).copied().unwrap_or_else(|| {
+                        let process = tables
+                            .add_process(Process { pid: (key.number >> 32) as u32, name: detail });
+                        let thread = Some((process, key.number & u64::from(u32::MAX)));
+                        tables.add_track(Track { source, name: key.name, domain, thread })
+                    }))
+                }
+                format::Subject::MARKER => Subject::Marker(name),
+                format::Subject::COUNTER => Subject::Counter(name),
+                format::Subject::FINISHED => {
+                    Subject::Frames(run, Count::Finished { deadline_ns: tables[run].deadline_ns })
+                }
+                format::Subject::FINISHES => Subject::Frames(run, Count::Finishes),
+                format::Subject::OVERHANG => Subject::Frames(run, Count::Overhang),
+                format::Subject::WARMUP => Subject::Frames(run, Count::Warmup),
+                format::Subject::WARMUP_DROPPED => Subject::Frames(run, Count::WarmupDropped),
+                format::Subject::DROPPED => {
+                    Subject::Frames(run, Count::Dropped((!key.name.is_empty()).then_some(name)))
+                }
+                format::Subject::UNFINISHED => Subject::Frames(run, Count::Unfinished),
+                _ => Subject::Frames(run, Count::Unmeasured),
+            };
+            (subject, statistic)
+        });
+        let stand_ins = stand_ins.collect();
+        let source = &mut tables.sources[source.index()];
+        (source.kept, source.covered, source.stand_ins) =
+            (Some(self.kept.into_iter().collect()), self.covered, stand_ins);
+    }
+}
+
+/// 0 for a device's track.
+fn thread_number(track: &Track, tables: &Tables) -> u64 {
+    track
+        .thread
+        .map_or(0, |(process, id)| u64::from(tables[process].pid) << 32 | id & u64::from(u32::MAX))
+}
+
+impl StatisticKey {
+    /// The reverse of reading one, with its detail.
+    pub(super) fn new(subject: Subject, runs: &Runs, tables: &Tables) -> (Self, String) {
+        use format::Subject as Of;
+        let text = |name: Option<_>| name.map_or("", |name: crate::model::NameId| &tables[name]);
+        let (of, number, name, domain, detail) = match subject {
+            Subject::Span { name, domain, stage } => {
+                (Of::SPAN, 0, &tables[name], &tables[domain], text(stage))
+            }
+            Subject::Stage { name, domain } => (Of::STAGE, 0, &tables[name], &tables[domain], ""),
+            Subject::Wait { name, domain, resource } => {
+                (Of::WAIT, 0, &tables[name], &tables[domain], text(resource))
+            }
+            Subject::Track(track) => {
+                let track = &tables[track];
+                let process = track.process().map_or("", |process| &tables[process].name);
+                (
+                    Of::TRACK,
+                    thread_number(track, tables),
+                    track.name.as_str(),
+                    &tables[track.domain],
+                    process,
+                )
+            }
+            Subject::Marker(name) => (Of::MARKER, 0, &tables[name], "", ""),
+            Subject::Counter(name) => (Of::COUNTER, 0, &tables[name], "", ""),
+            Subject::Frames(run, count) => {
+                let (of, name) = match count {
+                    Count::Finished { .. } => (Of::FINISHED, None),
+                    Count::Finishes => (Of::FINISHES, None),
+                    Count::Overhang => (Of::OVERHANG, None),
+                    Count::Warmup => (Of::WARMUP, None),
+                    Count::WarmupDropped => (Of::WARMUP_DROPPED, None),
+                    Count::Dropped(reason) => (Of::DROPPED, reason),
+                    Count::Unfinished => (Of::UNFINISHED, None),
+                    Count::Unmeasured => (Of::UNMEASURED, None),
+                };
+                (of, runs.key(run).0, text(name), "", "")
+            }
+        };
+        (Self { of, number, name: name.into(), domain: domain.into() }, detail.into())
+    }
+}

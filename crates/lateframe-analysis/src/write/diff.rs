@@ -1,0 +1,140 @@
+//! Renders a comparison: what changed, with its interval, and then what did not.
+
+use std::io::{self, Write};
+
+use super::table::{Table, line, paragraph};
+use super::{Format, buffered, pretty_json};
+use crate::analyse::{Change, Trend};
+use crate::model::units::{count, duration, number, shortened, three_digits};
+use crate::{Diff, Error};
+
+const ROWS: usize = 20;
+
+impl Diff {
+    /// Only JSON includes the [warnings](Diff::warnings).
+    pub fn write(&self, format: Format, out: impl Write) -> Result<(), Error> {
+        buffered(out, |out| match format {
+            Format::Text => text(self, out),
+            Format::Json => pretty_json(self, out),
+        })
+    }
+}
+
+fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
+    let all = || diff.frames.iter().chain(&diff.stages).chain(&diff.spans);
+    let found = |trend| all().filter(|change| change.verdict == trend).count() as u64;
+    let tallies = [
+        (Trend::Worse, "worse"),
+        (Trend::Better, "better"),
+        (Trend::Added, "new"),
+        (Trend::Removed, "gone"),
+    ];
+    let tallies = tallies
+        .into_iter()
+        .filter(|it| found(it.0) > 0)
+        .map(|(trend, word)| format!("{} {word}", number(found(trend))));
+    let verdict = match diff.different {
+        true => format!(
+            "Different. Of {}, {}.",
+            count(all().count() as u64, "figure"),
+            tallies.collect::<Vec<_>>().join(", ")
+        ),
+        false if found(Trend::Same) == 0 => {
+            "There is too little to tell a change from noise.".into()
+        }
+        false => "No change can be told from noise.".into(),
+    };
+    paragraph(
+        out,
+        &format!("From {} to {}", shortened(&diff.before, 45), shortened(&diff.after, 45)),
+    )?;
+    paragraph(out, &verdict)?;
+
+    let is_told = |it: &&Change| it.figure != "drop_rate" || it.values()[..2] != [Some(0.0); 2];
+    table(
+        "<Frames",
+        diff.frames.iter().filter(is_told),
+        diff.frames.iter().filter(is_told).count(),
+        out,
+    )?;
+    let stages = diff.stages.iter().filter(|it| {
+        it.verdict.is_change() && (it.before.is_some() == it.after.is_some())
+            || it.figure == "p50_ns"
+    });
+    table("<Stages", stages.clone(), stages.count(), out)?;
+    let spans = diff
+        .spans
+        .iter()
+        .filter(|it| it.verdict.is_change() || it.before.is_some() != it.after.is_some());
+    table("<Layers and other spans", spans.clone(), spans.clone().count(), out)?;
+    let rest = (diff.spans.len() - spans.count()) as u64;
+    if rest > 0 {
+        writeln!(out)?;
+        line(
+            out,
+            &format!(
+                "{} with no clear change; --format json has every figure.",
+                count(rest, "span")
+            ),
+        )?;
+    }
+    Ok(())
+}
+
+/// Changes come first where there are too many rows.
+fn table<'a>(
+    title: &str,
+    changes: impl Iterator<Item = &'a Change>,
+    all: usize,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_by_key(|change| all > ROWS && !change.verdict.is_change());
+    let mut table = Table::new(&[title, "figure", "before", "after", "change", "interval", "="]);
+    for change in changes.iter().take(ROWS) {
+        let is_time = change.figure.ends_with("_ns");
+        let size = |value: f64| {
+            if is_time {
+                duration(value.abs() as u64)
+            } else {
+                format!("{}%", three_digits(value.abs() * 100.0))
+            }
+        };
+        let signed = |value: f64| format!("{}{}", if value < 0.0 { '-' } else { '+' }, size(value));
+        let [before, after, low, high] = change.values();
+        let step =
+            before.zip(after).map_or("-".into(), |(before, after)| match is_time && before > 0.0 {
+                true => format!("{:+.1}%", (after / before - 1.0) * 100.0),
+                false => signed(after - before),
+            });
+        let interval = match (low.map(signed), high.map(signed)) {
+            (Some(low), Some(high)) => format!("{low} to {high}"),
+            (Some(low), None) => format!("{low} or more"),
+            (None, Some(high)) => format!("{high} or less"),
+            (None, None) => "-".into(),
+        };
+        let verdict = match change.verdict {
+            Trend::Worse => "WORSE",
+            Trend::Better => "better",
+            Trend::Added => "new",
+            Trend::Removed => "gone",
+            Trend::Same => "",
+            Trend::Unknown => "unsure",
+        };
+        let is_twin = |other: &&Change| other.name == change.name && other.domain != change.domain;
+        let name = match (&change.domain, changes.iter().any(is_twin)) {
+            (None, _) if change.name.is_empty() => "all".into(),
+            (Some(domain), true) => format!("{} on {domain}", change.name),
+            _ => change.name.clone(),
+        };
+        let figure = change.figure.trim_end_matches("_ns").replace('_', " ");
+        let [before, after] = [before, after].map(|value| value.map_or("-".into(), size));
+        table.row(&name, [figure, before, after, step, interval, verdict.into()]);
+    }
+    table.write(out)?;
+    if all > ROWS {
+        line(out, &format!("  {} more, in JSON", number((all - ROWS) as u64)))
+    } else {
+        Ok(())
+    }
+}

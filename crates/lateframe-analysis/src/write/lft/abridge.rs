@@ -1,0 +1,266 @@
+//! Copies one stream's records, without those of frames and times that are not kept.
+//!
+//! Whether a span is wanted may be known only at its end. So every begin is written, and taken
+//! back at the end unless something that stays has been written since.
+
+use std::io;
+
+use lateframe_core::format::{Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, Ticks};
+
+use crate::analyse::{Keep, Outlines};
+use crate::model::Time;
+use crate::read::{Raw, RawStream};
+
+/// A new part starts after this many bytes, which leaves room in a block for its context.
+const PART_LEN: usize = 48 << 10;
+
+#[derive(Default)]
+pub(super) struct Abridged {
+    bytes: Vec<u8>,
+    /// Where each part starts.
+    parts: Vec<usize>,
+    /// The time of the last record.
+    last: Ticks,
+    /// The chunk of the stream, and the length of it, that it goes up to.
+    reached: (u32, u32),
+    /// Nothing before here can be taken back. 0 if there is no event.
+    firm: usize,
+}
+
+struct OpenSpan {
+    name: NameId,
+    start: Ticks,
+    start_time: Time,
+    frame: FrameRef,
+    /// Whether the frames that it serves or is inside are kept. `None` if it has none.
+    is_of_kept_frame: Option<bool>,
+    /// The length, the number of parts and the last time from before its begin.
+    before: (usize, usize, Ticks),
+}
+
+struct Abridger<'a> {
+    raw: Raw<'a>,
+    frames: &'a Outlines,
+    keep: &'a Keep,
+    near: usize,
+    /// As the newest `Start` has them.
+    thread: (u64, u64, String, bool),
+    open: Vec<OpenSpan>,
+    out: Abridged,
+}
+
+pub(super) fn abridge(
+    raw: Raw,
+    stream: &RawStream,
+    frames: &Outlines,
+    keep: &Keep,
+) -> io::Result<Abridged> {
+    let (thread, out) = (Default::default(), Abridged::default());
+    let mut abridger = Abridger { raw, frames, keep, near: 0, thread, open: Vec::new(), out };
+    let mut last = Ticks(0);
+    let reached = stream.records(|ticks, time, record, following| {
+        last = ticks;
+        match record {
+            Record::Start { thread, dropped, thread_name, name_is_chosen } => {
+                abridger.thread = (thread, dropped, thread_name.into(), name_is_chosen);
+                abridger.resume(ticks, following.clone(), stream);
+            }
+            _ => abridger.add(ticks, time, record),
+        }
+    })?;
+    // The stream's next record counts its time from here.
+    abridger.start_part(last);
+    Ok(Abridged { reached, ..abridger.out })
+}
+
+impl Abridger<'_> {
+    fn is_kept(&mut self, frame: FrameRef, time: Time) -> Option<bool> {
+        let found = self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near);
+        Some(found.is_none_or(|frame| self.keep.frames[frame.index()]))
+    }
+
+    fn add(&mut self, ticks: Ticks, time: Time, record: Record) {
+        let around = self.open.last().and_then(|span| span.is_of_kept_frame);
+        let keep = self.keep;
+        let is_now_kept = || keep.windows.touches(time, time);
+        match record {
+            Record::Begin { name } => {
+                self.begin(ticks, time, (name, FrameRef::NONE), around, record)
+            }
+            Record::Stage { name, frame } => {
+                let is_kept = self.is_kept(frame, time).or(around);
+                self.begin(ticks, time, (name, frame), is_kept, record);
+            }
+            Record::End { under } => {
+                let Some(place) = self.open.len().checked_sub(under as usize + 1) else { return };
+                if !self.take_back(place, time) {
+                    self.put_firm(ticks, record);
+                    self.open.remove(place);
+                }
+            }
+            Record::Serves { frame } => {
+                let is_kept = around.max(self.is_kept(frame, time));
+                self.open.last_mut().into_iter().for_each(|span| span.is_of_kept_frame = is_kept);
+                self.put(ticks, record);
+            }
+            // These go or stay with the innermost span.
+            Record::Argument { under: 0, .. } | Record::Usage { under: 0, .. } => {
+                self.put(ticks, record)
+            }
+            Record::Argument { .. } | Record::Usage { .. } => self.put_firm(ticks, record),
+            Record::FrameBegin { frame, .. }
+            | Record::FrameEnd { frame, .. }
+            | Record::Wait { frame, .. }
+            | Record::Kernel { frame, .. } => {
+                if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) {
+                    self.put_firm(ticks, record);
+                }
+            }
+            Record::Marker { .. } | Record::Counter { .. }
+                if around.unwrap_or_else(is_now_kept) =>
+            {
+                self.put_firm(ticks, record)
+            }
+            _ => {}
+        }
+    }
+
+    fn begin(
+        &mut self,
+        start: Ticks,
+        start_time: Time,
+        (name, frame): (NameId, FrameRef),
+        is_of_kept_frame: Option<bool>,
+        record: Record,
+    ) {
+        let before = (self.out.bytes.len(), self.out.parts.len(), self.out.last);
+        self.put(start, record);
+        self.open.push(OpenSpan { name, start, start_time, frame, is_of_kept_frame, before });
+    }
+
+    /// Removes the span at `place`, which ends at `time`, unless it is wanted or must stay.
+    fn take_back(&mut self, place: usize, time: Time) -> bool {
+        let (span, out) = (&self.open[place], &mut self.out);
+        let is_wanted = || {
+            span.is_of_kept_frame
+                .unwrap_or_else(|| self.keep.windows.touches(span.start_time, time))
+        };
+        if place + 1 < self.open.len() || span.before.0 < out.firm || is_wanted() {
+            return false;
+        }
+        out.bytes.truncate(span.before.0);
+        out.parts.truncate(span.before.1);
+        out.last = span.before.2;
+        self.open.pop();
+        true
+    }
+
+    /// Brings the open spans in line with those that a chunk lists, where ends or begins were lost.
+    fn resume(&mut self, base: Ticks, following: Records, stream: &RawStream) {
+        let listed = following.map_while(|decoded| match decoded {
+            Ok((_, Record::Open { name, age_ticks, frame })) => {
+                Some((name, Ticks(base.0.saturating_sub(age_ticks)), frame))
+            }
+            _ => None,
+        });
+        let listed: Vec<_> = listed.collect();
+        let same = self
+            .open
+            .iter()
+            .zip(&listed)
+            .take_while(|(own, it)| (own.name, own.start) == (it.0, it.1))
+            .count();
+        while same == listed.len()
+            && self.open.len() > same
+            && self.take_back(self.open.len() - 1, stream.time_of(base))
+        {}
+        if self.open.len() == same && listed.len() == same {
+            return;
+        }
+        self.open.truncate(same);
+        for &(name, start, frame) in &listed[same..] {
+            let (start_time, around) =
+                (stream.time_of(start), self.open.last().and_then(|it| it.is_of_kept_frame));
+            let is_of_kept_frame = self.is_kept(frame, start_time).or(around);
+            self.open.push(OpenSpan {
+                name,
+                start,
+                start_time,
+                frame,
+                is_of_kept_frame,
+                before: Default::default(),
+            });
+        }
+        self.start_part(base);
+        self.out.firm = self.out.bytes.len();
+    }
+
+    fn start_part(&mut self, base: Ticks) {
+        let (thread, dropped, ref thread_name, name_is_chosen) = self.thread;
+        self.out.parts.push(self.out.bytes.len());
+        self.out.last = Ticks(0);
+        self.out.append(base, Record::Start { thread, dropped, thread_name, name_is_chosen });
+        for &OpenSpan { name, start, frame, .. } in &self.open {
+            self.out.append(
+                base,
+                Record::Open { name, age_ticks: base.0.saturating_sub(start.0), frame },
+            );
+        }
+    }
+
+    fn put(&mut self, ticks: Ticks, record: Record) {
+        if self.out.parts.last().is_none_or(|start| self.out.bytes.len() - start > PART_LEN) {
+            self.start_part(ticks);
+        }
+        self.out.append(ticks, record);
+    }
+
+    fn put_firm(&mut self, ticks: Ticks, record: Record) {
+        self.put(ticks, record);
+        self.out.firm = self.out.bytes.len();
+    }
+}
+
+impl Abridged {
+    fn append(&mut self, ticks: Ticks, record: Record) {
+        let mut bytes = [0; MAX_RECORD_LEN];
+        let len = record.encode(ticks.0.saturating_sub(self.last.0), &mut bytes).unwrap_or(0);
+        self.bytes.extend_from_slice(&bytes[..len]);
+        self.last = self.last.max(ticks);
+    }
+
+    /// The last part is only context.
+    pub(super) fn has_events(&self) -> bool {
+        self.parts.len() > 1
+    }
+
+    fn each_part(&self) -> impl Iterator<Item = &[u8]> {
+        let ends = self.parts.iter().skip(1).copied().chain([self.bytes.len()]);
+        self.parts.iter().zip(ends).map(|(&start, end)| &self.bytes[start..end])
+    }
+
+    /// That of each record.
+    pub(super) fn times(&self) -> impl Iterator<Item = Ticks> {
+        self.each_part().flat_map(|part| {
+            Records::new(part).flatten().scan(0u64, |ticks, (delta, _)| {
+                *ticks = ticks.saturating_add(delta);
+                Some(Ticks(*ticks))
+            })
+        })
+    }
+
+    pub(super) fn blocks(&self, stream: &RawStream) -> impl Iterator<Item = Block<'_>> {
+        self.each_part().zip(0..).map(|(records, part)| {
+            let (sequence, len) =
+                if part as usize + 1 == self.parts.len() { self.reached } else { (0, 0) };
+            Block::Abridged {
+                recorder: stream.recorder,
+                stream: stream.number,
+                part,
+                sequence,
+                len,
+                records,
+            }
+        })
+    }
+}

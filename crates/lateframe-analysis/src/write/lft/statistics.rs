@@ -1,0 +1,107 @@
+//! Works out and writes the statistics that stand in for what is not kept.
+
+use std::collections::BTreeMap;
+
+use lateframe_core::format::{Block, Numbers, Subject};
+
+use crate::analyse::Survey;
+use crate::model::{Scale, Statistic};
+use crate::read::StatisticKey;
+use crate::{Error, Trace};
+
+/// Beyond the busiest this many, threads that are gone are pooled, since there may be no end of them.
+const THREADS: usize = 128;
+
+/// Each with its detail.
+pub(super) type Statistics = BTreeMap<StatisticKey, (String, Statistic)>;
+
+/// Those for all that `trace` holds or stands for.
+pub(super) fn of(trace: &Trace) -> Result<(Statistics, Survey), Error> {
+    let (mut stand_ins, mut all) = (Vec::new(), Statistics::new());
+    let survey = trace.survey_with(Some(&mut stand_ins))?;
+    for (raw, (subject, statistic)) in trace.raw().into_iter().cycle().zip(stand_ins) {
+        let (key, detail) = raw.statistic_key(subject, &trace.tables);
+        // The system uses a thread's id again, and then two tracks have one key.
+        match all.get_mut(&key) {
+            Some((_, earlier)) => add_track(earlier, &statistic),
+            None => _ = all.insert(key, (detail, statistic)),
+        }
+    }
+    Ok((all, survey))
+}
+
+fn add_track(sum: &mut Statistic, more: &Statistic) {
+    (sum.count, sum.sums) = (sum.count + more.count, vec![sum.sum(0).wrapping_add(more.sum(0))]);
+}
+
+/// The least and greatest stay those of the whole.
+pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
+    for (key, (_, kept)) in kept {
+        // A thread may have another name in what is kept.
+        let is_same_thread = |it: &StatisticKey| {
+            (it.of, it.number) == (Subject::TRACK, key.number) && key.number > 0
+        };
+        let from = StatisticKey { name: String::new(), ..key.clone() };
+        let own = whole
+            .range_mut(from..)
+            .take_while(|(it, _)| key.of == Subject::TRACK && is_same_thread(it))
+            .next();
+        let own = own.map(|(it, _)| it.clone()).unwrap_or_else(|| key.clone());
+        let Some((_, all)) = whole.get_mut(&own) else { continue };
+        all.count = all.count.saturating_sub(kept.count);
+        all.total = match key.of {
+            Subject::COUNTER => (f64::from_bits(all.total) - f64::from_bits(kept.total)).to_bits(),
+            _ => all.total.saturating_sub(kept.total),
+        };
+        all.sums.iter_mut().zip(&kept.sums).for_each(|(sum, kept)| *sum = sum.wrapping_sub(*kept));
+        for (middle, kept) in &kept.buckets {
+            all.buckets.entry(*middle).and_modify(|count| *count = count.saturating_sub(*kept));
+        }
+    }
+
+    let is_gone =
+        |key: &&StatisticKey| key.of == Subject::TRACK && key.number > 0 && !kept.contains_key(key);
+    let mut gone: Vec<_> = whole.keys().filter(is_gone).cloned().collect();
+    gone.sort_by_key(|key| std::cmp::Reverse(whole[key].1.sum(0)));
+    for key in gone.into_iter().skip(THREADS) {
+        let (_, statistic) = whole.remove(&key).unwrap_or_default();
+        let pooled = StatisticKey { number: 0, name: "(other threads)".into(), ..key };
+        add_track(&mut whole.entry(pooled).or_default().1, &statistic);
+    }
+    whole
+}
+
+pub(super) fn write(statistics: &Statistics, out: &mut Vec<u8>) {
+    for (StatisticKey { of, number, name, domain }, (detail, statistic)) in statistics {
+        let Statistic { count, total, min, max, ref sums, ref buckets } = *statistic;
+        let sums = &sums[..sums.iter().rposition(|&sum| sum != 0).map_or(0, |last| last + 1)];
+        if count == 0 && sums.is_empty() && *of != Subject::FINISHES {
+            continue;
+        }
+        let mut last = 0;
+        let buckets = buckets.iter().filter(|it| *it.1 > 0).flat_map(|(&middle, &count)| {
+            let bucket = Scale::FINE.bucket(middle);
+            [bucket - std::mem::replace(&mut last, bucket), count]
+        });
+        let buckets = &buckets.flat_map(Numbers::encode).collect::<Vec<_>>();
+        let sums = &sums.iter().copied().flat_map(Numbers::encode).collect::<Vec<_>>();
+        let (of, number, bits) = (*of, *number, Scale::FINE.bits);
+        super::push(
+            out,
+            Block::Statistic {
+                of,
+                number,
+                name,
+                domain,
+                detail,
+                count,
+                total,
+                min,
+                max,
+                sums,
+                bits,
+                buckets,
+            },
+        );
+    }
+}

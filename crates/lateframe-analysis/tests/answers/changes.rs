@@ -1,0 +1,76 @@
+//! Whether `diff` tells change from noise.
+
+use lateframe_analysis::Format;
+use serde_json::Value;
+
+use crate::pipeline::{Pipeline, stage};
+use crate::{deadline, open};
+
+fn diff(before: &Pipeline, after: &Pipeline, seed: u64) -> (Value, String) {
+    let [before, after] =
+        [before.play(2 * seed), after.play(2 * seed + 1)].map(|it| open(&it.0, &deadline(33_000)));
+    let (diff, mut json, mut text) = (before.diff(&after).unwrap(), Vec::new(), Vec::new());
+    diff.write(Format::Json, &mut json).unwrap();
+    diff.write(Format::Text, &mut text).unwrap();
+    (serde_json::from_slice(&json).unwrap(), String::from_utf8(text).unwrap())
+}
+
+fn changed(found: &Value, table: &str) -> Vec<String> {
+    let rows = found[table]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|row| !["same", "unknown"].contains(&row["verdict"].as_str().unwrap()));
+    rows.map(|row| ["name", "figure", "verdict"].map(|key| row[key].as_str().unwrap()).join(" "))
+        .collect()
+}
+
+#[test]
+fn one_workload_is_seldom_called_different_however_much_neighbours_are_alike() {
+    let stages = [stage("pre", 0, 4000.0, &[]), stage("infer", 1, 14_000.0, &[0])];
+    for memory in [0.0, 0.97] {
+        let pipeline = Pipeline { memory, ..Pipeline::of(&stages) };
+        let different =
+            (0..40).filter(|&seed| diff(&pipeline, &pipeline, seed).0["different"] == true);
+        assert!(different.count() <= 2, "with a memory of {memory}");
+    }
+}
+
+#[test]
+fn a_stage_that_is_a_tenth_slower_is_found_among_faults_with_its_layers() {
+    let (before, mut after) = (Pipeline::linear(), Pipeline::linear());
+    after.stages[1].micros *= 1.1;
+    let (found, text) = diff(&before, &after, 0);
+    let stages = changed(&found, "stages");
+    assert!(
+        stages.contains(&"infer p50_ns worse".into())
+            && stages.iter().all(|row| row.starts_with("infer")),
+        "{text}"
+    );
+    assert_eq!(changed(&found, "spans").len(), 4, "{text}");
+    let row =
+        found["stages"].as_array().unwrap().iter().find(|row| row["name"] == "infer").unwrap();
+    assert!(
+        (row["low"].as_i64().unwrap()..row["high"].as_i64().unwrap()).contains(&1_400_000),
+        "{row}"
+    );
+    assert!(
+        text.contains("Different.") && text.lines().all(|line| line.chars().count() <= 100),
+        "{text}"
+    );
+    assert!(changed(&diff(&after, &before, 1).0, "stages").contains(&"infer p50_ns better".into()));
+}
+
+#[test]
+fn stages_that_come_and_go_are_listed_and_a_few_frames_prove_nothing() {
+    let (before, mut after) = (Pipeline::linear(), Pipeline::linear());
+    after.stages[2].name = "track";
+    let stages = changed(&diff(&before, &after, 0).0, "stages");
+    assert!(
+        stages.contains(&"post p50_ns removed".into())
+            && stages.contains(&"track p50_ns added".into())
+    );
+
+    let few = Pipeline { frames: 5, ..before };
+    assert!(diff(&few, &few, 0).1.contains("too little to tell"));
+}

@@ -1,0 +1,118 @@
+//! `explain` and `diff` against outside truth: the shared simulator and traces, and the real example.
+//! `cargo xtask test-slow` runs these, as it does the judges.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::{Sandbox, given, run, tests};
+
+tests![
+    the_simulators_causes_are_found,
+    two_simulations_of_one_workload_are_seldom_called_different,
+    onnx_runtimes_slow_run_is_blamed_on_no_layer,
+    faults_in_the_example_are_found,
+];
+
+fn simulate(sandbox: &Sandbox, shape: &str, seed: u32, folder: &str) -> Value {
+    let mut python = sandbox.inside(Command::new("python3"));
+    run(python.arg(given("SIMULATOR")).args([shape, folder, "--seed", &seed.to_string()]))
+        .expect(0);
+    serde_json::from_slice(&fs::read(sandbox.path(folder).join("truth.json")).unwrap()).unwrap()
+}
+
+fn the_simulators_causes_are_found(sandbox: &Sandbox) {
+    for (shape, seed) in
+        ["linear", "fork_join"].into_iter().flat_map(|it| (1..=5).map(move |seed| (it, seed)))
+    {
+        let truth = simulate(sandbox, shape, seed, "out");
+        let found =
+            sandbox.explain(&format!("out/trace.json --deadline {}ns", truth["deadline_ns"]));
+        let (planted, found) =
+            (truth["late_frames"].as_array().unwrap(), found.list("/late_frames"));
+        assert_eq!(planted.len(), found.len());
+        let is_right = |(planted, found): &(&Value, &Value)| {
+            assert_eq!(
+                (&planted["id"], &planted["latency_ns"]),
+                (&found["id"], &found["latency_ns"])
+            );
+            planted["cause"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(key, value)| found["cause"][key] == *value)
+        };
+        let right = planted.iter().zip(found).filter(is_right).count();
+        println!("{shape}, seed {seed}: {right} of {}", planted.len());
+        assert!(right * 100 >= planted.len() * 99, "{shape} {seed}: {right} of {}", planted.len());
+    }
+}
+
+fn two_simulations_of_one_workload_are_seldom_called_different(sandbox: &Sandbox) {
+    let is_different = |trial: &u32| {
+        let shape = ["linear", "fork_join"][*trial as usize % 2];
+        let truth = simulate(sandbox, shape, 2 * trial, "a");
+        simulate(sandbox, shape, 2 * trial + 1, "b");
+        let arguments = format!(
+            "diff a/trace.json b/trace.json --format json --deadline {}ns",
+            truth["deadline_ns"]
+        );
+        let found: Value =
+            serde_json::from_str(&run(&mut sandbox.lateframe(&arguments)).expect(0).stdout)
+                .unwrap();
+        found["different"].as_bool().unwrap()
+    };
+    let different = (0..40).filter(is_different).count();
+    assert!(different <= 2, "{different} of 40");
+}
+
+fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
+    let trace = PathBuf::from(given("SHARED_TRACES")).join("ort_generated_200runs.json");
+    let found = sandbox.explain(&format!("{} --id 76", trace.display()));
+    let cause = &found.list("/late_frames")[0]["cause"];
+    assert_eq!([&cause["name"], &cause["extent"]], ["SequentialExecutor::Execute", "outside"]);
+    run(sandbox.lateframe("explain").arg(trace)).expect(0).prints("no layer is to blame");
+}
+
+/// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and frames
+/// that are late at other times are so through the machine's own noise.
+fn faults_in_the_example_are_found(sandbox: &Sandbox) {
+    let record = |arguments: String| {
+        run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
+            .expect(0);
+    };
+    record("--frames 20 --fps 5".into());
+    let usual_ns = sandbox.report("trace.lft").at("/frames/latency/p50_ns");
+    let fps = 400_000_000 / usual_ns;
+    let cases = [
+        ("--fault slow-stage", fps, [("kind", "run"), ("stage", "preprocess")]),
+        ("--fault busy-process", fps, [("kind", "off_cpu"), ("state", "preempted")]),
+        ("--fault held-lock", fps, [("state", "blocked"), ("name", "postprocess")]),
+        ("", 5 * fps, [("kind", "overload"), ("name", "inference")]),
+    ];
+    for (fault, fps, expected) in cases {
+        record(format!("--frames 480 --fps {fps} {fault}").trim().into());
+        let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
+        let is_right =
+            |frame: &&Value| expected.iter().all(|(key, value)| frame["cause"][key] == *value);
+        let is_struck =
+            |frame: &&Value| fault.is_empty() || frame["id"].as_u64().unwrap() % 12 == 8;
+        let late = found.list("/late_frames");
+        let (struck, right) = (
+            late.iter().filter(is_struck).count(),
+            late.iter().filter(is_struck).filter(is_right).count(),
+        );
+        println!(
+            "{fault:20} {right} of {struck} struck, {} of {} late",
+            late.iter().filter(is_right).count(),
+            late.len()
+        );
+        assert!(
+            struck >= 20 && right * 100 >= struck * 95,
+            "{fault}: {right} of {struck} in {:#}",
+            found.0["causes"]
+        );
+    }
+}
