@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{BENCHMARK, EXAMPLE, build_example, release_folder};
+use crate::{BENCHMARK, EXAMPLE, EXPLAIN_BENCHMARK, build_command, build_example, release_folder};
 
 pub(crate) fn test(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo test --locked").run()?;
@@ -16,11 +16,12 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
 }
 
 pub(crate) fn lint(shell: &Shell) -> Result<()> {
-    let workspaces: [(&str, &[&str]); 4] = [
+    let workspaces: [(&str, &[&str]); 5] = [
         (".", &["--workspace"]),
         (".", &["--package", "lateframe", "--features", "off"]),
         (EXAMPLE, &[]),
         (BENCHMARK, &[]),
+        (EXPLAIN_BENCHMARK, &[]),
     ];
     for (folder, selection) in workspaces {
         let _inside = shell.push_dir(folder);
@@ -40,19 +41,39 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
     )
     .run()?;
 
+    test_page(shell)?;
+
     let Some(judge) = shell.var_os("PERFETTO_SQL") else {
-        ensure!(shell.var_os("CI").is_none(), "PERFETTO_SQL is not set");
-        eprintln!(
-            "skipped Perfetto, DuckDB and other tools' traces: PERFETTO_SQL is not set, as .ci/run sets it"
-        );
-        return Ok(());
+        let suites = "Perfetto, DuckDB, other tools' traces and planted faults";
+        return skip(shell, suites, "PERFETTO_SQL is not set, as .ci/run sets it");
     };
+    // One at a time, since the example's faults are told from the machine's noise.
+    let ignored = ["--ignored", "--test-threads", "1"];
     cmd!(
         shell,
-        "cargo test --release --locked --package lateframe-cli --test end_to_end -- --ignored"
+        "cargo test --release --locked --package lateframe-cli --test end_to_end -- {ignored...}"
     )
     .env("PERFETTO_SQL", judge)
     .env("PERSON_DETECT", example)
     .run()?;
+    Ok(())
+}
+
+fn test_page(shell: &Shell) -> Result<()> {
+    let lateframe = shell.current_dir().join(build_command(shell)?);
+    let chromium = shell.var_os("CHROMIUM").unwrap_or("chromium".into());
+    if cmd!(shell, "{chromium} --version").quiet().output().is_err() {
+        return skip(shell, "the HTML report", "there is no chromium on PATH or in CHROMIUM");
+    }
+    let _inside = shell.push_dir("tests/browser");
+    cmd!(shell, "npm ci --no-audit --no-fund").run()?;
+    cmd!(shell, "npm run lint").run()?;
+    Ok(cmd!(shell, "npm test").env("LATEFRAME", lateframe).run()?)
+}
+
+/// In CI nothing may be skipped.
+fn skip(shell: &Shell, suite: &str, why: &str) -> Result<()> {
+    ensure!(shell.var_os("CI").is_none(), "cannot test {suite}: {why}");
+    eprintln!("skipped {suite}: {why}");
     Ok(())
 }

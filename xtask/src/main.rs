@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 
 const EXAMPLE: &str = "examples/person-detect";
 const BENCHMARK: &str = "benches/recorder";
+const EXPLAIN_BENCHMARK: &str = "benches/explain";
 
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
@@ -24,7 +25,7 @@ enum Task {
     Test,
     /// Run rustfmt, clippy and rustdoc on all code
     Lint,
-    /// Test the example, and have Perfetto and DuckDB judge the exports
+    /// Test the example and the page, and judge exports and causes by outside tools and data
     TestSlow,
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {
@@ -32,6 +33,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Time `explain` beside `report`, up to a million frames
+    BenchExplain,
 }
 
 fn main() -> Result<()> {
@@ -51,6 +54,11 @@ fn main() -> Result<()> {
             let lateframe = shell.current_dir().join(build_command(&shell)?);
             let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench")?;
             cmd!(shell, "{benchmark} --lateframe {lateframe} {arguments...}").run()?;
+        }
+        Task::BenchExplain => {
+            let lateframe = build_command(&shell)?;
+            let benchmark = build_apart(&shell, EXPLAIN_BENCHMARK, "explain-bench")?;
+            cmd!(shell, "{benchmark} {lateframe}").run()?;
         }
     }
     Ok(())

@@ -28,10 +28,10 @@ use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 /// memory, since their events may come in any order.
 pub struct Trace {
     pub(crate) tables: Tables,
+    pub(crate) options: Options,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
-    progress: Progress,
 }
 
 struct Source {
@@ -123,7 +123,7 @@ impl Trace {
 
         let sources =
             sources.into_iter().map(|(_, events)| Source { events, span_frames: None }).collect();
-        let mut trace = Self { tables, sources, warnings, progress: options.progress.clone() };
+        let mut trace = Self { tables, sources, warnings, options: options.clone() };
         if let Some(sifted) = trace.tables.sources.iter().find(|source| source.kept.is_some())
             && (options.frame_span.is_some() || options.warmup_frames.is_some())
         {
@@ -160,7 +160,7 @@ impl Trace {
             };
             for name in names {
                 let Some(mut finder) = Finder::new(name, &self.tables) else { continue };
-                source.events.replay(&mut finder, &self.tables, &self.progress)?;
+                source.events.replay(&mut finder, &self.tables, &self.options.progress)?;
                 source.span_frames = finder.found().finish(name, id, &mut self.tables);
                 if source.span_frames.is_some() {
                     satisfied = true;
@@ -181,7 +181,7 @@ impl Trace {
         let mut all: Option<Health> = None;
         for (source, id) in self.sources.iter().zip(self.tables.source_ids()) {
             sink.source(id);
-            let (tables, progress) = (&self.tables, &self.progress);
+            let (tables, progress) = (&self.tables, &self.options.progress);
             let mut health = match &source.span_frames {
                 Some(frames) => {
                     source.events.replay(&mut frames.apply(tables, sink), tables, progress)

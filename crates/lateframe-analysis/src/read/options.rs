@@ -9,9 +9,9 @@ use super::progress::Progress;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
-    pub(super) frame_span: Option<String>,
+    pub(crate) frame_span: Option<String>,
     deadline: Option<Duration>,
-    pub(super) warmup_frames: Option<u64>,
+    pub(crate) warmup_frames: Option<u64>,
     pub(super) skip_arguments: bool,
     pub(super) progress: Progress,
 }

@@ -100,7 +100,9 @@ fn table<'a>(
                 format!("{}%", three_digits(value.abs() * 100.0))
             }
         };
-        let signed = |value: f64| format!("{}{}", if value < 0.0 { '-' } else { '+' }, size(value));
+        let signed = |value: f64| {
+            format!("{}{}", if value < 0.0 { '-' } else { '+' }, size(value).replace('%', " pt"))
+        };
         let [before, after, low, high] = change.values();
         let step =
             before.zip(after).map_or("-".into(), |(before, after)| match is_time && before > 0.0 {

@@ -77,7 +77,8 @@ fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
 }
 
 /// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and frames
-/// that are late at other times are so through the machine's own noise.
+/// that are late at other times are so through the machine's own noise, as are those whose core a
+/// hypervisor took for longer than the fault lasted.
 fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     let record = |arguments: String| {
         run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
@@ -97,8 +98,10 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
         let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
         let is_right =
             |frame: &&Value| expected.iter().all(|(key, value)| frame["cause"][key] == *value);
-        let is_struck =
-            |frame: &&Value| fault.is_empty() || frame["id"].as_u64().unwrap() % 12 == 8;
+        let is_struck = |frame: &&Value| {
+            (fault.is_empty() || frame["id"].as_u64().unwrap() % 12 == 8)
+                && frame["cause"]["state"] != "interrupted"
+        };
         let late = found.list("/late_frames");
         let (struck, right) = (
             late.iter().filter(is_struck).count(),

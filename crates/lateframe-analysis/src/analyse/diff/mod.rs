@@ -10,7 +10,7 @@ use interval::Margin;
 use readings::{Evidence, Reading, Readings, frame_readings, span_readings};
 use series::{AllSeries, is_sifted};
 
-use super::Survey;
+use super::{Frames, Survey};
 use crate::model::units::printable;
 use crate::{Error, Trace};
 
@@ -19,6 +19,8 @@ use crate::{Error, Trace};
 const RISK: f64 = 0.03;
 /// A smaller change than this is not called one, however sure it is.
 const LEAST_SHARE: f64 = 0.02;
+/// Nor is one that moves a frame's latency by less than this.
+const LEAST_SHARE_OF_FRAME: f64 = 0.0002;
 /// A name that came fewer times than this may be absent from the other trace by chance.
 const REGULAR: u64 = 10;
 
@@ -121,11 +123,9 @@ impl Trace {
         };
         let ((old_frames, [old_stages, old_spans]), (new_frames, [new_stages, new_spans])) =
             (read(self, &surveys[0])?, read(after, &surveys[1])?);
-        // A wait of microseconds varies by more than 2% and matters to no frame.
-        let least_wait_ns = first.latency.p50_ns.unwrap_or(0) as f64 * LEAST_SHARE;
-        let (frames, stages) =
-            (compare(old_frames, new_frames, 0.0), compare(old_stages, new_stages, least_wait_ns));
-        let mut spans = compare(old_spans, new_spans, 0.0);
+        let frames = compare(old_frames, new_frames, first);
+        let (stages, mut spans) =
+            (compare(old_stages, new_stages, first), compare(old_spans, new_spans, first));
         spans.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         let different =
             frames.iter().chain(&stages).chain(&spans).any(|change| change.verdict.is_change());
@@ -151,7 +151,7 @@ impl Change {
     }
 }
 
-fn compare(before: Readings, mut after: Readings, least_wait_ns: f64) -> Vec<Change> {
+fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change> {
     let mut pairs: Vec<_> =
         before.into_iter().map(|(key, old)| (after.swap_remove(&key), key, Some(old))).collect();
     after.sort_keys();
@@ -171,10 +171,16 @@ fn compare(before: Readings, mut after: Readings, least_wait_ns: f64) -> Vec<Cha
             let Margin { below, above } = interval::of_difference(margin(old)?, margin(new)?);
             Some((new.value - old.value - below, new.value - old.value + above))
         });
-        let least = both.map_or(0.0, |(old, _)| {
-            if figure.starts_with("wait") { least_wait_ns } else { old.value * LEAST_SHARE }
+        let is_large = both.is_some_and(|(old, new)| {
+            let latency_ns =
+                frames.latency.p50_ns.filter(|_| figure.ends_with("_ns")).unwrap_or(0) as f64;
+            let (step, per_frame) =
+                ((new.value - old.value).abs(), old.count as f64 / frames.count.max(1) as f64);
+            // A wait of microseconds comes and goes with the scheduler, and matters to no frame.
+            let scale = if figure.starts_with("wait") { latency_ns } else { old.value };
+            step > scale * LEAST_SHARE
+                && step * per_frame.max(1.0) > latency_ns * LEAST_SHARE_OF_FRAME
         });
-        let is_large = both.is_some_and(|(old, new)| (new.value - old.value).abs() > least);
         let is_regular =
             |reading: &Option<Reading>| reading.as_ref().is_some_and(|it| it.count >= REGULAR);
         let verdict = match ends {

@@ -135,7 +135,9 @@ impl<'a> Blame<'a> {
         ledger.inherit(&theirs, passed_on * lasting, &self.origins);
         ledger.inherit(&own, displaced * lasting, &self.origins);
         let origin = match ahead.how {
-            Behind::Batch => origin(frame, &Part { kind: Kind::Gap, ..*part }),
+            Behind::Batch => {
+                origin(frame, &Part { kind: Kind::Gap, ahead: None, passed_ns: 0, ..*part })
+            }
             _ => self.overload(ahead.job),
         };
         ledger.charge(origin, excess_ns - (passed_on + displaced) * lasting, &mut self.origins);
@@ -161,7 +163,7 @@ fn waited_behind(part: &Part) -> Option<JobId> {
 }
 
 pub(super) fn origin(frame: FrameNo, part: &Part) -> Origin {
-    let Part { kind, name, stage, job, ns, typical_ns, .. } = *part;
+    let (Part { kind, name, stage, job, typical_ns, .. }, ns) = (*part, part.blamed_ns());
     // Other work is one cause whichever stage it kept waiting.
     let class = Class {
         kind,

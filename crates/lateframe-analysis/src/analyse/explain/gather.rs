@@ -202,7 +202,7 @@ impl<'a> Gatherer<'a> {
             parents,
         };
         backpressure::infer(&mut scene);
-        scene.lanes.iter_mut().for_each(wait::index);
+        wait::index(&mut scene);
         scene
     }
 }

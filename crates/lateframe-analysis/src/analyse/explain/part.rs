@@ -73,6 +73,9 @@ pub(crate) struct Part {
     pub(crate) resource: Option<NameId>,
     pub(crate) off_cpu: Option<(State, Usage)>,
     pub(crate) ns: u64,
+    /// In a long wait: how much of a gap or of other work is blamed on the frame ahead, and on the
+    /// queue part, all of that.
+    pub(super) passed_ns: u64,
     pub(crate) typical_ns: u64,
 }
 
@@ -88,6 +91,7 @@ impl Part {
             resource: None,
             off_cpu: None,
             ns: 0,
+            passed_ns: 0,
             typical_ns: 0,
         }
     }
@@ -99,8 +103,14 @@ impl Part {
         Key { kind: self.kind, stage: self.stage, name }
     }
 
+    /// The time that is blamed through this part.
     #[inline]
-    pub(crate) fn excess_ns(&self) -> u64 {
-        self.ns.saturating_sub(self.typical_ns)
+    pub(super) fn blamed_ns(&self) -> u64 {
+        if self.ahead.is_some() { self.ns + self.passed_ns } else { self.ns - self.passed_ns }
+    }
+
+    #[inline]
+    pub(super) fn excess_ns(&self) -> u64 {
+        self.blamed_ns().saturating_sub(self.typical_ns)
     }
 }

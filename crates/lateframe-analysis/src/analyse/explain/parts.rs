@@ -36,9 +36,15 @@ impl Scratch {
             let identity = (step.key(), step.ahead.map(|ahead| ahead.job));
             let at = *self.places.entry(identity).or_insert(self.parts.len());
             match self.parts.get_mut(at) {
-                // The part is known by the job of its longest stretch, as near as one pass can tell.
-                Some(part) if step.ns > part.ns => *part = Part { ns: part.ns + step.ns, ..*step },
-                Some(part) => part.ns += step.ns,
+                Some(part) => {
+                    // It is known by the job of its longest stretch, as near as one pass can tell.
+                    let longer = if step.blamed_ns() > part.blamed_ns() { step } else { &*part };
+                    *part = Part {
+                        ns: part.ns + step.ns,
+                        passed_ns: part.passed_ns + step.passed_ns,
+                        ..*longer
+                    };
+                }
                 None => self.parts.push(*step),
             }
         }

@@ -85,8 +85,8 @@ pub(super) struct Lane {
     /// Both are in order, and do not overlap.
     pub(super) segments: Vec<Segment>,
     pub(super) stints: Vec<Stint>,
-    /// For each stint and one past the last, the time that frames held the track before it.
-    pub(super) framed_before: Vec<u64>,
+    /// For each stint and one past the last, how long frames held the track before it, and how many.
+    pub(super) framed_before: Vec<(u64, u32)>,
     /// For each name of other work, when each of its stints ended and their time up to then.
     pub(super) other_work: Vec<(NameId, Vec<(Time, u64)>)>,
 }

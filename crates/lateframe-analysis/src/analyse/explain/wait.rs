@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::part::{Ahead, Behind, Kind, Part};
-use super::scene::{Holder, Lane, Stint};
+use super::scene::{Holder, Lane, Scene, Stint};
 use crate::model::{NameId, Time};
 
 /// A wait over more stints than this is summed up, behind the last frame ahead.
@@ -11,18 +11,32 @@ const LISTED: usize = 6;
 /// In such a wait, other work is told apart by this many names, and the rest counts as the last.
 const NAMES: usize = 8;
 
-/// Readies `lane` for [`cut`].
-pub(super) fn index(lane: &mut Lane) {
-    let (mut framed_ns, mut totals) = (0, FxHashMap::<NameId, u64>::default());
-    lane.framed_before = vec![0];
-    for stint in &lane.stints {
-        match stint.holder {
-            Holder::Other(name) => {
-                *totals.entry(name).or_default() += stint.end.ns_since(stint.start)
+/// Readies every lane for [`cut`].
+pub(super) fn index(scene: &mut Scene) {
+    // For each frame, the last track that it was seen on.
+    let mut seen = vec![usize::MAX; scene.frames.len()];
+    for (track, lane) in scene.lanes.iter_mut().enumerate() {
+        let (mut framed_ns, mut frames) = (0, 0);
+        lane.framed_before = vec![(0, 0)];
+        for stint in &lane.stints {
+            if let Holder::Job(job) | Holder::Backpressure(job) = stint.holder {
+                framed_ns += stint.end.ns_since(stint.start);
+                let last =
+                    std::mem::replace(&mut seen[scene.jobs[job.index()].frame.index()], track);
+                frames += u32::from(last != track);
             }
-            _ => framed_ns += stint.end.ns_since(stint.start),
+            lane.framed_before.push((framed_ns, frames));
         }
-        lane.framed_before.push(framed_ns);
+        index_other_work(lane);
+    }
+}
+
+fn index_other_work(lane: &mut Lane) {
+    let mut totals = FxHashMap::<NameId, u64>::default();
+    for stint in &lane.stints {
+        if let Holder::Other(name) = stint.holder {
+            *totals.entry(name).or_default() += stint.end.ns_since(stint.start);
+        }
     }
     let mut names: Vec<_> = totals.into_iter().collect();
     names.sort_by_key(|&(name, ns)| (std::cmp::Reverse(ns), name));
@@ -37,42 +51,52 @@ pub(super) fn index(lane: &mut Lane) {
 }
 
 /// Gives `emit` parts that fill `from..to`, the latest first. Each is `wait` with its own kind.
-pub(super) fn cut(lane: &Lane, from: Time, to: Time, wait: Part, mut emit: impl FnMut(Part)) {
+pub(super) fn cut(lane: &Lane, from: Time, to: Time, mut wait: Part, mut emit: impl FnMut(Part)) {
     let end = lane.stints.partition_point(|stint| stint.start < to);
     let near =
         lane.stints[..end].iter().rev().take(LISTED + 1).take_while(|it| it.end > from).count();
-    let mut cursor = to;
-    let mut list = |stint: &Stint, emit: &mut dyn FnMut(Part)| {
+    // Of many, only the other work since the last frame is listed.
+    let is_listed = |stint: &&Stint| near <= LISTED || matches!(stint.holder, Holder::Other(_));
+    let (mut cursor, mut rest, own) = (to, end, wait.job);
+    for stint in lane.stints[end - near.min(LISTED)..end].iter().rev().take_while(is_listed) {
         let (start, end) = (stint.start.max(from), stint.end.min(to));
         emit(Part { ns: cursor.ns_since(end), ..wait });
-        emit(held(stint.holder, end.ns_since(start), wait));
-        cursor = start;
-    };
-    if near <= LISTED {
+        emit(held(stint.holder, end.ns_since(start), Part { job: own, ..wait }));
+        (cursor, rest) = (start, rest - 1);
         // A stall belongs to the job that it delayed, which may be another frame's.
-        let mut wait = wait;
-        for stint in lane.stints[end - near..end].iter().rev() {
-            let delayed = wait.job;
-            list(stint, &mut |part| {
-                emit(if part.kind == Kind::Gap { Part { job: delayed, ..part } } else { part });
-            });
-            if let Holder::Job(job) = stint.holder {
-                wait.job = Some(job);
-            }
+        if let Holder::Job(job) = stint.holder {
+            wait.job = Some(job);
         }
-        return emit(Part { ns: cursor.ns_since(from), ..wait });
     }
+    let last_end = if near > LISTED { lane.stints[rest - 1].end.min(cursor) } else { from };
+    emit(Part { ns: cursor.ns_since(last_end), ..wait });
+    if near > LISTED {
+        sum_up(lane, rest, from, last_end, wait, emit);
+    }
+}
 
+/// For the stints before `end`. The last frame among them sat through the same gaps and other work,
+/// so those are passed on to the wait behind it, and blamed on whatever made it late.
+fn sum_up(lane: &Lane, end: usize, from: Time, to: Time, wait: Part, mut emit: impl FnMut(Part)) {
     let first = lane.stints[..end].partition_point(|stint| stint.end <= from);
     let (head, tail) = (lane.stints[first], lane.stints[end - 1]);
-    let outside = |stint: Stint| from.ns_since(stint.start) + stint.end.ns_since(to);
-    let outside_of = |is_it: &dyn Fn(Holder) -> bool| -> u64 {
-        [head, tail].into_iter().filter(|stint| is_it(stint.holder)).map(outside).sum()
+    let outside_of = |is_it: &dyn Fn(Holder) -> bool| {
+        let cut_off = [(head, from.ns_since(head.start)), (tail, tail.end.ns_since(to))];
+        cut_off.into_iter().filter(|it| is_it(it.0.holder)).map(|it| it.1).sum::<u64>()
     };
-    let framed_ns = lane.framed_before[end]
-        - lane.framed_before[first]
-        - outside_of(&|holder| !matches!(holder, Holder::Other(_)));
+    let ((before_ns, before), (after_ns, after)) =
+        (lane.framed_before[first], lane.framed_before[end]);
+    let framed_ns =
+        after_ns - before_ns - outside_of(&|holder| !matches!(holder, Holder::Other(_)));
+    let passed = |ns| if framed_ns > 0 { ns } else { 0 };
     let mut gap_ns = to.ns_since(from) - framed_ns;
+    if framed_ns > 0 {
+        // The last stint by whose end any frame's time was added.
+        let last = lane.framed_before[..end].partition_point(|it| it.0 < after_ns) - 1;
+        let part = held(lane.stints[last].holder, framed_ns, wait);
+        let ahead = part.ahead.map(|ahead| Ahead { count: (after - before).max(1), ..ahead });
+        emit(Part { ahead, passed_ns: gap_ns, ..part });
+    }
     for (at, (name, sums)) in lane.other_work.iter().enumerate() {
         let until = |time: Time| {
             sums[..sums.partition_point(|it| it.0 <= time)].last().map_or(0, |it| it.1)
@@ -84,25 +108,9 @@ pub(super) fn cut(lane: &Lane, from: Time, to: Time, wait: Part, mut emit: impl 
         };
         let ns = until(tail.end) - until(head.start) - outside_of(&is_counted_here);
         gap_ns -= ns;
-        emit(held(Holder::Other(*name), ns, wait));
+        emit(Part { passed_ns: passed(ns), ..held(Holder::Other(*name), ns, wait) });
     }
-    // The last stint by whose end any frame's time was added.
-    let total = lane.framed_before[end];
-    let last = lane.framed_before[..end].partition_point(|&ns| ns < total).saturating_sub(1);
-    if framed_ns > 0 {
-        let part = held(lane.stints[last].holder, framed_ns, wait);
-        let others: usize = lane
-            .other_work
-            .iter()
-            .map(|(_, sums)| {
-                sums.partition_point(|it| it.0 <= tail.end)
-                    - sums.partition_point(|it| it.0 <= head.start)
-            })
-            .sum();
-        let count = (end - first - others) as u32;
-        emit(Part { ahead: part.ahead.map(|ahead| Ahead { count, ..ahead }), ..part });
-    }
-    emit(Part { ns: gap_ns, ..wait });
+    emit(Part { ns: gap_ns, passed_ns: passed(gap_ns), ..wait });
 }
 
 pub(super) fn held(holder: Holder, ns: u64, wait: Part) -> Part {

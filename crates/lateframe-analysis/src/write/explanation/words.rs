@@ -46,6 +46,9 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
         (Some(Kind::Run), Extent::Outside) => format!("{name} ran long, outside its spans"),
         (Some(Kind::Run | Kind::Queue), _) => format!("{name} ran long"),
+        _ if row.state == Some(State::Interrupted) => {
+            format!("{name} lost its core to interrupts or a hypervisor")
+        }
         (Some(Kind::OffCpu), _) => format!("{name} was {}", off_cpu(row.state)),
         (Some(Kind::OtherWork), _) => format!("{name} held a track"),
         (Some(Kind::Overload), _) => format!("{name} is overloaded"),
@@ -68,7 +71,7 @@ pub(crate) fn queue(part: &PartView, account: &Account) -> String {
         (queue.ahead > 1).then(|| format!(" and {} more", number(u64::from(queue.ahead) - 1)));
     match queue.via {
         Behind::Track => format!("for {track} behind {behind}{}", others.unwrap_or_default()),
-        Behind::Backpressure => format!("for room in the queue to {track}, behind {behind}"),
+        Behind::Backpressure => format!("on a full queue behind {behind} on {track}"),
         Behind::Batch => format!("for {behind} to join its batch"),
     }
 }
@@ -182,13 +185,13 @@ fn reason(cause: &CauseView, account: &Account) -> String {
     };
     match cause.kind {
         Kind::Overload => {
-            let load = cause
-                .load
-                .filter(|&load| load >= 0.98)
-                .map(|load| format!(": {} s of work a second", three_digits(load.into())));
+            let load = cause.load.map(|load| match load >= 0.98 {
+                true => format!(": {} s of work a second", three_digits(load.into())),
+                false => ", in bursts".into(),
+            });
             format!(
                 "{lead}. Nothing ran long, but frames come faster than {name} serves them{}.",
-                load.unwrap_or(", for a while".into())
+                load.unwrap_or_default()
             )
         }
         Kind::Gap => format!(

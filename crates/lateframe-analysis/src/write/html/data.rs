@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use crate::Explanation;
 use crate::analyse::{Ending, Figures, Finding, FrameNo, RunFrames, Scratch, Verdict};
 use crate::model::units::run_label;
 use crate::model::{Count, Subject};
 use crate::write::explanation::{waterfall, words};
+use crate::{Explanation, Options};
 
 /// Frames get a waterfall if they are among this many of the worst, of each cause's worst, or of
 /// those on time.
@@ -21,6 +21,9 @@ const WARMUP_MARK: i32 = -2;
 #[derive(Serialize)]
 pub(super) struct Page<'a> {
     report: &'a Figures,
+    /// The options that decide what a frame is.
+    frame_span: Option<&'a str>,
+    warmup_frames: Option<u64>,
     /// For each of `report.causes`.
     cause_labels: Vec<String>,
     /// For each of `report.runs`.
@@ -60,7 +63,7 @@ struct Story<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub(super) fn new(explanation: &'a Explanation) -> Self {
+    pub(super) fn new(explanation: &'a Explanation, options: &'a Options) -> Self {
         let (report, outlines) = (&explanation.figures, &explanation.scene.frames);
         let mut marks = vec![ON_TIME_MARK; outlines.len()];
         for (cause, at) in explanation.causes.iter().zip(0..) {
@@ -107,6 +110,8 @@ impl<'a> Page<'a> {
             stories.push(Story { run, at, latency_ns: account.latency_ns, text, rows });
         }
         Self {
+            frame_span: options.frame_span.as_deref(),
+            warmup_frames: options.warmup_frames,
             report,
             cause_labels: report.causes.iter().map(words::cause_label).collect(),
             runs,

@@ -2,7 +2,7 @@
 
 mod data;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
@@ -39,19 +39,20 @@ impl Trace {
     pub fn write_html(&self, out: impl Write) -> Result<Vec<String>, Error> {
         let mut explanation = Explanation::new(self, self.survey()?, |_| false, |_| true)?;
         explanation.complete_figures();
-        write(&explanation, &mut BufWriter::new(out)).map_err(Error::write)?;
+        let page = data::Page::new(&explanation, &self.options);
+        super::buffered(out, |out| write(&page, out))?;
         Ok(explanation.figures.warnings().to_vec())
     }
 }
 
-fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
+fn write(page: &data::Page, out: &mut impl Write) -> io::Result<()> {
     for line in PAGE.lines() {
         match line.trim() {
             "<!--style-->" => writeln!(out, "<style>\n{STYLE}</style>")?,
             "<!--scripts-->" => {
                 write!(out, r#"<script id="data" type="application/json">"#)?;
                 let mut json = Serializer::with_formatter(&mut *out, InsideScript);
-                data::Page::new(explanation).serialize(&mut json)?;
+                page.serialize(&mut json)?;
                 writeln!(
                     out,
                     "</script>\n<script type=\"module\">\n{}</script>",
@@ -61,7 +62,7 @@ fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
             _ => writeln!(out, "{line}")?,
         }
     }
-    out.flush()
+    Ok(())
 }
 
 /// With no `<` in it, no text can end the element or open a comment.

@@ -111,10 +111,10 @@ impl Abridger<'_> {
             Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
             | Record::Wait { frame, .. }
-            | Record::Kernel { frame, .. } => {
-                if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) {
-                    self.put_firm(ticks, record);
-                }
+            | Record::Kernel { frame, .. }
+                if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) =>
+            {
+                self.put_firm(ticks, record)
             }
             Record::Marker { .. } | Record::Counter { .. }
                 if around.unwrap_or_else(is_now_kept) =>

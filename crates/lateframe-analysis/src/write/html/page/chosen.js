@@ -67,6 +67,8 @@ function explainCommand({ run, at }) {
   if (runs.length > 1) words.push(...(name.startsWith("-") ? [`--run=${name}`] : ["--run", name]));
   const deadline = report.frames.deadline_ns;
   if (deadline !== null) words.push("--deadline", `${deadline / 1e6}ms`);
+  if (data.frame_span !== null) words.push(`--frame=${data.frame_span}`);
+  if (data.warmup_frames !== null) words.push("--warmup", String(data.warmup_frames));
   return words.map(quoted).join(" ");
 }
 

@@ -2,6 +2,9 @@
 
 interface PageData {
   report: Figures;
+  /** The options that decide what a frame is. */
+  frame_span: string | null;
+  warmup_frames: number | null;
   /** For each of `report.causes`. */
   cause_labels: string[];
   /** For each of `report.runs`. */

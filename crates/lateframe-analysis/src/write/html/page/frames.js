@@ -1,6 +1,6 @@
 // The data, with each run's columns decoded.
 /* global select, duration */
-/* exported report, causeLabels, runs, worstFrame, worstOfCause, describe */
+/* exported data, report, causeLabels, runs, worstFrame, worstOfCause, describe */
 
 /** @type {PageData} */
 const data = JSON.parse(select("#data").textContent ?? "");

@@ -1,0 +1,107 @@
+//! Times `lateframe explain` beside `lateframe report`. Its one argument is the command's path.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use lateframe::{Frame, Options, Run, span, stage};
+
+const ROUNDS: usize = 5;
+const COMMANDS: [&[&str]; 3] = [&["report"], &["explain"], &["explain", "--format", "json"]];
+
+fn spin(ns: u64) {
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_nanos(ns) {}
+}
+
+/// Three stages on two threads, with four layers. One frame in 2,000 has a slow layer.
+fn record(path: &Path, frames: u64, period_ns: u64) -> Result<()> {
+    let recording = Options::new().pool_size(256 << 20).start(path)?;
+    let camera = Run::new("camera").with_deadline(Duration::from_micros(100));
+    let (sender, receiver) = channel::<Frame>();
+    let worker = std::thread::spawn(move || {
+        // Waking a thread would take longer than a frame does.
+        let next = || std::iter::repeat_with(|| receiver.try_recv()).find_map(Result::ok);
+        for frame in std::iter::from_fn(next).take(frames as usize) {
+            let stage = stage!("inference", frame);
+            drop((span!("conv_0"), spin(700)));
+            drop((span!("conv_1"), spin(if frame.id() % 2000 == 1000 { 150_000 } else { 700 })));
+            drop((span!("conv_2"), spin(700)));
+            drop((span!("conv_3"), spin(700)));
+            drop(stage);
+            drop(stage!("postprocess", frame));
+            frame.finish();
+        }
+    });
+    for _ in 0..frames {
+        let frame = camera.begin_frame();
+        drop(stage!("preprocess", frame));
+        frame.ready_for("inference", "queue");
+        sender.send(frame)?;
+        spin(period_ns);
+    }
+    ensure!(worker.join().is_ok());
+    Ok(recording.finish()?)
+}
+
+/// CPU seconds and peak megabytes.
+fn measure(lateframe: &str, arguments: &[&str], trace: &Path) -> Result<[f64; 2]> {
+    let mut command = Command::new(lateframe);
+    command.args(arguments).arg(trace).stdout(Stdio::null()).stderr(Stdio::null());
+    let (pid, mut status) = (command.spawn()?.id() as i32, 0);
+    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and to `status`.
+    let used = unsafe {
+        let mut used: libc::rusage = std::mem::zeroed();
+        libc::wait4(pid, &mut status, 0, &mut used);
+        used
+    };
+    ensure!(status == 0, "{command:?} failed");
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    Ok([seconds(used.ru_utime) + seconds(used.ru_stime), used.ru_maxrss as f64 * 1024.0 / 1e6])
+}
+
+fn main() -> Result<()> {
+    let lateframe = match &std::env::args().collect::<Vec<_>>()[1..] {
+        [lateframe] => lateframe.clone(),
+        [path, frames, period_ns] => {
+            return record(path.as_ref(), frames.parse()?, period_ns.parse()?);
+        }
+        _ => bail!("give the path of the lateframe command"),
+    };
+    let folder = tempfile::tempdir()?;
+    let trace = folder.path().join("trace.lft");
+    println!("| Trace | Late | `report`, CPU s | `explain`, × that | As JSON, × that | Peak MB |");
+    println!("|---|---|---|---|---|---|");
+    for (shape, period_ns) in [("rare faults", 15_000), ("backlog", 1500)] {
+        for frames in [100_000, 1_000_000] {
+            // In a process of its own, since a child's peak memory is never below its parent's.
+            let mut recorder = Command::new(std::env::current_exe()?);
+            ensure!(
+                recorder
+                    .arg(&trace)
+                    .args([frames, period_ns].map(|it| it.to_string()))
+                    .status()?
+                    .success()
+            );
+            let report = Command::new(&lateframe).arg("report").arg(&trace).output()?.stdout;
+            let report = String::from_utf8(report)?;
+            let late = report.split(['(', ')']).nth(1).context("the report has no late frames")?;
+            let round =
+                |_| COMMANDS.map(|it| measure(&lateframe, it, &trace)).into_iter().collect();
+            let rounds: Vec<Vec<[f64; 2]>> = (0..ROUNDS).map(round).collect::<Result<_>>()?;
+            let median = |figure: &dyn Fn(&[[f64; 2]]) -> f64| {
+                let mut values: Vec<_> = rounds.iter().map(|round| figure(round)).collect();
+                values.sort_by(f64::total_cmp);
+                values[ROUNDS / 2]
+            };
+            let (seconds, peak) = (median(&|it| it[0][0]), median(&|it| it[2][1]));
+            let [text, json] = [1, 2].map(|at| median(&|it| it[at][0] / it[0][0]));
+            println!(
+                "| {frames} frames, {shape} | {late} | {seconds:.2} | {text:.2} | {json:.2} | {peak:.0} |"
+            );
+        }
+    }
+    Ok(())
+}
