@@ -1,5 +1,5 @@
 // The chosen frame's story, and the controls that choose another.
-/* global choice, choose, onChoice, report, runs, describe, waterfalls, kindsLegend, element,
+/* global data, choice, choose, onChoice, report, runs, describe, waterfalls, kindsLegend, element,
    select */
 /* exported showChosen */
 
