@@ -28,6 +28,7 @@ pub(crate) fn lint(shell: &Shell) -> Result<()> {
         cmd!(shell, "cargo fmt --all --check").run()?;
         cmd!(shell, "cargo clippy --locked --all-targets {selection...} -- -D warnings").run()?;
     }
+    crate::firmware::lint(shell)?;
     cmd!(shell, "cargo doc --locked --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
     Ok(())
 }
@@ -42,6 +43,7 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
     .run()?;
 
     test_page(shell)?;
+    crate::firmware::test(shell, None)?;
 
     let Some(judge) = shell.var_os("PERFETTO_SQL") else {
         let suites = "Perfetto, DuckDB, other tools' traces and planted faults";
@@ -72,7 +74,7 @@ fn test_page(shell: &Shell) -> Result<()> {
 }
 
 /// In CI nothing may be skipped.
-fn skip(shell: &Shell, suite: &str, why: &str) -> Result<()> {
+pub(crate) fn skip(shell: &Shell, suite: &str, why: &str) -> Result<()> {
     ensure!(shell.var_os("CI").is_none(), "cannot test {suite}: {why}");
     eprintln!("skipped {suite}: {why}");
     Ok(())

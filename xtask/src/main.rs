@@ -1,6 +1,7 @@
 //! Project tasks, run as `cargo xtask TASK`.
 
 mod checks;
+mod firmware;
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,11 @@ enum Task {
     Lint,
     /// Test the example and the page, and judge exports and causes by outside tools and data
     TestSlow,
+    /// Run the firmware in QEMU, as test-slow does; UPDATE=1 rewrites its expected output
+    TestFirmware {
+        /// Run only the tests whose names contain this
+        filter: Option<String>,
+    },
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {
         /// Passed to the benchmark; try `-- --help`
@@ -50,6 +56,7 @@ fn main() -> Result<()> {
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
+        Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,
         Task::Bench { arguments } => {
             let lateframe = shell.current_dir().join(build_command(&shell)?);
             let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench")?;
