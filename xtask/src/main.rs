@@ -2,6 +2,7 @@
 
 mod checks;
 mod firmware;
+mod install;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,15 @@ enum Task {
         /// Passed to the example, such as `--frames 300`
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Install the command, the C library and its headers
+    Install {
+        /// The folder that gets bin, include and lib
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+        /// Another target, such as thumbv7em-none-eabihf; bare metal gets the static library alone
+        #[arg(long)]
+        target: Option<String>,
     },
     /// Run the tests that need nothing but Rust
     Test,
@@ -52,6 +62,9 @@ fn main() -> Result<()> {
             cmd!(shell, "{lateframe} record -o trace.lft -- {example} {arguments...}").run()?;
             cmd!(shell, "{lateframe} report trace.lft").run()?;
             cmd!(shell, "{lateframe} explain trace.lft").run()?;
+        }
+        Task::Install { prefix, target } => {
+            install::install(&shell, &std::path::absolute(prefix)?, target.as_deref())?
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,

@@ -24,7 +24,7 @@ pub use error::Error;
 #[doc(hidden)]
 pub use model::units::parse_duration;
 pub use model::{Budget, Selection};
-pub use read::{Options, Trace};
+pub use read::{Options, Spinnaker, Trace};
 #[cfg(unix)]
 #[doc(hidden)]
 pub use write::sift;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lateframe_analysis::{Format, Options, ReportFormat, Selection, parse_duration};
+use lateframe_analysis::{Format, Options, ReportFormat, Selection, Spinnaker, parse_duration};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -21,6 +21,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Run a command, and record it and its child processes to one trace
     Record(Record),
+    /// Save what a board sends to a serial port, as blocks or as hex lines
+    Capture(Capture),
     /// Show frame latency, and where the time went
     Report(Report),
     /// Say why frames were late or dropped
@@ -78,6 +80,21 @@ pub(crate) struct Record {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Capture {
+    /// The port, such as /dev/ttyACM0
+    pub(crate) port: PathBuf,
+    /// Its rate, with 8 bits, no parity and 1 stop bit
+    #[arg(long, default_value_t = 115_200, value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) baud: u32,
+    /// The file to write, which the other commands read as a trace
+    #[arg(short, long, value_name = "FILE", default_value = "capture.lft")]
+    pub(crate) output: PathBuf,
+    /// End after this long, such as 30s, and not only at Ctrl-C
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) duration: Option<Duration>,
 }
 
 #[derive(Args)]
@@ -184,7 +201,7 @@ impl Export {
 
 #[derive(Args)]
 pub(crate) struct Input {
-    /// lateframe traces or Chrome trace JSON, plain or gzipped; - is standard input
+    /// lateframe traces, boards' dumps, streams or logs, or Chrome trace JSON, plain or gzipped; - is standard input
     #[arg(required = true, value_name = "TRACE")]
     pub(crate) traces: Vec<PathBuf>,
     #[command(flatten)]
@@ -202,11 +219,39 @@ pub(crate) struct Framing {
     /// Set the first N frames of each run apart as warm-up [default: the run's own mark]
     #[arg(long, value_name = "N")]
     warmup: Option<u64>,
+    /// The format, for the one that cannot be told by its content
+    #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT")]
+    from: Option<Foreign>,
+    /// Names for SpiNNaker's tags, such as 0=timer,1=dma
+    #[arg(long, requires = "from", value_name = "TAG=NAME", value_delimiter = ',', value_parser = parse_label)]
+    labels: Vec<(u32, String)>,
+    /// The rate of SpiNNaker's timer [default: 200MHz]
+    #[arg(long, requires = "from", value_name = "RATE", value_parser = parse_rate)]
+    clock: Option<u64>,
+    /// SpiNNaker's timestep [default: 1ms]
+    #[arg(long, requires = "from", value_name = "DURATION", value_parser = parse_deadline)]
+    timestep: Option<Duration>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Foreign {
+    /// A SpiNNaker profile region
+    Spinnaker,
 }
 
 impl Framing {
     /// `base` with what the flags say in its place.
     pub(crate) fn over(&self, base: Options) -> Options {
+        let region = self
+            .labels
+            .iter()
+            .fold(Spinnaker::new(), |region, (tag, name)| region.label(*tag, name));
+        let region = self
+            .timestep
+            .into_iter()
+            .fold(self.clock.into_iter().fold(region, Spinnaker::hertz), Spinnaker::timestep);
+        let base =
+            self.from.map(|Foreign::Spinnaker| region).into_iter().fold(base, Options::spinnaker);
         let options = self.frame.iter().fold(base, Options::frame_span);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup.into_iter().fold(options, Options::warmup_frames)
@@ -214,9 +259,28 @@ impl Framing {
 }
 
 fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
-    Some(parse_duration(text)?)
-        .filter(|time| !time.is_zero())
-        .ok_or("a deadline must be above zero")
+    Some(parse_duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be above zero")
+}
+
+fn parse_label(text: &str) -> Result<(u32, String), &'static str> {
+    let label = text
+        .split_once('=')
+        .and_then(|(tag, name)| Some((tag.trim().parse().ok()?, name.trim().to_owned())));
+    label
+        .filter(|(_, name)| !name.is_empty())
+        .ok_or("give a tag's number and its name, such as 0=timer")
+}
+
+fn parse_rate(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_lowercase();
+    let units = [("ghz", 1e9), ("mhz", 1e6), ("khz", 1e3), ("hz", 1.0)];
+    let hertz = units.iter().find_map(|(unit, scale)| {
+        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
+    });
+    hertz
+        .filter(|hertz| (1.0..1e12).contains(hertz))
+        .map(|hertz| hertz.round() as u64)
+        .ok_or("give a number and its unit, such as 200MHz")
 }
 
 fn parse_ids(text: &str) -> Result<RangeInclusive<u64>, &'static str> {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod arguments;
+mod capture;
 mod child;
 mod export;
 mod live;
@@ -38,6 +39,7 @@ fn run(command: Command) -> Result<ExitCode> {
     }
     match command {
         Command::Record(arguments) => return record::run(&arguments),
+        Command::Capture(arguments) => capture::run(&arguments)?,
         Command::Report(arguments) => answers::report(&arguments)?,
         Command::Explain(arguments) => answers::explain(&arguments)?,
         Command::Diff(arguments) => answers::diff(&arguments)?,

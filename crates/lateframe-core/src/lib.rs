@@ -1,20 +1,20 @@
-//! The trace format and encoder of lateframe. Needs no `std`, allocator or compare-and-swap.
+//! lateframe without `std`, an allocator or compare-and-swap: the recorder for firmware.
 //!
-//! Applications link the `lateframe` crate instead. The bytes are stable and are described in
-//! `docs/trace-format.md`; the Rust items here serve the other lateframe crates only.
+//! Start at [`firmware`]. Programs on Linux link the `lateframe` crate instead.
 //!
 //! ```
-//! use lateframe_core::format::{NameId, Record, Records};
-//!
-//! let mut chunk = [0; 16];
-//! let length = Record::Begin { name: NameId(2) }.encode(300, &mut chunk).unwrap();
-//! assert_eq!(chunk[..length], [0x02, 0x80, 0x2c, 0x01]);
-//!
-//! let first = Records::new(&chunk[..length]).next();
-//! assert_eq!(first, Some(Ok((300, Record::Begin { name: NameId(2) }))));
+//! fn resize() {
+//!     let _span = lateframe_core::span!("resize"); // inert until `firmware::start`
+//! }
+//! resize();
 //! ```
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+pub mod firmware;
 #[doc(hidden)]
+#[allow(missing_docs)]
 pub mod format;
+pub mod inference;
+pub mod region;

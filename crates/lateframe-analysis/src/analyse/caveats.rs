@@ -4,11 +4,6 @@ use super::latency::Oddities;
 use super::{Figures, SpanRow};
 use crate::model::units::{printable, shortened, tally_warnings};
 
-/// The last warning about any imported trace. It asks nothing of the user, so the text report has it
-/// under its health and not on standard error.
-pub(crate) const IMPORTED: &str =
-    "Chrome JSON does not say what its writer lost, or what recording cost";
-
 pub(super) const NO_DEADLINE: &str =
     "late frames are not counted in a run without a deadline; try --deadline 33ms";
 

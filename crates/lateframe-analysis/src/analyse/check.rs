@@ -84,7 +84,9 @@ fn line(limit: &Limit, name: String, measured: Amount) -> Line {
 fn measure(limit: &Limit, figures: &Figures) -> Result<Vec<(String, Amount)>, String> {
     let time = |summary: &Summary, column: usize| summary.columns()[column].map(Amount::Ns);
     let of_span = |count, own: &Summary, wait: &Summary| match limit.figure {
-        Figure::Time(column) => time(own, column).ok_or("it never finished".to_owned()),
+        Figure::Time(column) => {
+            time(own, column).ok_or("only its mean and its greatest were kept".to_owned())
+        }
         Figure::Wait(column) => time(wait, column).ok_or("no frame waited for it".into()),
         _ => Ok(Amount::Count(count)),
     };
@@ -189,7 +191,7 @@ fn of_health(figure: Figure, figures: &Figures) -> Result<Amount, String> {
     match (figure, health.lost_events) {
         (Figure::UnfinishedSpans, _) => Ok(Amount::Count(health.unfinished_spans)),
         (_, Some(lost)) => Ok(Amount::Count(lost)),
-        _ if health.is_imported => Err(super::IMPORTED.into()),
+        _ if health.intact && !health.notes.is_empty() => Err(health.notes.join("; ")),
         _ => Err("the trace is cut off or was never closed".into()),
     }
 }

@@ -73,6 +73,8 @@ pub(super) struct Distribution {
     /// The counts from bucket `first_bucket` on.
     buckets: Vec<u64>,
     first_bucket: usize,
+    /// Some were counted with no histogram, so there are no percentiles.
+    is_unranked: bool,
 }
 
 #[inline(always)]
@@ -135,6 +137,7 @@ impl Distribution {
         self.min = if self.count == 0 { min } else { self.min.min(min) };
         (self.max, self.count) = (self.max.max(max), self.count.saturating_add(other.count));
         self.total += u128::from(other.total);
+        self.is_unranked |= other.buckets.is_empty();
         self.widen_buckets();
         for (&value, &count) in &other.buckets {
             let place = &mut self.buckets[bucket(value.clamp(min, max)) - self.first_bucket];
@@ -170,6 +173,15 @@ impl Distribution {
     pub(super) fn summary(mut self) -> Summary {
         if self.buckets.is_empty() {
             return Summary::exact(&mut self.values);
+        }
+        if self.is_unranked {
+            let mean_ns = Summary::from_ranks(self.count, self.total, |_| 0).mean_ns;
+            return Summary {
+                min_ns: Some(self.min),
+                mean_ns,
+                max_ns: Some(self.max),
+                ..Summary::default()
+            };
         }
         Summary::from_ranks(self.count, self.total, |rank| {
             let mut below = 0u64;

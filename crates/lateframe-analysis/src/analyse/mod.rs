@@ -14,13 +14,13 @@ mod outline;
 mod spans;
 mod stages;
 mod survey;
+mod tags;
 mod utilisation;
 mod visits;
 mod worst;
 
 use serde::Serialize;
 
-pub(crate) use caveats::IMPORTED;
 pub use check::Check;
 pub(crate) use check::Line;
 pub use diff::Diff;
@@ -65,6 +65,7 @@ pub(crate) struct Figures {
     pub(crate) stages: Vec<StageRow>,
     pub(crate) spans: Vec<SpanRow>,
     pub(crate) operators: Vec<OperatorRow>,
+    pub(crate) tags: Vec<tags::TagRow>,
     pub(crate) domains: Vec<DomainRow>,
     pub(crate) counters: Vec<CounterRow>,
     pub(crate) markers: Vec<MarkerRow>,
@@ -77,9 +78,9 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
-    /// Without the one that every imported trace has.
+    /// Without the notes.
     pub(crate) fn warnings(&self) -> &[String] {
-        &self.health.warnings[..self.health.warnings.len() - usize::from(self.health.is_imported)]
+        &self.health.warnings[..self.health.warnings.len() - self.health.notes.len()]
     }
 }
 

@@ -4,9 +4,10 @@ use super::instants::Instants;
 use super::latency::Latencies;
 use super::spans::{self, Spans};
 use super::stages::Stages;
+use super::tags::Steps;
 use super::utilisation::Utilisation;
 use super::worst::Worst;
-use super::{Extents, Figures, FrameLog, IMPORTED, Outlines, caveats};
+use super::{Extents, Figures, FrameLog, Outlines, caveats};
 use crate::model::{
     Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Tables, Time,
 };
@@ -28,12 +29,14 @@ struct Collector<'a> {
     spans: Spans,
     utilisation: Utilisation,
     instants: Instants,
+    steps: Steps,
     frames: FrameLog,
 }
 
 impl Sink for Collector<'_> {
     fn source(&mut self, source: SourceId) {
         self.extent.source(source);
+        self.steps.enter(source, self.tables);
         self.utilisation.enter(source, self.tables);
     }
 
@@ -42,6 +45,7 @@ impl Sink for Collector<'_> {
         if span.is_finished() {
             self.spans.add(span, self.tables);
             self.utilisation.add(span);
+            self.steps.add(span);
             self.frames.span(span);
         }
     }
@@ -85,6 +89,7 @@ impl Trace {
             spans: Spans::new(tables),
             utilisation: Utilisation::new(),
             instants: Instants::default(),
+            steps: Steps::default(),
             frames: FrameLog::default(),
         };
         let health = self.replay(&mut found)?;
@@ -123,7 +128,12 @@ impl Trace {
         let spans = found.spans.finish(tables);
         let mut figures = Figures {
             schema: 1,
-            traces: tables.sources.iter().map(|source| source.label.clone()).collect(),
+            traces: tables
+                .sources
+                .iter()
+                .map(|source| source.label.clone())
+                .take(self.files)
+                .collect(),
             duration_ns: found.extent.duration_ns(tables.source_ids(), tables),
             frames,
             frame_candidates: if runs.is_empty() {
@@ -137,6 +147,7 @@ impl Trace {
             operators: spans::operators(&spans),
             spans,
             domains: found.utilisation.finish(&found.extent, tables),
+            tags: found.steps.finish(tables),
             counters,
             markers,
             causes: Vec::new(),
@@ -145,7 +156,7 @@ impl Trace {
         };
         let warnings = caveats::frame_warnings(&figures, &oddities).into_iter().chain(stray_waits);
         let health = &mut figures.health;
-        health.warnings.extend(warnings.chain(health.is_imported.then(|| IMPORTED.into())));
+        health.warnings.extend(warnings.chain(health.notes.iter().map(|&note| note.into())));
         let extent = tables.source_ids().next().map(|source| found.extent.of(source, tables));
         Ok(Survey { figures, outlines, origins, extent: extent.unwrap_or_default() })
     }

@@ -113,6 +113,8 @@ pub(crate) struct Usage {
     pub(crate) preemptions: u32,
     pub(crate) minor_faults: u32,
     pub(crate) major_faults: u32,
+    /// Context switches that may have been of either kind.
+    pub(crate) switches: u32,
 }
 
 #[derive(Clone, Copy)]

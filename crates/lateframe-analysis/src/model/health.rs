@@ -23,9 +23,10 @@ pub(crate) struct Health {
     pub(crate) clocks: Vec<Clock>,
     pub(crate) cost: Option<Cost>,
     pub(crate) warnings: Vec<String>,
-    /// Some of it is in a format that keeps no accounts.
+    /// Why a format lacks some figures. They ask nothing of the user, so the text report has them
+    /// under its health and not on standard error. A report's warnings end with them.
     #[serde(skip)]
-    pub(crate) is_imported: bool,
+    pub(crate) notes: Vec<&'static str>,
 }
 
 impl Health {
@@ -34,6 +35,9 @@ impl Health {
         let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
         self.clocks.extend(other.clocks);
         self.warnings.extend(other.warnings);
+        self.notes.extend(other.notes);
+        self.notes.sort_unstable();
+        self.notes.dedup();
         Self {
             events: self.events + other.events,
             discarded_events: self.discarded_events.saturating_add(other.discarded_events),
@@ -52,7 +56,6 @@ impl Health {
                 setup_ns: a.setup_ns.saturating_add(b.setup_ns),
                 drain_cpu_ns: sum(a.drain_cpu_ns, b.drain_cpu_ns),
             }),
-            is_imported: self.is_imported || other.is_imported,
             ..self
         }
     }
@@ -64,6 +67,11 @@ pub(crate) struct Clock {
     pub(crate) hertz: u64,
     /// The bound on its disagreement with the reference clock, or `None` if it is unaligned.
     pub(crate) error_ns: Option<u64>,
+    pub(crate) domain: String,
+    /// `CLOCK_MONOTONIC`, or the domain whose clock a board's cores are put on.
+    pub(crate) reference: String,
+    /// How much faster than that a core's clock runs.
+    pub(crate) drift_ppm: Option<f64>,
 }
 
 /// What recording cost.

@@ -19,5 +19,5 @@ pub(crate) use periods::Periods;
 pub use selection::Selection;
 pub(crate) use stand_in::{Count, Scale, StandIn, Statistic, Subject};
 pub(crate) use tables::{
-    DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Track, TrackId, Warmup,
+    DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Tags, Track, TrackId, Warmup,
 };

@@ -60,9 +60,19 @@ pub(crate) struct Source {
     pub(crate) whole_from: Time,
     /// Where detail was discarded on purpose, the times for which all of it was kept.
     pub(crate) kept: Option<Periods>,
-    /// The first and last time of the detail that was discarded, and what stands in for it.
+    /// The first and last time of what no event shows, and what stands in for discarded detail.
     pub(crate) covered: Option<(Time, Time)>,
     pub(crate) stand_ins: Vec<StandIn>,
+    pub(crate) tags: Option<Tags>,
+}
+
+/// What a SpiNNaker region adds to its spans.
+pub(crate) struct Tags {
+    /// Each that it has, by number.
+    pub(crate) names: Vec<(u32, NameId)>,
+    pub(crate) timestep_ns: u64,
+    /// From its first sample to its last.
+    pub(crate) length_ns: u64,
 }
 
 pub(crate) struct Process {
@@ -117,6 +127,7 @@ impl Tables {
             kept: None,
             covered: None,
             stand_ins: Vec::new(),
+            tags: None,
         });
         id
     }

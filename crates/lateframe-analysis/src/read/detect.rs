@@ -5,8 +5,10 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
+use lateframe_core::format::board::LINE_MARK;
 use lateframe_core::format::{Block, FILE_HEADER_LEN, HeaderError, check_file_header};
 
+use super::board;
 use super::progress::{Progress, Task};
 use crate::Error;
 
@@ -15,6 +17,7 @@ const GZIP: &[u8] = b"\x1f\x8b";
 
 pub(super) enum Content {
     Native(File),
+    Board(Vec<board::Recording>),
     /// As UTF-8, with no byte-order mark.
     Json(Box<dyn Read>),
 }
@@ -40,7 +43,29 @@ fn sniff(mut input: Box<dyn Read>) -> io::Result<(Vec<u8>, Box<dyn Read>)> {
 /// A whole first block makes up for a damaged signature.
 fn is_native(start: &[u8]) -> bool {
     !start.is_empty() && check_file_header(start) != Err(HeaderError::Foreign)
-        || start.get(FILE_HEADER_LEN..).is_some_and(|rest| Block::decode(rest).is_ok())
+        || start.get(FILE_HEADER_LEN..).is_some_and(|rest| {
+            Block::decode(rest).is_ok_and(|it| !matches!(it.0, Block::Board { .. }))
+        })
+}
+
+/// A console's log may start with a bracket too, around its time.
+fn is_json(start: &[u8]) -> bool {
+    let mut marks = start.iter().filter(|byte| byte.is_ascii_graphic());
+    let opening =
+        [marks.next(), marks.next(), marks.next()].map(|byte| byte.copied().unwrap_or(b'"'));
+    let is_binary = start.iter().take(64).any(|byte| (1..b'\t').contains(byte))
+        || start.windows(3).take(64).any(|it| it == [0; 3]);
+    matches!(opening, [b'{', b'"' | b'}', _] | [b'[', b'{', b'"' | b'}'] | [b'[', b']', _])
+        && !is_binary
+        && memchr::memmem::find(start, LINE_MARK.as_bytes()).is_none()
+}
+
+/// As it is, with no look at its content.
+pub(super) fn plain(path: &Path, name: &Path) -> Result<Box<dyn Read>, Error> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|cause| Error::read(name, cause))?))
 }
 
 /// The path `-` is standard input. `name` is what messages call it.
@@ -69,6 +94,26 @@ pub(super) fn open(path: &Path, name: &Path, progress: &Progress) -> Result<Cont
             Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => Err(unreadable(cause)),
             _ => Ok(Content::Native(copy)),
         };
+    }
+    if !is_json(&start) {
+        let (mut bytes, mut limited) = (Vec::new(), input.take(board::MAX_BYTES));
+        match limited.read_to_end(&mut bytes) {
+            Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
+                return Err(unreadable(cause));
+            }
+            _ => {}
+        }
+        let found = board::find(&bytes).map_err(|problem| Error::content(name, problem))?;
+        match (found.is_empty(), limited.limit()) {
+            (true, _) => input = Box::new(Cursor::new(bytes).chain(limited.into_inner())),
+            (false, 0) => {
+                return Err(Error::content(
+                    name,
+                    "is a board's, and reaches the limit of 256 MiB for those; split it",
+                ));
+            }
+            (false, _) => return Ok(Content::Board(found)),
+        }
     }
     if let Some(problem) = known_foreign(&start) {
         return Err(Error::content(name, problem));

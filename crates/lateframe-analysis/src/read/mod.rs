@@ -1,5 +1,6 @@
 //! Opens trace files and replays their events, with one module for each format.
 
+mod board;
 mod budget;
 mod chrome;
 mod detect;
@@ -9,13 +10,14 @@ mod nesting;
 mod options;
 mod progress;
 mod span_frames;
+mod spinnaker;
 
 use std::fs::File;
 use std::path::Path;
 
 use detect::Content;
-pub(crate) use lft::{Raw, RawStream, StatisticKey};
-pub use options::Options;
+pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
+pub use options::{Options, Spinnaker};
 use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
@@ -29,6 +31,8 @@ use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 pub struct Trace {
     pub(crate) tables: Tables,
     pub(crate) options: Options,
+    /// How many of the sources, from the first, are files. The others are further cores in those.
+    pub(crate) files: usize,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
@@ -43,10 +47,12 @@ struct Source {
 enum Events {
     Native(Box<lft::Source>),
     Chrome(Box<chrome::Source>),
+    Spinnaker(Box<spinnaker::Source>),
 }
 
 impl Trace {
-    /// Opens and checks a file: lateframe's own or Chrome trace JSON, plain or gzipped. The path `-`
+    /// Opens and checks a file: lateframe's own, a board's dump, stream or log, or Chrome trace JSON,
+    /// plain or gzipped. The path `-`
     /// is standard input.
     ///
     /// A recording that was killed, or is still running, is completed from its pools. A cut or
@@ -62,12 +68,19 @@ impl Trace {
         options: &Options,
     ) -> Result<Self, Error> {
         let mut tables = Tables::default();
-        let (mut native, mut sources) = (Vec::new(), Vec::new());
+        let (mut native, mut sources, mut boards) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths {
             let path = path.as_ref();
             let name = if path == Path::new("-") { Path::new("standard input") } else { path };
             let id = tables.add_source(name.display().to_string());
+            if let Some(spinnaker) = &options.spinnaker {
+                let input = detect::plain(path, name)?;
+                let source = spinnaker::Source::read(id, name, input, spinnaker, &mut tables)?;
+                sources.push((id, Events::Spinnaker(Box::new(source))));
+                continue;
+            }
             match detect::open(path, name, &options.progress)? {
+                Content::Board(recordings) => boards.push((id, name.to_owned(), recordings)),
                 Content::Native(file) => {
                     let input = lft::Input::new(file).map_err(|cause| Error::read(name, cause))?;
                     native.push(lft::Scanned::new(
@@ -85,7 +98,9 @@ impl Trace {
                 }
             }
         }
-        Self::assemble(native, sources, tables, options)
+        let files = tables.sources.len();
+        native.extend(board::open(boards, &mut tables)?);
+        Ok(Self { files, ..Self::assemble(native, sources, tables, options)? })
     }
 
     /// Opens lateframe's own format from the first `file_len` bytes of `file`, followed by `rest`.
@@ -105,7 +120,7 @@ impl Trace {
     pub(crate) fn raw(&self) -> Option<Raw<'_>> {
         match &self.sources.first()?.events {
             Events::Native(source) => Some(Raw(source)),
-            Events::Chrome(_) => None,
+            _ => None,
         }
     }
 
@@ -123,7 +138,13 @@ impl Trace {
 
         let sources =
             sources.into_iter().map(|(_, events)| Source { events, span_frames: None }).collect();
-        let mut trace = Self { tables, sources, warnings, options: options.clone() };
+        let mut trace = Self {
+            files: tables.sources.len(),
+            tables,
+            sources,
+            warnings,
+            options: options.clone(),
+        };
         if let Some(sifted) = trace.tables.sources.iter().find(|source| source.kept.is_some())
             && (options.frame_span.is_some() || options.warmup_frames.is_some())
         {
@@ -156,7 +177,7 @@ impl Trace {
                 }
                 _ if chosen.is_some() => chosen.as_slice(),
                 Events::Chrome(_) => &chrome::FRAME_SPANS,
-                Events::Native(_) => continue,
+                Events::Native(_) | Events::Spinnaker(_) => continue,
             };
             for name in names {
                 let Some(mut finder) = Finder::new(name, &self.tables) else { continue };
@@ -188,7 +209,7 @@ impl Trace {
                 }
                 None => source.events.replay(sink, tables, progress),
             }?;
-            if self.sources.len() > 1 {
+            if self.files > 1 {
                 let label = &tables[id].label;
                 health
                     .warnings
@@ -223,6 +244,7 @@ impl Events {
         match self {
             Self::Native(source) => source.replay(sink, tables, progress),
             Self::Chrome(source) => source.replay(sink, tables, progress),
+            Self::Spinnaker(source) => source.replay(sink, tables),
         }
     }
 }

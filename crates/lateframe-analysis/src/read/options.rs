@@ -1,5 +1,6 @@
 //! What the caller chooses when opening traces.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,60 @@ pub struct Options {
     deadline: Option<Duration>,
     pub(crate) warmup_frames: Option<u64>,
     pub(super) skip_arguments: bool,
+    pub(super) spinnaker: Option<Spinnaker>,
     pub(super) progress: Progress,
+}
+
+/// How to read SpiNNaker profile regions, which do not say any of this themselves.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Spinnaker {
+    pub(super) hertz: u64,
+    pub(super) timestep_ns: u64,
+    labels: BTreeMap<u32, String>,
+}
+
+impl Default for Spinnaker {
+    fn default() -> Self {
+        Self { hertz: 200_000_000, timestep_ns: 1_000_000, labels: BTreeMap::new() }
+    }
+}
+
+impl Spinnaker {
+    /// A timer of 200 MHz, a timestep of 1 ms, and no labels.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The timer's rate.
+    pub fn hertz(self, hertz: u64) -> Self {
+        Self { hertz: hertz.max(1), ..self }
+    }
+
+    /// The simulation's timestep, in real time.
+    pub fn timestep(self, timestep: Duration) -> Self {
+        Self { timestep_ns: timestep.as_nanos().try_into().unwrap_or(u64::MAX).max(1), ..self }
+    }
+
+    /// Names a tag, which is otherwise `tag N`.
+    pub fn label(mut self, tag: u32, name: impl Into<String>) -> Self {
+        self.labels.insert(tag, name.into());
+        self
+    }
+
+    /// No two tags get the same.
+    pub(super) fn name(&self, tag: u32) -> String {
+        match self.labels.get(&tag) {
+            Some(name)
+                if self.labels.values().filter(|it| *it == name).count() > 1
+                    || name.starts_with("tag ") =>
+            {
+                format!("{name} (tag {tag})")
+            }
+            Some(name) => name.clone(),
+            None => format!("tag {tag}"),
+        }
+    }
 }
 
 impl Options {
@@ -35,6 +89,11 @@ impl Options {
     /// Takes the first `count` frames of each run as its warm-up.
     pub fn warmup_frames(self, count: u64) -> Self {
         Self { warmup_frames: Some(count), ..self }
+    }
+
+    /// Takes every file for a SpiNNaker profile region, which cannot be told by its content.
+    pub fn spinnaker(self, how: Spinnaker) -> Self {
+        Self { spinnaker: Some(how), ..self }
     }
 
     /// Saves the memory for the arguments of imported spans, which only exports use.

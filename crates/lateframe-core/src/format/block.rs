@@ -104,6 +104,8 @@ payloads! {
         /// What is kept of a stream, as chunks of their own. The last part says up to which byte of
         /// which of the stream's chunks they stand for it; the others have 0 there.
         14 => Abridged { recorder: RecorderId, stream: u32, part: u32, sequence: u32, len: u32, records: &'a [u8] },
+        /// A [section](super::board::Section) of a firmware recorder's buffer, in a byte stream.
+        15 => Board { core: u32, boot: u32, section: u32, bytes: &'a [u8] },
     }
 }
 

@@ -1,9 +1,12 @@
 //! Format version 1: a file is a header and [`Block`]s, and event blocks hold [`Record`]s.
 
 mod block;
+pub mod board;
 mod field;
 mod framing;
+mod numeric;
 mod record;
+mod sending;
 mod types;
 
 pub use block::{Block, SUMMARY_LEN, Totals};
@@ -12,9 +15,11 @@ pub use framing::{
     BLOCK_HEADER_LEN, BLOCK_SYNC, FILE_HEADER_LEN, HeaderError, MAX_BLOCK_LEN, VERSION, block_len,
     check_file_header, file_header,
 };
+pub use numeric::Numeric;
 pub use record::{
     LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_VALUE, Record, Records,
     SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
     short_end,
 };
+pub use sending::send_board_block;
 pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Subject, Ticks, Value};

@@ -32,7 +32,7 @@ pub const MAX_RECORD_LEN: usize = 256;
 const SHORT_BEGIN: u16 = 0x8000;
 const LONG_BEGIN: u16 = 0xa000;
 const LONG_END: u16 = 0xc000;
-const EXTENDED: u16 = 0xe000;
+pub(super) const EXTENDED: u16 = 0xe000;
 const LOW_BITS: u16 = 0x1fff;
 const MAX_UNITS: u16 = 0x7f;
 const FIRST_EVENT_KIND: u8 = 16;
@@ -61,6 +61,8 @@ payloads! {
             preemptions: u32,
             minor_faults: u32,
             major_faults: u32,
+            /// Context switches that may have been of either kind.
+            switches: u32,
         },
         /// Begins a span.
         16 => Begin { name: NameId },
@@ -101,6 +103,10 @@ payloads! {
             in_segment: NameId,
             out_segment: NameId,
         },
+        /// On a board: this task or interrupt runs from now on. 0 is the one that ran at the start.
+        27 => Switch { task: NameId, is_interrupt: bool },
+        /// On a board: message `number` on `link` is about to be sent, or has just been received.
+        28 => Exchange { link: NameId, number: u32, is_received: bool },
     }
 }
 

@@ -60,6 +60,10 @@ impl Mode {
     pub const STREAM: Self = Self(0);
     /// They stay in the pool, where the oldest are overwritten.
     pub const RING: Self = Self(1);
+    /// On a board: they stay in the buffer, which then drops the newest events.
+    pub const STOP: Self = Self(2);
+    /// On a board: each holds a frame, and those of the slowest stay.
+    pub const WORST: Self = Self(3);
 }
 
 impl Subject {

@@ -56,6 +56,14 @@ impl Meter {
         let [blocks, preemptions, minor_faults, major_faults] =
             std::array::from_fn(|at| after.counts[at].wrapping_sub(before.counts[at]));
         let cpu_ns = after.cpu_ns.saturating_sub(before.cpu_ns);
-        Some(Record::Usage { under, cpu_ns, blocks, preemptions, minor_faults, major_faults })
+        Some(Record::Usage {
+            under,
+            cpu_ns,
+            blocks,
+            preemptions,
+            minor_faults,
+            major_faults,
+            switches: 0,
+        })
     }
 }

@@ -92,7 +92,7 @@ pub(crate) struct ThreadView {
 
 impl ThreadView {
     fn new(state: Option<State>, usage: Usage) -> Self {
-        let Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults } = usage;
+        let Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, .. } = usage;
         Self { state, cpu_ns, blocks, preemptions, minor_faults, major_faults }
     }
 }
@@ -135,7 +135,7 @@ impl<'a> Explanation<'a> {
         let (scene, frame) = (&self.scene, finding.frame);
         let (outline, FrameName { run, instance, id }) = (&scene.frames[frame], self.name(frame));
         let has_typical = self.typical_of(frame).on_time > 0;
-        let doubts = self.doubter.doubts(scene, &self.order, frame, finding.cause.as_ref());
+        let doubts = self.doubts(finding);
         let (outcome, reason) = match outline.ending {
             Ending::Finished => ("finished", None),
             Ending::Dropped(reason) => ("dropped", Some(self.text(reason).unwrap_or_default())),

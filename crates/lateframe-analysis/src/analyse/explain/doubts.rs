@@ -6,7 +6,7 @@ use super::part::Kind;
 use super::scene::Scene;
 use crate::analyse::FrameNo;
 use crate::model::units::{count, duration, printable};
-use crate::model::{Health, NameId};
+use crate::model::{Health, NameId, Time};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
@@ -14,6 +14,8 @@ pub(crate) enum Doubt {
     /// What other frames did meanwhile was discarded or overwritten.
     NoContext,
     Clock,
+    /// It is late by less than the clocks may be apart.
+    Marginal,
     BeforeBegin(NameId),
     BeforeLaunch(NameId),
     BeforeLeader(NameId, NameId),
@@ -22,20 +24,23 @@ pub(crate) enum Doubt {
 
 pub(super) struct Doubter {
     has_losses: bool,
-    /// `u64::MAX` where one of several clocks is unaligned.
     pub(super) clock_error_ns: u64,
 }
 
 impl Doubter {
     pub(super) fn new(health: &Health) -> Self {
-        let errors = health.clocks.iter().map(|clock| clock.error_ns);
-        let unaligned = if health.clocks.len() > 1 { u64::MAX } else { 0 };
         // A ring loses only its oldest events, and frames from then have no context.
         let lost =
             health.lost_events.map(|lost| lost - health.overwritten_events.unwrap_or(0).min(lost));
         Self {
             has_losses: !health.intact || lost.is_some_and(|lost| lost > 0),
-            clock_error_ns: errors.map(|ns| ns.unwrap_or(unaligned)).max().unwrap_or(0),
+            // No frame crosses between clocks that are unaligned.
+            clock_error_ns: health
+                .clocks
+                .iter()
+                .filter_map(|clock| clock.error_ns)
+                .max()
+                .unwrap_or(0),
         }
     }
 
@@ -45,16 +50,26 @@ impl Doubter {
         order: &Order,
         frame: FrameNo,
         cause: Option<&Origin>,
+        over_ns: Option<u64>,
     ) -> Vec<Doubt> {
         // Two readings are each out by the error, but a span's length is read on one clock.
         let is_within_error = cause.is_some_and(|cause| {
             cause.class.kind == Kind::Gap
                 && cause.ns.saturating_sub(cause.typical_ns) / 4 < self.clock_error_ns
         });
+        let has_two_domains = || {
+            let domains =
+                scene.jobs_of.of(frame).iter().map(|&job| scene.tables[scene[job].track].domain);
+            domains.clone().min() != domains.max()
+        };
         let flags = [
             (self.has_losses, Doubt::LostEvents),
             (!scene.is_whole(frame), Doubt::NoContext),
             (is_within_error, Doubt::Clock),
+            (
+                over_ns.is_some_and(|ns| ns < self.clock_error_ns) && has_two_domains(),
+                Doubt::Marginal,
+            ),
         ];
         let flagged = flags.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt));
         flagged.chain(self.paradox(scene, order, frame)).collect()
@@ -64,7 +79,7 @@ impl Doubter {
     pub(super) fn paradox(&self, scene: &Scene, order: &Order, frame: FrameNo) -> Option<Doubt> {
         let outline = &scene.frames[frame];
         let jobs = scene.jobs_of.of(frame).iter().map(|&job| &scene[job]);
-        let slack_ns = if self.clock_error_ns == u64::MAX { 0 } else { self.clock_error_ns };
+        let slack_ns = self.clock_error_ns;
         let first_named = |name| jobs.clone().take(64).find(|job| job.name == name);
         let in_jobs = jobs.clone().find_map(|job| {
             let leader = order.leader(outline.id.run, job).and_then(first_named);
@@ -76,7 +91,10 @@ impl Doubter {
             }) {
                 Some(Doubt::BeforeLaunch(job.name))
             } else {
-                let early = leader.filter(|leader| is_concurrent(leader, job.start) && is_first());
+                let early = leader.filter(|leader| {
+                    is_concurrent(leader, Time(job.start.0.saturating_add_unsigned(slack_ns)))
+                        && is_first()
+                });
                 early.map(|leader| Doubt::BeforeLeader(job.name, leader.name))
             }
         });
@@ -96,7 +114,7 @@ impl Doubter {
 
 impl Doubt {
     pub(crate) fn is_paradox(self) -> bool {
-        !matches!(self, Self::LostEvents | Self::NoContext | Self::Clock)
+        !matches!(self, Self::LostEvents | Self::NoContext | Self::Clock | Self::Marginal)
     }
 
     pub(super) fn words(self, scene: &Scene, clock_error_ns: u64) -> String {
@@ -106,11 +124,12 @@ impl Doubt {
                 "events were lost, so a gap or a long span may stand for missing ones".into()
             }
             Self::NoContext => "what other frames did meanwhile is not in the trace".into(),
-            Self::Clock if clock_error_ns == u64::MAX => {
-                "the clocks are unaligned, so a gap may be their offset".into()
-            }
             Self::Clock => format!(
                 "the clocks may be {} apart, which is much of the gap",
+                duration(clock_error_ns)
+            ),
+            Self::Marginal => format!(
+                "the clocks may be {} apart, which is more than it is late by",
                 duration(clock_error_ns)
             ),
             Self::BeforeBegin(job) => format!(

@@ -74,7 +74,8 @@ impl Sink for Gatherer<'_> {
                 && self.windows.on(self.timeline).touches(span.start, span.end);
         match (span.shape, frame) {
             _ if !is_wanted => {}
-            (Shape::EndLost, _) | (Shape::Overlay, None) => {}
+            (Shape::EndLost | Shape::Overlay, None) => {}
+            (Shape::EndLost, _) if span.start == span.end => {}
             (Shape::Overlay, Some(frame)) => _ = self.add_job(span, frame, Form::Overlay),
             (Shape::Free, Some(frame)) => _ = self.add_job(span, frame, Form::Free),
             (Shape::Free, None) => {

@@ -237,14 +237,26 @@ impl<'a> Explanation<'a> {
         frames.map(find).collect()
     }
 
+    fn doubts(&self, finding: &Finding) -> Vec<doubts::Doubt> {
+        let frame = &self.scene.frames[finding.frame];
+        let limit = self.limits.of(frame).filter(|_| finding.verdict == Verdict::Late);
+        let over_ns = limit.map(|limit| frame.age_ns() - limit.ns);
+        self.doubter.doubts(
+            &self.scene,
+            &self.order,
+            finding.frame,
+            finding.cause.as_ref(),
+            over_ns,
+        )
+    }
+
     fn caveats(&self) -> Vec<String> {
         let (scene, mut found) = (&self.scene, BTreeMap::new());
         let mut note = |doubt, frame: FrameNo| {
             found.entry(doubt).or_insert((0, scene.frames[frame].id.id)).0 += 1
         };
         for finding in &self.findings {
-            let doubts =
-                self.doubter.doubts(scene, &self.order, finding.frame, finding.cause.as_ref());
+            let doubts = self.doubts(finding);
             doubts.into_iter().for_each(|doubt| note(doubt, finding.frame));
         }
         for &frame in

@@ -23,7 +23,7 @@ pub(super) fn carve(steps: &[Part], parts: &mut Vec<Part>, scene: &Scene, typica
     covered.retain_mut(|(job, ns)| {
         let usage = scene[*job].usage.unwrap_or_default();
         *ns = ns.saturating_sub(usage.cpu_ns);
-        *ns > if usage.blocks == 0 && usage.preemptions == 0 { NOISE_NS } else { 0 }
+        *ns > if usage.blocks | usage.preemptions | usage.switches == 0 { NOISE_NS } else { 0 }
     });
     covered.sort_by_key(|&(job, ns)| (scene[job].name, ns));
     for same in covered.chunk_by(|a, b| scene[a.0].name == scene[b.0].name) {
@@ -75,6 +75,7 @@ fn state(usage: Usage, usual: Usage) -> State {
     let more_blocks = usage.blocks.saturating_sub(usual.blocks);
     let more_preemptions = usage.preemptions.saturating_sub(usual.preemptions);
     match (usage.blocks, usage.preemptions) {
+        _ if usage.switches > 0 => State::BlockedOrPreempted,
         (0, 0) => State::Interrupted,
         (0, _) => State::Preempted,
         _ if more_preemptions == 0 => State::Blocked,

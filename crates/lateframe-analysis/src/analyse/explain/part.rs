@@ -24,7 +24,7 @@ pub(crate) enum Kind {
 pub(crate) enum State {
     Preempted,
     Blocked,
-    /// It blocked as often as usual and was preempted too, so either may have taken the time.
+    /// It blocked as often as usual and was preempted too, or its scheduler does not say which.
     BlockedOrPreempted,
     /// With no context switch, the time went to interrupts or to a hypervisor.
     Interrupted,

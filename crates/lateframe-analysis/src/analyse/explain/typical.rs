@@ -93,8 +93,10 @@ impl Typical {
         for &(name, _) in counts.keys().filter(|key| key.1 == 0) {
             let [blocks, preemptions, minor_faults, major_faults] =
                 [0, 1, 2, 3].map(|at| counts[&(name, at)] as u32);
-            self.usages
-                .insert(name, Usage { cpu_ns: 0, blocks, preemptions, minor_faults, major_faults });
+            self.usages.insert(
+                name,
+                Usage { blocks, preemptions, minor_faults, major_faults, ..Usage::default() },
+            );
         }
     }
 

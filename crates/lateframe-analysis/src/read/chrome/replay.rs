@@ -95,7 +95,7 @@ impl Source {
             unfinished_spans,
             surplus_ends: faults.surplus_ends,
             intact: faults.cut_at.is_none(),
-            is_imported: true,
+            notes: vec!["Chrome JSON does not say what its writer lost, or what recording cost"],
             warnings: cut.chain(counted).collect(),
             ..Health::default()
         }

@@ -175,7 +175,8 @@ impl Clock {
             _ => "unknown",
         };
         let hertz = (1e9 * (1u64 << FRACTION_BITS) as f64 / self.mean_rate as f64).round() as u64;
-        model::Clock { source, hertz, error_ns: self.error_ns }
+        let (domain, reference) = ("cpu".into(), "CLOCK_MONOTONIC".into());
+        model::Clock { source, hertz, error_ns: self.error_ns, domain, reference, drift_ppm: None }
     }
 }
 

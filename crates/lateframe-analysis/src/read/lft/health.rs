@@ -8,10 +8,10 @@ use lateframe_core::format::{Mode, Totals};
 
 use super::index::{Index, Summary};
 use super::input::{Completion, Input};
-use super::sifted::Discarded;
+use super::sifted::{Discarded, StatisticKey};
 use super::{Recorder, Source};
 use crate::model::units::{count, number, printable, tally_warnings};
-use crate::model::{Cost, Health};
+use crate::model::{Clock, Cost, Health, Statistic, Time};
 
 /// What decoding counts.
 #[derive(Default)]
@@ -42,6 +42,56 @@ impl Tally {
     }
 }
 
+/// What a board counted, which replaces the accounts of the trace that its recording was turned into.
+#[derive(Default)]
+pub(in crate::read) struct BoardAccounts {
+    pub(in crate::read) events: u64,
+    pub(in crate::read) discarded: u64,
+    /// Dropped, overwritten and missing.
+    pub(in crate::read) lost: [u64; 3],
+    /// No chunk is known to have come after the last that was read.
+    pub(in crate::read) is_complete: bool,
+    pub(in crate::read) intact: bool,
+    /// Its statistics have the spans whose ends were not kept.
+    pub(in crate::read) has_all_spans: bool,
+    pub(in crate::read) input_len: u64,
+    pub(in crate::read) whole_from: Option<Time>,
+    pub(in crate::read) clock: Option<Clock>,
+    pub(in crate::read) statistics: Vec<(StatisticKey, Statistic)>,
+    pub(in crate::read) warnings: Vec<String>,
+}
+
+impl BoardAccounts {
+    fn assess(&self, tally: &Tally) -> Health {
+        let [dropped, overwritten, missing] = self.lost;
+        let unfinished_spans = if self.has_all_spans { 0 } else { tally.unfinished_spans };
+        let counted = tally_warnings([
+            (unfinished_spans, "span", "left out of the statistics, having no end"),
+            (tally.unknown_records, "item", "skipped, being from a newer release of lateframe"),
+        ]);
+        let unknown_runs =
+            tally.unknown_runs.then(|| "some frames are of a run whose name is missing".into());
+        Health {
+            events: self.events,
+            discarded_events: self.discarded,
+            lost_events: self
+                .is_complete
+                .then(|| dropped.saturating_add(overwritten).saturating_add(missing)),
+            dropped_events: Some(dropped),
+            overwritten_events: Some(overwritten),
+            unwritten_events: Some(0),
+            missing_events: Some(missing),
+            unfinished_spans,
+            intact: self.intact,
+            trace_bytes: Some(self.input_len),
+            clocks: self.clock.iter().cloned().collect(),
+            warnings: self.warnings.iter().cloned().chain(counted).chain(unknown_runs).collect(),
+            notes: vec!["a board does not time what its recording costs"],
+            ..Health::default()
+        }
+    }
+}
+
 /// What is known of the file before any event is decoded.
 pub(super) struct Condition {
     totals: Option<Totals>,
@@ -52,6 +102,7 @@ pub(super) struct Condition {
     intact: bool,
     unknown_blocks: u64,
     discarded: Discarded,
+    pub(super) board: Option<BoardAccounts>,
     warnings: Vec<String>,
 }
 
@@ -87,6 +138,7 @@ impl Condition {
             dropped_at_least: streams.fold(0, |sum, stream| stream.dropped.saturating_add(sum)),
             is_ring: index.mode == Some(Mode::RING),
             intact,
+            board: None,
             unknown_blocks: index.unknown_blocks,
             discarded: index.sifted.discarded.unwrap_or_default(),
             warnings,
@@ -149,6 +201,9 @@ fn faults(
 
 pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
     let (condition, discarded) = (&source.condition, source.condition.discarded);
+    if let Some(board) = &condition.board {
+        return board.assess(tally);
+    }
     let mut health = Health {
         events: tally.events,
         discarded_events: discarded.events,

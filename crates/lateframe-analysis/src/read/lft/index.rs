@@ -185,7 +185,7 @@ impl Index {
             Block::Summary { offset, closed, totals } => {
                 self.summary = Some(Summary { range: found.range(), offset, closed, totals });
             }
-            Block::Unknown { .. } => self.unknown_blocks += 1,
+            Block::Board { .. } | Block::Unknown { .. } => self.unknown_blocks += 1,
         }
     }
 

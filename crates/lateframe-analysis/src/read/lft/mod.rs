@@ -18,12 +18,14 @@ mod stream;
 mod thread;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lateframe_core::format::{self, FILE_HEADER_LEN, HeaderError, Ticks, VERSION};
+use lateframe_core::format::{self, Block, FILE_HEADER_LEN, HeaderError, Ticks, VERSION};
 
 use clock::Clock;
+pub(super) use health::BoardAccounts;
 use health::{Condition, Tally};
 use index::{About, Index, Pieces, RecorderEntry};
 pub(super) use input::Input;
@@ -107,6 +109,17 @@ impl Scanned {
         }
         let condition = Condition::new(path, &input, &mut index, damage);
         Ok(Self { id, path: path.to_owned(), input, index, condition })
+    }
+
+    /// For a trace that was made from a board's recording.
+    pub(super) fn of_board(mut self, mut accounts: BoardAccounts, tables: &mut Tables) -> Self {
+        accounts
+            .statistics
+            .drain(..)
+            .for_each(|(key, statistic)| self.index.sifted.add_statistic(key, statistic));
+        accounts.whole_from.inspect(|&time| tables.sources[self.id.index()].whole_from = time);
+        self.condition.board = Some(accounts);
+        self
     }
 
     fn finish(self, shared: &mut Shared, tables: &mut Tables) -> Result<Source, Error> {
@@ -239,6 +252,24 @@ impl Source {
         }
         Ok(health::assess(self, &tally))
     }
+}
+
+/// Calls `visit` with each intact block in `bytes`, which have no header, and where it lies.
+pub(super) fn for_each_block(bytes: &[u8], mut visit: impl FnMut(Block, Range<u64>)) {
+    let (input, shift) =
+        (Input::joined(None, 0, [&[0; FILE_HEADER_LEN], bytes].concat()), FILE_HEADER_LEN as u64);
+    let found = |found: &scan::Found| {
+        visit(found.block, found.range().start - shift..found.range().end - shift)
+    };
+    // Reading memory does not fail.
+    let _ = scan::scan(&input, &Progress::default().task(String::new(), 0), found);
+}
+
+pub(crate) fn push_block(out: &mut Vec<u8>, block: Block) {
+    let start = out.len();
+    out.resize(start + block.encoded_len(), 0);
+    let len = block.encode(&mut out[start..]).unwrap_or(0);
+    out.truncate(start + len);
 }
 
 /// The tracks made so far, so that recorders which name the same one share it.

@@ -95,6 +95,10 @@ impl Sifted {
         Some(())
     }
 
+    pub(super) fn add_statistic(&mut self, key: StatisticKey, statistic: Statistic) {
+        self.statistics.insert(key, (String::new(), statistic));
+    }
+
     /// After the source's own tracks are in `tables`.
     pub(super) fn finish(
         self,

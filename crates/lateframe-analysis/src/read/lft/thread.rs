@@ -220,10 +220,19 @@ impl<S: Sink> Decoder<'_, S> {
                     self.nesting.set_argument(place, name, value);
                 }
             }
-            Record::Usage { under, cpu_ns, blocks, preemptions, minor_faults, major_faults } => {
+            Record::Usage {
+                under,
+                cpu_ns,
+                blocks,
+                preemptions,
+                minor_faults,
+                major_faults,
+                switches,
+            } => {
                 self.tally.add_usage(self.recorder);
                 if let Some(place) = self.place(under) {
-                    let usage = Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults };
+                    let usage =
+                        Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, switches };
                     self.nesting.set_usage(place, usage);
                 }
             }

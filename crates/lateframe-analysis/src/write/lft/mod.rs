@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analyse::{Explanation, Keep, Keeper};
 use crate::model::{Health, Time};
-use crate::read::Raw;
+use crate::read::{Raw, push_block as push};
 use crate::{Error, Trace};
 
 /// The share of the file that is kept, in hundredths. The rest is room to record until the next time.
@@ -58,13 +58,6 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     push(&mut draft, sifted_block(&health, &survey.figures.health, (first, last)));
     statistics::write(&statistics::less(whole, &kept), &mut draft);
     Ok(draft)
-}
-
-fn push(out: &mut Vec<u8>, block: Block) {
-    let start = out.len();
-    out.resize(start + block.encoded_len(), 0);
-    let len = block.encode(&mut out[start..]).unwrap_or(0);
-    out.truncate(start + len);
 }
 
 fn reference_ns(time: Time) -> u64 {

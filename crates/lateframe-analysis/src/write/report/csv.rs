@@ -35,6 +35,11 @@ struct Row<'a> {
     min: Option<f64>,
     mean: Option<f64>,
     max: Option<f64>,
+    n_calls: Option<u64>,
+    mean_ms: Option<f64>,
+    n_calls_per_ts: Option<f64>,
+    mean_ms_per_ts: Option<f64>,
+    ms_per_ts: Option<f64>,
 }
 
 impl<'a> Row<'a> {
@@ -85,6 +90,17 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for span in &report.spans {
         let row = Row::new("span", &span.name, Some(span.count)).total(&span.domain, span.total_ns);
         rows.push(Row { self_ns: Some(span.self_ns), ..row.times(span.time) });
+    }
+    for it in &report.tags {
+        rows.push(Row {
+            id: Some(it.number.into()),
+            n_calls: Some(it.n_calls),
+            mean_ms: it.mean_ms,
+            n_calls_per_ts: Some(it.n_calls_per_ts),
+            mean_ms_per_ts: Some(it.mean_ms_per_ts),
+            ms_per_ts: Some(it.ms_per_ts),
+            ..Row::new("tag", &it.tag, None)
+        });
     }
     for it in &report.operators {
         rows.push(Row::new("operator", &it.name, Some(it.count)).total(&it.domain, it.total_ns));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 
-use crate::analyse::{Figures, Frames, IMPORTED, SpanRow, WorstFrame};
+use crate::analyse::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
 use crate::write::explanation::causes_table;
@@ -21,6 +21,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     worst_frames(report, out)?;
     stages(report, out)?;
     threads(report, out)?;
+    tags(report, out)?;
     operators(report, out)?;
     spans(report, out)?;
     domains(report, out)?;
@@ -213,6 +214,33 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     table.write(out)
 }
 
+fn tags(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    const TAGS: usize = 100;
+    let title = format!(
+        "<tag, with a timestep of {}",
+        time(report.tags.first().map(|row| row.timestep_ns))
+    );
+    let mut table = Table::new(&[
+        &title,
+        "n_calls",
+        "mean_ms",
+        "n_calls_per_ts",
+        "mean_ms_per_ts",
+        "ms_per_ts",
+    ]);
+    for row in report.tags.iter().take(TAGS) {
+        let figures =
+            [row.mean_ms, Some(row.n_calls_per_ts), Some(row.mean_ms_per_ts), Some(row.ms_per_ts)];
+        table.row(
+            &row.tag,
+            [number(row.n_calls)]
+                .into_iter()
+                .chain(figures.map(|it| it.map_or("-".into(), |it| format!("{it:.6}")))),
+        );
+    }
+    write_part(&table, report.tags.len(), TAGS, out)
+}
+
 fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(&["<Operators", "<domain", "layers", "count", "total", "share"]);
     let all_ns: f64 = report.operators.iter().map(|row| row.total_ns as f64).sum();
@@ -329,15 +357,18 @@ fn events(health: &Health) -> String {
 
 fn health(report: &Figures) -> Vec<String> {
     let mut lines = vec![events(&report.health)];
-    lines.extend(report.health.is_imported.then(|| IMPORTED.into()));
+    lines.extend(report.health.notes.iter().map(|&note| note.into()));
     lines.extend(report.health.clocks.iter().take(FEW_ROWS).map(|clock| {
         let rate = three_digits(clock.hertz as f64 / 1e6);
         let fit = match clock.error_ns {
             Some(0) => String::new(),
-            Some(ns) => format!(", within {} of CLOCK_MONOTONIC", duration(ns)),
+            Some(ns) => format!(", within {} of {}", duration(ns), clock.reference),
             None => ", unaligned".into(),
         };
-        format!("Clock: {} at {rate} MHz{fit}", clock.source)
+        let drift =
+            clock.drift_ppm.map(|ppm| format!(", drifting {ppm:+.1} ppm")).unwrap_or_default();
+        let name = if clock.source == "firmware" { &clock.domain } else { clock.source };
+        format!("Clock: {name} at {rate} MHz{fit}{drift}")
     }));
     if let Some(cost) = &report.health.cost {
         let (span, events) = (three_digits(cost.span_ns), duration(cost.events_ns));

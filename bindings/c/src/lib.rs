@@ -1,0 +1,10 @@
+//! The functions behind the headers in `include/`, which say what each does and needs.
+#![cfg_attr(target_os = "none", no_std)]
+
+#[cfg(target_os = "none")]
+mod firmware;
+#[cfg_attr(target_os = "none", path = "platform/board.rs")]
+#[cfg_attr(not(target_os = "none"), path = "platform/host.rs")]
+mod platform;
+mod spinnaker;
+mod syn_prof;

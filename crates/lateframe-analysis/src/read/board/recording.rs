@@ -1,0 +1,109 @@
+//! What came from one core between two starts, however it left the board.
+
+use std::collections::BTreeMap;
+
+use lateframe_core::format::board::{ChunkHeader, Commit, FIRST_NAME, HAS_DEADLINE, Header, wide};
+use lateframe_core::format::{NameId, Record, Records};
+
+use crate::model::units::printable;
+
+/// This many events with no tick between them mean that a clock of a megahertz or more has stopped.
+const STILL_EVENTS: usize = 32;
+
+pub(super) struct Chunk {
+    /// Its commit gives the count of events.
+    pub(super) header: ChunkHeader,
+    pub(super) records: Vec<u8>,
+}
+
+impl Chunk {
+    pub(super) fn base(&self) -> u64 {
+        wide(self.header.base_low, self.header.base_high)
+    }
+
+    pub(super) fn events(&self) -> u32 {
+        Commit::events(self.header.commit)
+    }
+
+    /// Each with its time, up to the first that is malformed.
+    pub(super) fn timed(&self) -> impl Iterator<Item = (u64, Record<'_>)> {
+        Records::new(&self.records).flatten().scan(self.base(), |ticks, (delta, record)| {
+            *ticks = ticks.saturating_add(delta);
+            Some((*ticks, record))
+        })
+    }
+}
+
+pub(super) struct Name {
+    pub(super) text: String,
+    /// For a run, where 0 is none.
+    pub(super) deadline_us: Option<u32>,
+}
+
+#[derive(Default)]
+pub(in crate::read) struct Recording {
+    pub(super) header: Header,
+    /// As the buffer has them.
+    pub(super) name_bytes: Vec<u8>,
+    pub(super) statistics: Vec<u8>,
+    /// By sequence number.
+    pub(super) chunks: BTreeMap<u32, Chunk>,
+    /// What is wrong with it, as a sentence each.
+    pub(super) faults: Vec<String>,
+    /// It came as blocks, so chunks before the first may have been sent to no listener.
+    pub(super) is_streamed: bool,
+    pub(super) input_len: u64,
+}
+
+impl Recording {
+    pub(super) fn is_stuck(&self) -> bool {
+        self.header.flags & Header::STUCK != 0
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = (NameId, Name)> {
+        let mut rest = &self.name_bytes[..];
+        let names = std::iter::from_fn(move || {
+            let tag = *rest.split_off_first()?;
+            let text =
+                String::from_utf8_lossy(rest.split_off(..usize::from(tag & !HAS_DEADLINE))?).into();
+            let deadline = if tag & HAS_DEADLINE == 0 {
+                None
+            } else {
+                Some(rest.split_off(..4)?.try_into().ok()?)
+            };
+            Some(Name { text, deadline_us: deadline.map(u32::from_le_bytes) })
+        });
+        (FIRST_NAME..).map(NameId).zip(names)
+    }
+
+    pub(super) fn domain(&self) -> String {
+        let named = self.names().find(|(id, _)| id.0 == self.header.domain);
+        named.map_or_else(|| format!("core {}", self.header.core), |(_, name)| name.text)
+    }
+
+    pub(super) fn label(&self) -> String {
+        printable(&self.domain())
+    }
+
+    pub(super) fn ns(&self, ticks: u64) -> u64 {
+        let hertz = u128::from(self.header.hertz.max(1));
+        ((u128::from(ticks) * 1_000_000_000 + hertz / 2) / hertz).min(1 << 61) as u64
+    }
+
+    /// How many of a chunk's events, from the first, were stamped by a clock that was running.
+    pub(super) fn running_events(&self, chunk: &Chunk) -> usize {
+        let (mut count, mut last, mut still) = (0, chunk.base(), 0);
+        for (ticks, _) in chunk.timed() {
+            (count, still, last) = (count + 1, if ticks == last { still + 1 } else { 0 }, ticks);
+        }
+        let base_of = |step: i32| {
+            self.chunks.get(&chunk.header.sequence.wrapping_add_signed(step)).map(Chunk::base)
+        };
+        let is_fast = self.header.hertz >= 1_000_000;
+        // A slow clock may stand still for one whole chunk, but not for three.
+        let stays = base_of(if is_fast { 1 } else { 3 }) == Some(last)
+            && base_of(if is_fast { 2 } else { 1 }) == Some(last);
+        let stayed = still == count && base_of(if is_fast { -1 } else { -3 }) == Some(last);
+        if stays || stayed || is_fast && still >= STILL_EVENTS { count - still } else { count }
+    }
+}

@@ -1,0 +1,70 @@
+//! `lateframe capture`: saves what a board sends to a serial port.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serial2::SerialPort;
+
+use crate::arguments::Capture;
+use crate::output::{Output, say, summarise};
+
+/// How soon it notices that it should end.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// The bytes go to the file as they come, so nothing is lost however this ends.
+pub(crate) fn run(Capture { port: path, baud, output, duration }: &Capture) -> Result<()> {
+    let advice = |kind| match kind {
+        ErrorKind::PermissionDenied => "; join the group that owns it, usually dialout",
+        ErrorKind::NotFound => "",
+        _ => "; for what is no serial port, save its bytes to a file and report on that",
+    };
+    let mut port = SerialPort::open(path, *baud).map_err(|error| {
+        anyhow::anyhow!("cannot open {}: {error}{}", path.display(), advice(error.kind()))
+    })?;
+    port.set_read_timeout(PATIENCE)?;
+    drop(Output::open(Some(output), &[])?);
+
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&stop))?;
+    }
+    say(&format!(
+        "capturing {} at {baud} baud to {}; Ctrl-C ends it",
+        path.display(),
+        output.display()
+    ));
+    let (started, mut file, mut bytes) = (Instant::now(), None, [0; 4096]);
+    let failure = || format!("cannot write {}", output.display());
+    while !stop.load(Ordering::Relaxed) && duration.is_none_or(|limit| started.elapsed() < limit) {
+        let len = match port.read(&mut bytes) {
+            Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => {
+                continue;
+            }
+            Ok(0) | Err(_) => {
+                say("the port has closed");
+                break;
+            }
+            Ok(len) => len,
+        };
+        // An older file is replaced only once there is something to replace it with.
+        let file = match &mut file {
+            Some(file) => file,
+            None => file.insert(File::create(output).with_context(failure)?),
+        };
+        file.write_all(&bytes[..len]).with_context(failure)?;
+    }
+    ensure!(
+        file.is_some(),
+        "nothing came from {}, so {} was left as it was; the board must call drain or flush",
+        path.display(),
+        output.display()
+    );
+    summarise(output)
+        .with_context(|| format!("the bytes are saved; is the board's rate {baud} baud?"))?;
+    say(&format!("next: lateframe report {}", output.display()));
+    Ok(())
+}

@@ -1,0 +1,299 @@
+//! Keeps the slowest frames in full, and statistics for all.
+//!
+//! Each chunk holds one frame. Two more than are kept hold the frame being recorded and the one
+//! before it, which shows what an ordinary frame is like. A frame's end only relabels chunks.
+
+use super::state::{Recorder, in_order};
+use crate::format::Numeric;
+use crate::format::board::{BUCKETS, Commit, FrameTotals, Header, SpanTotals, bucket, wide};
+
+/// Open spans of all tasks together, and frames that have begun and not ended.
+const DEPTH: usize = 12;
+const IN_FLIGHT: usize = 4;
+const FINEST_BITS: u32 = 7;
+
+/// What a mode adds to the recorder.
+#[derive(Debug)]
+pub(super) struct Observer {
+    /// For this many names and chunks.
+    pub(super) statistics_len: fn(u32, u32) -> u32,
+    /// For this much room and this many chunks.
+    pub(super) chunk_len: fn(u32, u32) -> u32,
+    pub(super) start: fn(&mut Recorder, u32),
+    pub(super) record: fn(&mut Recorder, Numeric),
+    pub(super) interrupt: fn(&mut Recorder),
+}
+
+pub(super) static OBSERVER: Observer = Observer {
+    statistics_len: |names, chunks| {
+        size_of::<Fixed>() as u32
+            + (names + 1) * SpanTotals::LEN
+            + 4 * chunks
+            + size_of::<Progress>() as u32
+    },
+    chunk_len: |room, chunks| room.checked_div(chunks).unwrap_or(0).min(Commit::MAX_CHUNK_LEN) & !3,
+    start: |recorder, names| {
+        let Statistics { fixed, progress, .. } = Statistics::of(recorder);
+        (fixed.totals.names, fixed.totals.bits, progress.latest) = (names + 1, FINEST_BITS, 1);
+    },
+    record,
+    interrupt: |recorder| {
+        let progress = Statistics::of(recorder).progress;
+        (progress.depth, progress.beyond, progress.is_cut) = (0, 0, 1);
+    },
+};
+
+#[repr(C)]
+struct Fixed {
+    totals: FrameTotals,
+    counts: [u32; BUCKETS as usize],
+}
+
+/// Times are the low words of the recorder's.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct OpenSpan {
+    name: u16,
+    task: u16,
+    start: u32,
+    self_ticks: u32,
+}
+
+/// It comes last, and no reader looks at it.
+#[repr(C)]
+struct Progress {
+    open: [OpenSpan; DEPTH],
+    depth: u32,
+    /// Spans that are open past the end of `open`.
+    beyond: u32,
+    last: u32,
+    /// The id and the begin of each, at its id's place, and a bit for each place in use.
+    frames: [[u32; 2]; IN_FLIGHT],
+    in_flight: u32,
+    deadline_us: u32,
+    /// The chunks that hold the frame being recorded, and the one before it.
+    current: u32,
+    latest: u32,
+    /// The frame being recorded has outgrown its chunk.
+    is_cut: u32,
+}
+
+struct Statistics<'a> {
+    fixed: &'a mut Fixed,
+    spans: &'a mut [SpanTotals],
+    /// One more than the latency of the frame in each chunk, or 0 where it is not among the worst.
+    ranks: &'a mut [u32],
+    progress: &'a mut Progress,
+}
+
+impl Statistics<'_> {
+    fn of(recorder: &Recorder) -> Self {
+        let Header { statistics_at, chunks_at, chunks, .. } = recorder.header;
+        let progress_at = chunks_at - size_of::<Progress>() as u32;
+        // SAFETY: `statistics_len` made room for these, one after another and apart from the state.
+        // They were zeroed, the lock is held, and no caller has two at once.
+        unsafe {
+            let fixed = &mut *recorder.at(statistics_at).cast::<Fixed>();
+            let spans = recorder.at(statistics_at + size_of::<Fixed>() as u32).cast();
+            Self {
+                spans: core::slice::from_raw_parts_mut(spans, fixed.totals.names as usize),
+                ranks: core::slice::from_raw_parts_mut(
+                    recorder.at(progress_at - 4 * chunks).cast(),
+                    chunks as usize,
+                ),
+                progress: &mut *recorder.at(progress_at).cast(),
+                fixed,
+            }
+        }
+    }
+}
+
+fn add_wide(low: &mut u32, high: &mut u32, more: u32) {
+    let sum = wide(*low, *high).wrapping_add(more.into());
+    (*low, *high) = (sum as u32, (sum >> 32) as u32);
+}
+
+fn record(recorder: &mut Recorder, event: Numeric) {
+    let flags = recorder.header.flags;
+    recorder.header.flags = flags | Header::BUSY;
+    in_order();
+    let mut statistics = Statistics::of(recorder);
+    statistics.time_span(event, recorder.task as u16, recorder.now as u32);
+    let [run, id, detail, _] = event.fields;
+    let totals = &mut statistics.fixed.totals;
+    if event.is(Numeric::FRAME_BEGIN) && totals.run == 0 {
+        (totals.run, statistics.progress.deadline_us) = (run, detail);
+    }
+    let (is_followed, place) = (run == totals.run, id as usize % IN_FLIGHT);
+
+    // What happened between frames is of no frame's latency, so it makes way.
+    let is_first =
+        event.is(Numeric::FRAME_BEGIN) && is_followed && statistics.progress.in_flight == 0;
+    if is_first || recorder.chunk_end == 0 {
+        recorder.seal();
+        recorder.open(
+            recorder.header.chunks_at + statistics.progress.current * recorder.header.chunk_len,
+        );
+        statistics.progress.is_cut = 0;
+    }
+    if event.is(Numeric::FRAME_BEGIN) && is_followed {
+        statistics.progress.frames[place] = [id, recorder.now as u32];
+        statistics.progress.in_flight |= 1 << place;
+    }
+
+    // The last of a chunk is kept for the frame's end.
+    let is_end = event.is(Numeric::FRAME_END) && is_followed;
+    statistics.progress.is_cut |= u32::from(!is_end && !recorder.has_room(2 * Numeric::MAX_LEN));
+    if is_end || statistics.progress.is_cut == 0 {
+        recorder.append(event);
+    } else {
+        let (events, wraps) = recorder.events.overflowing_add(1);
+        (recorder.events, recorder.header.event_wraps) =
+            (events, recorder.header.event_wraps.wrapping_add(wraps.into()));
+    }
+    if event.is(Numeric::FRAME_END) {
+        let [begun, begin] = statistics.progress.frames[place];
+        let is_known =
+            is_followed && begun == id && statistics.progress.in_flight & 1 << place != 0;
+        statistics.progress.in_flight &= !(u32::from(is_known) << place);
+        let totals = &mut statistics.fixed.totals;
+        match (is_known, detail) {
+            (false, _) => totals.unmeasured = totals.unmeasured.saturating_add(1),
+            (true, 0) => {
+                statistics.finish_frame((recorder.now as u32).wrapping_sub(begin), recorder)
+            }
+            (true, _) => totals.dropped = totals.dropped.saturating_add(1),
+        }
+        if is_followed {
+            recorder.seal();
+        }
+    }
+    in_order();
+    recorder.header.flags = flags;
+}
+
+impl Statistics<'_> {
+    fn time_span(&mut self, event: Numeric, task: u16, now: u32) {
+        let progress = &mut *self.progress;
+        let (elapsed, depth) = (now.wrapping_sub(progress.last), progress.depth as usize);
+        progress.last = now;
+        let open = progress.open.get_mut(..depth).unwrap_or_default();
+        // A task that is switched out is still inside its span.
+        for at in 0..open.len() {
+            let mut later = open.iter().skip(at);
+            let is_innermost =
+                later.next().is_some_and(|span| later.all(|inner| inner.task != span.task));
+            open.get_mut(at)
+                .filter(|_| is_innermost)
+                .into_iter()
+                .for_each(|span| span.self_ticks = span.self_ticks.wrapping_add(elapsed));
+        }
+
+        if event.is(Numeric::BEGIN) || event.is(Numeric::STAGE) {
+            let name = event.fields[0];
+            if let Some(totals) = self.spans.get_mut(name.wrapping_sub(1) as usize) {
+                totals.is_stage |= u32::from(event.is(Numeric::STAGE));
+            }
+            match progress.open.get_mut(depth) {
+                Some(place) => {
+                    (*place, progress.depth) = (
+                        OpenSpan { name: name as u16, task, start: now, self_ticks: 0 },
+                        progress.depth + 1,
+                    )
+                }
+                None => progress.beyond = progress.beyond.wrapping_add(1),
+            }
+        } else if event.is(Numeric::END.kind) && progress.beyond > 0 {
+            progress.beyond -= 1;
+            self.fixed.totals.untimed = self.fixed.totals.untimed.saturating_add(1);
+        } else if event.is(Numeric::END.kind) {
+            let Some(at) = open.iter().rposition(|span| span.task == task) else { return };
+            let mut ended = None;
+            for span in open.iter_mut().skip(at).rev() {
+                ended = Some(core::mem::replace(span, ended.unwrap_or(*span)));
+            }
+            progress.depth -= 1;
+            let Some((span, totals)) = ended.and_then(|it| {
+                Some((it, self.spans.get_mut(usize::from(it.name).wrapping_sub(1))?))
+            }) else {
+                return;
+            };
+            let ticks = now.wrapping_sub(span.start);
+            (totals.min, totals.max) = (
+                if totals.count == 0 { ticks } else { totals.min.min(ticks) },
+                totals.max.max(ticks),
+            );
+            totals.count = totals.count.saturating_add(1);
+            add_wide(&mut totals.total_low, &mut totals.total_high, ticks);
+            add_wide(&mut totals.self_low, &mut totals.self_high, span.self_ticks);
+        }
+    }
+
+    fn finish_frame(&mut self, ticks: u32, recorder: &Recorder) {
+        self.count_in_histogram(ticks);
+        let (totals, progress) = (&mut self.fixed.totals, &mut *self.progress);
+        (totals.last_finish_low, totals.last_finish_high) =
+            (recorder.now as u32, (recorder.now >> 32) as u32);
+        if totals.count == 0 {
+            (totals.first_finish_low, totals.first_finish_high, totals.min) =
+                (totals.last_finish_low, totals.last_finish_high, ticks);
+        }
+        (totals.count, totals.min, totals.max) =
+            (totals.count.saturating_add(1), totals.min.min(ticks), totals.max.max(ticks));
+        add_wide(&mut totals.total_low, &mut totals.total_high, ticks);
+        let allowed = u64::from(progress.deadline_us) * u64::from(recorder.header.hertz);
+        totals.late = totals
+            .late
+            .saturating_add((allowed != 0 && u64::from(ticks) * 1_000_000 > allowed).into());
+
+        // The frame takes the place of the least of the worst, or else of the frame before it.
+        let (current, latest, rank) = (progress.current, progress.latest, ticks.saturating_add(1));
+        let others =
+            (0..).zip(self.ranks.iter().copied()).filter(|&(at, _)| at != current && at != latest);
+        match others.min_by_key(|&(_, rank)| rank).filter(|&(_, least)| least < rank) {
+            Some((least, _)) => {
+                self.ranks.iter_mut().zip(0..).for_each(|(own, at)| {
+                    *own = if at == current {
+                        rank
+                    } else if at == least {
+                        0
+                    } else {
+                        *own
+                    }
+                });
+                (progress.current, progress.latest) = (least, latest);
+            }
+            None => (progress.current, progress.latest) = (latest, current),
+        }
+    }
+
+    /// The buckets cover only the range seen so far, as finely as they can. When it widens past them,
+    /// neighbours are merged.
+    fn count_in_histogram(&mut self, ticks: u32) {
+        let Fixed { totals, counts } = &mut *self.fixed;
+        let (min, max) = if totals.count == 0 {
+            (ticks, ticks)
+        } else {
+            (totals.min.min(ticks), totals.max.max(ticks))
+        };
+        let mut bits = totals.bits;
+        while bucket(max, bits) - bucket(min, bits) >= BUCKETS {
+            bits -= 1;
+        }
+        let (first, merged) = (bucket(min, bits), totals.bits - bits);
+        if merged != 0 || first != totals.first_bucket {
+            let mut moved = [0u32; BUCKETS as usize];
+            for (old, &count) in (totals.first_bucket..).zip(counts.iter()) {
+                moved
+                    .get_mut((old >> merged).wrapping_sub(first) as usize)
+                    .into_iter()
+                    .for_each(|sum| *sum = sum.saturating_add(count));
+            }
+            (*counts, totals.bits, totals.first_bucket) = (moved, bits, first);
+        }
+        counts
+            .get_mut((bucket(ticks, bits) - first) as usize)
+            .into_iter()
+            .for_each(|count| *count = count.saturating_add(1));
+    }
+}

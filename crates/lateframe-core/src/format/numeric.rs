@@ -1,0 +1,120 @@
+//! The records whose fields are all small numbers, which are all that firmware writes.
+//!
+//! One short encoder serves them all, where [`Record::encode`](super::Record::encode) would put a
+//! copy for each kind into a microcontroller's flash.
+
+use super::record::{
+    EXTENDED, LONG_END_DELTAS, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, long_begin, long_end,
+    short_begin, short_end,
+};
+
+/// A record's kind and its fields, as `Record` declares them. Names are below `SHORT_NAMES`.
+#[derive(Clone, Copy, Debug)]
+pub struct Numeric {
+    pub kind: u8,
+    /// How many of the fields are written. Any others are for the recorder itself.
+    count: u8,
+    pub fields: [u32; 4],
+}
+
+impl Numeric {
+    pub const MAX_LEN: usize = 26;
+    pub const BEGIN: u8 = 16;
+    pub const STAGE: u8 = 18;
+    pub const FRAME_BEGIN: u8 = 23;
+    pub const FRAME_END: u8 = 24;
+    pub const END: Self = Self { kind: 17, count: 0, fields: [0; 4] };
+
+    #[inline(always)]
+    pub fn is(self, kind: u8) -> bool {
+        self.kind == kind
+    }
+
+    #[inline(always)]
+    pub fn begin(name: u32) -> Self {
+        Self { kind: Self::BEGIN, count: 1, fields: [name, 0, 0, 0] }
+    }
+
+    #[inline(always)]
+    pub fn stage(name: u32, run: u32, id: u32) -> Self {
+        Self { kind: Self::STAGE, count: 3, fields: [name, run, id, 0] }
+    }
+
+    #[inline(always)]
+    pub fn marker(name: u32) -> Self {
+        Self { kind: 21, ..Self::begin(name) }
+    }
+
+    #[inline(always)]
+    pub fn counter(name: u32, value: i32) -> Self {
+        const SIGNED: u32 = 1;
+        Self { kind: 22, count: 3, fields: [name, SIGNED, (value << 1 ^ value >> 31) as u32, 0] }
+    }
+
+    #[inline(always)]
+    pub fn frame_begin(run: u32, id: u32, deadline_us: u32) -> Self {
+        Self { kind: Self::FRAME_BEGIN, count: 2, fields: [run, id, deadline_us, 0] }
+    }
+
+    /// A frame with a `reason` is dropped.
+    #[inline(always)]
+    pub fn frame_end(run: u32, id: u32, reason: u32) -> Self {
+        Self {
+            kind: Self::FRAME_END,
+            count: if reason == 0 { 2 } else { 4 },
+            fields: [run, id, (reason != 0).into(), reason],
+        }
+    }
+
+    #[inline(always)]
+    pub fn wait(run: u32, id: u32, stage: u32) -> Self {
+        Self { kind: 25, count: 3, fields: [run, id, stage, 0] }
+    }
+
+    #[inline(always)]
+    pub fn switch(task: u32, is_interrupt: bool) -> Self {
+        Self { kind: 27, count: 1 + u8::from(is_interrupt), fields: [task, 1, 0, 0] }
+    }
+
+    #[inline(always)]
+    pub fn exchange(link: u32, number: u32, is_received: bool) -> Self {
+        Self { kind: 28, count: 3, fields: [link, number, is_received.into(), 0] }
+    }
+
+    /// Writes the shortest form, and returns its length.
+    #[inline(never)]
+    pub fn encode(self, delta: u64, out: &mut [u8; Self::MAX_LEN]) -> usize {
+        fn put<const N: usize>(out: &mut [u8; Numeric::MAX_LEN], bytes: [u8; N]) -> usize {
+            out.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+            N
+        }
+        let (name, short) = (self.fields[0], u32::try_from(delta));
+        match (self.kind, short) {
+            (Self::BEGIN, Ok(delta)) if delta < SHORT_BEGIN_DELTAS as u32 => {
+                return put(out, short_begin(name, delta));
+            }
+            (Self::BEGIN, Ok(delta)) => return put(out, long_begin(name, delta)),
+            (17, Ok(delta)) if delta < SHORT_END_DELTAS as u32 => {
+                return put(out, short_end(delta as u16));
+            }
+            (17, Ok(delta)) if delta < LONG_END_DELTAS as u32 => return put(out, long_end(delta)),
+            _ => {}
+        }
+        let (mut len, mut fields, mut number) =
+            (2, self.fields.iter().take(self.count.into()), delta);
+        while let Some(place) = out.get_mut(len) {
+            len += 1;
+            *place = number as u8 & 0x7f | if number < 0x80 { 0 } else { 0x80 };
+            number >>= 7;
+            if number == 0 {
+                let Some(&next) = fields.next() else { break };
+                number = next.into();
+            }
+        }
+        if let Some(padding) = out.get_mut(len).filter(|_| len % 2 == 1) {
+            (*padding, len) = (0, len + 1);
+        }
+        put(out, (EXTENDED | u16::from(self.kind) << 7 | (len / 2 - 1) as u16).to_le_bytes());
+        len
+    }
+}

@@ -1,0 +1,18 @@
+//! Profilers that report inside the process, and go into a recording too when one is on.
+//!
+//! ```
+//! use lateframe_profiler::inference::{Host, Profiler};
+//!
+//! let mut profiler: Profiler<_> = Profiler::new(Host::new());
+//! profiler.enable();
+//! profiler.mark_start();
+//! profiler.mark_preprocess_done();
+//! std::thread::sleep(std::time::Duration::from_millis(2));
+//! profiler.mark_npu_done();
+//! profiler.mark_end();
+//! assert!(profiler.last().unwrap().npu_us >= 2000);
+//! print!("{}", profiler.summary());
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod inference;
