@@ -33,9 +33,15 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     if figures.health.lost_events.is_some_and(|lost| lost > 0) {
         unfinished += "; the ends may be among the lost events";
     }
+    let partly = match figures.health.discarded_events {
+        0 => "left out, being only partly in the trace",
+        _ => {
+            "left out of the latency, which may be far too low: there was no room to follow so many at once"
+        }
+    };
     let mut warnings: Vec<_> = tally_warnings([
         (frames.unfinished, "frame", unfinished.as_str()),
-        (frames.unmeasured - odd.backward, "frame", "left out, being only partly in the trace"),
+        (frames.unmeasured.saturating_sub(odd.backward), "frame", partly),
         (
             odd.backward,
             "frame",

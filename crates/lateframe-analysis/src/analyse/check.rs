@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{CauseRow, Figures, Frames, Summary};
-use crate::model::budget::{Amount, Budget, Figure, Limit, Section};
-use crate::model::units::{printable, run_label, shortened};
+use crate::model::budget::{Amount, Budget, Figure, Limit, Section, Statistic};
+use crate::model::units::{count, printable, run_label, shortened};
 use crate::{Error, Trace};
 
 /// How a trace stands against a [`Budget`]. [`Check::write`] renders it.
@@ -80,14 +80,26 @@ fn line(limit: &Limit, name: String, measured: Amount) -> Line {
     Line { section: limit.section, name, key: limit.key, unit, measured, limit: limit.amount, met }
 }
 
+fn time(summary: &Summary, which: Statistic) -> Option<Amount> {
+    let ns = match which {
+        Statistic::Mean => summary.mean_ns,
+        Statistic::P50 => summary.p50_ns,
+        Statistic::P90 => summary.p90_ns,
+        Statistic::P95 => summary.p95_ns,
+        Statistic::P99 => summary.p99_ns,
+        Statistic::P999 => summary.p999_ns,
+        Statistic::Max => summary.max_ns,
+    };
+    ns.map(Amount::Ns)
+}
+
 /// For each thing of the limit's name: its label, and its figure.
 fn measure(limit: &Limit, figures: &Figures) -> Result<Vec<(String, Amount)>, String> {
-    let time = |summary: &Summary, column: usize| summary.columns()[column].map(Amount::Ns);
     let of_span = |count, own: &Summary, wait: &Summary| match limit.figure {
-        Figure::Time(column) => {
-            time(own, column).ok_or("only its mean and its greatest were kept".to_owned())
+        Figure::Time(which) => {
+            time(own, which).ok_or("only its mean and its greatest were kept".to_owned())
         }
-        Figure::Wait(column) => time(wait, column).ok_or("no frame waited for it".into()),
+        Figure::Wait(which) => time(wait, which).ok_or("no frame waited for it".into()),
         _ => Ok(Amount::Count(count)),
     };
     let found: Vec<_> = match limit.section {
@@ -150,6 +162,9 @@ fn no_such<'a>(limit: &Limit, names: impl Iterator<Item = &'a str>, figures: &Fi
     names.dedup();
     let nearest: Vec<_> = names.iter().take(5).map(|name| quoted(name)).collect();
     let advice = match nearest.len() {
+        0 if figures.frames.count == 0 && figures.frames.warmup.count > 0 => {
+            "every frame is warm-up".into()
+        }
         _ if limit.section == Section::Stages
             && figures.spans.iter().any(|it| it.name == limit.name) =>
         {
@@ -169,9 +184,14 @@ fn of_frames(figure: Figure, frames: &Frames, figures: &Figures) -> Result<Amoun
         _ if figures.runs.is_empty() => {
             Err(format!("the trace has no frames{}", super::caveats::frame_advice(figures)))
         }
-        Figure::Time(column) => frames.latency.columns()[column]
-            .map(Amount::Ns)
-            .ok_or("no frame finished after warm-up".into()),
+        Figure::Unfinished => Ok(Amount::Count(frames.unfinished)),
+        _ if frames.unmeasured > 0 && figures.health.discarded_events > 0 => Err(format!(
+            "the recording had no room to follow {}",
+            count(frames.unmeasured, "frame")
+        )),
+        Figure::Time(which) => {
+            time(&frames.latency, which).ok_or("no frame finished after warm-up".into())
+        }
         _ if ended == 0 => Err("no frame ended after warm-up".into()),
         Figure::DropRate => Ok(share(frames.dropped)),
         _ => {

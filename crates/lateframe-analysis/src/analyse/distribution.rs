@@ -19,6 +19,8 @@ pub(crate) struct Summary {
     pub(crate) max_ns: Option<u64>,
     #[serde(skip)]
     pub(crate) quartiles_ns: Option<[u64; 2]>,
+    #[serde(skip)]
+    pub(crate) p95_ns: Option<u64>,
 }
 
 impl Summary {
@@ -41,6 +43,7 @@ impl Summary {
             mean_ns: Some(((total + u128::from(count / 2)) / u128::from(count)) as u64),
             p50_ns: per_mille(500),
             p90_ns: per_mille(900),
+            p95_ns: per_mille(950),
             p99_ns: per_mille(990),
             p999_ns: per_mille(999),
             max_ns: Some(at_rank(last)),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::distribution::{Durations, Summary};
 use super::extent::covered_apart_ns;
 use super::frames::{Frame, Outcome};
-use crate::model::{Count, NameId, RunId, StandIn, Statistic, Subject, Tables, Time};
+use crate::model::{Count, NameId, RunId, StandIn, Statistic, Subject, Tables, Time, Warmup};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -219,6 +219,14 @@ fn throughput_hz<'a>(
         .map(|ns| finishes * 1e9 / ns as f64)
 }
 
+/// Whether the run's stand-ins were made before its warm-up was marked, so that all of them are of it.
+pub(super) fn was_all_warmup(run: RunId, stand_ins: &[StandIn], tables: &Tables) -> bool {
+    let Warmup::Until(mark) = tables[run].warmup else { return false };
+    stand_ins
+        .iter()
+        .any(|it| it.0 == Subject::Frames(run, Count::Finishes) && Time(it.1.min as i64) < mark)
+}
+
 impl Latencies {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
         self.all.add(frame, tables);
@@ -232,8 +240,21 @@ impl Latencies {
             odd.first_unfinished.or((self.all.unfinished > 0).then_some(frame.id.id));
     }
 
-    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn, tables: &Tables) {
+    /// `all` are the stand-ins of the same source.
+    pub(super) fn absorb(
+        &mut self,
+        (subject, statistic): &StandIn,
+        all: &[StandIn],
+        tables: &Tables,
+    ) {
         let Subject::Frames(run, of) = *subject else { return };
+        let of = match of {
+            _ if !was_all_warmup(run, all, tables) => of,
+            Count::Finished { .. } => Count::Warmup,
+            Count::Dropped(_) => Count::WarmupDropped,
+            Count::Finishes | Count::Overhang => return,
+            _ => of,
+        };
         let deadline_ns = tables[run].deadline_ns;
         self.all.absorb(of, statistic, deadline_ns);
         self.runs.entry(run).or_default().absorb(of, statistic, deadline_ns);
@@ -249,7 +270,15 @@ impl Latencies {
         })
     }
 
-    pub(super) fn finish(self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
+    pub(super) fn finish(mut self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
+        // A frame that was discarded in flight was unfinished then, and is unmeasured once it ends.
+        for (_, tally) in
+            self.runs.iter_mut().filter(|(run, _)| tables[tables[**run].source].kept.is_some())
+        {
+            let ended = tally.unfinished.min(tally.unmeasured);
+            (tally.unfinished, self.all.unfinished) =
+                (tally.unfinished - ended, self.all.unfinished - ended);
+        }
         let mut deadlines = self.runs.keys().map(|&run| tables[run].deadline_ns);
         let shared_deadline =
             deadlines.next().flatten().filter(|&first| deadlines.all(|it| it == Some(first)));

@@ -1,7 +1,7 @@
 //! The one pass over a trace that gives its figures.
 
 use super::instants::Instants;
-use super::latency::Latencies;
+use super::latency::{Latencies, was_all_warmup};
 use super::spans::{self, Spans};
 use super::stages::Stages;
 use super::tags::Steps;
@@ -9,7 +9,8 @@ use super::utilisation::Utilisation;
 use super::worst::Worst;
 use super::{Extents, Figures, FrameLog, Outlines, caveats};
 use crate::model::{
-    Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Tables, Time,
+    Count, Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Subject,
+    Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -104,12 +105,19 @@ impl Trace {
         });
         for source in tables.source_ids() {
             found.utilisation.enter(source, tables);
-            for stand_in in &tables[source].stand_ins {
+            let all = &tables[source].stand_ins;
+            let mut finished = all.iter().filter_map(|it| match it.0 {
+                Subject::Frames(run, Count::Finishes) => Some(run),
+                _ => None,
+            });
+            let is_warmup = finished.clone().count() > 0
+                && finished.all(|run| was_all_warmup(run, all, tables));
+            for stand_in in all {
                 found.spans.absorb(stand_in);
                 found.utilisation.absorb(stand_in, tables);
                 found.instants.absorb(stand_in, tables);
-                latencies.absorb(stand_in, tables);
-                stages.absorb(stand_in);
+                latencies.absorb(stand_in, all, tables);
+                (!is_warmup).then(|| stages.absorb(stand_in));
             }
         }
         if let Some(all) = statistics {

@@ -39,11 +39,11 @@ pub(crate) enum Section {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Figure {
-    /// Each has a place among a summary's columns.
-    Time(usize),
-    Wait(usize),
+    Time(Statistic),
+    Wait(Statistic),
     MissRate,
     DropRate,
+    Unfinished,
     /// The only limit that is a least.
     Count,
     LostEvents,
@@ -56,4 +56,15 @@ pub(crate) enum Amount {
     Ns(u64),
     Share(f64),
     Count(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Statistic {
+    Mean,
+    P50,
+    P90,
+    P95,
+    P99,
+    P999,
+    Max,
 }

@@ -10,30 +10,36 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::Options;
 use crate::Error;
-use crate::model::budget::{Amount, Budget, Figure, Limit, Section};
+use crate::model::budget::{Amount, Budget, Figure, Limit, Section, Statistic};
 use crate::model::units::{parse_duration, printable, shortened};
 
 const MAX_BYTES: u64 = 1 << 20;
 
 type Keys = &'static [(&'static str, Figure)];
 const TIMES: Keys = &[
-    ("mean", Figure::Time(1)),
-    ("p50", Figure::Time(2)),
-    ("p90", Figure::Time(3)),
-    ("p99", Figure::Time(4)),
-    ("p999", Figure::Time(5)),
-    ("max", Figure::Time(6)),
+    ("mean", Figure::Time(Statistic::Mean)),
+    ("p50", Figure::Time(Statistic::P50)),
+    ("p90", Figure::Time(Statistic::P90)),
+    ("p95", Figure::Time(Statistic::P95)),
+    ("p99", Figure::Time(Statistic::P99)),
+    ("p999", Figure::Time(Statistic::P999)),
+    ("max", Figure::Time(Statistic::Max)),
     ("min_count", Figure::Count),
 ];
 const WAITS: Keys = &[
-    ("wait_mean", Figure::Wait(1)),
-    ("wait_p50", Figure::Wait(2)),
-    ("wait_p90", Figure::Wait(3)),
-    ("wait_p99", Figure::Wait(4)),
-    ("wait_p999", Figure::Wait(5)),
-    ("wait_max", Figure::Wait(6)),
+    ("wait_mean", Figure::Wait(Statistic::Mean)),
+    ("wait_p50", Figure::Wait(Statistic::P50)),
+    ("wait_p90", Figure::Wait(Statistic::P90)),
+    ("wait_p95", Figure::Wait(Statistic::P95)),
+    ("wait_p99", Figure::Wait(Statistic::P99)),
+    ("wait_p999", Figure::Wait(Statistic::P999)),
+    ("wait_max", Figure::Wait(Statistic::Max)),
 ];
-const RATES: Keys = &[("miss_rate", Figure::MissRate), ("drop_rate", Figure::DropRate)];
+const RATES: Keys = &[
+    ("miss_rate", Figure::MissRate),
+    ("drop_rate", Figure::DropRate),
+    ("unfinished", Figure::Unfinished),
+];
 const HEALTH: Keys =
     &[("lost_events", Figure::LostEvents), ("unfinished_spans", Figure::UnfinishedSpans)];
 
@@ -169,7 +175,7 @@ impl Budget {
                 .ok_or_else(|| {
                     let known: Vec<_> = keys().map(|it| it.0).collect();
                     let dots = if value.get_ref().is_table() {
-                        "; put a name with dots in quotes"
+                        "; put a name or a limit with dots in quotes"
                     } else {
                         ""
                     };
@@ -190,7 +196,7 @@ impl Budget {
 
 /// So that `P99.9` is `p999`, and `Miss-Rate` is `miss_rate`.
 fn plain(key: &Spanned<DeString>) -> String {
-    key.get_ref().trim().to_lowercase().replace(['-', ' '], "_").replace('.', "")
+    key.get_ref().trim().to_lowercase().replace(['-', ' '], "_").replace("99.9", "999")
 }
 
 fn duration(value: &Spanned<DeValue>) -> Result<Duration, &'static str> {

@@ -1,5 +1,6 @@
 //! Renders a comparison: what changed, with its interval, and then what did not.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::table::{Table, line, paragraph};
@@ -62,12 +63,27 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
             || it.figure == "p50_ns"
     });
     table("<Stages", stages.clone(), stages.count(), out)?;
-    let spans = diff
+    // A span's p90 is worth a row only where its p50 did not move.
+    let is_shown = |it: &Change| {
+        let [before, after, ..] = it.values();
+        let may_differ =
+            before.zip(after).is_none_or(|(before, after)| (after - before).abs() > before / 10.0);
+        it.verdict.is_change()
+            || it.verdict == Trend::Unknown && it.figure == "p50_ns" && may_differ
+    };
+    let medians: HashSet<_> = diff
         .spans
         .iter()
-        .filter(|it| it.verdict.is_change() || it.before.is_some() != it.after.is_some());
+        .filter(|it| it.figure == "p50_ns" && is_shown(it))
+        .map(|it| (&it.name, &it.domain))
+        .collect();
+    let spans = diff.spans.iter().filter(|it| {
+        is_shown(it) && (it.figure == "p50_ns" || !medians.contains(&(&it.name, &it.domain)))
+    });
     table("<Layers and other spans", spans.clone(), spans.clone().count(), out)?;
-    let rest = (diff.spans.len() - spans.count()) as u64;
+    let rest =
+        diff.spans.iter().filter(|it| it.figure == "p50_ns").count().saturating_sub(spans.count())
+            as u64;
     if rest > 0 {
         writeln!(out)?;
         line(

@@ -63,7 +63,7 @@ fn what_cannot_be_judged_is_never_a_pass() {
         ),
         ("[stages.'layer.1']\np99 = '1s'", "put it under [spans]"),
         ("[stages.work]", "at least one limit"),
-        ("[spans.layer.1]\nmax = '1s'", "put a name with dots in quotes"),
+        ("[spans.layer.1]\nmax = '1s'", "with dots in quotes"),
         ("[runs.other]\nmax = '1s'", "no run named \"other\""),
         ("[frames]\n\np99 = 30", "line 3 (p99 = 30): a duration needs its unit"),
         ("[frames]\np99 = '30'", "give a number and its unit"),

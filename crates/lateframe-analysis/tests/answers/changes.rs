@@ -47,7 +47,11 @@ fn a_stage_that_is_a_tenth_slower_is_found_among_faults_with_its_layers() {
             && stages.iter().all(|row| row.starts_with("infer")),
         "{text}"
     );
-    assert_eq!(changed(&found, "spans").len(), 4, "{text}");
+    assert_eq!(
+        changed(&found, "spans").iter().filter(|row| row.contains("p50")).count(),
+        4,
+        "{text}"
+    );
     let row =
         found["stages"].as_array().unwrap().iter().find(|row| row["name"] == "infer").unwrap();
     assert!(

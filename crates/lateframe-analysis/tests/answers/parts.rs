@@ -243,3 +243,39 @@ fn a_trace_with_no_frames_is_refused_with_a_span_to_try() {
         "{message}"
     );
 }
+
+#[test]
+fn the_longest_stage_is_named_although_each_of_its_layers_is_short() {
+    let events = frames(|_| {
+        vec![
+            ("pre", 0, 0.0, 3000.0),
+            ("net", 1, 3000.0, 4001.0),
+            ("a", 1, 3000.0, 2000.0),
+            ("b", 1, 5000.0, 2000.0),
+        ]
+    });
+    assert!(
+        explain(&events, &deadline(5000), &Selection::all())
+            .1
+            .contains("longest part is net, at 4.00 ms")
+    );
+}
+
+#[test]
+fn a_burst_is_blamed_on_the_slowest_stage() {
+    let events = (0..60).flat_map(|id| {
+        let (begin, place, tag) = ((id / 3) as f64 * 60_000.0, (id % 3) as f64, ("cam", id));
+        let pre = span("pre", 0, begin + place * 4000.0, 4000.0, Some(tag));
+        [
+            capture(begin, tag),
+            pre,
+            span("infer", 1, begin + 4000.0 + place * 14_000.0, 14_000.0, Some(tag)),
+        ]
+    });
+    let (found, text) = explain(&events.collect::<Vec<_>>(), &deadline(40_000), &Selection::all());
+    assert_eq!(
+        [&found["causes"][0]["name"], &found["causes"][0]["late"]],
+        [&json!("infer"), &json!(20)],
+        "{text}"
+    );
+}

@@ -93,6 +93,14 @@ fn a_backlog_that_never_drains_is_overload_and_keeps_few_parts() {
 }
 
 #[test]
+fn a_stall_on_a_track_with_little_to_spare_is_blamed_until_it_has_drained() {
+    let stages = [stage("infer", 0, 14_000.0, &[])];
+    let pipeline =
+        Pipeline { period: 14_250.0, frames: 70, fault: 300_000.0, ..Pipeline::of(&stages) };
+    assert_finds_faults(&pipeline, &deadline(33_000));
+}
+
+#[test]
 fn an_old_fault_is_not_blamed_for_overload() {
     let pipeline = Pipeline { period: 13_900.0, ..Pipeline::linear() };
     let (found, text) = explain(&pipeline.play(1).0, &deadline(33_000), &Selection::all());

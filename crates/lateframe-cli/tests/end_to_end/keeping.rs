@@ -19,6 +19,9 @@ tests![
     the_frames_that_held_a_late_one_up_are_kept_with_it,
     a_snapshot_and_a_killed_recording_have_every_event,
     threads_and_processes_that_come_and_go_do_not_fill_it,
+    runs_that_come_and_go_do_not_fill_it,
+    warm_up_that_is_marked_after_a_sifting_still_counts,
+    a_backlog_too_long_to_follow_is_counted_once_and_passes_no_budget,
     what_needs_every_frame_is_refused_or_flagged,
 ];
 
@@ -208,8 +211,11 @@ fn a_snapshot_and_a_killed_recording_have_every_event(sandbox: &Sandbox) {
     kill(child.id(), libc::SIGKILL);
     child.wait().unwrap();
     assert_has_the_pipeline(&sandbox.report("trace.lft"));
-    run(&mut sandbox.lateframe("recover trace.lft")).expect(0);
     fs::write(sandbox.path("go"), "").unwrap();
+    await_that(|| {
+        sandbox.report("trace.lft").0["health"]["warnings"].to_string().contains("was killed")
+    });
+    run(&mut sandbox.lateframe("recover trace.lft")).expect(0);
     let recovered = sandbox.report("trace.lft");
     assert_has_the_pipeline(&recovered);
     assert!(recovered.at("/health/trace_bytes") <= SIZE);
@@ -227,6 +233,81 @@ fn threads_and_processes_that_come_and_go_do_not_fill_it(sandbox: &Sandbox) {
     report.assert_whole();
     assert_eq!((report.count("task"), report.at("/domains/0/spans")), (72_000, 72_000));
     assert!(report.at("/health/trace_bytes") < 30_000);
+}
+
+/// Lets the drain find the file full, and sift it.
+fn await_sifting() {
+    let inode = || std::os::unix::fs::MetadataExt::ino(&fs::metadata("trace.lft").unwrap());
+    let before = inode();
+    await_that(|| {
+        spans("filler", 1000);
+        inode() != before
+    });
+}
+
+fn runs_that_come_and_go_do_not_fill_it(sandbox: &Sandbox) {
+    let application = || {
+        for number in 0..3000 {
+            let run = Run::new(format!("caller {number}")).with_deadline(Duration::from_secs(10));
+            (0..10).for_each(|_| run.begin_frame().finish());
+            run.begin_frame_at(now_ns().saturating_sub(if number == 5 {
+                20_000_000_000
+            } else {
+                0
+            }))
+            .finish();
+        }
+    };
+    let report = sandbox.record(&format!("--keep-late {SIZE}"), application);
+    report.assert_whole();
+    assert_eq!((report.at("/frames/count"), report.at("/frames/late")), (33_000, 1));
+    assert_eq!(report.0["worst_frames"][0]["run"], "caller 5");
+}
+
+fn warm_up_that_is_marked_after_a_sifting_still_counts(sandbox: &Sandbox) {
+    let application = || {
+        let camera = Run::new("camera");
+        let frames = |count| {
+            (0..count)
+                .map(|_| camera.begin_frame())
+                .for_each(|frame| drop((stage!("work", frame), frame.finish())))
+        };
+        frames(5000);
+        await_sifting();
+        camera.end_warmup();
+        frames(3000);
+    };
+    let report = sandbox.record(&format!("--keep-late {SIZE}"), application);
+    assert_eq!(
+        [
+            report.at("/frames/warmup/count"),
+            report.at("/frames/count"),
+            report.at("/stages/0/count")
+        ],
+        [5000, 3000, 3000]
+    );
+}
+
+fn a_backlog_too_long_to_follow_is_counted_once_and_passes_no_budget(sandbox: &Sandbox) {
+    let application = || {
+        let camera = Run::new("camera");
+        let frames: Vec<_> = (0..20_000).map(|_| camera.begin_frame()).collect();
+        await_sifting();
+        frames.into_iter().for_each(Frame::finish);
+    };
+    let report = sandbox.record(&format!("--keep-late {SIZE}"), application);
+    assert_eq!(
+        (
+            report.at("/frames/count") + report.at("/frames/unmeasured"),
+            report.at("/frames/unfinished")
+        ),
+        (20_000, 0)
+    );
+    report.assert_warns("no room to follow");
+    fs::write(sandbox.path("budget.toml"), "[frames]\np50 = '1h'").unwrap();
+    run(&mut sandbox.lateframe("check trace.lft --budget budget.toml"))
+        .expect(2)
+        .says("no room to follow");
 }
 
 fn what_needs_every_frame_is_refused_or_flagged(sandbox: &Sandbox) {

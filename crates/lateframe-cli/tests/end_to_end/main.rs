@@ -13,6 +13,7 @@ mod limits;
 mod output;
 mod planted;
 mod processes;
+mod serial;
 mod several;
 mod snapshots;
 mod spans;
@@ -37,6 +38,7 @@ fn main() -> std::process::ExitCode {
         slow(judges::tests()),
         slow(planted::tests()),
         processes::tests(),
+        serial::tests(),
         several::tests(),
         snapshots::tests(),
         spans::tests(),

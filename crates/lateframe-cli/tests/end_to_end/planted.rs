@@ -76,9 +76,9 @@ fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
     run(sandbox.lateframe("explain").arg(trace)).expect(0).prints("no layer is to blame");
 }
 
-/// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and frames
-/// that are late at other times are so through the machine's own noise, as are those whose core a
-/// hypervisor took for longer than the fault lasted.
+/// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and holds up
+/// the next few. Other frames are late through the machine's own noise, as are those that lost their
+/// core to another program for longer than the fault lasted. It prints the figure for all too.
 fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     let record = |arguments: String| {
         run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
@@ -99,8 +99,10 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
         let is_right =
             |frame: &&Value| expected.iter().all(|(key, value)| frame["cause"][key] == *value);
         let is_struck = |frame: &&Value| {
-            (fault.is_empty() || frame["id"].as_u64().unwrap() % 12 == 8)
-                && frame["cause"]["state"] != "interrupted"
+            let is_noise =
+                matches!(frame["cause"]["state"].as_str(), Some("interrupted" | "preempted"));
+            (fault.is_empty() || frame["id"].as_u64().unwrap() % 12 >= 8)
+                && (!is_noise || is_right(frame))
         };
         let late = found.list("/late_frames");
         let (struck, right) = (

@@ -122,7 +122,13 @@ impl Recording {
             // What a killed recording left goes into its trace, which may yet be kept. If that was
             // moved, its pools are still of use.
             let killed = Self::open(Folder::existing(folder.path(), os::user_id())?);
-            if killed.and_then(|killed| killed.close_locked(IfUnwritable::Keep)).is_err() {
+            if killed
+                .and_then(|killed| {
+                    let sifter = settings.sifter.filter(|_| killed.control.is_sifted());
+                    Self { sifter, ..killed }.close_locked(IfUnwritable::Keep)
+                })
+                .is_err()
+            {
                 folder.set_aside()?;
             }
         };
@@ -219,7 +225,9 @@ impl Recording {
         let Some(_lock) = unless_gone(self.folder.lock())? else { return Ok(None) };
         // Only a fork in the middle of this line could leave the mutex held.
         drop(self.presence.try_lock().map(|mut presence| presence.take()));
-        if self.is_closed() || self.folder.is_in_use() {
+        // With no sifter, closing would give up all that does not fit. `recover` has one.
+        let needs_sifter = self.control.is_sifted() && self.sifter.is_none();
+        if self.is_closed() || self.folder.is_in_use() || needs_sifter {
             return Ok(None);
         }
         self.close_locked(IfUnwritable::Count).map(Some)

@@ -119,9 +119,10 @@ pub(super) fn span_readings(survey: &Survey, series: &AllSeries, tables: &Tables
     };
     let (mut stages, mut spans) = (Readings::new(), Readings::new());
     for row in &survey.figures.stages {
-        let (key, Summary { p50_ns, p99_ns, .. }) = ((&*row.name, &*row.domain), row.time);
+        let (key, Summary { p50_ns, p90_ns, p99_ns, .. }) = ((&*row.name, &*row.domain), row.time);
         let [times, waits] = [0, 1].map(|at| values(stage_series.get(&key).map(|both| &both[at])));
         add(&mut stages, key, "p50_ns", percentile(&times, p50_ns, 0.5, row.count));
+        add(&mut stages, key, "p90_ns", percentile(&times, p90_ns, 0.9, row.count));
         add(&mut stages, key, "p99_ns", percentile(&times, p99_ns, 0.99, row.count));
         add(
             &mut stages,
@@ -133,17 +134,9 @@ pub(super) fn span_readings(survey: &Survey, series: &AllSeries, tables: &Tables
     for row in &survey.figures.spans {
         let key = (&*row.name, &*row.domain);
         if !stages.contains_key(&(row.name.clone(), Some(row.domain.clone()), "p50_ns")) {
-            add(
-                &mut spans,
-                key,
-                "p50_ns",
-                percentile(
-                    &values(span_series.get(&key).copied()),
-                    row.time.p50_ns,
-                    0.5,
-                    row.count,
-                ),
-            );
+            let times = values(span_series.get(&key).copied());
+            add(&mut spans, key, "p50_ns", percentile(&times, row.time.p50_ns, 0.5, row.count));
+            add(&mut spans, key, "p90_ns", percentile(&times, row.time.p90_ns, 0.9, row.count));
         }
     }
     [stages, spans]

@@ -17,6 +17,7 @@ use crate::analyse::FrameNo;
 const FADE: f32 = 0.25;
 /// For a frame ahead, an excess below a tenth of the typical time is ordinary noise.
 const NOISE: u64 = 10;
+const MOST_BESIDE: usize = 32;
 
 #[derive(Clone, Copy)]
 enum Memo {
@@ -49,17 +50,49 @@ impl<'a> Blame<'a> {
         Self { scene, order, typical, loads, origins, memos, ledgers: Vec::new(), scratch }
     }
 
-    /// The largest cause of the excess in `parts`, and its share.
-    pub(super) fn cause(&mut self, frame: FrameNo, parts: &[Part]) -> Option<(Origin, f32)> {
-        parts.iter().filter_map(waited_behind).for_each(|job| self.settle(job));
+    /// The largest cause of the excess in `parts`, and its share. The frame is `over_ns` late.
+    pub(super) fn cause(
+        &mut self,
+        frame: FrameNo,
+        parts: &[Part],
+        over_ns: u64,
+    ) -> Option<(Origin, f32)> {
+        self.needs(frame, parts).collect::<Vec<_>>().into_iter().for_each(|job| self.settle(job));
         let ledger = self.account(frame, parts, true);
-        ledger.largest().map(|(origin, ns)| (*self.origins.get(origin), ns))
+        let most = ledger.largest(&self.origins, |_| true)?;
+        // Frames that come in bursts always queue. That is not why one is late, if it would have been
+        // on time but for some delay.
+        let is_burst = most.0.class.kind == Kind::Overload
+            && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
+        let delay =
+            ledger.largest(&self.origins, |it| it.class.kind != Kind::Overload && is_notable(it));
+        delay.filter(|&(_, ns)| is_burst && over_ns > 0 && ns >= over_ns as f32).or(Some(most))
     }
 
     /// The largest cause of `job` ending late, and its share.
     pub(super) fn cause_of_job(&mut self, job: JobId) -> Option<(Origin, f32)> {
         self.settle(job);
-        self.ledger(job).largest().map(|(origin, ns)| (*self.origins.get(origin), ns))
+        self.ledger(job).largest(&self.origins, |_| true)
+    }
+
+    /// The jobs whose ledgers go into that for `parts`.
+    fn needs(&self, frame: FrameNo, parts: &[Part]) -> impl Iterator<Item = JobId> {
+        let ahead = parts.iter().filter_map(waited_behind);
+        ahead.flat_map(move |job| self.beside(frame, job).chain([job]))
+    }
+
+    /// Where several tracks serve the stage of `job`: its jobs on the others, for the frames just
+    /// before `frame`. A worker that is held up leaves the others more to do.
+    fn beside(&self, frame: FrameNo, job: JobId) -> impl Iterator<Item = JobId> {
+        let (scene, own) = (self.scene, &self.scene[job]);
+        let reach = Some(self.loads.workers(own.stage))
+            .filter(|&workers| workers > 1)
+            .map_or(0, |workers| (4 * workers).min(MOST_BESIDE));
+        let earlier = (0..frame.0).rev().take(reach).map(FrameNo);
+        let jobs = earlier
+            .filter(move |&it| scene.frames[it].id.run == scene.frames[frame].id.run)
+            .flat_map(|it| scene.jobs_of.of(it).iter().take(MOST_BESIDE));
+        jobs.copied().filter(move |&it| scene[it].name == own.name && scene[it].track != own.track)
     }
 
     fn ledger(&self, job: JobId) -> Ledger {
@@ -86,7 +119,7 @@ impl<'a> Blame<'a> {
             let parts =
                 scratch.parts(self.scene, &self.typical[self.scene.frames[frame].id.run.index()]);
             let depth = stack.len();
-            let ahead = parts.iter().filter_map(waited_behind);
+            let ahead = self.needs(frame, parts);
             stack.extend(ahead.filter(|job| matches!(self.memos[job.index()], Memo::Unknown)));
             if stack.len() == depth {
                 let ledger = self.account(frame, parts, false);
@@ -101,9 +134,6 @@ impl<'a> Blame<'a> {
     fn account(&mut self, frame: FrameNo, parts: &[Part], is_subject: bool) -> Ledger {
         let (mut ledger, scene) = (Ledger::default(), self.scene);
         let knows_waits = is_subject || scene.is_whole(frame);
-        let is_notable = |origin: &Origin| {
-            is_subject || origin.ns - origin.typical_ns > origin.typical_ns / NOISE
-        };
         let mut last_stage = None;
         for (at, part) in parts.iter().enumerate() {
             let origin = match part.kind {
@@ -117,7 +147,9 @@ impl<'a> Blame<'a> {
                 Kind::Gap => Some(stall(scene, frame, part)),
                 _ => Some(origin(frame, part)),
             };
-            if let Some(origin) = origin.filter(|it| it.ns > it.typical_ns && is_notable(it)) {
+            if let Some(origin) =
+                origin.filter(|it| is_notable(it) || is_subject && it.ns > it.typical_ns)
+            {
                 ledger.charge(origin, (origin.ns - origin.typical_ns) as f32, &mut self.origins);
             }
         }
@@ -125,22 +157,36 @@ impl<'a> Blame<'a> {
     }
 
     /// A wait goes to what made the frame ahead late, as far as that was late. The rest goes to what
-    /// had moved this frame out of its usual turn, and what is then left to the track being too slow.
+    /// had moved this frame out of its usual turn, then to what held up another worker, and what is
+    /// left to the track being too slow.
     fn inherit(&mut self, ledger: &mut Ledger, frame: FrameNo, part: &Part) {
         let Some(ahead) = part.ahead.filter(|_| part.excess_ns() > 0) else { return };
-        let (theirs, own, excess_ns) = (self.ledger(ahead.job), *ledger, part.excess_ns() as f32);
-        let lasting = if self.loads.at(ahead.job).has_no_slack() { 1.0 - FADE } else { 1.0 };
-        let passed_on = excess_ns.min(theirs.total_ns());
-        let displaced = (excess_ns - passed_on).min(own.total_ns());
-        ledger.inherit(&theirs, passed_on * lasting, &self.origins);
-        ledger.inherit(&own, displaced * lasting, &self.origins);
-        let origin = match ahead.how {
+        let rest = match ahead.how {
             Behind::Batch => {
-                origin(frame, &Part { kind: Kind::Gap, ahead: None, passed_ns: 0, ..*part })
+                let gap =
+                    origin(frame, &Part { kind: Kind::Gap, ahead: None, passed_ns: 0, ..*part });
+                Origin {
+                    class: Class { is_batch: true, ..gap.class },
+                    extent: Extent::Batch,
+                    ..gap
+                }
             }
             _ => self.overload(ahead.job),
         };
-        ledger.charge(origin, excess_ns - (passed_on + displaced) * lasting, &mut self.origins);
+        // Frames that queued for a quicker stage would have queued for this one anyway.
+        let is_quicker =
+            |it: &Origin| it.class.kind == Kind::Overload && it.typical_ns < rest.typical_ns;
+        let lasting = if self.loads.at(ahead.job).has_no_slack() { 1.0 - FADE } else { 1.0 };
+        let beside = self.beside(frame, ahead.job).map(|job| self.ledger(job));
+        let beside = beside.max_by(|a, b| a.total_ns().total_cmp(&b.total_ns()));
+        let (mut left_ns, mut rest_ns) = (part.excess_ns() as f32, 0.0);
+        for source in [self.ledger(ahead.job), *ledger].into_iter().chain(beside) {
+            let ns = left_ns.min(source.total_ns());
+            rest_ns += ledger.inherit(&source, ns * lasting, &self.origins, is_quicker)
+                + ns * (1.0 - lasting);
+            left_ns -= ns;
+        }
+        ledger.charge(rest, left_ns + rest_ns, &mut self.origins);
     }
 
     pub(super) fn overload(&self, id: JobId) -> Origin {
@@ -148,7 +194,7 @@ impl<'a> Blame<'a> {
         let stage = self.loads.heaviest_stage(job.track).or(Some(job.stage));
         let typical = &self.typical[self.scene.frames[job.frame].id.run.index()];
         Origin {
-            class: Class { kind: Kind::Overload, name: stage, stage, state: None },
+            class: Class { kind: Kind::Overload, name: stage, stage, state: None, is_batch: false },
             frame: job.frame,
             job: Some(id),
             ns: job.duration_ns(),
@@ -158,11 +204,31 @@ impl<'a> Blame<'a> {
     }
 }
 
+fn is_notable(origin: &Origin) -> bool {
+    origin.ns.saturating_sub(origin.typical_ns) > origin.typical_ns / NOISE
+}
+
+/// The stage that took the longest, or the longest wait, where nothing was slower than usual.
+pub(super) fn longest(frame: FrameNo, parts: &[Part]) -> Option<Origin> {
+    let is_work = |part: &Part| matches!(part.kind, Kind::Run | Kind::OffCpu);
+    let stages = parts
+        .chunk_by(|a, b| is_work(a) && is_work(b) && a.stage == b.stage)
+        .filter(|it| it[0].kind != Kind::Queue);
+    let whole = |same: &[Part]| {
+        let (ns, first) = (same.iter().map(|part| part.ns).sum(), same[0]);
+        let (kind, name) =
+            if is_work(&first) { (Kind::Run, first.stage) } else { (first.kind, first.name) };
+        Part { kind, name, ns, passed_ns: 0, off_cpu: None, ..first }
+    };
+    let longest = stages.map(whole).max_by_key(|part| part.ns)?;
+    Some(Origin { extent: Extent::Usual, ..origin(frame, &longest) })
+}
+
 fn waited_behind(part: &Part) -> Option<JobId> {
     part.ahead.filter(|_| part.excess_ns() > 0).map(|ahead| ahead.job)
 }
 
-pub(super) fn origin(frame: FrameNo, part: &Part) -> Origin {
+fn origin(frame: FrameNo, part: &Part) -> Origin {
     let (Part { kind, name, stage, job, typical_ns, .. }, ns) = (*part, part.blamed_ns());
     // Other work is one cause whichever stage it kept waiting.
     let class = Class {
@@ -170,6 +236,7 @@ pub(super) fn origin(frame: FrameNo, part: &Part) -> Origin {
         name,
         stage: stage.filter(|_| kind != Kind::OtherWork),
         state: part.off_cpu.map(|it| it.0),
+        is_batch: false,
     };
     Origin { class, frame, job, ns, typical_ns, extent: Extent::Whole }
 }

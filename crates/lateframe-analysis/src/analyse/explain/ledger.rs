@@ -14,6 +14,8 @@ pub(crate) struct Class {
     pub(crate) name: Option<NameId>,
     pub(crate) stage: Option<NameId>,
     pub(crate) state: Option<State>,
+    /// The gap is a wait for later frames to fill a batch.
+    pub(crate) is_batch: bool,
 }
 
 /// Where an excess arose.
@@ -27,7 +29,7 @@ pub(crate) struct Origin {
     pub(crate) extent: Extent,
 }
 
-/// How a `run` cause lies in the span that it names.
+/// How a cause lies in the span that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Extent {
@@ -39,6 +41,8 @@ pub(crate) enum Extent {
     Spread,
     /// Nothing took longer than it does in other frames. This is only the longest part.
     Usual,
+    /// It is a wait for later frames to fill a batch.
+    Batch,
 }
 
 /// A place in [`Origins`].
@@ -88,29 +92,46 @@ impl Ledger {
         self.0.iter().map(|entry| entry.ns).sum()
     }
 
-    pub(super) fn largest(&self) -> Option<(OriginId, f32)> {
-        let most = self.0.iter().max_by(|a, b| a.ns.total_cmp(&b.ns));
-        most.filter(|entry| entry.ns > 0.0).map(|entry| (entry.origin, entry.ns))
+    /// Of those that `counts`.
+    pub(super) fn largest(
+        &self,
+        origins: &Origins,
+        counts: impl Fn(&Origin) -> bool,
+    ) -> Option<(Origin, f32)> {
+        let entries =
+            self.0.iter().filter(|entry| entry.ns > 0.0).map(|it| (*origins.get(it.origin), it.ns));
+        entries.filter(|(origin, _)| counts(origin)).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     pub(super) fn charge(&mut self, origin: Origin, ns: f32, origins: &mut Origins) {
         let Some(entry) = self.entry_for(origin.class, ns, origins) else { return };
-        if entry.add(origin.frame, ns, ns, origins) {
+        let is_largest = ns > entry.largest_ns;
+        if entry.add(origin.frame, ns, ns, origins) || is_largest {
             entry.origin = origins.add(origin);
         }
     }
 
-    /// Shares `ns` among the causes of `other`, as that does.
-    pub(super) fn inherit(&mut self, other: &Self, ns: f32, origins: &Origins) {
-        let scale = ns / other.total_ns();
+    /// Shares `ns` among the causes of `other`, as that does. Returns the share of those that
+    /// `is_refused`, which is not entered.
+    pub(super) fn inherit(
+        &mut self,
+        other: &Self,
+        ns: f32,
+        origins: &Origins,
+        is_refused: impl Fn(&Origin) -> bool,
+    ) -> f32 {
+        let (scale, mut refused_ns) = (ns / other.total_ns(), 0.0);
         for theirs in other.0.iter().filter(|entry| entry.ns > 0.0 && ns > 0.0) {
             let Origin { class, frame, .. } = *origins.get(theirs.origin);
-            if let Some(entry) = self.entry_for(class, theirs.ns * scale, origins)
+            if is_refused(origins.get(theirs.origin)) {
+                refused_ns += theirs.ns * scale;
+            } else if let Some(entry) = self.entry_for(class, theirs.ns * scale, origins)
                 && entry.add(frame, theirs.ns * scale, theirs.largest_ns * scale, origins)
             {
                 entry.origin = theirs.origin;
             }
         }
+        refused_ns
     }
 
     /// The entry of this class, or else the smallest, emptied, if that is below `ns`.

@@ -28,7 +28,7 @@ impl Load {
 
     /// Whether a backlog would never drain. Dropping frames before they queue leaves time to spare.
     pub(super) fn has_no_slack(self) -> bool {
-        self.is_too_much() && self.done >= 0.85
+        self.offered >= 1.0 && self.done >= 0.85
     }
 }
 
@@ -36,6 +36,8 @@ pub(super) struct Loads {
     by_job: Vec<Load>,
     /// The stage that took the most of each track's time.
     heaviest: FxHashMap<TrackId, (u64, NameId)>,
+    /// How many tracks serve each stage.
+    workers: FxHashMap<NameId, usize>,
 }
 
 impl Loads {
@@ -82,16 +84,21 @@ impl Loads {
                 *total = total.saturating_add(usual_ns);
             }
         }
-        let mut heaviest = FxHashMap::default();
+        let (mut heaviest, mut workers) = (FxHashMap::default(), FxHashMap::default());
         for ((track, stage), ns) in by_stage {
+            *workers.entry(stage).or_default() += 1;
             let most = heaviest.entry(track).or_insert((ns, stage));
             *most = (ns, stage).max(*most);
         }
-        Self { by_job, heaviest }
+        Self { by_job, heaviest, workers }
     }
 
     pub(super) fn at(&self, job: JobId) -> Load {
         self.by_job[job.index()]
+    }
+
+    pub(super) fn workers(&self, stage: NameId) -> usize {
+        self.workers.get(&stage).copied().unwrap_or(0)
     }
 
     pub(super) fn heaviest_stage(&self, track: TrackId) -> Option<NameId> {

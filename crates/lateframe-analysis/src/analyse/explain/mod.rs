@@ -198,7 +198,11 @@ impl<'a> Explanation<'a> {
         let find = |frame: FrameNo| {
             let (outline, typical) = (&self.scene.frames[frame], self.typical_of(frame));
             let parts = self.parts(frame, &mut scratch);
-            let own = blame.cause(frame, parts);
+            let over_ns = outline
+                .latency_ns()
+                .zip(self.limits.of(outline))
+                .map_or(0, |(ns, limit)| ns.saturating_sub(limit.ns));
+            let own = blame.cause(frame, parts, over_ns);
             // Less than a tenth of an ordinary frame is not why one was dropped, or why all are late.
             let least_ns =
                 typical.frame.map_or(0.0, |it| self.scene.frames[it].age_ns() as f32 / 10.0);
@@ -220,13 +224,7 @@ impl<'a> Explanation<'a> {
             }
             let is_enough =
                 |ns: f32| typical.on_time > 0 || ns >= least_ns.min(outline.age_ns() as f32 / 10.0);
-            let longest = || {
-                let longest = parts
-                    .iter()
-                    .filter(|part| part.kind != Kind::Queue)
-                    .max_by_key(|part| part.ns)?;
-                Some(Origin { extent: Extent::Usual, ..blame::origin(frame, longest) })
-            };
+            let longest = || blame::longest(frame, parts);
             let cause = own
                 .filter(|&(_, ns)| is_enough(ns))
                 .map(|it| it.0)
@@ -253,7 +251,8 @@ impl<'a> Explanation<'a> {
     fn caveats(&self) -> Vec<String> {
         let (scene, mut found) = (&self.scene, BTreeMap::new());
         let mut note = |doubt, frame: FrameNo| {
-            found.entry(doubt).or_insert((0, scene.frames[frame].id.id)).0 += 1
+            let (frames, first) = found.entry(doubt).or_insert((0, u64::MAX));
+            (*frames, *first) = (*frames + 1, scene.frames[frame].id.id.min(*first));
         };
         for finding in &self.findings {
             let doubts = self.doubts(finding);

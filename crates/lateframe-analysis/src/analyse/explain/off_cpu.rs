@@ -1,7 +1,7 @@
 //! Takes the time for which a thread was off its core out of the spans that it was in.
 //!
 //! That time is measured for a whole stage. What is more than usual is taken from the spans that
-//! lasted longer than usual, and the rest from the longest.
+//! lasted longer than usual, and the rest from those that are usually the longest.
 
 use super::part::{Key, Kind, Part, State};
 use super::scene::{JobId, Scene};
@@ -51,7 +51,9 @@ fn carve_stage(id: JobId, off_ns: u64, parts: &mut Vec<Part>, scene: &Scene, typ
             as u64;
         left -= *taken;
     }
-    inside.sort_by_key(|&(at, taken)| std::cmp::Reverse(parts[at].ns - taken));
+    inside.sort_by_key(|&(at, _)| {
+        std::cmp::Reverse((typical.wall_ns(parts[at].key()), parts[at].ns))
+    });
     for (at, taken) in &mut inside {
         let more = left.min(parts[*at].ns - *taken);
         (*taken, left) = (*taken + more, left - more);

@@ -227,7 +227,12 @@ impl<'a> Walker<'a> {
     fn arrival(&self, id: JobId, host: Option<JobId>) -> Arrival {
         let (scene, job) = (self.scene, &self.scene[id]);
         let readies = scene.readies.of(self.frame);
-        let said = readies.iter().rfind(|it| it.stage == job.name && it.time <= job.start).copied();
+        let said = readies[..readies.partition_point(|it| it.time <= job.start)]
+            .iter()
+            .rev()
+            .take(CANDIDATES)
+            .find(|it| it.stage == job.name)
+            .copied();
         let previous = self.previous(id, said.map_or(job.start, |it| it.time), said.is_some());
         let previous = previous.filter(|&it| {
             host.is_none_or(|host| scene[it].start >= scene[host].start && it != host)
@@ -266,12 +271,15 @@ impl<'a> Walker<'a> {
             }
             // What was said for an earlier visit to the same stage does not count.
             (None, _) => {
-                let earlier = self.jobs.iter().any(|&it| {
-                    let it = &scene[it];
-                    it.name == job.name
-                        && it.start < job.start
-                        && said.is_some_and(|said| it.start >= said.time)
-                });
+                let started =
+                    &self.jobs[..self.jobs.partition_point(|&it| scene[it].end <= job.start)];
+                let earlier = said.is_some()
+                    && started.iter().rev().take(CANDIDATES).any(|&it| {
+                        let it = &scene[it];
+                        it.name == job.name
+                            && it.start < job.start
+                            && said.is_some_and(|said| it.start >= said.time)
+                    });
                 match said.filter(|_| !earlier) {
                     Some(ready) => Arrival { time: ready.time, from: previous, said },
                     None if earlier => {

@@ -19,7 +19,7 @@ pub(crate) struct CauseRow {
     pub(crate) state: Option<State>,
     pub(crate) late: u64,
     pub(crate) dropped: u64,
-    /// The frames in which it arose.
+    /// The frames, or batches, in which it arose.
     pub(crate) occurrences: Option<u64>,
     pub(crate) worst: FrameName<String>,
     pub(crate) worst_latency_ns: Option<u64>,
@@ -49,8 +49,11 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
         let text =
             |name: Option<_>| name.map(|name: crate::model::NameId| scene.tables[name].to_owned());
         let late = all().filter(|finding| finding.verdict == Verdict::Late).count() as u64;
-        let mut arose: Vec<FrameNo> =
-            all().filter_map(|finding| Some(finding.cause?.frame)).collect();
+        let mut arose: Vec<FrameNo> = all()
+            .filter_map(|finding| {
+                finding.cause.map(|cause| cause.job.map_or(cause.frame, |job| scene[job].frame))
+            })
+            .collect();
         arose.sort_unstable();
         arose.dedup();
         let class: Option<super::ledger::Class> = class;

@@ -12,6 +12,9 @@ use super::subjects::Limits;
 use crate::analyse::FrameNo;
 use crate::model::{NameId, Usage};
 
+/// Beside the one that held a frame up. Each may take a look through all of its jobs.
+const BRANCHES: usize = 2000;
+
 #[derive(Default)]
 pub(crate) struct Typical {
     /// 0 where none was on time. The medians are then those of late frames, and none is of a wait.
@@ -114,12 +117,15 @@ impl Typical {
         for &frame in frames {
             known.clear();
             scratch.walker(scene, order, frame).walk_frame(None);
-            let mut seen = 0;
+            let (mut seen, mut branches) = (0, 0);
             for &job in scene.jobs_of.of(frame).iter().rev() {
                 let walked = scratch.steps[seen..].iter().filter(|step| step.kind == Kind::Run);
                 known.extend(walked.filter_map(|step| step.job));
                 seen = scratch.steps.len();
-                scratch.walker(scene, order, frame).walk_job(job, |job| known.contains(&job));
+                if !known.contains(&job) && branches < BRANCHES {
+                    branches += 1;
+                    scratch.walker(scene, order, frame).walk_job(job, |job| known.contains(&job));
+                }
             }
             if of_walls {
                 scratch

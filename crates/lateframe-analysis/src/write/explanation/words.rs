@@ -42,6 +42,7 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
     let name = short(&row.name);
     match (row.kind, row.extent) {
         (None, _) => "dropped with nothing holding it up".into(),
+        (_, Extent::Batch) => format!("a batch was slow to fill {}", before(row.stage.as_deref())),
         (Some(Kind::Gap), _) => format!("unrecorded time {}", before(row.stage.as_deref())),
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
         (Some(Kind::Run), Extent::Outside) => format!("{name} ran long, outside its spans"),
@@ -138,6 +139,14 @@ fn reason(cause: &CauseView, account: &Account) -> String {
         cause.frame == FrameName { run: account.run, instance: account.instance, id: account.id };
     let whose = frame(cause.frame, account);
     let did = match (cause.kind, cause.extent) {
+        (_, Extent::Batch) => {
+            let subject =
+                if is_own { "It".into() } else { format!("It was held up by {whose}, which") };
+            return format!(
+                "{subject} waited {time} for later frames to fill its batch, {}.",
+                before(cause.stage)
+            );
+        }
         (Kind::Gap, _) if is_own => {
             return format!(
                 "Nothing recorded accounts for {} {}, so no span is to blame.",
@@ -190,7 +199,7 @@ fn reason(cause: &CauseView, account: &Account) -> String {
                 false => ", in bursts".into(),
             });
             format!(
-                "{lead}. Nothing ran long, but frames come faster than {name} serves them{}.",
+                "{lead}. No one delay explains that: frames come faster than {name} serves them{}.",
                 load.unwrap_or_default()
             )
         }

@@ -5,7 +5,9 @@
 
 use std::io;
 
-use lateframe_core::format::{Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, Ticks};
+use lateframe_core::format::{
+    Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, RunKey, Ticks,
+};
 
 use crate::analyse::{Keep, Outlines};
 use crate::model::Time;
@@ -237,6 +239,20 @@ impl Abridged {
     fn each_part(&self) -> impl Iterator<Item = &[u8]> {
         let ends = self.parts.iter().skip(1).copied().chain([self.bytes.len()]);
         self.parts.iter().zip(ends).map(|(&start, end)| &self.bytes[start..end])
+    }
+
+    /// That of each frame that a record names.
+    pub(super) fn runs(&self) -> impl Iterator<Item = RunKey> {
+        self.each_part().flat_map(Records::new).flatten().filter_map(|(_, record)| match record {
+            Record::Open { frame, .. }
+            | Record::Stage { frame, .. }
+            | Record::Serves { frame }
+            | Record::FrameBegin { frame, .. }
+            | Record::FrameEnd { frame, .. }
+            | Record::Wait { frame, .. }
+            | Record::Kernel { frame, .. } => Some(frame.run),
+            _ => None,
+        })
     }
 
     /// That of each record.

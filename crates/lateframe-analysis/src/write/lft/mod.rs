@@ -1,6 +1,7 @@
 //! Rewrites a recording with the detail of only some frames, and statistics for the rest.
 
 mod abridge;
+mod runs;
 mod statistics;
 
 use std::io;
@@ -8,6 +9,8 @@ use std::io;
 use lateframe_core::format::{Block, RecorderId, Ticks, Totals, VERSION, file_header};
 use lateframe_pool::Sifting;
 use rustc_hash::FxHashSet;
+
+use runs::Retired;
 
 use crate::analyse::{Explanation, Keep, Keeper};
 use crate::model::{Health, Time};
@@ -33,15 +36,15 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     let keeper = Keeper::new(trace, &explanation, last)?;
     let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
 
-    let mut stand_ins = Vec::new();
-    statistics::write(&whole, &mut stand_ins);
+    let (retired, mut stand_ins) = (Retired::new(raw, &whole).map_err(Error::write)?, Vec::new());
+    statistics::write(&retired.pool(whole.clone()), &mut stand_ins);
     let target = (sifting.max_len / 100 * KEPT_SHARE).saturating_sub(stand_ins.len() as u64);
     // Frames get some room even where the statistics take most of it.
     let target = target.max(sifting.max_len.saturating_sub(stand_ins.len() as u64) / 4);
     let (mut asked, mut draft) = (target, Vec::new());
     for attempt in 1..=ATTEMPTS {
         let keep = keeper.choose(if attempt < ATTEMPTS { asked } else { 0 }, sifting.is_last);
-        draft = write_kept(raw, &explanation, &keep, sifting).map_err(Error::write)?;
+        draft = write_kept(raw, &explanation, &keep, &retired, sifting).map_err(Error::write)?;
         if draft.len() as u64 <= target + target / 8 {
             break;
         }
@@ -56,7 +59,7 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     push(&mut closed, Block::Summary { offset, closed: true, totals: Totals::default() });
     let (kept, survey) = statistics::of(&Trace::from_parts(None, 0, closed)?)?;
     push(&mut draft, sifted_block(&health, &survey.figures.health, (first, last)));
-    statistics::write(&statistics::less(whole, &kept), &mut draft);
+    statistics::write(&retired.pool(statistics::less(whole, &kept)), &mut draft);
     Ok(draft)
 }
 
@@ -81,10 +84,12 @@ fn write_kept(
     raw: Raw,
     explanation: &Explanation,
     keep: &Keep,
+    retired: &Retired,
     sifting: &Sifting,
 ) -> io::Result<Vec<u8>> {
     let mut recorders: FxHashSet<RecorderId> = sifting.live.iter().map(|it| it.0).collect();
     let (mut events, mut pairs) = (Vec::new(), FxHashSet::from_iter(raw.pairs_for(Ticks(0))));
+    let mut runs = FxHashSet::default();
     for stream in raw.streams() {
         let is_live = sifting
             .live
@@ -93,6 +98,7 @@ fn write_kept(
         let abridged = abridge::abridge(raw, &stream, &explanation.scene.frames, keep)?;
         if abridged.has_events() || is_live || recorders.is_empty() {
             recorders.insert(stream.recorder);
+            runs.extend(abridged.runs());
             abridged.times().for_each(|ticks| pairs.extend(raw.pairs_for(ticks)));
             abridged.blocks(&stream).for_each(|block| push(&mut events, block));
         }
@@ -106,10 +112,10 @@ fn write_kept(
     let (mut out, mut written) = (file_header(VERSION).to_vec(), FxHashSet::default());
     raw.blocks(|block, bytes| {
         let is_needed = match block {
-            Block::Recording { .. }
-            | Block::Clock { .. }
-            | Block::Run { .. }
-            | Block::Warmup { .. } => true,
+            Block::Recording { .. } | Block::Clock { .. } => true,
+            Block::Run { key: run, .. } | Block::Warmup { run, .. } => {
+                !retired.has(run) || runs.contains(&run)
+            }
             Block::Pair { reference_ns, .. } => pairs.contains(&reference_ns),
             Block::Recorder { id: recorder, .. }
             | Block::Name { recorder, .. }
@@ -120,6 +126,11 @@ fn write_kept(
             out.extend_from_slice(bytes);
         }
     })?;
+    for block in retired.blocks() {
+        let mut bytes = Vec::new();
+        push(&mut bytes, block);
+        out.extend(written.insert(bytes.clone()).then_some(bytes).into_iter().flatten());
+    }
     for (from, to) in keep.windows.iter() {
         push(&mut out, Block::Kept { from_ns: reference_ns(from), to_ns: reference_ns(to) });
     }

@@ -23,15 +23,25 @@ pub(super) fn of(trace: &Trace) -> Result<(Statistics, Survey), Error> {
         let (key, detail) = raw.statistic_key(subject, &trace.tables);
         // The system uses a thread's id again, and then two tracks have one key.
         match all.get_mut(&key) {
-            Some((_, earlier)) => add_track(earlier, &statistic),
+            Some((_, earlier)) => add(earlier, &statistic),
             None => _ = all.insert(key, (detail, statistic)),
         }
     }
     Ok((all, survey))
 }
 
-fn add_track(sum: &mut Statistic, more: &Statistic) {
-    (sum.count, sum.sums) = (sum.count + more.count, vec![sum.sum(0).wrapping_add(more.sum(0))]);
+/// For any but a counter's.
+pub(super) fn add(sum: &mut Statistic, more: &Statistic) {
+    let is_new = *sum == Statistic::default();
+    (sum.min, sum.max) =
+        (if is_new { more.min } else { sum.min.min(more.min) }, sum.max.max(more.max));
+    (sum.count, sum.total) = (sum.count + more.count, sum.total.saturating_add(more.total));
+    sum.sums = (0..sum.sums.len().max(more.sums.len()))
+        .map(|at| sum.sum(at).wrapping_add(more.sum(at)))
+        .collect();
+    more.buckets
+        .iter()
+        .for_each(|(&middle, count)| *sum.buckets.entry(middle).or_default() += count);
 }
 
 /// The least and greatest stay those of the whole.
@@ -66,7 +76,7 @@ pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
     for key in gone.into_iter().skip(THREADS) {
         let (_, statistic) = whole.remove(&key).unwrap_or_default();
         let pooled = StatisticKey { number: 0, name: "(other threads)".into(), ..key };
-        add_track(&mut whole.entry(pooled).or_default().1, &statistic);
+        add(&mut whole.entry(pooled).or_default().1, &statistic);
     }
     whole
 }

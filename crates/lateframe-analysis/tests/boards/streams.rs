@@ -1,0 +1,124 @@
+//! Byte streams and hex lines.
+
+use lateframe_core::firmware::{self, Mode};
+
+use crate::board::{Board, config, flushed, work};
+use crate::{assert_warns, attempted, figures, refusal, report};
+
+const SPANS: u64 = 3000;
+
+fn stream() -> Vec<u8> {
+    let (_board, mut bytes) = (Board::started(2048, &config().mode(Mode::STREAM)), Vec::new());
+    for _ in 0..SPANS / 10 {
+        work(10);
+        firmware::drain(&mut |more| bytes.extend_from_slice(more));
+    }
+    [bytes, flushed()].concat()
+}
+
+#[test]
+fn a_stream_that_is_drained_in_time_loses_nothing() {
+    let found = report(&[b"U-Boot 2026.10\r\n", &stream()[..]].concat());
+    assert_eq!(figures(&found, "work", ["count", "total_ns"]), [SPANS, SPANS * 100_000]);
+    assert!(found["health"]["intact"] == true && found["health"]["lost_events"] == 0);
+}
+
+#[test]
+fn a_listener_may_join_at_any_byte() {
+    let bytes = stream();
+    for at in (1..bytes.len() - 600).step_by(211) {
+        let found = report(&bytes[at..]);
+        let heard = figures(&found, "work", ["count"])[0];
+        assert!(
+            heard + 80 >= SPANS * (bytes.len() - at) as u64 / bytes.len() as u64,
+            "{heard} from {at}"
+        );
+        assert_eq!(attempted(&found), 2 * SPANS);
+    }
+    assert_warns(&report(&bytes[5000..]), "sent before the listener joined");
+    assert!(refusal(&bytes[300..1200]).contains("capture for longer"));
+}
+
+#[test]
+fn lost_and_flipped_bytes_cost_only_their_chunks() {
+    let (bytes, mut random) = (stream(), fastrand::Rng::with_seed(3));
+    for _ in 0..60 {
+        let mut damaged = bytes.clone();
+        let (at, other) = (random.usize(500..9000), random.usize(10_000..bytes.len() - 1000));
+        damaged[other] ^= 1 << random.u8(..8);
+        damaged.drain(at..at + random.usize(1..40));
+        let found = report(&damaged);
+        let [count, min, max] = figures(&found, "work", ["count", "min_ns", "max_ns"]);
+        assert!(
+            count > SPANS - 100 && [min, max] == [100_000; 2] && attempted(&found) == 2 * SPANS,
+            "{found:#}"
+        );
+        assert_warns(&found, "in 2 places of the stream");
+    }
+    assert_warns(&report(&bytes[..bytes.len() - 5]), "cut off");
+}
+
+#[test]
+fn a_stream_that_falls_behind_drops_and_goes_on() {
+    let (_board, mut bytes) = (Board::started(2048, &config().mode(Mode::STREAM)), Vec::new());
+    for _ in 0..4 {
+        work(1000);
+        firmware::drain(&mut |more| bytes.extend_from_slice(more));
+    }
+    let found = report(&[bytes, flushed()].concat());
+    assert_eq!(
+        (attempted(&found), figures(&found, "work", ["min_ns", "max_ns"])),
+        (8000, [100_000; 2])
+    );
+    assert_warns(&found, "drain it more often");
+}
+
+#[test]
+fn a_ring_that_is_flushed_twice_counts_each_event_once_and_those_dropped_meanwhile() {
+    let (_board, mut bytes, mut calls) = (Board::started(4096, &config()), Vec::new(), 0);
+    work(50);
+    firmware::flush(&mut |more| {
+        bytes.extend_from_slice(more);
+        calls += 1;
+        work(1);
+    });
+    work(30);
+    let found = report(&[bytes, flushed()].concat());
+    assert_eq!(
+        (figures(&found, "work", ["count"]), &found["health"]["dropped_events"]),
+        ([80], &(2 * calls).into())
+    );
+}
+
+#[test]
+fn hex_lines_are_read_however_a_console_saved_them() {
+    let (_board, mut lines) = (Board::started(4096, &config()), Vec::new());
+    work(100);
+    firmware::hex_lines(&mut |line| lines.push(line.to_owned()), firmware::flush);
+    let log = |line: fn(&str) -> String| lines.iter().map(|it| line(it)).collect::<String>();
+    let wide = format!("\u{feff}{}", log(|it| format!("{it}\r\n")))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let logs = [
+        log(|it| format!("{it}\n")).into_bytes(),
+        log(|it| {
+            format!("[00:00:01.250,000] \x1b[0m<inf> app: {it}\x1b[0m\r\nbattery: 3.7 V\r\n\r\n")
+        })
+        .into_bytes(),
+        log(|it| format!("  {}  \r", it.to_uppercase())).into_bytes(),
+        log(|it| format!("{{\"message\":\"{}\"}}\n", it.to_lowercase())).into_bytes(),
+        wide,
+    ];
+    for log in logs {
+        let found = report(&log);
+        assert_eq!(
+            (figures(&found, "work", ["count"]), &found["health"]["intact"]),
+            ([100], &true.into())
+        );
+    }
+    assert!(
+        refusal(log(|it| format!("{}\n", &it[..it.len().min(30)])).as_bytes())
+            .contains("cut short")
+    );
+}
