@@ -56,7 +56,8 @@ struct OpenSpan {
     name: u16,
     task: u16,
     start: u32,
-    self_ticks: u32,
+    /// In the spans that have ended directly inside it.
+    inner_ticks: u32,
 }
 
 /// It comes last, and no reader looks at it.
@@ -66,7 +67,6 @@ struct Progress {
     depth: u32,
     /// Spans that are open past the end of `open`.
     beyond: u32,
-    last: u32,
     /// The id and the begin of each, at its id's place, and a bit for each place in use.
     frames: [[u32; 2]; IN_FLIGHT],
     in_flight: u32,
@@ -118,7 +118,12 @@ fn record(recorder: &mut Recorder, event: Numeric) {
     recorder.header.flags = flags | Header::BUSY;
     in_order();
     let mut statistics = Statistics::of(recorder);
-    statistics.time_span(event, recorder.task as u16, recorder.now as u32);
+    let (task, now) = (recorder.task as u16, recorder.now as u32);
+    if event.is(Numeric::BEGIN) || event.is(Numeric::STAGE) {
+        statistics.begin_span(event.fields[0], event.is(Numeric::STAGE), task, now);
+    } else if event.is(Numeric::END.kind) {
+        statistics.end_span(task, now);
+    }
     let [run, id, detail, _] = event.fields;
     let totals = &mut statistics.fixed.totals;
     if event.is(Numeric::FRAME_BEGIN) && totals.run == 0 {
@@ -137,7 +142,7 @@ fn record(recorder: &mut Recorder, event: Numeric) {
         statistics.progress.is_cut = 0;
     }
     if event.is(Numeric::FRAME_BEGIN) && is_followed {
-        statistics.progress.frames[place] = [id, recorder.now as u32];
+        statistics.progress.frames[place] = [id, now];
         statistics.progress.in_flight |= 1 << place;
     }
 
@@ -159,9 +164,7 @@ fn record(recorder: &mut Recorder, event: Numeric) {
         let totals = &mut statistics.fixed.totals;
         match (is_known, detail) {
             (false, _) => totals.unmeasured = totals.unmeasured.saturating_add(1),
-            (true, 0) => {
-                statistics.finish_frame((recorder.now as u32).wrapping_sub(begin), recorder)
-            }
+            (true, 0) => statistics.finish_frame(now.wrapping_sub(begin), recorder),
             (true, _) => totals.dropped = totals.dropped.saturating_add(1),
         }
         if is_followed {
@@ -173,60 +176,48 @@ fn record(recorder: &mut Recorder, event: Numeric) {
 }
 
 impl Statistics<'_> {
-    fn time_span(&mut self, event: Numeric, task: u16, now: u32) {
-        let progress = &mut *self.progress;
-        let (elapsed, depth) = (now.wrapping_sub(progress.last), progress.depth as usize);
-        progress.last = now;
-        let open = progress.open.get_mut(..depth).unwrap_or_default();
-        // A task that is switched out is still inside its span.
-        for at in 0..open.len() {
-            let mut later = open.iter().skip(at);
-            let is_innermost =
-                later.next().is_some_and(|span| later.all(|inner| inner.task != span.task));
-            open.get_mut(at)
-                .filter(|_| is_innermost)
-                .into_iter()
-                .for_each(|span| span.self_ticks = span.self_ticks.wrapping_add(elapsed));
+    fn begin_span(&mut self, name: u32, is_stage: bool, task: u16, now: u32) {
+        if let Some(totals) = self.spans.get_mut(name.wrapping_sub(1) as usize) {
+            totals.is_stage |= u32::from(is_stage);
         }
+        let progress = &mut *self.progress;
+        match progress.open.get_mut(progress.depth as usize) {
+            Some(place) => {
+                *place = OpenSpan { name: name as u16, task, start: now, inner_ticks: 0 };
+                progress.depth += 1;
+            }
+            None => progress.beyond = progress.beyond.wrapping_add(1),
+        }
+    }
 
-        if event.is(Numeric::BEGIN) || event.is(Numeric::STAGE) {
-            let name = event.fields[0];
-            if let Some(totals) = self.spans.get_mut(name.wrapping_sub(1) as usize) {
-                totals.is_stage |= u32::from(event.is(Numeric::STAGE));
-            }
-            match progress.open.get_mut(depth) {
-                Some(place) => {
-                    (*place, progress.depth) = (
-                        OpenSpan { name: name as u16, task, start: now, self_ticks: 0 },
-                        progress.depth + 1,
-                    )
-                }
-                None => progress.beyond = progress.beyond.wrapping_add(1),
-            }
-        } else if event.is(Numeric::END.kind) && progress.beyond > 0 {
+    /// A task that is switched out is still inside its span.
+    fn end_span(&mut self, task: u16, now: u32) {
+        let progress = &mut *self.progress;
+        if progress.beyond > 0 {
             progress.beyond -= 1;
             self.fixed.totals.untimed = self.fixed.totals.untimed.saturating_add(1);
-        } else if event.is(Numeric::END.kind) {
-            let Some(at) = open.iter().rposition(|span| span.task == task) else { return };
-            let mut ended = None;
-            for span in open.iter_mut().skip(at).rev() {
-                ended = Some(core::mem::replace(span, ended.unwrap_or(*span)));
-            }
-            progress.depth -= 1;
-            let Some((span, totals)) = ended.and_then(|it| {
-                Some((it, self.spans.get_mut(usize::from(it.name).wrapping_sub(1))?))
-            }) else {
-                return;
-            };
-            let ticks = now.wrapping_sub(span.start);
-            (totals.min, totals.max) = (
-                if totals.count == 0 { ticks } else { totals.min.min(ticks) },
-                totals.max.max(ticks),
-            );
-            totals.count = totals.count.saturating_add(1);
-            add_wide(&mut totals.total_low, &mut totals.total_high, ticks);
-            add_wide(&mut totals.self_low, &mut totals.self_high, span.self_ticks);
+            return;
         }
+        let open = progress.open.get_mut(..progress.depth as usize).unwrap_or_default();
+        let mut own = open.iter_mut().enumerate().rev().filter(|(_, span)| span.task == task);
+        let Some((at, &mut span)) = own.next() else { return };
+        let ticks = now.wrapping_sub(span.start);
+        if let Some((_, outer)) = own.next() {
+            outer.inner_ticks = outer.inner_ticks.wrapping_add(ticks);
+        }
+        // Other tasks' later spans move down into its place.
+        let later = open.get_mut(at..).unwrap_or_default();
+        later.iter_mut().rev().fold(span, |moved, place| core::mem::replace(place, moved));
+        progress.depth -= 1;
+
+        let Some(totals) = self.spans.get_mut(usize::from(span.name).wrapping_sub(1)) else {
+            return;
+        };
+        totals.min = if totals.count == 0 { ticks } else { totals.min.min(ticks) };
+        totals.max = totals.max.max(ticks);
+        totals.count = totals.count.saturating_add(1);
+        add_wide(&mut totals.total_low, &mut totals.total_high, ticks);
+        add_wide(&mut totals.self_low, &mut totals.self_high, ticks.wrapping_sub(span.inner_ticks));
     }
 
     fn finish_frame(&mut self, ticks: u32, recorder: &Recorder) {
@@ -252,16 +243,10 @@ impl Statistics<'_> {
             (0..).zip(self.ranks.iter().copied()).filter(|&(at, _)| at != current && at != latest);
         match others.min_by_key(|&(_, rank)| rank).filter(|&(_, least)| least < rank) {
             Some((least, _)) => {
-                self.ranks.iter_mut().zip(0..).for_each(|(own, at)| {
-                    *own = if at == current {
-                        rank
-                    } else if at == least {
-                        0
-                    } else {
-                        *own
-                    }
-                });
-                (progress.current, progress.latest) = (least, latest);
+                for (at, rank) in [(current, rank), (least, 0)] {
+                    self.ranks.get_mut(at as usize).into_iter().for_each(|own| *own = rank);
+                }
+                progress.current = least;
             }
             None => (progress.current, progress.latest) = (latest, current),
         }
