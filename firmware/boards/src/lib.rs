@@ -25,6 +25,7 @@ mod periodic;
 mod register;
 mod timer;
 mod word;
+mod work;
 
 #[cfg_attr(board = "microbit", path = "microbit.rs")]
 #[cfg_attr(any(board = "mps2-an386", board = "mps2-an521"), path = "mps2.rs")]
@@ -46,6 +47,7 @@ pub use semihosting::process::exit;
 pub use semihosting::{print, println};
 pub use timer::{Direction, Timer};
 pub use word::Word;
+pub use work::work_us;
 
 /// The board, as QEMU names it.
 pub const NAME: &str = env!("BOARD");

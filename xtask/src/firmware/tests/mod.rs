@@ -8,6 +8,12 @@
 //! }
 //! ```
 
+mod network;
+mod reading;
+mod tasks;
+mod two_cores;
+mod worst_frames;
+
 use anyhow::Result;
 
 use super::rig::Rig;
@@ -17,4 +23,9 @@ type Test = fn(&Rig) -> Result<()>;
 /// A line for each, such as `("inference", inference::test),`.
 #[rustfmt::skip]
 pub(super) const TESTS: &[(&str, Test)] = &[
+    ("network", network::test),
+    ("worst-frames", worst_frames::keeps_the_slow_frame),
+    ("worst-frames-statistics", worst_frames::counts_exactly),
+    ("two-cores", two_cores::test),
+    ("tasks", tasks::test),
 ];
