@@ -23,7 +23,7 @@ pub(crate) fn cargo<'a>(shell: &'a Shell, subcommand: &str, target: &str) -> Res
     // Unlike RUSTFLAGS, this adds to the flags in a workspace's own configuration.
     let config = sysroot.map(|folder| {
         let flags = serde_json::json!(["--sysroot", folder]);
-        format!("--config=target.{target:?}.rustflags={flags}")
+        format!("--config=target.{target}.rustflags={flags}")
     });
     let command = cmd!(shell, "cargo {subcommand} --target {target} {config...}");
     Ok(without_host_flags(command).env("CARGO_TARGET_DIR", target_folder(shell)))

@@ -56,6 +56,7 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     .collect();
     warnings.extend(match frames.count {
         0 if figures.health.events == 0 => Some("the trace has no events".into()),
+        0 if figures.runs.is_empty() && !figures.tags.is_empty() => None,
         0 if figures.runs.is_empty() && figures.spans.is_empty() => {
             Some("the trace has no spans, and no frames".into())
         }

@@ -33,13 +33,23 @@ pub(crate) struct ThreadRow {
     pub(crate) preemptions: u64,
     pub(crate) minor_faults: u64,
     pub(crate) major_faults: u64,
+    pub(crate) switches: u64,
 }
 
 impl ThreadRow {
     fn from_array(
-        [count, cpu_ns, off_cpu_ns, blocks, preemptions, minor_faults, major_faults]: [u64; 7],
+        [count, cpu_ns, off_cpu_ns, blocks, preemptions, minor_faults, major_faults, switches]: [u64; 8],
     ) -> Self {
-        Self { count, cpu_ns, off_cpu_ns, blocks, preemptions, minor_faults, major_faults }
+        Self {
+            count,
+            cpu_ns,
+            off_cpu_ns,
+            blocks,
+            preemptions,
+            minor_faults,
+            major_faults,
+            switches,
+        }
     }
 }
 
@@ -81,7 +91,7 @@ struct Tally {
     operator: Option<NameId>,
     is_on_device: bool,
     /// The fields of a `ThreadRow`.
-    thread: [u64; 7],
+    thread: [u64; 8],
 }
 
 pub(super) struct Spans {
@@ -105,12 +115,12 @@ impl Spans {
         (tally.operator, tally.is_on_device) = (span.operator, tables[span.track].thread.is_none());
         tally.time.add(span.duration_ns());
         tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
-        if let Some(&Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, .. }) =
+        if let Some(&Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, switches }) =
             span.usage
         {
             // The first reading is taken just before the span.
             let cpu_ns = cpu_ns.min(span.duration_ns());
-            let counts = [blocks, preemptions, minor_faults, major_faults].map(u64::from);
+            let counts = [blocks, preemptions, minor_faults, major_faults, switches].map(u64::from);
             let more = [1, cpu_ns, span.duration_ns() - cpu_ns].into_iter().chain(counts);
             tally
                 .thread

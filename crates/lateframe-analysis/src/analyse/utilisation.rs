@@ -19,6 +19,9 @@ pub(crate) struct DomainRow {
     pub(crate) busy_ns: u64,
     pub(crate) utilisation: Option<f64>,
     pub(crate) tracks: Vec<TrackRow>,
+    /// Its tracks take turns on it.
+    #[serde(skip)]
+    pub(crate) is_one_core: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -32,6 +35,9 @@ pub(crate) struct TrackRow {
     pub(crate) utilisation: Option<f64>,
     #[serde(skip)]
     window_ns: u64,
+    /// The board's core that it is a task of, and how long that was busy.
+    #[serde(skip)]
+    core: Option<(SourceId, u64)>,
 }
 
 #[derive(Default)]
@@ -134,20 +140,29 @@ impl Utilisation {
                 busy_ns,
                 utilisation: share(busy_ns as f64, window_ns as f64),
                 window_ns,
+                core: track
+                    .thread
+                    .and(tables[track.source].core_busy_ns)
+                    .map(|ns| (track.source, ns)),
             });
         }
         let rows = domains.into_iter().map(|(domain, mut tracks)| {
             tracks.sort_by_key(|track| std::cmp::Reverse(track.busy_ns));
-            let busy_ns = tracks.iter().map(|track| track.busy_ns).fold(0, u64::saturating_add);
+            let cores: Option<BTreeMap<_, _>> = tracks
+                .iter()
+                .map(|it| it.core.map(|(source, ns)| (source, (ns, it.window_ns))))
+                .collect();
+            let is_one_core = cores.is_some();
+            let own = || tracks.iter().map(|track| (track.busy_ns, track.window_ns)).collect();
+            let parts: Vec<_> = cores.map_or_else(own, |cores| cores.into_values().collect());
+            let busy_ns = parts.iter().map(|part| part.0).fold(0, u64::saturating_add);
             DomainRow {
                 name: tables[domain].into(),
                 spans: tracks.iter().map(|track| track.spans).fold(0, u64::saturating_add),
                 busy_ns,
-                utilisation: share(
-                    busy_ns as f64,
-                    tracks.iter().map(|it| it.window_ns as f64).sum(),
-                ),
+                utilisation: share(busy_ns as f64, parts.iter().map(|part| part.1 as f64).sum()),
                 tracks,
+                is_one_core,
             }
         });
         let mut rows: Vec<_> = rows.collect();

@@ -70,7 +70,7 @@ pub(crate) struct Clock {
     pub(crate) domain: String,
     /// `CLOCK_MONOTONIC`, or the domain whose clock a board's cores are put on.
     pub(crate) reference: String,
-    /// How much faster than that a core's clock runs.
+    /// How much faster than that a core's clock runs, where its messages show that it does.
     pub(crate) drift_ppm: Option<f64>,
 }
 

@@ -64,6 +64,8 @@ pub(crate) struct Source {
     pub(crate) covered: Option<(Time, Time)>,
     pub(crate) stand_ins: Vec<StandIn>,
     pub(crate) tags: Option<Tags>,
+    /// For a board's core, whose tracks take turns: how long the running one was inside a span.
+    pub(crate) core_busy_ns: Option<u64>,
 }
 
 /// What a SpiNNaker region adds to its spans.
@@ -128,6 +130,7 @@ impl Tables {
             covered: None,
             stand_ins: Vec::new(),
             tags: None,
+            core_busy_ns: None,
         });
         id
     }

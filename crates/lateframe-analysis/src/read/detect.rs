@@ -57,7 +57,7 @@ fn is_json(start: &[u8]) -> bool {
         || start.windows(3).take(64).any(|it| it == [0; 3]);
     matches!(opening, [b'{', b'"' | b'}', _] | [b'[', b'{', b'"' | b'}'] | [b'[', b']', _])
         && !is_binary
-        && memchr::memmem::find(start, LINE_MARK.as_bytes()).is_none()
+        && memchr::memmem::find(&start.to_ascii_uppercase(), LINE_MARK.as_bytes()).is_none()
 }
 
 /// As it is, with no look at its content.

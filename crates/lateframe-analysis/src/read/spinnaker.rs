@@ -133,7 +133,9 @@ impl Source {
                 drift_ppm: None,
             }],
             warnings: fault.into_iter().chain(counted).chain(full).collect(),
-            notes: vec!["a profile region does not say what it dropped, or what recording cost"],
+            notes: vec![
+                "A profile region has no frames, and does not say what it dropped or what recording cost",
+            ],
             ..Health::default()
         };
         Ok(Self {

@@ -102,7 +102,7 @@ fn a_stall_on_a_track_with_little_to_spare_is_blamed_until_it_has_drained() {
 
 #[test]
 fn an_old_fault_is_not_blamed_for_overload() {
-    let pipeline = Pipeline { period: 13_900.0, ..Pipeline::linear() };
+    let pipeline = Pipeline { period: 13_000.0, ..Pipeline::linear() };
     let (found, text) = explain(&pipeline.play(1).0, &deadline(33_000), &Selection::all());
     assert_eq!(found["causes"][0]["kind"], "overload", "{text}");
     assert!(found["causes"][0]["late"].as_u64().unwrap() > 450, "{text}");

@@ -122,7 +122,7 @@ fn a_gap_that_the_clocks_could_account_for_is_doubted() {
     let all: Vec<_> = all.collect();
     let dump =
         [record(0, &all, true, |time| time), record(1, &all, true, |time| time + 77.0)].concat();
-    assert_eq!(figures(&report(&dump), "mailbox", ["count"]), [12]);
+    assert_eq!(figures(&report(&dump), "mailbox", ["count"]), [24]);
     let late = &explain(&dump)["late_frames"][0];
     assert!(
         late["cause"]["kind"] == "gap" && late["doubts"].to_string().contains("much of the gap"),

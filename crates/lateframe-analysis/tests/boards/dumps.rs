@@ -88,8 +88,14 @@ fn tasks_get_tracks_and_their_time_away_is_off_the_cpu() {
         .map(|it| (it["name"].as_str().unwrap(), it["spans"].as_u64().unwrap()))
         .collect();
     assert_eq!(tracks, [("vision", 9), ("uart", 10)]);
+    assert_eq!(found["domains"][0]["busy_ns"], 9 * 200_000 + 10 * 100_000);
     let cause = &explain(&board.dump())["late_frames"][0]["cause"];
-    assert!(cause["state"] == "preempted" && cause["ns"] == 1_100_000, "{cause}");
+    assert!(
+        cause["state"] == "preempted"
+            && cause["ns"] == 1_100_000
+            && cause["meanwhile"]["track"] == "uart",
+        "{cause}"
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::ledger::Origin;
 use super::part::Part;
-use super::scene::JobId;
+use super::scene::{Holder, Job, JobId};
 use super::{Behind, Explanation, Extent, Finding, Kind, Scratch, State, Verdict};
 use crate::analyse::{Ending, FrameNo};
 use crate::model::{NameId, Usage};
@@ -111,12 +111,48 @@ pub(crate) struct CauseView<'a> {
     pub(crate) load: Option<f32>,
     #[serde(flatten)]
     pub(crate) thread: Option<ThreadView>,
+    /// On a board: the task that had the core the longest meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) meanwhile: Option<Rival<'a>>,
     /// What the stage's thread usually counts.
     #[serde(skip)]
     pub(crate) usual: Usage,
 }
 
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Rival<'a> {
+    pub(crate) track: &'a str,
+    pub(crate) name: &'a str,
+}
+
 impl<'a> Explanation<'a> {
+    fn rival(&self, job: &Job) -> Option<Rival<'a>> {
+        let (scene, tables) = (&self.scene, self.scene.tables);
+        let own =
+            Some(&tables[job.track]).filter(|own| tables[own.source].core_busy_ns.is_some())?;
+        let others = tables
+            .tracks
+            .iter()
+            .zip(&scene.lanes)
+            .filter(|(it, _)| it.process() == own.process() && it.thread != own.thread);
+        let stints = others.flat_map(|(track, lane)| {
+            let later = &lane.stints[lane.stints.partition_point(|it| it.end <= job.start)..];
+            // One that is open throughout was itself switched out.
+            later
+                .iter()
+                .take_while(|it| it.start < job.end)
+                .filter(|it| it.start > job.start || it.end < job.end)
+                .map(move |it| (track, it))
+        });
+        let (track, stint) =
+            stints.max_by_key(|(_, it)| it.end.min(job.end).ns_since(it.start.max(job.start)))?;
+        let name = match stint.holder {
+            Holder::Job(job) | Holder::Backpressure(job) => scene[job].name,
+            Holder::Other(name) => name,
+        };
+        Some(Rival { track: &track.name, name: &tables[name] })
+    }
+
     pub(crate) fn name(&self, frame: FrameNo) -> FrameName<&'a str> {
         let id = self.scene.frames[frame].id;
         let run = &self.scene.tables[id.run];
@@ -212,6 +248,7 @@ impl<'a> Explanation<'a> {
             extent: cause.extent,
             load: load.map(|load| load.offered).filter(|&load| load > 0.0),
             thread: job.and_then(|job| Some(ThreadView::new(class.state, job.usage?))),
+            meanwhile: job.filter(|_| class.kind == Kind::OffCpu).and_then(|job| self.rival(job)),
             usual: job.map(|job| typical.usage(job.name)).unwrap_or_default(),
         }
     }

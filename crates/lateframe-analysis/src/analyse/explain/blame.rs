@@ -61,12 +61,14 @@ impl<'a> Blame<'a> {
         let ledger = self.account(frame, parts, true);
         let most = ledger.largest(&self.origins, |_| true)?;
         // Frames that come in bursts always queue. That is not why one is late, if it would have been
-        // on time but for some delay.
+        // on time but for some delay. A delay's share shrinks with the burst's, so half will do.
         let is_burst = most.0.class.kind == Kind::Overload
             && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
         let delay =
             ledger.largest(&self.origins, |it| it.class.kind != Kind::Overload && is_notable(it));
-        delay.filter(|&(_, ns)| is_burst && over_ns > 0 && ns >= over_ns as f32).or(Some(most))
+        delay
+            .filter(|&(_, ns)| is_burst && over_ns > 0 && ns >= over_ns as f32 / 2.0)
+            .or(Some(most))
     }
 
     /// The largest cause of `job` ending late, and its share.

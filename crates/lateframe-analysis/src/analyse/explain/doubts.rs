@@ -11,7 +11,7 @@ use crate::model::{Health, NameId, Time};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Doubt {
     LostEvents,
-    /// What other frames did meanwhile was discarded or overwritten.
+    /// Some of what happened during it was discarded or overwritten.
     NoContext,
     Clock,
     /// It is late by less than the clocks may be apart.
@@ -123,7 +123,7 @@ impl Doubt {
             Self::LostEvents => {
                 "events were lost, so a gap or a long span may stand for missing ones".into()
             }
-            Self::NoContext => "what other frames did meanwhile is not in the trace".into(),
+            Self::NoContext => "some of what happened during it is not in the trace".into(),
             Self::Clock => format!(
                 "the clocks may be {} apart, which is much of the gap",
                 duration(clock_error_ns)

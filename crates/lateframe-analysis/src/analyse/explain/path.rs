@@ -171,7 +171,9 @@ impl<'a> Walker<'a> {
         }
         if self.scene.tables[job.track].thread.is_some() {
             let wraps_frame = host.start <= frame.begin && host.end >= frame.end;
-            return wraps_frame && tail_ns <= host.duration_ns() / 4;
+            let tables = self.scene.tables;
+            let is_remote = tables[job.track].domain != tables[host.track].domain;
+            return (wraps_frame || is_remote) && tail_ns <= host.duration_ns() / 4;
         }
         // A call that waits for a device has gone on for a while when the kernel ends, and then returns.
         let segments = self.segments(host);

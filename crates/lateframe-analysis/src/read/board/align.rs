@@ -121,7 +121,7 @@ fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {
         let (recording, is_placed) = (&recordings[at], placed.contains(&at));
         let drift = sides
             .get(&at)
-            .filter(|side| is_placed && at != reference && side.last_ns > side.first_ns)
+            .filter(|side| all[at].fit.has_drift() && side.last_ns > side.first_ns)
             .map(|side| {
                 (side.last_ns - side.first_ns)
                     / (all[at].place(side.last_ns) - all[at].place(side.first_ns))

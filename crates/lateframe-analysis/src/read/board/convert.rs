@@ -85,6 +85,7 @@ struct Converter<'a> {
     has_switches: bool,
     /// Of the last record.
     now_ns: u64,
+    busy_ns: u64,
     kept: Kept,
 }
 
@@ -110,6 +111,7 @@ pub(super) fn convert(
         running: 0,
         has_switches: false,
         now_ns: 0,
+        busy_ns: 0,
         kept: Kept::default(),
     };
     let (mut read, mut still, mut previous) = (0, 0, None::<(&Chunk, usize)>);
@@ -127,7 +129,8 @@ pub(super) fn convert(
 
     let mut accounts = account(recording, read, still);
     accounts.warnings.extend(alignment.warning.clone());
-    accounts.clock = alignment.clock.clone();
+    (accounts.clock, accounts.busy_ns) = (alignment.clock.clone(), converter.busy_ns);
+    converter.kept.has_tasks = converter.has_switches;
     let first = recording
         .chunks
         .values()
@@ -192,7 +195,10 @@ impl Converter<'_> {
         self.has_switches |= self.running != 0;
         let first_ns = self.time(chunk.base());
         for (ticks, record) in chunk.timed().take(events) {
-            self.now_ns = self.now_ns.max(self.time(ticks));
+            let elapsed_ns = self.time(ticks).saturating_sub(self.now_ns);
+            let is_busy = self.tasks.get(&self.running).is_some_and(|task| !task.open.is_empty());
+            (self.now_ns, self.busy_ns) =
+                (self.now_ns + elapsed_ns, self.busy_ns + if is_busy { elapsed_ns } else { 0 });
             match record {
                 Record::Begin { name } => self.begin(name, FrameRef::NONE, ticks),
                 Record::Stage { name, frame } => self.begin(name, self.frame(frame), ticks),

@@ -48,6 +48,7 @@ fn read(buffer: &[u8]) -> Option<Recording> {
         header,
         name_bytes: part(Header::LEN, header.names_end.min(header.statistics_at)).into(),
         statistics: part(header.statistics_at, header.chunks_at).into(),
+        input_len: buffer.len().min(len) as u64,
         ..Recording::default()
     };
     let mut torn = 0;
@@ -71,7 +72,7 @@ fn read(buffer: &[u8]) -> Option<Recording> {
     }
     // Where RAM was read while the core ran, a chunk's records may be newer than its header.
     let overruns = |chunk: &&Chunk| {
-        let next = recording.chunks.get(&chunk.header.sequence.wrapping_add(1));
+        let next = recording.chunks.range(chunk.header.sequence..).nth(1).map(|(_, next)| next);
         next.zip(chunk.timed().last()).is_some_and(|(next, (ticks, _))| ticks > next.base())
     };
     let overrun: Vec<_> =

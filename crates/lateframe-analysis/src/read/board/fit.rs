@@ -1,7 +1,8 @@
 //! Fits one clock to another from messages, each of which was received no earlier than it was sent.
 //!
 //! Messages one way put a floor under the offset between the clocks, and those the other way a
-//! ceiling over it. Any straight line between them may be the truth. The middle one is taken, and
+//! ceiling over it. Any straight line between them may be the truth. The middle one is taken, with
+//! no drift if that fits, and
 //! the error bound is how far any other can be from it. Where no line fits, because the drift
 //! changed, the time is cut in two.
 
@@ -40,6 +41,10 @@ impl Fit {
         has_both(&constraints).then(|| fit.add(&constraints, from, to)).map(|()| fit)
     }
 
+    pub(super) fn has_drift(&self) -> bool {
+        self.lines.iter().any(|line| line.drift != 0.0)
+    }
+
     /// What to add to `x` to get the other clock's time.
     pub(super) fn offset(&self, x: f64) -> f64 {
         let at = self.lines.partition_point(|line| line.from <= x).saturating_sub(1);
@@ -73,7 +78,7 @@ impl Fit {
             inside
         };
         let (least, most) = (edge(-MOST_DRIFT), edge(MOST_DRIFT));
-        let drift = least.midpoint(most);
+        let drift = if room(0.0) >= 0.0 { 0.0 } else { least.midpoint(most) };
         let offset = range(drift, from).0.midpoint(range(drift, from).1);
         // Two lines are furthest apart at one end or the other.
         for x in [from, to] {

@@ -49,7 +49,7 @@ pub(super) fn find(bytes: &[u8]) -> Result<Vec<Recording>, String> {
         }
         (true, None) if text.is_some() => Err("has lateframe's hex lines, but no whole block in them; were the lines cut short?".into()),
         _ => {
-            found.iter_mut().for_each(|it| it.input_len = bytes.len() as u64);
+            found.iter_mut().take(usize::from(!is_dump)).for_each(|it| it.input_len = bytes.len() as u64);
             Ok(found)
         }
     }
@@ -62,8 +62,7 @@ pub(super) fn open(
 ) -> Result<Vec<Scanned>, Error> {
     let (mut sources, mut recordings) = (Vec::<(SourceId, PathBuf)>::new(), Vec::new());
     for (id, path, found) in files {
-        for (at, mut recording) in found.into_iter().enumerate() {
-            recording.input_len *= u64::from(at == 0);
+        for (at, recording) in found.into_iter().enumerate() {
             sources.push((
                 if at == 0 { id } else { tables.add_source(tables[id].label.clone()) },
                 path.clone(),

@@ -52,6 +52,7 @@ pub(in crate::read) struct Recording {
     pub(super) faults: Vec<String>,
     /// It came as blocks, so chunks before the first may have been sent to no listener.
     pub(super) is_streamed: bool,
+    /// That of its buffer, or for the first in a stream, of the stream.
     pub(super) input_len: u64,
 }
 

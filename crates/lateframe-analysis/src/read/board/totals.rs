@@ -27,6 +27,7 @@ pub(super) struct Kept {
     /// In nanoseconds.
     windows: Vec<(u64, u64)>,
     full_chunks: u64,
+    pub(super) has_tasks: bool,
 }
 
 impl Kept {
@@ -107,12 +108,14 @@ pub(super) fn stand_in(
             add(Subject::STAGE, 0, name, domain, Statistic { sums: Vec::new(), ..less(as_stages) });
         }
     }
-    // The board does not add up by task, so all of it goes to the first.
-    let thread = u64::from(recording.header.core + 1) << 32 | 1;
+    // The board does not add up by task.
+    let (id, task) =
+        if kept.has_tasks { (u32::MAX, "(all tasks, in frames not kept)") } else { (1, "main") };
+    let thread = u64::from(recording.header.core.wrapping_add(1)) << 32 | u64::from(id);
     add(
         Subject::TRACK,
         thread,
-        "main",
+        task,
         domain,
         Statistic { sums: vec![ns(busy_ticks)], ..Statistic::counting(all_spans) },
     );
@@ -150,7 +153,11 @@ pub(super) fn stand_in(
         });
     }
 
-    accounts.has_all_spans = true;
+    (accounts.has_all_spans, accounts.busy_ns) =
+        (true, accounts.busy_ns.saturating_add(ns(busy_ticks)));
+    if frames.run == 0 {
+        accounts.warnings.push("it began no frame, so it kept only its first events and its totals; give such a core a ring".into());
+    }
     let error = three_digits(100.0 / f64::from(2 << frames.bits) + 0.4);
     accounts.warnings.push(format!(
         "the board kept its worst frames: latency percentiles are within {error}%, spans have none, and waits, counters and markers are of the kept frames alone"

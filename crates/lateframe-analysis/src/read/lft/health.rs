@@ -55,6 +55,7 @@ pub(in crate::read) struct BoardAccounts {
     /// Its statistics have the spans whose ends were not kept.
     pub(in crate::read) has_all_spans: bool,
     pub(in crate::read) input_len: u64,
+    pub(in crate::read) busy_ns: u64,
     pub(in crate::read) whole_from: Option<Time>,
     pub(in crate::read) clock: Option<Clock>,
     pub(in crate::read) statistics: Vec<(StatisticKey, Statistic)>,
@@ -86,7 +87,7 @@ impl BoardAccounts {
             trace_bytes: Some(self.input_len),
             clocks: self.clock.iter().cloned().collect(),
             warnings: self.warnings.iter().cloned().chain(counted).chain(unknown_runs).collect(),
-            notes: vec!["a board does not time what its recording costs"],
+            notes: vec!["The cost of recording is not measured on a board"],
             ..Health::default()
         }
     }

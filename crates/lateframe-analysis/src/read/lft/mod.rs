@@ -118,6 +118,7 @@ impl Scanned {
             .drain(..)
             .for_each(|(key, statistic)| self.index.sifted.add_statistic(key, statistic));
         accounts.whole_from.inspect(|&time| tables.sources[self.id.index()].whole_from = time);
+        tables.sources[self.id.index()].core_busy_ns = Some(accounts.busy_ns);
         self.condition.board = Some(accounts);
         self
     }

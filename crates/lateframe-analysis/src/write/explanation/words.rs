@@ -18,7 +18,7 @@ fn beside(first: u64, second: u64) -> String {
 }
 
 fn instead(ns: u64, typical_ns: Option<u64>) -> String {
-    match typical_ns.filter(|&usual| usual > ns / 200) {
+    match typical_ns.filter(|&usual| usual > ns / 2000) {
         Some(usual) => format!("{} instead of {}", duration(ns), beside(ns, usual)),
         None => duration(ns),
     }
@@ -85,6 +85,9 @@ pub(crate) fn story(account: &Account, names_run: bool) -> String {
             .then(|| "Nothing that was recorded held the pipeline up.".into()),
     });
     sentences.extend(account.cause.as_ref().and_then(evidence));
+    let rival = account.cause.and_then(|cause| cause.meanwhile);
+    sentences
+        .extend(rival.map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))));
     sentences.extend(account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}.")));
     sentences.join(" ")
 }

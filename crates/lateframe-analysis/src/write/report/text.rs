@@ -68,8 +68,19 @@ fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
         line(out, &format!("Late: {} ({share}){}", number(late), deadline.unwrap_or_default()))?;
     }
-    if report.health.lost_events.map_or(!report.health.intact, |lost| lost > 0) {
-        line(out, "These figures cover only part of what happened: some events are lost.")?;
+    let health = &report.health;
+    match health.lost_events {
+        Some(0) => {}
+        Some(lost) if Some(lost) == health.overwritten_events => {
+            line(out, "These figures cover only what the ring still held.")?
+        }
+        Some(_) => {
+            line(out, "These figures cover only part of what happened: some events are lost.")?
+        }
+        None if health.intact => {}
+        None => {
+            line(out, "These figures may cover only part of what happened: the file is not whole.")?
+        }
     }
     Ok(())
 }
@@ -198,6 +209,7 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         "preemptions",
         "waits",
         "page faults",
+        "switches",
     ]);
     let rows = report.stages.iter().filter_map(|stage| {
         let span = report
@@ -209,7 +221,20 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for (name, it) in rows.take(ROWS) {
         let faults = it.minor_faults.saturating_add(it.major_faults);
         let times = [number(it.count), duration(it.cpu_ns), duration(it.off_cpu_ns)];
-        table.row(name, times.into_iter().chain([it.preemptions, it.blocks, faults].map(number)));
+        // A board's scheduler does not say why it switches, and has no pages.
+        let is_board = report.domains.iter().any(|domain| domain.is_one_core);
+        let counts = [
+            (it.preemptions, true),
+            (it.blocks, !is_board),
+            (faults, !is_board),
+            (it.switches, is_board),
+        ];
+        table.row(
+            name,
+            times.into_iter().chain(
+                counts.map(|(count, is_known)| if is_known { number(count) } else { "-".into() }),
+            ),
+        );
     }
     table.write(out)
 }
@@ -304,14 +329,18 @@ fn domains(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let several_processes = all_tracks().any(|track| track.pid.is_some() && track.pid != first_pid);
     let mut shown = 0;
     for domain in report.domains.iter().take(ROWS) {
-        let mean =
-            (domain.tracks.len() > 1).then(|| format!(" (mean of {} tracks)", domain.tracks.len()));
+        let mean = (domain.tracks.len() > 1 && !domain.is_one_core)
+            .then(|| format!(" (mean of {} tracks)", domain.tracks.len()));
         table.row(
             &(domain.name.clone() + &mean.unwrap_or_default()),
             cells(domain.spans, domain.busy_ns, domain.utilisation),
         );
         for track in domain.tracks.iter().take(TRACKS) {
-            let process = track.process.as_ref().zip(track.pid).filter(|_| several_processes);
+            let process = track
+                .process
+                .as_ref()
+                .zip(track.pid)
+                .filter(|_| several_processes && !domain.is_one_core);
             let process = process.map(|(name, pid)| format!(" ({name} {pid})")).unwrap_or_default();
             let name = format!("  {}{process}", track.name);
             table.row(&name, cells(track.spans, track.busy_ns, track.utilisation));
