@@ -1,12 +1,12 @@
 //! A recorder's state, which lies at the start of its buffer, and how a call finds and locks it.
 
 use core::ptr::{self, NonNull};
-use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::compiler_fence;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::config::Lock;
 use super::interrupts;
 use super::word::AtomicPtr;
+pub(super) use super::word::in_order;
 use super::worst::Observer;
 use crate::format::board::{ChunkHeader, Header};
 
@@ -105,12 +105,6 @@ impl Recorder {
         // SAFETY: the caller's promise. `start` zeroed every chunk.
         unsafe { &mut *self.at(offset).cast() }
     }
-}
-
-/// Keeps the stores before it from being moved after those that follow, as a dump would see them.
-#[inline(always)]
-pub(super) fn in_order() {
-    compiler_fence(SeqCst);
 }
 
 /// The calling core's place in `RECORDERS`.

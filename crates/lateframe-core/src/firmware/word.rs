@@ -2,6 +2,18 @@
 
 pub(super) use platform::{AtomicPtr, AtomicU32};
 
+/// Keeps the stores before it from being moved after those that follow, as a dump would see them.
+#[inline(always)]
+pub(super) fn in_order() {
+    #[cfg(not(lateframe_no_atomics))]
+    platform::compiler_fence(platform::Ordering::SeqCst);
+    // SAFETY: there is no instruction. A fence would here be a call to a function that is nowhere.
+    #[cfg(lateframe_no_atomics)]
+    unsafe {
+        core::arch::asm!("", options(nostack, preserves_flags))
+    };
+}
+
 #[cfg(not(lateframe_no_atomics))]
 use core::sync::atomic as platform;
 
@@ -10,8 +22,7 @@ use core::sync::atomic as platform;
 #[cfg(lateframe_no_atomics)]
 mod platform {
     use core::cell::UnsafeCell;
-    use core::sync::atomic::Ordering::{self, SeqCst};
-    use core::sync::atomic::compiler_fence;
+    use core::sync::atomic::Ordering;
 
     pub(crate) type AtomicU32 = Word<u32>;
     pub(crate) type AtomicPtr<T> = Word<*mut T>;
@@ -36,7 +47,7 @@ mod platform {
 
         #[inline(always)]
         pub(crate) fn store(&self, value: T, _: Ordering) {
-            compiler_fence(SeqCst);
+            super::in_order();
             // SAFETY: see the module.
             unsafe { self.0.get().write_volatile(value) }
         }
