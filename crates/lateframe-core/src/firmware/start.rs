@@ -16,7 +16,7 @@ const BYTES_A_NAME: u32 = 16;
 /// Their text, and their statistics, each fit one block.
 const MOST_NAMES: u32 = 1024;
 const LEAST_CHUNK_LEN: u32 = 96;
-const LONGEST_CHUNK_LEN: u32 = 512;
+pub(super) const LONGEST_CHUNK_LEN: u32 = 512;
 /// A watch crystal ticks several times in this many readings by the fastest of cores.
 const READINGS: u32 = 100_000;
 

@@ -100,16 +100,26 @@ impl Numeric {
             (17, Ok(delta)) if delta < LONG_END_DELTAS as u32 => return put(out, long_end(delta)),
             _ => {}
         }
-        let (mut len, mut fields, mut number) =
-            (2, self.fields.iter().take(self.count.into()), delta);
-        while let Some(place) = out.get_mut(len) {
+        let mut len = 2;
+        let mut push = |byte: u8| {
+            out.get_mut(len).into_iter().for_each(|place| *place = byte);
             len += 1;
-            *place = number as u8 & 0x7f | if number < 0x80 { 0 } else { 0x80 };
-            number >>= 7;
-            if number == 0 {
-                let Some(&next) = fields.next() else { break };
-                number = next.into();
+        };
+        // Only the delta can be wide, and it seldom is.
+        let mut wide = delta;
+        while wide > u32::MAX.into() {
+            push(wide as u8 | 0x80);
+            wide >>= 7;
+        }
+        let (mut number, mut fields) = (wide as u32, self.fields.iter().take(self.count.into()));
+        loop {
+            while number >= 0x80 {
+                push(number as u8 | 0x80);
+                number >>= 7;
             }
+            push(number as u8);
+            let Some(&next) = fields.next() else { break };
+            number = next;
         }
         if let Some(padding) = out.get_mut(len).filter(|_| len % 2 == 1) {
             (*padding, len) = (0, len + 1);
