@@ -8,6 +8,12 @@
 //! }
 //! ```
 
+mod clocks;
+mod cost;
+mod footprint;
+mod storm;
+mod watchdog;
+
 use anyhow::Result;
 
 use super::rig::Rig;
@@ -17,4 +23,12 @@ type Test = fn(&Rig) -> Result<()>;
 /// A line for each, such as `("inference", inference::test),`.
 #[rustfmt::skip]
 pub(super) const TESTS: &[(&str, Test)] = &[
+    ("clocks", clocks::test),
+    ("cost", cost::test),
+    ("footprint", footprint::fits),
+    ("no-panic", footprint::cannot_panic),
+    ("risc-v", footprint::builds_for_risc_v),
+    ("storm", storm::loses_nothing),
+    ("storm-unmasked", storm::fails_without_masking),
+    ("watchdog", watchdog::test),
 ];
