@@ -13,6 +13,11 @@ mod reading;
 mod tasks;
 mod two_cores;
 mod worst_frames;
+mod clocks;
+mod cost;
+mod footprint;
+mod storm;
+mod watchdog;
 
 use anyhow::Result;
 
@@ -28,4 +33,12 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("worst-frames-statistics", worst_frames::counts_exactly),
     ("two-cores", two_cores::test),
     ("tasks", tasks::test),
+    ("clocks", clocks::test),
+    ("cost", cost::test),
+    ("footprint", footprint::fits),
+    ("no-panic", footprint::cannot_panic),
+    ("risc-v", footprint::builds_for_risc_v),
+    ("storm", storm::loses_nothing),
+    ("storm-unmasked", storm::fails_without_masking),
+    ("watchdog", watchdog::test),
 ];
