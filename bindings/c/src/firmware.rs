@@ -40,10 +40,10 @@ const ERRORS: [StartError; 6] = [
 ];
 
 unsafe fn bytes<'a>(buffer: *mut c_void, len: usize) -> &'a mut [MaybeUninit<u8>] {
-    // SAFETY: the C caller's promise.
     if buffer.is_null() {
         &mut []
     } else {
+        // SAFETY: the C caller's promise.
         unsafe { core::slice::from_raw_parts_mut(buffer.cast(), len) }
     }
 }
@@ -178,8 +178,8 @@ extern "C" fn lateframe_fw_leave_interrupt(entered: Interrupt) {
 }
 
 fn with_sink<R: Default>(write: Write, context: *mut c_void, send: impl FnOnce(Sink) -> R) -> R {
-    // SAFETY: the C caller's promise.
     write.map_or(R::default(), |write| {
+        // SAFETY: the C caller's promise.
         send(&mut |bytes| unsafe { write(context, bytes.as_ptr(), bytes.len()) })
     })
 }

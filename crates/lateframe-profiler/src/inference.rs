@@ -1,8 +1,9 @@
 //! The breakdown of the last inference, as firmware has it, on a host.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
-use lateframe::{Run, Span, now_ns, span, stage};
+use lateframe::{Name, Run, Span, now_ns, span, stage};
 pub use lateframe_core::inference::{Arena, Port, Profile, Profiler, Stage, Step, Summary};
 
 thread_local! {
@@ -16,12 +17,14 @@ thread_local! {
 #[derive(Debug, Default)]
 pub struct Host {
     run: Option<Run>,
+    /// Made once, so that allocating is no part of a layer's time.
+    layers: BTreeMap<u32, Name>,
 }
 
 impl Host {
     /// Its run starts with the first inference.
     pub const fn new() -> Self {
-        Self { run: None }
+        Self { run: None, layers: BTreeMap::new() }
     }
 }
 
@@ -42,7 +45,10 @@ impl Port for Host {
                 Step::BeginStage(Stage::Preprocess) => open.push(stage!("preprocess", frame)),
                 Step::BeginStage(Stage::Npu) => open.push(stage!("npu", frame)),
                 Step::BeginStage(_) => open.push(stage!("postprocess", frame)),
-                Step::BeginLayer(index) => open.push(span(format!("layer_{index}").as_str())),
+                Step::BeginLayer(index) => {
+                    let name = || Name::new(format!("layer_{index}"));
+                    open.push(span(&*self.layers.entry(index).or_insert_with(name)));
+                }
                 Step::End => drop(open.pop()),
                 Step::Finish => frame.finish(),
                 _ => frame.discard("never completed"),

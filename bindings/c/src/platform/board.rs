@@ -41,8 +41,16 @@ extern "C" fn lateframe_profiler_unlock(key: u32) {
     restore_interrupts(key);
 }
 
-/// Nothing here can panic, which the tests check in the linked programs.
+/// Nothing here can panic. The tests check that by looking for this symbol in the linked programs.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn lateframe_panicked() -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}
+
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {}
+    lateframe_panicked()
 }

@@ -1,12 +1,14 @@
 //! `cargo xtask install`.
 
+mod archive;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use crate::firmware::toolchain;
-use crate::release_folder;
+use crate::{build_command, release_folder};
 
 const BINDINGS: &str = "bindings/c";
 const VENDOR_HEADERS: [&str; 2] = ["synaptic/syn_prof.h", "spinnaker/profiler.h"];
@@ -32,8 +34,9 @@ pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Res
         shell.copy_file(from, to)?;
     }
 
-    // Without it, firmware would carry the parts of the library that it does not call.
-    let link_flags = if bare_metal.is_some() { "-Wl,--gc-sections" } else { "" };
+    // Without the first, firmware would carry the parts of the library that it does not call.
+    // Without the second, GNU ld warns that newlib's objects, unlike ours, say nothing of the stack.
+    let link_flags = if bare_metal.is_some() { "-Wl,--gc-sections,-z,noexecstack" } else { "" };
     for (name, folder) in
         [("lateframe.pc", "lib/pkgconfig"), ("lateframe-config.cmake", "lib/cmake/lateframe")]
     {
@@ -55,25 +58,37 @@ fn for_firmware(shell: &Shell, target: &str) -> Result<Vec<(PathBuf, String)>> {
     let arguments = ["--profile", "firmware", "--crate-type", "staticlib"];
     toolchain::cargo(shell, "rustc", target)?.args(PACKAGE).args(arguments).run()?;
     let built = toolchain::output_folder(shell, target, "firmware");
-    Ok(vec![(built.join("liblateframe_c.a"), "lib/liblateframe.a".into())])
+    let whole = shell.read_binary_file(built.join("liblateframe_c.a"))?;
+    // Link-time optimisation has made one object of all that is ours.
+    let ours = built.join("liblateframe.a");
+    shell.write_file(&ours, archive::keep_object_with(&whole, "lateframe_fw_start")?)?;
+    Ok(vec![(ours, "lib/liblateframe.a".into())])
 }
 
 fn for_host(shell: &Shell, target: Option<&str>) -> Result<Vec<(PathBuf, String)>> {
-    let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
+    let folder = release_folder(shell).with_file_name(target.unwrap_or_default());
+    let built = folder.join("c-library");
     let is_apple = target.map_or(cfg!(target_vendor = "apple"), |target| target.contains("apple"));
     let (shared, own_name) = match is_apple {
         true => ("dylib", "-Clink-arg=-Wl,-install_name,@rpath/liblateframe.dylib"),
         false => ("so", "-Clink-arg=-Wl,-soname,liblateframe.so"),
     };
     let target = &target.map(|target| format!("--target={target}"));
-    cmd!(shell, "cargo build --release --locked --package lateframe-cli {target...}").run()?;
+    let command = match target {
+        None => build_command(shell)?,
+        Some(target) => {
+            cmd!(shell, "cargo build --release --locked --package lateframe-cli {target}").run()?;
+            folder.join("release/lateframe")
+        }
+    };
     cmd!(
         shell,
-        "cargo rustc --release {PACKAGE...} {target...} --crate-type staticlib,cdylib -- {own_name}"
+        "cargo rustc --profile c-library {PACKAGE...} {target...}
+        --crate-type staticlib,cdylib -- {own_name}"
     )
     .run()?;
     Ok(vec![
-        (built.join("lateframe"), "bin/lateframe".into()),
+        (command, "bin/lateframe".into()),
         (built.join("liblateframe_c.a"), "lib/liblateframe.a".into()),
         (built.join(format!("liblateframe_c.{shared}")), format!("lib/liblateframe.{shared}")),
     ])
