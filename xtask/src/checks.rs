@@ -29,6 +29,7 @@ pub(crate) fn lint(shell: &Shell) -> Result<()> {
         cmd!(shell, "cargo clippy --locked --all-targets {selection...} -- -D warnings").run()?;
     }
     crate::firmware::lint(shell)?;
+    crate::firmware::lint_c_library(shell)?;
     cmd!(shell, "cargo doc --locked --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?;
     Ok(())
 }

@@ -26,6 +26,12 @@ pub(crate) fn lint(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Its firmware side, which a build for the host leaves out.
+pub(crate) fn lint_c_library(shell: &Shell) -> Result<()> {
+    let outcome = clippy(shell, "lateframe-c", "thumbv7em-none-eabihf", false);
+    skip_if_unavailable(shell, "the lints of the C library for firmware", outcome)
+}
+
 fn clippy(shell: &Shell, package: &str, target: &str, has_features: bool) -> Result<()> {
     for features in [None].into_iter().chain(has_features.then_some(Some("--all-features"))) {
         toolchain::cargo(shell, "clippy", target)?

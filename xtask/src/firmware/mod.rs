@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::Shell;
 
-pub(crate) use self::lint::lint;
+pub(crate) use self::lint::{lint, lint_c_library};
 pub(crate) use self::suite::test;
 use crate::checks::skip;
 use crate::release_folder;

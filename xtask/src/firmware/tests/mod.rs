@@ -8,6 +8,8 @@
 //! }
 //! ```
 
+mod c_library;
+
 use anyhow::Result;
 
 use super::rig::Rig;
@@ -17,4 +19,12 @@ type Test = fn(&Rig) -> Result<()>;
 /// A line for each, such as `("inference", inference::test),`.
 #[rustfmt::skip]
 pub(super) const TESTS: &[(&str, Test)] = &[
+    ("c-headers", c_library::host::headers),
+    ("c-host-cmake", c_library::host::cmake),
+    ("c-host-pkg-config", c_library::host::pkg_config),
+    ("c-recorder", c_library::recorder::every_function),
+    ("c-risc-v", c_library::linking::risc_v),
+    ("c-size", c_library::linking::size),
+    ("c-spinnaker", c_library::spinnaker::test),
+    ("c-syn-prof", c_library::syn_prof::test),
 ];

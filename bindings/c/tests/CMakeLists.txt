@@ -1,0 +1,17 @@
+# Every test against both installed libraries. `cargo xtask test-firmware c-host` runs them.
+cmake_minimum_required(VERSION 3.16)
+project(lateframe_c_tests C)
+find_package(lateframe REQUIRED)
+find_package(Threads REQUIRED)
+add_compile_options(-O2 -Wall -Wextra -Wpedantic -Werror)
+
+file(GLOB sources profiler_*.c syn_prof_*.c)
+foreach(source ${sources})
+  get_filename_component(test ${source} NAME_WE)
+  add_executable(${test}-static ${source})
+  target_link_libraries(${test}-static lateframe::lateframe Threads::Threads)
+  add_executable(${test}-shared ${source})
+  target_link_libraries(${test}-shared lateframe::shared Threads::Threads)
+endforeach()
+target_include_directories(profiler_spin1-static PRIVATE spin1)
+target_include_directories(profiler_spin1-shared PRIVATE spin1)
