@@ -1,0 +1,5 @@
+# This module has not been built yet, since CI has no Zephyr. docs/porting.md is its manual.
+name: lateframe
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
