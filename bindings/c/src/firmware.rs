@@ -127,9 +127,12 @@ unsafe extern "C" fn lateframe_fw_start_systick() -> *const u32 {
     unsafe { Clock::systick(0) }.address()
 }
 
-/// Each is a function of `firmware`, or a closure over it, for arguments that are not null.
+/// Each does nothing if an argument before the semicolon is null.
 macro_rules! forward {
-    ($($function:ident($($given:ident: $optional:ty),* $(; $($plain:ident: $type:ty),*)?) => $body:expr;)*) => {$(
+    ($(
+        $function:ident($($given:ident: $optional:ty),* $(; $($plain:ident: $type:ty),*)?)
+            => $body:expr;
+    )*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $function($($given: $optional,)* $($($plain: $type),*)?) {
             $(let Some($given) = $given else { return };)*
@@ -147,10 +150,12 @@ forward! {
     lateframe_fw_sent(link: NameRef; number: u32) => firmware::sent(link, number);
     lateframe_fw_received(link: NameRef; number: u32) => firmware::received(link, number);
     lateframe_fw_begin_frame_with_id(run: RunRef; id: u32) => run.frame(id).begin();
-    lateframe_fw_begin_stage(name: NameRef, run: RunRef; id: u32) => firmware::begin_stage(name, run.frame(id));
+    lateframe_fw_begin_stage(name: NameRef, run: RunRef; id: u32)
+        => firmware::begin_stage(name, run.frame(id));
     lateframe_fw_ready_for(stage: NameRef, run: RunRef; id: u32) => run.frame(id).ready_for(stage);
     lateframe_fw_finish_frame(run: RunRef; id: u32) => run.frame(id).finish();
-    lateframe_fw_discard_frame(reason: NameRef, run: RunRef; id: u32) => run.frame(id).discard(reason);
+    lateframe_fw_discard_frame(reason: NameRef, run: RunRef; id: u32)
+        => run.frame(id).discard(reason);
     lateframe_fw_keep_time() => firmware::keep_time();
     lateframe_fw_clock_wrapped() => firmware::clock_wrapped();
     lateframe_fw_clock_changed(; hertz: u32) => firmware::clock_changed(hertz);
@@ -196,10 +201,14 @@ fn with_lines<R: Default>(print: Print, context: *mut c_void, send: impl FnOnce(
 }
 
 forward! {
-    lateframe_fw_drain(; write: Write, context: *mut c_void) => with_sink(write, context, firmware::drain);
-    lateframe_fw_flush(; write: Write, context: *mut c_void) => with_sink(write, context, firmware::flush);
-    lateframe_fw_drain_lines(; print: Print, context: *mut c_void) => with_lines(print, context, firmware::drain);
-    lateframe_fw_flush_lines(; print: Print, context: *mut c_void) => with_lines(print, context, firmware::flush);
+    lateframe_fw_drain(; write: Write, context: *mut c_void)
+        => with_sink(write, context, firmware::drain);
+    lateframe_fw_flush(; write: Write, context: *mut c_void)
+        => with_sink(write, context, firmware::flush);
+    lateframe_fw_drain_lines(; print: Print, context: *mut c_void)
+        => with_lines(print, context, firmware::drain);
+    lateframe_fw_flush_lines(; print: Print, context: *mut c_void)
+        => with_lines(print, context, firmware::flush);
 }
 
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! `spinnaker/profiler.h`. Its writers are in the header, since C reads and writes the state itself.
+//! `spinnaker/profiler.h`. Its writers are in the header, since C uses the state itself.
 
 use core::ptr::null_mut;
 

@@ -140,7 +140,9 @@ unsafe extern "C" fn syn_prof_set_port_and_errors(
 
 /// Each calls the profiler's method with its arguments.
 macro_rules! forward {
-    ($($function:ident => $method:ident($($argument:ident),*) $(-> $type:ty = $result:literal)?;)*) => {$(
+    ($(
+        $function:ident => $method:ident($($argument:ident),*) $(-> $type:ty = $result:literal)?;
+    )*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $function($($argument: u32),*) $(-> $type)? {
             PROFILER.with(|profiler| profiler.$method($($argument),*));

@@ -13,8 +13,8 @@ static void at(uint32_t microseconds) { timer = 30000 - (200 * microseconds); }
 
 int main(void) {
     static const uint32_t expected[14] = {
-        12, 30000, 0x80000003, 10000, 0x80000004, 4294957296, 3,
-        4294917296, 4, 4294777296, 0x80000004, 4294717296, 4, 0,
+        12,         30000, 0x80000003, 10000,      0x80000004, 4294957296, 3,
+        4294917296, 4,     4294777296, 0x80000004, 4294717296, 4,          0,
     };
     uint32_t region[14] = {6};
     profiler_write_entry(1); /* There is no region yet. */

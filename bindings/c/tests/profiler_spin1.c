@@ -7,13 +7,11 @@
 uint32_t timers[16], status, status_at_timer;
 
 int main(void) {
-    static const unsigned char expected[] = {
-        6,    0,    0,    0,                         /* Words. */
-        0x04, 0x03, 0x02, 0x01, 3, 0, 0, 0x80,       /* Enter 3. */
-        0x00, 0x03, 0x02, 0x01, 4, 1, 0, 0x80,       /* Enter 260. */
-        0xff, 0xff, 0xff, 0xff, 3, 0, 0, 0,          /* Exit 3. */
-        0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa, 0xaa, /* Not the region's. */
-    };
+    static const char expected[] = "\x06\x00\x00\x00"                 /* Words. */
+                                   "\x04\x03\x02\x01\x03\x00\x00\x80" /* Enter 3. */
+                                   "\x00\x03\x02\x01\x04\x01\x00\x80" /* Enter 260. */
+                                   "\xff\xff\xff\xff\x03\x00\x00\x00" /* Exit 3. */
+                                   "\xaa\xaa\xaa\xaa\xaa\xaa\xaa\xaa";
     uint32_t region[9] = {0};
     profiler_init(region);
     CHECK_EQUAL(timers[T2_CONTROL], 0); /* With no room it leaves the timer alone. */
@@ -48,6 +46,6 @@ int main(void) {
 
     CHECK_EQUAL(region[0], 3);
     profiler_finalise();
-    CHECK_EQUAL(memcmp(region, expected, sizeof expected), 0);
+    CHECK_EQUAL(memcmp(region, expected, sizeof region), 0);
     return 0;
 }

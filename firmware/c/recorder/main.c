@@ -160,7 +160,7 @@ static void exchange_messages(void) {
         config.this_core = this_core;
         config.domain = core == 0 ? "host" : "npu";
         ticks = 5000 * core;
-        show(config.domain, lateframe_fw_start(buffer + (2048 * core), 2048, &config));
+        show(config.domain, lateframe_fw_start(core ? buffer + 2048 : buffer, 2048, &config));
     }
     for (uint32_t number = 0; number < 20; number++) {
         core = number % 2;

@@ -1,4 +1,4 @@
-/* Stands in for SpiNNaker's header on the Versatile board, whose SP804 timer has the same layout. */
+/* Stands in for SpiNNaker's header on the Versatile board, whose SP804 has the same layout. */
 #ifndef SPIN1_API_H
 #define SPIN1_API_H
 
