@@ -59,9 +59,11 @@ unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mode: Mode) ->
                 given.hertz,
             ),
         };
-        let domain = if given.domain.is_null() { c"" } else { CStr::from_ptr(given.domain) };
+        // Not `c""`, which shares a section with all of the library's text and would link it.
+        let domain =
+            given.domain.as_ref().map_or(&[][..], |_| CStr::from_ptr(given.domain).to_bytes());
         let config = Config::new(if given.counts_down { clock.counting_down() } else { clock });
-        let config = config.mode(mode).core_from_bytes(given.core, domain.to_bytes());
+        let config = config.mode(mode).core_from_bytes(given.core, domain);
         match (given.lock, given.unlock) {
             (Some(lock), Some(unlock)) => config.lock(Lock::new(lock, unlock)),
             (None, None) => config,
