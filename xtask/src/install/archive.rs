@@ -1,10 +1,12 @@
 //! Takes Rust's run-time routines out of a static library for firmware.
 //!
-//! rustc adds its own `memcpy`, `sqrt`, soft floating point and more. A linker meets those before the
-//! C toolchain's, so the whole program would use them, and a profiler would change what it measures.
+//! rustc adds its own `memcpy`, `sqrt`, soft floating point and more. A linker meets those before
+//! the C toolchain's, so the whole program would use them, and a profiler would change what it
+//! measures.
 //!
-//! An archive is a magic string and members, each a header of 60 bytes and its data, padded to an even
-//! length. The first is an index: a count, each symbol's member by its offset, and then their names.
+//! An archive is a magic string and members, each a header of 60 bytes and its data, padded to an
+//! even length. The first is an index: a count, each symbol's member by its offset, and then their
+//! names.
 
 use anyhow::{Context, Result};
 

@@ -35,7 +35,7 @@ pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Res
     }
 
     // Without the first, firmware would carry the parts of the library that it does not call.
-    // Without the second, GNU ld warns that newlib's objects, unlike ours, say nothing of the stack.
+    // Without the second, GNU ld warns that newlib's objects say nothing of the stack.
     let link_flags = if bare_metal.is_some() { "-Wl,--gc-sections,-z,noexecstack" } else { "" };
     for (name, folder) in
         [("lateframe.pc", "lib/pkgconfig"), ("lateframe-config.cmake", "lib/cmake/lateframe")]
