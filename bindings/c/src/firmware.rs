@@ -40,10 +40,10 @@ const ERRORS: [StartError; 6] = [
 ];
 
 unsafe fn bytes<'a>(buffer: *mut c_void, len: usize) -> &'a mut [MaybeUninit<u8>] {
-    // SAFETY: the C caller's promise.
     if buffer.is_null() {
         &mut []
     } else {
+        // SAFETY: the C caller's promise.
         unsafe { core::slice::from_raw_parts_mut(buffer.cast(), len) }
     }
 }
@@ -59,9 +59,11 @@ unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mode: Mode) ->
                 given.hertz,
             ),
         };
-        let domain = if given.domain.is_null() { c"" } else { CStr::from_ptr(given.domain) };
+        // Not `c""`, which shares a section with all of the library's text and would link it.
+        let domain =
+            given.domain.as_ref().map_or(&[][..], |_| CStr::from_ptr(given.domain).to_bytes());
         let config = Config::new(if given.counts_down { clock.counting_down() } else { clock });
-        let config = config.mode(mode).core_from_bytes(given.core, domain.to_bytes());
+        let config = config.mode(mode).core_from_bytes(given.core, domain);
         match (given.lock, given.unlock) {
             (Some(lock), Some(unlock)) => config.lock(Lock::new(lock, unlock)),
             (None, None) => config,
@@ -127,9 +129,12 @@ unsafe extern "C" fn lateframe_fw_start_systick() -> *const u32 {
     unsafe { Clock::systick(0) }.address()
 }
 
-/// Each is a function of `firmware`, or a closure over it, for arguments that are not null.
+/// Each does nothing if an argument before the semicolon is null.
 macro_rules! forward {
-    ($($function:ident($($given:ident: $optional:ty),* $(; $($plain:ident: $type:ty),*)?) => $body:expr;)*) => {$(
+    ($(
+        $function:ident($($given:ident: $optional:ty),* $(; $($plain:ident: $type:ty),*)?)
+            => $body:expr;
+    )*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $function($($given: $optional,)* $($($plain: $type),*)?) {
             $(let Some($given) = $given else { return };)*
@@ -147,10 +152,12 @@ forward! {
     lateframe_fw_sent(link: NameRef; number: u32) => firmware::sent(link, number);
     lateframe_fw_received(link: NameRef; number: u32) => firmware::received(link, number);
     lateframe_fw_begin_frame_with_id(run: RunRef; id: u32) => run.frame(id).begin();
-    lateframe_fw_begin_stage(name: NameRef, run: RunRef; id: u32) => firmware::begin_stage(name, run.frame(id));
+    lateframe_fw_begin_stage(name: NameRef, run: RunRef; id: u32)
+        => firmware::begin_stage(name, run.frame(id));
     lateframe_fw_ready_for(stage: NameRef, run: RunRef; id: u32) => run.frame(id).ready_for(stage);
     lateframe_fw_finish_frame(run: RunRef; id: u32) => run.frame(id).finish();
-    lateframe_fw_discard_frame(reason: NameRef, run: RunRef; id: u32) => run.frame(id).discard(reason);
+    lateframe_fw_discard_frame(reason: NameRef, run: RunRef; id: u32)
+        => run.frame(id).discard(reason);
     lateframe_fw_keep_time() => firmware::keep_time();
     lateframe_fw_clock_wrapped() => firmware::clock_wrapped();
     lateframe_fw_clock_changed(; hertz: u32) => firmware::clock_changed(hertz);
@@ -178,8 +185,8 @@ extern "C" fn lateframe_fw_leave_interrupt(entered: Interrupt) {
 }
 
 fn with_sink<R: Default>(write: Write, context: *mut c_void, send: impl FnOnce(Sink) -> R) -> R {
-    // SAFETY: the C caller's promise.
     write.map_or(R::default(), |write| {
+        // SAFETY: the C caller's promise.
         send(&mut |bytes| unsafe { write(context, bytes.as_ptr(), bytes.len()) })
     })
 }
@@ -196,10 +203,14 @@ fn with_lines<R: Default>(print: Print, context: *mut c_void, send: impl FnOnce(
 }
 
 forward! {
-    lateframe_fw_drain(; write: Write, context: *mut c_void) => with_sink(write, context, firmware::drain);
-    lateframe_fw_flush(; write: Write, context: *mut c_void) => with_sink(write, context, firmware::flush);
-    lateframe_fw_drain_lines(; print: Print, context: *mut c_void) => with_lines(print, context, firmware::drain);
-    lateframe_fw_flush_lines(; print: Print, context: *mut c_void) => with_lines(print, context, firmware::flush);
+    lateframe_fw_drain(; write: Write, context: *mut c_void)
+        => with_sink(write, context, firmware::drain);
+    lateframe_fw_flush(; write: Write, context: *mut c_void)
+        => with_sink(write, context, firmware::flush);
+    lateframe_fw_drain_lines(; print: Print, context: *mut c_void)
+        => with_lines(print, context, firmware::drain);
+    lateframe_fw_flush_lines(; print: Print, context: *mut c_void)
+        => with_lines(print, context, firmware::flush);
 }
 
 #[unsafe(no_mangle)]

@@ -18,6 +18,7 @@ mod cost;
 mod footprint;
 mod storm;
 mod watchdog;
+mod c_library;
 
 use anyhow::Result;
 
@@ -41,4 +42,12 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("storm", storm::loses_nothing),
     ("storm-unmasked", storm::fails_without_masking),
     ("watchdog", watchdog::test),
+    ("c-headers", c_library::host::headers),
+    ("c-host-cmake", c_library::host::cmake),
+    ("c-host-pkg-config", c_library::host::pkg_config),
+    ("c-recorder", c_library::recorder::every_function),
+    ("c-risc-v", c_library::linking::risc_v),
+    ("c-size", c_library::linking::size),
+    ("c-spinnaker", c_library::spinnaker::test),
+    ("c-syn-prof", c_library::syn_prof::test),
 ];
