@@ -1,6 +1,5 @@
 //! Builds the programs under `firmware/`, runs them in QEMU and judges what they leave.
 
-#![allow(dead_code, reason = "each test uses only part of the rig")]
 
 mod board;
 mod debian;

@@ -30,7 +30,7 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     if let Some(id) = odd.first_unfinished {
         unfinished += &format!(", from frame {id}");
     }
-    if figures.health.lost_events.is_some_and(|lost| lost > 0) {
+    if figures.health.lost_events > figures.health.overwritten_events {
         unfinished += "; the ends may be among the lost events";
     }
     let partly = match figures.health.discarded_events {

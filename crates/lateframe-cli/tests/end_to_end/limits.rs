@@ -211,7 +211,11 @@ fn a_full_disk_leaves_a_trace_that_says_so(sandbox: &Sandbox) {
             &script,
             crate::harness::LATEFRAME,
         ]);
-        command.args(crate::harness::command_line(|| spans("work", 200_000)));
+        command.args(crate::harness::command_line(|| {
+            // With this before them, not even the first few events fit the last block of a disk.
+            lateframe::Run::new("r".repeat(8000)).frame(0);
+            spans("work", 200_000);
+        }));
         command
     };
     if !in_namespace("true").output().is_ok_and(|output| output.status.success()) {

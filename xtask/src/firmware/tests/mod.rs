@@ -8,17 +8,17 @@
 //! }
 //! ```
 
-mod network;
-mod reading;
-mod tasks;
-mod two_cores;
-mod worst_frames;
+mod c_library;
 mod clocks;
 mod cost;
 mod footprint;
+mod network;
+mod reading;
 mod storm;
+mod tasks;
+mod two_cores;
 mod watchdog;
-mod c_library;
+mod worst_frames;
 
 use anyhow::Result;
 

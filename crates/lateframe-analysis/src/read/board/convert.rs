@@ -16,6 +16,7 @@ use super::accounts::account;
 use super::align::Alignment;
 use super::recording::{Chunk, Recording};
 use super::totals::{self, Kept};
+use crate::model::units::printable;
 use crate::model::{SourceId, Time};
 use crate::read::lft::{BoardAccounts, push_block as push};
 
@@ -128,7 +129,7 @@ pub(super) fn convert(
     }
 
     let mut accounts = account(recording, read, still);
-    accounts.warnings.extend(alignment.warning.clone());
+    accounts.warnings.extend(alignment.warning.clone().into_iter().chain(converter.left_open()));
     (accounts.clock, accounts.busy_ns) = (alignment.clock.clone(), converter.busy_ns);
     converter.kept.has_tasks = converter.has_switches;
     let first = recording
@@ -173,6 +174,19 @@ impl Converter<'_> {
 
     fn frame(&self, frame: FrameRef) -> FrameRef {
         FrameRef { run: self.runs.get(&frame.run.0).copied().unwrap_or(frame.run), ..frame }
+    }
+
+    /// After a crash or a reset, these are what was running.
+    fn left_open(&self) -> impl Iterator<Item = String> {
+        let describe = |task: &Task| {
+            let innermost = &task.open[task.open.len().saturating_sub(8)..];
+            let names: Vec<_> = innermost
+                .iter()
+                .map(|span| self.names.get(&span.name).map_or("?", |name| name))
+                .collect();
+            printable(&format!("open on {} at the last event: {}", task.name, names.join(" > ")))
+        };
+        self.tasks.values().filter(|task| !task.open.is_empty()).map(describe)
     }
 
     /// Ends every open span where it was last known to be open.
