@@ -1,6 +1,5 @@
 //! Builds the programs under `firmware/`, runs them in QEMU and judges what they leave.
 
-
 mod board;
 mod debian;
 mod image;

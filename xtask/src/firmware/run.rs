@@ -34,10 +34,6 @@ impl Run<'_> {
         Ok(self.rig.shell.read_binary_file(self.folder.join(file))?)
     }
 
-    pub(super) fn write(&self, file: &str, bytes: &[u8]) -> Result<()> {
-        Ok(self.rig.shell.write_file(self.folder.join(file), bytes)?)
-    }
-
     /// Runs `lateframe` in the folder, and fails unless it exits with 0.
     pub(super) fn lateframe(&self, arguments: &[&str]) -> Result<Answer> {
         let answer = self.lateframe_to_any_status(arguments)?;

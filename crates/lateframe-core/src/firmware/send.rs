@@ -166,7 +166,9 @@ pub fn send_previous(buffer: &mut [MaybeUninit<u8>], sink: Sink) -> bool {
     let (state, len) = start::place(buffer);
     // SAFETY: `len` bytes from the header on are in the buffer.
     let found = unsafe { start::previous(state, len) }.zip(NonNull::new(state));
-    found.map(|(header, state)| View { recorder: Recorder(state), header }.send_all(sink)).is_some()
+    found
+        .map(|(&header, state)| View { recorder: Recorder(state), header }.send_all(sink))
+        .is_some()
 }
 
 /// Runs `send` with a sink that gives `line` lines of hexadecimal, without their ends, for a console

@@ -84,11 +84,11 @@ pub(super) fn place(buffer: *mut [MaybeUninit<u8>]) -> (*mut State, u32) {
 ///
 /// # Safety
 /// `len` bytes from its header on can be read.
-pub(super) unsafe fn previous(state: *mut State, len: u32) -> Option<Header> {
+pub(super) unsafe fn previous<'a>(state: *mut State, len: u32) -> Option<&'a Header> {
     // SAFETY: the caller's promise. RAM that a reset left alone has some value, whatever the
-    // compiler knows of it, and a volatile read takes that.
+    // compiler knows of it, and `black_box` makes it forget.
     let header =
-        (len >= Header::LEN).then(|| unsafe { (&raw const (*state).header).read_volatile() })?;
+        (len >= Header::LEN).then(|| unsafe { &(*core::hint::black_box(state)).header })?;
     header.buffer_len().is_some_and(|own| own <= len).then_some(header)
 }
 
