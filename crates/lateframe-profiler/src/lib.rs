@@ -16,3 +16,5 @@
 #![forbid(unsafe_code)]
 
 pub mod inference;
+pub mod itrace;
+mod remote;
