@@ -33,6 +33,12 @@ pub(crate) enum Command {
     Check(Check),
     /// Convert traces to a timeline, a flame graph or tables
     Export(Export),
+    /// List the counters that this machine offers, and say why it lacks the others
+    Counters {
+        /// How to render the list
+        #[arg(long, value_enum, ignore_case = true, default_value_t = TextOrJson::Text)]
+        format: TextOrJson,
+    },
     /// Save what a running recording holds now, without disturbing it
     Snapshot {
         /// The file that the recording was given
@@ -77,6 +83,15 @@ pub(crate) struct Record {
     /// Stamp events with CLOCK_MONOTONIC, and not the processor's faster counter
     #[arg(long)]
     pub(crate) monotonic_clock: bool,
+    /// Count these on every stage and over time, such as instructions,cycles,energy
+    #[arg(long, value_name = "NAMES")]
+    pub(crate) counters: Vec<String>,
+    /// Count them on these spans too, such as 'resize,conv_*'
+    #[arg(long, value_name = "NAMES", requires = "counters")]
+    pub(crate) count_spans: Vec<String>,
+    /// How often to sample the counters, for the whole command [default: 100ms]
+    #[arg(long, value_name = "PERIOD", requires = "counters", value_parser = parse_period)]
+    pub(crate) sample: Option<Duration>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
@@ -260,6 +275,11 @@ impl Framing {
 
 fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
     Some(parse_duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be above zero")
+}
+
+fn parse_period(text: &str) -> Result<Duration, &'static str> {
+    let periods = lateframe_pool::Metronome::PERIODS;
+    Some(parse_duration(text)?).filter(|it| periods.contains(it)).ok_or("give from 10us to a day")
 }
 
 fn parse_label(text: &str) -> Result<(u32, String), &'static str> {

@@ -4,6 +4,7 @@ mod answers;
 mod arguments;
 mod capture;
 mod child;
+mod counters;
 mod export;
 mod live;
 mod output;
@@ -48,6 +49,7 @@ fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Check(_) => {}
         Command::Export(arguments) => output::warn(&export::run(&arguments)?),
+        Command::Counters { format } => counters::list(format)?,
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;
             output::summarise(&output)?;

@@ -10,6 +10,7 @@ use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
 
 use crate::arguments::Record;
 use crate::child::Supervisor;
+use crate::counters::Sampling;
 use crate::output::{say, summarise};
 
 /// The statuses that a shell gives.
@@ -23,9 +24,13 @@ pub(crate) fn run(arguments: &Record) -> Result<ExitCode> {
         .with_context(|| format!("cannot record to {}", output.display()))?;
     let drain = DrainThread::spawn(&recording)?;
 
+    let counters = Sampling::open(&recording.counters().0)?;
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).env(JOIN_VARIABLE, recording.address());
-    let status = command.spawn().map(|child| supervisor.wait(child));
+    let status = command.spawn().map(|child| {
+        let _sampler = counters.and_then(|it| it.start(&recording, child.id(), arguments.sample));
+        supervisor.wait(child)
+    });
     drain.stop();
     let closed = recording.close();
 
@@ -58,6 +63,8 @@ fn settings(arguments: &Record) -> Settings {
         monotonic_clock: arguments.monotonic_clock,
         keep_previous: true,
         external_drain: true,
+        counters: arguments.counters.join(","),
+        counted_spans: arguments.count_spans.join(","),
     }
 }
 

@@ -20,12 +20,14 @@
 
 mod batch;
 pub mod clock;
+mod metronome;
 pub mod os;
 mod pool;
 mod recording;
 
+pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
 pub use recording::{
-    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, Settings, Sifter, Sifting,
-    partial_path, snapshot,
+    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, SampleStream, Settings, Sifter,
+    Sifting, partial_path, snapshot,
 };

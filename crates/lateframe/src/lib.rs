@@ -31,6 +31,7 @@
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
+pub mod counters;
 mod frame;
 mod instant;
 mod kernel;

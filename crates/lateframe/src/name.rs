@@ -75,16 +75,32 @@ pub enum NameRef<'a> {
     Cached(&'a Name),
 }
 
+/// Added to the cached id of a span that is counted, which keeps it off the hot path.
+const COUNTED: u32 = 1 << 31;
+
 impl NameRef<'_> {
     #[inline]
     pub(crate) fn id(self, member: &Member) -> NameId {
-        match self {
-            Self::Text(text) => member.pool.intern_name(text, Priority::Text),
-            Self::Cached(name) => name.id.get_or(member, || match &name.text {
-                Cow::Borrowed(text) => member.pool.intern_name(text, Priority::Literal),
-                Cow::Owned(text) => member.pool.intern_name(text, Priority::Text),
-            }),
-        }
+        let name = match self {
+            Self::Text(text) => return member.pool.intern_name(text, Priority::Text),
+            Self::Cached(name) => name,
+        };
+        let cached = name.id.get_or(member, || {
+            let is_literal = matches!(name.text, Cow::Borrowed(_));
+            let priority = if is_literal { Priority::Literal } else { Priority::Text };
+            let id = member.pool.intern_name(&name.text, priority);
+            NameId(id.0 | if self.is_counted(member) { COUNTED } else { 0 })
+        });
+        NameId(cached.0 & !COUNTED)
+    }
+
+    /// Whether the recording asks for counters on spans of this name.
+    #[inline]
+    pub(crate) fn is_counted(self, member: &Member) -> bool {
+        member.counters.as_ref().is_some_and(|counters| match self {
+            Self::Text(text) => counters.counts_span(text),
+            Self::Cached(name) => counters.counts_span(&name.text),
+        })
     }
 }
 

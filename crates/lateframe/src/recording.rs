@@ -94,6 +94,17 @@ impl Options {
         Self(Settings { start_paused: true, ..self.0 })
     }
 
+    /// Counts these on every stage: a list such as `instructions, cycles`, as for
+    /// [`Counter::list`](crate::counters::Counter::list).
+    pub fn counters(self, list: &str) -> Self {
+        Self(Settings { counters: list.into(), ..self.0 })
+    }
+
+    /// Counts them on the spans of these names too, such as `resize, conv_*`.
+    pub fn count_spans(self, names: &str) -> Self {
+        Self(Settings { counted_spans: names.into(), ..self.0 })
+    }
+
     /// Starts recording to `path`, which it replaces. This takes a few milliseconds.
     ///
     /// The error is [`io::ErrorKind::AlreadyExists`] if this process is recording already, as it is

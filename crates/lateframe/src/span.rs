@@ -29,6 +29,11 @@ impl Span {
         COMPILED_IN && self.token != Token::INERT
     }
 
+    /// The caller ends the span, and the guard does not.
+    pub(crate) fn take_token(&mut self) -> Token {
+        std::mem::replace(&mut self.token, Token::INERT)
+    }
+
     /// Attaches a value, such as a result that was not known when the span began.
     #[inline]
     pub fn argument<'a>(&self, name: impl AsName, value: impl Into<Value<'a>>) {

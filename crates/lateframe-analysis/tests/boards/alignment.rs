@@ -77,7 +77,7 @@ fn align(exchanges: &[[f64; 4]], clock: impl Fn(f64) -> f64) -> (f64, f64, f64) 
     assert_eq!([&clock["domain"], &clock["reference"]], ["dsp", "app"]);
     (
         clock["error_ns"].as_f64().unwrap(),
-        clock["drift_ppm"].as_f64().unwrap(),
+        clock["drift_ppm"].as_f64().unwrap_or(0.0),
         errors.into_iter().fold(0.0, f64::max),
     )
 }

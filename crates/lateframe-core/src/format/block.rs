@@ -106,6 +106,18 @@ payloads! {
         14 => Abridged { recorder: RecorderId, stream: u32, part: u32, sequence: u32, len: u32, records: &'a [u8] },
         /// A [section](super::board::Section) of a firmware recorder's buffer, in a byte stream.
         15 => Board { core: u32, boot: u32, section: u32, bytes: &'a [u8] },
+        /// Says what the readings of this name in this domain are.
+        16 => Counter {
+            /// 1 raw, 2 delta, 3 normalised.
+            mode: u32,
+            /// The power of ten that turns a reading into the unit.
+            exponent: i64,
+            domain: &'a str,
+            unit: &'a str,
+            /// Why there are no readings, and the remedy.
+            problem: &'a str,
+            name: &'a str,
+        },
     }
 }
 

@@ -107,6 +107,16 @@ payloads! {
         27 => Switch { task: NameId, is_interrupt: bool },
         /// On a board: message `number` on `link` is about to be sent, or has just been received.
         28 => Exchange { link: NameId, number: u32, is_received: bool },
+        /// A counter's value in its mode: an `i64` in two halves, which a board can write.
+        29 => Reading {
+            name: NameId,
+            low: u32,
+            high: u32,
+            /// 0 for a sample. Else it is of a span that is about to end, with one fewer open inside it.
+            of: u32,
+            /// The share of the time that it was not counting, in millionths. All of it is no value.
+            missed_ppm: u32,
+        },
     }
 }
 
@@ -136,6 +146,11 @@ pub fn long_end(delta: u32) -> [u8; 4] {
 }
 
 impl Record<'_> {
+    #[inline(always)]
+    pub fn reading(name: NameId, value: i64, missed_ppm: u32, of: u32) -> Self {
+        Self::Reading { name, low: value as u32, high: (value >> 32) as u32, of, missed_ppm }
+    }
+
     /// Whether this record is among the events that the recorder accounts for.
     #[inline]
     pub fn is_event(&self) -> bool {

@@ -81,6 +81,8 @@ impl Subject {
     pub const DROPPED: Self = Self(12);
     pub const UNFINISHED: Self = Self(13);
     pub const UNMEASURED: Self = Self(14);
+    pub const SPAN_COUNTER: Self = Self(15);
+    pub const FRAME_COUNTER: Self = Self(16);
 }
 
 /// A frame, or no frame where `run` is 0.

@@ -1,6 +1,6 @@
 //! A box that comes from the kernel and not from the allocator.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
 /// Owns a `T` in a mapping of its own.
@@ -58,6 +58,13 @@ impl<T> Deref for Page<T> {
     fn deref(&self) -> &T {
         // SAFETY: the value lives until this is dropped.
         unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> DerefMut for Page<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as for `deref`.
+        unsafe { self.0.as_mut() }
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use lateframe_core::format::{Block, NameId, truncate};
+use lateframe_counters::Description;
 use rustc_hash::FxBuildHasher;
 
 use super::{Pool, Tally};
@@ -60,6 +61,25 @@ impl Pool {
         let (domain, name) = (truncate(domain, MAX_NAME_LEN), truncate(name, MAX_NAME_LEN));
         let block = |id| Block::Track { recorder: self.id, id, domain, name };
         self.intern(FxBuildHasher.hash_one((domain, name)), name, Priority::Object, block)
+    }
+
+    /// Describes a counter of this machine, and gives the id of its name.
+    pub fn intern_counter(&self, description: &Description) -> NameId {
+        let Description { name, unit, exponent, mode, problem } = description;
+        let (mode, exponent) = (*mode as u32, (*exponent).into());
+        let problem = problem.as_deref().unwrap_or_default();
+        self.define_counter(Block::Counter { mode, exponent, domain: "cpu", unit, problem, name });
+        self.intern_name(name, Priority::Object)
+    }
+
+    /// Stores a `Counter` block, once however often its counter is opened.
+    pub fn define_counter(&self, block: Block) {
+        let Block::Counter { mode, exponent, domain, unit, problem, name } = block else { return };
+        let [domain, unit, problem, name] =
+            [domain, unit, problem, name].map(|text| truncate(text, MAX_NAME_LEN));
+        let hash = FxBuildHasher.hash_one((mode, exponent, domain, unit, problem, name));
+        let block = |_| Block::Counter { mode, exponent, domain, unit, problem, name };
+        self.intern(hash, name, Priority::Object, block);
     }
 
     /// Stores a block that no record refers to by id.

@@ -20,9 +20,10 @@ use crate::clock::Pair;
 use crate::os::{self, Mapping};
 
 /// Changes with the layout of this file or of a pool, which last only as long as a recording.
-const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool02");
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool03");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;
+pub(super) const MAX_TEXT_LEN: usize = 4096;
 
 /// What the trace holds for good, and the accounts of pools that are gone.
 #[derive(Clone, Copy, Default)]
@@ -82,8 +83,27 @@ pub(super) struct Shared {
     pairs: [[AtomicU64; 3]; PAIRS_KEPT as usize],
 
     boot: AtomicU32,
-    output_len: AtomicU32,
-    output: [AtomicU8; 4096],
+    output: Text,
+    counters: Text,
+    counted_spans: Text,
+}
+
+#[repr(C)]
+struct Text {
+    len: AtomicU32,
+    bytes: [AtomicU8; MAX_TEXT_LEN],
+}
+
+impl Text {
+    fn store(&self, text: &[u8]) {
+        self.len.store(text.len() as u32, Relaxed);
+        self.bytes.iter().zip(text).for_each(|(place, &byte)| place.store(byte, Relaxed));
+    }
+
+    fn load(&self) -> Vec<u8> {
+        let bytes = self.bytes.iter().take(self.len.load(Relaxed) as usize);
+        bytes.map(|byte| byte.load(Relaxed)).collect()
+    }
 }
 
 pub(super) struct Control(Mapping);
@@ -118,9 +138,9 @@ impl Control {
         control.external_drain.store(settings.external_drain.into(), Relaxed);
         control.is_sifted.store(settings.sifter.is_some().into(), Relaxed);
         control.boot.store(boot_digest(), Relaxed);
-        let output = output.as_os_str().as_bytes();
-        control.output_len.store(output.len() as u32, Relaxed);
-        control.output.iter().zip(output).for_each(|(place, &byte)| place.store(byte, Relaxed));
+        control.output.store(output.as_os_str().as_bytes());
+        control.counters.store(settings.counters.as_bytes());
+        control.counted_spans.store(settings.counted_spans.as_bytes());
         control.layout.store(LAYOUT, Release);
         Ok(control)
     }
@@ -177,8 +197,12 @@ impl Shared {
     }
 
     pub(super) fn output(&self) -> PathBuf {
-        let bytes = self.output.iter().take(self.output_len.load(Relaxed) as usize);
-        OsString::from_vec(bytes.map(|byte| byte.load(Relaxed)).collect()).into()
+        OsString::from_vec(self.output.load()).into()
+    }
+
+    pub(super) fn counters(&self) -> (String, String) {
+        let text = |text: &Text| String::from_utf8(text.load()).unwrap_or_default();
+        (text(&self.counters), text(&self.counted_spans))
     }
 
     pub(super) fn is_closed(&self) -> bool {

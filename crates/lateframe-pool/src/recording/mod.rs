@@ -5,6 +5,7 @@ mod drain;
 mod drain_thread;
 mod folder;
 mod leftovers;
+mod sample_stream;
 mod settings;
 mod trace_file;
 
@@ -26,6 +27,7 @@ pub use drain::{Sifter, Sifting};
 pub use drain_thread::DrainThread;
 use folder::Folder;
 pub use leftovers::{Leftovers, snapshot};
+pub use sample_stream::SampleStream;
 pub use settings::Settings;
 use trace_file::TraceFile;
 pub use trace_file::partial_path;
@@ -269,6 +271,11 @@ impl Recording {
 
     pub fn starts_paused(&self) -> bool {
         self.control.start_paused()
+    }
+
+    /// The lists of counters and of counted spans.
+    pub fn counters(&self) -> (String, String) {
+        self.control.counters()
     }
 
     pub fn has_external_drain(&self) -> bool {

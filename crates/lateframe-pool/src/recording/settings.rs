@@ -5,6 +5,7 @@ use std::io;
 use lateframe_core::format::Mode;
 
 use super::Sifter;
+use super::control::MAX_TEXT_LEN;
 use crate::pool::{MAX_LEN, MIN_LEN};
 
 /// A quarter of a container's shared memory.
@@ -30,6 +31,9 @@ pub struct Settings {
     pub keep_previous: bool,
     /// The starter records nothing and stays to the end, so the others need no drain on standby.
     pub external_drain: bool,
+    /// Lists with commas: what to count on every stage, and on which other spans.
+    pub counters: String,
+    pub counted_spans: String,
 }
 
 impl Default for Settings {
@@ -43,6 +47,8 @@ impl Default for Settings {
             monotonic_clock: false,
             keep_previous: false,
             external_drain: false,
+            counters: String::new(),
+            counted_spans: String::new(),
         }
     }
 }
@@ -52,6 +58,12 @@ impl Settings {
         let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
         if !(MIN_LEN as u64..=MAX_LEN as u64).contains(&self.pool_len) {
             return refuse(format!("a pool takes 256 KiB to 1 GiB, not {} bytes", self.pool_len));
+        }
+        if self.counters.len().max(self.counted_spans.len()) > MAX_TEXT_LEN {
+            return refuse(format!("a list of counters or spans has at most {MAX_TEXT_LEN} bytes"));
+        }
+        if let Err(error) = lateframe_counters::Counter::list(&self.counters) {
+            return refuse(error.to_string());
         }
         match self.max_trace_len {
             Some(cap) if cap < MIN_SIFTED_LEN && self.sifter.is_some() => {

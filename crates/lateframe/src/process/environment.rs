@@ -54,6 +54,8 @@ fn settings() -> io::Result<Settings> {
         max_trace_len: size("LATEFRAME_MAX_SIZE")?,
         start_paused: flag("LATEFRAME_PAUSED")?,
         monotonic_clock: flag("LATEFRAME_MONOTONIC_CLOCK")?,
+        counters: env::var("LATEFRAME_COUNTERS").unwrap_or_default(),
+        counted_spans: env::var("LATEFRAME_COUNT_SPANS").unwrap_or_default(),
         // A variable left in a shell reaches programs that record nothing.
         keep_previous: true,
         ..defaults

@@ -15,6 +15,7 @@ use lateframe_pool::os::{self, Page};
 use lateframe_pool::{DrainThread, Pool, Recording, clock};
 
 use super::{Generation, gate};
+use crate::counters::Automatic;
 use crate::thread::{self, ShortText};
 
 static CURRENT: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
@@ -29,6 +30,7 @@ pub(crate) struct Member {
     pub(crate) mode: Mode,
     pub(crate) clock: ClockSource,
     pub(crate) recording: Arc<Recording>,
+    pub(crate) counters: Option<Arc<Automatic>>,
     pub(super) process_name: ShortText,
     pid: u32,
     drain: Mutex<Option<DrainThread>>,
@@ -40,6 +42,7 @@ impl Member {
     /// Makes a pool in `recording` and becomes the current member. Never allocates.
     pub(super) fn install(
         recording: Arc<Recording>,
+        counters: Option<Arc<Automatic>>,
         generation: Generation,
         process_name: ShortText,
         began_ns: u64,
@@ -64,6 +67,7 @@ impl Member {
             mode: recording.mode(),
             clock: recording.clock(),
             recording,
+            counters,
             process_name,
             pid,
             drain: Mutex::new(None),

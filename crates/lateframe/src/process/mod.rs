@@ -17,6 +17,7 @@ use lateframe_pool::{Closed, Recording, Tally, clock};
 pub(crate) use gate::{Gate, Generation};
 pub(crate) use member::{Hold, Member};
 
+use crate::counters::Automatic;
 use crate::thread::{self, ShortText};
 
 pub(crate) const COMPILED_IN: bool = !cfg!(feature = "off");
@@ -66,7 +67,10 @@ pub(crate) fn start(
     let began_ns = clock::now_ns();
     let Some(recording) = open()? else { return Ok(None) };
     let generation = Generation::next();
-    let entered = Member::install(Arc::clone(&recording), generation, process_name(), began_ns)
+    let entered = Automatic::new(recording.counters())
+        .and_then(|counters| {
+            Member::install(Arc::clone(&recording), counters, generation, process_name(), began_ns)
+        })
         .and_then(|member| member.spawn_drain());
     if let Err(error) = entered {
         member::retire_current();
@@ -122,7 +126,14 @@ fn make_child_pool() -> Option<Hold> {
     let member =
         Hold::current().filter(|parent| !parent.recording.is_closed()).and_then(|parent| {
             let recording = Arc::clone(&parent.recording);
-            Member::install(recording, generation, parent.process_name, clock::now_ns()).ok()
+            Member::install(
+                recording,
+                parent.counters.clone(),
+                generation,
+                parent.process_name,
+                clock::now_ns(),
+            )
+            .ok()
         });
     match member {
         Some(_) => gate::mark_pool_made(),

@@ -4,6 +4,7 @@
 //! interrupts an event in the first. The reader merges them by time.
 
 mod costs;
+mod counting;
 mod cursor;
 mod lane;
 mod meter;
@@ -14,7 +15,8 @@ mod writer;
 use std::sync::OnceLock;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-use lateframe_core::format::{Record, Ticks, Value};
+use lateframe_core::format::{NameId, Record, Ticks, Value};
+use lateframe_counters::Measured;
 use lateframe_pool::{Tally, clock};
 
 pub(crate) use costs::measure_costs;
@@ -26,6 +28,9 @@ use writer::Writer;
 use crate::name::NameRef;
 use crate::process::{self, Gate, Hold, Member};
 use crate::{Frame, Name};
+
+/// Gives each of some counters' names and values to the function that it is passed.
+pub(crate) type Readings<'a> = &'a dyn Fn(&Member, &mut dyn FnMut(NameId, Measured));
 
 thread_local! {
     static LANES: [Lane; 2] = const { [Lane::new(), Lane::new()] };
@@ -93,14 +98,34 @@ pub(crate) fn begin_slowly(name: NameRef, guarded: bool) -> Token {
         with_writer(0, |writer, _| writer.hold_place(Token::UNGUARDED_INERT));
         return Token::INERT;
     }
-    with_writer(1, |writer, member| writer.begin(member, name.id(member), None, guarded))
-        .unwrap_or(Token::NO_ROOM)
+    let begin = |writer: &mut Writer, member: &Member| match name.is_counted(member) {
+        true => writer.begin_counted(member, name.id(member), None, guarded),
+        false => writer.begin(member, name.id(member), None, guarded),
+    };
+    with_writer(1, begin).unwrap_or(Token::NO_ROOM)
 }
 
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {
-    with_writer(1, |writer, member| writer.end(member, token));
+    with_writer(1, |writer, member| writer.end(member, token, None));
+}
+
+/// The recording's clock, if one is on.
+pub(crate) fn now() -> Option<Ticks> {
+    let mut now = None;
+    with_member(|member| now = Some(clock::read(member.clock)));
+    now
+}
+
+pub(crate) fn end_counted(token: Token, time: Ticks, readings: Readings) {
+    with_writer(1, |writer, member| writer.end(member, token, Some((time, readings))));
+}
+
+pub(crate) fn sample(readings: Readings) {
+    with_writer(1, |writer, member| {
+        writer.write_readings(member, readings, 0, clock::read(member.clock))
+    });
 }
 
 pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {

@@ -22,6 +22,8 @@ impl Token {
     pub(crate) const UNGUARDED: Self = Self(3);
     pub(super) const UNGUARDED_INERT: Self = Self(4);
     pub(super) const UNGUARDED_NO_ROOM: Self = Self(5);
+    /// It matches no end, which therefore leaves the hot path.
+    pub(super) const UNGUARDED_COUNTED: Self = Self(11);
     const GUARDED_BITS: u32 = 7;
     const METERED_BITS: u32 = 6;
 
@@ -33,7 +35,7 @@ impl Token {
         if guarded { own } else { Self::UNGUARDED }
     }
 
-    /// For the guard of a metered stage. It matches no open span, so its end leaves the hot path.
+    /// For the guard of a metered stage or counted span. It matches no open span, so its end leaves the hot path.
     pub(super) fn metered(self) -> Self {
         Self(self.0 & !Self::GUARDED_BITS | Self::METERED_BITS)
     }
@@ -47,7 +49,13 @@ impl Token {
     }
 
     fn is_unguarded(self) -> bool {
-        matches!(self, Self::UNGUARDED | Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
+        matches!(
+            self,
+            Self::UNGUARDED
+                | Self::UNGUARDED_COUNTED
+                | Self::UNGUARDED_INERT
+                | Self::UNGUARDED_NO_ROOM
+        )
     }
 
     fn is_recorded(self) -> bool {
@@ -114,6 +122,14 @@ impl OpenSpans {
         let token = if token.is_metered() { Token(token.0 | Token::GUARDED_BITS) } else { token };
         let matches = |open: Token| open == token || token.is_unguarded() && open.is_unguarded();
         self.all().iter().map(|span| span.token).enumerate().rfind(|&(_, open)| matches(open))
+    }
+
+    pub(super) fn at(&self, place: usize) -> &OpenSpan {
+        &self.spans[place]
+    }
+
+    pub(super) fn innermost(&mut self) -> Option<&mut OpenSpan> {
+        self.spans.get_mut(self.depth.wrapping_sub(1))
     }
 
     /// How many recorded spans are open inside the one at `place`.

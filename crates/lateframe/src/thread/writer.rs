@@ -3,10 +3,11 @@
 use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
 use lateframe_pool::{Lease, Tally, clock, os};
 
-use super::ShortText;
+use super::counting::Counting;
 use super::cursor::Cursor;
 use super::meter::Meter;
 use super::open_spans::{OpenSpan, OpenSpans, Token};
+use super::{Readings, ShortText};
 use crate::process::Member;
 
 /// The hot path's fields come first, to share a cache line.
@@ -15,6 +16,7 @@ pub(super) struct Writer {
     pub(super) cursor: Cursor,
     pub(super) open: OpenSpans,
     meter: Meter,
+    counting: Counting,
     lease: Option<Lease>,
     thread: u64,
     stream: u32,
@@ -32,6 +34,7 @@ impl Writer {
             cursor: Cursor::NONE,
             open: OpenSpans::new(),
             meter: Meter::new(),
+            counting: Counting::new(),
             lease: None,
             thread: 0,
             stream: 0,
@@ -48,6 +51,7 @@ impl Writer {
         (self.cursor, self.lease) = (Cursor::NONE, None);
         self.open.clear();
         self.meter.clear();
+        self.counting.clear();
     }
 
     pub(super) fn start_stream(&mut self, member: &Member) {
@@ -70,11 +74,17 @@ impl Writer {
     /// Writes one event, or counts it as dropped.
     #[inline(always)]
     pub(super) fn write(&mut self, member: &Member, record: &Record) -> Option<Ticks> {
+        self.write_at(member, record, None)
+    }
+
+    /// With `time`, the event happened then and not now.
+    #[inline(always)]
+    fn write_at(&mut self, member: &Member, record: &Record, time: Option<Ticks>) -> Option<Ticks> {
         let is_end = matches!(record, Record::End { .. });
         if !(self.cursor.has_room() || is_end && self.cursor.has_room_for_end()) {
-            self.next_chunk(member);
+            self.next_chunk(member, time);
         }
-        let written = self.cursor.put(record, clock::read(member.clock));
+        let written = self.cursor.put(record, time.unwrap_or_else(|| clock::read(member.clock)));
         if written.is_none() && record.is_event() {
             self.count_drop(member, Tally::NoRoom);
         }
@@ -109,11 +119,34 @@ impl Writer {
         token
     }
 
+    /// As `begin`, with the recording's counters if it has any. They are read before its time starts.
+    pub(super) fn begin_counted(
+        &mut self,
+        member: &Member,
+        name: NameId,
+        frame: Option<FrameRef>,
+        guarded: bool,
+    ) -> Token {
+        let Some(before) = member.counters.as_ref().and_then(|it| self.counting.read(it)) else {
+            return self.begin(member, name, frame, guarded);
+        };
+        let token = self.begin(member, name, frame, guarded);
+        let Some(span) = self.open.innermost().filter(|span| span.token == token) else {
+            return token;
+        };
+        self.counting.start((span.start, name), &before);
+        if guarded {
+            return token.metered();
+        }
+        span.token = Token::UNGUARDED_COUNTED;
+        token
+    }
+
     /// The thread's usage is read before the stage's time starts.
     pub(super) fn begin_stage(&mut self, member: &Member, name: NameId, frame: FrameRef) -> Token {
         let reading = self.meter.read_if_due();
-        let token = self.begin(member, name, Some(frame), true);
-        match reading.filter(|_| token.is_guarded()) {
+        let token = self.begin_counted(member, name, Some(frame), true);
+        match reading.filter(|_| token.is_guarded() || token.is_metered()) {
             Some(reading) => self.meter.start(token.metered(), reading),
             None => token,
         }
@@ -125,7 +158,13 @@ impl Writer {
         self.open.push(OpenSpan { start: Ticks(0), name: NameId::NONE, token });
     }
 
-    pub(super) fn end(&mut self, member: &Member, token: Token) {
+    /// `counted` is when the span ended, and what its own counters read after that.
+    pub(super) fn end(
+        &mut self,
+        member: &Member,
+        token: Token,
+        counted: Option<(Ticks, Readings)>,
+    ) {
         if token == Token::UNGUARDED && self.open.beyond > 0 {
             self.open.beyond -= 1;
             return self.count_drop(member, Tally::TooDeep);
@@ -135,19 +174,55 @@ impl Writer {
                 match open {
                     Token::UNGUARDED_INERT => {}
                     Token::UNGUARDED_NO_ROOM => self.count_drop(member, Tally::NoRoom),
-                    _ => {
-                        let under = self.open.inside(place);
-                        if let Some(usage) = self.meter.stop(token, under) {
-                            self.write(member, &usage);
-                        }
-                        self.write(member, &Record::End { under });
-                    }
+                    _ => self.write_end(member, token, place, counted),
                 }
                 self.open.remove(place);
             }
             None if token == Token::UNGUARDED => member.pool.count(Tally::UnmatchedEnd),
             None => {}
         }
+    }
+
+    fn write_end(
+        &mut self,
+        member: &Member,
+        token: Token,
+        place: usize,
+        counted: Option<(Ticks, Readings)>,
+    ) {
+        let (under, span) = (self.open.inside(place), *self.open.at(place));
+        let mut time = counted.map(|(time, _)| time);
+        if let Some((before, counters)) =
+            self.counting.stop((span.start, span.name)).zip(member.counters.as_ref())
+        {
+            let time = *time.get_or_insert_with(|| clock::read(member.clock));
+            let after = self.counting.read(counters).unwrap_or_default();
+            let readings: Readings = &|member, put| counters.each(member, &before, &after, put);
+            self.write_readings(member, readings, under + 1, time);
+        }
+        if let Some((time, readings)) = counted {
+            self.write_readings(member, readings, under + 1, time);
+        }
+        if let Some(usage) = self.meter.stop(token, under) {
+            self.write_at(member, &usage, time);
+        }
+        self.write_at(member, &Record::End { under }, time);
+    }
+
+    /// `of` is as in the record. A sample with no value is left out.
+    pub(super) fn write_readings(
+        &mut self,
+        member: &Member,
+        readings: Readings,
+        of: u32,
+        time: Ticks,
+    ) {
+        readings(member, &mut |name, measured| {
+            if of > 0 || measured.is_available() {
+                let record = Record::reading(name, measured.value, measured.missed_ppm, of);
+                self.write_at(member, &record, Some(time));
+            }
+        });
     }
 
     pub(super) fn argument(&mut self, member: &Member, token: Token, name: NameId, value: Value) {
@@ -187,7 +262,7 @@ impl Writer {
     }
 
     #[cold]
-    fn next_chunk(&mut self, member: &Member) {
+    fn next_chunk(&mut self, member: &Member, time: Option<Ticks>) {
         self.seal(member);
         if member.recording.is_closed() {
             return member.stand_down();
@@ -210,7 +285,7 @@ impl Writer {
             unsafe { Cursor::new(lease.bytes, lease.capacity, lease.commit, lease.empty) };
         (self.lease, self.starved_at) = (Some(lease), None);
         self.sequence = self.sequence.wrapping_add(1);
-        self.write_context(clock::read(member.clock));
+        self.write_context(time.unwrap_or_else(|| clock::read(member.clock)));
     }
 
     /// Starts a chunk with all that a reader needs if the ones before it are gone.

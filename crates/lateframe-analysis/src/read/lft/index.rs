@@ -185,6 +185,7 @@ impl Index {
             Block::Summary { offset, closed, totals } => {
                 self.summary = Some(Summary { range: found.range(), offset, closed, totals });
             }
+            Block::Counter { .. } => {}
             Block::Board { .. } | Block::Unknown { .. } => self.unknown_blocks += 1,
         }
     }

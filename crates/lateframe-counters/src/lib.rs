@@ -1,0 +1,42 @@
+//! Reads counters. Applications use `lateframe::counters`, which also records them.
+//!
+//! This is a crate of its own so that the command can sample a program without holding a recorder.
+//!
+//! ```
+//! use lateframe_counters::{Counter, Kind, Reader, Reading, Scope};
+//!
+//! let depth = Counter::custom("queue depth", "", Kind::Level, || 3);
+//! let reader = Reader::new(vec![depth], Scope::ThisThread)?;
+//! let now = reader.read();
+//! assert!(reader.set.between(&now, &now).eq([Reading::Exact(3.0)]));
+//! # Ok::<(), lateframe_counters::Error>(())
+//! ```
+//!
+//! What makes the numbers wrong, and what is done about it:
+//!
+//! - A PMU holds a few events. More form sets that the kernel rotates, and a value is then scaled up
+//!   from the share of the time that its set was counting.
+//! - Without privilege, perf counts no context switch and reads 0. Such a counter is unavailable.
+//! - Hardware events and page faults count user mode only, so that they mean the same for any user.
+//! - Energy is the whole package's, and its register moves about once a millisecond.
+#![cfg(unix)]
+
+mod catalogue;
+mod counter;
+mod memory;
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_perf.rs")]
+mod perf;
+mod reader;
+mod set;
+mod system;
+
+#[doc(hidden)]
+pub use catalogue::offered;
+pub use counter::{Counter, Error, Kind, Mode};
+#[doc(hidden)]
+pub use perf::Groups;
+#[doc(hidden)]
+pub use reader::{Reader, Scope};
+#[doc(hidden)]
+pub use set::{Description, Measured, Set};
+pub use set::{MAX_COUNTERS, Reading, Snapshot};

@@ -1,0 +1,30 @@
+//! Stands where the system has no `perf_event_open`.
+
+use crate::catalogue::Event;
+use crate::set::{Plan, Snapshot, Target};
+
+pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)>) -> Plan {
+    let mut plan = Plan::default();
+    events.for_each(|(at, _)| plan.places[at] = Some(Err("perf events need Linux")));
+    plan
+}
+
+/// No events.
+#[derive(Debug, Default)]
+pub struct Groups {
+    pub(crate) failure: Option<&'static str>,
+}
+
+impl Groups {
+    pub(crate) fn open(_: impl Iterator<Item = (usize, Event, usize)>, _: Target) -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn add_to(&self, _: &mut Snapshot) -> u32 {
+        0
+    }
+}
+
+pub(crate) fn this_core() -> Option<u32> {
+    None
+}

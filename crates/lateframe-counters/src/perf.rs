@@ -1,0 +1,207 @@
+//! Events of `perf_event_open`, in groups that are each read by one system call. Nothing allocates.
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+use crate::catalogue::Event;
+use crate::set::{MAX_COUNTERS, MAX_GROUPS, Plan, Snapshot, Target};
+
+/// `perf_event_attr` in its first version, which every kernel takes.
+#[repr(C)]
+#[derive(Default)]
+struct Attributes {
+    family: u32,
+    size: u32,
+    config: u64,
+    sample: [u64; 2],
+    read_format: u64,
+    flags: u64,
+    rest: [u64; 2],
+}
+
+const _: () = assert!(size_of::<Attributes>() == 64);
+
+/// The count, the time enabled, the time running, and then each value.
+const GROUP_WITH_TIMES: u64 = 8 | 2 | 1;
+const HEAD: usize = 3;
+const CLOSE_ON_EXEC: libc::c_ulong = 8;
+
+/// The flags are C bit-fields, which start from the other end on a big-endian processor.
+const fn flag(bit: u32) -> u64 {
+    if cfg!(target_endian = "big") { 1 << (63 - bit) } else { 1 << bit }
+}
+
+const DISABLED: u64 = flag(0);
+const INHERIT: u64 = flag(1);
+const USER_ONLY: u64 = flag(5) | flag(6);
+const ENABLE_ON_EXEC: u64 = flag(12);
+
+/// A program that closes every descriptor opens its next files far below this, so a reading fails
+/// and does not take their bytes.
+const LEAST_DESCRIPTOR: libc::c_int = 512;
+
+fn open(event: Event, target: Target, leader: Option<&OwnedFd>) -> io::Result<OwnedFd> {
+    let (thread, following) = match target {
+        Target::Thread(id) => (id, 0),
+        Target::Family(id) => (id, INHERIT),
+        Target::NextCommand if leader.is_none() => (0, INHERIT | DISABLED | ENABLE_ON_EXEC),
+        Target::NextCommand => (0, INHERIT),
+    };
+    let attributes = Attributes {
+        family: event.family,
+        size: size_of::<Attributes>() as u32,
+        config: event.config,
+        read_format: GROUP_WITH_TIMES,
+        flags: following | if event.needs_kernel() { 0 } else { USER_ONLY },
+        ..Attributes::default()
+    };
+    let (any_core, leader) = (-1 as libc::c_int, leader.map_or(-1, AsRawFd::as_raw_fd));
+    // SAFETY: the call only reads the attributes, and each descriptor that comes back is new.
+    unsafe {
+        let owned = |found: libc::c_int| match found {
+            0.. => Ok(OwnedFd::from_raw_fd(found)),
+            _ => Err(io::Error::last_os_error()),
+        };
+        let (call, attributes) = (libc::SYS_perf_event_open, &raw const attributes);
+        let low = libc::syscall(call, attributes, thread, any_core, leader, CLOSE_ON_EXEC);
+        let low = owned(low as libc::c_int)?;
+        Ok(owned(libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR))
+            .unwrap_or(low))
+    }
+}
+
+/// The time enabled, the time running, and the values.
+#[inline]
+fn read<'a>(leader: &OwnedFd, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Option<&'a [u64]> {
+    // SAFETY: the read stays inside `words`.
+    let len =
+        unsafe { libc::read(leader.as_raw_fd(), words.as_mut_ptr().cast(), size_of_val(words)) };
+    let len = usize::try_from(len).ok()? / 8;
+    (len > HEAD && words[0] == (len - HEAD) as u64).then(|| &words[1..len])
+}
+
+/// The kernel accepts a group that fits an empty PMU, though its watchdog may hold a counter.
+fn is_counting(leader: &OwnedFd) -> bool {
+    let running = || read(leader, &mut [0; _]).map(|found| found[1]);
+    running() < running()
+}
+
+/// Why `event` did not open, and what to do.
+fn problem(event: Event, error: &io::Error) -> &'static str {
+    match error.raw_os_error().unwrap_or(0) {
+        libc::EACCES | libc::EPERM if event.needs_kernel() => {
+            "it happens in the kernel, which this user may not count; run \
+             `sudo sysctl kernel.perf_event_paranoid=1`"
+        }
+        libc::EACCES | libc::EPERM => {
+            "perf events are not allowed; run `sudo sysctl kernel.perf_event_paranoid=2`, and give a \
+             container --cap-add PERFMON"
+        }
+        libc::ENOSYS => "the kernel has no perf events; build it with CONFIG_PERF_EVENTS",
+        libc::EMFILE | libc::ENFILE => "too many files are open; raise `ulimit -n`",
+        libc::EBUSY => "another profiler holds the PMU; end that one",
+        libc::ESRCH => "the thread has exited",
+        _ if event.is_hardware() && !has_pmu() => {
+            "this machine has no PMU; give the VM one, or run on the hardware"
+        }
+        _ => {
+            "this processor or kernel has no such event; its manual may have a raw code, such as r11"
+        }
+    }
+}
+
+fn has_pmu() -> bool {
+    open(Event { family: 0, config: 0 }, Target::Thread(0), None).is_ok()
+}
+
+/// Tries `events` on this thread, and gives each a group or a reason.
+///
+/// Hardware events fill one group after another. Software events share the only such group, and
+/// else have their own, so that they are never rotated out.
+pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)> + Clone) -> Plan {
+    let (mut plan, mut trial) = (Plan::default(), Vec::new());
+    for (at, event) in events.clone().filter(|(_, event)| event.is_hardware()) {
+        let joined = trial.first().and_then(|leader| {
+            open(event, Target::Thread(0), Some(leader)).ok().filter(|_| is_counting(leader))
+        });
+        let opened = joined.map(Ok).unwrap_or_else(|| {
+            let alone = open(event, Target::Thread(0), None).map_err(|it| problem(event, &it))?;
+            if plan.sets == MAX_GROUPS - 1 {
+                return Err("it would need an eighth set of the PMU's counters; ask for fewer");
+            }
+            trial.clear();
+            plan.sets += 1;
+            Ok(alone)
+        });
+        plan.places[at] = Some(opened.map(|opened| trial.push(opened)).map(|()| plan.sets - 1));
+    }
+    let group = if plan.sets > 1 { plan.sets } else { 0 };
+    for (at, event) in events.filter(|(_, event)| !event.is_hardware()) {
+        let opened = open(event, Target::Thread(0), None);
+        plan.places[at] = Some(opened.map(|_| group).map_err(|error| problem(event, &error)));
+    }
+    plan
+}
+
+/// The perf events of a [`Set`](crate::Set), open on one thread.
+#[derive(Debug, Default)]
+pub struct Groups {
+    /// By the counter's place.
+    files: [Option<OwnedFd>; MAX_COUNTERS],
+    /// For each group, a bit for the place of each member. Its first is its leader.
+    members: [u32; MAX_GROUPS],
+    pub(crate) failure: Option<&'static str>,
+}
+
+impl Groups {
+    /// Each event comes with its counter's place and its group.
+    pub(crate) fn open(
+        events: impl Iterator<Item = (usize, Event, usize)>,
+        target: Target,
+    ) -> Self {
+        let mut groups = Self::default();
+        for (at, event, group) in events {
+            match open(event, target, groups.leader(groups.members[group])) {
+                Ok(file) => {
+                    groups.files[at] = Some(file);
+                    groups.members[group] |= 1 << at;
+                }
+                Err(error) => groups.failure = Some(problem(event, &error)),
+            }
+        }
+        groups
+    }
+
+    #[inline]
+    fn leader(&self, members: u32) -> Option<&OwnedFd> {
+        self.files.get(members.trailing_zeros() as usize)?.as_ref()
+    }
+
+    /// Adds its counts to `snapshot`, and returns a bit for each counter that it read.
+    #[inline]
+    pub(crate) fn add_to(&self, snapshot: &mut Snapshot) -> u32 {
+        let (mut words, mut found) = ([0; _], 0);
+        for (&members, times) in self.members.iter().zip(&mut snapshot.times) {
+            let Some([enabled, running, values @ ..]) =
+                self.leader(members).and_then(|leader| read(leader, &mut words))
+            else {
+                continue;
+            };
+            *times = [times[0] + enabled, times[1] + running];
+            let mut rest = members;
+            for value in values {
+                if let Some(sum) = snapshot.values.get_mut(rest.trailing_zeros() as usize) {
+                    *sum = sum.wrapping_add(*value);
+                }
+                rest &= rest.wrapping_sub(1);
+            }
+            found |= members & !rest;
+        }
+        found
+    }
+}
+
+pub(crate) fn this_core() -> Option<u32> {
+    // SAFETY: the call has no arguments.
+    u32::try_from(unsafe { libc::sched_getcpu() }).ok()
+}

@@ -1,0 +1,73 @@
+//! A set of counters with its perf events open on a thread, a process or a command.
+
+use std::fs;
+
+use crate::set::Target;
+use crate::{Counter, Error, Groups, Set, Snapshot};
+
+/// Whose perf events to count.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope {
+    /// The one that makes the reader.
+    ThisThread,
+    /// The one with this id.
+    Thread(u32),
+    /// All of its threads but lateframe's own, and the threads and processes that they start.
+    Process,
+    /// The next program that this thread starts, with all that that starts.
+    NextCommand,
+}
+
+/// Any thread may read it.
+#[derive(Debug)]
+pub struct Reader {
+    /// What it reads.
+    pub set: Set,
+    threads: Vec<Groups>,
+}
+
+impl Reader {
+    /// An error only for too many counters.
+    pub fn new(counters: Vec<Counter>, scope: Scope) -> Result<Self, Error> {
+        let mut set = Set::new(counters, matches!(scope, Scope::ThisThread))?;
+        let threads = match scope {
+            Scope::ThisThread => vec![set.open(Target::Thread(0))],
+            Scope::Thread(id) => vec![set.open(Target::Thread(id))],
+            Scope::NextCommand => vec![set.open(Target::NextCommand)],
+            Scope::Process => {
+                let opened = thread_ids().into_iter().map(|id| (id, set.open(Target::Family(id))));
+                let has_exited = |id| id != 0 && !fs::exists(task(id)).unwrap_or(true);
+                opened
+                    .filter(|(id, it)| it.failure.is_none() || !has_exited(*id))
+                    .map(|it| it.1)
+                    .collect()
+            }
+        };
+        if let Some(problem) = threads.iter().find_map(|groups| groups.failure) {
+            set.fail(problem);
+            return Ok(Self { set, threads: Vec::new() });
+        }
+        Ok(Self { set, threads })
+    }
+
+    /// Never allocates.
+    #[inline]
+    pub fn read(&self) -> Snapshot {
+        self.set.read(&self.threads)
+    }
+}
+
+fn task(id: u32) -> String {
+    format!("/proc/self/task/{id}")
+}
+
+/// The calling thread alone, where there is no list.
+fn thread_ids() -> Vec<u32> {
+    let is_ours = |id: &u32| {
+        let name = fs::read_to_string(task(*id) + "/comm").unwrap_or_default();
+        ["lateframe-drain\n", "lateframe-count\n"].contains(&name.as_str())
+    };
+    let Ok(entries) = fs::read_dir("/proc/self/task") else { return vec![0] };
+    let ids = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter(|id| !is_ours(id)).collect()
+}

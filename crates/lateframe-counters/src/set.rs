@@ -1,0 +1,324 @@
+//! A list of counters with their sources open, and what lies between two readings of it.
+
+use crate::counter::Source;
+use crate::perf::{self, Groups};
+use crate::system::Sensors;
+use crate::{Counter, Error, Mode, memory};
+
+/// How many counters can be read together.
+pub const MAX_COUNTERS: usize = 32;
+pub(crate) const MAX_GROUPS: usize = 8;
+
+/// Whose events are counted. Thread 0 is the calling one.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Thread(u32),
+    /// With the threads and processes that it starts from now on.
+    Family(u32),
+    /// The next program that this thread starts, with all that that starts.
+    NextCommand,
+}
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// For each perf event, its group or why it has none.
+    pub(crate) places: [Option<Result<usize, &'static str>>; MAX_COUNTERS],
+    /// How many groups have hardware events.
+    pub(crate) sets: usize,
+}
+
+/// All counters of a list at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Snapshot {
+    time_ns: u64,
+    /// A bit for each counter that was read.
+    found: u32,
+    /// For each group, how long it was enabled and how long it was counting.
+    pub(crate) times: [[u64; 2]; MAX_GROUPS],
+    pub(crate) values: [u64; MAX_COUNTERS],
+}
+
+impl Snapshot {
+    /// On `CLOCK_MONOTONIC`.
+    pub fn time_ns(&self) -> u64 {
+        self.time_ns
+    }
+}
+
+/// One counter's value, in its unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reading {
+    /// It was counting all of the time.
+    Exact(f64),
+    /// An estimate, since it took turns with other events.
+    Scaled {
+        /// The count, divided by the coverage.
+        value: f64,
+        /// The share of the time for which it was counting.
+        coverage: f64,
+    },
+    /// This machine lacks it, or its turn did not come.
+    Unavailable,
+}
+
+/// A value as a trace has it.
+#[derive(Clone, Copy)]
+pub struct Measured {
+    /// In steps of the description's power of ten.
+    pub value: i64,
+    /// The share of the time for which it was not counting, in millionths.
+    pub missed_ppm: u32,
+}
+
+impl Measured {
+    const NONE: Self = Self { value: 0, missed_ppm: 1_000_000 };
+
+    /// Whether it has a value.
+    pub fn is_available(self) -> bool {
+        self.missed_ppm < Self::NONE.missed_ppm
+    }
+}
+
+/// What a trace says of a counter.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Description {
+    pub name: String,
+    pub unit: String,
+    pub exponent: i32,
+    pub mode: Mode,
+    /// Why it is unavailable, and the remedy.
+    pub problem: Option<String>,
+}
+
+/// What all threads that read a list share.
+pub struct Set {
+    counters: Vec<Counter>,
+    descriptions: Vec<Description>,
+    sensors: Vec<Option<Sensors>>,
+    plan: Plan,
+    /// A bit for each perf event that has a group, and for each other counter that works.
+    in_groups: u32,
+    others: u32,
+    /// Frequency is that of the reading thread's core.
+    is_local: bool,
+    /// The process whose memory is read, or 0 for this one.
+    pid: u32,
+}
+
+impl Set {
+    /// This takes time and allocates. Reading does neither.
+    pub fn new(counters: Vec<Counter>, is_local: bool) -> Result<Self, Error> {
+        Error::check_count(counters.len())?;
+        let plan = perf::plan(events(&counters));
+        let (mut descriptions, mut sensors) = (Vec::new(), Vec::new());
+        let (mut in_groups, mut others) = (0, 0);
+        for (at, counter) in counters.iter().enumerate() {
+            let opened = match &counter.source {
+                Source::Perf(_) => plan.places[at].transpose().map(|_| None).map_err(Into::into),
+                Source::Memory(column) => memory::read(0, *column)
+                    .map(|_| None)
+                    .ok_or("it needs Linux with /proc mounted".to_owned()),
+                Source::System(quantity, zone) => {
+                    Sensors::open(*quantity, zone.as_deref()).map(Some)
+                }
+                Source::Custom(_) => Ok(None),
+            };
+            let bits = if plan.places[at].is_some() { &mut in_groups } else { &mut others };
+            *bits |= u32::from(opened.is_ok()) << at;
+            let rate = if counter.mode() == Mode::Normalised { "/s" } else { "" };
+            descriptions.push(Description {
+                name: counter.label(),
+                unit: format!("{}{rate}", counter.unit),
+                exponent: counter.exponent,
+                mode: counter.mode(),
+                problem: opened.as_ref().err().cloned(),
+            });
+            sensors.push(opened.ok().flatten());
+        }
+        Ok(Self { counters, descriptions, sensors, plan, in_groups, others, is_local, pid: 0 })
+    }
+
+    /// As they were given.
+    pub fn counters(&self) -> &[Counter] {
+        &self.counters
+    }
+
+    /// One for each counter.
+    #[inline]
+    pub fn descriptions(&self) -> &[Description] {
+        &self.descriptions
+    }
+
+    /// How many sets the hardware events form.
+    pub fn sets(&self) -> usize {
+        self.plan.sets
+    }
+
+    /// Reads the memory of the process `pid` from now on, which had none at `first`.
+    pub fn follow_memory(&mut self, pid: u32, first: &mut Snapshot) {
+        self.pid = pid;
+        let is_memory = |at: &usize| matches!(self.counters[*at].source, Source::Memory(_));
+        bits(self.others).filter(is_memory).for_each(|at| first.values[at] = 0);
+    }
+
+    /// Never allocates.
+    pub fn open_on_this_thread(&self) -> Groups {
+        self.open(Target::Thread(0))
+    }
+
+    pub(crate) fn open(&self, target: Target) -> Groups {
+        let placed = events(&self.counters)
+            .filter_map(|(at, event)| Some((at, event, self.plan.places[at]?.ok()?)));
+        Groups::open(placed, target)
+    }
+
+    /// Gives up the perf events, which did not open where they were wanted.
+    pub(crate) fn fail(&mut self, problem: &str) {
+        bits(std::mem::take(&mut self.in_groups))
+            .for_each(|at| self.descriptions[at].problem = Some(problem.into()));
+    }
+
+    /// The perf events are added up over `threads`.
+    #[inline]
+    pub fn read(&self, threads: &[Groups]) -> Snapshot {
+        let mut snapshot = Snapshot { time_ns: now_ns(), ..Snapshot::default() };
+        let in_all = |found, groups: &Groups| found & groups.add_to(&mut snapshot);
+        snapshot.found = threads.iter().fold(self.in_groups, in_all);
+        for at in bits(self.others) {
+            let core = || self.is_local.then(perf::this_core).flatten();
+            let value = match (&self.counters[at].source, &self.sensors[at]) {
+                (Source::Memory(column), _) => memory::read(self.pid, *column),
+                (Source::Custom(read), _) => Some(read()),
+                (_, sensors) => sensors.as_ref().and_then(|it| Some(it.read(core)? as u64)),
+            };
+            snapshot.found |= u32::from(value.is_some()) << at;
+            snapshot.values[at] = value.unwrap_or(0);
+        }
+        snapshot
+    }
+
+    /// The counter at `at` in its mode.
+    #[inline]
+    pub fn measure(&self, at: usize, before: &Snapshot, after: &Snapshot) -> Measured {
+        self.measure_as(self.descriptions[at].mode, at, before, after)
+    }
+
+    #[inline]
+    fn measure_as(&self, mode: Mode, at: usize, before: &Snapshot, after: &Snapshot) -> Measured {
+        static START: Snapshot =
+            Snapshot { time_ns: 0, found: u32::MAX, times: [[0; 2]; _], values: [0; _] };
+        let before = if mode == Mode::Raw { &START } else { before };
+        let mut value = after.values[at].wrapping_sub(before.values[at]) as i64;
+        let [enabled, running] = match self.plan.places[at] {
+            Some(Ok(group)) => {
+                [0, 1].map(|it| after.times[group][it].saturating_sub(before.times[group][it]))
+            }
+            _ => [0; 2],
+        };
+        if (before.found & after.found) >> at & 1 == 0 || running == 0 && enabled > 0 {
+            return Measured::NONE;
+        }
+        let scaled = |value: i64, by: u64, over: u64| {
+            (i128::from(value) * i128::from(by) / i128::from(over)).try_into().unwrap_or(i64::MAX)
+        };
+        let mut missed_ppm = 0;
+        if running < enabled {
+            value = scaled(value, enabled, running);
+            missed_ppm = 1_000_000 - scaled(1_000_000, running, enabled).max(1) as u32;
+        }
+        match (mode, after.time_ns.saturating_sub(before.time_ns)) {
+            (Mode::Normalised, 0) => Measured::NONE,
+            (Mode::Normalised, ns) => {
+                Measured { value: scaled(value, 1_000_000_000, ns), missed_ppm }
+            }
+            _ => Measured { value, missed_ppm },
+        }
+    }
+
+    /// Each counter in its mode.
+    pub fn between(&self, before: &Snapshot, after: &Snapshot) -> impl Iterator<Item = Reading> {
+        (0..self.counters.len()).map(|at| self.reading(at, self.measure(at, before, after)))
+    }
+
+    /// Each counter as [`Mode::Raw`].
+    pub fn totals(&self, now: &Snapshot) -> impl Iterator<Item = Reading> {
+        (0..self.counters.len())
+            .map(|at| self.reading(at, self.measure_as(Mode::Raw, at, now, now)))
+    }
+
+    fn reading(&self, at: usize, measured: Measured) -> Reading {
+        let value = match self.descriptions[at].exponent {
+            exponent @ ..0 => measured.value as f64 / 10f64.powi(-exponent),
+            exponent => measured.value as f64 * 10f64.powi(exponent),
+        };
+        match measured.missed_ppm {
+            0 => Reading::Exact(value),
+            _ if !measured.is_available() => Reading::Unavailable,
+            missed => Reading::Scaled { value, coverage: 1.0 - f64::from(missed) / 1e6 },
+        }
+    }
+}
+
+impl std::fmt::Debug for Set {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.counters.fmt(out)
+    }
+}
+
+fn events(counters: &[Counter]) -> impl Iterator<Item = (usize, crate::catalogue::Event)> + Clone {
+    counters.iter().enumerate().filter_map(|(at, counter)| match counter.source {
+        Source::Perf(event) => Some((at, event)),
+        _ => None,
+    })
+}
+
+#[inline]
+fn bits(mut rest: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (rest != 0).then(|| rest.trailing_zeros() as usize);
+        rest &= rest.wrapping_sub(1);
+        at
+    })
+}
+
+#[inline]
+fn now_ns() -> u64 {
+    // SAFETY: all zeros is a valid `timespec`, and the call writes only to it.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reading(name: &str, before: (u64, [u64; 2]), after: (u64, [u64; 2])) -> Reading {
+        let mut set = Set::new(Counter::list(name).unwrap(), true).unwrap();
+        set.plan.places[0] = Some(Ok(0));
+        let snapshot = |(value, times): (u64, [u64; 2])| Snapshot {
+            time_ns: times[0],
+            found: 1,
+            times: [times; _],
+            values: [value; _],
+        };
+        set.between(&snapshot(before), &snapshot(after)).next().unwrap()
+    }
+
+    #[test]
+    fn a_rotated_event_is_scaled_by_its_share_of_the_time() {
+        let before = (100, [1000, 500]);
+        assert_eq!(reading("cycles", before, (400, [2000, 1500])), Reading::Exact(300.0));
+        let quarter = (400, [2000, 750]);
+        let scaled = |value, coverage| Reading::Scaled { value, coverage };
+        assert_eq!(reading("cycles", before, quarter), scaled(1200.0, 0.25));
+        assert_eq!(reading("cycles:raw", before, quarter), scaled(1066.0, 0.375));
+        assert_eq!(reading("cycles:normalised", before, quarter), scaled(1.2e9, 0.25));
+        assert_eq!(reading("cycles", before, (100, [2000, 500])), Reading::Unavailable);
+    }
+}
