@@ -3,7 +3,7 @@ get_filename_component(_lateframe_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." AB
 set(_lateframe_include "${_lateframe_prefix}/include;${_lateframe_prefix}/include/spinnaker")
 
 if(NOT TARGET lateframe::lateframe)
-  separate_arguments(_lateframe_system UNIX_COMMAND "@SYSTEM_LIBRARIES@ @LINK_FLAGS@")
+  separate_arguments(_lateframe_system UNIX_COMMAND "@STATIC_FLAGS@ @LINK_FLAGS@")
   add_library(lateframe::lateframe STATIC IMPORTED)
   set_target_properties(lateframe::lateframe PROPERTIES
     IMPORTED_LOCATION "${_lateframe_prefix}/lib/liblateframe.a"

@@ -1,17 +1,17 @@
 //! `cargo xtask install`.
 
 mod archive;
+mod headers;
+pub(crate) mod host;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 use crate::firmware::toolchain;
-use crate::{build_command, release_folder};
 
 const BINDINGS: &str = "bindings/c";
-const VENDOR_HEADERS: [&str; 2] = ["synaptic/syn_prof.h", "spinnaker/profiler.h"];
 const PACKAGE: [&str; 4] = ["--locked", "--package", "lateframe-c", "--lib"];
 
 pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Result<()> {
@@ -19,13 +19,11 @@ pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Res
     let (files, system_libraries) = match bare_metal {
         Some(target) => (for_firmware(shell, target)?, ""),
         None if target.is_some_and(|target| target.contains("android")) => {
-            (for_host(shell, target)?, "-ldl -lm")
+            (host::build(shell, target)?, "-ldl -lm")
         }
-        None => (for_host(shell, target)?, "-lpthread -ldl -lm"),
+        None => (host::build(shell, target)?, "-lpthread -ldl -lm"),
     };
-    let headers = VENDOR_HEADERS.into_iter().chain(bare_metal.map(|_| "lateframe_firmware.h"));
-    let headers = headers
-        .map(|name| (format!("{BINDINGS}/include/{name}").into(), format!("include/{name}")));
+    let headers = headers::suiting(shell, bare_metal.is_some())?;
     for (from, to) in files.into_iter().chain(headers) {
         let to = prefix.join(to);
         shell.create_dir(to.parent().context("the prefix has no name")?)?;
@@ -34,9 +32,13 @@ pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Res
         shell.copy_file(from, to)?;
     }
 
-    // Without the first, firmware would carry the parts of the library that it does not call.
-    // Without the second, GNU ld warns that newlib's objects say nothing of the stack.
-    let link_flags = if bare_metal.is_some() { "-Wl,--gc-sections,-z,noexecstack" } else { "" };
+    // Without --gc-sections, a program would carry the parts of the library that it does not call.
+    // Without noexecstack, GNU ld warns that newlib's objects say nothing of the stack.
+    let (link_flags, static_flags) = match bare_metal {
+        Some(_) => ("-Wl,--gc-sections,-z,noexecstack", String::new()),
+        None if host::is_apple(target) => ("", format!("{system_libraries} -Wl,-dead_strip")),
+        None => ("", format!("{system_libraries} -Wl,--gc-sections")),
+    };
     for (name, folder) in
         [("lateframe.pc", "lib/pkgconfig"), ("lateframe-config.cmake", "lib/cmake/lateframe")]
     {
@@ -46,7 +48,7 @@ pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Res
             .replace("@LINK_FLAGS@", link_flags);
         shell.write_file(
             prefix.join(folder).join(name),
-            text.replace("@SYSTEM_LIBRARIES@", system_libraries),
+            text.replace("@STATIC_FLAGS@", &static_flags),
         )?;
     }
     eprintln!("installed into {}", prefix.display());
@@ -63,33 +65,4 @@ fn for_firmware(shell: &Shell, target: &str) -> Result<Vec<(PathBuf, String)>> {
     let ours = built.join("liblateframe.a");
     shell.write_file(&ours, archive::keep_object_with(&whole, "lateframe_fw_start")?)?;
     Ok(vec![(ours, "lib/liblateframe.a".into())])
-}
-
-fn for_host(shell: &Shell, target: Option<&str>) -> Result<Vec<(PathBuf, String)>> {
-    let folder = release_folder(shell).with_file_name(target.unwrap_or_default());
-    let built = folder.join("c-library");
-    let is_apple = target.map_or(cfg!(target_vendor = "apple"), |target| target.contains("apple"));
-    let (shared, own_name) = match is_apple {
-        true => ("dylib", "-Clink-arg=-Wl,-install_name,@rpath/liblateframe.dylib"),
-        false => ("so", "-Clink-arg=-Wl,-soname,liblateframe.so"),
-    };
-    let target = &target.map(|target| format!("--target={target}"));
-    let command = match target {
-        None => build_command(shell)?,
-        Some(target) => {
-            cmd!(shell, "cargo build --release --locked --package lateframe-cli {target}").run()?;
-            folder.join("release/lateframe")
-        }
-    };
-    cmd!(
-        shell,
-        "cargo rustc --profile c-library {PACKAGE...} {target...}
-        --crate-type staticlib,cdylib -- {own_name}"
-    )
-    .run()?;
-    Ok(vec![
-        (command, "bin/lateframe".into()),
-        (built.join("liblateframe_c.a"), "lib/liblateframe.a".into()),
-        (built.join(format!("liblateframe_c.{shared}")), format!("lib/liblateframe.{shared}")),
-    ])
 }

@@ -12,13 +12,7 @@ use lateframe_pool::{JOIN_VARIABLE, Recording, Settings, os};
 
 use super::{failure, start, warn};
 
-#[cfg_attr(not(feature = "off"), used)]
-#[cfg_attr(feature = "off", allow(dead_code))]
-#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
-#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
-static AT_LOAD: extern "C" fn() = at_load;
-
-extern "C" fn at_load() {
+pub(super) extern "C" fn at_load() {
     let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let started = if !super::COMPILED_IN || os::is_privileged() {
         return;

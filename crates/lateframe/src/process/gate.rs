@@ -18,6 +18,14 @@ struct GatePage(AtomicU64);
 
 static GATE: GatePage = GatePage(AtomicU64::new(0));
 
+/// A linker takes only the objects of a static library that a program refers to, and one module's
+/// statics share an object. So beside the gate, this is in every program that records.
+#[cfg_attr(not(feature = "off"), used)]
+#[cfg_attr(feature = "off", allow(dead_code))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static AT_LOAD: extern "C" fn() = super::environment::at_load;
+
 /// Stands for one pool of this process, in the high half. Whatever is cached for a pool carries it,
 /// so a new recording or a fork makes all of that stale without touching it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,0 +1,50 @@
+//! Builds the command and the libraries for a target with an operating system.
+
+use std::env::consts::ARCH;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xshell::{Cmd, Shell, cmd};
+
+use crate::release_folder;
+
+const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
+
+/// A target, its architecture, and the name that distributions give its cross compiler.
+const CROSS_COMPILERS: [[&str; 3]; 3] = [
+    ["aarch64-unknown-linux-gnu", "aarch64", "aarch64-linux-gnu-gcc"],
+    ["armv7-unknown-linux-gnueabihf", "arm", "arm-linux-gnueabihf-gcc"],
+    ["riscv64gc-unknown-linux-gnu", "riscv64", "riscv64-linux-gnu-gcc"],
+];
+
+/// Each file that was built, with its place under the prefix.
+pub(super) fn build(shell: &Shell, target: Option<&str>) -> Result<Vec<(PathBuf, String)>> {
+    cargo(shell, "build", target).args(PACKAGES.map(|name| format!("--package={name}"))).run()?;
+    let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
+    let shared = if is_apple(target) { "dylib" } else { "so" };
+    let mut files = vec![
+        (built.join("lateframe"), "bin/lateframe".into()),
+        (built.join("liblateframe_c_host.a"), "lib/liblateframe.a".into()),
+    ];
+    let library = built.join(format!("liblateframe_c_host.{shared}"));
+    if shell.path_exists(&library) {
+        files.push((library, format!("lib/liblateframe.{shared}")));
+    } else {
+        eprintln!("this target links statically, so it gets no shared library");
+    }
+    Ok(files)
+}
+
+/// `cargo SUBCOMMAND` in release mode, ready for more arguments.
+pub(crate) fn cargo<'a>(shell: &'a Shell, subcommand: &str, target: Option<&str>) -> Cmd<'a> {
+    // Set for a `cfg`, this yields to any linker that the user has named for the target itself.
+    let linker = (CROSS_COMPILERS.iter())
+        .find(|[name, arch, _]| Some(*name) == target && *arch != ARCH)
+        .map(|[_, arch, gcc]| format!("--config=target.'cfg(target_arch={arch:?})'.linker={gcc:?}"));
+    let target = target.map(|target| format!("--target={target}"));
+    cmd!(shell, "cargo {subcommand} --release --locked {target...} {linker...}")
+}
+
+pub(super) fn is_apple(target: Option<&str>) -> bool {
+    target.map_or(cfg!(target_vendor = "apple"), |target| target.contains("apple"))
+}
