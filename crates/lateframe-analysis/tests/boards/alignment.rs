@@ -4,8 +4,8 @@ use lateframe_analysis::{ExportFormat, Options, Selection, Table};
 use lateframe_core::firmware::{self, Run};
 use lateframe_core::{name, stage};
 
-use crate::board::{Board, config, wait};
-use crate::{assert_warns, explain, figures, open, report};
+use crate::board::{Board, config, flushed, wait};
+use crate::{assert_warns, explain, figures, open, report, report_with};
 
 const SECOND: f64 = 1e6;
 
@@ -25,7 +25,7 @@ fn exchanges(count: u32, period: f64) -> Vec<[f64; 4]> {
 }
 
 /// `clock` gives the core's own microseconds at a true time.
-fn record(core: u8, exchanges: &[[f64; 4]], answers: bool, clock: impl Fn(f64) -> f64) -> Vec<u8> {
+fn play(core: u8, exchanges: &[[f64; 4]], answers: bool, clock: impl Fn(f64) -> f64) -> Board {
     static CAMERA: Run = Run::new("camera").with_deadline_us(1405);
     let (board, mut now) =
         (Board::started(1 << 20, &config().core(core, ["app", "dsp"][usize::from(core)])), 0);
@@ -48,7 +48,11 @@ fn record(core: u8, exchanges: &[[f64; 4]], answers: bool, clock: impl Fn(f64) -
             answers.then(|| firmware::sent(name!("mailbox"), id));
         }
     }
-    board.dump()
+    board
+}
+
+fn record(core: u8, exchanges: &[[f64; 4]], answers: bool, clock: impl Fn(f64) -> f64) -> Vec<u8> {
+    play(core, exchanges, answers, clock).dump()
 }
 
 /// The stated bound and drift, and the furthest that a stage of core 1 is from its true time.
@@ -128,4 +132,27 @@ fn a_gap_that_the_clocks_could_account_for_is_doubted() {
         late["cause"]["kind"] == "gap" && late["doubts"].to_string().contains("much of the gap"),
         "{late:#}"
     );
+}
+
+#[test]
+fn each_start_of_a_core_is_aligned_with_the_same_start_of_the_other() {
+    let [app, dsp] = [0, 1].map(|core| {
+        [(30, SECOND), (20, 5000.0)].map(|(count, period)| {
+            let offset = 700.0 * f64::from(core);
+            let _board = play(core, &exchanges(count, period), true, |time| time + offset);
+            flushed()
+        })
+    });
+    let read = |files: &[&[u8]]| report_with(files, &Options::new()).unwrap();
+    let shared = [&app[0][..], &dsp[0], &app[1], &dsp[1]].concat();
+    for found in [read(&[&app.concat(), &dsp.concat()]), read(&[&shared])] {
+        let [count, max_ns] = figures(&found, "mailbox", ["count", "max_ns"]);
+        assert!(count == 100 && max_ns < 400_000, "{count} {max_ns}");
+        assert!(!found["health"]["warnings"].to_string().contains("numbers of starts"));
+    }
+    let uneven = read(&[&app.concat(), &dsp[0]]);
+    assert_eq!(figures(&uneven, "mailbox", ["count"]), [60]);
+    assert_warns(&uneven, "different numbers of starts");
+    let alone_at_first = read(&[&[&app[0][..], &app[1], &dsp[1]].concat()]);
+    assert_eq!(figures(&alone_at_first, "mailbox", ["count"]), [40]);
 }

@@ -74,22 +74,42 @@ impl Side {
     }
 }
 
-/// Neighbours among `recordings` are of one chip for as long as their cores' numbers differ.
-pub(super) fn align(recordings: &[Recording]) -> Vec<Alignment> {
+/// `shares_file` if some file holds several cores, so that their order says which ran together.
+pub(super) fn align(recordings: &[Recording], shares_file: bool) -> Vec<Alignment> {
     let mut all: Vec<_> = (0..recordings.len())
         .map(|reference| Alignment { reference, ..Alignment::default() })
         .collect();
-    let mut first = 0;
-    while first < recordings.len() {
-        let is_new = |at: &usize| {
-            recordings[first..*at].iter().all(|it| it.header.core != recordings[*at].header.core)
-        };
-        let mut chip: Vec<_> = (first..recordings.len()).take_while(is_new).collect();
-        first += chip.len();
-        chip.sort_by_key(|&at| recordings[at].header.core);
+    let mut cores = BTreeMap::<_, Vec<_>>::new();
+    (0..).zip(recordings).for_each(|(at, it)| cores.entry(it.header.core).or_default().push(at));
+    let starts = cores.values().map(Vec::len).max().unwrap_or(0);
+    let is_even = cores.values().all(|own| own.len() == starts);
+    let nth = |start| cores.values().filter_map(|own| own.get(start).copied()).collect();
+    let chips = if is_even || !shares_file {
+        (0..starts).map(nth).collect()
+    } else {
+        neighbours(recordings)
+    };
+    for chip in chips {
         align_chip(&chip, recordings, &mut all);
+        for &at in chip.iter().skip(1).filter(|_| !is_even && !shares_file) {
+            all[at].warning.get_or_insert_with(|| {
+                "the cores' files hold different numbers of starts, which are paired from the first; that is wrong if a listener missed an early one".into()
+            });
+        }
     }
     all
+}
+
+/// Recordings are of one start of a chip for as long as their cores' numbers differ. Each by core.
+fn neighbours(recordings: &[Recording]) -> Vec<Vec<usize>> {
+    let (mut chips, core) = (Vec::<Vec<usize>>::new(), |at: usize| recordings[at].header.core);
+    for at in 0..recordings.len() {
+        match chips.last_mut().filter(|chip| chip.iter().all(|&it| core(it) != core(at))) {
+            Some(chip) => chip.insert(chip.partition_point(|&it| core(it) < core(at)), at),
+            None => chips.push(vec![at]),
+        }
+    }
+    chips
 }
 
 fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {

@@ -61,6 +61,9 @@ pub(super) fn open(
     tables: &mut Tables,
 ) -> Result<Vec<Scanned>, Error> {
     let (mut sources, mut recordings) = (Vec::<(SourceId, PathBuf)>::new(), Vec::new());
+    let shares_file = files
+        .iter()
+        .any(|(.., found)| found.iter().any(|it| it.header.core != found[0].header.core));
     for (id, path, found) in files {
         for (at, recording) in found.into_iter().enumerate() {
             sources.push((
@@ -70,7 +73,7 @@ pub(super) fn open(
             recordings.push(recording);
         }
     }
-    let alignments = align::align(&recordings);
+    let alignments = align::align(&recordings, shares_file);
     let open = |(((id, path), recording), alignment): (((SourceId, PathBuf), &Recording), _)| {
         let (bytes, accounts) = convert::convert(recording, &alignment, id, recordings.len() > 1);
         let scanned = Scanned::new(
