@@ -74,8 +74,7 @@ pub struct Measured {
 impl Measured {
     const NONE: Self = Self { value: 0, missed_ppm: 1_000_000 };
 
-    /// Whether it has a value.
-    pub fn is_available(self) -> bool {
+    fn is_available(self) -> bool {
         self.missed_ppm < Self::NONE.missed_ppm
     }
 }

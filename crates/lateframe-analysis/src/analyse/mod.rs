@@ -2,14 +2,15 @@
 
 mod caveats;
 mod check;
+mod counters;
 mod diff;
 mod distribution;
 mod explain;
 mod extent;
 mod frames;
-mod instants;
 mod keep;
 mod latency;
+mod markers;
 mod outline;
 mod spans;
 mod stages;
@@ -23,19 +24,20 @@ use serde::Serialize;
 
 pub use check::Check;
 pub(crate) use check::Line;
+pub(crate) use counters::{CounterRow, FrameCounts, Status};
 pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
 pub(crate) use distribution::Summary;
 pub use explain::Explanation;
 pub(crate) use explain::{
-    Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Limits, PartView,
-    QueueView, Scratch, State, Verdict,
+    Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Limits, Oddity,
+    PartView, QueueView, Scratch, State, Verdict,
 };
 pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
-use instants::{CounterRow, MarkerRow};
 pub(crate) use keep::{Keep, Keeper};
 pub(crate) use latency::{Frames, RunFrames};
+use markers::MarkerRow;
 pub(crate) use outline::{Ending, FrameNo, Outline, Outlines, Windows};
 use spans::OperatorRow;
 pub(crate) use spans::SpanRow;
@@ -68,6 +70,7 @@ pub(crate) struct Figures {
     pub(crate) tags: Vec<tags::TagRow>,
     pub(crate) domains: Vec<DomainRow>,
     pub(crate) counters: Vec<CounterRow>,
+    pub(crate) frame_counters: Vec<CounterRow>,
     pub(crate) markers: Vec<MarkerRow>,
     pub(crate) frame_candidates: Vec<String>,
     pub(crate) causes: Vec<CauseRow>,

@@ -19,6 +19,7 @@ pub(crate) struct SpanRow {
     #[serde(flatten)]
     pub(crate) time: Summary,
     pub(crate) thread: Option<ThreadRow>,
+    pub(crate) counters: Vec<super::CounterRow>,
     #[serde(skip)]
     pub(super) is_on_host: bool,
 }
@@ -199,6 +200,7 @@ impl Spans {
                 self_ns,
                 time: time.summary(),
                 thread: (thread[0] > 0).then(|| ThreadRow::from_array(thread)),
+                counters: Vec::new(),
                 is_on_host: !is_on_device,
             }
         });

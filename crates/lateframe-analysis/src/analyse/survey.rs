@@ -1,7 +1,8 @@
 //! The one pass over a trace that gives its figures.
 
-use super::instants::Instants;
+use super::counters::Counters;
 use super::latency::{Latencies, was_all_warmup};
+use super::markers::Markers;
 use super::spans::{self, Spans};
 use super::stages::Stages;
 use super::tags::Steps;
@@ -29,7 +30,8 @@ struct Collector<'a> {
     extent: Extents,
     spans: Spans,
     utilisation: Utilisation,
-    instants: Instants,
+    counters: Counters,
+    markers: Markers,
     steps: Steps,
     frames: FrameLog,
 }
@@ -47,6 +49,7 @@ impl Sink for Collector<'_> {
             self.spans.add(span, self.tables);
             self.utilisation.add(span);
             self.steps.add(span);
+            self.counters.add_span(span, self.tables);
             self.frames.span(span);
         }
     }
@@ -59,12 +62,12 @@ impl Sink for Collector<'_> {
 
     fn marker(&mut self, marker: &Marker) {
         self.extent.marker(marker);
-        self.instants.add_marker(marker);
+        self.markers.add(marker);
     }
 
     fn counter(&mut self, counter: &Counter) {
         self.extent.counter(counter);
-        self.instants.add_counter(counter, self.tables);
+        self.counters.add_sample(counter, self.tables);
     }
 
     fn frame(&mut self, event: &FrameEvent) {
@@ -89,11 +92,12 @@ impl Trace {
             extent: Extents::default(),
             spans: Spans::new(tables),
             utilisation: Utilisation::new(),
-            instants: Instants::default(),
+            counters: Counters::default(),
+            markers: Markers::default(),
             steps: Steps::default(),
             frames: FrameLog::default(),
         };
-        let health = self.replay(&mut found)?;
+        let mut health = self.replay(&mut found)?;
 
         let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
         let (mut outlines, origins) = (Outlines::default(), found.extent.origins(tables));
@@ -102,6 +106,7 @@ impl Trace {
             latencies.add(frame, tables);
             stages.add(frame, tables);
             worst.add(frame, tables);
+            found.counters.add_frame(frame, tables);
         });
         for source in tables.source_ids() {
             found.utilisation.enter(source, tables);
@@ -115,7 +120,8 @@ impl Trace {
             for stand_in in all {
                 found.spans.absorb(stand_in);
                 found.utilisation.absorb(stand_in, tables);
-                found.instants.absorb(stand_in, tables);
+                found.counters.absorb(stand_in);
+                found.markers.absorb(stand_in);
                 latencies.absorb(stand_in, all, tables);
                 (!is_warmup).then(|| stages.absorb(stand_in));
             }
@@ -124,16 +130,19 @@ impl Trace {
             all.extend(found.spans.stand_ins().chain(found.utilisation.stand_ins()));
             all.extend(
                 found
-                    .instants
+                    .counters
                     .stand_ins()
+                    .chain(found.markers.stand_ins())
                     .chain(latencies.stand_ins(tables))
                     .chain(stages.stand_ins()),
             );
         }
         let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
         let (frames, runs) = latencies.finish(tables);
-        let (counters, markers) = found.instants.finish(tables);
-        let spans = found.spans.finish(tables);
+        let mut spans = found.spans.finish(tables);
+        let duration_ns = found.extent.duration_ns(tables.source_ids(), tables);
+        let counters = found.counters.finish(&mut spans, &frames, duration_ns, tables);
+        health.warnings.extend(counters.warnings);
         let mut figures = Figures {
             schema: 1,
             traces: tables
@@ -142,7 +151,7 @@ impl Trace {
                 .map(|source| source.label.clone())
                 .take(self.files)
                 .collect(),
-            duration_ns: found.extent.duration_ns(tables.source_ids(), tables),
+            duration_ns,
             frames,
             frame_candidates: if runs.is_empty() {
                 caveats::frame_candidates(&spans)
@@ -156,8 +165,9 @@ impl Trace {
             spans,
             domains: found.utilisation.finish(&found.extent, tables),
             tags: found.steps.finish(tables),
-            counters,
-            markers,
+            counters: counters.sampled,
+            frame_counters: counters.of_frames,
+            markers: found.markers.finish(tables),
             causes: Vec::new(),
             recording_warnings: health.warnings.len(),
             health,

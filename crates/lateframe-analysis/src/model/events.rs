@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{DomainId, NameId, RunId, SourceId, Tables, TrackId};
+use super::{DomainId, Measure, NameId, RunId, SourceId, Tables, TrackId};
 
 /// Nanoseconds on the trace's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,6 +142,7 @@ pub(crate) struct Span<'a> {
     pub(crate) launch: Option<(TrackId, Time)>,
     pub(crate) arguments: &'a [Argument],
     pub(crate) usage: Option<&'a Usage>,
+    pub(crate) measures: &'a [Measure],
 }
 
 impl Span<'_> {
@@ -166,6 +167,7 @@ impl Span<'_> {
             launch: None,
             arguments: &[],
             usage: None,
+            measures: &[],
         }
     }
 
@@ -210,6 +212,8 @@ pub(crate) struct Counter {
     pub(crate) name: NameId,
     pub(crate) time: Time,
     pub(crate) value: Value,
+    /// As for a [`Measure`].
+    pub(crate) coverage: f32,
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! What every reader produces: tables of names, tracks and runs, and events that refer to them.
 
 pub(crate) mod budget;
+mod counters;
 mod events;
 mod health;
 mod periods;
@@ -10,6 +11,7 @@ mod tables;
 pub(crate) mod units;
 
 pub use budget::Budget;
+pub(crate) use counters::{CounterInfo, CounterKey, CounterMode, Measure};
 pub(crate) use events::{
     Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role, Shape,
     Sink, Span, Time, Usage, Value,
@@ -17,7 +19,7 @@ pub(crate) use events::{
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
-pub(crate) use stand_in::{Count, Scale, StandIn, Statistic, Subject};
+pub(crate) use stand_in::{Count, Counted, Scale, StandIn, Statistic, Subject};
 pub(crate) use tables::{
     DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Tags, Track, TrackId, Warmup,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DomainId, NameId, RunId, TrackId};
+use super::{CounterKey, DomainId, NameId, RunId, TrackId};
 
 /// `docs/trace-format.md` says what each subject keeps in a statistic's fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,8 +12,16 @@ pub(crate) enum Subject {
     Wait { name: NameId, domain: DomainId, resource: Option<NameId> },
     Track(TrackId),
     Marker(NameId),
-    Counter(NameId),
+    Counter(Counted, CounterKey),
     Frames(RunId, Count),
+}
+
+/// Which of a counter's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Counted {
+    Samples,
+    Span(NameId),
+    Frames,
 }
 
 /// Which of a run's frames.

@@ -2,9 +2,9 @@
 
 use std::ops::Index;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Periods, StandIn, Time};
+use super::{CounterInfo, CounterKey, Periods, StandIn, Time};
 
 macro_rules! ids {
     ($($id:ident => $table:ident: $item:ty,)*) => {$(
@@ -47,6 +47,8 @@ pub(crate) struct Tables {
     pub(crate) processes: Vec<Process>,
     pub(crate) tracks: Vec<Track>,
     pub(crate) runs: Vec<Run>,
+    pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
+    plain_counter: CounterInfo,
 }
 
 type Texts = IndexSet<Box<str>, rustc_hash::FxBuildHasher>;
@@ -168,6 +170,10 @@ impl Tables {
 
     pub(crate) fn domain(&mut self, text: &str) -> DomainId {
         DomainId(intern(&mut self.domains, text))
+    }
+
+    pub(crate) fn counter(&self, key: CounterKey) -> &CounterInfo {
+        self.counters.get(&key).unwrap_or(&self.plain_counter)
     }
 
     pub(crate) fn add_process(&mut self, process: Process) -> ProcessId {

@@ -38,6 +38,29 @@ pub(crate) fn three_digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// A counter's value, with the prefix that suits its unit.
+pub(crate) fn amount(value: f64, unit: &str) -> String {
+    let size = value.abs();
+    let (scale, prefix) = match (unit.trim_end_matches("/s"), size) {
+        ("ns", _) if value >= 0.0 => return duration(value.round() as u64) + &unit[2..],
+        ("%", _) => return format!("{}%", three_digits(value)),
+        ("J" | "W", 1e-9..0.0009995) => (1e-6, "µ"),
+        ("J" | "W", 0.0009995..0.9995) => (1e-3, "m"),
+        ("Hz" | "B" | "J" | "W", 999.5..999.5e3) => (1e3, "k"),
+        ("Hz" | "B" | "J" | "W" | "", 999.5e3..999.5e6) => (1e6, "M"),
+        ("Hz" | "B" | "J" | "W" | "", 999.5e6..999.5e9) => (1e9, "G"),
+        ("Hz" | "B" | "J" | "W" | "", 999.5e9..999.5e12) => (1e12, "T"),
+        _ => (1.0, ""),
+    };
+    let is_whole = scale == 1.0 && size < 1e15 && (value.fract() == 0.0 || size >= 1000.0);
+    let digits = match is_whole {
+        true => (value.round() as i64).separate_with_commas(),
+        false => three_digits(value / scale),
+    };
+    let space = if prefix.is_empty() && (unit.is_empty() || unit == "/s") { "" } else { " " };
+    format!("{digits}{space}{prefix}{unit}")
+}
+
 /// Never rounds a share that is above 0 down to it.
 pub(crate) fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.0005 { "<0.1%".into() } else { format!("{:.1}%", share * 100.0) }
@@ -98,6 +121,14 @@ pub(crate) fn tally_warnings<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_amount_takes_the_prefix_of_its_unit() {
+        let values =
+            [(1.8e9, "Hz"), (0.137, "J"), (2048.0, ""), (2.5e6, "/s"), (-4.5, "°C"), (2e6, "ns/s")];
+        let expected = ["1.80 GHz", "137 mJ", "2,048", "2.50 M/s", "-4.50 °C", "2.00 ms/s"];
+        assert_eq!(values.map(|(value, unit)| amount(value, unit)), expected);
+    }
 
     #[test]
     fn rounding_up_moves_to_the_next_unit() {

@@ -1,12 +1,15 @@
 //! Turns one track's begins and ends, in time order, into spans with self time and frames.
 
 use crate::model::{
-    Argument, DomainId, FrameId, NameId, Place, PlainSpan, Role, Shape, Sink, Span, Tables, Time,
-    TrackId, Usage, Value,
+    Argument, DomainId, FrameId, Measure, NameId, Place, PlainSpan, Role, Shape, Sink, Span,
+    Tables, Time, TrackId, Usage, Value,
 };
 
 /// Far above any real call stack. It bounds the work for an end that is not the innermost.
 pub(super) const MAX_DEPTH: usize = 16_384;
+
+/// More than two full lists of counters.
+const MAX_MEASURES: usize = 128;
 
 pub(super) struct Open {
     /// The reader's own label, such as the stream that began the span.
@@ -26,6 +29,7 @@ pub(super) struct Open {
 struct Details {
     frames: Vec<FrameId>,
     arguments: Vec<Argument>,
+    measures: Vec<Measure>,
 }
 
 /// A stretch of plain begins and ends that a reader has paired itself.
@@ -123,6 +127,13 @@ impl Nesting {
         arguments.push((Value::Name(name), value));
     }
 
+    /// A later reading of the same counter replaces the earlier.
+    pub(super) fn measure(&mut self, place: usize, measure: Measure) {
+        let measures = &mut self.open[place].details.get_or_insert_default().measures;
+        measures.retain(|earlier| earlier.name != measure.name);
+        measures.extend((measures.len() < MAX_MEASURES).then_some(measure));
+    }
+
     pub(super) fn set_usage(&mut self, place: usize, usage: Usage) {
         self.usage = Some((place, usage));
     }
@@ -214,6 +225,7 @@ impl Nesting {
             parents: &self.names[..place],
             starts_with_parent: self.open[..place].last().is_some_and(|it| it.start == open.start),
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
+            measures: open.details.as_ref().map_or(&[], |details| &details.measures),
             ..Span::new(self.track, self.domain, self.names[place], open.start)
         });
         if place + 1 == self.open.len() {

@@ -1,8 +1,23 @@
-//! A span's arguments as a JSON object.
+//! A span's arguments and counters as a JSON object.
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Tables, Value};
+use crate::model::{Measure, Tables, Value};
+
+/// A counter's reading under its name, with its coverage beside it where that is less than all.
+pub(super) fn of_measure(
+    measure: &Measure,
+    tables: &Tables,
+) -> impl Iterator<Item = (String, Value)> + use<> {
+    let (name, Measure { value, coverage, .. }) = (&tables[measure.name], *measure);
+    let value = match value.fract() == 0.0 && value.abs() < 1e18 {
+        true => Value::Signed(value as i64),
+        false => Value::Float(value),
+    };
+    let share = Value::Float((f64::from(coverage) * 1e6).round() / 1e6);
+    let share = (coverage < 1.0).then(|| (format!("{name} (coverage)"), share));
+    (coverage > 0.0).then(|| (name.into(), value)).into_iter().chain(share)
+}
 
 pub(super) struct Arguments<'a, K>(pub(super) &'a [(K, &'a Value)], pub(super) &'a Tables);
 

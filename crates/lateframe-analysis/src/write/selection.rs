@@ -166,7 +166,7 @@ impl<S: Sink> Sink for Selected<'_, S> {
     }
 
     fn counter(&mut self, counter: &Counter) {
-        if let Some(time) = self.instant(counter.time) {
+        if let Some(time) = self.instant(counter.time).filter(|_| counter.coverage > 0.0) {
             self.sink.counter(&Counter { time, value: counter.value.clone(), ..*counter });
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use unicode_truncate::{Alignment, UnicodeTruncateStr};
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::units::{printable, shortened};
+use crate::model::units::{number, printable, shortened};
 
 const PAGE_WIDTH: usize = 100;
 const GAP: usize = 2;
@@ -38,6 +38,20 @@ impl Table {
     pub(super) fn write(&self, out: &mut impl Write) -> io::Result<()> {
         out.write_all(if self.rows.len() > 1 { b"\n" } else { b"" })?;
         self.write_close(out)
+    }
+
+    /// As `write`, and says how many of `all` rows it left out.
+    pub(super) fn write_part(
+        &self,
+        all: usize,
+        shown: usize,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        self.write(out)?;
+        match all.saturating_sub(shown) {
+            0 => Ok(()),
+            more => line(out, &format!("  {} more, in JSON and CSV", number(more as u64))),
+        }
     }
 
     /// With no blank line.

@@ -3,6 +3,7 @@
 mod bad_input;
 mod causes;
 mod command;
+mod counters;
 mod export;
 mod frames;
 mod harness;
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
         bad_input::tests(),
         causes::tests(),
         command::tests(),
+        counters::tests(),
         export::tests(),
         frames::tests(),
         keeping::tests(),

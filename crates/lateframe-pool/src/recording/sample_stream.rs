@@ -48,10 +48,10 @@ impl SampleStream {
     pub fn sample(&mut self, set: &Set, before: &Snapshot, after: &Snapshot) {
         let now = clock::read(self.recording.clock());
         for at in 0..self.names.len() {
-            let measured = set.measure(at, before, after);
-            if !measured.is_available() {
+            if set.descriptions()[at].problem.is_some() {
                 continue;
             }
+            let measured = set.measure(at, before, after);
             let is_full = |(lease, commit, _): &(Lease, Commit, _)| {
                 commit.len() + MAX_RECORD_LEN > lease.capacity
             };

@@ -209,7 +209,7 @@ impl Writer {
         self.write_at(member, &Record::End { under }, time);
     }
 
-    /// `of` is as in the record. A sample with no value is left out.
+    /// `of` is as in the record.
     pub(super) fn write_readings(
         &mut self,
         member: &Member,
@@ -218,10 +218,8 @@ impl Writer {
         time: Ticks,
     ) {
         readings(member, &mut |name, measured| {
-            if of > 0 || measured.is_available() {
-                let record = Record::reading(name, measured.value, measured.missed_ppm, of);
-                self.write_at(member, &record, Some(time));
-            }
+            let record = Record::reading(name, measured.value, measured.missed_ppm, of);
+            self.write_at(member, &record, Some(time));
         });
     }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::ledger::Origin;
 use super::part::Part;
 use super::scene::{Holder, Job, JobId};
-use super::{Behind, Explanation, Extent, Finding, Kind, Scratch, State, Verdict};
+use super::{Behind, Explanation, Extent, Finding, Kind, Oddity, Scratch, State, Verdict};
 use crate::analyse::{Ending, FrameNo};
 use crate::model::{NameId, Usage};
 
@@ -41,6 +41,8 @@ pub(crate) struct Account<'a> {
     pub(crate) reason: Option<&'a str>,
     pub(crate) parts: Vec<PartView<'a>>,
     pub(crate) cause: Option<CauseView<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) counters: Vec<Oddity<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) doubts: Vec<String>,
     #[serde(skip)]
@@ -196,6 +198,10 @@ impl<'a> Explanation<'a> {
                 .map(|part| self.part(part, has_typical))
                 .collect(),
             cause: finding.cause.as_ref().map(|cause| self.cause(cause)),
+            counters: finding
+                .cause
+                .map(|cause| self.oddities.of(&cause, &scene.frames, scene.tables))
+                .unwrap_or_default(),
             doubts: doubts
                 .into_iter()
                 .map(|it| it.words(scene, self.doubter.clock_error_ns))

@@ -7,12 +7,13 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::oddities::Oddities;
 use super::scene::{ByFrame, Form, Holder, Job, JobId, Lane, Ready, Scene, Segment, Stint};
 use super::{backpressure, wait};
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{
-    FrameEvent, FrameId, FrameStep, NameId, Place, PlainSpan, Role, Shape, Sink, SourceId, Span,
-    Tables, Time,
+    Counter, FrameEvent, FrameId, FrameStep, NameId, Place, PlainSpan, Role, Shape, Sink, SourceId,
+    Span, Tables, Time,
 };
 
 /// In a stage with more segments than this, each run of short ones is summed up by name.
@@ -60,6 +61,7 @@ pub(super) struct Gatherer<'a> {
     jobs: Vec<Option<Job>>,
     batches: Vec<FrameNo>,
     readies: Vec<(FrameNo, Ready)>,
+    pub(super) oddities: Oddities,
 }
 
 impl Sink for Gatherer<'_> {
@@ -72,6 +74,7 @@ impl Sink for Gatherer<'_> {
         let is_wanted = frame.is_some()
             || span.frames.is_empty()
                 && self.windows.on(self.timeline).touches(span.start, span.end);
+        frame.inspect(|&frame| self.oddities.add_span(span, frame, self.tables));
         match (span.shape, frame) {
             _ if !is_wanted => {}
             (Shape::EndLost | Shape::Overlay, None) => {}
@@ -108,6 +111,10 @@ impl Sink for Gatherer<'_> {
         }
     }
 
+    fn counter(&mut self, counter: &Counter) {
+        self.oddities.add_sample(counter, self.windows.on(self.timeline));
+    }
+
     fn frame(&mut self, event: &FrameEvent) {
         if let FrameStep::Ready { stage, resource } = event.step
             && let Some(frame) = self.cast(&[event.frame], event.time)
@@ -137,6 +144,7 @@ impl<'a> Gatherer<'a> {
             jobs: Vec::new(),
             batches: Vec::new(),
             readies: Vec::new(),
+            oddities: Oddities::default(),
         }
     }
 

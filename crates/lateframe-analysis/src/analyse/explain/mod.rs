@@ -12,6 +12,7 @@ mod drops;
 mod gather;
 mod ledger;
 mod load;
+mod oddities;
 mod off_cpu;
 mod order;
 mod part;
@@ -32,6 +33,8 @@ use gather::Gatherer;
 pub(crate) use ledger::Extent;
 use ledger::Origin;
 use load::Loads;
+use oddities::Oddities;
+pub(crate) use oddities::Oddity;
 use order::Order;
 use part::Part;
 pub(crate) use part::{Behind, Kind, State};
@@ -85,6 +88,7 @@ pub struct Explanation<'a> {
     order: Order,
     loads: Loads,
     doubter: Doubter,
+    oddities: Oddities,
 }
 
 impl std::fmt::Debug for Explanation<'_> {
@@ -139,7 +143,10 @@ impl<'a> Explanation<'a> {
         let Survey { figures, outlines, origins, .. } = survey;
         let mut gatherer = Gatherer::new(outlines, windows, &cast, tables);
         trace.replay(&mut gatherer)?;
+        let mut oddities = std::mem::take(&mut gatherer.oddities);
         let scene = gatherer.finish();
+        let on_time = sample.iter().copied().filter(|&it| limits.is_on_time(&scene.frames[it]));
+        oddities.learn(on_time, &scene.frames, tables);
         let order = Order::learn(&scene, &sample);
         let typical = Typical::learn(&scene, &order, &limits, &sample);
         let mut explanation = Self {
@@ -157,6 +164,7 @@ impl<'a> Explanation<'a> {
             own_warnings: Vec::new(),
             warnings: Vec::new(),
             order,
+            oddities,
         };
         let selected =
             frames.into_iter().filter(|&frame| is_selected(&explanation.scene.frames[frame]));

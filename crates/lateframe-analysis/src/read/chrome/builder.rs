@@ -264,7 +264,7 @@ impl<'a> Builder<'a> {
         match value.filter(|value| value.number().is_some()) {
             Some(value) => {
                 let (track, name) = (self.thread(event), self.name(name)?);
-                self.store.counters.push(Counter { track, name, time, value });
+                self.store.counters.push(Counter { track, name, time, value, coverage: 1.0 });
             }
             None => self.faults.bad_counters += 1,
         }

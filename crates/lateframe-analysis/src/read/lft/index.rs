@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::clock::{Evidence, Pair};
 use super::scan::Found;
 use super::sifted::Sifted;
-use crate::model::{NameId, Tables};
+use crate::model::{CounterInfo, CounterMode, NameId, Tables};
 
 /// Some bytes of a chunk.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,7 +185,18 @@ impl Index {
             Block::Summary { offset, closed, totals } => {
                 self.summary = Some(Summary { range: found.range(), offset, closed, totals });
             }
-            Block::Counter { .. } => {}
+            Block::Counter { mode, exponent, domain, unit, problem, name } => {
+                let mode = match mode {
+                    2 => CounterMode::Delta,
+                    3 => CounterMode::Normalised,
+                    _ => CounterMode::Raw,
+                };
+                let key = (tables.domain(domain), tables.name(name));
+                let info = tables.counters.entry(key).or_default();
+                let problem = (!problem.is_empty()).then(|| problem.into()).or(info.problem.take());
+                let exponent = exponent.clamp(-30, 30) as i32;
+                *info = CounterInfo { mode, exponent, unit: unit.into(), problem };
+            }
             Block::Board { .. } | Block::Unknown { .. } => self.unknown_blocks += 1,
         }
     }

@@ -7,7 +7,7 @@ use lateframe_core::format::{self, Block, Numbers, RunKey};
 use super::clock::reference_time;
 use super::runs::Runs;
 use crate::model::{
-    Count, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track, TrackId,
+    Count, Counted, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track, TrackId,
 };
 
 /// What a statistic is of, as the file has it.
@@ -72,7 +72,8 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known = (format::Subject::SPAN..=format::Subject::UNMEASURED).contains(&of);
+                let is_known =
+                    (format::Subject::SPAN..=format::Subject::FRAME_COUNTER).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -142,7 +143,15 @@ impl Sifted {
                     }))
                 }
                 format::Subject::MARKER => Subject::Marker(name),
-                format::Subject::COUNTER => Subject::Counter(name),
+                format::Subject::COUNTER => Subject::Counter(Counted::Samples, (domain, name)),
+                format::Subject::FRAME_COUNTER => Subject::Counter(Counted::Frames, (domain, name)),
+                format::Subject::SPAN_COUNTER => {
+                    let (span, counter) = key.name.rsplit_once('\0').unwrap_or_default();
+                    Subject::Counter(
+                        Counted::Span(tables.name(span)),
+                        (domain, tables.name(counter)),
+                    )
+                }
                 format::Subject::FINISHED => {
                     Subject::Frames(run, Count::Finished { deadline_ns: tables[run].deadline_ns })
                 }
@@ -177,6 +186,7 @@ impl StatisticKey {
     pub(super) fn new(subject: Subject, runs: &Runs, tables: &Tables) -> (Self, String) {
         use format::Subject as Of;
         let text = |name: Option<_>| name.map_or("", |name: crate::model::NameId| &tables[name]);
+        let both;
         let (of, number, name, domain, detail) = match subject {
             Subject::Span { name, domain, stage } => {
                 (Of::SPAN, 0, &tables[name], &tables[domain], text(stage))
@@ -197,7 +207,17 @@ impl StatisticKey {
                 )
             }
             Subject::Marker(name) => (Of::MARKER, 0, &tables[name], "", ""),
-            Subject::Counter(name) => (Of::COUNTER, 0, &tables[name], "", ""),
+            Subject::Counter(of, (domain, name)) => {
+                let (of, name) = match of {
+                    Counted::Samples => (Of::COUNTER, &tables[name]),
+                    Counted::Frames => (Of::FRAME_COUNTER, &tables[name]),
+                    Counted::Span(span) => {
+                        both = format!("{}\0{}", &tables[span], &tables[name]);
+                        (Of::SPAN_COUNTER, both.as_str())
+                    }
+                };
+                (of, 0, name, &tables[domain], "")
+            }
             Subject::Frames(run, count) => {
                 let (of, name) = match count {
                     Count::Finished { .. } => (Of::FINISHED, None),

@@ -12,7 +12,8 @@ use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Sink, Tables, Time, Usage, Value,
+    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sink, Tables,
+    Time, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -243,9 +244,15 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Counter { name, value } => {
                 let name = self.name(name);
                 match owned(value).filter(|value| value.number().is_some()) {
-                    Some(value) => self.sink.counter(&Counter { track, name, time, value }),
+                    Some(value) => {
+                        self.sink.counter(&Counter { track, name, time, value, coverage: 1.0 })
+                    }
                     None => self.tally.non_finite_counters += 1,
                 }
+            }
+            Record::Reading { name, low, high, of, missed_ppm } => {
+                let steps = (u64::from(high) << 32 | u64::from(low)) as i64;
+                self.reading(self.name(name), steps, of, missed_ppm, time);
             }
             Record::FrameBegin { frame, at_ns } => {
                 let at = if at_ns == 0 { time } else { reference_time(at_ns) };
@@ -265,6 +272,26 @@ impl<S: Sink> Decoder<'_, S> {
             _ => {}
         }
         Some(())
+    }
+
+    fn reading(&mut self, name: NameId, steps: i64, of: u32, missed_ppm: u32, time: Time) {
+        let track = self.nesting.track;
+        let info = self.tables.counter((self.tables[track].domain, name));
+        let coverage = 1_000_000u32.saturating_sub(missed_ppm) as f32 / 1e6;
+        let value = if coverage > 0.0 { info.in_unit(steps) } else { 0.0 };
+        match of.checked_sub(1).map(|under| self.place(under)) {
+            Some(Some(place)) => self.nesting.measure(place, Measure { name, value, coverage }),
+            // A level that could not be read leaves no gap in any sum.
+            None if coverage > 0.0 || info.mode == CounterMode::Delta => {
+                let value = if info.exponent == 0 && coverage > 0.0 {
+                    Value::Signed(steps)
+                } else {
+                    Value::Float(value)
+                };
+                self.sink.counter(&Counter { track, name, time, value, coverage });
+            }
+            _ => {}
+        }
     }
 
     fn frame_event(&mut self, frame: FrameRef, time: Time, step: FrameStep) {

@@ -1,9 +1,9 @@
 //! Puts causes and frames into sentences.
 
 use crate::analyse::{
-    Account, Behind, CauseRow, CauseView, Extent, FrameName, Kind, PartView, State, Verdict,
+    Account, Behind, CauseRow, CauseView, Extent, FrameName, Kind, Oddity, PartView, State, Verdict,
 };
-use crate::model::units::{count, duration, number, run_label, shortened, three_digits};
+use crate::model::units::{amount, count, duration, number, run_label, shortened, three_digits};
 
 /// Kernels' names run to thousands of characters.
 fn short(name: &str) -> String {
@@ -88,6 +88,7 @@ pub(crate) fn story(account: &Account, names_run: bool) -> String {
     let rival = account.cause.and_then(|cause| cause.meanwhile);
     sentences
         .extend(rival.map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))));
+    sentences.extend(counters(account));
     sentences.extend(account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}.")));
     sentences.join(" ")
 }
@@ -219,6 +220,19 @@ fn reason(cause: &CauseView, account: &Account) -> String {
         _ if wait.is_some_and(|it| it.2) => format!("{lead}, whose {did}."),
         _ => format!("{lead}. The delay began with {whose}, whose {did}."),
     }
+}
+
+/// The counters that differ most in the frame where the delay arose.
+fn counters(account: &Account) -> Option<String> {
+    let fact = |it: &Oddity| {
+        let unit = format!("{}{}", short(it.unit), if it.is_rate { "/s" } else { "" });
+        let place = it.span.map(|span| format!(" in {}", short(span))).unwrap_or_default();
+        let [value, typical] = [it.value, it.typical].map(|value| amount(value, &unit));
+        format!("{}{place} read {value} instead of {typical}", short(it.name))
+    };
+    let facts: Vec<_> = account.counters.iter().take(3).map(fact).collect();
+    let whose = frame(account.cause.filter(|_| !facts.is_empty())?.frame, account);
+    Some(format!("During {whose}, {}.", facts.join("; ")))
 }
 
 /// What the thread's own counts add.

@@ -28,6 +28,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/chosen.js"),
     include_str!("page/table.js"),
     include_str!("page/tables.js"),
+    include_str!("page/counters.js"),
     include_str!("page/frame_tables.js"),
     include_str!("page/headline.js"),
     include_str!("page/health.js"),

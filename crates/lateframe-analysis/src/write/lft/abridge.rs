@@ -8,6 +8,7 @@ use std::io;
 use lateframe_core::format::{
     Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, RunKey, Ticks,
 };
+use rustc_hash::FxHashMap;
 
 use crate::analyse::{Keep, Outlines};
 use crate::model::Time;
@@ -48,6 +49,8 @@ struct Abridger<'a> {
     /// As the newest `Start` has them.
     thread: (u64, u64, String, bool),
     open: Vec<OpenSpan>,
+    /// When each counter was last sampled.
+    sampled: FxHashMap<NameId, Time>,
     out: Abridged,
 }
 
@@ -57,8 +60,9 @@ pub(super) fn abridge(
     frames: &Outlines,
     keep: &Keep,
 ) -> io::Result<Abridged> {
-    let (thread, out) = (Default::default(), Abridged::default());
-    let mut abridger = Abridger { raw, frames, keep, near: 0, thread, open: Vec::new(), out };
+    let (thread, sampled, out) = Default::default();
+    let mut abridger =
+        Abridger { raw, frames, keep, near: 0, thread, open: Vec::new(), sampled, out };
     let mut last = Ticks(0);
     let reached = stream.records(|ticks, time, record, following| {
         last = ticks;
@@ -106,10 +110,20 @@ impl Abridger<'_> {
                 self.put(ticks, record);
             }
             // These go or stay with the innermost span.
-            Record::Argument { under: 0, .. } | Record::Usage { under: 0, .. } => {
-                self.put(ticks, record)
+            Record::Argument { under: 0, .. }
+            | Record::Usage { under: 0, .. }
+            | Record::Reading { of: 1, .. } => self.put(ticks, record),
+            Record::Argument { .. } | Record::Usage { .. } | Record::Reading { of: 2.., .. } => {
+                self.put_firm(ticks, record)
             }
-            Record::Argument { .. } | Record::Usage { .. } => self.put_firm(ticks, record),
+            // A frame may be shorter than the sampling period, and needs the sample on either side.
+            Record::Reading { name, .. } => {
+                let since = self.sampled.insert(name, time).unwrap_or(time);
+                let next = Time(time.0.saturating_add_unsigned(time.ns_since(since)));
+                if around.unwrap_or_else(|| keep.windows.touches(since, next)) {
+                    self.put_firm(ticks, record);
+                }
+            }
             Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
             | Record::Wait { frame, .. }

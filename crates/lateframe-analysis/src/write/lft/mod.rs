@@ -112,7 +112,7 @@ fn write_kept(
     let (mut out, mut written) = (file_header(VERSION).to_vec(), FxHashSet::default());
     raw.blocks(|block, bytes| {
         let is_needed = match block {
-            Block::Recording { .. } | Block::Clock { .. } => true,
+            Block::Recording { .. } | Block::Clock { .. } | Block::Counter { .. } => true,
             Block::Run { key: run, .. } | Block::Warmup { run, .. } => {
                 !retired.has(run) || runs.contains(&run)
             }

@@ -60,7 +60,9 @@ pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
         let Some((_, all)) = whole.get_mut(&own) else { continue };
         all.count = all.count.saturating_sub(kept.count);
         all.total = match key.of {
-            Subject::COUNTER => (f64::from_bits(all.total) - f64::from_bits(kept.total)).to_bits(),
+            Subject::COUNTER | Subject::SPAN_COUNTER | Subject::FRAME_COUNTER => {
+                (f64::from_bits(all.total) - f64::from_bits(kept.total)).to_bits()
+            }
             _ => all.total.saturating_sub(kept.total),
         };
         all.sums.iter_mut().zip(&kept.sums).for_each(|(sum, kept)| *sum = sum.wrapping_sub(*kept));

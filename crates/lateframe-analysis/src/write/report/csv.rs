@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::analyse::{Figures, Frames, Summary};
+use crate::analyse::{CounterRow, Figures, Frames, Status, Summary};
+use crate::model::CounterMode;
 use crate::model::units::no_formula;
 use crate::write::explanation::words::cause_label;
 
@@ -40,6 +41,14 @@ struct Row<'a> {
     n_calls_per_ts: Option<f64>,
     mean_ms_per_ts: Option<f64>,
     ms_per_ts: Option<f64>,
+    span: Cow<'a, str>,
+    unit: Cow<'a, str>,
+    mode: Option<CounterMode>,
+    status: Option<Status>,
+    coverage: Option<f64>,
+    total: Option<f64>,
+    per_second: Option<f64>,
+    per_frame: Option<f64>,
 }
 
 impl<'a> Row<'a> {
@@ -54,6 +63,30 @@ impl<'a> Row<'a> {
 
     fn total(self, domain: &'a str, total_ns: u64) -> Self {
         Self { domain: no_formula(domain), total_ns: Some(total_ns), ..self }
+    }
+
+    fn counter(kind: &'static str, span: &'a str, row: &'a CounterRow) -> Self {
+        let CounterRow {
+            mode, status, coverage, min, mean, max, total, per_second, per_frame, ..
+        } = *row;
+        let [span, unit, domain] = [span, &row.unit, &row.domain].map(no_formula);
+        let (mode, status, coverage) = (Some(mode), Some(status), Some(coverage));
+        let named = Self::new(kind, &row.name, Some(row.count));
+        Self {
+            domain,
+            span,
+            unit,
+            mode,
+            status,
+            coverage,
+            min,
+            mean,
+            max,
+            total,
+            per_second,
+            per_frame,
+            ..named
+        }
     }
 
     fn frames(kind: &'static str, name: &'a str, frames: &Frames) -> Self {
@@ -116,14 +149,10 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             rows.push(Row { id: track.thread, ..row });
         }
     }
-    for counter in &report.counters {
-        let (min, mean, max) = (Some(counter.min), Some(counter.mean), Some(counter.max));
-        rows.push(Row {
-            min,
-            mean,
-            max,
-            ..Row::new("counter", &counter.name, Some(counter.count))
-        });
+    rows.extend(report.counters.iter().map(|row| Row::counter("counter", "", row)));
+    rows.extend(report.frame_counters.iter().map(|row| Row::counter("frame_counter", "", row)));
+    for span in &report.spans {
+        rows.extend(span.counters.iter().map(|row| Row::counter("span_counter", &span.name, row)));
     }
     rows.extend(report.markers.iter().map(|it| Row::new("marker", &it.name, Some(it.count))));
 

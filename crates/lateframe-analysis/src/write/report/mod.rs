@@ -1,5 +1,6 @@
 //! Renders a report.
 
+mod counters;
 mod csv;
 mod text;
 

@@ -25,7 +25,8 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     operators(report, out)?;
     spans(report, out)?;
     domains(report, out)?;
-    instants(report, out)?;
+    super::counters::write(report, out)?;
+    markers(report, out)?;
     writeln!(out, "\nHealth")?;
     health(report).iter().try_for_each(|text| line(out, &format!("  {text}")))?;
     let title =
@@ -108,15 +109,6 @@ fn domain(report: &Figures, name: &str) -> String {
     }
 }
 
-/// Writes `table`, and says how many of `all` rows it left out.
-fn write_part(table: &Table, all: usize, shown: usize, out: &mut impl Write) -> io::Result<()> {
-    table.write(out)?;
-    match all.saturating_sub(shown) {
-        0 => Ok(()),
-        more => line(out, &format!("  {} more, in JSON and CSV", number(more as u64))),
-    }
-}
-
 fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let headings =
         ["<Latency", "frames", "late", "min", "mean", "p50", "p90", "p99", "p99.9", "max"];
@@ -141,7 +133,7 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let counts = [number(overhang.count), String::new()];
         table.row("device overhang", counts.into_iter().chain(overhang.time.columns().map(time)));
     }
-    write_part(&table, report.runs.len(), ROWS, out)?;
+    table.write_part(report.runs.len(), ROWS, out)?;
 
     let mut table = Table::new(&["<Dropped frames", "count"]);
     let reasons = &report.frames.drop_reasons;
@@ -149,7 +141,7 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     if warmup.dropped > 0 {
         table.row("in warm-up", [number(warmup.dropped)]);
     }
-    write_part(&table, reasons.len(), FEW_ROWS, out)
+    table.write_part(reasons.len(), FEW_ROWS, out)
 }
 
 fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -197,7 +189,7 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             [domain(report, &row.domain), number(row.count)].into_iter().chain(times.map(time)),
         );
     }
-    write_part(&table, report.stages.len(), ROWS, out)
+    table.write_part(report.stages.len(), ROWS, out)
 }
 
 fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -263,7 +255,7 @@ fn tags(report: &Figures, out: &mut impl Write) -> io::Result<()> {
                 .chain(figures.map(|it| it.map_or("-".into(), |it| format!("{it:.6}")))),
         );
     }
-    write_part(&table, report.tags.len(), TAGS, out)
+    table.write_part(report.tags.len(), TAGS, out)
 }
 
 fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -282,7 +274,7 @@ fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             ],
         );
     }
-    write_part(&table, report.operators.len(), ROWS, out)
+    table.write_part(report.operators.len(), ROWS, out)
 }
 
 fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
@@ -347,23 +339,13 @@ fn domains(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             shown += 1;
         }
     }
-    write_part(&table, all_tracks().count(), shown, out)
+    table.write_part(all_tracks().count(), shown, out)
 }
 
-fn instants(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let mut table = Table::new(&["<Counters", "samples", "min", "mean", "max"]);
-    let value = |value: f64| match value.fract() == 0.0 && value.abs() < 1e15 {
-        true => format!("{value:.0}"),
-        false => three_digits(value),
-    };
-    for row in report.counters.iter().take(ROWS) {
-        table.row(&row.name, [number(row.count), value(row.min), value(row.mean), value(row.max)]);
-    }
-    write_part(&table, report.counters.len(), ROWS, out)?;
-
+fn markers(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(&["<Markers", "count"]);
     report.markers.iter().take(FEW_ROWS).for_each(|row| table.row(&row.name, [number(row.count)]));
-    write_part(&table, report.markers.len(), FEW_ROWS, out)
+    table.write_part(report.markers.len(), FEW_ROWS, out)
 }
 
 fn events(health: &Health) -> String {

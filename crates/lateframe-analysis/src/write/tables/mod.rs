@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use schema::{Cell, Column};
 
 use super::Exporter;
-use crate::analyse::FrameLog;
+use crate::analyse::{FrameCounts, FrameLog};
 use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
 
 /// Which rows a tabular export has.
@@ -52,12 +52,20 @@ struct Rows<'a, W> {
     table: Table,
     source: SourceId,
     frames: FrameLog,
+    counts: FrameCounts,
     writer: io::Result<W>,
 }
 
 impl<'a, W: RowWriter> Rows<'a, W> {
     fn new(tables: &'a Tables, frames: FrameLog, table: Table, writer: W) -> Self {
-        Self { tables, table, source: SourceId(0), frames, writer: Ok(writer) }
+        Self {
+            tables,
+            table,
+            source: SourceId(0),
+            frames,
+            counts: FrameCounts::default(),
+            writer: Ok(writer),
+        }
     }
 
     fn write(&mut self, cells: &[Cell]) {
@@ -80,7 +88,10 @@ impl<W: RowWriter> Sink for Rows<'_, W> {
             Table::Spans if span.is_finished() => {
                 self.write(&schema::span(span, self.source, self.tables))
             }
-            Table::Frames => self.frames.span(span),
+            Table::Frames => {
+                self.frames.span(span);
+                self.counts.add(span, self.tables);
+            }
             _ => {}
         }
     }
@@ -103,7 +114,8 @@ impl<W: RowWriter> Exporter for Rows<'_, W> {
         let tables = self.tables;
         std::mem::take(&mut self.frames).for_each_frame(tables, |frame| {
             if !frame.events.is_empty() {
-                self.write(&schema::frame(frame, tables));
+                let counts = self.counts.take(frame.id);
+                self.write(&schema::frame(frame, &counts, tables));
             }
         });
         self.writer?.finish()

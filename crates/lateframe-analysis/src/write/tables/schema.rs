@@ -4,8 +4,11 @@ use std::borrow::Cow;
 
 use super::Table;
 use crate::analyse::{Frame, Outcome};
-use crate::model::{Counter, FrameId, NameId, Role, Shape, SourceId, Span, Tables, TrackId};
-use crate::write::arguments::Arguments;
+use crate::model::{
+    Counter, DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Span, Tables, TrackId,
+    Value,
+};
+use crate::write::arguments::{Arguments, of_measure};
 
 #[derive(Clone, Copy)]
 pub(super) enum Type {
@@ -40,6 +43,17 @@ fn integer<'a>(value: impl Into<Option<u64>>) -> Cell<'a> {
     value.into().map_or(Cell::Null, |value| Cell::Integer(value.try_into().unwrap_or(i64::MAX)))
 }
 
+fn object<'a>(entries: &[(impl AsRef<str>, &Value)], tables: &Tables) -> Cell<'a> {
+    let json =
+        (!entries.is_empty()).then(|| serde_json::to_string(&Arguments(entries, tables)).ok());
+    json.flatten().map_or(Cell::Null, |json| Cell::Text(json.into()))
+}
+
+fn measures<'a, 'm>(all: impl Iterator<Item = &'m Measure>, tables: &Tables) -> Cell<'a> {
+    let entries: Vec<_> = all.flat_map(|measure| of_measure(measure, tables)).collect();
+    object(&entries.iter().map(|(key, value)| (key, value)).collect::<Vec<_>>(), tables)
+}
+
 fn place(track: TrackId, source: SourceId, tables: &Tables) -> [Cell<'_>; 4] {
     let process = tables[track].process().map(|process| &tables[process]);
     let (name, pid) =
@@ -62,7 +76,7 @@ pub(super) fn columns(table: Table) -> &'static [Column] {
     }
 }
 
-const FRAMES: [Column; 12] = [
+const FRAMES: [Column; 13] = [
     ("trace", Type::Text),
     ("run", Type::Text),
     ("instance", Type::Integer),
@@ -75,9 +89,14 @@ const FRAMES: [Column; 12] = [
     ("warmup", Type::Flag),
     ("outcome", Type::Text),
     ("reason", Type::Text),
+    ("counters", Type::Text),
 ];
 
-pub(super) fn frame<'a>(frame: &Frame, tables: &'a Tables) -> [Cell<'a>; FRAMES.len()] {
+pub(super) fn frame<'a>(
+    frame: &Frame,
+    counts: &[(DomainId, Measure)],
+    tables: &'a Tables,
+) -> [Cell<'a>; FRAMES.len()] {
     let (run, [run_name, instance, id]) =
         (&tables[frame.id.run], identity(Some(&frame.id), tables));
     let reason = if let Outcome::Dropped(_, reason) = frame.outcome { reason } else { None };
@@ -94,10 +113,11 @@ pub(super) fn frame<'a>(frame: &Frame, tables: &'a Tables) -> [Cell<'a>; FRAMES.
         Cell::Flag(frame.is_warmup),
         text(frame.outcome.word()),
         name(reason, tables),
+        measures(counts.iter().map(|it| &it.1), tables),
     ]
 }
 
-const SPANS: [Column; 19] = [
+const SPANS: [Column; 20] = [
     ("trace", Type::Text),
     ("process", Type::Text),
     ("pid", Type::Integer),
@@ -117,6 +137,7 @@ const SPANS: [Column; 19] = [
     ("is_work", Type::Flag),
     ("operator", Type::Text),
     ("arguments", Type::Text),
+    ("counters", Type::Text),
 ];
 
 pub(super) fn span<'a>(
@@ -128,8 +149,6 @@ pub(super) fn span<'a>(
     let [run, instance, id] = identity(span.frames.first(), tables);
     let arguments: Vec<_> =
         span.arguments.iter().map(|(key, value)| (key.text(tables), value)).collect();
-    let arguments =
-        (!arguments.is_empty()).then(|| serde_json::to_string(&Arguments(&arguments, tables)).ok());
     [
         trace,
         process,
@@ -149,11 +168,12 @@ pub(super) fn span<'a>(
         Cell::Flag(span.role != Role::Detail),
         Cell::Flag(span.shape != Shape::Overlay),
         name(span.operator, tables),
-        arguments.flatten().map_or(Cell::Null, |json| Cell::Text(json.into())),
+        object(&arguments, tables),
+        measures(span.measures.iter(), tables),
     ]
 }
 
-const COUNTERS: [Column; 7] = [
+const COUNTERS: [Column; 10] = [
     ("trace", Type::Text),
     ("process", Type::Text),
     ("pid", Type::Integer),
@@ -161,6 +181,9 @@ const COUNTERS: [Column; 7] = [
     ("name", Type::Text),
     ("time_ns", Type::Integer),
     ("value", Type::Float),
+    ("domain", Type::Text),
+    ("unit", Type::Text),
+    ("coverage", Type::Float),
 ];
 
 pub(super) fn counter<'a>(
@@ -170,5 +193,9 @@ pub(super) fn counter<'a>(
 ) -> [Cell<'a>; COUNTERS.len()] {
     let [trace, process, pid, track] = place(counter.track, source, tables);
     let value = counter.value.number().map_or(Cell::Null, Cell::Float);
-    [trace, process, pid, track, text(&tables[counter.name]), Cell::Integer(counter.time.0), value]
+    let domain = tables[counter.track].domain;
+    let unit = text(&tables.counter((domain, counter.name)).unit);
+    let coverage = Cell::Float((f64::from(counter.coverage) * 1e6).round() / 1e6);
+    let (name, time) = (text(&tables[counter.name]), Cell::Integer(counter.time.0));
+    [trace, process, pid, track, name, time, value, text(&tables[domain]), unit, coverage]
 }

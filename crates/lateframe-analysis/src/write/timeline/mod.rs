@@ -18,7 +18,8 @@ use rows::{Owner, Rows};
 use rustc_hash::FxHashSet;
 
 use super::Exporter;
-use crate::analyse::{Frame, FrameLog, Outcome};
+use super::arguments::of_measure;
+use crate::analyse::{Frame, FrameCounts, FrameLog, Outcome};
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Shape, Sink, Span, Tables, Time,
     TrackId, Value,
@@ -44,6 +45,7 @@ struct Timeline<'a, C> {
     tables: &'a Tables,
     rows: Rows<'a, C>,
     frames: FrameLog,
+    counts: FrameCounts,
     /// Where each frame's arrow touches a stage, and where each link starts and ends.
     stops: Vec<(FrameId, Time, Row)>,
     links: Vec<(Link, Time, Row)>,
@@ -59,8 +61,8 @@ fn flow(frame: &FrameId) -> u64 {
 
 impl<'a, C: Canvas> Timeline<'a, C> {
     fn new(tables: &'a Tables, frames: FrameLog, canvas: C) -> Self {
-        let (stops, links, ties) = Default::default();
-        Self { tables, rows: Rows::new(tables, canvas), frames, stops, links, ties }
+        let (counts, stops, links, ties) = Default::default();
+        Self { tables, rows: Rows::new(tables, canvas), frames, counts, stops, links, ties }
     }
 
     fn tags(&self, frames: &[FrameId]) -> Vec<(&'static str, Value)> {
@@ -118,6 +120,9 @@ impl<'a, C: Canvas> Timeline<'a, C> {
             self.tables[frame.id.run].deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))),
         );
         fixed.extend(frame.is_warmup.then_some(("warmup", Value::Bool(true))));
+        let counts = self.counts.take(frame.id);
+        let counted: Vec<_> = counts.iter().flat_map(|it| of_measure(&it.1, self.tables)).collect();
+        fixed.extend(counted.iter().map(|(key, value)| (key.as_str(), value.clone())));
         let row = self.rows.free(Owner::Run(frame.id.run), start, end);
         self.rows.canvas.item(&Item {
             row,
@@ -186,6 +191,9 @@ impl<C: Canvas> Sink for Timeline<'_, C> {
             key if TAGS.contains(&&*key) => (format!("_{key}").into(), value),
             key => (key, value),
         }));
+        let counted: Vec<_> = span.measures.iter().flat_map(|it| of_measure(it, tables)).collect();
+        arguments.extend(counted.iter().map(|(key, value)| (key.into(), value)));
+        self.counts.add(span, tables);
         let flows: Vec<_> =
             staged.iter().map(flow).chain(span.links.iter().map(|link| link.id + 1)).collect();
         self.rows.canvas.item(&Item {

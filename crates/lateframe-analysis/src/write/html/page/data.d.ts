@@ -86,6 +86,18 @@ interface SpanRow extends Total, Times {
   stage: string | null;
   self_ns: number;
   thread: ThreadUse | null;
+  counters: CounterRow[];
+}
+
+interface CounterRow extends Record<"min" | "mean" | "max" | "total", number | null> {
+  name: string;
+  domain: string;
+  unit: string;
+  status: "exact" | "scaled" | "unavailable";
+  coverage: number;
+  count: number;
+  per_second?: number;
+  per_frame?: number;
 }
 
 interface ThreadUse {
@@ -142,7 +154,8 @@ interface Figures {
   spans: SpanRow[];
   operators: (Total & { layers: number })[];
   domains: { name: string; tracks: TrackRow[] }[];
-  counters: ({ name: string; count: number } & Record<"min" | "mean" | "max", number | null>)[];
+  counters: CounterRow[];
+  frame_counters: CounterRow[];
   markers: { name: string; count: number }[];
   causes: CauseRow[];
   health: Health;

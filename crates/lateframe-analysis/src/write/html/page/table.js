@@ -8,7 +8,7 @@
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Value} value
- * @property {(value: number) => string} [format] A column with none is text, or ids.
+ * @property {(value: number, row: Row) => string} [format] A column with none is text, or ids.
  * @property {(row: Row) => void} [choose] Makes each cell a button.
  * @property {(row: Row) => boolean} [isChosen]
  * @property {boolean} [isOptional] Left out where no row has anything but null or 0 in it.
@@ -138,7 +138,7 @@ class Table {
   /** @param {Column<Row>} column @param {Row} row */
   cell({ value, format, choose, isChosen }, row) {
     const found = value(row);
-    if (format) return element("td", "", found === null ? DASH : format(Number(found)));
+    if (format) return element("td", "", found === null ? DASH : format(Number(found), row));
     const text = clipped(String(found ?? DASH));
     if (!choose) return element("td", "text", text);
     const button = element("button", "", text);

@@ -1,5 +1,5 @@
 // The report's own tables.
-/* global Table, report, select, duration, number, percent, threeDigits */
+/* global Table, report, select, duration, number, percent, showCounters */
 /* exported addTable, timeColumns, showTables */
 
 /**
@@ -52,7 +52,8 @@ function showTables() {
   showSpans();
   showOperators();
   showTracks();
-  showInstants();
+  showCounters();
+  addTable("markers", "Markers", report.markers, [named("marker"), COUNT]);
 }
 
 function showSpans() {
@@ -107,17 +108,4 @@ function showTracks() {
     { title: "busy", value: (row) => row.busy_ns, format: duration },
     { title: "utilisation", value: (row) => row.utilisation, format: percent },
   ]);
-}
-
-function showInstants() {
-  /** @param {number} value */
-  const format = (value) => (Number.isSafeInteger(value) ? number(value) : threeDigits(value));
-  addTable("counters", "Counters", report.counters, [
-    named("counter"),
-    { title: "samples", value: (row) => row.count, format: number },
-    { title: "min", value: (row) => row.min, format },
-    { title: "mean", value: (row) => row.mean, format },
-    { title: "max", value: (row) => row.max, format },
-  ]);
-  addTable("markers", "Markers", report.markers, [named("marker"), COUNT]);
 }
