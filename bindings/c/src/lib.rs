@@ -3,6 +3,8 @@
 
 #[cfg(target_os = "none")]
 mod firmware;
+#[cfg(not(target_os = "none"))]
+mod itrace;
 #[cfg_attr(target_os = "none", path = "platform/board.rs")]
 #[cfg_attr(not(target_os = "none"), path = "platform/host.rs")]
 mod platform;

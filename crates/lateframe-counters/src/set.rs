@@ -74,7 +74,8 @@ pub struct Measured {
 impl Measured {
     const NONE: Self = Self { value: 0, missed_ppm: 1_000_000 };
 
-    fn is_available(self) -> bool {
+    /// Whether it has a value.
+    pub fn is_available(self) -> bool {
         self.missed_ppm < Self::NONE.missed_ppm
     }
 }
@@ -245,6 +246,15 @@ impl Set {
     pub fn totals(&self, now: &Snapshot) -> impl Iterator<Item = Reading> {
         (0..self.counters.len())
             .map(|at| self.reading(at, self.measure_as(Mode::Raw, at, now, now)))
+    }
+
+    /// As [`Set::totals`], with no rounding. Steps that are larger than the unit are multiplied out.
+    pub fn whole_totals(&self, now: &Snapshot) -> impl Iterator<Item = Measured> {
+        self.descriptions.iter().enumerate().map(|(at, description)| {
+            let total = self.measure_as(Mode::Raw, at, now, now);
+            let step = 10i64.pow(description.exponent.max(0) as u32);
+            Measured { value: total.value.saturating_mul(step), ..total }
+        })
     }
 
     fn reading(&self, at: usize, measured: Measured) -> Reading {

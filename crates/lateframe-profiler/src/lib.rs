@@ -13,7 +13,7 @@
 //! assert!(profiler.last().unwrap().npu_us >= 2000);
 //! print!("{}", profiler.summary());
 //! ```
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 pub mod inference;
 pub mod itrace;

@@ -40,7 +40,9 @@ pub(crate) fn cargo<'a>(shell: &'a Shell, subcommand: &str, target: Option<&str>
     // Set for a `cfg`, this yields to any linker that the user has named for the target itself.
     let linker = (CROSS_COMPILERS.iter())
         .find(|[name, arch, _]| Some(*name) == target && *arch != ARCH)
-        .map(|[_, arch, gcc]| format!("--config=target.'cfg(target_arch={arch:?})'.linker={gcc:?}"));
+        .map(|[_, arch, gcc]| {
+            format!("--config=target.'cfg(target_arch={arch:?})'.linker={gcc:?}")
+        });
     let target = target.map(|target| format!("--target={target}"));
     cmd!(shell, "cargo {subcommand} --release --locked {target...} {linker...}")
 }

@@ -93,6 +93,12 @@ impl Report {
         self.figures.warnings()
     }
 
+    /// Whether a flame graph would have anything to draw.
+    #[doc(hidden)]
+    pub fn has_spans(&self) -> bool {
+        self.figures.spans.iter().any(|span| span.self_ns > 0)
+    }
+
     /// Those of the warnings that are about the recording and its file, and not about frames.
     pub fn recording_warnings(&self) -> &[String] {
         &self.warnings()[..self.figures.recording_warnings]

@@ -68,6 +68,9 @@ pub enum ExportFormat {
 
 /// A sink that writes as it goes. After a failure it writes no more, and keeps the cause.
 trait Exporter: Sink {
+    /// Comes before `finish`, for a format that has a place for them.
+    fn warnings(&mut self, _warnings: &[String]) {}
+
     fn finish(self) -> io::Result<()>;
 }
 

@@ -101,6 +101,7 @@ impl Plan<'_> {
     pub(super) fn export(&self, exporter: impl Exporter) -> Result<Vec<String>, Error> {
         let mut selected = Selected { plan: self, source: SourceId(0), sink: exporter };
         let health = self.trace.replay(&mut selected)?;
+        selected.sink.warnings(&health.warnings);
         selected.sink.finish().map_err(Error::write)?;
         Ok(health.warnings)
     }

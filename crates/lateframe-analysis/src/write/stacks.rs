@@ -13,20 +13,29 @@ use crate::model::{NameId, Shape, Sink, Span, Tables};
 /// Deeper spans count towards the one at this depth, which bounds the length of a line.
 const MAX_DEPTH: usize = 512;
 
-type Render<W> = fn(&[String], W) -> io::Result<()>;
+/// Takes the lines, and then the warnings.
+type Render<W> = fn(&[String], &[String], W) -> io::Result<()>;
 
 pub(super) struct Stacks<'a, W> {
     tables: &'a Tables,
     /// The track's id and then the names', outermost first.
     self_ns: FxHashMap<Box<[u32]>, u64>,
     key: Vec<u32>,
+    warnings: Vec<String>,
     render: Render<W>,
     out: W,
 }
 
 impl<'a, W> Stacks<'a, W> {
     pub(super) fn new(tables: &'a Tables, render: Render<W>, out: W) -> Self {
-        Self { tables, self_ns: FxHashMap::default(), key: Vec::new(), render, out }
+        Self {
+            tables,
+            self_ns: FxHashMap::default(),
+            key: Vec::new(),
+            warnings: Vec::new(),
+            render,
+            out,
+        }
     }
 }
 
@@ -48,6 +57,10 @@ impl<W> Sink for Stacks<'_, W> {
 }
 
 impl<W> Exporter for Stacks<'_, W> {
+    fn warnings(&mut self, warnings: &[String]) {
+        self.warnings = warnings.into();
+    }
+
     /// Tracks of one name are added up, as a pool's threads or a fleet's should be.
     fn finish(self) -> io::Result<()> {
         let (tables, mut stacks) = (self.tables, BTreeMap::<_, u64>::new());
@@ -60,7 +73,7 @@ impl<W> Exporter for Stacks<'_, W> {
             *total = total.saturating_add(ns);
         }
         let lines: Vec<_> = stacks.into_iter().map(|(stack, ns)| format!("{stack} {ns}")).collect();
-        (self.render)(&lines, self.out)
+        (self.render)(&lines, &self.warnings, self.out)
     }
 }
 
@@ -78,17 +91,22 @@ fn label(name: &str) -> String {
     }
 }
 
-pub(super) fn write_folded(lines: &[String], mut out: impl Write) -> io::Result<()> {
+pub(super) fn write_folded(lines: &[String], _: &[String], mut out: impl Write) -> io::Result<()> {
     lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
-pub(super) fn write_flame_graph(lines: &[String], out: impl Write) -> io::Result<()> {
+pub(super) fn write_flame_graph(
+    lines: &[String],
+    warnings: &[String],
+    out: impl Write,
+) -> io::Result<()> {
     if lines.is_empty() {
         return Err(io::Error::other("there are no finished spans to draw"));
     }
     let mut options = flamegraph::Options::default();
     (options.title, options.count_name, options.name_type) =
         ("Time by span".into(), "ns".into(), "Span:".into());
+    options.subtitle = (!warnings.is_empty()).then(|| label(&warnings.join(". ")));
     (options.hash, options.text_truncate_direction) =
         (true, flamegraph::TextTruncateDirection::Right);
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Error;
+use super::{Client, Error};
 
 /// The most events in one registration.
 pub const MAX_EVENTS: usize = 32;
@@ -83,6 +83,7 @@ pub(crate) enum Source {
     /// An opcode of the domain's own PMU.
     Opcode(u32),
     /// One of a DSP's PMU events by name, as its opcode.
+    #[allow(dead_code)]
     DspPmu(u32),
     /// A DSP's processor cycles.
     DspCycles,
@@ -102,6 +103,7 @@ pub struct Event {
     pub(crate) source: Source,
     pub(crate) mode: Mode,
     pub(crate) stid: Stid,
+    pub(crate) client: Option<Client>,
 }
 
 impl fmt::Debug for Event {

@@ -1,6 +1,7 @@
 //! What can go wrong.
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 /// What went wrong, in a sentence that says where and what to do.
 #[derive(Clone, Debug)]
@@ -36,6 +37,14 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
+    }
+
+    pub(super) fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::File, format!("cannot {action} {}: {cause}", path.display()))
+    }
+
+    pub(super) fn no_thread(cause: io::Error) -> Self {
+        Self::new(ErrorKind::System, format!("cannot start a thread: {cause}"))
     }
 
     /// What sort of error it is.

@@ -24,7 +24,7 @@ use std::time::Duration;
 pub(crate) use automatic::Automatic;
 use lateframe_core::format::Block;
 pub use lateframe_counters::{Counter, Error, Kind, MAX_COUNTERS, Mode, Reading, Snapshot};
-use lateframe_counters::{Reader, Scope};
+use lateframe_counters::{Measured, Reader, Scope};
 use named::Names;
 pub use sampler::Sampler;
 
@@ -122,6 +122,18 @@ impl Counters {
     #[doc(hidden)]
     pub fn end(&self, before: &Snapshot) -> Snapshot {
         self.end_span(Token::UNGUARDED, before)
+    }
+
+    /// As [`Counters::end`], for the span of a guard.
+    #[doc(hidden)]
+    pub fn end_guard(&self, mut span: Span, before: &Snapshot) -> Snapshot {
+        if span.is_recorded() { self.end_span(span.take_token(), before) } else { self.read() }
+    }
+
+    /// As [`Counters::totals`], in whole units or whole parts of one.
+    #[doc(hidden)]
+    pub fn whole_totals(&self, snapshot: &Snapshot) -> impl Iterator<Item = Measured> {
+        self.reader.set.whole_totals(snapshot)
     }
 
     fn end_span(&self, token: Token, before: &Snapshot) -> Snapshot {

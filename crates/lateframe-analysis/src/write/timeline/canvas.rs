@@ -48,5 +48,6 @@ pub(super) trait Canvas {
     fn counter(&mut self, row: Row, name: &str, time: Time, value: &Value);
     /// Joins the items that start at these places, which are in order of time.
     fn arrow(&mut self, _category: &str, _stops: &[(Time, Row)]) {}
+    fn warnings(&mut self, _warnings: &[String]) {}
     fn finish(self) -> io::Result<()>;
 }

@@ -57,6 +57,8 @@ pub(super) struct Chrome<'a, W> {
     out: W,
     separator: &'static [u8],
     arrows: u64,
+    /// What follows the events.
+    metadata: String,
     result: io::Result<()>,
 }
 
@@ -64,7 +66,7 @@ impl<'a, W: Write> Chrome<'a, W> {
     pub(super) fn new(tables: &'a Tables, origin: Time, mut out: W) -> Self {
         let about = serde_json::json!({"exporter": "lateframe", "origin_ns": origin.0.to_string()});
         let result = write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#);
-        Self { tables, out, separator: b"\n", arrows: 0, result }
+        Self { tables, out, separator: b"\n", arrows: 0, metadata: String::new(), result }
     }
 
     fn push(&mut self, event: &Event) {
@@ -142,7 +144,13 @@ impl<W: Write> Canvas for Chrome<'_, W> {
         }
     }
 
+    fn warnings(&mut self, warnings: &[String]) {
+        if !warnings.is_empty() {
+            self.metadata = format!(r#","metadata":{}"#, serde_json::json!({"warnings": warnings}));
+        }
+    }
+
     fn finish(mut self) -> io::Result<()> {
-        self.result.and_then(|()| writeln!(self.out, "\n]}}"))
+        self.result.and_then(|()| writeln!(self.out, "\n]{}}}", self.metadata))
     }
 }

@@ -240,6 +240,10 @@ impl<C: Canvas> Sink for Timeline<'_, C> {
 }
 
 impl<C: Canvas> Exporter for Timeline<'_, C> {
+    fn warnings(&mut self, warnings: &[String]) {
+        self.rows.canvas.warnings(warnings);
+    }
+
     fn finish(mut self) -> io::Result<()> {
         self.stops.sort_unstable_by_key(|&(frame, time, _)| (frame, time));
         std::mem::take(&mut self.frames)
