@@ -154,3 +154,12 @@ test("a frame with no story gets a command that tells it", async (t) => {
   assert.match(shell(command), /^Frame 1 of Ann's camera took 30\.0 ms, 13\.3 over/);
   assert.equal(await overflow(page), 0);
 });
+
+test("counters have their units, and one that is unavailable has no value", async (t) => {
+  shell("LATEFRAME_SYSFS=none lateframe record -o c.lft --counters memory,energy -- sleep .3 2>&1");
+  const file = shell("lateframe report c.lft --format html -o c.html 2>/dev/null; realpath c.html");
+  const page = await open(t, file.trim());
+  const [memory, energy] = await cells(page, "#counters tbody tr");
+  assert.match(memory.join("|"), /^memory\|cpu\|\d\|.* [kM]B\|/);
+  assert.equal(energy.join("|"), "energy|cpu|0|–|–|–|unavailable");
+});

@@ -88,6 +88,8 @@ pub struct Description {
     pub unit: String,
     pub exponent: i32,
     pub mode: Mode,
+    /// Its share of the time of one reading.
+    pub read_ps: u64,
     /// Why it is unavailable, and the remedy.
     pub problem: Option<String>,
 }
@@ -133,11 +135,31 @@ impl Set {
                 unit: format!("{}{rate}", counter.unit),
                 exponent: counter.exponent,
                 mode: counter.mode(),
+                read_ps: 0,
                 problem: opened.as_ref().err().cloned(),
             });
             sensors.push(opened.ok().flatten());
         }
-        Ok(Self { counters, descriptions, sensors, plan, in_groups, others, is_local, pid: 0 })
+        let mut set =
+            Self { counters, descriptions, sensors, plan, in_groups, others, is_local, pid: 0 };
+        set.time_a_reading();
+        Ok(set)
+    }
+
+    /// The user's functions are left out, since a call may have an effect.
+    fn time_a_reading(&mut self) {
+        let is_custom = |at: &usize| matches!(self.counters[*at].source, Source::Custom(_));
+        let custom = bits(self.others).filter(is_custom).fold(0, |all, at| all | 1 << at);
+        self.others &= !custom;
+        let (groups, timed) = ([self.open_on_this_thread()], self.in_groups | self.others);
+        let once = |_| {
+            let start_ns = self.read(&groups).time_ns;
+            now_ns() - start_ns
+        };
+        let each_ps =
+            (0..3).map(once).min().unwrap_or(0) * 1000 / u64::from(timed.count_ones().max(1));
+        bits(timed).for_each(|at| self.descriptions[at].read_ps = each_ps);
+        self.others |= custom;
     }
 
     /// As they were given.

@@ -101,7 +101,7 @@ impl Sensors {
                 Quantity::Temperature => ("thermal zones", "load the board's thermal driver"),
                 Quantity::Energy => ("powercap zones", "on x86, load intel_rapl_msr"),
             };
-            return Err(format!("this machine shows no {what}, as a VM does not; {remedy}"));
+            return Err(format!("this machine shows no {what}, as is usual in a VM; {remedy}"));
         }
         let names: Vec<_> = zones.iter().map(|zone| zone.name.clone()).collect();
         // The other zones lie inside a package or around it.

@@ -23,6 +23,8 @@ pub(crate) enum CounterMode {
 pub(crate) struct CounterInfo {
     pub(crate) mode: CounterMode,
     pub(crate) exponent: i32,
+    /// What reading it costs.
+    pub(crate) read_ps: u64,
     pub(crate) unit: String,
     /// Why it is unavailable, and the remedy.
     pub(crate) problem: Option<String>,

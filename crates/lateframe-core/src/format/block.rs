@@ -112,6 +112,8 @@ payloads! {
             mode: u32,
             /// The power of ten that turns a reading into the unit.
             exponent: i64,
+            /// Its share of what reading its list once cost at set-up, or 0.
+            read_ps: u64,
             domain: &'a str,
             unit: &'a str,
             /// Why there are no readings, and the remedy.

@@ -65,20 +65,30 @@ impl Pool {
 
     /// Describes a counter of this machine, and gives the id of its name.
     pub fn intern_counter(&self, description: &Description) -> NameId {
-        let Description { name, unit, exponent, mode, problem } = description;
-        let (mode, exponent) = (*mode as u32, (*exponent).into());
+        let Description { name, unit, exponent, mode, read_ps, problem } = description;
+        let (mode, exponent, read_ps) = (*mode as u32, (*exponent).into(), *read_ps);
         let problem = problem.as_deref().unwrap_or_default();
-        self.define_counter(Block::Counter { mode, exponent, domain: "cpu", unit, problem, name });
+        self.define_counter(Block::Counter {
+            mode,
+            exponent,
+            read_ps,
+            domain: "cpu",
+            unit,
+            problem,
+            name,
+        });
         self.intern_name(name, Priority::Object)
     }
 
     /// Stores a `Counter` block, once however often its counter is opened.
     pub fn define_counter(&self, block: Block) {
-        let Block::Counter { mode, exponent, domain, unit, problem, name } = block else { return };
+        let Block::Counter { mode, exponent, read_ps, domain, unit, problem, name } = block else {
+            return;
+        };
         let [domain, unit, problem, name] =
             [domain, unit, problem, name].map(|text| truncate(text, MAX_NAME_LEN));
         let hash = FxBuildHasher.hash_one((mode, exponent, domain, unit, problem, name));
-        let block = |_| Block::Counter { mode, exponent, domain, unit, problem, name };
+        let block = |_| Block::Counter { mode, exponent, read_ps, domain, unit, problem, name };
         self.intern(hash, name, Priority::Object, block);
     }
 

@@ -175,6 +175,6 @@ impl Drop for CountedSpan<'_> {
 #[doc(hidden)]
 pub fn define(domain: &str, name: &str, unit: &str, exponent: i32, mode: Mode, problem: &str) {
     let (mode, exponent) = (mode as u32, exponent.into());
-    let block = Block::Counter { mode, exponent, domain, unit, problem, name };
+    let block = Block::Counter { mode, exponent, read_ps: 0, domain, unit, problem, name };
     thread::with_member(|member| member.pool.define_counter(block));
 }

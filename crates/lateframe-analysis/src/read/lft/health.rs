@@ -37,6 +37,11 @@ impl Tally {
         }
     }
 
+    /// A span's counter is read at both of its ends.
+    pub(super) fn add_reading(&mut self, read_ps: u64, is_of_span: bool) {
+        self.cost_ps += u128::from(read_ps) << u32::from(is_of_span);
+    }
+
     pub(super) fn add_usage(&mut self, recorder: &Recorder) {
         self.cost_ps += recorder.about.as_ref().map_or(0, |about| u128::from(about.usage_ps));
     }

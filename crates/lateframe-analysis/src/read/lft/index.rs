@@ -185,7 +185,7 @@ impl Index {
             Block::Summary { offset, closed, totals } => {
                 self.summary = Some(Summary { range: found.range(), offset, closed, totals });
             }
-            Block::Counter { mode, exponent, domain, unit, problem, name } => {
+            Block::Counter { mode, exponent, read_ps, domain, unit, problem, name } => {
                 let mode = match mode {
                     2 => CounterMode::Delta,
                     3 => CounterMode::Normalised,
@@ -195,7 +195,7 @@ impl Index {
                 let info = tables.counters.entry(key).or_default();
                 let problem = (!problem.is_empty()).then(|| problem.into()).or(info.problem.take());
                 let exponent = exponent.clamp(-30, 30) as i32;
-                *info = CounterInfo { mode, exponent, unit: unit.into(), problem };
+                *info = CounterInfo { mode, exponent, read_ps, unit: unit.into(), problem };
             }
             Block::Board { .. } | Block::Unknown { .. } => self.unknown_blocks += 1,
         }

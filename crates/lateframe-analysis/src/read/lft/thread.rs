@@ -277,6 +277,7 @@ impl<S: Sink> Decoder<'_, S> {
     fn reading(&mut self, name: NameId, steps: i64, of: u32, missed_ppm: u32, time: Time) {
         let track = self.nesting.track;
         let info = self.tables.counter((self.tables[track].domain, name));
+        self.tally.add_reading(info.read_ps, of > 0);
         let coverage = 1_000_000u32.saturating_sub(missed_ppm) as f32 / 1e6;
         let value = if coverage > 0.0 { info.in_unit(steps) } else { 0.0 };
         match of.checked_sub(1).map(|under| self.place(under)) {
