@@ -5,6 +5,8 @@
 mod firmware;
 #[cfg(not(target_os = "none"))]
 mod itrace;
+#[cfg(not(target_os = "none"))]
+mod native;
 #[cfg_attr(target_os = "none", path = "platform/board.rs")]
 #[cfg_attr(not(target_os = "none"), path = "platform/host.rs")]
 mod platform;

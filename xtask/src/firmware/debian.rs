@@ -36,6 +36,11 @@ pub(super) fn unpack(
     for (link, target) in links {
         cmd!(shell, "ln -sfn {target} {link}").quiet().run()?;
     }
+    // Older packages have their programs where the launchers go.
+    shell.create_dir("usr/bin")?;
+    for program in shell.read_dir(shell.create_dir("bin")?)? {
+        cmd!(shell, "mv {program} usr/bin").quiet().run()?;
+    }
     for program in shell.read_dir("usr/bin")? {
         let launcher = Path::new("bin").join(program.file_name().unwrap_or_default());
         shell.write_file(launcher, LAUNCHER)?;

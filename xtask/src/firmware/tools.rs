@@ -25,6 +25,18 @@ pub(super) const QEMU: Tool = Tool {
     links: &[],
 };
 
+pub(super) const QEMU_AARCH64: Tool = Tool { program: "qemu-system-aarch64", ..QEMU };
+
+pub(super) const CPIO: Tool =
+    Tool { program: "cpio", packages: &["cpio"], probe: (&["--version"], ""), links: &[] };
+
+pub(super) const AARCH64_GCC: Tool = Tool {
+    program: "aarch64-linux-gnu-gcc",
+    packages: &["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
+    probe: (&["-c", "-xc", "-", "-o", "probe.o"], "#include <sys/mount.h>\n"),
+    links: &[],
+};
+
 pub(super) const CMAKE: Tool = Tool {
     program: "cmake",
     packages: &["cmake", "cmake-data"],
@@ -84,7 +96,7 @@ impl Tool {
     }
 }
 
-fn path_starting_with(shell: &Shell, folder: PathBuf) -> Result<OsString> {
+pub(super) fn path_starting_with(shell: &Shell, folder: PathBuf) -> Result<OsString> {
     let path = shell.var_os("PATH").unwrap_or_default();
     Ok(env::join_paths([folder].into_iter().chain(env::split_paths(&path)))?)
 }

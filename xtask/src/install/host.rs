@@ -8,7 +8,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::release_folder;
 
-const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
+pub(crate) const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
 
 /// A target, its architecture, and the name that distributions give its cross compiler.
 const CROSS_COMPILERS: [[&str; 3]; 3] = [
@@ -18,8 +18,15 @@ const CROSS_COMPILERS: [[&str; 3]; 3] = [
 ];
 
 /// Each file that was built, with its place under the prefix.
-pub(super) fn build(shell: &Shell, target: Option<&str>) -> Result<Vec<(PathBuf, String)>> {
-    cargo(shell, "build", target).args(PACKAGES.map(|name| format!("--package={name}"))).run()?;
+pub(super) fn build(
+    shell: &Shell,
+    target: Option<&str>,
+    options: &[String],
+) -> Result<Vec<(PathBuf, String)>> {
+    cargo(shell, "build", target)
+        .args(PACKAGES.map(|name| format!("--package={name}")))
+        .args(options)
+        .run()?;
     let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
     let shared = if is_apple(target) { "dylib" } else { "so" };
     let mut files = vec![

@@ -15,13 +15,23 @@ const BINDINGS: &str = "bindings/c";
 const PACKAGE: [&str; 4] = ["--locked", "--package", "lateframe-c", "--lib"];
 
 pub(crate) fn install(shell: &Shell, prefix: &Path, target: Option<&str>) -> Result<()> {
+    install_with(shell, prefix, target, &[])
+}
+
+/// `options` are for cargo's build for a host.
+pub(crate) fn install_with(
+    shell: &Shell,
+    prefix: &Path,
+    target: Option<&str>,
+    options: &[String],
+) -> Result<()> {
     let bare_metal = target.filter(|target| target.split('-').any(|part| part == "none"));
     let (files, system_libraries) = match bare_metal {
         Some(target) => (for_firmware(shell, target)?, ""),
         None if target.is_some_and(|target| target.contains("android")) => {
-            (host::build(shell, target)?, "-ldl -lm")
+            (host::build(shell, target, options)?, "-ldl -lm")
         }
-        None => (host::build(shell, target)?, "-lpthread -ldl -lm"),
+        None => (host::build(shell, target, options)?, "-lpthread -ldl -lm"),
     };
     let headers = headers::suiting(shell, bare_metal.is_some())?;
     for (from, to) in files.into_iter().chain(headers) {

@@ -19,11 +19,12 @@ struct GatePage(AtomicU64);
 static GATE: GatePage = GatePage(AtomicU64::new(0));
 
 /// A linker takes only the objects of a static library that a program refers to, and one module's
-/// statics share an object. So beside the gate, this is in every program that records.
+/// statics share an object. So beside the gate, this is in every program that records. Its
+/// priority puts it before the program's own constructors, which may record too.
 #[cfg_attr(not(feature = "off"), used)]
 #[cfg_attr(feature = "off", allow(dead_code))]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
-#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array.00200"))]
 static AT_LOAD: extern "C" fn() = super::environment::at_load;
 
 /// Stands for one pool of this process, in the high half. Whatever is cached for a pool carries it,

@@ -8,6 +8,7 @@
 //! }
 //! ```
 
+mod aarch64;
 mod c_library;
 mod clocks;
 mod cost;
@@ -29,6 +30,8 @@ type Test = fn(&Rig) -> Result<()>;
 /// A line for each, such as `("inference", inference::test),`.
 #[rustfmt::skip]
 pub(super) const TESTS: &[(&str, Test)] = &[
+    ("aarch64-counters", aarch64::counters),
+    ("aarch64-recorder", aarch64::recorder),
     ("network", network::test),
     ("worst-frames", worst_frames::keeps_the_slow_frame),
     ("worst-frames-statistics", worst_frames::counts_exactly),
@@ -45,6 +48,10 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("c-headers", c_library::host::headers),
     ("c-host-cmake", c_library::host::cmake),
     ("c-host-pkg-config", c_library::host::pkg_config),
+    ("c-native-header", c_library::native::compiles_strictly),
+    ("c-native-libraries", c_library::libraries::test),
+    ("c-native-records", c_library::native::records),
+    ("c-native-valgrind", c_library::native::is_clean_under_valgrind),
     ("c-recorder", c_library::recorder::every_function),
     ("c-risc-v", c_library::linking::risc_v),
     ("c-size", c_library::linking::size),

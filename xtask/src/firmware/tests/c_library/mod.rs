@@ -1,7 +1,10 @@
 //! The C library as `cargo xtask install` leaves it, on the host and on boards.
 
 pub(super) mod host;
+mod installed;
+pub(super) mod libraries;
 pub(super) mod linking;
+pub(super) mod native;
 pub(super) mod recorder;
 pub(super) mod spinnaker;
 pub(super) mod syn_prof;
