@@ -71,13 +71,18 @@ fn main() -> Result<()> {
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,
         Task::Bench { arguments } => {
-            let lateframe = shell.current_dir().join(build_command(&shell)?);
-            let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench")?;
-            cmd!(shell, "{benchmark} --lateframe {lateframe} {arguments...}").run()?;
+            let prefix = shell.current_dir().join(release_folder(&shell)).join("bench-prefix");
+            install::install(&shell, &prefix, None)?;
+            // Only the section `span` has peers, and they take minutes to build.
+            let given = |word| arguments.iter().any(|argument| argument.contains(word));
+            let features =
+                (given("--sections") && !given("span")).then_some("--no-default-features");
+            let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench", features)?;
+            cmd!(shell, "{benchmark} --lateframe {prefix}/bin/lateframe {arguments...}").run()?;
         }
         Task::BenchExplain => {
             let lateframe = build_command(&shell)?;
-            let benchmark = build_apart(&shell, EXPLAIN_BENCHMARK, "explain-bench")?;
+            let benchmark = build_apart(&shell, EXPLAIN_BENCHMARK, "explain-bench", None)?;
             cmd!(shell, "{benchmark} {lateframe}").run()?;
         }
     }
@@ -94,17 +99,23 @@ fn build_command(shell: &Shell) -> Result<PathBuf> {
 }
 
 fn build_example(shell: &Shell) -> Result<PathBuf> {
-    build_apart(shell, EXAMPLE, "person-detect")
+    build_apart(shell, EXAMPLE, "person-detect", None)
 }
 
 /// Builds a workspace of its own into our target folder, so that they share what they can.
-fn build_apart(shell: &Shell, folder: &str, program: &str) -> Result<PathBuf> {
+fn build_apart(
+    shell: &Shell,
+    folder: &str,
+    program: &str,
+    option: Option<&str>,
+) -> Result<PathBuf> {
     let release = release_folder(shell);
     let target = release.parent().unwrap_or(&release);
     cmd!(
         shell,
         "cargo build --release --locked --manifest-path {folder}/Cargo.toml --target-dir {target}"
     )
+    .args(option)
     .run()?;
     Ok(release.join(program))
 }

@@ -32,13 +32,13 @@ impl Bench {
         rounds: usize,
     ) -> Result<Self> {
         Command::new(&lateframe).arg("--help").output().with_context(|| {
-            format!("cannot run {}; build it with `cargo build --release`", lateframe.display())
+            format!("cannot run {}; install it with `cargo xtask install`", lateframe.display())
         })?;
         let dir = match dir {
             Some(dir) => dir,
             None => std::env::current_exe()?.with_file_name(""),
         };
-        Ok(Self { lateframe, dir, scale, rounds })
+        Ok(Self { lateframe: lateframe.canonicalize()?, dir: dir.canonicalize()?, scale, rounds })
     }
 
     pub fn scaled(&self, count: u64) -> u64 {
@@ -58,11 +58,26 @@ impl Bench {
 
     /// Runs the job in a child of `lateframe record`.
     pub fn record<T: DeserializeOwned>(&self, job: &Job, trace: &Path) -> Result<T> {
-        let child = job.command()?;
+        self.record_command(&[], &job.command()?, trace)
+    }
+
+    /// Runs any program that replies as a job does, in the trace's folder. `options` are `record`'s.
+    pub fn record_command<T: DeserializeOwned>(
+        &self,
+        options: &[&str],
+        child: &Command,
+        trace: &Path,
+    ) -> Result<T> {
         let mut command = Command::new(&self.lateframe);
-        command.args(["record", "-o"]).arg(trace).arg("--");
+        command.current_dir(trace.with_file_name(""));
+        command.arg("record").args(options).arg("-o").arg(trace).arg("--");
         command.arg(child.get_program()).args(child.get_args());
         run_with_default_settings(command)
+    }
+
+    /// Where the command and the C library are installed.
+    pub fn prefix(&self) -> Result<PathBuf> {
+        Ok(self.lateframe.ancestors().nth(2).context("the command is not under a prefix")?.into())
     }
 
     pub fn report(&self, trace: &Path) -> Result<Report> {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::recorders::Case;
-use crate::sections::{dense, single_calls, sparse};
+use crate::sections::{dense, sampling, single_calls, sparse};
 use crate::span_loop::Load;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,10 @@ pub enum Job {
         spans: u64,
         length: Duration,
     },
+    Sampling {
+        turns: u64,
+        by_record: bool,
+    },
     #[cfg(feature = "peers")]
     TracyConsumer {
         port: u16,
@@ -43,6 +47,7 @@ impl Job {
             Self::Span { case, load, trace } => reply(case.measure(load, &trace)?),
             Self::Dense { batches } => reply(dense::measure(batches)?),
             Self::SingleCalls { spans } => reply(single_calls::measure(spans)?),
+            Self::Sampling { turns, by_record } => reply(sampling::measure(turns, by_record)?),
             Self::Sparse { spans, length } => {
                 sparse::spin_spans(spans, length);
                 reply(())

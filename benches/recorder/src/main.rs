@@ -1,8 +1,8 @@
 //! Measures lateframe's host recorder against its targets, and prints Markdown tables.
 //!
 //! ```text
-//! recorder-bench --lateframe target/release/lateframe
-//! recorder-bench --lateframe target/release/lateframe --sections span --scale 0.1
+//! recorder-bench --lateframe PREFIX/bin/lateframe
+//! recorder-bench --lateframe PREFIX/bin/lateframe --sections span --scale 0.1
 //! ```
 //!
 //! Recorders are global to a process, so this process only directs: each measurement is a
@@ -31,12 +31,12 @@ use crate::sections::Section;
 #[derive(Parser)]
 #[command(about)]
 struct Options {
-    /// The `lateframe` command, built in release mode from the same checkout
+    /// The `lateframe` command, as `cargo xtask install` leaves it from the same checkout
     #[arg(long, value_name = "PATH", required_unless_present = "job")]
     lateframe: Option<PathBuf>,
 
     /// The sections to run, separated by commas
-    #[arg(long, value_delimiter = ',', default_value = "span,dense,sparse")]
+    #[arg(long, value_delimiter = ',', default_value = "span,dense,sparse,c,sampling")]
     sections: Vec<Section>,
 
     /// Multiplies every span count; the targets are set for 1

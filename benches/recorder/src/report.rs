@@ -16,6 +16,8 @@ use crate::recorders::Kept;
 pub struct Report {
     pub kept: Kept,
     pub lost_events: u64,
+    /// Of the counter that has the most.
+    pub samples: u64,
     /// User and system time, over all threads.
     pub cpu: Duration,
     /// Linux starts a child's peak at its parent's, so the directing process must stay small.
@@ -24,12 +26,13 @@ pub struct Report {
 
 #[derive(Deserialize)]
 struct Json {
-    spans: Vec<SpanRow>,
+    spans: Vec<Row>,
+    counters: Vec<Row>,
     health: Health,
 }
 
 #[derive(Deserialize)]
-struct SpanRow {
+struct Row {
     name: String,
     count: u64,
 }
@@ -61,10 +64,12 @@ impl Report {
 
         let json: Json =
             serde_json::from_str(&text).context("`lateframe report` printed unexpected JSON")?;
-        let spans = json.spans.iter().filter(|row| row.name == "work").map(|row| row.count).sum();
+        let is_timed = |row: &&Row| ["work", "section 1"].contains(&row.name.as_str());
+        let spans = json.spans.iter().filter(is_timed).map(|row| row.count).sum();
         Ok(Self {
             kept: Kept { spans, bytes: trace.metadata()?.len() },
             lost_events: json.health.lost_events,
+            samples: json.counters.iter().map(|row| row.count).max().unwrap_or(0),
             cpu: duration(usage.ru_utime) + duration(usage.ru_stime),
             peak_resident_bytes: usage.ru_maxrss as u64 * 1024,
         })

@@ -1,6 +1,8 @@
 //! The parts of a run. Each prints its own tables.
 
 pub mod dense;
+mod from_c;
+pub mod sampling;
 pub mod single_calls;
 mod span;
 pub mod sparse;
@@ -17,6 +19,10 @@ pub enum Section {
     Dense,
     /// The size of long spans
     Sparse,
+    /// Spans and sections from C, with and without counters
+    C,
+    /// A busy thread, while counters are sampled
+    Sampling,
 }
 
 impl Section {
@@ -25,6 +31,8 @@ impl Section {
             Self::Span => span::run(bench),
             Self::Dense => dense::run(bench).and_then(|()| single_calls::run(bench)),
             Self::Sparse => sparse::run(bench),
+            Self::C => from_c::run(bench),
+            Self::Sampling => sampling::run(bench),
         }
     }
 }
