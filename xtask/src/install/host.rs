@@ -8,7 +8,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::release_folder;
 
-pub(crate) const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
+pub(crate) const PACKAGES: [&str; 3] = ["lateframe-cli", "lateframe-c-host", "lateframe-preload"];
 
 /// A target, its architecture, and the name that distributions give its cross compiler.
 const CROSS_COMPILERS: [[&str; 3]; 3] = [
@@ -23,8 +23,12 @@ pub(super) fn build(
     target: Option<&str>,
     options: &[String],
 ) -> Result<Vec<(PathBuf, String)>> {
+    // Cargo refuses to build a crate that is only a shared library for a target that has none.
+    let is_static = target.map_or(cfg!(target_env = "musl"), |target| target.contains("musl"));
+    let can_preload = !is_static && !is_apple(target);
+    let packages = PACKAGES.iter().filter(|name| can_preload || **name != "lateframe-preload");
     cargo(shell, "build", target)
-        .args(PACKAGES.map(|name| format!("--package={name}")))
+        .args(packages.map(|name| format!("--package={name}")))
         .args(options)
         .run()?;
     let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
@@ -38,6 +42,9 @@ pub(super) fn build(
         files.push((library, format!("lib/liblateframe.{shared}")));
     } else {
         eprintln!("this target links statically, so it gets no shared library");
+    }
+    if can_preload {
+        files.push((built.join("liblateframe_preload.so"), "lib/liblateframe_preload.so".into()));
     }
     Ok(files)
 }

@@ -47,6 +47,8 @@ pub use event::load_event_table;
 pub use logger::Logger;
 pub use numbered::{end_section_no_events, start_section_no_events};
 pub use outputs::Output;
+#[doc(hidden)]
+pub use outputs::tag_outputs;
 pub use profiler::{Profiler, Registration};
 
 /// `ITRACE_VERSION_MAJOR` in the high half, and `ITRACE_VERSION_MINOR` in the low.

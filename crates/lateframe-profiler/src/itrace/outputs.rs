@@ -1,7 +1,9 @@
 //! A logger's files, and where they go.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use lateframe_analysis::{self as analysis, ExportFormat, Options, ReportFormat, Selection, Trace};
 
@@ -9,6 +11,13 @@ use super::{Error, ErrorKind, Profiler};
 
 pub(super) const DEFAULT_FOLDER: &str = "itrace_results";
 const DEFAULT_NAME: &str = "itrace_output";
+
+static TAG: OnceLock<String> = OnceLock::new();
+
+/// Adds `.TAG` to every root file name of this process, to keep its outputs apart from others'.
+pub fn tag_outputs(tag: &str) {
+    let _ = TAG.set(format!(".{tag}"));
+}
 
 /// A file that a logger writes beside lateframe's own trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +65,7 @@ impl Outputs {
 
     fn path(&self, folder: &str, ending: &str) -> PathBuf {
         let mut name = self.root.file_name().unwrap_or_default().to_owned();
+        name.extend(TAG.get().map(OsStr::new));
         name.push(ending);
         self.root.with_file_name(folder).join(name)
     }

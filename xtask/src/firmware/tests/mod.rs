@@ -52,6 +52,7 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("c-native-libraries", c_library::libraries::test),
     ("c-native-records", c_library::native::records),
     ("c-native-valgrind", c_library::native::is_clean_under_valgrind),
+    ("c-native-preload", c_library::preload::test),
     ("c-recorder", c_library::recorder::every_function),
     ("c-risc-v", c_library::linking::risc_v),
     ("c-size", c_library::linking::size),

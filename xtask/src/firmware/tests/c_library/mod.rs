@@ -5,6 +5,7 @@ mod installed;
 pub(super) mod libraries;
 pub(super) mod linking;
 pub(super) mod native;
+pub(super) mod preload;
 pub(super) mod recorder;
 pub(super) mod spinnaker;
 pub(super) mod syn_prof;

@@ -1,0 +1,101 @@
+//! Calls `itrace_setup_from_file` as a program is loaded, and `itrace_teardown` as it exits.
+//!
+//! It holds the whole C library, so a program that calls the shared one reaches this copy, and its
+//! sections join the samples.
+#![cfg(any(target_os = "linux", target_os = "android"))]
+
+extern crate lateframe_c;
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::{env, path, process, ptr};
+
+use lateframe_pool::os;
+
+const SETUP_VARIABLE: &str = "LATEFRAME_ITRACE_SETUP";
+const DEFAULT_SETUP_FILE: &str = "itrace_instrumentation_config.txt";
+/// The id of the process that was loaded first. Those that it starts inherit it.
+const FIRST_VARIABLE: &str = "LATEFRAME_PRELOADED_IN";
+
+unsafe extern "C" {
+    fn itrace_setup_from_file(logger: *mut *mut c_void, file: *const c_char) -> c_int;
+    safe fn itrace_teardown(logger: *mut c_void) -> c_int;
+    safe fn itrace_get_last_error() -> *const c_char;
+}
+
+static LOGGER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+/// The process that is sampled, or 0. A child of `fork` or `vfork` sees its parent's.
+static SAMPLED: AtomicU32 = AtomicU32::new(0);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    if os::is_privileged() {
+        return;
+    }
+    let own_id = process::id().to_string();
+    let is_first = env::var_os(FIRST_VARIABLE).is_none_or(|first| first == *own_id);
+    let file = env::var_os(SETUP_VARIABLE).filter(|file| !file.is_empty());
+    let file = file.unwrap_or(DEFAULT_SETUP_FILE.into());
+    let file = path::absolute(&file).map_or(file, Into::into);
+    if is_first {
+        // SAFETY: the program's own threads have yet to start, and ours take Rust's lock.
+        unsafe {
+            env::set_var(FIRST_VARIABLE, &own_id);
+            // Its children may be in another folder.
+            env::set_var(SETUP_VARIABLE, &file);
+        }
+    } else {
+        lateframe_profiler::itrace::tag_outputs(&own_id);
+    }
+
+    let file = CString::new(file.into_vec()).unwrap_or_default();
+    // SAFETY: nothing else uses the handle yet, the name is a string, and the hook stays loaded.
+    unsafe {
+        if itrace_setup_from_file(LOGGER.as_ptr(), file.as_ptr()) == 0 {
+            SAMPLED.store(process::id(), SeqCst);
+            libc::atexit(tear_down);
+        } else if is_first {
+            warn("the program is not sampled: ");
+        }
+    }
+}
+
+extern "C" fn tear_down() {
+    if SAMPLED.compare_exchange(process::id(), 0, SeqCst, SeqCst).is_ok()
+        && itrace_teardown(LOGGER.load(SeqCst)) != 0
+    {
+        warn("");
+    }
+}
+
+/// Shells leave by this, which runs no exit handler.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    // Writing allocates, which a signal handler may not.
+    if SAMPLED.load(SeqCst) == process::id() && !os::may_be_in_handler() {
+        tear_down();
+    }
+    loop {
+        // SAFETY: it ends the process, as the function that this replaces does.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
+#[unsafe(no_mangle)]
+#[allow(non_snake_case)]
+extern "C" fn _Exit(status: c_int) -> ! {
+    _exit(status)
+}
+
+/// Says why the last call failed. Unlike `eprintln!`, this cannot panic.
+fn warn(outcome: &str) {
+    // SAFETY: it is a string, which lasts until this thread's next failure.
+    let why = unsafe { CStr::from_ptr(itrace_get_last_error()) }.to_string_lossy();
+    let _ = io::stderr().write_all(format!("itrace: {outcome}{why}\n").as_bytes());
+}
