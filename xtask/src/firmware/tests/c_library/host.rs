@@ -6,11 +6,10 @@ use anyhow::Result;
 use serde_json::Value;
 use xshell::cmd;
 
+use super::installed::{TESTS, memcheck, succeed};
 use super::{flags, install, rows};
 use crate::firmware::rig::Rig;
 use crate::firmware::tools;
-
-const TESTS: &str = "bindings/c/tests";
 
 pub(crate) fn headers(rig: &Rig) -> Result<()> {
     let (strict, include) = (["-Wall", "-Wextra", "-Wpedantic", "-Werror"], "bindings/c/include");
@@ -45,6 +44,11 @@ pub(crate) fn cmake(rig: &Rig) -> Result<()> {
         }
         inferences_become_frames(rig, &prefix, &program("syn_prof_default_port"))?;
         a_region_gives_upstreams_columns(rig, &prefix, &program("profiler_own_timer"))?;
+    }
+    for program in shell.read_dir(&build)? {
+        if program.to_string_lossy().ends_with("-shared") {
+            succeed(memcheck(rig, &program)?)?;
+        }
     }
     Ok(())
 }

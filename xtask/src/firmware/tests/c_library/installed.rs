@@ -103,5 +103,5 @@ pub(super) fn succeed(command: Cmd) -> Result<String> {
     let output = command.quiet().ignore_status().output()?;
     let errors = String::from_utf8_lossy(&output.stderr);
     anyhow::ensure!(output.status.success(), "`{shown}` failed ({}):\n{errors}", output.status);
-    Ok(String::from_utf8(output.stdout)?)
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

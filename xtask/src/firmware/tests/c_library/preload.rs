@@ -1,6 +1,6 @@
 //! `liblateframe_preload.so`, in programs that know nothing of it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use xshell::{Cmd, cmd};
@@ -71,7 +71,7 @@ fn run(library: &Installed, command: Cmd, files: &[(&str, &str)], status: i32) -
     let output = std::process::Command::from(command).current_dir(&folder).output()?;
     let [printed, errors] = [output.stdout, output.stderr].map(String::from_utf8);
     assert_eq!(output.status.code(), Some(status), "{errors:?}");
-    assert_eq!(rig.shell.read_dir(pools)?, [Path::new(""); 0]);
+    assert_eq!(rig.shell.read_dir(pools)?, Vec::<PathBuf>::new());
     Ok(Ran { folder, printed: printed?, errors: errors? })
 }
 
