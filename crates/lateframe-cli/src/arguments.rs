@@ -246,6 +246,9 @@ pub(crate) struct Framing {
     /// SpiNNaker's timestep [default: 1ms]
     #[arg(long, requires = "from", value_name = "DURATION", value_parser = parse_deadline)]
     timestep: Option<Duration>,
+    /// The SpiNNaker region was never finalised, so find its end by its content
+    #[arg(long, requires = "from")]
+    unfinalised: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -265,6 +268,7 @@ impl Framing {
             .timestep
             .into_iter()
             .fold(self.clock.into_iter().fold(region, Spinnaker::hertz), Spinnaker::timestep);
+        let region = if self.unfinalised { region.unfinalised() } else { region };
         let base =
             self.from.map(|Foreign::Spinnaker| region).into_iter().fold(base, Options::spinnaker);
         let options = self.frame.iter().fold(base, Options::frame_span);

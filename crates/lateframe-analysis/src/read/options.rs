@@ -25,11 +25,17 @@ pub struct Spinnaker {
     pub(super) hertz: u64,
     pub(super) timestep_ns: u64,
     labels: BTreeMap<u32, String>,
+    pub(super) is_unfinalised: bool,
 }
 
 impl Default for Spinnaker {
     fn default() -> Self {
-        Self { hertz: 200_000_000, timestep_ns: 1_000_000, labels: BTreeMap::new() }
+        Self {
+            hertz: 200_000_000,
+            timestep_ns: 1_000_000,
+            labels: BTreeMap::new(),
+            is_unfinalised: false,
+        }
     }
 }
 
@@ -47,6 +53,11 @@ impl Spinnaker {
     /// The simulation's timestep, in real time.
     pub fn timestep(self, timestep: Duration) -> Self {
         Self { timestep_ns: timestep.as_nanos().try_into().unwrap_or(u64::MAX).max(1), ..self }
+    }
+
+    /// Says that `profiler_finalise` was never called, so that the first word is the room and no count.
+    pub fn unfinalised(self) -> Self {
+        Self { is_unfinalised: true, ..self }
     }
 
     /// Names a tag, which is otherwise `tag N`.

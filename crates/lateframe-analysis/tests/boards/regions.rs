@@ -80,20 +80,65 @@ fn a_region_that_was_never_finalised_gives_its_samples_and_says_so() {
     );
     for room in [6, 7, 8, 10, 14, 1000] {
         for fill in [Some(0), Some(0xdead_beef), None] {
-            for finalised in [false, true] {
-                let found = read(
-                    &region(&CROSSING, room, finalised, || fill.unwrap_or(random.u32(..))),
-                    Spinnaker::new(),
-                );
-                assert_eq!(rows(&found), expected, "{room} {fill:?} {finalised}");
-                assert_eq!(
-                    found["health"]["warnings"].to_string().contains("never finalised"),
-                    !finalised,
-                    "{room} {fill:?}"
-                );
+            let mut region =
+                |finalised| region(&CROSSING, room, finalised, || fill.unwrap_or(random.u32(..)));
+            let finalised = read(&region(true), Spinnaker::new());
+            assert_eq!(rows(&finalised), expected, "{room} {fill:?}");
+            assert!(!finalised["health"]["warnings"].to_string().contains("finalise"));
+
+            // With these, the first word could be a count.
+            let (bytes, is_ambiguous) =
+                (region(false), [6, 8, 10].contains(&room) || (room, fill) == (14, None));
+            let mut found = read(&bytes, Spinnaker::new());
+            if is_ambiguous {
+                assert_warns(&found, "give --unfinalised");
+                found = read(&bytes, Spinnaker::new().unfinalised());
             }
+            assert_eq!(rows(&found), expected, "{room} {fill:?}");
+            assert_warns(&found, "never finalised");
         }
     }
+}
+
+/// `count` calls of `tag`, a millisecond apart.
+fn calls(count: u32, tag: u32, ms: f64) -> Vec<(f64, u32)> {
+    (1..=count).map(f64::from).flat_map(|at| [(at, ENTER | tag), (at + ms, tag)]).collect()
+}
+
+#[test]
+fn a_finalised_region_is_read_by_its_count_whatever_its_tags_and_whatever_follows() {
+    let older = region(&calls(400, 3, 0.5), 1000, true, || 0);
+    let newer = region(&calls(100, 3, 0.1), 200, true, || 0);
+    let found = read(&[&newer[..], &older[newer.len()..]].concat(), Spinnaker::new());
+    assert_eq!(figures(&found, "tag 3", ["count", "max_ns"]), [100, 100_000]);
+    assert_eq!(found["health"]["intact"], true);
+    assert_warns(&found, "an earlier run may have left");
+
+    let mut samples = calls(100, 3, 0.1);
+    for at in [2, 3, 196, 197, 198, 199] {
+        samples[at].1 |= 1 << 22;
+    }
+    for finalised in [true, false] {
+        let found = read(&region(&samples, 1000, finalised, || 0), Spinnaker::new());
+        assert!(found["health"]["events"] == 200 && found["health"]["intact"] == finalised);
+    }
+    let distinct: Vec<_> = (1..=100).map(|at| (f64::from(at), ENTER | at << 20)).collect();
+    assert_eq!(
+        read(&region(&distinct, 1000, true, || 0), Spinnaker::new())["health"]["events"],
+        100
+    );
+}
+
+#[test]
+fn a_region_that_was_never_finalised_and_is_cut_short_loses_nothing_silently() {
+    let bytes = &region(&calls(400, 3, 0.1), 1000, false, || 0)[..4 + 8 * 800];
+    assert_warns(
+        &read(bytes, Spinnaker::new()),
+        "count of 500 samples, though its content suggests 800",
+    );
+    let found = read(bytes, Spinnaker::new().unfinalised());
+    assert_eq!(figures(&found, "tag 3", ["count"]), [400]);
+    assert_warns(&found, "where the file is cut off");
 }
 
 #[test]

@@ -21,9 +21,13 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     let image = build(rig, &flags)?;
     cannot_panic(rig, &image)?;
     let run = image.run()?;
-    for (file, is_intact) in [("region.bin", true), ("unfinalised.bin", false)] {
-        let report = report(&run, &[&READ[..], &[file]].concat())?;
-        assert_eq!(rows(&report, "tags", &["tag", "n_calls"]), calls(&run), "{file}");
+    // It is over half full, so its room could be a count.
+    let doubted = report(&run, &[&READ[..], &["unfinalised.bin"]].concat())?;
+    assert!(doubted["health"]["warnings"].to_string().contains("give --unfinalised"));
+    let files = [(&["region.bin"][..], true), (&["--unfinalised", "unfinalised.bin"], false)];
+    for (file, is_intact) in files {
+        let report = report(&run, &[&READ[..], file].concat())?;
+        assert_eq!(rows(&report, "tags", &["tag", "n_calls"]), calls(&run), "{file:?}");
         assert_eq!(report["health"]["intact"], is_intact);
         // A sample out of order would look like a wrap of the timer, which takes 71 minutes.
         assert!(report["duration_ns"].as_u64().is_some_and(|ns| ns < 1_000_000_000));
