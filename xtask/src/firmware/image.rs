@@ -40,7 +40,7 @@ impl<'a> Image<'a> {
         Ok(run)
     }
 
-    pub(super) fn run_to_any_status(&self) -> Result<Run<'a>> {
+    fn run_to_any_status(&self) -> Result<Run<'a>> {
         let (shell, board) = (self.rig.shell, self.board.name());
         tools::QEMU.provide(shell)?;
         let folder = self.rig.new_folder(board)?;

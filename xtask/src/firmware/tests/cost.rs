@@ -29,8 +29,9 @@ pub(super) fn test(rig: &Rig) -> Result<()> {
         }
         image.expect(&cases)?;
         ensure!((12.0..=25.0).contains(&costs[0]), "two words cannot take {}", costs[0]);
+        // The Cortex-M0 is known to miss the target.
         ensure!(
-            board != Board::An386 || costs[1] <= MOST_TIMES_TWO_WORDS * costs[0],
+            board == Board::Microbit || costs[1] <= MOST_TIMES_TWO_WORDS * costs[0],
             "an event takes too many instructions"
         );
 

@@ -17,7 +17,8 @@ pub(super) fn loses_nothing(rig: &Rig) -> Result<()> {
     let mut text = String::new();
     for board in BOARDS {
         for (features, masking) in [(&[][..], "the recorder"), (&["lock"], "a lock")] {
-            let places = judge(&rig.build("storm", board, features)?.run()?)?;
+            let run = rig.build("storm", board, features)?.run()?;
+            let places = judge(&run, Storm::of(&run)?)?;
             text += &format!("{}, masked by {masking}: {places}\n", board.name());
         }
     }
@@ -28,7 +29,11 @@ pub(super) fn fails_without_masking(rig: &Rig) -> Result<()> {
     for board in BOARDS {
         let mut image = rig.build("storm", board, &["unmasked"])?;
         image.time_limit = Duration::from_secs(60);
-        let fault = judge(&image.run_to_any_status()?).err();
+        let run = image.run()?;
+        // Only a fault in what was recorded counts: there must be a storm, and a trace to read.
+        let storm = Storm::of(&run)?;
+        run.lateframe(&["report", UART])?;
+        let fault = judge(&run, storm).err();
         eprintln!("{}, unmasked: {:.200}", board.name(), fault.context("it passed")?.to_string());
     }
     Ok(())
@@ -66,19 +71,32 @@ fn table(run: &Run, table: &str) -> Result<BTreeMap<String, Vec<Row>>> {
     Ok(rows)
 }
 
+/// What the program counted.
+struct Storm {
+    loops: usize,
+    irqs: usize,
+    fiqs: usize,
+    events: usize,
+}
+
+impl Storm {
+    fn of(run: &Run) -> Result<Self> {
+        let counts = run.console.lines().filter_map(|line| line.split_once(' ')?.1.parse().ok());
+        let Ok([loops, irqs, fiqs]) = <[usize; 3]>::try_from(counts.collect::<Vec<_>>()) else {
+            anyhow::bail!("it printed {:?}", run.console);
+        };
+        // Every other call of a handler adds the two switches of its track.
+        let events = 5 * loops + 3 * (irqs + fiqs) + 2 * (irqs / 2 + fiqs / 2);
+        ensure!(
+            events >= 100_000 && irqs >= 5000,
+            "{events} events and {irqs} interrupts are no storm"
+        );
+        Ok(Self { loops, irqs, fiqs, events })
+    }
+}
+
 /// Compares the trace with what the program counted, and returns each span's track and name.
-fn judge(run: &Run) -> Result<String> {
-    ensure!(run.status == 0, "it exited with {}: {}", run.status, run.errors);
-    let counts = run.console.lines().filter_map(|line| line.split_once(' ')?.1.parse().ok());
-    let Ok([loops, irqs, fiqs]) = <[usize; 3]>::try_from(counts.collect::<Vec<_>>()) else {
-        anyhow::bail!("it printed {:?}", run.console);
-    };
-    // Every other call of a handler adds the two switches of its track.
-    let events = 5 * loops + 3 * (irqs + fiqs) + 2 * (irqs / 2 + fiqs / 2);
-    ensure!(
-        events >= 100_000 && irqs >= 5000,
-        "{events} events and {irqs} interrupts are no storm"
-    );
+fn judge(run: &Run, Storm { loops, irqs, fiqs, events }: Storm) -> Result<String> {
     let health = &run.lateframe(&["report", "--format", "json", UART])?.json()?["health"];
     ensure!(health["events"] == events, "{} events were read, of {events}", health["events"]);
     for fault in ["lost_events", "unfinished_spans", "surplus_ends"] {
