@@ -11,7 +11,8 @@ LOG_MODULE_REGISTER(lateframe);
 /* An application that has a tensor arena defines this. */
 __attribute__((weak)) void lateframe_arena_stats(uint32_t *used, uint32_t *peak);
 
-static uint8_t buffer[CONFIG_LATEFRAME_BUFFER_SIZE];
+/* Not cleared at boot, so that each start has a number of its own. */
+static __noinit uint8_t buffer[CONFIG_LATEFRAME_BUFFER_SIZE];
 
 static uint32_t read_cycles(void) { return k_cycle_get_32(); }
 static uint32_t lock(void) { return irq_lock(); }

@@ -137,7 +137,8 @@ void lateframe_fw_finish_frame(lateframe_fw_run_t *run, uint32_t frame);
 void lateframe_fw_discard_frame(lateframe_fw_name_t *reason, lateframe_fw_run_t *run,
                                 uint32_t frame);
 
-/* From the scheduler: this task runs from now on, and has a track of its own. */
+/* From the scheduler: this task runs from now on, and has a track of its own. Between the next
+ * two calls, it takes effect when the outermost handler is left. */
 void lateframe_fw_switch_task(lateframe_fw_name_t *task);
 /* Gives a handler a track of its own. Pass what the first returns to the second. */
 uint32_t lateframe_fw_enter_interrupt(lateframe_fw_name_t *name);

@@ -242,6 +242,7 @@ static void the_shell_enables_disables_and_shows(void) {
     CHECK_EQUAL(syn_prof_command("enable", NULL, NULL), 0);
     CHECK_TEXT("> Profiling disabled\n> No profiling data available\nProfiling enabled\n");
     syn_prof_mark_start();
+    syn_prof_mark_npu_done();
     ask_another_core(9, 5);
     syn_prof_mark_end();
     CHECK_EQUAL(syn_prof_command("last", print, "> "), 0);

@@ -42,7 +42,8 @@ int syn_prof_get_inference_peak(uint32_t *bytes);
 
 /* ---- For whoever runs the inference ---- */
 
-/* A start while one is running means that the earlier one failed. */
+/* A start while one is running means that the earlier one failed. Each mark begins the next stage,
+ * so one that is skipped leaves its stage at 0. */
 void syn_prof_mark_start(void);
 void syn_prof_mark_preprocess_done(void);
 void syn_prof_mark_npu_done(void);

@@ -7,6 +7,7 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use lateframe_core::format::board::LINE_MARK;
 use lateframe_core::format::{Block, FILE_HEADER_LEN, HeaderError, check_file_header};
+use serde::de::IgnoredAny;
 
 use super::board;
 use super::progress::{Progress, Task};
@@ -57,7 +58,15 @@ fn is_json(start: &[u8]) -> bool {
         || start.windows(3).take(64).any(|it| it == [0; 3]);
     matches!(opening, [b'{', b'"' | b'}', _] | [b'[', b'{', b'"' | b'}'] | [b'[', b']', _])
         && !is_binary
+        && !is_json_lines(start)
         && memchr::memmem::find(&start.to_ascii_uppercase(), LINE_MARK.as_bytes()).is_none()
+}
+
+/// A whole value with more after it is a log, whose hex lines may come much later.
+fn is_json_lines(start: &[u8]) -> bool {
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+    let mut values = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>();
+    values.next().is_some_and(|first| first.is_ok()) && values.next().is_some()
 }
 
 /// As it is, with no look at its content.

@@ -1,6 +1,6 @@
 //! Two cores whose clocks differ in a known way.
 
-use lateframe_analysis::{ExportFormat, Options, Selection, Table};
+use lateframe_analysis::{ExportFormat, Options, ReportFormat, Selection, Table};
 use lateframe_core::firmware::{self, Run};
 use lateframe_core::{name, stage};
 
@@ -155,4 +155,13 @@ fn each_start_of_a_core_is_aligned_with_the_same_start_of_the_other() {
     assert_warns(&uneven, "different numbers of starts");
     let alone_at_first = read(&[&[&app[0][..], &app[1], &dsp[1]].concat()]);
     assert_eq!(figures(&alone_at_first, "mailbox", ["count"]), [40]);
+}
+
+#[test]
+fn the_csv_names_each_cores_clock() {
+    let dumps = [0, 1].map(|core| record(core, &exchanges(3, SECOND), true, |time| time));
+    let (trace, mut csv) = (open(&[&dumps.concat()], &Options::new()).unwrap(), Vec::new());
+    trace.report().unwrap().write(ReportFormat::Csv, &mut csv).unwrap();
+    let csv = String::from_utf8(csv).unwrap();
+    assert!(csv.contains("\nclock,app,") && csv.contains("\nclock,dsp,"), "{csv}");
 }

@@ -195,3 +195,39 @@ fn a_recording_is_sent_after_a_reset_with_the_span_that_was_running() {
         ([25], &1.into())
     );
 }
+
+#[test]
+fn a_task_switch_inside_a_handler_takes_effect_when_the_outermost_is_left() {
+    let board = Board::started(4096, &config());
+    firmware::switch_task(name!("first"));
+    firmware::begin(name!("preempted"));
+    wait(100);
+    {
+        let _outer = (firmware::interrupt(name!("uart")), wait(1));
+        let _span = lateframe_core::span!("receive");
+        {
+            let _inner = firmware::interrupt(name!("tick"));
+            let _span = lateframe_core::span!("schedule");
+            firmware::switch_task(name!("second"));
+            wait(2);
+        }
+        wait(4);
+    }
+    drop((lateframe_core::span!("urgent"), wait(500)));
+    firmware::switch_task(name!("first"));
+    wait(100);
+    firmware::end();
+
+    let found = report(&board.dump());
+    let self_ns = |name| figures(&found, name, ["self_ns"])[0];
+    assert_eq!(
+        ["preempted", "receive", "schedule", "urgent"].map(self_ns),
+        [707_000, 6000, 2000, 500_000]
+    );
+}
+
+#[test]
+fn ram_with_no_recording_is_told_what_else_is_read() {
+    let message = refusal(&[0xa5; 4096]);
+    assert!(message.contains("RAM dump") && message.contains("--from spinnaker"), "{message}");
+}

@@ -4,7 +4,9 @@ mod alignment;
 mod board;
 mod clocks;
 mod dumps;
+mod inferences;
 mod regions;
+mod restarts;
 mod streams;
 mod worst;
 

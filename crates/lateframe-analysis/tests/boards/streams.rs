@@ -2,7 +2,7 @@
 
 use lateframe_core::firmware::{self, Mode};
 
-use crate::board::{Board, config, flushed, work};
+use crate::board::{Board, config, flushed, wait, work};
 use crate::{assert_warns, attempted, figures, refusal, report};
 
 const SPANS: u64 = 3000;
@@ -108,6 +108,7 @@ fn hex_lines_are_read_however_a_console_saved_them() {
         .into_bytes(),
         log(|it| format!("  {}  \r", it.to_uppercase())).into_bytes(),
         log(|it| format!("{{\"message\":\"{}\"}}\n", it.to_lowercase())).into_bytes(),
+        ("{\"message\":\"boot\"}\r\n".repeat(300) + &log(|it| format!("{it}\n"))).into_bytes(),
         wide,
     ];
     for log in logs {
@@ -121,4 +122,40 @@ fn hex_lines_are_read_however_a_console_saved_them() {
         refusal(log(|it| format!("{}\n", &it[..it.len().min(30)])).as_bytes())
             .contains("cut short")
     );
+}
+
+#[test]
+fn an_interrupt_that_records_during_a_flush_is_no_restart() {
+    let (_board, mut bytes) = (Board::started(16_384, &config().mode(Mode::STREAM)), Vec::new());
+    let mut interrupts = 0;
+    for _ in 0..5 {
+        work(500);
+        firmware::flush(&mut |more| {
+            bytes.extend_from_slice(more);
+            interrupts += 1;
+            drop((lateframe_core::span!("uart"), wait(2)));
+        });
+    }
+    assert_eq!(report(&bytes)["health"]["warnings"].to_string().matches("chunk").count(), 0);
+    let found = report(&[bytes, flushed()].concat());
+    assert_eq!(
+        ["work", "uart"].map(|name| figures(&found, name, ["count"])[0]),
+        [2500, interrupts]
+    );
+    assert_eq!(found["health"]["clocks"].as_array().unwrap().len(), 1);
+    assert_eq!(attempted(&found), 2 * (2500 + interrupts));
+}
+
+#[test]
+fn a_ring_that_laps_between_flushes_has_overwritten_events_and_no_damage() {
+    let _board = Board::started(4096, &config());
+    let [first, second] = [(); 2].map(|()| (work(3000), flushed()).1);
+    let found = report(&[&first[..], &second].concat());
+    let health = &found["health"];
+    assert_eq!(attempted(&found), 12_000);
+    assert!(health["intact"] == true && health["missing_events"] == 0, "{health:#}");
+
+    let mut damaged = [&first[..], &second].concat();
+    damaged[first.len() / 2] ^= 1;
+    assert_warns(&report(&damaged), "lost with damaged or missing chunks");
 }

@@ -2,6 +2,7 @@
 
 use lateframe_core::firmware::{self, Mode, Name, Run};
 use lateframe_core::{name, stage};
+use serde_json::Value;
 
 use crate::board::{Board, config, flushed, wait};
 use crate::{assert_warns, attempted, explain, figures, report};
@@ -107,4 +108,84 @@ fn a_frame_that_is_finished_inside_its_stage_or_outgrows_its_room_is_still_count
     assert_warns(&found, "1 frame filled the room");
     let late = &explain(&board.dump())["late_frames"];
     assert!(late[0]["doubts"].is_array() && late[1]["cause"]["name"] == "nms", "{late:#}");
+}
+
+/// What a ring that holds all of `play` reports, and the worst frames as a dump and as a stream.
+fn whole_and_kept(play: impl Fn()) -> (Value, [Vec<u8>; 2]) {
+    let board = Board::started(1 << 20, &config());
+    play();
+    let whole = report(&board.dump());
+    drop(board);
+    let board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
+    play();
+    (whole, [board.dump(), flushed()])
+}
+
+#[test]
+fn a_slow_frame_that_began_during_the_one_before_is_kept() {
+    let (whole, kept) = whole_and_kept(|| {
+        CAMERA.frame(0).begin();
+        for id in 0..200 {
+            let stage = stage!("infer", CAMERA.frame(id));
+            wait(if id == 100 { 20_000 } else { 1000 });
+            CAMERA.frame(id + 1).begin();
+            wait(100);
+            drop(stage);
+            CAMERA.frame(id).finish();
+        }
+    });
+    for bytes in kept {
+        let kept = report(&bytes);
+        for at in ["count", "late", "unfinished", "unmeasured", "latency/mean_ns"] {
+            let [kept, whole] = [&kept, &whole].map(|it| it["frames"].pointer(&format!("/{at}")));
+            assert_eq!(kept.unwrap(), whole.unwrap(), "{at}");
+        }
+        let worst = &kept["worst_frames"][0];
+        assert!(worst["id"] == 100 && worst["latency_ns"] == 20_200_000, "{worst:#}");
+        assert!(!kept["health"]["warnings"].to_string().contains("no room"));
+        let late = &explain(&bytes)["late_frames"][0];
+        assert!(late["id"] == 100 && late["cause"]["name"] == "infer", "{late:#}");
+    }
+}
+
+#[test]
+fn a_thirteenth_open_span_costs_no_other_tasks_spans_their_times() {
+    let tasks =
+        [&["a1", "a2", "a3", "a4", "a5"][..], &["b1", "b2", "b3", "b4"], &["c1", "c2", "c3", "c4"]];
+    let (whole, [dump, _]) = whole_and_kept(|| {
+        for id in 0..10 {
+            let frame = CAMERA.frame(id).begin();
+            for spans in tasks {
+                firmware::switch_task(&Name::new(&spans[0][..1]));
+                spans.iter().for_each(|name| firmware::begin(&Name::new(name)));
+            }
+            for spans in tasks {
+                firmware::switch_task(&Name::new(&spans[0][..1]));
+                spans.iter().for_each(|_| (wait(100), firmware::end()).1);
+            }
+            frame.finish();
+        }
+    });
+    let (kept, keys) = (report(&dump), ["count", "total_ns", "min_ns", "max_ns"]);
+    for name in &tasks.concat()[..12] {
+        assert_eq!(figures(&kept, name, keys), figures(&whole, name, keys), "{name}");
+    }
+    assert_warns(&kept, "10 spans not timed, since 12 were open across all tasks");
+}
+
+#[test]
+fn frames_are_not_timed_once_the_clock_has_stopped() {
+    let board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
+    for id in 0..1000 {
+        let frame = CAMERA.frame(id).begin();
+        drop((stage!("infer", frame), wait(if id < 100 { 1000 } else { 0 })));
+        frame.finish();
+    }
+    let found = report(&board.dump());
+    let (frames, latency) = (&found["frames"], &found["frames"]["latency"]);
+    assert!(frames["count"] == 100 && frames["unfinished"] == 0, "{frames:#}");
+    assert!(latency["min_ns"] == 1_000_000 && latency["p50_ns"] == 1_000_000, "{latency:#}");
+    assert_warns(&found, "900 frames not timed");
+    assert_warns(&found, "the clock stood still");
+    assert_warns(&found, "spans' statistics include");
 }

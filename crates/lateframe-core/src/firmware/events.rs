@@ -82,6 +82,8 @@ pub fn counter(name: &Name, value: i32) {
 }
 
 /// Says that `task` runs from now on, so that it has a track of its own. Call it from the scheduler.
+///
+/// Inside an [`interrupt`], it takes effect when the outermost one ends.
 #[inline]
 pub fn switch_task(task: &Name) {
     named_event(task, NamedEvent::Switch(false));
@@ -125,21 +127,30 @@ enum NamedEvent {
     Counter(i32),
     /// Whether to an interrupt.
     Switch(bool),
-    /// To the task with this id. The name is not used.
+    /// To the handler with this id, or with 0 to the scheduled task. The name is not used.
     Return(u32),
     Sent(u32),
     Received(u32),
 }
 
-/// Returns the id of the task that was running.
+/// Returns the id of the handler that was running, or 0 for a task.
 #[inline(never)]
 fn named_event(name: &Name, event: NamedEvent) -> u32 {
     let Some(mut locked) = state::lock() else { return 0 };
     let recorder = &mut locked.recorder;
-    let (task, name) = match event {
-        NamedEvent::Return(task) => (recorder.task, task),
-        _ => (recorder.task, recorder.name(name, None)),
+    let name = match event {
+        NamedEvent::Return(0) => recorder.scheduled,
+        NamedEvent::Return(handler) => handler,
+        _ => recorder.name(name, None),
     };
+    let task = recorder.task;
+    let handler = if task == recorder.scheduled { 0 } else { task };
+    if matches!(event, NamedEvent::Switch(false)) {
+        recorder.scheduled = name;
+        if handler != 0 {
+            return handler;
+        }
+    }
     let is_switch = matches!(event, NamedEvent::Switch(_) | NamedEvent::Return(_));
     recorder.record(match event {
         NamedEvent::Begin => Numeric::begin(name),
@@ -151,7 +162,7 @@ fn named_event(name: &Name, event: NamedEvent) -> u32 {
         NamedEvent::Received(number) => Numeric::exchange(name, number, true),
     });
     recorder.task = if is_switch { name } else { task };
-    task
+    handler
 }
 
 /// A named series of frames. Cores that use the same name share it.

@@ -102,7 +102,9 @@ fn send(is_flush: bool, sink: Sink) {
         if is_flush {
             recorder.advance();
         }
-        if is_flush && is_stream {
+        if !is_stream {
+            recorder.header.count_flush();
+        } else if is_flush {
             recorder.seal();
         }
         true
@@ -146,15 +148,19 @@ fn stream(view: &View, is_flush: bool, sink: Sink) {
         });
         view.map(|view| (view, at, is_due))
     };
-    let mut has_sent = false;
-    while let Some((view, at, is_due)) = next(has_sent) {
+    // A reader takes names or a sequence that go back for a restart. So the names are the newest,
+    // and the sequence stays that of the last chunk which this call answers for.
+    let (mut has_sent, sequence) = (false, view.header.sequence);
+    while let Some((mut view, at, is_due)) = next(has_sent) {
         if is_due {
+            view.header.sequence = sequence;
             view.send_definitions(sink);
         }
         view.send_chunk(at, sink);
         has_sent = true;
     }
-    if is_flush {
+    if let Some(mut view) = look(|_| is_flush) {
+        view.header.sequence = sequence;
         view.send_definitions(sink);
     }
 }
@@ -166,9 +172,10 @@ pub fn send_previous(buffer: &mut [MaybeUninit<u8>], sink: Sink) -> bool {
     let (state, len) = start::place(buffer);
     // SAFETY: `len` bytes from the header on are in the buffer.
     let found = unsafe { start::previous(state, len) }.zip(NonNull::new(state));
-    found
-        .map(|(&header, state)| View { recorder: Recorder(state), header }.send_all(sink))
-        .is_some()
+    let Some((&(mut header), state)) = found else { return false };
+    header.count_flush();
+    View { recorder: Recorder(state), header }.send_all(sink);
+    true
 }
 
 /// Runs `send` with a sink that gives `line` lines of hexadecimal, without their ends, for a console

@@ -36,6 +36,8 @@ pub(super) struct State {
 
     /// `last` as it was when `now` was brought up to date.
     pub(super) counted: u32,
+    /// The scheduler's last choice. `task` differs from it only inside a handler with a track.
+    pub(super) scheduled: u32,
     /// In ticks at the first rate, from the start.
     pub(super) now: u64,
     /// The time of the last record.

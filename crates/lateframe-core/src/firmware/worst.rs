@@ -2,6 +2,7 @@
 //!
 //! Each chunk holds one frame. Two more than are kept hold the frame being recorded and the one
 //! before it, which shows what an ordinary frame is like. A frame's end only relabels chunks.
+//! It also gives the frame's latency, since the begin may lie in a chunk that is not kept.
 
 use super::state::{Recorder, in_order};
 use crate::format::Numeric;
@@ -39,7 +40,7 @@ pub(super) static OBSERVER: Observer = Observer {
     record,
     interrupt: |recorder| {
         let progress = Statistics::of(recorder).progress;
-        (progress.depth, progress.beyond, progress.is_cut) = (0, 0, 1);
+        (progress.depth, progress.is_cut) = (0, 1);
     },
 };
 
@@ -58,6 +59,8 @@ struct OpenSpan {
     start: u32,
     /// In the spans that have ended directly inside it.
     inner_ticks: u32,
+    /// Spans that are open directly inside it, or inside those, and found no place.
+    untimed: u32,
 }
 
 /// It comes last, and no reader looks at it.
@@ -65,8 +68,6 @@ struct OpenSpan {
 struct Progress {
     open: [OpenSpan; DEPTH],
     depth: u32,
-    /// Spans that are open past the end of `open`.
-    beyond: u32,
     /// The id and the begin of each, at its id's place, and a bit for each place in use.
     frames: [[u32; 2]; IN_FLIGHT],
     in_flight: u32,
@@ -114,7 +115,7 @@ fn add_wide(low: &mut u32, high: &mut u32, more: u32) {
 }
 
 fn record(recorder: &mut Recorder, event: Numeric) {
-    let flags = recorder.header.flags;
+    let mut flags = recorder.header.flags;
     recorder.header.flags = flags | Header::BUSY;
     in_order();
     let mut statistics = Statistics::of(recorder);
@@ -147,28 +148,34 @@ fn record(recorder: &mut Recorder, event: Numeric) {
     }
 
     // The last of a chunk is kept for the frame's end.
-    let is_end = event.is(Numeric::FRAME_END) && is_followed;
-    statistics.progress.is_cut |= u32::from(!is_end && !recorder.has_room(2 * Numeric::MAX_LEN));
-    if is_end || statistics.progress.is_cut == 0 {
-        recorder.append(event);
-    } else {
-        let (events, wraps) = recorder.events.overflowing_add(1);
-        (recorder.events, recorder.header.event_wraps) =
-            (events, recorder.header.event_wraps.wrapping_add(wraps.into()));
-    }
-    if event.is(Numeric::FRAME_END) {
+    if event.is(Numeric::FRAME_END) && is_followed {
         let [begun, begin] = statistics.progress.frames[place];
-        let is_known =
-            is_followed && begun == id && statistics.progress.in_flight & 1 << place != 0;
+        let is_known = begun == id && statistics.progress.in_flight & 1 << place != 0;
         statistics.progress.in_flight &= !(u32::from(is_known) << place);
+        let (ticks, is_timed) = (now.wrapping_sub(begin), is_known && detail == 0);
+        recorder.append(if is_timed { Numeric::timed_frame_end(run, id, ticks) } else { event });
         let totals = &mut statistics.fixed.totals;
-        match (is_known, detail) {
-            (false, _) => totals.unmeasured = totals.unmeasured.saturating_add(1),
-            (true, 0) => statistics.finish_frame(now.wrapping_sub(begin), recorder),
-            (true, _) => totals.dropped = totals.dropped.saturating_add(1),
+        match (is_known, detail, ticks) {
+            (false, ..) | (true, 0, 0) => {
+                totals.unmeasured = totals.unmeasured.saturating_add(1);
+                flags |= if is_known { Header::STILL } else { 0 };
+            }
+            (true, 0, _) => statistics.finish_frame(ticks, recorder),
+            (true, ..) => totals.dropped = totals.dropped.saturating_add(1),
         }
-        if is_followed {
-            recorder.seal();
+        recorder.seal();
+    } else {
+        if event.is(Numeric::FRAME_END) {
+            let totals = &mut statistics.fixed.totals;
+            totals.unmeasured = totals.unmeasured.saturating_add(1);
+        }
+        statistics.progress.is_cut |= u32::from(!recorder.has_room(2 * Numeric::MAX_LEN));
+        if statistics.progress.is_cut == 0 {
+            recorder.append(event);
+        } else {
+            let (events, wraps) = recorder.events.overflowing_add(1);
+            (recorder.events, recorder.header.event_wraps) =
+                (events, recorder.header.event_wraps.wrapping_add(wraps.into()));
         }
     }
     in_order();
@@ -183,25 +190,31 @@ impl Statistics<'_> {
         let progress = &mut *self.progress;
         match progress.open.get_mut(progress.depth as usize) {
             Some(place) => {
-                *place = OpenSpan { name: name as u16, task, start: now, inner_ticks: 0 };
+                *place =
+                    OpenSpan { name: name as u16, task, start: now, inner_ticks: 0, untimed: 0 };
                 progress.depth += 1;
             }
-            None => progress.beyond = progress.beyond.wrapping_add(1),
+            None => {
+                self.fixed.totals.untimed = self.fixed.totals.untimed.saturating_add(1);
+                // If its task has no span here, its end finds none either.
+                if let Some(outer) = progress.open.iter_mut().rfind(|span| span.task == task) {
+                    outer.untimed = outer.untimed.wrapping_add(1);
+                }
+            }
         }
     }
 
     /// A task that is switched out is still inside its span.
     fn end_span(&mut self, task: u16, now: u32) {
         let progress = &mut *self.progress;
-        if progress.beyond > 0 {
-            progress.beyond -= 1;
-            self.fixed.totals.untimed = self.fixed.totals.untimed.saturating_add(1);
-            return;
-        }
         let open = progress.open.get_mut(..progress.depth as usize).unwrap_or_default();
         let mut own = open.iter_mut().enumerate().rev().filter(|(_, span)| span.task == task);
-        let Some((at, &mut span)) = own.next() else { return };
-        let ticks = now.wrapping_sub(span.start);
+        let Some((at, innermost)) = own.next() else { return };
+        if innermost.untimed > 0 {
+            innermost.untimed -= 1;
+            return;
+        }
+        let (span, ticks) = (*innermost, now.wrapping_sub(innermost.start));
         if let Some((_, outer)) = own.next() {
             outer.inner_ticks = outer.inner_ticks.wrapping_add(ticks);
         }

@@ -80,6 +80,19 @@ impl Header {
     pub const STUCK: u32 = 1;
     /// More than one word is being changed, so they may not agree.
     pub const BUSY: u32 = 2;
+    /// With worst frames, some frame took no tick.
+    pub const STILL: u32 = 4;
+    /// The flags from this one up count the times that the whole buffer has been sent.
+    const FLUSH: u32 = 1 << 8;
+
+    pub fn count_flush(&mut self) {
+        self.flags = self.flags.wrapping_add(Self::FLUSH);
+    }
+
+    /// It starts again with the board, even where `boot` cannot count because RAM is cleared.
+    pub fn flushes(&self) -> u32 {
+        self.flags / Self::FLUSH
+    }
 
     /// What `check` should be.
     pub fn digest(&self) -> u32 {
@@ -165,7 +178,7 @@ words! {
         count,
         late,
         dropped,
-        /// Those of other runs, and those whose begin was not seen.
+        /// Those of other runs, those whose begin was not seen, and those that took no tick.
         unmeasured,
         total_low,
         total_high,
@@ -178,7 +191,7 @@ words! {
         /// Each power of two has 2^`bits` buckets.
         bits,
         first_bucket,
-        /// Spans that were nested too deep to be timed.
+        /// Spans that began while too many were open to be timed.
         untimed,
     }
 }

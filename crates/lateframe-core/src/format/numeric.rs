@@ -66,6 +66,12 @@ impl Numeric {
         }
     }
 
+    /// The end of a finished frame that gives its latency in the place of a reason.
+    #[inline(always)]
+    pub fn timed_frame_end(run: u32, id: u32, ticks: u32) -> Self {
+        Self { kind: Self::FRAME_END, count: 4, fields: [run, id, 0, ticks] }
+    }
+
     #[inline(always)]
     pub fn wait(run: u32, id: u32, stage: u32) -> Self {
         Self { kind: 25, count: 3, fields: [run, id, stage, 0] }

@@ -58,6 +58,11 @@ struct Inference<const LAYERS: usize> {
     started: u64,
     marked: u64,
     stages: [u64; 3],
+    /// The one that the last mark began.
+    stage: Stage,
+    /// Profiling was enabled or disabled meanwhile, so the next mark abandons it. Only the task that
+    /// places the marks can end its stage in the trace, and a shell is another.
+    is_void: bool,
     ipc_us: u32,
     /// The arena's peak at the start, and then at the end.
     arena_peak: Option<u32>,
@@ -99,15 +104,15 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
         &mut self.port
     }
 
-    /// Also clears the last result.
+    /// Also clears the last result. An inference that is running gives none.
     pub fn enable(&mut self) {
-        self.abandon();
+        self.disable();
         (self.is_enabled, self.last) = (true, None);
     }
 
-    /// Marks do nothing from now on. The last result stays.
+    /// No inference is profiled from now on, nor one that is running. The last result stays.
     pub fn disable(&mut self) {
-        self.abandon();
+        self.running.iter_mut().for_each(|running| running.is_void = true);
         self.is_enabled = false;
     }
 
@@ -118,7 +123,7 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
 
     /// Starts an inference. One that was running has failed, and is a dropped frame in the trace.
     pub fn mark_start(&mut self) {
-        self.abandon();
+        self.mark(Step::Abandon);
         let Some((now, hertz)) = self.is_enabled.then(|| self.port.now()).flatten() else { return };
         let arena = self.port.arena();
         self.running = Some(Inference {
@@ -126,6 +131,8 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
             started: now,
             marked: now,
             stages: [0; 3],
+            stage: Stage::Preprocess,
+            is_void: false,
             ipc_us: 0,
             arena_peak: arena.map(|arena| arena.peak),
             most_used: arena.map(|arena| arena.used),
@@ -138,19 +145,19 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
         self.port.trace(self.frame_id(), Step::BeginStage(Stage::Preprocess));
     }
 
-    /// The time since the last mark was preprocessing.
+    /// Ends the stage that is open, and begins the NPU's.
     pub fn mark_preprocess_done(&mut self) {
-        self.mark(Stage::Preprocess, Step::BeginStage(Stage::Npu));
+        self.mark(Step::BeginStage(Stage::Npu));
     }
 
-    /// The time since the last mark was the NPU's.
+    /// Ends the stage that is open, and begins postprocessing.
     pub fn mark_npu_done(&mut self) {
-        self.mark(Stage::Npu, Step::BeginStage(Stage::Postprocess));
+        self.mark(Step::BeginStage(Stage::Postprocess));
     }
 
-    /// The time since the last mark was postprocessing, and the inference is complete.
+    /// Ends the stage that is open, and completes the inference.
     pub fn mark_end(&mut self) {
-        self.mark(Stage::Postprocess, Step::Finish);
+        self.mark(Step::Finish);
         let Some(mut done) = self.running.take() else { return };
         let peak = self.port.arena().map(|arena| arena.peak);
         // A new record since boot can only have been set during this inference.
@@ -172,6 +179,13 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
 
     /// Ends the layer that was started last.
     pub fn mark_layer_done(&mut self) {
+        match self.running.as_ref().is_some_and(|running| running.is_void) {
+            true => self.mark(Step::Abandon),
+            false => self.end_layer(),
+        }
+    }
+
+    fn end_layer(&mut self) {
         let Some(running) = &mut self.running else { return };
         let Some((index, since)) = running.layer.take() else { return };
         let us =
@@ -240,19 +254,21 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
         }
     }
 
-    fn mark(&mut self, done: Stage, next: Step) {
-        self.mark_layer_done();
+    /// A trace names a stage when it begins, so the time goes to that one whichever mark ends it.
+    fn mark(&mut self, next: Step) {
+        self.end_layer();
         let Some(running) = &mut self.running else { return };
         let now = self.port.now().map_or(running.marked, |(now, _)| now);
-        let sum = &mut running.stages[done as usize];
+        let sum = &mut running.stages[running.stage as usize];
         (*sum, running.marked) = (sum.wrapping_add(now.wrapping_sub(running.marked)), now);
+        let next = if running.is_void { Step::Abandon } else { next };
+        match next {
+            Step::BeginStage(stage) => running.stage = stage,
+            Step::Abandon => self.running = None,
+            _ => {}
+        }
         self.port.trace(self.frame_id(), Step::End);
         self.port.trace(self.frame_id(), next);
         self.sample_arena();
-    }
-
-    fn abandon(&mut self) {
-        self.mark(Stage::Postprocess, Step::Abandon);
-        self.running = None;
     }
 }

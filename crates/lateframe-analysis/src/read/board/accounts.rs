@@ -18,13 +18,16 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
         u64::from(new.header.events_before.wrapping_sub(old.header.events_before))
             + u64::from(new.events())
     });
-    let (before, between) = (committed.saturating_sub(held), held.saturating_sub(read));
+    let lapped = if header.mode() == Mode::RING { lapped(recording) } else { 0 };
+    let (before, between) =
+        (committed.saturating_sub(held), held.saturating_sub(read).saturating_sub(lapped));
     let dropped = newest.map_or(0, |it| it.header.dropped).max(header.dropped).into();
     let unseen =
         newest.map_or(header.sequence, |it| header.sequence.saturating_sub(it.header.sequence));
 
     let mode = header.mode();
-    let (overwritten, missed) = if mode == Mode::RING { (before, 0) } else { (0, before) };
+    let (overwritten, missed) =
+        if mode == Mode::RING { (before.saturating_add(lapped), 0) } else { (0, before) };
     let (discarded, missing) = if mode == Mode::WORST {
         (committed.saturating_sub(read), 0)
     } else {
@@ -83,4 +86,15 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
         warnings: recording.faults.iter().cloned().chain(counted).chain(stuck).collect(),
         ..BoardAccounts::default()
     }
+}
+
+/// The events that a ring overwrote between one flush and the next.
+fn lapped(recording: &Recording) -> u64 {
+    let pairs = recording.chunks.values().zip(recording.chunks.values().skip(1));
+    let laps = pairs.filter(|(_, next)| recording.flush_starts.contains(&next.header.sequence));
+    laps.map(|(last, next)| {
+        let since = next.header.events_before.wrapping_sub(last.header.events_before);
+        u64::from(since.saturating_sub(last.events()))
+    })
+    .sum()
 }

@@ -14,6 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::accounts::account;
 use super::align::Alignment;
+use super::overlap::Overlap;
 use super::recording::{Chunk, Recording};
 use super::totals::{self, Kept};
 use crate::model::units::printable;
@@ -88,6 +89,7 @@ struct Converter<'a> {
     now_ns: u64,
     busy_ns: u64,
     kept: Kept,
+    overlap: Overlap,
 }
 
 /// The same on every core.
@@ -114,6 +116,7 @@ pub(super) fn convert(
         now_ns: 0,
         busy_ns: 0,
         kept: Kept::default(),
+        overlap: Overlap::of(recording),
     };
     let (mut read, mut still, mut previous) = (0, 0, None::<(&Chunk, usize)>);
     for chunk in recording.chunks.values() {
@@ -213,7 +216,16 @@ impl Converter<'_> {
             let is_busy = self.tasks.get(&self.running).is_some_and(|task| !task.open.is_empty());
             (self.now_ns, self.busy_ns) =
                 (self.now_ns + elapsed_ns, self.busy_ns + if is_busy { elapsed_ns } else { 0 });
+            if let Some((frame, begin)) = self.overlap.missing_begins.remove(&chunk.header.sequence)
+            {
+                self.kept.begin_frame(frame, begin);
+                let at_ns = self.time(begin).max(1);
+                self.put(Record::FrameBegin { frame: self.frame(frame), at_ns });
+            }
             match record {
+                Record::FrameBegin { frame, .. }
+                | Record::FrameEnd { frame, dropped: false, .. }
+                    if self.overlap.strays.contains(&(frame, ticks)) => {}
                 Record::Begin { name } => self.begin(name, FrameRef::NONE, ticks),
                 Record::Stage { name, frame } => self.begin(name, self.frame(frame), ticks),
                 Record::End { .. } => self.end(ticks),
@@ -224,6 +236,7 @@ impl Converter<'_> {
                 }
                 Record::FrameEnd { frame, dropped, reason } => {
                     self.kept.end_frame(frame, ticks, dropped);
+                    let reason = if dropped { reason } else { NameId::NONE };
                     self.put(Record::FrameEnd { frame: self.frame(frame), dropped, reason });
                 }
                 Record::Wait { frame, stage, resource } => {

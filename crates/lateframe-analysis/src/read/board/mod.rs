@@ -8,7 +8,9 @@ mod align;
 mod convert;
 mod dump;
 mod fit;
+mod overlap;
 mod recording;
+mod restart;
 mod stream;
 mod totals;
 

@@ -1,6 +1,6 @@
 //! What came from one core between two starts, however it left the board.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lateframe_core::format::board::{ChunkHeader, Commit, FIRST_NAME, HAS_DEADLINE, Header, wide};
 use lateframe_core::format::{NameId, Record, Records};
@@ -48,6 +48,8 @@ pub(in crate::read) struct Recording {
     pub(super) statistics: Vec<u8>,
     /// By sequence number.
     pub(super) chunks: BTreeMap<u32, Chunk>,
+    /// The oldest chunk that the buffer held each time that it was sent.
+    pub(super) flush_starts: BTreeSet<u32>,
     /// What is wrong with it, as a sentence each.
     pub(super) faults: Vec<String>,
     /// It came as blocks, so chunks before the first may have been sent to no listener.

@@ -8,6 +8,7 @@ use lateframe_core::format::Block;
 use lateframe_core::format::board::{ChunkHeader, Header, LINE_MARK, Section};
 
 use super::recording::{Chunk, Recording};
+use super::restart;
 use crate::model::units::count;
 use crate::read::lft;
 
@@ -32,11 +33,14 @@ pub(super) fn from_lines(log: &[u8]) -> Option<Vec<u8>> {
 struct Draft {
     boot: u32,
     recording: Recording,
+    /// The header and names that the last block replaced, if that was of definitions.
+    replaced: Option<(Header, Vec<u8>)>,
 }
 
 impl Draft {
     fn new(boot: u32) -> Self {
-        Self { boot, recording: Recording { is_streamed: true, ..Recording::default() } }
+        let recording = Recording { is_streamed: true, ..Recording::default() };
+        Self { boot, recording, replaced: None }
     }
 
     /// False if it cannot be of this recording, so that the board must have started again.
@@ -50,35 +54,47 @@ impl Draft {
                     return true;
                 };
                 let names = &bytes[Header::LEN as usize..];
-                let newest = own
-                    .chunks
-                    .keys()
-                    .next_back()
-                    .map_or(0, |&sequence| sequence)
-                    .max(own.header.sequence);
-                let is_same = own.header.hertz == 0
-                    || own.header.check == header.check && names.starts_with(&own.name_bytes);
-                if !is_same || header.sequence < newest {
+                if !restart::continues_header(own, &header, names) {
                     return false;
                 }
-                (own.header, own.name_bytes) = (header, names.into());
+                self.replaced = Some((
+                    std::mem::replace(&mut own.header, header),
+                    std::mem::replace(&mut own.name_bytes, names.into()),
+                ));
+                own.flush_starts
+                    .insert(header.sequence.saturating_sub(header.chunks).saturating_add(1));
+                return true;
             }
             Section::CHUNK => {
                 let Some(header) = ChunkHeader::read(bytes) else { return true };
                 let chunk = Chunk { header, records: bytes[ChunkHeader::LEN as usize..].into() };
-                let earlier = own.chunks.get(&header.sequence);
-                if earlier.is_some_and(|it| {
-                    it.base() != chunk.base() || !chunk.records.starts_with(&it.records)
-                }) {
+                if !restart::continues_chunks(own, &chunk) {
                     return false;
                 }
                 own.chunks.insert(header.sequence, chunk);
+            }
+            Section::STATISTICS if !restart::continues_statistics(&own.statistics, bytes) => {
+                return false;
             }
             // They stand for every frame so far, and the frames that are kept follow.
             Section::STATISTICS => (own.statistics, own.chunks) = (bytes.into(), BTreeMap::new()),
             _ => {}
         }
+        self.replaced = None;
         true
+    }
+
+    /// The recording after a restart that a block other than definitions showed. New definitions
+    /// just before that block were its own.
+    fn successor(&mut self) -> Self {
+        let (mut next, own) = (Self::new(self.boot), &mut self.recording);
+        if let Some((header, names)) =
+            self.replaced.take().filter(|(header, _)| header.hertz > 0 && *header != own.header)
+        {
+            next.recording.header = std::mem::replace(&mut own.header, header);
+            next.recording.name_bytes = std::mem::replace(&mut own.name_bytes, names);
+        }
+        next
     }
 }
 
@@ -90,12 +106,14 @@ pub(super) fn recordings(bytes: &[u8]) -> (Vec<Recording>, Vec<Range<u64>>) {
         blocks.push(range);
         let current =
             newest.get(&core).map(|&at: &usize| &mut drafts[at]).filter(|draft| draft.boot == boot);
-        if !current.is_some_and(|draft| draft.add(section, bytes)) {
-            let mut draft = Draft::new(boot);
-            draft.add(section, bytes);
-            newest.insert(core, drafts.len());
-            drafts.push(draft);
-        }
+        let mut draft = match current.map(|draft| (draft.add(section, bytes), draft)) {
+            Some((true, _)) => return,
+            Some((false, ended)) if section != Section::DEFINITIONS => ended.successor(),
+            _ => Draft::new(boot),
+        };
+        draft.add(section, bytes);
+        newest.insert(core, drafts.len());
+        drafts.push(draft);
     });
     let (mut found, undefined): (Vec<_>, Vec<_>) =
         drafts.into_iter().map(|it| it.recording).partition(|it| it.header.hertz > 0);

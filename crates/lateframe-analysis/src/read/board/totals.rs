@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use lateframe_core::format::board::{BUCKETS, ChunkHeader, FrameTotals, SpanTotals, bucket, wide};
+use lateframe_core::format::board::{
+    BUCKETS, ChunkHeader, FrameTotals, Header, SpanTotals, bucket, wide,
+};
 use lateframe_core::format::{Block, FrameRef, NameId, Numeric, Subject};
 use rustc_hash::FxHashMap;
 
@@ -164,9 +166,12 @@ pub(super) fn stand_in(
     ));
     accounts.warnings.extend(tally_warnings([
         (kept.full_chunks, "frame", "filled the room for a frame and may lack the last spans; keep fewer, or give a larger buffer"),
-        (frames.untimed.into(), "span", "not timed, being inside 12 others"),
-        (frames.unmeasured.into(), "frame", "not timed, being of another run, begun elsewhere, or one of more than 4 in flight"),
+        (frames.untimed.into(), "span", "not timed, since 12 were open across all tasks"),
+        (frames.unmeasured.into(), "frame", "not timed, having taken no tick, or being of another run, begun elsewhere, or one of more than 4 in flight"),
     ]));
+    if recording.header.flags & Header::STILL != 0 {
+        accounts.warnings.push("the clock stood still through whole frames, and the spans' statistics include that time as 0; check that its timer runs in every power state, and ticks several times a frame".into());
+    }
     let (first_ns, last_ns) = (alignment.time(0), alignment.time(ns(last)));
     push_block(
         out,

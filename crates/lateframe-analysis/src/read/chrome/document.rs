@@ -7,7 +7,8 @@ use super::scalar::Raw;
 use super::window::{Fault, Window};
 
 const NOT_A_TRACE: &str = "is not a trace that lateframe reads: those are its own, from \
-    `lateframe record`, and Chrome trace JSON";
+    `lateframe record`; a board's RAM dump, stream or log with #LF: lines; Chrome trace JSON; and, \
+    with `--from spinnaker`, a SpiNNaker profile region";
 
 pub(super) fn read(mut window: Window, builder: &mut Builder) -> Result<(), Fault> {
     let mut has_events = false;

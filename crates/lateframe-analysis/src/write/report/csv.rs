@@ -171,12 +171,14 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     rows.extend(
         health.cost.iter().map(|it| Row::new("health", "cost", None).total("", it.events_ns)),
     );
-    rows.extend(
-        health
-            .clocks
-            .iter()
-            .map(|clock| Row { max_ns: clock.error_ns, ..Row::new("clock", clock.source, None) }),
-    );
+    rows.extend(health.clocks.iter().map(|clock| Row {
+        max_ns: clock.error_ns,
+        ..Row::new(
+            "clock",
+            if clock.source == "firmware" { &clock.domain } else { clock.source },
+            None,
+        )
+    }));
     rows.extend(health.warnings.iter().map(|warning| Row::new("warning", warning, None)));
 
     let mut table = csv::Writer::from_writer(Vec::new());

@@ -135,7 +135,14 @@ interface Health {
   surplus_ends: number;
   intact: boolean;
   trace_bytes: number | null;
-  clocks: { source: string; hertz: number; error_ns: number | null }[];
+  clocks: {
+    source: string;
+    hertz: number;
+    domain: string;
+    reference: string;
+    error_ns: number | null;
+    drift_ppm?: number | null;
+  }[];
   cost: {
     span_ns: number;
     events_ns: number;

@@ -15,10 +15,13 @@ function showHealth() {
   if (health.surplus_ends > 0) add("Surplus ends", number(health.surplus_ends));
   const size = health.trace_bytes === null ? "" : `, ${number(health.trace_bytes)} bytes`;
   add("File", (health.intact ? "whole" : "not whole") + size);
-  for (const { source, hertz, error_ns } of health.clocks) {
-    const fit = error_ns ? `, within ${duration(error_ns)} of CLOCK_MONOTONIC` : "";
-    const rate = `${source} at ${threeDigits(hertz / 1e6)} MHz`;
-    add("Clock", rate + (error_ns === null ? ", unaligned" : fit));
+  for (const { source, hertz, domain, reference, error_ns, drift_ppm } of health.clocks) {
+    const fit = error_ns ? `, within ${duration(error_ns)} of ${reference}` : "";
+    const rate = `${source === "firmware" ? domain : source} at ${threeDigits(hertz / 1e6)} MHz`;
+    const drift = drift_ppm
+      ? `, drifting ${drift_ppm > 0 ? "+" : ""}${drift_ppm.toFixed(1)} ppm`
+      : "";
+    add("Clock", rate + (error_ns === null ? ", unaligned" : fit) + drift);
   }
   if (health.cost) {
     const { events_ns, span_ns, setup_ns, drain_cpu_ns } = health.cost;
