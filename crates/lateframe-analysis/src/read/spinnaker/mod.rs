@@ -2,24 +2,25 @@
 //!
 //! Entries and exits pair by tag, the newest first, and different tags may cross.
 
+mod extent;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use extent::Extent;
 use lateframe_core::region::ENTER;
 
 use super::nesting::{MAX_DEPTH, Nesting};
 use super::options::Spinnaker;
 use crate::Error;
-use crate::model::units::{count, number, tally_warnings};
+use crate::model::units::{number, tally_warnings};
 use crate::model::{
     Clock, Health, NameId, Process, Sink, SourceId, Tables, Tags, Time, Track, TrackId,
 };
 
 /// A chip's SDRAM.
 const MAX_BYTES: u64 = 128 << 20;
-/// Tags are small numbers in practice, which is what tells samples from memory that was never written.
-const SMALL_TAGS: u32 = 1 << 20;
 
 struct Sample {
     time: Time,
@@ -60,7 +61,8 @@ impl Source {
             [u64::from_le_bytes(*bytes) as u32, (u64::from_le_bytes(*bytes) >> 32) as u32]
         };
         let all: Vec<_> = rest.as_chunks().0.iter().map(pair).collect();
-        let (written, fault) = written(u32::from_le_bytes(first) as usize, &all);
+        let Extent { written, fault, doubt } =
+            Extent::of(u32::from_le_bytes(first) as usize, &all, options.is_unfinalised);
         if written == 0 && u32::from_le_bytes(first) as u64 > MAX_BYTES / 4 {
             return Err(Error::content(
                 path,
@@ -132,7 +134,7 @@ impl Source {
                 reference,
                 drift_ppm: None,
             }],
-            warnings: fault.into_iter().chain(counted).chain(full).collect(),
+            warnings: fault.into_iter().chain(doubt).chain(counted).chain(full).collect(),
             notes: vec![
                 "A profile region has no frames, and does not say what it dropped or what recording cost",
             ],
@@ -165,48 +167,4 @@ impl Source {
         }
         Ok(self.health.clone())
     }
-}
-
-/// How many of the samples were written, and what is wrong with the count in the first word.
-///
-/// That is of words once the region is finalised, and until then it is still the room in samples.
-fn written(first_word: usize, samples: &[[u32; 2]]) -> (usize, Option<String>) {
-    let has_large_tags = samples.first().is_some_and(|[_, tag]| tag & !ENTER >= SMALL_TAGS)
-        && first_word / 2 <= samples.len();
-    let is_sample =
-        |[timer, tag]: &&[u32; 2]| timer != tag && (has_large_tags || tag & !ENTER < SMALL_TAGS);
-    let (likely, claimed) = (samples.iter().take_while(is_sample).count(), first_word / 2);
-    // Past a finalised count there may be an older run's samples, but their timer does not follow on.
-    let follows_on = || {
-        let step = |at: usize| samples[at - 1][0].wrapping_sub(samples[at][0]);
-        claimed > 0 && step(claimed) / 16 <= (1..claimed).map(step).max().unwrap_or(u32::MAX)
-    };
-    let is_blank = |at: usize| samples.get(at).is_some_and(|[timer, tag]| timer == tag);
-    let goes_on = likely > claimed && first_word <= samples.len() && follows_on();
-    let stops_short = likely < claimed
-        && (first_word <= samples.len() || is_blank(likely) && is_blank(likely + 1));
-    if first_word % 2 == 1
-        || goes_on
-        || stops_short
-            && !samples[likely..claimed.min(samples.len())]
-                .iter()
-                .rev()
-                .take(2)
-                .all(|it| is_sample(&it))
-    {
-        let found = likely.min(first_word);
-        let fault = format!(
-            "the region was never finalised, so its end was found by its content, after {}; call profiler_finalise",
-            count(found as u64, "sample")
-        );
-        return (found, Some(fault));
-    }
-    let cut = (claimed > samples.len()).then(|| {
-        format!(
-            "the region is cut off after {} of {}",
-            number(samples.len() as u64),
-            count(claimed as u64, "sample")
-        )
-    });
-    (if cut.is_some() { likely } else { claimed }, cut)
 }
