@@ -37,9 +37,9 @@
 #define ITRACE_CPU_EVENT_MEMORY_VIRTUAL 0x20018
 #define ITRACE_CPU_EVENT_MEMORY_SHARED 0x20019
 #define ITRACE_CPU_EVENT_MEMORY_DATA 0x2001a
-#define ITRACE_CPU_EVENT_FREQUENCY 0x2001b /* Hertz. */
+#define ITRACE_CPU_EVENT_FREQUENCY 0x2001b   /* Hertz. */
 #define ITRACE_CPU_EVENT_TEMPERATURE 0x2001c /* Thousandths of a degree Celsius. */
-#define ITRACE_CPU_EVENT_ENERGY 0x2001d /* Microjoules. */
+#define ITRACE_CPU_EVENT_ENERGY 0x2001d      /* Microjoules. */
 
 /* The clock of one core, from 0 to 4095. */
 #define ITRACE_CPU_EVENT_CORE_CLK_FREQ_HZ(core) (0x21000 + (core))

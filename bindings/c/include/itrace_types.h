@@ -53,7 +53,7 @@ typedef uint32_t itrace_processing_mode_t;
 #define ITRACE_PM_DEFAULT 0 /* Delta for running counters, and else raw. */
 #define ITRACE_PM_RAW 1
 #define ITRACE_PM_DELTA 2
-#define ITRACE_PM_NORMALIZED 3       /* Delta a second. */
+#define ITRACE_PM_NORMALIZED 3        /* Delta a second. */
 #define ITRACE_PM_STID_FILTERING 0x10 /* May be added. An STID filters with or without it. */
 
 /* Whose work PMU events count. */
@@ -74,6 +74,7 @@ typedef enum {
 #define ITRACE_DSP_EVENT_CUSTOM 0x10000  /* The running count that `client_method` gives. */
 #define ITRACE_DSP_EVENT_PCYCLES 0x10001 /* A DSP's processor cycles. */
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers rely on this order. */
 typedef struct {
     uint32_t event_id;
     itrace_processing_mode_t processing_mode;

@@ -5,7 +5,9 @@ static itrace_profiler_handle_t cpu;
 static itrace_event_t attempted[ITRACE_MAX_NUM_REGISTERED_EVENTS];
 static int count;
 
-static itrace_return_t register_next(void) { return itrace_register_events(cpu, attempted, &count); }
+static itrace_return_t register_next(void) {
+    return itrace_register_events(cpu, attempted, &count);
+}
 
 static int registered(void) {
     OK(itrace_get_registered_events(cpu, attempted, &count));

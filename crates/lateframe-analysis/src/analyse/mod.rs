@@ -24,7 +24,7 @@ use serde::Serialize;
 
 pub use check::Check;
 pub(crate) use check::Line;
-pub(crate) use counters::{CounterRow, FrameCounts, Status};
+pub(crate) use counters::{CounterRow, FrameCounts, Status, unavailable_counters};
 pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
 pub(crate) use distribution::Summary;

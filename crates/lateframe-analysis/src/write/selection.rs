@@ -5,7 +5,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Exporter;
-use crate::analyse::{Extents, Frame, FrameLog, Windows};
+use crate::analyse::{Extents, Frame, FrameLog, Windows, unavailable_counters};
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, Marker, Selection, Sink, SourceId, Span, Time,
 };
@@ -100,7 +100,8 @@ impl Plan<'_> {
 
     pub(super) fn export(&self, exporter: impl Exporter) -> Result<Vec<String>, Error> {
         let mut selected = Selected { plan: self, source: SourceId(0), sink: exporter };
-        let health = self.trace.replay(&mut selected)?;
+        let mut health = self.trace.replay(&mut selected)?;
+        health.warnings.extend(unavailable_counters(&self.trace.tables));
         selected.sink.warnings(&health.warnings);
         selected.sink.finish().map_err(Error::write)?;
         Ok(health.warnings)

@@ -93,7 +93,7 @@ impl Outputs {
         let unreadable = |error: analysis::Error| Error::new(ErrorKind::File, error.to_string());
         let trace = Trace::open_all(&traces, &Options::new()).map_err(unreadable)?;
         let report = trace.report().map_err(unreadable)?;
-        report.warnings().iter().for_each(|warning| warn(warning));
+        report.recording_warnings().iter().for_each(|warning| warn(warning));
 
         let export = |format, file| trace.export(format, &Selection::all(), file).map(drop);
         for output in &self.chosen {

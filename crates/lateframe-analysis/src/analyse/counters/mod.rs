@@ -153,15 +153,20 @@ impl Counters {
         });
         sampled.extend(lacking.map(|(&key, _)| Tally::default().row(key, tables)));
         let all = sampled.iter().chain(&of_frames).chain(of_spans.values().flatten());
-        Rows { warnings: warnings(all), sampled, of_frames }
+        Rows { warnings: warnings(all.map(|row| (&*row.name, &row.problem))), sampled, of_frames }
     }
 }
 
+/// The warnings about counters that were asked for, and could not be read.
+pub(crate) fn unavailable_counters(tables: &Tables) -> Vec<String> {
+    warnings(tables.counters.iter().map(|(key, info)| (&tables[key.1], &info.problem)))
+}
+
 /// One for each reason, with the counters that it holds for.
-fn warnings<'a>(rows: impl Iterator<Item = &'a CounterRow>) -> Vec<String> {
+fn warnings<'a>(counters: impl Iterator<Item = (&'a str, &'a Option<String>)>) -> Vec<String> {
     let mut names = IndexMap::<_, indexmap::IndexSet<_>>::new();
-    for row in rows {
-        row.problem.iter().for_each(|why| _ = names.entry(why).or_default().insert(&*row.name));
+    for (name, problem) in counters {
+        problem.iter().for_each(|why| _ = names.entry(why).or_default().insert(name));
     }
     let sentence = |(why, names): (&String, indexmap::IndexSet<&str>)| {
         let verb = if names.len() == 1 { "is" } else { "are" };

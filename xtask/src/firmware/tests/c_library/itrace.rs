@@ -95,9 +95,8 @@ fn values(timeline: &Value, counter: &str) -> Vec<f64> {
 
 pub(crate) fn works(rig: &Rig) -> Result<()> {
     let library = &Installed::new(rig)?;
-    let alone = |name, linkage| {
-        run(library, rig.shell.cmd(library.build(name, linkage)?), &SENSORS, &[])
-    };
+    let alone =
+        |name, linkage| run(library, rig.shell.cmd(library.build(name, linkage)?), &SENSORS, &[]);
     has_the_events(&alone("itrace_events", Linkage::Shared)?)?;
     has_the_sections(&alone("itrace_sections", Linkage::Shared)?)?;
     has_the_sections(&alone("itrace_sections", Linkage::Static)?)?;
@@ -107,10 +106,14 @@ pub(crate) fn works(rig: &Rig) -> Result<()> {
     assert_eq!(alone("itrace_logs", Linkage::Shared)?.errors, "");
 
     let record = library.lateframe().args(["record", "-o", "outer.lft", "--"]);
-    let ran = run(library, record.arg(library.build("itrace_sections", Linkage::Shared)?), &[], &[])?;
+    let ran =
+        run(library, record.arg(library.build("itrace_sections", Linkage::Shared)?), &[], &[])?;
     has_the_sections(&ran)?;
     let spans = |report| rows(&report, "spans", &["name", "count"]);
-    assert_eq!(spans(library.report(&ran.folder.join("outer.lft"))?), spans(ran.report(DEFAULT_NAME)?));
+    assert_eq!(
+        spans(library.report(&ran.folder.join("outer.lft"))?),
+        spans(ran.report(DEFAULT_NAME)?)
+    );
 
     let setup = &library.build("itrace_setup", Linkage::Shared)?;
     sets_up(library, setup)?;
@@ -136,14 +139,17 @@ fn has_the_events(ran: &Ran) -> Result<()> {
 
     // A section's delta is from its start, and the timeline's from the reading before.
     let modes = &named(timeline, "modes")["args"];
-    assert_eq!(["custom 0:raw", "custom 0"].map(|it| modes[it].as_f64()), [1235.0, 230.0].map(Some));
+    assert_eq!(
+        ["custom 0:raw", "custom 0"].map(|it| modes[it].as_f64()),
+        [1235.0, 230.0].map(Some)
+    );
     assert_eq!(values(timeline, "custom 0:raw")[..4], [1000.0, 1005.0, 1035.0, 1235.0]);
     assert_eq!(values(timeline, "custom 0")[..4], [0.0, 5.0, 30.0, 200.0]);
     let rate = 230e9 / ran.printed.trim().parse::<f64>()?;
     assert!((modes["custom 0:normalised"].as_f64().unwrap_or(0.0) - rate).abs() <= 1.0, "{modes}");
 
     let sampled = values(timeline, "custom 2:raw");
-    assert!(sampled.len() >= 8 && sampled.is_sorted(), "{sampled:?}");
+    assert!((2..=10).all(|call| sampled.contains(&call.into())), "{sampled:?}");
     assert!(named(timeline, "outlives its events")["args"].is_null());
     assert_eq!(named(timeline, "event set second")["ph"], "i");
     for text in [&ran.output("csv", "events")?, &ran.errors] {
@@ -212,8 +218,10 @@ fn has_no_mistake(ran: &Ran) -> Result<()> {
     assert_eq!(rows(report, "spans", &["name", "count"]), ["whole 1"]);
     assert_eq!(entries(&report["markers"]).len(), 1);
     assert_eq!((&*ran.errors, number(&report["health"]["surplus_ends"])), ("", 0));
-    let [whole, marker] = ["X", "i"].map(|kind| entries(timeline).iter().find(|it| it["ph"] == kind));
-    let time = |event: Option<&Value>, key| event.and_then(|it| it[key].as_f64()).context("no time");
+    let [whole, marker] =
+        ["X", "i"].map(|kind| entries(timeline).iter().find(|it| it["ph"] == kind));
+    let time =
+        |event: Option<&Value>, key| event.and_then(|it| it[key].as_f64()).context("no time");
     assert!(time(marker, "ts")? <= time(whole, "ts")? + time(whole, "dur")?);
     assert!(!ran.path("flamegraph", "earlier").exists() && ran.path("json", "earlier").exists());
     Ok(())
@@ -231,7 +239,8 @@ fn states_the_loss(ran: &Ran) -> Result<()> {
     let outputs = ["json", "csv", "flamegraph"].map(|kind| ran.output(kind, DEFAULT_NAME));
     for text in outputs.into_iter().chain([Ok(ran.errors.clone())]) {
         let text = text?;
-        let start = |loss: &&str| loss.split(['\'', '"']).next().is_some_and(|it| text.contains(it));
+        let start =
+            |loss: &&str| loss.split(['\'', '"']).next().is_some_and(|it| text.contains(it));
         assert!(losses.iter().all(start), "{losses:?} in {text}");
     }
     Ok(())
