@@ -1,4 +1,5 @@
 /* The three kinds of section, and whose page faults they count. It leaves its logger open. */
+#include <lateframe.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -86,6 +87,12 @@ static void each_end_finds_its_own_start(itrace_profiler_handle_t second) {
         OK(itrace_end_section(NULL, NULL));
         OK(itrace_end_section(NULL, NULL));
     }
+    LATEFRAME_BEGIN("native");
+    itrace_end_section_no_events();
+    itrace_start_section_no_events(4);
+    lateframe_end();
+    itrace_end_section_no_events();
+
     OK(itrace_start_section(NULL, "ends first", NULL));
     OK(itrace_start_section(second, "ends second", NULL));
     itrace_start_section_no_events(3);

@@ -51,6 +51,8 @@ pub use name::{AsName, Name};
 pub use recording::{Options, Recording, is_recording, pause, resume, snapshot};
 pub use run::Run;
 pub use span::{Span, batch_stage, begin, end, span, stage};
+#[doc(hidden)]
+pub use thread::apart::{begin_apart, end_apart};
 pub use value::{Number, Value};
 
 /// `CLOCK_MONOTONIC` in nanoseconds: the clock on which sensor and kernel times are given.

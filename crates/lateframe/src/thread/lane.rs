@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 
 use lateframe_core::format::{NameId, SHORT_NAMES, Ticks};
-use lateframe_pool::clock;
+use lateframe_pool::{Commit, clock};
 
 use super::open_spans::{OpenSpan, Token};
 use super::writer::Writer;
@@ -82,6 +82,18 @@ impl Lane {
         gate: Gate,
         now: impl FnOnce() -> Ticks,
     ) -> Result<Token, Miss> {
+        self.begin_as::<LONG>(name, gate, now, |commit, start| Token::new(GUARDED, commit, start))
+    }
+
+    /// As [`Lane::begin`], with the token that `token` makes.
+    #[inline(always)]
+    pub(super) fn begin_as<const LONG: bool>(
+        &self,
+        name: &CachedId,
+        gate: Gate,
+        now: impl FnOnce() -> Ticks,
+        token: impl FnOnce(Commit, Ticks) -> Token,
+    ) -> Result<Token, Miss> {
         self.hot(gate, |writer| {
             let id = name.peek(Generation(gate.0));
             if id >= SHORT_NAMES || !writer.cursor.has_room() || writer.open.is_full() {
@@ -90,7 +102,7 @@ impl Lane {
             let (name, start) = (NameId(id as u32), now());
             // SAFETY: there is room for any record.
             unsafe { writer.cursor.put_begin::<LONG>(name, start) }.ok_or(Miss::Delta(start))?;
-            let token = Token::new(GUARDED, writer.cursor.commit, start);
+            let token = token(writer.cursor.commit, start);
             writer.open.push(OpenSpan { start, name, token });
             Ok(token)
         })

@@ -3,6 +3,7 @@
 //! A thread has two lanes, each a stream of its own. The second is for a signal handler that
 //! interrupts an event in the first. The reader merges them by time.
 
+pub(crate) mod apart;
 mod costs;
 mod counting;
 mod cursor;

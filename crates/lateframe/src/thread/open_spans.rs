@@ -20,6 +20,9 @@ impl Token {
     pub(super) const TOO_DEEP: Self = Self(2);
     /// With no guard to remember it, a span takes a place on the stack even if it is not recorded.
     pub(crate) const UNGUARDED: Self = Self(3);
+    /// Unguarded spans with this bit pair only among themselves.
+    const APART_BIT: u32 = 16;
+    pub(super) const APART: Self = Self(Self::UNGUARDED.0 | Self::APART_BIT);
     pub(super) const UNGUARDED_INERT: Self = Self(4);
     pub(super) const UNGUARDED_NO_ROOM: Self = Self(5);
     /// It matches no end, which therefore leaves the hot path.
@@ -58,8 +61,17 @@ impl Token {
         )
     }
 
+    fn is_apart(self) -> bool {
+        Self(self.0 ^ Self::APART_BIT).is_unguarded()
+    }
+
+    /// As if its span were not apart.
+    pub(super) fn plain(self) -> Self {
+        if self.is_apart() { Self(self.0 ^ Self::APART_BIT) } else { self }
+    }
+
     fn is_recorded(self) -> bool {
-        !matches!(self, Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
+        !matches!(self.plain(), Self::UNGUARDED_INERT | Self::UNGUARDED_NO_ROOM)
     }
 }
 
@@ -120,7 +132,11 @@ impl OpenSpans {
     /// The place and the token of the span that an end with `token` is for.
     pub(super) fn find(&self, token: Token) -> Option<(usize, Token)> {
         let token = if token.is_metered() { Token(token.0 | Token::GUARDED_BITS) } else { token };
-        let matches = |open: Token| open == token || token.is_unguarded() && open.is_unguarded();
+        let matches = |open: Token| {
+            open == token
+                || token.is_unguarded() && open.is_unguarded()
+                || token.is_apart() && open.is_apart()
+        };
         self.all().iter().map(|span| span.token).enumerate().rfind(|&(_, open)| matches(open))
     }
 
@@ -130,6 +146,14 @@ impl OpenSpans {
 
     pub(super) fn innermost(&mut self) -> Option<&mut OpenSpan> {
         self.spans.get_mut(self.depth.wrapping_sub(1))
+    }
+
+    /// For the unguarded span that has just begun, unless that is beyond the stack.
+    pub(super) fn set_apart(&mut self) {
+        let is_here = self.beyond == 0 || !self.is_full();
+        if let Some(span) = self.innermost().filter(|it| is_here && it.token.is_unguarded()) {
+            span.token.0 |= Token::APART_BIT;
+        }
     }
 
     /// How many recorded spans are open inside the one at `place`.

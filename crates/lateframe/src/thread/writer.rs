@@ -165,13 +165,13 @@ impl Writer {
         token: Token,
         counted: Option<(Ticks, Readings)>,
     ) {
-        if token == Token::UNGUARDED && self.open.beyond > 0 {
+        if token.plain() == Token::UNGUARDED && self.open.beyond > 0 {
             self.open.beyond -= 1;
             return self.count_drop(member, Tally::TooDeep);
         }
         match self.locate(member, token) {
             Some((place, open)) => {
-                match open {
+                match open.plain() {
                     Token::UNGUARDED_INERT => {}
                     Token::UNGUARDED_NO_ROOM => self.count_drop(member, Tally::NoRoom),
                     _ => self.write_end(member, token, place, counted),

@@ -8,9 +8,11 @@ use lateframe::Span;
 use lateframe::counters::{Counters, Snapshot};
 
 use super::{CLOSED, Shared};
-use crate::itrace::numbered::MAX_DEPTH;
 use crate::itrace::system::Lineage;
 use crate::itrace::{Error, ErrorKind, Measured, Quality, Value};
+
+/// As deep as the recorder goes. Deeper sections have no guard, and are only counted.
+const MAX_DEPTH: usize = 128;
 
 /// What one thread has of one profiler.
 struct View {
@@ -26,8 +28,8 @@ struct View {
 struct Section {
     /// A section that its thread never ends stays unfinished.
     span: ManuallyDrop<Span>,
-    /// Gone if the events change before its end.
-    before: Option<Snapshot>,
+    /// Whether the meter has a reading from its start. Not if the events have changed since.
+    is_counted: bool,
 }
 
 struct Meter {
@@ -35,6 +37,8 @@ struct Meter {
     event_ids: Arc<[u32]>,
     /// The thread's last reading.
     last: Snapshot,
+    /// One for each open section that is counted.
+    starts: Vec<Snapshot>,
 }
 
 thread_local! {
@@ -47,12 +51,10 @@ pub(super) fn start(
     measured: Option<&mut Measured>,
 ) -> Result<(), Error> {
     with_view(profiler, |view| {
-        // Growing may touch new pages, which are no part of the section.
-        view.open.reserve(1);
         view.read(measured);
         if view.open.len() < MAX_DEPTH {
-            let before = view.meter.as_ref().map(|meter| meter.last);
-            view.open.push(Section { before, span: ManuallyDrop::new(lateframe::span(name)) });
+            let is_counted = view.meter.as_mut().map(|it| it.starts.push(it.last)).is_some();
+            view.open.push(Section { is_counted, span: ManuallyDrop::new(lateframe::span(name)) });
         } else {
             view.beyond += 1;
             lateframe::begin(name);
@@ -70,9 +72,11 @@ pub(super) fn end(profiler: &Arc<Shared>, measured: Option<&mut Measured>) -> Re
             let why = "this thread has no open section of this profiler";
             let section = view.open.pop().ok_or_else(|| Error::new(ErrorKind::BadState, why))?;
             let span = ManuallyDrop::into_inner(section.span);
-            if let Some((meter, before)) = view.meter.as_mut().zip(section.before.as_ref()) {
-                let after = meter.counters.end_guard(span, before);
-                meter.advance(after, measured);
+            if let Some(meter) = view.meter.as_mut().filter(|_| section.is_counted)
+                && let Some(before) = meter.starts.last()
+            {
+                meter.advance(&meter.counters.end_guard(span, before), measured);
+                meter.starts.pop();
                 return Ok(());
             }
         }
@@ -127,7 +131,7 @@ impl View {
     #[cold]
     fn follow_plan(&mut self) {
         self.meter = None;
-        self.open.iter_mut().for_each(|section| section.before = None);
+        self.open.iter_mut().for_each(|section| section.is_counted = false);
         let opened = self.profiler.with(|state| {
             self.version = Some((self.profiler.version(), Lineage::current()));
             state.plan.as_ref().map(|plan| (plan.for_this_thread(), Arc::clone(&plan.event_ids)))
@@ -136,13 +140,14 @@ impl View {
             last: counters.read(),
             counters,
             event_ids,
+            starts: Vec::new(),
         });
     }
 
     #[inline]
     fn read(&mut self, measured: Option<&mut Measured>) {
         match (&mut self.meter, measured) {
-            (Some(meter), measured) => meter.advance(meter.counters.read(), measured),
+            (Some(meter), measured) => meter.advance(&meter.counters.read(), measured),
             (None, Some(measured)) => measured.fill(lateframe::now_ns(), []),
             (None, None) => {}
         }
@@ -152,11 +157,11 @@ impl View {
 impl Meter {
     /// Puts a new reading on the timeline.
     #[inline]
-    fn advance(&mut self, now: Snapshot, measured: Option<&mut Measured>) {
-        self.counters.sample(&self.last, &now);
-        self.last = now;
+    fn advance(&mut self, now: &Snapshot, measured: Option<&mut Measured>) {
+        self.counters.sample(&self.last, now);
+        self.last = *now;
         if let Some(measured) = measured {
-            let totals = self.event_ids.iter().zip(self.counters.whole_totals(&now));
+            let totals = self.event_ids.iter().zip(self.counters.whole_totals(now));
             let values = totals.map(|(&event_id, total)| {
                 let quality = match total.missed_ppm {
                     0 => Quality::Exact,

@@ -169,8 +169,10 @@ fn has_the_sections(ran: &Ran) -> Result<()> {
             "layer 0 1",
             "layer 1 1",
             "layer 2 1",
+            "native 1",
             "process 1",
             "section 3 1",
+            "section 4 1",
             "section 4294967295 3",
             "section 7 3",
             "thread 1",
@@ -187,6 +189,8 @@ fn has_the_sections(ran: &Ran) -> Result<()> {
     let ends = |names: [_; 3]| names.map(|name| end(name)[0] + end(name)[1]);
     assert!(ends(["ends first", "ends second", "section 3"]).is_sorted());
     assert!(ends(["section 4294967295", "section 7", "layer 0"]).is_sorted());
+    assert!(ends(["native", "section 4", "ends first"]).is_sorted());
+    assert!(end("section 4")[0] <= ends(["native"; 3])[0]);
     let is_counted = |name| !named(timeline, name)["args"]["page-faults"].is_null();
     assert_eq!(["section 7", "ends first"].map(is_counted), [true; 2]);
     assert_eq!(["section 3", "ends second"].map(is_counted), [false; 2]);

@@ -2,8 +2,8 @@
 
 pub(super) mod host;
 mod installed;
-pub(super) mod libraries;
 pub(super) mod itrace;
+pub(super) mod libraries;
 pub(super) mod linking;
 pub(super) mod native;
 pub(super) mod preload;
