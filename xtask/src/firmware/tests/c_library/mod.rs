@@ -2,6 +2,7 @@
 
 pub(super) mod host;
 mod installed;
+pub(super) mod itrace;
 pub(super) mod libraries;
 pub(super) mod linking;
 pub(super) mod native;
