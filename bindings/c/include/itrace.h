@@ -143,6 +143,9 @@ const char *itrace_get_last_error(void);
 itrace_return_t itrace_get_event_id(const char *event_name, uint32_t *event_id);
 /* Names DSP PMU events, with `NAME ID OPCODE` on each line. */
 itrace_return_t itrace_load_event_table(const char *table_filename);
+/* Says where a DSP is, in place of its variable such as LATEFRAME_CDSP, for the profilers that are
+ * opened from now on: exec:COMMAND, unix:PATH or device:PATH. docs/remote.md describes them. */
+itrace_return_t itrace_attach_domain(uint32_t domain, const char *address);
 
 #ifdef __cplusplus
 }

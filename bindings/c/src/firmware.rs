@@ -13,20 +13,21 @@ type Print = Option<unsafe extern "C" fn(context: *mut c_void, line: *const c_ch
 type NameRef<'a> = Option<&'a Name<'a>>;
 type RunRef = Option<&'static Run>;
 
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct CConfig {
+pub(crate) struct CConfig {
     counter: *const u32,
     read: Option<extern "C" fn() -> u32>,
     hertz: u32,
     bits: u8,
     counts_down: bool,
     mode: u8,
-    core: u8,
-    names: u16,
+    pub(crate) core: u8,
+    pub(crate) names: u16,
     domain: *const c_char,
-    this_core: Option<extern "C" fn() -> u32>,
-    lock: Option<extern "C" fn() -> u32>,
-    unlock: Option<extern "C" fn(u32)>,
+    pub(crate) this_core: Option<extern "C" fn() -> u32>,
+    pub(crate) lock: Option<extern "C" fn() -> u32>,
+    pub(crate) unlock: Option<extern "C" fn(u32)>,
 }
 
 const BAD_CONFIG: c_int = -7;
@@ -48,7 +49,7 @@ unsafe fn bytes<'a>(buffer: *mut c_void, len: usize) -> &'a mut [MaybeUninit<u8>
     }
 }
 
-unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mode: Mode) -> c_int {
+pub(crate) unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mode: Mode) -> c_int {
     // SAFETY: the header asks for a register that can be read, a string and a sound lock.
     let config = unsafe {
         let clock = match given.read {

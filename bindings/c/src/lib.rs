@@ -2,6 +2,8 @@
 #![cfg_attr(target_os = "none", no_std)]
 
 #[cfg(target_os = "none")]
+mod dsp;
+#[cfg(target_os = "none")]
 mod firmware;
 #[cfg(not(target_os = "none"))]
 mod itrace;

@@ -17,4 +17,4 @@
 
 pub mod inference;
 pub mod itrace;
-mod remote;
+pub mod remote;

@@ -39,6 +39,7 @@ mod macros;
 mod name;
 mod process;
 mod recording;
+mod relay;
 mod run;
 mod span;
 mod thread;
@@ -49,6 +50,8 @@ pub use instant::{counter, marker};
 pub use kernel::{DeviceTrack, Kernel};
 pub use name::{AsName, Name};
 pub use recording::{Options, Recording, is_recording, pause, resume, snapshot};
+#[doc(hidden)]
+pub use relay::Relay;
 pub use run::Run;
 pub use span::{Span, batch_stage, begin, end, span, stage};
 #[doc(hidden)]

@@ -63,6 +63,24 @@ pub(super) const GCC: Tool = Tool {
     ],
 };
 
+pub(super) const QEMU_HEXAGON: Tool = Tool {
+    program: "qemu-hexagon",
+    packages: &["qemu-user"],
+    probe: (&["--version"], ""),
+    links: &[],
+};
+
+/// It only compiles, since Rust comes with a linker for Hexagon.
+pub(super) const CLANG: Tool = Tool {
+    program: "clang",
+    packages: &["clang"],
+    probe: (
+        &["--target=hexagon", "-ffreestanding", "-c", "-xc", "-", "-o", "probe.o"],
+        "#include <stdint.h>\nuint32_t word;\n",
+    ),
+    links: &[],
+};
+
 impl Tool {
     /// Sees that the commands of `shell`, and what they start, find the tool on PATH.
     pub(super) fn provide(&self, shell: &Shell) -> Result<()> {

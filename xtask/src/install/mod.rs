@@ -68,7 +68,9 @@ pub(crate) fn install_with(
 /// Each file that was built, with its place under the prefix.
 fn for_firmware(shell: &Shell, target: &str) -> Result<Vec<(PathBuf, String)>> {
     let arguments = ["--profile", "firmware", "--crate-type", "staticlib"];
-    toolchain::cargo(shell, "rustc", target)?.args(PACKAGE).args(arguments).run()?;
+    // A DSP has more memory than time. Built for size, it would also need libgcc to save registers.
+    let speed = target.starts_with("hexagon").then_some("--config=profile.firmware.opt-level=3");
+    toolchain::cargo(shell, "rustc", target)?.args(PACKAGE).args(arguments).args(speed).run()?;
     let built = toolchain::output_folder(shell, target, "firmware");
     let whole = shell.read_binary_file(built.join("liblateframe_c.a"))?;
     // Link-time optimisation has made one object of all that is ours.

@@ -81,6 +81,11 @@ extern "C" fn itrace_teardown(logger: Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn itrace_attach_domain(domain_id: u32, address: Text) -> Code {
+    call(|| lateframe_profiler::remote::attach(domain(domain_id)?, &address.name()?))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn itrace_open_profiler(
     logger: Handle,
     domain_id: u32,

@@ -31,7 +31,7 @@ use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
 pub struct Trace {
     pub(crate) tables: Tables,
     pub(crate) options: Options,
-    /// How many of the sources, from the first, are files. The others are further cores in those.
+    /// How many of the sources, from the first, are files. The others are further processors in those.
     pub(crate) files: usize,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
@@ -99,6 +99,9 @@ impl Trace {
             }
         }
         let files = tables.sources.len();
+        let remote = native.iter_mut().map(|host| board::open_remote(host, &mut tables));
+        let remote = remote.collect::<Result<Vec<_>, _>>()?;
+        native.extend(remote.into_iter().flatten());
         native.extend(board::open(boards, &mut tables)?);
         Ok(Self { files, ..Self::assemble(native, sources, tables, options)? })
     }

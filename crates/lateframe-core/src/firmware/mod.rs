@@ -30,6 +30,9 @@
 //! # Ok::<(), firmware::StartError>(())
 //! ```
 
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod agent;
 mod chunks;
 mod clock;
 mod config;

@@ -120,6 +120,12 @@ payloads! {
             problem: &'a str,
             name: &'a str,
         },
+        /// The recorder's `Relayed` records with this `link` hold the log of a remote domain.
+        17 => Remote { recorder: RecorderId, link: u32, domain: &'a str },
+        /// On a link: the domain's clock read `ticks` between these times on the reference clock.
+        18 => Bracket { ticks: u64, before_ns: u64, after_ns: u64 },
+        /// Ends a link. With no `problem`, all of the domain's log has come.
+        19 => Unlinked { problem: &'a str },
     }
 }
 

@@ -6,6 +6,7 @@ mod field;
 mod framing;
 mod numeric;
 mod record;
+pub mod remote;
 mod sending;
 mod types;
 

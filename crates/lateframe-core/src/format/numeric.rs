@@ -87,6 +87,12 @@ impl Numeric {
         Self { kind: 28, count: 3, fields: [link, number, is_received.into(), 0] }
     }
 
+    /// `of` is 0 for a sample, and 1 for the span that is about to end.
+    #[inline(always)]
+    pub fn reading(name: u32, value: u64, of: u32) -> Self {
+        Self { kind: 29, count: 4, fields: [name, value as u32, (value >> 32) as u32, of] }
+    }
+
     /// Writes the shortest form, and returns its length.
     #[inline(never)]
     pub fn encode(self, delta: u64, out: &mut [u8; Self::MAX_LEN]) -> usize {

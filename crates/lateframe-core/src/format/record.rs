@@ -117,6 +117,8 @@ payloads! {
             /// The share of the time that it was not counting, in millionths. All of it is no value.
             missed_ppm: u32,
         },
+        /// The bytes from `offset` on of the blocks that came over a link to a remote domain.
+        30 => Relayed { link: u32, offset: u64, bytes: &'a [u8] },
     }
 }
 

@@ -5,7 +5,7 @@ use super::framing::BLOCK_SYNC;
 const BOARD: u8 = 15;
 
 /// The checksum of zlib, a bit at a time. A table would take a quarter of a small board's budget.
-fn checksum(sum: u32, bytes: &[u8]) -> u32 {
+pub(super) fn checksum(sum: u32, bytes: &[u8]) -> u32 {
     let bit = |sum: u32, _| sum >> 1 ^ 0xedb8_8320 & (sum & 1).wrapping_neg();
     bytes.iter().fold(sum, |sum, &byte| (0..8).fold(sum ^ u32::from(byte), bit))
 }

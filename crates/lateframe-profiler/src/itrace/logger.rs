@@ -88,9 +88,14 @@ impl Logger {
             state.flusher.as_mut().map_or(Ok(()), |flusher| flusher.collect_from(&profiler))?;
             state.profilers.retain(|it| is_remote(it) || !it.is_closed());
             state.profilers.push(profiler.clone());
-            Ok(profiler.clone())
+            Ok(())
         };
-        self.0.with(add).inspect_err(|_| drop(profiler.close()))
+        self.0.with(add).inspect_err(|_| drop(profiler.close()))?;
+        // This puts a DSP into the recording, which may only now have started. A failure shows later.
+        if is_remote(&profiler) {
+            let _ = profiler.collect();
+        }
+        Ok(profiler)
     }
 
     /// Brings the outputs up to date, while recording goes on. It writes them whole.

@@ -156,6 +156,20 @@ pub(crate) fn record(describe: impl FnOnce(&Member) -> Record<'static>) {
     }
 }
 
+/// Whether this thread can write any record now. `None` unless a recording is on.
+pub(crate) fn has_room() -> Option<bool> {
+    with_writer(0, |writer, member| writer.make_room(member))
+}
+
+/// True if it was written.
+pub(crate) fn record_even_if_paused(record: &Record, prepare: impl FnOnce(&Member)) -> bool {
+    let write = |writer: &mut Writer, member: &Member| {
+        prepare(member);
+        writer.write(member, record)
+    };
+    with_writer(1, write).flatten().is_some()
+}
+
 /// Runs `work` if a recording is on, paused or not.
 #[inline(always)]
 pub(crate) fn with_member(work: impl FnOnce(&Member)) {

@@ -77,6 +77,14 @@ impl Writer {
         self.write_at(member, record, None)
     }
 
+    /// False if the pool is full.
+    pub(super) fn make_room(&mut self, member: &Member) -> bool {
+        if !self.cursor.has_room() {
+            self.next_chunk(member, None);
+        }
+        self.cursor.has_room()
+    }
+
     /// With `time`, the event happened then and not now.
     #[inline(always)]
     fn write_at(&mut self, member: &Member, record: &Record, time: Option<Ticks>) -> Option<Ticks> {

@@ -56,6 +56,7 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("c-itrace", c_library::itrace::works),
     ("c-itrace-valgrind", c_library::itrace::is_clean_under_valgrind),
     ("c-recorder", c_library::recorder::every_function),
+    ("c-remote", c_library::remote::test),
     ("c-risc-v", c_library::linking::risc_v),
     ("c-size", c_library::linking::size),
     ("c-spinnaker", c_library::spinnaker::test),

@@ -34,6 +34,9 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
         (0, between + missed)
     };
     let why_dropped = match mode {
+        _ if recording.remote_domain.is_some() => {
+            "dropped because its log was full; flush it more often, or make it larger"
+        }
         Mode::STREAM => {
             "dropped because the buffer was full; drain it more often, or make it larger"
         }
@@ -46,7 +49,9 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
         (
             if discarded > 0 { 0 } else { missed },
             "event",
-            if recording.is_streamed {
+            if recording.remote_domain.is_some() {
+                "lost from the start of its log; a ring and --keep-late keep only the newest part"
+            } else if recording.is_streamed {
                 "sent before the listener joined"
             } else {
                 "recorded before the first chunk that is whole"
@@ -65,7 +70,11 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
         (
             unseen.into(),
             "chunk",
-            "begun on the board but not received; flush it before the capture ends",
+            if recording.remote_domain.is_some() {
+                "begun in its log but not in this trace"
+            } else {
+                "begun on the board but not received; flush it before the capture ends"
+            },
         ),
         (
             header.overflowed_names.into(),

@@ -28,6 +28,11 @@ impl Alignment {
         ns + self.fit.offset(ns)
     }
 
+    fn drift_ppm(&self, from: f64, to: f64) -> Option<f64> {
+        (self.fit.has_drift() && to > from)
+            .then(|| ((to - from) / (self.place(to) - self.place(from)) - 1.0) * 1e6)
+    }
+
     /// From the recording's own nanoseconds.
     pub(super) fn time(&self, ns: u64) -> u64 {
         ns.saturating_add_signed((self.fit.offset(ns as f64) + self.shift_ns).round() as i64)
@@ -72,6 +77,45 @@ impl Side {
             Some((id, *is_received, own, theirs))
         })
     }
+}
+
+/// A remote domain's clock read `ticks` between these two times on its host's reference clock.
+pub(super) struct Bracket {
+    pub(super) ticks: u64,
+    pub(super) before_ns: u64,
+    pub(super) after_ns: u64,
+}
+
+/// Puts a remote domain's recording on the reference clock of its host.
+pub(super) fn to_host(recording: &Recording, brackets: &[Bracket]) -> Alignment {
+    let Some(first) = brackets.first().filter(|_| recording.header.hertz > 0) else {
+        let warning = "its clock is not aligned with the host's, so its times start at 0";
+        let warning = (!recording.chunks.is_empty()).then(|| warning.into());
+        return Alignment { warning, ..Alignment::default() };
+    };
+    // The fit works on small numbers, however long the host has been up.
+    let (side, shift_ns) = (Side::of(recording), first.before_ns as f64);
+    let constraints = brackets.iter().flat_map(|bracket| {
+        let x = recording.ns(bracket.ticks) as f64;
+        [(bracket.before_ns as f64 - side.tick_ns, true), (bracket.after_ns as f64, false)]
+            .map(|(ns, is_floor)| Constraint { x, offset: ns - shift_ns - x, is_floor })
+    });
+    let (from, to) = match recording.chunks.is_empty() {
+        true => (recording.ns(first.ticks) as f64, recording.ns(first.ticks) as f64),
+        false => (side.first_ns, side.last_ns),
+    };
+    let fit = Fit::new(constraints.collect(), from, to).unwrap_or_default();
+    let mut alignment = Alignment { fit, shift_ns, ..Alignment::default() };
+    alignment.clock = Some(Clock {
+        source: "firmware",
+        hertz: recording.header.hertz.into(),
+        // An event's own reading may be a tick short too.
+        error_ns: Some((alignment.fit.error + side.tick_ns).ceil() as u64),
+        domain: recording.domain(),
+        reference: "CLOCK_MONOTONIC".into(),
+        drift_ppm: alignment.drift_ppm(from, to),
+    });
+    alignment
 }
 
 /// `shares_file` if some file holds several cores, so that their order says which ran together.
@@ -139,21 +183,15 @@ fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {
     placed.iter().for_each(|&at| all[at].shift_ns = 1.0 - earliest.floor());
     for &at in chip {
         let (recording, is_placed) = (&recordings[at], placed.contains(&at));
-        let drift = sides
-            .get(&at)
-            .filter(|side| all[at].fit.has_drift() && side.last_ns > side.first_ns)
-            .map(|side| {
-                (side.last_ns - side.first_ns)
-                    / (all[at].place(side.last_ns) - all[at].place(side.first_ns))
-                    - 1.0
-            });
+        let drift_ppm =
+            sides.get(&at).and_then(|side| all[at].drift_ppm(side.first_ns, side.last_ns));
         all[at].clock = Some(Clock {
             source: "firmware",
             hertz: recording.header.hertz.into(),
             error_ns: is_placed.then(|| all[at].fit.error.ceil() as u64),
             domain: recording.domain(),
             reference: recordings[all[at].reference].domain(),
-            drift_ppm: drift.map(|drift| drift * 1e6),
+            drift_ppm,
         });
         all[at].warning = (!is_placed).then(|| {
             format!("its clock is not aligned with that of {}, which takes messages both ways, marked with `sent` and `received`", recordings[reference].label())

@@ -3,7 +3,7 @@
 //! A board's chunks do not list their open spans, and mix the events of all tasks. Here the spans
 //! are followed from chunk to chunk, and given up wherever events are missing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use lateframe_core::format::{
@@ -15,6 +15,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::accounts::account;
 use super::align::Alignment;
 use super::overlap::Overlap;
+use super::readings;
 use super::recording::{Chunk, Recording};
 use super::totals::{self, Kept};
 use crate::model::units::printable;
@@ -82,6 +83,8 @@ struct Converter<'a> {
     alignment: &'a Alignment,
     names: FxHashMap<NameId, String>,
     runs: FxHashMap<u64, RunKey>,
+    /// The names that readings have.
+    counters: BTreeSet<NameId>,
     tasks: BTreeMap<u32, Task>,
     running: u32,
     has_switches: bool,
@@ -110,6 +113,7 @@ pub(super) fn convert(
         alignment,
         names: recording.names().map(|(id, name)| (id, name.text)).collect(),
         runs: runs.map(|(id, name)| (id.0.into(), run_key(&name.text))).collect(),
+        counters: BTreeSet::new(),
         tasks: BTreeMap::new(),
         running: 0,
         has_switches: false,
@@ -241,6 +245,12 @@ impl Converter<'_> {
                 }
                 Record::Wait { frame, stage, resource } => {
                     self.put(Record::Wait { frame: self.frame(frame), stage, resource })
+                }
+                Record::Reading { name, of, .. } => {
+                    self.counters.insert(name);
+                    if of == 0 || self.task().too_deep == 0 && !self.task().open.is_empty() {
+                        self.put(record);
+                    }
                 }
                 Record::Marker { .. } | Record::Counter { .. } | Record::Unknown { .. } => {
                     self.put(record)
@@ -394,7 +404,13 @@ impl Converter<'_> {
             Block::Track { recorder, id: LINKS, domain: "ipc", name: &format!("to {domain}") },
         );
         for (id, name) in recording.names().filter(|(id, _)| *id < LINKS) {
-            push(&mut out, Block::Name { recorder, id, text: &name.text });
+            let mut text = &*name.text;
+            if self.counters.contains(&id) {
+                let others = self.counters.iter().filter(|&&other| other != id);
+                let others = others.filter_map(|other| Some(&**self.names.get(other)?));
+                text = readings::describe(domain, text, others, &mut out);
+            }
+            push(&mut out, Block::Name { recorder, id, text });
             if let Some(us) = name.deadline_us {
                 push(
                     &mut out,

@@ -9,7 +9,9 @@ mod convert;
 mod dump;
 mod fit;
 mod overlap;
+mod readings;
 mod recording;
+mod remote;
 mod restart;
 mod stream;
 mod totals;
@@ -17,6 +19,7 @@ mod totals;
 use std::path::{Path, PathBuf};
 
 pub(super) use recording::Recording;
+pub(super) use remote::open as open_remote;
 
 use super::lft::{Input, Scanned};
 use super::progress::Progress;

@@ -56,6 +56,8 @@ pub(in crate::read) struct Recording {
     pub(super) is_streamed: bool,
     /// That of its buffer, or for the first in a stream, of the stream.
     pub(super) input_len: u64,
+    /// Where it came inside a host's trace: the domain that the host opened.
+    pub(super) remote_domain: Option<String>,
 }
 
 impl Recording {
@@ -81,7 +83,8 @@ impl Recording {
 
     pub(super) fn domain(&self) -> String {
         let named = self.names().find(|(id, _)| id.0 == self.header.domain);
-        named.map_or_else(|| format!("core {}", self.header.core), |(_, name)| name.text)
+        let name = self.remote_domain.clone().or(named.map(|(_, name)| name.text));
+        name.unwrap_or_else(|| format!("core {}", self.header.core))
     }
 
     pub(super) fn label(&self) -> String {
@@ -98,6 +101,10 @@ impl Recording {
         let (mut count, mut last, mut still) = (0, chunk.base(), 0);
         for (ticks, _) in chunk.timed() {
             (count, still, last) = (count + 1, if ticks == last { still + 1 } else { 0 }, ticks);
+        }
+        // A remote domain gives one time to all the readings of a call. Its host checks its clock.
+        if self.remote_domain.is_some() {
+            return count;
         }
         let base_of = |step: i32| {
             self.chunks.get(&chunk.header.sequence.wrapping_add_signed(step)).map(Chunk::base)

@@ -11,7 +11,7 @@ use super::input::{Completion, Input};
 use super::sifted::{Discarded, StatisticKey};
 use super::{Recorder, Source};
 use crate::model::units::{count, number, printable, tally_warnings};
-use crate::model::{Clock, Cost, Health, Statistic, Time};
+use crate::model::{Clock, Cost, Health, SourceId, Statistic, Time};
 
 /// What decoding counts.
 #[derive(Default)]
@@ -65,6 +65,8 @@ pub(in crate::read) struct BoardAccounts {
     pub(in crate::read) clock: Option<Clock>,
     pub(in crate::read) statistics: Vec<(StatisticKey, Statistic)>,
     pub(in crate::read) warnings: Vec<String>,
+    /// For a remote domain, the trace that holds it and whose timeline it is on.
+    pub(in crate::read) host: Option<SourceId>,
 }
 
 impl BoardAccounts {
@@ -92,7 +94,14 @@ impl BoardAccounts {
             trace_bytes: Some(self.input_len),
             clocks: self.clock.iter().cloned().collect(),
             warnings: self.warnings.iter().cloned().chain(counted).chain(unknown_runs).collect(),
-            notes: vec!["The cost of recording is not measured on a board"],
+            // It adds nothing to its host's, which an unknown one would hide.
+            cost: self.host.map(|_| Cost { drain_cpu_ns: Some(0), ..Cost::default() }),
+            notes: vec![match self.host {
+                Some(_) => {
+                    "The cost of recording is the host's, and is not measured on a remote domain"
+                }
+                None => "The cost of recording is not measured on a board",
+            }],
             ..Health::default()
         }
     }

@@ -51,6 +51,8 @@ pub(super) struct RecorderEntry {
     pub(super) tracks: BTreeMap<format::NameId, (String, String)>,
     pub(super) streams: BTreeMap<u32, StreamEntry>,
     pub(super) warmups: Vec<(RunKey, Ticks)>,
+    /// The remote domain at the end of each link.
+    pub(super) links: BTreeMap<u32, String>,
 }
 
 pub(super) struct About {
@@ -150,6 +152,9 @@ impl Index {
                 self.runs
                     .insert(key, RunEntry { started_ns, deadline_ns, joins, name: name.into() });
             }
+            Block::Remote { recorder, link, domain } => {
+                self.recorder(recorder).links.insert(link, domain.into());
+            }
             Block::Warmup { recorder, run, until } => {
                 self.recorder(recorder).warmups.push((run, until))
             }
@@ -197,7 +202,10 @@ impl Index {
                 let exponent = exponent.clamp(-30, 30) as i32;
                 *info = CounterInfo { mode, exponent, read_ps, unit: unit.into(), problem };
             }
-            Block::Board { .. } | Block::Unknown { .. } => self.unknown_blocks += 1,
+            Block::Board { .. }
+            | Block::Bracket { .. }
+            | Block::Unlinked { .. }
+            | Block::Unknown { .. } => self.unknown_blocks += 1,
         }
     }
 

@@ -22,6 +22,12 @@ pub(in crate::read) fn join(
 ) -> Result<Vec<Source>, Error> {
     let mut timelines: Vec<Vec<Scanned>> = Vec::new();
     for file in files {
+        let host = file.condition.board.as_ref().and_then(|board| board.host);
+        if let Some(files) = timelines.iter_mut().find(|it| it.iter().any(|it| Some(it.id) == host))
+        {
+            files.push(file);
+            continue;
+        }
         let (boot, recording) = (&file.index.boot_id, file.index.recording);
         let same_boot =
             timelines.iter_mut().find(|files| !boot.is_empty() && files[0].index.boot_id == *boot);

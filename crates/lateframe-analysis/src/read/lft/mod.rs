@@ -11,6 +11,7 @@ mod join;
 mod kernel;
 mod plain;
 mod raw;
+mod relayed;
 mod runs;
 mod scan;
 mod sifted;
@@ -32,6 +33,7 @@ pub(super) use input::Input;
 use join::Shared;
 pub(super) use join::join;
 pub(crate) use raw::{Raw, RawStream};
+pub(super) use relayed::Relayed;
 use runs::Runs;
 pub(crate) use sifted::StatisticKey;
 
@@ -118,7 +120,9 @@ impl Scanned {
             .drain(..)
             .for_each(|(key, statistic)| self.index.sifted.add_statistic(key, statistic));
         accounts.whole_from.inspect(|&time| tables.sources[self.id.index()].whole_from = time);
-        tables.sources[self.id.index()].core_busy_ns = Some(accounts.busy_ns);
+        // A remote domain's threads may run side by side.
+        tables.sources[self.id.index()].core_busy_ns =
+            accounts.host.is_none().then_some(accounts.busy_ns);
         self.condition.board = Some(accounts);
         self
     }
@@ -175,7 +179,7 @@ impl Source {
         shared: &mut Shared,
         tables: &mut Tables,
     ) {
-        let RecorderEntry { about, names, tracks, streams, warmups } = entry;
+        let RecorderEntry { about, names, tracks, streams, warmups, .. } = entry;
         let place = self.recorders.len();
         for (run, until) in warmups {
             self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);

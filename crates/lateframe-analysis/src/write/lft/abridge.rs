@@ -59,6 +59,7 @@ pub(super) fn abridge(
     stream: &RawStream,
     frames: &Outlines,
     keep: &Keep,
+    relayed_from: Time,
 ) -> io::Result<Abridged> {
     let (thread, sampled, out) = Default::default();
     let mut abridger =
@@ -71,6 +72,7 @@ pub(super) fn abridge(
                 abridger.thread = (thread, dropped, thread_name.into(), name_is_chosen);
                 abridger.resume(ticks, following.clone(), stream);
             }
+            Record::Relayed { .. } if time >= relayed_from => abridger.put_firm(ticks, record),
             _ => abridger.add(ticks, time, record),
         }
     })?;

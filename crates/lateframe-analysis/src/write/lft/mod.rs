@@ -1,6 +1,7 @@
 //! Rewrites a recording with the detail of only some frames, and statistics for the rest.
 
 mod abridge;
+mod relayed;
 mod runs;
 mod statistics;
 
@@ -41,10 +42,12 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     let target = (sifting.max_len / 100 * KEPT_SHARE).saturating_sub(stand_ins.len() as u64);
     // Frames get some room even where the statistics take most of it.
     let target = target.max(sifting.max_len.saturating_sub(stand_ins.len() as u64) / 4);
+    let relayed_from = relayed::kept_from(raw, target / 3).map_err(Error::write)?;
     let (mut asked, mut draft) = (target, Vec::new());
     for attempt in 1..=ATTEMPTS {
         let keep = keeper.choose(if attempt < ATTEMPTS { asked } else { 0 }, sifting.is_last);
-        draft = write_kept(raw, &explanation, &keep, &retired, sifting).map_err(Error::write)?;
+        draft = write_kept(raw, &explanation, (&keep, relayed_from), &retired, sifting)
+            .map_err(Error::write)?;
         if draft.len() as u64 <= target + target / 8 {
             break;
         }
@@ -83,7 +86,7 @@ fn sifted_block(whole: &Health, kept: &Health, (first, last): (Time, Time)) -> B
 fn write_kept(
     raw: Raw,
     explanation: &Explanation,
-    keep: &Keep,
+    (keep, relayed_from): (&Keep, Time),
     retired: &Retired,
     sifting: &Sifting,
 ) -> io::Result<Vec<u8>> {
@@ -95,7 +98,8 @@ fn write_kept(
             .live
             .iter()
             .any(|(id, streams)| *id == stream.recorder && streams.contains(&stream.number));
-        let abridged = abridge::abridge(raw, &stream, &explanation.scene.frames, keep)?;
+        let abridged =
+            abridge::abridge(raw, &stream, &explanation.scene.frames, keep, relayed_from)?;
         if abridged.has_events() || is_live || recorders.is_empty() {
             recorders.insert(stream.recorder);
             runs.extend(abridged.runs());
@@ -116,6 +120,7 @@ fn write_kept(
             Block::Run { key: run, .. } | Block::Warmup { run, .. } => {
                 !retired.has(run) || runs.contains(&run)
             }
+            Block::Remote { .. } => true,
             Block::Pair { reference_ns, .. } => pairs.contains(&reference_ns),
             Block::Recorder { id: recorder, .. }
             | Block::Name { recorder, .. }

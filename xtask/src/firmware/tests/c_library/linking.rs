@@ -41,7 +41,9 @@ pub(crate) fn risc_v(rig: &Rig) -> Result<()> {
 pub(super) fn defines_only_its_own_symbols(rig: &Rig, prefix: &Path) -> Result<()> {
     let symbols = symbols(rig, &prefix.join("lib/liblateframe.a"))?;
     let is_own = |name: &&String| {
-        ["lateframe_", "syn_prof_", "profiler_"].iter().any(|start| name.starts_with(start))
+        ["lateframe_", "itrace_", "syn_prof_", "profiler_"]
+            .iter()
+            .any(|start| name.starts_with(start))
     };
     let foreign: Vec<_> = symbols.iter().filter(|name| !is_own(name)).collect();
     assert!(foreign.is_empty(), "{foreign:?}");

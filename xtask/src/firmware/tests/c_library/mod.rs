@@ -8,6 +8,7 @@ pub(super) mod linking;
 pub(super) mod native;
 pub(super) mod preload;
 pub(super) mod recorder;
+pub(super) mod remote;
 pub(super) mod spinnaker;
 pub(super) mod syn_prof;
 
