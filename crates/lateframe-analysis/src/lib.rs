@@ -15,6 +15,8 @@
 
 mod analyse;
 mod error;
+#[doc(hidden)]
+pub mod in_process;
 mod model;
 mod read;
 mod write;

@@ -17,4 +17,5 @@
 
 pub mod inference;
 pub mod itrace;
+pub mod latency;
 mod remote;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
 
+use crate::tap::{self, Step};
 use crate::{AsName, thread};
 
 /// One frame of a [`Run`](crate::Run). It is a plain value: copy it to wherever the frame goes.
@@ -29,6 +30,7 @@ impl Frame {
     #[inline]
     pub fn begin(self) -> Self {
         thread::record(|_| Record::FrameBegin { frame: self.0, at_ns: 0 });
+        tap::show(|tap| tap.frame(self, Step::Begin(None)));
         self
     }
 
@@ -37,6 +39,7 @@ impl Frame {
     #[inline]
     pub fn begin_at(self, sensor_ns: u64) -> Self {
         thread::record(|_| Record::FrameBegin { frame: self.0, at_ns: sensor_ns.max(1) });
+        tap::show(|tap| tap.frame(self, Step::Begin(Some(sensor_ns))));
         self
     }
 
@@ -52,6 +55,7 @@ impl Frame {
             stage: stage.id(member),
             resource: resource.id(member),
         });
+        tap::show(|tap| tap.frame(self, Step::Ready(stage.label())));
     }
 
     /// Ends the frame: its result is out, and its latency is the time since it began.
@@ -62,6 +66,7 @@ impl Frame {
             dropped: false,
             reason: NameId::NONE,
         });
+        tap::show(|tap| tap.frame(self, Step::Finish));
     }
 
     /// Ends the frame as dropped: it will have no result.
@@ -73,6 +78,7 @@ impl Frame {
             dropped: true,
             reason: reason.id(member),
         });
+        tap::show(|tap| tap.frame(self, Step::Discard));
     }
 
     /// The same on every processor and in every release.

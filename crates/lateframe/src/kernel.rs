@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use lateframe_core::format::{FrameRef, NameId, Record};
+use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
 
 use crate::name::{AsName, CachedId, NameRef};
-use crate::{Frame, thread};
+use crate::tap::{self, Invocation, Label};
+use crate::{Frame, Run, thread};
 
 /// A queue of an accelerator. Any thread may record its kernels, in any order, and they may overlap.
 ///
@@ -22,21 +23,29 @@ pub struct DeviceTrack {
     id: CachedId,
     domain: Cow<'static, str>,
     name: Cow<'static, str>,
+    domain_hash: u64,
 }
 
 impl DeviceTrack {
     /// The track `name` of the processor `domain`. Equal names are one track, in any process.
     pub fn new(domain: impl Into<String>, name: impl Into<String>) -> Self {
+        let (domain, name) = (domain.into(), Cow::Owned(name.into()));
         Self {
             id: CachedId::new(),
-            domain: Cow::Owned(domain.into()),
-            name: Cow::Owned(name.into()),
+            domain_hash: tap::hash(&domain),
+            domain: Cow::Owned(domain),
+            name,
         }
     }
 
     /// As [`DeviceTrack::new`], for a `static`.
     pub const fn new_static(domain: &'static str, name: &'static str) -> Self {
-        Self { id: CachedId::new(), domain: Cow::Borrowed(domain), name: Cow::Borrowed(name) }
+        Self {
+            id: CachedId::new(),
+            domain: Cow::Borrowed(domain),
+            name: Cow::Borrowed(name),
+            domain_hash: tap::hash(domain),
+        }
     }
 
     /// Describes an invocation, with times on the clock of [`now_ns`](crate::now_ns).
@@ -49,29 +58,24 @@ impl DeviceTrack {
         start_ns: u64,
         end_ns: u64,
     ) -> Kernel<'a> {
-        Kernel {
-            track: self,
-            name: name.as_name(),
-            start_ns,
-            end_ns,
-            frame: FrameRef::NONE,
-            bytes: 0,
-            request: 0,
-            input: None,
-            output: None,
-            phase: None,
-            stage: None,
-            in_segment: None,
-            out_segment: None,
-        }
+        Kernel::new(Place::Track(self), name.as_name(), start_ns, end_ns)
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Place<'a> {
+    Track(&'a DeviceTrack),
+    /// The one track of a domain, with the same name.
+    Backend(&'a str),
 }
 
 /// A kernel invocation that has yet to be [recorded](Kernel::record).
 #[derive(Clone, Copy, Debug)]
 #[must_use = "nothing is recorded until `record` is called"]
 pub struct Kernel<'a> {
-    track: &'a DeviceTrack,
+    place: Place<'a>,
+    /// For a profiler, where it has no frame.
+    run: RunKey,
     name: NameRef<'a>,
     start_ns: u64,
     end_ns: u64,
@@ -87,6 +91,50 @@ pub struct Kernel<'a> {
 }
 
 impl<'a> Kernel<'a> {
+    #[inline]
+    fn new(place: Place<'a>, name: NameRef<'a>, start_ns: u64, end_ns: u64) -> Self {
+        Self {
+            place,
+            run: RunKey(0),
+            name,
+            start_ns,
+            end_ns,
+            frame: FrameRef::NONE,
+            bytes: 0,
+            request: 0,
+            input: None,
+            output: None,
+            phase: None,
+            stage: None,
+            in_segment: None,
+            out_segment: None,
+        }
+    }
+
+    /// With [`Kernel::routed`], for invocations that come as plain text and numbers.
+    #[doc(hidden)]
+    #[inline]
+    pub fn on_backend(backend: &'a str, name: &'a str, start_ns: u64, end_ns: u64) -> Self {
+        Self::new(Place::Backend(backend), NameRef::Text(name), start_ns, end_ns)
+    }
+
+    /// The texts are the phase, the stage and the two segments. Empty or negative is not given.
+    #[doc(hidden)]
+    #[inline]
+    pub fn routed(self, run: &Run, frame_id: i64, indices: [i32; 2], texts: [&'a str; 4]) -> Self {
+        let frame = u64::try_from(frame_id).map_or(FrameRef::NONE, |id| run.frame(id).0);
+        let [input, output] = indices.map(|index| index.try_into().ok());
+        let [phase, stage, in_segment, out_segment] =
+            texts.map(|text| (!text.is_empty()).then_some(NameRef::Text(text)));
+        Self { run: run.key, frame, input, output, phase, stage, in_segment, out_segment, ..self }
+    }
+
+    /// Gives it to the profilers of `run`, although it belongs to no frame.
+    #[inline]
+    pub fn run(self, run: &Run) -> Self {
+        Self { run: run.key, ..self }
+    }
+
     /// Makes it a stage of `frame`. Otherwise it is part of the stage in which it is recorded.
     #[inline]
     pub fn frame(self, frame: Frame) -> Self {
@@ -145,14 +193,16 @@ impl<'a> Kernel<'a> {
     #[inline]
     pub fn record(self) {
         thread::record(|member| {
-            let track = self.track;
             let label = |name: Option<NameRef>| name.map_or(NameId::NONE, |name| name.id(member));
             let index = |index: Option<u32>| index.map_or(0, |index| u64::from(index) + 1);
             let duration_ns = i128::from(self.end_ns) - i128::from(self.start_ns);
             Record::Kernel {
-                track: track
-                    .id
-                    .get_or(member, || member.pool.intern_track(&track.domain, &track.name)),
+                track: match self.place {
+                    Place::Track(track) => track
+                        .id
+                        .get_or(member, || member.pool.intern_track(&track.domain, &track.name)),
+                    Place::Backend(name) => member.pool.intern_track(name, name),
+                },
                 name: self.name.id(member),
                 start_ns: self.start_ns,
                 duration_ns: duration_ns.try_into().unwrap_or(-1),
@@ -167,5 +217,30 @@ impl<'a> Kernel<'a> {
                 out_segment: label(self.out_segment),
             }
         });
+        tap::show(|tap| tap.kernel(&self.invocation()));
+    }
+
+    #[inline]
+    fn invocation(&self) -> Invocation<'a> {
+        let label = |name: Option<NameRef<'a>>| name.map(NameRef::label).unwrap_or_default();
+        let has_frame = self.frame.run.0 != 0;
+        Invocation {
+            run: if has_frame { self.frame.run.0 } else { self.run.0 },
+            frame_id: has_frame.then_some(self.frame.id),
+            start_ns: self.start_ns,
+            end_ns: self.end_ns,
+            bytes: self.bytes,
+            request_id: self.request,
+            input: self.input,
+            output: self.output,
+            backend: match self.place {
+                Place::Track(track) => Label { text: &track.domain, hash: track.domain_hash },
+                Place::Backend(name) => Label::new(name),
+            },
+            name: self.name.label(),
+            phase: label(self.phase),
+            stage: label(self.stage),
+            segments: [label(self.in_segment), label(self.out_segment)],
+        }
     }
 }

@@ -25,7 +25,7 @@
 //! No recording call blocks, allocates or panics, and each may be made in a signal handler, in a
 //! thread-local's destructor and after `fork`. What finds no room is dropped and counted.
 //!
-//! The feature `off` compiles all of it to nothing.
+//! The feature `off` compiles all of it to nothing. The feature `tracing` adds a layer for that crate.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
@@ -41,7 +41,11 @@ mod process;
 mod recording;
 mod run;
 mod span;
+#[doc(hidden)]
+pub mod tap;
 mod thread;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 mod value;
 
 pub use frame::{Frame, ParseFrameError};

@@ -8,6 +8,7 @@ use lateframe_core::format::NameId;
 use lateframe_pool::Priority;
 
 use crate::process::{Generation, Member};
+use crate::tap::{self, Label};
 
 /// A name that is looked up once, so it costs no more to use than a literal in a macro.
 ///
@@ -21,17 +22,19 @@ use crate::process::{Generation, Member};
 pub struct Name {
     pub(crate) id: CachedId,
     text: Cow<'static, str>,
+    hash: u64,
 }
 
 impl Name {
     /// A name made at run time.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { id: CachedId::new(), text: Cow::Owned(text.into()) }
+        let text = text.into();
+        Self { id: CachedId::new(), hash: tap::hash(&text), text: Cow::Owned(text) }
     }
 
     /// A name that can be a `static`. In a `const` it would be looked up at every use.
     pub const fn new_static(text: &'static str) -> Self {
-        Self { id: CachedId::new(), text: Cow::Borrowed(text) }
+        Self { id: CachedId::new(), text: Cow::Borrowed(text), hash: tap::hash(text) }
     }
 }
 
@@ -78,7 +81,15 @@ pub enum NameRef<'a> {
 /// Added to the cached id of a span that is counted, which keeps it off the hot path.
 const COUNTED: u32 = 1 << 31;
 
-impl NameRef<'_> {
+impl<'a> NameRef<'a> {
+    #[inline]
+    pub(crate) fn label(self) -> Label<'a> {
+        match self {
+            Self::Text(text) => Label::new(text),
+            Self::Cached(name) => Label { text: &name.text, hash: name.hash },
+        }
+    }
+
     #[inline]
     pub(crate) fn id(self, member: &Member) -> NameId {
         let name = match self {

@@ -12,17 +12,17 @@ use lateframe_pool::{MAX_NAME_LEN, clock};
 
 use crate::name::CachedId;
 use crate::process::{COMPILED_IN, Member};
-use crate::{Frame, thread};
+use crate::{Frame, tap, thread};
 
 /// One running pipeline: a named series of frames, with an optional deadline.
 ///
 /// Each is an instance of its own, so ids that begin again after a restart do not collide. It may
 /// be made before a recording starts, and shared between threads and with forked children.
 pub struct Run {
-    key: RunKey,
-    name: String,
+    pub(crate) key: RunKey,
+    pub(crate) name: String,
     started_ns: u64,
-    deadline_ns: u64,
+    pub(crate) deadline_ns: u64,
     joins: bool,
     /// In memory that forked children share, so that they never give out the same id.
     shared_next_id: Option<Page<AtomicU64>>,
@@ -91,6 +91,7 @@ impl Run {
 
     /// Marks the frames begun so far as warm-up, which reports show apart. The first call counts.
     pub fn end_warmup(&self) {
+        tap::show(|tap| tap.end_warmup(self.key.0));
         thread::with_member(|member| {
             self.define(member);
             self.warmed_up.get_or(member, || {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use crate::name::{AsName, NameRef};
 use crate::process::{COMPILED_IN, Gate};
 use crate::thread::{self, Token};
-use crate::{Frame, Value};
+use crate::{Frame, Value, tap};
 
 /// An open span, which ends when this is dropped.
 ///
@@ -23,7 +23,7 @@ impl Span {
         Self { token, _not_send: PhantomData }
     }
 
-    /// Whether a recording was on when the span began. Use it to skip working out an argument.
+    /// Whether a recording or a profiler took the span. Use it to skip working out an argument.
     #[inline(always)]
     pub fn is_recorded(&self) -> bool {
         COMPILED_IN && self.token != Token::INERT
@@ -75,7 +75,12 @@ pub fn stage(name: impl AsName, frame: Frame) -> Span {
 #[inline]
 pub fn batch_stage(name: impl AsName, frames: &[Frame]) -> Span {
     let is_off = Gate::load().is_off();
-    Span::new(if is_off { Token::INERT } else { thread::begin_stage(name.as_name(), frames) })
+    let token = if is_off { Token::INERT } else { thread::begin_stage(name.as_name(), frames) };
+    Span::new(if tap::is_on() {
+        tap::begin_stage(name.as_name().label(), frames, token)
+    } else {
+        token
+    })
 }
 
 /// Begins a span without a guard. For a literal name, [`begin!`](crate::begin!) is faster.

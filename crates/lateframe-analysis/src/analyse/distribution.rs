@@ -66,7 +66,7 @@ impl Summary {
 
 /// Takes any number of durations in bounded memory.
 #[derive(Clone, Default)]
-pub(super) struct Distribution {
+pub(crate) struct Distribution {
     count: u64,
     total: u128,
     min: u64,
@@ -96,7 +96,8 @@ fn keep(values: &mut Vec<u64>, value: u64) {
 }
 
 impl Distribution {
-    pub(super) fn add(&mut self, value: u64) {
+    #[inline]
+    pub(crate) fn add(&mut self, value: u64) {
         self.add_all([value.min(i64::MAX as u64)].into_iter());
     }
 
@@ -148,6 +149,13 @@ impl Distribution {
         }
     }
 
+    pub(crate) fn merge(&mut self, other: &Self) {
+        match other.buckets.is_empty() {
+            true => other.values.iter().for_each(|&value| self.add(value)),
+            false => self.absorb(&other.statistic([])),
+        }
+    }
+
     pub(super) fn statistic(&self, sums: impl Into<Vec<u64>>) -> Statistic {
         let mut all = self.clone();
         if all.count > 0 {
@@ -165,15 +173,15 @@ impl Distribution {
         }
     }
 
-    pub(super) fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.count
     }
 
-    pub(super) fn total_ns(&self) -> u64 {
+    pub(crate) fn total_ns(&self) -> u64 {
         self.total.try_into().unwrap_or(u64::MAX)
     }
 
-    pub(super) fn summary(mut self) -> Summary {
+    pub(crate) fn summary(mut self) -> Summary {
         if self.buckets.is_empty() {
             return Summary::exact(&mut self.values);
         }

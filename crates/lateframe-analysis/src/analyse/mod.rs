@@ -27,7 +27,7 @@ pub(crate) use check::Line;
 pub(crate) use counters::{CounterRow, FrameCounts, Status};
 pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
-pub(crate) use distribution::Summary;
+pub(crate) use distribution::{Distribution, Summary};
 pub use explain::Explanation;
 pub(crate) use explain::{
     Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Limits, Oddity,

@@ -19,7 +19,9 @@ use std::io::{self, BufWriter, Write};
 #[cfg(unix)]
 pub use lft::sift;
 pub use report::ReportFormat;
+pub use table::text_table;
 pub use tables::Table;
+pub use timeline::{Invocation, chrome_trace};
 
 use crate::model::{Selection, Sink};
 use crate::{Error, Trace};

@@ -101,6 +101,23 @@ impl Table {
     }
 }
 
+/// A blank line and the first `most` rows, or nothing where there are none.
+pub fn text_table(
+    headings: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+    most: usize,
+) -> String {
+    let (mut table, mut rows, mut out) = (Table::new(headings), rows, Vec::new());
+    for row in rows.by_ref().take(most) {
+        row.split_first().inspect(|(name, cells)| table.row(name, cells.iter().cloned()));
+    }
+    let more = Some(rows.count() as u64).filter(|&more| more > 0);
+    more.inspect(|&more| table.row(&format!("{} more", number(more)), []));
+    // Writing to memory does not fail.
+    let _ = table.write(&mut out);
+    String::from_utf8_lossy(&out).into()
+}
+
 /// Writes one line, cut to the page.
 pub(super) fn line(out: &mut impl Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", shortened(&printable(text), PAGE_WIDTH))

@@ -20,6 +20,7 @@ mod snapshots;
 mod spans;
 mod starting;
 mod threads;
+mod tracing_layer;
 
 fn main() -> std::process::ExitCode {
     harness::become_application_if_asked();
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         spans::tests(),
         starting::tests(),
         threads::tests(),
+        tracing_layer::tests(),
     ];
     let tests = modules.into_iter().flatten().collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit_code()

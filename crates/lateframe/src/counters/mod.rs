@@ -138,11 +138,9 @@ impl Counters {
 
     fn end_span(&self, token: Token, before: &Snapshot) -> Snapshot {
         let (time, after, set) = (thread::now(), self.read(), &self.reader.set);
-        if let Some(time) = time {
-            thread::end_counted(token, time, &|member, put| {
-                self.names.each(member, set, before, &after, put)
-            });
-        }
+        thread::end_counted(token, time, &|member, put| {
+            self.names.each(member, set, before, &after, put)
+        });
         after
     }
 }

@@ -27,7 +27,7 @@ use writer::Writer;
 
 use crate::name::NameRef;
 use crate::process::{self, Gate, Hold, Member};
-use crate::{Frame, Name};
+use crate::{Frame, Name, tap};
 
 /// Gives each of some counters' names and values to the function that it is passed.
 pub(crate) type Readings<'a> = &'a dyn Fn(&Member, &mut dyn FnMut(NameId, Measured));
@@ -108,6 +108,7 @@ pub(crate) fn begin_slowly(name: NameRef, guarded: bool) -> Token {
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {
+    let token = tap::end(token);
     with_writer(1, |writer, member| writer.end(member, token, None));
 }
 
@@ -118,8 +119,10 @@ pub(crate) fn now() -> Option<Ticks> {
     now
 }
 
-pub(crate) fn end_counted(token: Token, time: Ticks, readings: Readings) {
-    with_writer(1, |writer, member| writer.end(member, token, Some((time, readings))));
+/// `time` is `None` where no recording is on.
+pub(crate) fn end_counted(token: Token, time: Option<Ticks>, readings: Readings) {
+    let token = tap::end(token);
+    with_writer(1, |writer, member| writer.end(member, token, time.map(|time| (time, readings))));
 }
 
 pub(crate) fn sample(readings: Readings) {
@@ -144,6 +147,7 @@ pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
 }
 
 pub(crate) fn argument(token: Token, name: NameRef, value: Value) {
+    let token = tap::recorded(token);
     with_writer(1, |writer, member| writer.argument(member, token, name.id(member), value));
 }
 

@@ -26,6 +26,7 @@ impl Token {
     pub(super) const UNGUARDED_COUNTED: Self = Self(11);
     const GUARDED_BITS: u32 = 7;
     const METERED_BITS: u32 = 6;
+    const TAPPED_BITS: u32 = 12;
 
     /// Made of two values that are at hand, which between them differ from one begin to the next.
     /// Two open spans share a token once in 2^29, and that matters only if they end out of order.
@@ -38,6 +39,16 @@ impl Token {
     /// For the guard of a metered stage or counted span. It matches no open span, so its end leaves the hot path.
     pub(super) fn metered(self) -> Self {
         Self(self.0 & !Self::GUARDED_BITS | Self::METERED_BITS)
+    }
+
+    /// For the guard of a stage that the tap follows. It too matches no open span.
+    pub(crate) fn tapped(place: usize) -> Self {
+        Self((place as u32) << 4 | Self::TAPPED_BITS)
+    }
+
+    #[inline]
+    pub(crate) fn tapped_place(self) -> Option<usize> {
+        (self.0 & 15 == Self::TAPPED_BITS).then_some(self.0 as usize >> 4)
     }
 
     pub(super) fn is_metered(self) -> bool {

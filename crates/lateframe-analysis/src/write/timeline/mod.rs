@@ -5,6 +5,7 @@
 
 mod canvas;
 mod chrome;
+mod invocations;
 mod lanes;
 mod perfetto;
 mod protos;
@@ -14,6 +15,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use canvas::{Canvas, Form, Item, Row};
+pub use invocations::{Invocation, chrome_trace};
 use rows::{Owner, Rows};
 use rustc_hash::FxHashSet;
 

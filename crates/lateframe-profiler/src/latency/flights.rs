@@ -1,0 +1,79 @@
+//! The frames that are in flight, in a fixed table with no lock, since each crosses threads.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+const PLACES: usize = 1 << 15;
+/// A frame lies within this many places of where its tag points.
+const WINDOW: usize = 16;
+
+/// Whoever holds the frame writes this, and hands the frame on by means that order the two.
+#[derive(Default)]
+pub(super) struct Flight {
+    /// The place of the run's watch.
+    pub(super) watch: AtomicUsize,
+    pub(super) begin_ns: AtomicU64,
+    /// The end of its last stage or kernel, or else its begin.
+    pub(super) idle_ns: AtomicU64,
+    /// For each of two branches, the hash of a stage that it is ready for and since when.
+    pub(super) ready: [[AtomicU64; 2]; 2],
+    pub(super) has_stage: AtomicBool,
+    pub(super) is_warmup: AtomicBool,
+}
+
+pub(super) struct Flights {
+    /// 0 for a free place.
+    tags: Box<[AtomicU64]>,
+    flights: Box<[Flight]>,
+}
+
+/// No two frames of a run share one, unless their ids differ in the top bit alone.
+#[inline]
+pub(super) fn tag(run: u64, id: u64) -> u64 {
+    id.wrapping_mul(0x9e37_79b9_7f4a_7c16) ^ run.wrapping_mul(0xd6e8_feb8_6659_fd93) | 1
+}
+
+impl Flights {
+    pub(super) fn new() -> Self {
+        fn blank<T: Default>() -> Box<[T]> {
+            (0..PLACES + WINDOW).map(|_| T::default()).collect()
+        }
+        Self { tags: blank(), flights: blank() }
+    }
+
+    #[inline]
+    fn window(&self, tag: u64) -> impl Iterator<Item = (&AtomicU64, &Flight)> + Clone {
+        let first = (tag >> (64 - PLACES.ilog2())) as usize;
+        self.tags[first..][..WINDOW].iter().zip(&self.flights[first..][..WINDOW])
+    }
+
+    #[inline]
+    pub(super) fn find(&self, tag: u64) -> Option<&Flight> {
+        self.window(tag).find(|(own, _)| own.load(Acquire) == tag).map(|(_, flight)| flight)
+    }
+
+    /// With no free place it takes the oldest frame's, which is most likely one that never ends.
+    pub(super) fn take_off(&self, tag: u64) -> Option<&Flight> {
+        let claim = |own: &AtomicU64, old| own.compare_exchange(old, tag, Acquire, Relaxed).is_ok();
+        let is_claimed = |(own, _): &(&AtomicU64, _)| own.load(Relaxed) == 0 && claim(own, 0);
+        let oldest = || {
+            let oldest = self.window(tag).min_by_key(|(_, flight)| flight.begin_ns.load(Relaxed));
+            oldest.filter(|(own, _)| claim(own, own.load(Relaxed)))
+        };
+        self.find(tag).or_else(|| Some(self.window(tag).find(is_claimed).or_else(oldest)?.1))
+    }
+
+    pub(super) fn land(&self, tag: u64) {
+        for (own, _) in self.window(tag).filter(|(own, _)| own.load(Relaxed) == tag) {
+            let _ = own.compare_exchange(tag, 0, Release, Relaxed);
+        }
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Flight> {
+        self.tags.iter().zip(&self.flights).filter(|it| it.0.load(Acquire) != 0).map(|it| it.1)
+    }
+
+    pub(super) fn clear(&self) {
+        self.tags.iter().for_each(|tag| tag.store(0, Relaxed));
+    }
+}
