@@ -27,6 +27,8 @@ pub use error::Error;
 pub use model::units::parse_duration;
 pub use model::{Budget, Selection};
 pub use read::{Options, Spinnaker, Trace};
+#[doc(hidden)]
+pub use read::{ProfiledLayer, profiled_layers};
 #[cfg(unix)]
 #[doc(hidden)]
 pub use write::sift;

@@ -41,6 +41,7 @@ mod process;
 mod recording;
 mod relay;
 mod run;
+mod sampling;
 mod span;
 #[doc(hidden)]
 pub mod tap;
@@ -57,6 +58,8 @@ pub use recording::{Options, Recording, is_recording, pause, resume, snapshot};
 #[doc(hidden)]
 pub use relay::Relay;
 pub use run::Run;
+#[doc(hidden)]
+pub use sampling::{Layer, Layers};
 pub use span::{Span, batch_stage, begin, end, span, stage};
 #[doc(hidden)]
 pub use thread::apart::{begin_apart, end_apart};

@@ -63,6 +63,9 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
         0 if figures.runs.is_empty() => {
             Some(format!("no latency, since the trace has no frames{}", frame_advice(figures)))
         }
+        0 if frames.sampled.count > 0 => {
+            Some("no latency, since every finished frame is sampled or warm-up".into())
+        }
         0 if frames.warmup.count > 0 => {
             Some("no latency, since every finished frame is warm-up".into())
         }

@@ -162,6 +162,9 @@ fn no_such<'a>(limit: &Limit, names: impl Iterator<Item = &'a str>, figures: &Fi
     names.dedup();
     let nearest: Vec<_> = names.iter().take(5).map(|name| quoted(name)).collect();
     let advice = match nearest.len() {
+        0 if figures.frames.count == 0 && figures.frames.sampled.count > 0 => {
+            "every frame is sampled or warm-up".into()
+        }
         0 if figures.frames.count == 0 && figures.frames.warmup.count > 0 => {
             "every frame is warm-up".into()
         }
@@ -189,6 +192,9 @@ fn of_frames(figure: Figure, frames: &Frames, figures: &Figures) -> Result<Amoun
             "the recording had no room to follow {}",
             count(frames.unmeasured, "frame")
         )),
+        _ if ended == 0 && frames.sampled.count > 0 => {
+            Err("every frame is sampled or warm-up".into())
+        }
         Figure::Time(which) => {
             time(&frames.latency, which).ok_or("no frame finished after warm-up".into())
         }

@@ -2,7 +2,7 @@
 
 use super::visits::{Visit, Visits};
 use crate::model::{
-    FrameEvent, FrameId, FrameStep, NameId, Role, Shape, Sink, Span, Tables, Time, Warmup,
+    FrameEvent, FrameId, FrameStep, NameId, Role, Sampling, Shape, Sink, Span, Tables, Time, Warmup,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +28,7 @@ pub(crate) struct Frame<'a> {
     pub(crate) begin: Option<Time>,
     pub(crate) outcome: Outcome,
     pub(crate) is_warmup: bool,
+    pub(crate) sampling: Option<Sampling>,
     /// Its id was begun before in the same run.
     pub(crate) is_repeat: bool,
     /// By start.
@@ -52,9 +53,14 @@ impl Frame<'_> {
         }
     }
 
-    /// `None` with no latency or no deadline. A warm-up frame is never late.
+    /// Whether it is left out of the latency and stage figures.
+    pub(crate) fn is_apart(&self) -> bool {
+        self.is_warmup || self.sampling.is_some()
+    }
+
+    /// `None` with no latency or no deadline. A frame that is set apart is never late.
     pub(crate) fn is_late(&self, tables: &Tables) -> Option<bool> {
-        Some(self.latency_ns()? > tables[self.id.run].deadline_ns? && !self.is_warmup)
+        Some(self.latency_ns()? > tables[self.id.run].deadline_ns? && !self.is_apart())
     }
 
     /// Whether it is only a stage left over from a frame that a statistic stands in for.
@@ -139,7 +145,15 @@ fn is_begin(event: &FrameEvent) -> bool {
     matches!(event.step, FrameStep::Begin { .. })
 }
 
+fn sampling(event: &FrameEvent) -> Option<Sampling> {
+    if let FrameStep::Sampling(sampling) = event.step { Some(sampling) } else { None }
+}
+
 impl FrameLog {
+    pub(crate) fn has_sampled(&self) -> bool {
+        self.events.iter().any(|event| sampling(event).is_some())
+    }
+
     pub(crate) fn with_first_warm_frames(warm_from: Vec<(Time, u64)>) -> Self {
         Self { warm_from: Some(warm_from), ..Self::default() }
     }
@@ -172,7 +186,10 @@ impl FrameLog {
             let mut has_begun = false;
             let own = events.iter().take_while(|event| {
                 let is_next = has_begun && is_begin(event);
-                has_begun |= !matches!(event.step, FrameStep::Ready { .. } | FrameStep::DeviceDone);
+                has_begun |= !matches!(
+                    event.step,
+                    FrameStep::Ready { .. } | FrameStep::Sampling(_) | FrameStep::DeviceDone
+                );
                 event.frame == id && !is_next
             });
             let count = own.count();
@@ -204,6 +221,7 @@ impl FrameLog {
                 begin,
                 outcome: outcome.unwrap_or(Outcome::Unfinished),
                 is_warmup: first_seen.is_some_and(|time| (time, id.id) < warm_from[id.run.index()]),
+                sampling: own_events.iter().filter_map(sampling).min(),
                 is_repeat: previous.replace(id) == Some(id),
                 visits: own_visits,
                 events: own_events,

@@ -11,11 +11,14 @@ use crate::{Error, Trace};
 /// About what each takes in the file.
 const SPAN_BYTES: u64 = 11;
 const STAGE_BYTES: u64 = 44;
+const LAYER_BYTES: u64 = 32;
 const EVENT_BYTES: u64 = 18;
 
 /// The newest frames are kept for now, since one that is yet to end may be late because of them.
 const NEWEST: usize = 32;
 const SAMPLES: usize = 100;
+/// Of frames that a profiler sampled, this many of the newest are kept for their layers.
+const SAMPLED: usize = 4;
 /// Overload is told from the pace of this many frames.
 const PACE: usize = 17;
 /// Work of no frame is taken or left in stretches of about this.
@@ -57,7 +60,9 @@ impl Weigher<'_> {
 
 impl Sink for Weigher<'_> {
     fn span(&mut self, span: &Span) {
-        let bytes = if span.role == Role::Detail && span.shape != Shape::Free {
+        let bytes = if span.operator.is_some() {
+            LAYER_BYTES
+        } else if span.role == Role::Detail && span.shape != Shape::Free {
             SPAN_BYTES
         } else {
             STAGE_BYTES
@@ -134,8 +139,8 @@ impl<'a> Keeper<'a> {
         Ok(Self { explanation, reach: reach.collect(), items, places, order, now })
     }
 
-    /// Shares of `bytes` go to frames in flight, the newest, a sample and the dropped. The late get
-    /// all that is left, the worst first.
+    /// Shares of `bytes` go to frames in flight, the newest, a sample, the dropped, and those that a
+    /// profiler sampled or held up. The late get all that is left, the worst first.
     pub(crate) fn choose(&self, bytes: u64, is_last: bool) -> Keep {
         let (explanation, frames) = (self.explanation, &self.explanation.scene.frames);
         let mut basket = Basket {
@@ -181,6 +186,12 @@ impl<'a> Keeper<'a> {
         late.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
         dropped.sort_by_cached_key(|it| lot(&frames[it.frame]));
         basket.take_all(&dropped, basket.spent + bytes / 8);
+        let mut held_up: Vec<_> = of(Verdict::HeldUp).collect();
+        held_up.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
+        let limit = basket.spent + bytes / 8;
+        let sampled = self.order.iter().rev().filter(|&&it| frames[it].is_sampled());
+        sampled.take(SAMPLED).for_each(|&it| _ = basket.take_alone(it, limit));
+        basket.take_all(&held_up, limit);
         basket.take_all(&late, bytes);
         basket.take_all(&dropped, bytes);
 

@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::distribution::{Durations, Summary};
 use super::extent::covered_apart_ns;
 use super::frames::{Frame, Outcome};
-use crate::model::{Count, NameId, RunId, StandIn, Statistic, Subject, Tables, Time, Warmup};
+use crate::model::{
+    Count, NameId, RunId, Sampling, StandIn, Statistic, Subject, Tables, Time, Warmup,
+};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -21,8 +23,26 @@ pub(crate) struct Frames {
     pub(crate) throughput_hz: Option<f64>,
     pub(crate) latency: Summary,
     pub(crate) overhang: Overhang,
-    pub(crate) warmup: WarmupFrames,
+    pub(crate) warmup: FramesApart,
+    pub(crate) sampled: FramesApart,
+    pub(crate) held_up: HeldUp,
     pub(crate) drop_reasons: Vec<DropReason>,
+}
+
+impl Frames {
+    pub(crate) fn finished_apart(&self) -> u64 {
+        self.warmup.count.saturating_add(self.sampled.count).saturating_add(self.held_up.count)
+    }
+
+    /// What the figures of spans take in and those of frames do not, as in "Spans, with warm-up".
+    pub(crate) fn with_apart(&self) -> &'static str {
+        match (self.warmup.count, self.sampled.count) {
+            (0, 0) => "",
+            (_, 0) => ", with warm-up",
+            (0, _) => ", with sampled",
+            _ => ", with warm-up and sampled",
+        }
+    }
 }
 
 /// Over the frames whose device work went on after they had finished.
@@ -34,7 +54,13 @@ pub(crate) struct Overhang {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct WarmupFrames {
+pub(crate) struct HeldUp {
+    pub(crate) count: u64,
+    pub(crate) latency: Summary,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct FramesApart {
     pub(crate) count: u64,
     pub(crate) dropped: u64,
     pub(crate) latency: Summary,
@@ -63,6 +89,9 @@ struct Tally {
     overhangs: Durations,
     warmup_latencies: Durations,
     warmup_dropped: u64,
+    sampled_latencies: Durations,
+    sampled_dropped: u64,
+    held_up_latencies: Durations,
     late: Option<u64>,
     dropped: BTreeMap<Option<NameId>, u64>,
     unfinished: u64,
@@ -81,6 +110,13 @@ impl Tally {
         let is_whole = frame.begin.is_some_and(|begin| begin >= tables[run.source].whole_from);
         match (frame.outcome, frame.latency_ns()) {
             (_, Some(latency)) if frame.is_warmup => self.warmup_latencies.add(latency),
+            (Outcome::Finished(end), Some(latency)) if frame.is_apart() => {
+                match frame.sampling {
+                    Some(Sampling::Sampled) => self.sampled_latencies.add(latency),
+                    _ => self.held_up_latencies.add(latency),
+                }
+                self.note_finishes(end, end);
+            }
             (Outcome::Finished(end), Some(latency)) => {
                 self.latencies.add(latency);
                 frame
@@ -91,10 +127,17 @@ impl Tally {
                 self.note_finishes(end, end);
             }
             (Outcome::Dropped(..), _) if frame.is_warmup => self.warmup_dropped += 1,
+            (Outcome::Dropped(..), _) if frame.is_apart() => self.sampled_dropped += 1,
             (Outcome::Dropped(_, reason), _) => *self.dropped.entry(reason).or_default() += 1,
             (Outcome::Unfinished, _) if is_whole => self.unfinished += 1,
             _ => self.unmeasured += u64::from(!frame.is_remnant(tables)),
         }
+    }
+
+    /// Those that throughput counts.
+    fn finished(&self) -> u64 {
+        let all = [&self.latencies, &self.sampled_latencies, &self.held_up_latencies];
+        all.into_iter().map(Durations::count).fold(0, u64::saturating_add)
     }
 
     fn note_finishes(&mut self, first: Time, last: Time) {
@@ -124,6 +167,9 @@ impl Tally {
             Count::Overhang => self.overhangs.absorb(statistic),
             Count::Warmup => self.warmup_latencies.absorb(statistic),
             Count::WarmupDropped => add(&mut self.warmup_dropped, statistic.count),
+            Count::Sampled => self.sampled_latencies.absorb(statistic),
+            Count::SampledDropped => add(&mut self.sampled_dropped, statistic.count),
+            Count::HeldUp => self.held_up_latencies.absorb(statistic),
             Count::Dropped(reason) => add(self.dropped.entry(reason).or_default(), statistic.count),
             Count::Unfinished => add(&mut self.unfinished, statistic.count),
             Count::Unmeasured => add(&mut self.unmeasured, statistic.count),
@@ -144,6 +190,9 @@ impl Tally {
             (Count::Overhang, self.overhangs.pooled().statistic([])),
             (Count::Warmup, self.warmup_latencies.pooled().statistic([])),
             (Count::WarmupDropped, Statistic::counting(self.warmup_dropped)),
+            (Count::Sampled, self.sampled_latencies.pooled().statistic([])),
+            (Count::SampledDropped, Statistic::counting(self.sampled_dropped)),
+            (Count::HeldUp, self.held_up_latencies.pooled().statistic([])),
             (Count::Unfinished, Statistic::counting(self.unfinished)),
             (Count::Unmeasured, Statistic::counting(self.unmeasured)),
         ];
@@ -177,10 +226,19 @@ impl Tally {
             throughput_hz,
             overhang: Overhang { count: self.overhangs.count(), time: self.overhangs.summary() },
             latency: self.latencies.summary(),
-            warmup: WarmupFrames {
+            warmup: FramesApart {
                 count: self.warmup_latencies.count(),
                 dropped: self.warmup_dropped,
                 latency: self.warmup_latencies.summary(),
+            },
+            sampled: FramesApart {
+                count: self.sampled_latencies.count(),
+                dropped: self.sampled_dropped,
+                latency: self.sampled_latencies.summary(),
+            },
+            held_up: HeldUp {
+                count: self.held_up_latencies.count(),
+                latency: self.held_up_latencies.summary(),
             },
             drop_reasons,
         }
@@ -209,8 +267,7 @@ fn throughput_hz<'a>(
     runs: impl Iterator<Item = (&'a RunId, &'a Tally)> + Clone,
     tables: &Tables,
 ) -> Option<f64> {
-    let finishes: f64 =
-        runs.clone().map(|(_, run)| run.latencies.count().saturating_sub(1) as f64).sum();
+    let finishes: f64 = runs.clone().map(|(_, run)| run.finished().saturating_sub(1) as f64).sum();
     let windows = runs.filter_map(|(&id, run)| {
         run.finishes.map(|(first, last)| (tables[id].source, first, last))
     });
@@ -250,8 +307,8 @@ impl Latencies {
         let Subject::Frames(run, of) = *subject else { return };
         let of = match of {
             _ if !was_all_warmup(run, all, tables) => of,
-            Count::Finished { .. } => Count::Warmup,
-            Count::Dropped(_) => Count::WarmupDropped,
+            Count::Finished { .. } | Count::Sampled | Count::HeldUp => Count::Warmup,
+            Count::Dropped(_) | Count::SampledDropped => Count::WarmupDropped,
             Count::Finishes | Count::Overhang => return,
             _ => of,
         };

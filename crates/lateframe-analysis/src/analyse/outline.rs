@@ -1,7 +1,7 @@
 //! When each frame began and ended: all that a second pass needs to know of the first.
 
 use super::frames::{Frame, Outcome};
-use crate::model::{FrameId, NameId, Periods, SourceId, Tables, Time};
+use crate::model::{FrameId, NameId, Periods, Sampling, SourceId, Tables, Time};
 
 /// A place in [`Outlines`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,7 @@ pub(crate) struct Outline {
     pub(crate) end: Time,
     pub(crate) ending: Ending,
     pub(crate) is_warmup: bool,
+    pub(crate) sampling: Option<Sampling>,
 }
 
 impl Outline {
@@ -38,13 +39,25 @@ impl Outline {
         self.end.ns_since(self.begin)
     }
 
+    pub(crate) fn is_apart(&self) -> bool {
+        self.is_warmup || self.sampling.is_some()
+    }
+
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.sampling == Some(Sampling::Sampled)
+    }
+
+    pub(crate) fn is_held_up(&self) -> bool {
+        self.sampling == Some(Sampling::HeldUp) && !self.is_warmup
+    }
+
     /// `None` unless it counts towards its run's latency.
     pub(crate) fn latency_ns(&self) -> Option<u64> {
-        (self.ending == Ending::Finished && !self.is_warmup).then(|| self.age_ns())
+        (self.ending == Ending::Finished && !self.is_apart()).then(|| self.age_ns())
     }
 
     pub(crate) fn is_dropped(&self) -> bool {
-        matches!(self.ending, Ending::Dropped(_)) && !self.is_warmup
+        matches!(self.ending, Ending::Dropped(_)) && !self.is_apart()
     }
 }
 
@@ -73,7 +86,8 @@ impl Outlines {
             (Some(_), Outcome::Unfinished) => (Ending::Unfinished, frame.extent()),
             _ => (Ending::Unmeasured, frame.extent()),
         };
-        self.0.push(Outline { id: frame.id, begin, end, ending, is_warmup: frame.is_warmup });
+        let Frame { id, is_warmup, sampling, .. } = *frame;
+        self.0.push(Outline { id, begin, end, ending, is_warmup, sampling });
     }
 
     pub(crate) fn len(&self) -> usize {

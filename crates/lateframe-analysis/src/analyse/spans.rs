@@ -170,8 +170,9 @@ impl Spans {
 
     /// After the last span, since sums wrap.
     pub(super) fn absorb(&mut self, (subject, statistic): &StandIn) {
-        let Subject::Span { name, domain, stage } = *subject else { return };
+        let Subject::Span { name, domain, stage, operator } = *subject else { return };
         let tally = self.tally(name, domain, stage);
+        tally.operator = tally.operator.or(operator);
         tally.time.absorb(statistic);
         let sums = [&mut tally.self_ns].into_iter().chain(&mut tally.thread);
         sums.zip(&statistic.sums).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
@@ -181,7 +182,8 @@ impl Spans {
         self.places.iter().map(|(&(name, domain), &place)| {
             let tally = &self.tallies[place];
             let sums = [&[tally.self_ns][..], &tally.thread].concat();
-            (Subject::Span { name, domain, stage: tally.stage }, tally.time.statistic(sums))
+            let (stage, operator) = (tally.stage, tally.operator);
+            (Subject::Span { name, domain, stage, operator }, tally.time.statistic(sums))
         })
     }
 

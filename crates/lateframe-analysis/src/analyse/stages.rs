@@ -1,4 +1,4 @@
-//! Time by stage, and the wait before each, over the frames that are not warm-up.
+//! Time by stage, and the wait before each, over the frames that are not set apart.
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,7 @@ impl Stages {
                 *followed = *followed || frame.visits.iter().any(|visit| visit.name == stage);
             }
         }
-        let Some(first) = frame.visits.first().filter(|_| !frame.is_warmup) else { return };
+        let Some(first) = frame.visits.first().filter(|_| !frame.is_apart()) else { return };
         for (visit, wait) in frame.waits() {
             let stage = self.stages.entry((visit.name, visit.domain())).or_default();
             stage.time.add(visit.end.ns_since(visit.start));

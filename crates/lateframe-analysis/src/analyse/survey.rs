@@ -8,7 +8,7 @@ use super::stages::Stages;
 use super::tags::Steps;
 use super::utilisation::Utilisation;
 use super::worst::Worst;
-use super::{Extents, Figures, FrameLog, Outlines, caveats};
+use super::{Explanation, Extents, Figures, FrameLog, Limits, Outlines, caveats};
 use crate::model::{
     Count, Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Subject,
     Tables, Time,
@@ -81,11 +81,27 @@ impl Trace {
         self.survey_with(None)
     }
 
-    /// Adds to `statistics` all that would stand in for the whole trace.
+    /// Fills `statistics` with all that would stand in for the whole trace.
     pub(crate) fn survey_with(
         &self,
-        statistics: Option<&mut Vec<StandIn>>,
+        mut statistics: Option<&mut Vec<StandIn>>,
     ) -> Result<Survey, Error> {
+        let survey = self.survey_once(statistics.as_deref_mut())?;
+        let limits = Limits::new(&survey, &self.tables);
+        let is_settled = self.held_up.get().is_some()
+            || !survey.outlines.iter().any(|(_, frame)| frame.is_sampled())
+            || !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame));
+        if is_settled {
+            return Ok(survey);
+        }
+        // Only an explanation tells which of the late frames are so because of sampling.
+        let held_up = Explanation::new(self, survey, |_| false, |_| true)?.held_up();
+        self.held_up.get_or_init(|| held_up);
+        statistics.iter_mut().for_each(|all| all.clear());
+        self.survey_once(statistics)
+    }
+
+    fn survey_once(&self, statistics: Option<&mut Vec<StandIn>>) -> Result<Survey, Error> {
         let tables = &self.tables;
         let mut found = Collector {
             tables,
@@ -119,7 +135,7 @@ impl Trace {
                 && finished.all(|run| was_all_warmup(run, all, tables));
             for stand_in in all {
                 found.spans.absorb(stand_in);
-                found.utilisation.absorb(stand_in, tables);
+                found.utilisation.absorb(stand_in);
                 found.counters.absorb(stand_in);
                 found.markers.absorb(stand_in);
                 latencies.absorb(stand_in, all, tables);

@@ -103,18 +103,18 @@ impl Utilisation {
         }
     }
 
-    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn, tables: &Tables) {
-        if let Subject::Track(track) = *subject {
-            let load = self.load(tables[track].domain, track, 0);
+    pub(super) fn absorb(&mut self, (subject, statistic): &StandIn) {
+        if let Subject::Track(track, domain) = *subject {
+            let load = self.load(domain, track, 0);
             load.spans = load.spans.saturating_add(statistic.count);
             load.discarded_ns = load.discarded_ns.wrapping_add(statistic.sum(0));
         }
     }
 
     pub(super) fn stand_ins(&mut self) -> impl Iterator<Item = StandIn> {
-        self.loads.iter_mut().map(|(&(_, track), load)| {
+        self.loads.iter_mut().map(|(&(domain, track), load)| {
             (
-                Subject::Track(track),
+                Subject::Track(track, domain),
                 Statistic { sums: vec![load.busy_ns()], ..Statistic::counting(load.spans) },
             )
         })

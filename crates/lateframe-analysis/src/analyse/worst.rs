@@ -36,7 +36,7 @@ impl Worst {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
         let Some((begin, latency_ns)) = frame.begin.zip(frame.latency_ns()) else { return };
         let place = self.0.partition_point(|(_, worse)| worse.latency_ns >= latency_ns);
-        if place >= KEPT || frame.is_warmup {
+        if place >= KEPT || frame.is_apart() {
             return;
         }
         let stages = frame.waits().map(|(visit, wait)| WorstStage {

@@ -224,6 +224,24 @@ pub(crate) struct FrameEvent {
     pub(crate) step: FrameStep,
 }
 
+/// How a profiler that was switched on for some frames bore on one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Sampling {
+    /// It was slowed on purpose.
+    Sampled,
+    /// It was late only for waiting behind such a frame.
+    HeldUp,
+}
+
+impl Sampling {
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::Sampled => "sampled",
+            Self::HeldUp => "held_up",
+        }
+    }
+}
+
 /// In the order that holds at one instant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FrameStep {
@@ -234,6 +252,7 @@ pub(crate) enum FrameStep {
         stage: NameId,
         resource: Option<NameId>,
     },
+    Sampling(Sampling),
     Finish,
     Drop {
         reason: Option<NameId>,

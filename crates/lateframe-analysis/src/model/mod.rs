@@ -13,8 +13,8 @@ pub(crate) mod units;
 pub use budget::Budget;
 pub(crate) use counters::{CounterInfo, CounterKey, CounterMode, Measure};
 pub(crate) use events::{
-    Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role, Shape,
-    Sink, Span, Time, Usage, Value,
+    Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role,
+    Sampling, Shape, Sink, Span, Time, Usage, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use periods::Periods;

@@ -7,10 +7,23 @@ use super::{CounterKey, DomainId, NameId, RunId, TrackId};
 /// `docs/trace-format.md` says what each subject keeps in a statistic's fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Subject {
-    Span { name: NameId, domain: DomainId, stage: Option<NameId> },
-    Stage { name: NameId, domain: DomainId },
-    Wait { name: NameId, domain: DomainId, resource: Option<NameId> },
-    Track(TrackId),
+    Span {
+        name: NameId,
+        domain: DomainId,
+        stage: Option<NameId>,
+        operator: Option<NameId>,
+    },
+    Stage {
+        name: NameId,
+        domain: DomainId,
+    },
+    Wait {
+        name: NameId,
+        domain: DomainId,
+        resource: Option<NameId>,
+    },
+    /// With the domain of its spans, since layers have that of their provider.
+    Track(TrackId, DomainId),
     Marker(NameId),
     Counter(Counted, CounterKey),
     Frames(RunId, Count),
@@ -35,6 +48,9 @@ pub(crate) enum Count {
     Overhang,
     Warmup,
     WarmupDropped,
+    Sampled,
+    SampledDropped,
+    HeldUp,
     Dropped(Option<NameId>),
     Unfinished,
     Unmeasured,

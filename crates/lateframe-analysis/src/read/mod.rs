@@ -5,24 +5,28 @@ mod budget;
 mod chrome;
 mod detect;
 mod intervals;
+mod layers;
 mod lft;
 mod nesting;
 mod options;
+mod profile;
 mod progress;
 mod span_frames;
 mod spinnaker;
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use detect::Content;
 pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
 pub use options::{Options, Spinnaker};
+pub use profile::{ProfiledLayer, profiled_layers};
 use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{Health, Sink, SourceId, Tables, Warmup, units};
+use crate::model::{FrameEvent, Health, Sink, SourceId, Tables, Warmup, units};
 
 /// One or more open traces.
 ///
@@ -33,6 +37,8 @@ pub struct Trace {
     pub(crate) options: Options,
     /// How many of the sources, from the first, are files. The others are further processors in those.
     pub(crate) files: usize,
+    /// Marks the frames that sampling held up. The first survey works them out, and replays add them.
+    pub(crate) held_up: OnceLock<Vec<FrameEvent>>,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
@@ -144,6 +150,7 @@ impl Trace {
         let mut trace = Self {
             files: tables.sources.len(),
             tables,
+            held_up: OnceLock::new(),
             sources,
             warnings,
             options: options.clone(),
@@ -212,6 +219,8 @@ impl Trace {
                 }
                 None => source.events.replay(sink, tables, progress),
             }?;
+            let held_up = self.held_up.get().into_iter().flatten();
+            held_up.filter(|it| tables[it.frame.run].source == id).for_each(|it| sink.frame(it));
             if self.files > 1 {
                 let label = &tables[id].label;
                 health

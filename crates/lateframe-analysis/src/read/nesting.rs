@@ -1,5 +1,6 @@
 //! Turns one track's begins and ends, in time order, into spans with self time and frames.
 
+use super::layers::{self, Layer};
 use crate::model::{
     Argument, DomainId, FrameId, Measure, NameId, Place, PlainSpan, Role, Shape, Sink, Span,
     Tables, Time, TrackId, Usage, Value,
@@ -30,6 +31,7 @@ struct Details {
     frames: Vec<FrameId>,
     arguments: Vec<Argument>,
     measures: Vec<Measure>,
+    layers: Vec<Layer>,
 }
 
 /// A stretch of plain begins and ends that a reader has paired itself.
@@ -134,6 +136,10 @@ impl Nesting {
         measures.extend((measures.len() < MAX_MEASURES).then_some(measure));
     }
 
+    pub(super) fn add_layers(&mut self, place: usize, layers: impl Iterator<Item = Layer>) {
+        self.open[place].details.get_or_insert_default().layers.extend(layers);
+    }
+
     pub(super) fn set_usage(&mut self, place: usize, usage: Usage) {
         self.usage = Some((place, usage));
     }
@@ -214,7 +220,7 @@ impl Nesting {
     fn close(&mut self, place: usize, shape: Shape, sink: &mut impl Sink) {
         let usage = self.usage.take_if(|(owner, _)| *owner >= place).filter(|it| it.0 == place);
         let open = &self.open[place];
-        sink.span(&Span {
+        let span = Span {
             usage: usage.as_ref().map(|(_, usage)| usage),
             end: self.last,
             self_ns: open.self_ns,
@@ -227,7 +233,11 @@ impl Nesting {
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
             measures: open.details.as_ref().map_or(&[], |details| &details.measures),
             ..Span::new(self.track, self.domain, self.names[place], open.start)
-        });
+        };
+        match open.details.as_ref().filter(|details| !details.layers.is_empty()) {
+            Some(details) => layers::nest(&span, &details.layers, sink),
+            None => sink.span(&span),
+        }
         if place + 1 == self.open.len() {
             self.open.pop();
             self.names.pop();

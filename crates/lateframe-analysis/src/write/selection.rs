@@ -17,6 +17,10 @@ impl Selection {
         let (mut survey, tables) = (Survey::default(), &trace.tables);
         trace.replay(&mut survey)?;
         let Survey(extents, mut log) = survey;
+        if log.has_sampled() {
+            // It finds the frames that sampling held up, which replays then mark.
+            trace.survey()?;
+        }
         let (origins, mut warm_from) = (extents.origins(tables), log.first_warm_frames(tables));
         for ((time, _), run) in warm_from.iter_mut().zip(&tables.runs) {
             time.0 = time.0.saturating_sub(origins[run.source.index()].0);

@@ -3,6 +3,8 @@
 mod builder;
 mod clocks;
 mod damage;
+mod layers;
+mod sampling;
 mod streams;
 
 use builder::report;

@@ -126,6 +126,8 @@ payloads! {
         18 => Bracket { ticks: u64, before_ns: u64, after_ns: u64 },
         /// Ends a link. With no `problem`, all of the domain's log has come.
         19 => Unlinked { problem: &'a str },
+        /// The recorder's streams may hold `Layer` records, which a reader needs beforehand.
+        40 => Layered { recorder: RecorderId },
     }
 }
 

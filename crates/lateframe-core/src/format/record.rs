@@ -119,6 +119,27 @@ payloads! {
         },
         /// The bytes from `offset` on of the blocks that came over a link to a remote domain.
         30 => Relayed { link: u32, offset: u64, bytes: &'a [u8] },
+        /// A profiler slowed the frame on purpose, in the stage that is open or else in all.
+        40 => Sampled {
+            frame: FrameRef,
+            /// Instead, it was late only for waiting behind such a frame. Sifting writes this.
+            is_held_up: bool,
+        },
+        /// The recorder's `Layer` records with this ticket lie in the innermost span.
+        41 => LayersFollow { ticket: u64 },
+        42 => Layer {
+            ticket: u64,
+            /// These two are those of its span.
+            frame: FrameRef,
+            stage: NameId,
+            name: NameId,
+            operator: NameId,
+            /// A track, whose domain it takes.
+            provider: NameId,
+            /// From its `LayersFollow`.
+            offset_ns: u64,
+            duration_ns: u64,
+        },
     }
 }
 

@@ -83,6 +83,9 @@ impl Subject {
     pub const UNMEASURED: Self = Self(14);
     pub const SPAN_COUNTER: Self = Self(15);
     pub const FRAME_COUNTER: Self = Self(16);
+    pub const SAMPLED: Self = Self(17);
+    pub const SAMPLED_DROPPED: Self = Self(18);
+    pub const HELD_UP: Self = Self(19);
 }
 
 /// A frame, or no frame where `run` is 0.

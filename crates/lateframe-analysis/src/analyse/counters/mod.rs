@@ -21,7 +21,7 @@ use crate::model::{
     TrackId,
 };
 
-/// When a timeline's finished frames ran, without warm-up, and how many there were.
+/// When a timeline's finished frames ran, without those set apart, and how many there were.
 type Busy = (Time, Time, u64);
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Counters {
     /// After the last span.
     pub(super) fn add_frame(&mut self, frame: &Frame, tables: &Tables) {
         let (false, false, Some(begin), Outcome::Finished(end)) =
-            (self.tallies.is_empty(), frame.is_warmup, frame.begin, frame.outcome)
+            (self.tallies.is_empty(), frame.is_apart(), frame.begin, frame.outcome)
         else {
             return;
         };
@@ -123,7 +123,7 @@ impl Counters {
                 Counted::Samples => {
                     // With detail discarded, only the total is known.
                     let all =
-                        [duration_ns as f64 / 1e9, (frames.count + frames.warmup.count) as f64];
+                        [duration_ns as f64 / 1e9, (frames.count + frames.finished_apart()) as f64];
                     [row.per_second, row.per_frame] = match is_sifted {
                         true => all.map(|over| derived::ratio("", row.total?, over)),
                         false => self.rates(key, tables).map(|rate| Some(rate? * tally.scale())),

@@ -41,6 +41,10 @@ pub(crate) struct Account<'a> {
     pub(crate) reason: Option<&'a str>,
     pub(crate) parts: Vec<PartView<'a>>,
     pub(crate) cause: Option<CauseView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sampling_ns: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) sampled: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) counters: Vec<Oddity<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -198,6 +202,8 @@ impl<'a> Explanation<'a> {
                 .map(|part| self.part(part, has_typical))
                 .collect(),
             cause: finding.cause.as_ref().map(|cause| self.cause(cause)),
+            sampling_ns: Some(finding.sampling_ns).filter(|&ns| ns > 0),
+            sampled: outline.is_sampled(),
             counters: finding
                 .cause
                 .map(|cause| self.oddities.of(&cause, &scene.frames, scene.tables))

@@ -3,11 +3,14 @@
 //! Each job that others waited behind gets one ledger of why it ended late, and those behind it
 //! inherit from that. So a backlog costs one walk a frame, however far back it started.
 
+use rustc_hash::FxHashMap;
+
 use super::ledger::{Class, Extent, Ledger, Origin, Origins};
 use super::load::Loads;
 use super::order::Order;
 use super::part::{Behind, Kind, Part};
 use super::parts::Scratch;
+use super::sampling::{self, Delay};
 use super::scene::{JobId, Scene};
 use super::typical::Typical;
 use crate::analyse::FrameNo;
@@ -35,6 +38,9 @@ pub(super) struct Blame<'a> {
     origins: Origins,
     memos: Vec<Memo>,
     ledgers: Vec<Ledger>,
+    /// For the jobs that sampling made end later.
+    delays: FxHashMap<JobId, Delay>,
+    has_sampled: bool,
     scratch: Scratch,
 }
 
@@ -47,10 +53,19 @@ impl<'a> Blame<'a> {
     ) -> Self {
         let memos = vec![Memo::Unknown; scene.jobs.len()];
         let (origins, scratch) = (Origins::default(), Scratch::default());
-        Self { scene, order, typical, loads, origins, memos, ledgers: Vec::new(), scratch }
+        let (ledgers, delays) = Default::default();
+        let has_sampled = scene.jobs.iter().any(|job| job.is_sampled);
+        Self { scene, order, typical, loads, origins, memos, ledgers, delays, has_sampled, scratch }
     }
 
-    /// The largest cause of the excess in `parts`, and its share. The frame is `over_ns` late.
+    /// How much later sampling made `parts` end. It follows [`Blame::cause`] of the same.
+    pub(super) fn delay(&self, parts: &[Part]) -> Option<Delay> {
+        let of_job = |job| self.delays.get(&job).copied();
+        self.has_sampled.then(|| sampling::delay(self.scene, parts, of_job))?
+    }
+
+    /// The largest cause of the excess in `parts`, and its share. The frame is `over_ns` late, and
+    /// if it is, the cause is not sampling.
     pub(super) fn cause(
         &mut self,
         frame: FrameNo,
@@ -59,13 +74,15 @@ impl<'a> Blame<'a> {
     ) -> Option<(Origin, f32)> {
         self.needs(frame, parts).collect::<Vec<_>>().into_iter().for_each(|job| self.settle(job));
         let ledger = self.account(frame, parts, true);
-        let most = ledger.largest(&self.origins, |_| true)?;
+        let is_fair = |it: &Origin| over_ns == 0 || it.class.kind != Kind::Sampling;
+        let most = ledger.largest(&self.origins, is_fair)?;
         // Frames that come in bursts always queue. That is not why one is late, if it would have been
         // on time but for some delay. A delay's share shrinks with the burst's, so half will do.
         let is_burst = most.0.class.kind == Kind::Overload
             && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
-        let delay =
-            ledger.largest(&self.origins, |it| it.class.kind != Kind::Overload && is_notable(it));
+        let delay = ledger.largest(&self.origins, |it| {
+            it.class.kind != Kind::Overload && is_notable(it) && is_fair(it)
+        });
         delay
             .filter(|&(_, ns)| is_burst && over_ns > 0 && ns >= over_ns as f32 / 2.0)
             .or(Some(most))
@@ -79,7 +96,9 @@ impl<'a> Blame<'a> {
 
     /// The jobs whose ledgers go into that for `parts`.
     fn needs(&self, frame: FrameNo, parts: &[Part]) -> impl Iterator<Item = JobId> {
-        let ahead = parts.iter().filter_map(waited_behind);
+        // Sampling may have lengthened a wait that is no longer than usual.
+        let counts = |part: &&Part| part.excess_ns() > 0 || self.has_sampled;
+        let ahead = parts.iter().filter(counts).filter_map(|part| Some(part.ahead?.job));
         ahead.flat_map(move |job| self.beside(frame, job).chain([job]))
     }
 
@@ -127,6 +146,7 @@ impl<'a> Blame<'a> {
                 let ledger = self.account(frame, parts, false);
                 self.memos[job.index()] = Memo::Known(self.ledgers.len() as u32);
                 self.ledgers.push(ledger);
+                self.delay(parts).map(|delay| self.delays.insert(job, delay));
             }
         }
         self.scratch = scratch;
@@ -137,8 +157,10 @@ impl<'a> Blame<'a> {
         let (mut ledger, scene) = (Ledger::default(), self.scene);
         let knows_waits = is_subject || scene.is_whole(frame);
         let mut last_stage = None;
+        let mut sampled = self.has_sampled.then(|| sampling::origin(scene, parts)).flatten();
         for (at, part) in parts.iter().enumerate() {
             let origin = match part.kind {
+                _ if sampling::is_sampled(scene, part) => sampled.take(),
                 Kind::Run if last_stage.replace(part.stage) == Some(part.stage) => None,
                 Kind::Run => slow_stage(scene, frame, &parts[at..]),
                 Kind::Queue => {
@@ -224,10 +246,6 @@ pub(super) fn longest(frame: FrameNo, parts: &[Part]) -> Option<Origin> {
     };
     let longest = stages.map(whole).max_by_key(|part| part.ns)?;
     Some(Origin { extent: Extent::Usual, ..origin(frame, &longest) })
-}
-
-fn waited_behind(part: &Part) -> Option<JobId> {
-    part.ahead.filter(|_| part.excess_ns() > 0).map(|ahead| ahead.job)
 }
 
 fn origin(frame: FrameNo, part: &Part) -> Origin {

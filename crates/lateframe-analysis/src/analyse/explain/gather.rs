@@ -9,11 +9,11 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::oddities::Oddities;
 use super::scene::{ByFrame, Form, Holder, Job, JobId, Lane, Ready, Scene, Segment, Stint};
-use super::{backpressure, wait};
+use super::{backpressure, sampling, wait};
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, NameId, Place, PlainSpan, Role, Shape, Sink, SourceId,
-    Span, Tables, Time,
+    Counter, FrameEvent, FrameId, FrameStep, NameId, Place, PlainSpan, Role, Sampling, Shape, Sink,
+    SourceId, Span, Tables, Time,
 };
 
 /// In a stage with more segments than this, each run of short ones is summed up by name.
@@ -61,6 +61,8 @@ pub(super) struct Gatherer<'a> {
     jobs: Vec<Option<Job>>,
     batches: Vec<FrameNo>,
     readies: Vec<(FrameNo, Ready)>,
+    /// When frames were marked as sampled.
+    marks: Vec<(FrameNo, Time)>,
     pub(super) oddities: Oddities,
 }
 
@@ -121,6 +123,10 @@ impl Sink for Gatherer<'_> {
         {
             self.readies.push((frame, Ready { time: event.time, stage, resource }));
         }
+        if event.step == FrameStep::Sampling(Sampling::Sampled) {
+            let frame = self.cast(&[event.frame], event.time);
+            self.marks.extend(frame.map(|frame| (frame, event.time)));
+        }
     }
 }
 
@@ -144,6 +150,7 @@ impl<'a> Gatherer<'a> {
             jobs: Vec::new(),
             batches: Vec::new(),
             readies: Vec::new(),
+            marks: Vec::new(),
             oddities: Oddities::default(),
         }
     }
@@ -168,8 +175,20 @@ impl<'a> Gatherer<'a> {
         let Span { start, end, name, track, launch, .. } = *span;
         let (stage, usage) = (span.stage.unwrap_or(name), span.usage.copied());
         let mates = self.mates(span, frame);
-        let job =
-            Job { start, end, name, stage, track, form, frame, mates, first: 0, launch, usage };
+        let job = Job {
+            start,
+            end,
+            name,
+            stage,
+            track,
+            form,
+            frame,
+            mates,
+            first: 0,
+            launch,
+            usage,
+            is_sampled: false,
+        };
         self.jobs.push(Some(job));
         JobId(self.jobs.len() as u32 - 1)
     }
@@ -185,7 +204,7 @@ impl<'a> Gatherer<'a> {
     }
 
     pub(super) fn finish(self) -> Scene<'a> {
-        let Self { tables, frames, windows, tracks, jobs, batches, readies, .. } = self;
+        let Self { tables, frames, windows, tracks, jobs, batches, readies, marks, .. } = self;
         let mut jobs: Vec<_> = jobs.into_iter().flatten().collect();
         let parents = tracks.iter().flat_map(|track| &track.parents).copied().collect();
         let mut lanes: Vec<_> = tracks.into_iter().map(Track::into_lane).collect();
@@ -210,6 +229,7 @@ impl<'a> Gatherer<'a> {
             lanes,
             parents,
         };
+        sampling::mark(&mut scene, &marks);
         backpressure::infer(&mut scene);
         wait::index(&mut scene);
         scene

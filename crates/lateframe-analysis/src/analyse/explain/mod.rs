@@ -19,6 +19,7 @@ mod part;
 mod parts;
 mod path;
 mod ranking;
+mod sampling;
 mod scene;
 mod subjects;
 mod typical;
@@ -47,7 +48,7 @@ use typical::Typical;
 
 use super::{Figures, FrameNo, Outline, Survey};
 use crate::model::units::count;
-use crate::model::{Selection, Time};
+use crate::model::{FrameEvent, FrameStep, Sampling, Selection, Time};
 use crate::{Error, Trace};
 
 /// With fewer on-time frames than this, a median says little.
@@ -57,7 +58,9 @@ const FEW: usize = 5;
 pub(crate) enum Verdict {
     Late,
     Dropped,
-    /// Asked for, although neither.
+    /// It would have been on time but for a sampled frame.
+    HeldUp,
+    /// Asked for, although none of those.
     Other,
 }
 
@@ -66,6 +69,8 @@ pub(crate) struct Finding {
     pub(crate) frame: FrameNo,
     pub(crate) verdict: Verdict,
     pub(crate) cause: Option<Origin>,
+    /// How much earlier it would have ended had no frame been sampled.
+    pub(crate) sampling_ns: u64,
 }
 
 /// Why each late or dropped frame of a [`Trace`] was so. [`Explanation::write`] renders it.
@@ -189,6 +194,20 @@ impl<'a> Explanation<'a> {
         self.figures.causes = self.causes.clone();
     }
 
+    /// A mark for each frame that is held up, and did not have one.
+    pub(crate) fn held_up(&self) -> Vec<FrameEvent> {
+        let found = self.findings.iter().filter(|it| it.verdict == Verdict::HeldUp);
+        let step = FrameStep::Sampling(Sampling::HeldUp);
+        let new = found.map(|it| &self.scene.frames[it.frame]).filter(|it| !it.is_held_up());
+        new.map(|frame| FrameEvent { frame: frame.id, time: frame.end, step }).collect()
+    }
+
+    /// A sifting settles which of the frames before it are late, and counts them so for good.
+    fn is_settled(&self, frame: &Outline) -> bool {
+        let source = &self.scene.tables[self.scene.tables[frame.id.run].source];
+        source.kept.is_some() && source.covered.is_none_or(|(_, last)| frame.end <= last)
+    }
+
     pub(crate) fn typical_of(&self, frame: FrameNo) -> &Typical {
         &self.typical[self.scene.frames[frame].id.run.index()]
     }
@@ -211,6 +230,14 @@ impl<'a> Explanation<'a> {
                 .zip(self.limits.of(outline))
                 .map_or(0, |(ns, limit)| ns.saturating_sub(limit.ns));
             let own = blame.cause(frame, parts, over_ns);
+            let delay = blame.delay(parts);
+            let sampling_ns = delay.map_or(0, |it| it.ns);
+            let finding = |verdict, cause| Finding { frame, verdict, cause, sampling_ns };
+            if outline.is_held_up()
+                || (1..=sampling_ns).contains(&over_ns) && !self.is_settled(outline)
+            {
+                return finding(Verdict::HeldUp, delay.map(|it| it.origin));
+            }
             // Less than a tenth of an ordinary frame is not why one was dropped, or why all are late.
             let least_ns =
                 typical.frame.map_or(0.0, |it| self.scene.frames[it].age_ns() as f32 / 10.0);
@@ -225,10 +252,10 @@ impl<'a> Explanation<'a> {
                 };
                 let least_ns = least_ns.min(typical.frame.map_or(0.0, work_ns) / 10.0);
                 let cause = drops::cause(&mut blame, frame, own, least_ns);
-                return Finding { frame, verdict: Verdict::Dropped, cause };
+                return finding(Verdict::Dropped, cause);
             }
             if !self.limits.is_late(outline) {
-                return Finding { frame, verdict: Verdict::Other, cause: None };
+                return finding(Verdict::Other, None);
             }
             let is_enough =
                 |ns: f32| typical.on_time > 0 || ns >= least_ns.min(outline.age_ns() as f32 / 10.0);
@@ -238,7 +265,7 @@ impl<'a> Explanation<'a> {
                 .map(|it| it.0)
                 .or_else(longest)
                 .or(own.map(|it| it.0));
-            Finding { frame, verdict: Verdict::Late, cause }
+            finding(Verdict::Late, cause)
         };
         frames.map(find).collect()
     }

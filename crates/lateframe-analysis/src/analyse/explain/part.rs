@@ -16,6 +16,8 @@ pub(crate) enum Kind {
     Gap,
     /// Only ever a cause.
     Overload,
+    /// Only ever a cause, and never that of a late frame.
+    Sampling,
 }
 
 /// Why a thread was off its core.

@@ -32,7 +32,11 @@ pub(crate) struct CauseRow {
 pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
     let (findings, scene) = (&explanation.findings, &explanation.scene);
     let mut groups = BTreeMap::<_, Vec<u32>>::new();
-    for (finding, at) in findings.iter().zip(0..).filter(|(it, _)| it.verdict != Verdict::Other) {
+    for (finding, at) in findings
+        .iter()
+        .zip(0..)
+        .filter(|(it, _)| matches!(it.verdict, Verdict::Late | Verdict::Dropped))
+    {
         let class = finding.cause.map(|cause| (cause.class, cause.extent));
         groups.entry(class).or_default().push(at);
     }

@@ -45,6 +45,8 @@ pub(crate) struct Job {
     pub(super) first: u32,
     pub(super) launch: Option<(TrackId, Time)>,
     pub(super) usage: Option<Usage>,
+    /// A profiler slowed it on purpose.
+    pub(super) is_sampled: bool,
 }
 
 impl Job {

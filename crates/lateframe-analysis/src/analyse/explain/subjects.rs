@@ -93,7 +93,11 @@ impl Subjects {
         for order in order.chunk_by(|&a, &b| timeline(a) == timeline(b)) {
             for (at, &no) in order.iter().enumerate() {
                 let frame = &outlines[no];
-                if limits.is_late(frame) || frame.is_dropped() || is_asked(frame) {
+                if limits.is_late(frame)
+                    || frame.is_dropped()
+                    || frame.is_held_up()
+                    || is_asked(frame)
+                {
                     frames.push(no);
                     let lead_in = outlines[order[at.saturating_sub(LEAD_IN)]].begin;
                     windows.push((timeline(no), lead_in, frame.end));
@@ -118,7 +122,7 @@ fn sample(outlines: &Outlines, limits: &Limits, size: u64, tables: &Tables) -> V
     for run in finished.chunk_by(|&a, &b| outlines[a].id.run == outlines[b].id.run) {
         let rank = |no: FrameNo| {
             let frame = &outlines[no];
-            (limits.is_on_time(frame), is_kept(frame, tables), !frame.is_warmup)
+            (limits.is_on_time(frame), is_kept(frame, tables), !frame.is_apart())
         };
         let best = run.iter().map(|&no| rank(no)).max();
         let mut fit: Vec<_> = run.iter().copied().filter(|&no| Some(rank(no)) == best).collect();

@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::scalar::Raw;
 use super::store::{Kind, Place, Slice};
-use crate::model::{FrameEvent, FrameId, FrameStep, RunId, Sink, SourceId, Tables, Time};
+use crate::model::{FrameEvent, FrameId, FrameStep, RunId, Sampling, Sink, SourceId, Tables, Time};
 
 /// Clear of the ids that a file gives as numbers.
 const FIRST_TEXT_ID: u64 = 1_000_000_000_000;
@@ -18,6 +18,7 @@ struct Frame {
     ending: Option<FrameStep>,
     /// The file gave its times outright, so its events do not stretch it.
     is_fixed: bool,
+    sampling: Option<Sampling>,
 }
 
 #[derive(Default)]
@@ -68,6 +69,7 @@ impl Frames {
                 last: Time::MIN,
                 ending,
                 is_fixed: false,
+                sampling: None,
             });
             Place::last_of(&self.frames)
         })
@@ -94,14 +96,20 @@ impl Frames {
 
     pub(super) fn fix(&mut self, place: Place, start: Time, end: Time, ending: Option<FrameStep>) {
         let frame = &mut self.frames[place.index()];
-        *frame = Frame { id: frame.id, first: start, last: end, ending, is_fixed: true };
+        *frame = Frame { first: start, last: end, ending, is_fixed: true, ..*frame };
+    }
+
+    pub(super) fn mark(&mut self, place: Place, sampling: Option<Sampling>) {
+        self.frames[place.index()].sampling = sampling;
     }
 
     pub(super) fn replay(&self, sink: &mut impl Sink) {
-        for &Frame { id: frame, first, last, ending, .. } in
+        for &Frame { id: frame, first, last, ending, sampling, .. } in
             self.frames.iter().filter(|it| it.first <= it.last)
         {
             sink.frame(&FrameEvent { frame, time: first, step: FrameStep::Begin { at: first } });
+            let mark = sampling.map(FrameStep::Sampling);
+            mark.inspect(|&step| sink.frame(&FrameEvent { frame, time: first, step }));
             ending.inspect(|&step| sink.frame(&FrameEvent { frame, time: last, step }));
         }
     }

@@ -53,6 +53,7 @@ pub(super) struct RecorderEntry {
     pub(super) warmups: Vec<(RunKey, Ticks)>,
     /// The remote domain at the end of each link.
     pub(super) links: BTreeMap<u32, String>,
+    pub(super) is_layered: bool,
 }
 
 pub(super) struct About {
@@ -158,6 +159,7 @@ impl Index {
             Block::Warmup { recorder, run, until } => {
                 self.recorder(recorder).warmups.push((run, until))
             }
+            Block::Layered { recorder } => self.recorder(recorder).is_layered = true,
             Block::Events { recorder, stream, sequence, offset, records } => {
                 let position = found.position_of(records);
                 let stream = self.recorder(recorder).streams.entry(stream).or_default();

@@ -9,6 +9,7 @@ mod index;
 mod input;
 mod join;
 mod kernel;
+mod layers;
 mod plain;
 mod raw;
 mod relayed;
@@ -79,6 +80,7 @@ struct Recorder {
     names: Vec<NameId>,
     tracks: BTreeMap<format::NameId, TrackId>,
     about: Option<About>,
+    is_layered: bool,
 }
 
 /// All that one thread wrote: a stream for each copy of the recorder, and for signal handlers.
@@ -179,7 +181,7 @@ impl Source {
         shared: &mut Shared,
         tables: &mut Tables,
     ) {
-        let RecorderEntry { about, names, tracks, streams, warmups, .. } = entry;
+        let RecorderEntry { about, names, tracks, streams, warmups, is_layered, .. } = entry;
         let place = self.recorders.len();
         for (run, until) in warmups {
             self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);
@@ -239,7 +241,7 @@ impl Source {
                 by_id[id] = name;
             }
         }
-        self.recorders.push(Recorder { id, clock, names: by_id, tracks, about });
+        self.recorders.push(Recorder { id, clock, names: by_id, tracks, about, is_layered });
     }
 
     pub(super) fn replay(
@@ -251,10 +253,13 @@ impl Source {
         let task =
             progress.task(format!("Going through {}", self.path.display()), self.input.len());
         let mut tally = Tally::default();
+        let unreadable = |cause| Error::read(&self.path, cause);
+        let mut layers = layers::Awaited::gather(self, tables).map_err(unreadable)?;
         for thread in &self.threads {
-            thread::replay(self, thread, tables, &task, &mut tally, sink)
-                .map_err(|cause| Error::read(&self.path, cause))?;
+            thread::replay(self, thread, tables, &task, &mut layers, &mut tally, sink)
+                .map_err(unreadable)?;
         }
+        layers.finish(tables, sink);
         Ok(health::assess(self, &tally))
     }
 }

@@ -64,6 +64,18 @@ impl RawStream<'_> {
         self.clock.time_of(ticks)
     }
 
+    /// Leaves out the rest of a chunk that is malformed, as a replay does.
+    pub(super) fn each_record(&self, mut visit: impl FnMut(Time, Record)) -> io::Result<()> {
+        let mut stream = Stream::new(self.pieces);
+        while stream.next_chunk(&self.source.input)? {
+            for (delta, record) in Records::new(&stream.chunk).flatten() {
+                stream.ticks = Ticks(stream.ticks.0.saturating_add(delta));
+                visit(self.clock.time(stream.ticks, &mut stream.segment), record);
+            }
+        }
+        Ok(())
+    }
+
     /// Calls `visit` with each record and those that follow it in its chunk. Returns the last
     /// chunk's number and length.
     pub(crate) fn records(

@@ -72,8 +72,7 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known =
-                    (format::Subject::SPAN..=format::Subject::FRAME_COUNTER).contains(&of);
+                let is_known = (format::Subject::SPAN..=format::Subject::HELD_UP).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -116,14 +115,16 @@ impl Sifted {
             .iter()
             .zip((0..).map(TrackId))
             .filter(|(track, _)| track.source == source);
-        let threads: BTreeMap<_, _> =
+        let mut threads: BTreeMap<_, _> =
             of_source.map(|(track, id)| (thread_number(track, tables), id)).collect();
         let stand_ins = self.statistics.into_iter().map(|(key, (detail, statistic))| {
             let (name, domain) = (tables.name(&key.name), tables.domain(&key.domain));
-            let given = (!detail.is_empty()).then(|| tables.name(&detail));
+            let (first, second) = detail.rsplit_once('\0').unwrap_or((&detail, ""));
+            let [given, operator] =
+                [first, second].map(|text| (!text.is_empty()).then(|| tables.name(text)));
             let run = runs.run(RunKey(key.number), Time::MAX);
             let subject = match key.of {
-                format::Subject::SPAN => Subject::Span { name, domain, stage: given },
+                format::Subject::SPAN => Subject::Span { name, domain, stage: given, operator },
                 format::Subject::STAGE => Subject::Stage { name, domain },
                 format::Subject::WAIT => Subject::Wait { name, domain, resource: given },
                 format::Subject::TRACK if key.number == 0 => {
@@ -132,15 +133,17 @@ impl Sifted {
                         *devices
                             .entry((key.domain, key.name))
                             .or_insert_with(|| tables.add_track(track)),
+                        domain,
                     )
                 }
                 format::Subject::TRACK => {
-                    Subject::Track(threads.get(&key.number).copied().unwrap_or_else(|| {
+                    let track = threads.entry(key.number).or_insert_with(|| {
                         let process = tables
                             .add_process(Process { pid: (key.number >> 32) as u32, name: detail });
                         let thread = Some((process, key.number & u64::from(u32::MAX)));
                         tables.add_track(Track { source, name: key.name, domain, thread })
-                    }))
+                    });
+                    Subject::Track(*track, domain)
                 }
                 format::Subject::MARKER => Subject::Marker(name),
                 format::Subject::COUNTER => Subject::Counter(Counted::Samples, (domain, name)),
@@ -159,6 +162,9 @@ impl Sifted {
                 format::Subject::OVERHANG => Subject::Frames(run, Count::Overhang),
                 format::Subject::WARMUP => Subject::Frames(run, Count::Warmup),
                 format::Subject::WARMUP_DROPPED => Subject::Frames(run, Count::WarmupDropped),
+                format::Subject::SAMPLED => Subject::Frames(run, Count::Sampled),
+                format::Subject::SAMPLED_DROPPED => Subject::Frames(run, Count::SampledDropped),
+                format::Subject::HELD_UP => Subject::Frames(run, Count::HeldUp),
                 format::Subject::DROPPED => {
                     Subject::Frames(run, Count::Dropped((!key.name.is_empty()).then_some(name)))
                 }
@@ -188,21 +194,24 @@ impl StatisticKey {
         let text = |name: Option<_>| name.map_or("", |name: crate::model::NameId| &tables[name]);
         let both;
         let (of, number, name, domain, detail) = match subject {
-            Subject::Span { name, domain, stage } => {
-                (Of::SPAN, 0, &tables[name], &tables[domain], text(stage))
+            Subject::Span { name, domain, stage, operator } => {
+                both = format!("{}\0{}", text(stage), text(operator));
+                let is_plain = operator.is_none() && !text(stage).contains('\0');
+                let detail = if is_plain { text(stage) } else { &both };
+                (Of::SPAN, 0, &tables[name], &tables[domain], detail)
             }
             Subject::Stage { name, domain } => (Of::STAGE, 0, &tables[name], &tables[domain], ""),
             Subject::Wait { name, domain, resource } => {
                 (Of::WAIT, 0, &tables[name], &tables[domain], text(resource))
             }
-            Subject::Track(track) => {
+            Subject::Track(track, domain) => {
                 let track = &tables[track];
                 let process = track.process().map_or("", |process| &tables[process].name);
                 (
                     Of::TRACK,
                     thread_number(track, tables),
                     track.name.as_str(),
-                    &tables[track.domain],
+                    &tables[domain],
                     process,
                 )
             }
@@ -225,6 +234,9 @@ impl StatisticKey {
                     Count::Overhang => (Of::OVERHANG, None),
                     Count::Warmup => (Of::WARMUP, None),
                     Count::WarmupDropped => (Of::WARMUP_DROPPED, None),
+                    Count::Sampled => (Of::SAMPLED, None),
+                    Count::SampledDropped => (Of::SAMPLED_DROPPED, None),
+                    Count::HeldUp => (Of::HELD_UP, None),
                     Count::Dropped(reason) => (Of::DROPPED, reason),
                     Count::Unfinished => (Of::UNFINISHED, None),
                     Count::Unmeasured => (Of::UNMEASURED, None),

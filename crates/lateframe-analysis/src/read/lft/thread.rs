@@ -8,12 +8,13 @@ use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
 use super::health::Tally;
+use super::layers::Awaited;
 use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
-    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sink, Tables,
-    Time, Usage, Value,
+    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sampling, Sink,
+    Tables, Time, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -23,6 +24,7 @@ pub(super) fn replay(
     thread: &Thread,
     tables: &Tables,
     task: &Task,
+    layers: &mut Awaited,
     tally: &mut Tally,
     sink: &mut impl Sink,
 ) -> io::Result<()> {
@@ -42,6 +44,7 @@ pub(super) fn replay(
             owner: at as u32,
             nesting: &mut nesting,
             pairer: &mut pairer,
+            layers,
             tally,
             sink,
         };
@@ -73,6 +76,7 @@ pub(super) struct Decoder<'a, S> {
     owner: u32,
     pub(super) nesting: &'a mut Nesting,
     pairer: &'a mut Pairer,
+    layers: &'a mut Awaited,
     pub(super) tally: &'a mut Tally,
     pub(super) sink: &'a mut S,
 }
@@ -266,6 +270,16 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Wait { frame, stage, resource } => {
                 let (stage, resource) = (self.name(stage), self.optional_name(resource));
                 self.frame_event(frame, time, FrameStep::Ready { stage, resource });
+            }
+            Record::Sampled { frame, is_held_up } => {
+                let sampling = if is_held_up { Sampling::HeldUp } else { Sampling::Sampled };
+                self.frame_event(frame, time, FrameStep::Sampling(sampling));
+            }
+            Record::LayersFollow { ticket } => {
+                if let Some(place) = self.place(0) {
+                    let layers = self.layers.take(self.recorder.id, ticket).into_iter();
+                    self.nesting.add_layers(place, layers.map(|layer| layer.moved_to(time)));
+                }
             }
             Record::Kernel { .. } => kernel::replay(self, record, time),
             Record::Unknown { .. } => self.tally.unknown_records += 1,

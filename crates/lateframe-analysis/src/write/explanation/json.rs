@@ -18,6 +18,7 @@ struct Document<'a> {
     health: Health,
     late_frames: Accounts<'a>,
     dropped_frames: Accounts<'a>,
+    held_up_frames: Accounts<'a>,
     other_frames: Accounts<'a>,
 }
 
@@ -43,6 +44,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         health,
         late_frames: Accounts(explanation, Verdict::Late),
         dropped_frames: Accounts(explanation, Verdict::Dropped),
+        held_up_frames: Accounts(explanation, Verdict::HeldUp),
         other_frames: Accounts(explanation, Verdict::Other),
     };
     serde_json::to_writer(&mut *out, &document)?;

@@ -38,7 +38,13 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         writeln!(out)?;
         tell(&findings[cause.members[0] as usize], out)?;
     }
-    if findings.len() > STORIES.min(explanation.causes.len()) {
+    let held_up = findings.iter().filter(|it| it.verdict == Verdict::HeldUp);
+    let worst = held_up.max_by_key(|it| explanation.scene.frames[it.frame].age_ns());
+    if let Some(finding) = worst {
+        writeln!(out)?;
+        tell(finding, out)?;
+    }
+    if findings.len() > STORIES.min(explanation.causes.len()) + usize::from(worst.is_some()) {
         writeln!(out, "\n--id N explains any one frame, and --format json gives them all.")?;
     }
     Ok(())
@@ -72,6 +78,14 @@ fn headline(explanation: &Explanation) -> String {
     if late + dropped < all_late + all_dropped {
         text +=
             &format!(" The recording kept the detail of {}, worst first.", number(late + dropped));
+    }
+    let sampled = frames.sampled.count + frames.sampled.dropped;
+    if sampled > 0 {
+        text += &format!(" Set apart: {} that a profiler sampled", count(sampled, "frame"));
+        text += &match frames.held_up.count {
+            0 => ".".into(),
+            held_up => format!(", and {} late only for waiting behind those.", number(held_up)),
+        };
     }
     let slowest = outlines.iter().filter_map(|(no, it)| Some((it.latency_ns()?, no))).max();
     if let Some((ns, frame)) = slowest.filter(|_| explanation.findings.is_empty()) {

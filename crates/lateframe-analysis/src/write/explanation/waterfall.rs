@@ -35,7 +35,7 @@ impl Row<'_> {
 fn label(part: &PartView, account: &Account) -> String {
     match part.kind {
         Kind::Run if part.is_parent => format!("{}, outside its spans", part.name),
-        Kind::Run | Kind::Overload => part.name.into(),
+        Kind::Run | Kind::Overload | Kind::Sampling => part.name.into(),
         Kind::OffCpu => {
             format!("{}, {}", part.name, words::off_cpu(part.thread.and_then(|it| it.state)))
         }

@@ -53,6 +53,7 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
         (Some(Kind::OffCpu), _) => format!("{name} was {}", off_cpu(row.state)),
         (Some(Kind::OtherWork), _) => format!("{name} held a track"),
         (Some(Kind::Overload), _) => format!("{name} is overloaded"),
+        (Some(Kind::Sampling), _) => format!("held up by the sampling of {name}"),
     }
 }
 
@@ -84,6 +85,7 @@ pub(crate) fn story(account: &Account, names_run: bool) -> String {
         None => (account.verdict == Verdict::Dropped)
             .then(|| "Nothing that was recorded held the pipeline up.".into()),
     });
+    sentences.extend(sampling(account));
     sentences.extend(account.cause.as_ref().and_then(evidence));
     let rival = account.cause.and_then(|cause| cause.meanwhile);
     sentences
@@ -91,6 +93,19 @@ pub(crate) fn story(account: &Account, names_run: bool) -> String {
     sentences.extend(counters(account));
     sentences.extend(account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}.")));
     sentences.join(" ")
+}
+
+fn sampling(account: &Account) -> Option<String> {
+    Some(match (account.verdict, account.sampling_ns) {
+        _ if account.sampled => "A profiler sampled it, so it is set apart and never late.".into(),
+        (Verdict::HeldUp, _) => {
+            "It was held up by the sampling, so it does not count as late.".into()
+        }
+        (Verdict::Late, Some(ns)) => {
+            format!("Sampling held it up by {} too, but it was late without that.", duration(ns))
+        }
+        _ => return None,
+    })
 }
 
 fn headline(account: &Account, names_run: bool) -> String {
@@ -108,7 +123,8 @@ fn headline(account: &Account, names_run: bool) -> String {
         ("unfinished", _) => format!("{subject} never finished; the trace follows it for {time}."),
         ("unmeasured", _) => format!("{subject} is only partly in the trace, for {time}."),
         (_, Some(limit)) if account.is_deadline && ns > limit => {
-            let note = if account.verdict == Verdict::Late { "" } else { ", in warm-up" };
+            let is_warmup = account.verdict == Verdict::Other && !account.sampled;
+            let note = if is_warmup { ", in warm-up" } else { "" };
             format!("{subject} took {time}, {} over{note}.", beside(ns, ns - limit))
         }
         (_, Some(limit)) if account.is_deadline => {
@@ -183,6 +199,7 @@ fn reason(cause: &CauseView, account: &Account) -> String {
         (Kind::Run, Extent::Spread) => {
             format!("{name} ran {time}, spread over the spans within it")
         }
+        (Kind::Sampling, _) => format!("{name} ran under a profiler, for {time}"),
         (Kind::OffCpu, _) => {
             format!("{name} was {} for {time}", off_cpu(cause.thread.and_then(|it| it.state)))
         }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analyse::{Ending, Figures, Finding, FrameNo, RunFrames, Scratch, Verdict};
 use crate::model::units::run_label;
-use crate::model::{Count, Subject};
+use crate::model::{Count, Sampling, Subject};
 use crate::write::explanation::{waterfall, words};
 use crate::{Explanation, Options};
 
@@ -17,6 +17,8 @@ const ON_TIME: usize = 2000;
 
 const ON_TIME_MARK: i32 = -1;
 const WARMUP_MARK: i32 = -2;
+const SAMPLED_MARK: i32 = -3;
+const HELD_UP_MARK: i32 = -4;
 
 #[derive(Serialize)]
 pub(super) struct Page<'a> {
@@ -24,6 +26,8 @@ pub(super) struct Page<'a> {
     /// The options that decide what a frame is.
     frame_span: Option<&'a str>,
     warmup_frames: Option<u64>,
+    /// What follows "Spans" in that table's title.
+    with_apart: &'static str,
     /// For each of `report.causes`.
     cause_labels: Vec<String>,
     /// For each of `report.runs`.
@@ -95,7 +99,12 @@ impl<'a> Page<'a> {
             run.id_steps += &format!("{} ", id - std::mem::replace(last_id, id));
             run.start_steps.push(start - std::mem::replace(last_start, start));
             run.latencies.push((outline.age_ns() + run.unit_ns / 2) / run.unit_ns);
-            run.causes.push(if outline.is_warmup { WARMUP_MARK } else { marks[frame.index()] });
+            run.causes.push(match outline.sampling {
+                _ if outline.is_warmup => WARMUP_MARK,
+                Some(Sampling::Sampled) => SAMPLED_MARK,
+                Some(Sampling::HeldUp) => HELD_UP_MARK,
+                None => marks[frame.index()],
+            });
         }
 
         let (mut stories, mut scratch) = (Vec::new(), Scratch::default());
@@ -112,6 +121,7 @@ impl<'a> Page<'a> {
         Self {
             frame_span: options.frame_span.as_deref(),
             warmup_frames: options.warmup_frames,
+            with_apart: report.frames.with_apart(),
             report,
             cause_labels: report.causes.iter().map(words::cause_label).collect(),
             runs,
@@ -159,7 +169,12 @@ fn told(explanation: &Explanation) -> Vec<Finding> {
         sample.copied().chain(explanation.typical.iter().filter_map(|typical| typical.frame));
     let on_time =
         on_time.filter(|&frame: &FrameNo| explanation.limits.is_on_time(&outlines[frame]));
-    worst.extend(on_time.map(|frame| Finding { frame, verdict: Verdict::Other, cause: None }));
+    worst.extend(on_time.map(|frame| Finding {
+        frame,
+        verdict: Verdict::Other,
+        cause: None,
+        sampling_ns: 0,
+    }));
     worst.sort_by_key(|finding| finding.frame);
     worst.dedup_by_key(|finding| finding.frame);
     worst

@@ -10,7 +10,7 @@ use lateframe_core::format::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::analyse::{Keep, Outlines};
+use crate::analyse::{FrameNo, Keep, Outlines};
 use crate::model::Time;
 use crate::read::{Raw, RawStream};
 
@@ -82,6 +82,10 @@ pub(super) fn abridge(
 }
 
 impl Abridger<'_> {
+    fn find(&mut self, frame: FrameRef, time: Time) -> Option<FrameNo> {
+        self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near)
+    }
+
     fn is_kept(&mut self, frame: FrameRef, time: Time) -> Option<bool> {
         let found = self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near);
         Some(found.is_none_or(|frame| self.keep.frames[frame.index()]))
@@ -114,6 +118,7 @@ impl Abridger<'_> {
             // These go or stay with the innermost span.
             Record::Argument { under: 0, .. }
             | Record::Usage { under: 0, .. }
+            | Record::LayersFollow { .. }
             | Record::Reading { of: 1, .. } => self.put(ticks, record),
             Record::Argument { .. } | Record::Usage { .. } | Record::Reading { of: 2.., .. } => {
                 self.put_firm(ticks, record)
@@ -126,9 +131,26 @@ impl Abridger<'_> {
                     self.put_firm(ticks, record);
                 }
             }
+            Record::Layer { frame, .. }
+                if self
+                    .find(frame, time)
+                    .map_or_else(is_now_kept, |it| keep.frames[it.index()]) =>
+            {
+                self.put_firm(ticks, record)
+            }
+            // The verdict is written down, since the frames that it rests on may not be kept.
+            Record::FrameEnd { frame, .. }
+                if self
+                    .find(frame, time)
+                    .is_some_and(|it| keep.frames[it.index()] && self.frames[it].is_held_up()) =>
+            {
+                self.put(ticks, Record::Sampled { frame, is_held_up: true });
+                self.put_firm(ticks, record)
+            }
             Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
             | Record::Wait { frame, .. }
+            | Record::Sampled { frame, is_held_up: false }
             | Record::Kernel { frame, .. }
                 if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) =>
             {
@@ -263,6 +285,7 @@ impl Abridged {
             Record::Open { frame, .. }
             | Record::Stage { frame, .. }
             | Record::Serves { frame }
+            | Record::Sampled { frame, .. }
             | Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
             | Record::Wait { frame, .. }

@@ -124,6 +124,7 @@ fn write_kept(
             Block::Pair { reference_ns, .. } => pairs.contains(&reference_ns),
             Block::Recorder { id: recorder, .. }
             | Block::Name { recorder, .. }
+            | Block::Layered { recorder }
             | Block::Track { recorder, .. } => recorders.contains(&recorder),
             _ => false,
         };

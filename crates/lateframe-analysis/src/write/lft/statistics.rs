@@ -55,7 +55,7 @@ pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
         let own = whole
             .range_mut(from..)
             .take_while(|(it, _)| key.of == Subject::TRACK && is_same_thread(it))
-            .next();
+            .find(|(it, _)| it.domain == key.domain);
         let own = own.map(|(it, _)| it.clone()).unwrap_or_else(|| key.clone());
         let Some((_, all)) = whole.get_mut(&own) else { continue };
         all.count = all.count.saturating_sub(kept.count);

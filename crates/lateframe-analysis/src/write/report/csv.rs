@@ -101,6 +101,12 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let warmup = &report.frames.warmup;
     let row = Row::new("warmup", "", Some(warmup.count)).times(warmup.latency);
     rows.push(Row { dropped: Some(warmup.dropped), ..row });
+    let Frames { sampled, held_up, .. } = &report.frames;
+    if sampled.count + sampled.dropped > 0 {
+        let row = Row::new("sampled", "", Some(sampled.count)).times(sampled.latency);
+        rows.push(Row { dropped: Some(sampled.dropped), ..row });
+        rows.push(Row::new("held_up", "", Some(held_up.count)).times(held_up.latency));
+    }
     let overhang = &report.frames.overhang;
     rows.push(Row::new("overhang", "", Some(overhang.count)).times(overhang.time));
     for run in &report.runs {

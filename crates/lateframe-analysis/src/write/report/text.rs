@@ -92,7 +92,12 @@ fn frame_counts(frames: &Frames) -> String {
     let mut text =
         format!("Frames: {finished} finished{}, {dropped} dropped", pace.unwrap_or_default());
     let warmup = frames.warmup.count + frames.warmup.dropped;
-    for (found, what) in [(frames.unfinished, "unfinished"), (warmup, "more in warm-up")] {
+    for (found, what) in [
+        (frames.unfinished, "unfinished"),
+        (warmup, "more in warm-up"),
+        (frames.sampled.count + frames.sampled.dropped, "more sampled"),
+        (frames.held_up.count, "held up by those"),
+    ] {
         if found > 0 {
             text += &format!(", {} {what}", number(found));
         }
@@ -123,23 +128,26 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for run in report.runs.iter().take(ROWS) {
         row(&run_label(&run.name, run.instance), &run.frames);
     }
-    let warmup = &report.frames.warmup;
-    if warmup.count > 0 {
-        let counts = [number(warmup.count), String::new()];
-        table.row("warm-up", counts.into_iter().chain(warmup.latency.columns().map(time)));
-    }
-    let overhang = &report.frames.overhang;
-    if overhang.count > 0 {
-        let counts = [number(overhang.count), String::new()];
-        table.row("device overhang", counts.into_iter().chain(overhang.time.columns().map(time)));
+    let Frames { warmup, sampled, held_up, overhang, .. } = &report.frames;
+    let apart = [
+        ("warm-up", warmup.count, warmup.latency),
+        ("sampled", sampled.count, sampled.latency),
+        ("held up by sampling", held_up.count, held_up.latency),
+        ("device overhang", overhang.count, overhang.time),
+    ];
+    for (name, count, times) in apart.into_iter().filter(|row| row.1 > 0) {
+        let counts = [number(count), String::new()];
+        table.row(name, counts.into_iter().chain(times.columns().map(time)));
     }
     table.write_part(report.runs.len(), ROWS, out)?;
 
     let mut table = Table::new(&["<Dropped frames", "count"]);
     let reasons = &report.frames.drop_reasons;
     reasons.iter().take(FEW_ROWS).for_each(|row| table.row(&row.reason, [number(row.count)]));
-    if warmup.dropped > 0 {
-        table.row("in warm-up", [number(warmup.dropped)]);
+    for (name, count) in [("in warm-up", warmup.dropped), ("sampled", sampled.dropped)] {
+        if count > 0 {
+            table.row(name, [number(count)]);
+        }
     }
     table.write_part(reasons.len(), FEW_ROWS, out)
 }
@@ -278,7 +286,7 @@ fn operators(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn spans(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let title = if report.frames.warmup.count > 0 { "<Spans, with warm-up" } else { "<Spans" };
+    let title = &format!("<Spans{}", report.frames.with_apart());
     let mut table =
         Table::new(&[title, "<domain", "<stage", "count", "self", "total", "p50", "p99", "max"]);
     for row in report.spans.iter().take(ROWS) {

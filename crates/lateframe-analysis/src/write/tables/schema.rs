@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::Table;
 use crate::analyse::{Frame, Outcome};
 use crate::model::{
-    Counter, DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Span, Tables, TrackId,
-    Value,
+    Counter, DomainId, FrameId, Measure, NameId, Role, Sampling, Shape, SourceId, Span, Tables,
+    TrackId, Value,
 };
 use crate::write::arguments::{Arguments, of_measure};
 
@@ -76,7 +76,7 @@ pub(super) fn columns(table: Table) -> &'static [Column] {
     }
 }
 
-const FRAMES: [Column; 13] = [
+const FRAMES: [Column; 15] = [
     ("trace", Type::Text),
     ("run", Type::Text),
     ("instance", Type::Integer),
@@ -90,6 +90,8 @@ const FRAMES: [Column; 13] = [
     ("outcome", Type::Text),
     ("reason", Type::Text),
     ("counters", Type::Text),
+    ("sampled", Type::Flag),
+    ("held_up", Type::Flag),
 ];
 
 pub(super) fn frame<'a>(
@@ -114,6 +116,8 @@ pub(super) fn frame<'a>(
         text(frame.outcome.word()),
         name(reason, tables),
         measures(counts.iter().map(|it| &it.1), tables),
+        Cell::Flag(frame.sampling == Some(Sampling::Sampled)),
+        Cell::Flag(frame.sampling == Some(Sampling::HeldUp)),
     ]
 }
 

@@ -23,8 +23,8 @@ use super::Exporter;
 use super::arguments::of_measure;
 use crate::analyse::{Frame, FrameCounts, FrameLog, Outcome};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Shape, Sink, Span, Tables, Time,
-    TrackId, Value,
+    Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Sampling, Shape, Sink, Span,
+    Tables, Time, TrackId, Value,
 };
 
 /// The arguments that put an event in a frame.
@@ -112,7 +112,11 @@ impl<'a, C: Canvas> Timeline<'a, C> {
             Outcome::Finished(_) if frame.is_late(self.tables) == Some(true) => {
                 format!("frame {id} (late)")
             }
-            Outcome::Finished(_) => format!("frame {id}"),
+            Outcome::Finished(_) => match frame.sampling {
+                Some(Sampling::Sampled) => format!("frame {id} (sampled)"),
+                Some(Sampling::HeldUp) => format!("frame {id} (held up)"),
+                None => format!("frame {id}"),
+            },
             other => format!("frame {id} ({})", other.word()),
         };
         let mut fixed = self.tags(&[frame.id]);
@@ -122,6 +126,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
             self.tables[frame.id.run].deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))),
         );
         fixed.extend(frame.is_warmup.then_some(("warmup", Value::Bool(true))));
+        fixed.extend(frame.sampling.map(|it| (it.key(), Value::Bool(true))));
         let counts = self.counts.take(frame.id);
         let counted: Vec<_> = counts.iter().flat_map(|it| of_measure(&it.1, self.tables)).collect();
         fixed.extend(counted.iter().map(|(key, value)| (key.as_str(), value.clone())));

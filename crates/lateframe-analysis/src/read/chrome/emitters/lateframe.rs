@@ -1,7 +1,7 @@
 //! lateframe's own Chrome export, which `docs/export.md` describes.
 
 use super::{Builder, Event, Flaw, Kind, Reading, Row, Time};
-use crate::model::{FrameStep, Warmup};
+use crate::model::{FrameStep, Sampling, Warmup};
 
 /// Whether the exporter drew the event from frames, and would draw it again.
 pub(in super::super) fn is_derived(builder: &Builder, event: &Event) -> bool {
@@ -53,6 +53,8 @@ fn read_frame(builder: &mut Builder, event: &Event, start: Time, end: Time) -> R
         _ => Some(FrameStep::Finish),
     };
     builder.frames.fix(frame, start, end, ending);
+    let is_set = |sampling: &Sampling| event.args.get(sampling.key()).0 == b"true";
+    builder.frames.mark(frame, [Sampling::Sampled, Sampling::HeldUp].into_iter().find(is_set));
     let run = &mut builder.tables.runs[builder.frames.id(frame).run.index()];
     run.deadline_ns = event.args.get("deadline_ns").scaled(0).and_then(|ns| ns.try_into().ok());
     if let Warmup::Frames(count) = &mut run.warmup {

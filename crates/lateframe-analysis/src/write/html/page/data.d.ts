@@ -5,6 +5,8 @@ interface PageData {
   /** The options that decide what a frame is. */
   frame_span: string | null;
   warmup_frames: number | null;
+  /** What follows "Spans" in that table's title. */
+  with_apart: string;
   /** For each of `report.causes`. */
   cause_labels: string[];
   /** For each of `report.runs`. */
@@ -23,7 +25,7 @@ interface RunColumns {
   id_steps: string;
   start_steps: number[];
   latencies: number[];
-  /** A place in `report.causes`, -1 for none, or -2 for warm-up. */
+  /** A place in `report.causes`, or -1 for none, -2 warm-up, -3 sampled and -4 held up. */
   causes: number[];
   /** Places in the columns. */
   dropped: number[];
@@ -63,6 +65,8 @@ interface FrameFigures {
   latency: Times;
   overhang: Times & { count: number };
   warmup: { count: number; dropped: number; latency: Times };
+  sampled: { count: number; dropped: number; latency: Times };
+  held_up: { count: number; latency: Times };
   drop_reasons: { reason: string; count: number }[];
 }
 

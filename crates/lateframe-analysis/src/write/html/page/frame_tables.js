@@ -96,6 +96,12 @@ function showRuns() {
       isOptional: true,
     },
     {
+      title: "sampled max",
+      value: (run) => run.figures.sampled.latency.max_ns,
+      format: duration,
+      isOptional: true,
+    },
+    {
       title: "overhang p99",
       value: (run) => run.figures.overhang.p99_ns,
       format: duration,

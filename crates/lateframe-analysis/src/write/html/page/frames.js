@@ -7,6 +7,12 @@ const data = JSON.parse(select("#data").textContent ?? "");
 const { report, cause_labels: causeLabels } = data;
 
 const WARMUP_MARK = -2;
+/** Why a frame is set apart, by its mark. */
+const APART = new Map([
+  [WARMUP_MARK, ", in warm-up"],
+  [-3, ", sampled by a profiler"],
+  [-4, ", held up by sampling"],
+]);
 
 /** @typedef {{run: Run, at: number}} Frame `at` is its place in the run's columns. */
 
@@ -48,6 +54,11 @@ class Run {
     return this.causes[at] === WARMUP_MARK;
   }
 
+  /** Whether it is left out of the latency figures. @param {number} at */
+  isApart(at) {
+    return this.causes[at] <= WARMUP_MARK;
+  }
+
   /** @param {number} at */
   isDropped(at) {
     return this.drops[at] === 1;
@@ -55,7 +66,7 @@ class Run {
 
   /** @param {number} at */
   isLate(at) {
-    if (this.isDropped(at) || this.isWarmup(at)) return false;
+    if (this.isDropped(at) || this.isApart(at)) return false;
     return this.causes[at] >= 0 || this.latencies[at] > this.surelyLate;
   }
 
@@ -132,7 +143,7 @@ function worstOfCause(cause) {
 /** What the columns alone say of a frame, in sentences. @param {Frame} frame */
 function describe({ run, at }) {
   const ending = run.isDropped(at) ? "was dropped after" : "took";
-  const note = run.isWarmup(at) ? ", in warm-up" : "";
+  const note = APART.get(run.causes[at]) ?? "";
   const cause = run.causeLabel(at);
   const headline = `Frame ${run.ids[at]} ${ending} ${duration(run.latencies[at])}${note}.`;
   return cause === null ? [headline] : [headline, `Cause: ${cause}.`];

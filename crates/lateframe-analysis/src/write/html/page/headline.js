@@ -27,8 +27,12 @@ function headlineFigures(frames) {
   const isOver = (ns) => (ns ?? 0) > (deadline_ns ?? Infinity);
 
   const warmup = frames.warmup.count + frames.warmup.dropped;
+  const sampled = frames.sampled.count + frames.sampled.dropped;
+  const heldUp = frames.held_up.count;
   const apart = [
     ...(warmup > 0 ? [`${number(warmup)} in warm-up`] : []),
+    ...(sampled > 0 ? [`${number(sampled)} sampled`] : []),
+    ...(heldUp > 0 ? [`${number(heldUp)} held up by those`] : []),
     ...(unfinished > 0 ? [`${number(unfinished)} unfinished`] : []),
   ];
   const limit = deadline_ns === null ? "their deadline" : duration(deadline_ns);

@@ -51,12 +51,14 @@ class LatencyChart {
 
   introduceRun() {
     const { run } = choice;
-    const { dropped, warmup } = run.figures;
+    const { dropped, warmup, sampled, held_up } = run.figures;
     this.picker.selectedIndex = runs.indexOf(run);
     const names = [
       run.onTimeName,
       warmup.count > 0 && "warm-up",
       warmup.dropped > 0 && "dropped in warm-up",
+      sampled.count > 0 && (held_up.count > 0 ? "sampled, or held up by that" : "sampled"),
+      sampled.dropped > 0 && "sampled and dropped",
       dropped > 0 && "dropped",
       run.limit !== null && run.lateName,
     ];

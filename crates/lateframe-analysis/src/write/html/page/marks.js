@@ -12,6 +12,8 @@ const LAYERS = [
   { colour: "on-time", shape: "●" },
   { colour: "warmup", shape: "□" },
   { colour: "warmup", shape: "×" },
+  { colour: "queue", shape: "□" },
+  { colour: "queue", shape: "×" },
   { colour: "dropped", shape: "×" },
   { colour: "late", shape: "▲" },
 ];
@@ -32,8 +34,9 @@ const CROWDED = 4;
 /** @param {Run} run @param {number} at */
 function layerOf(run, at) {
   if (run.isWarmup(at)) return run.isDropped(at) ? 2 : 1;
-  if (run.isDropped(at)) return 3;
-  return run.isLate(at) ? 4 : 0;
+  if (run.isApart(at)) return run.isDropped(at) ? 4 : 3;
+  if (run.isDropped(at)) return 5;
+  return run.isLate(at) ? 6 : 0;
 }
 
 /**

@@ -1,5 +1,5 @@
 // The report's own tables.
-/* global Table, report, select, duration, number, percent, showCounters */
+/* global data, Table, report, select, duration, number, percent, showCounters */
 /* exported addTable, timeColumns, showTables */
 
 /**
@@ -67,7 +67,7 @@ function showSpans() {
     TOTAL,
     ...timeColumns((/** @type {SpanRow} */ row) => row, ["p50", "p99", "max"]),
   ];
-  const title = report.frames.warmup.count > 0 ? "Spans, with warm-up" : "Spans";
+  const title = `Spans${data.with_apart}`;
   addTable("spans", title, report.spans, columns, { sortBy: "self", hasFilter: true });
 
   const metered = report.spans.flatMap(({ name, thread }) => (thread ? { name, ...thread } : []));

@@ -1,0 +1,78 @@
+//! How much earlier a frame would have ended had no frame been sampled by a profiler.
+//!
+//! A job starts when its frame is ready and the frame ahead is done. Without sampling both would
+//! have been earlier, so the job would have started when the later of those two then was.
+
+use super::ledger::{Class, Extent, Origin};
+use super::part::{Kind, Part};
+use super::scene::{JobId, Scene};
+use crate::analyse::FrameNo;
+use crate::model::Time;
+
+/// A delay, and the sampled stage that it began with.
+#[derive(Clone, Copy)]
+pub(crate) struct Delay {
+    pub(crate) ns: u64,
+    pub(crate) origin: Origin,
+}
+
+/// A mark is of the stages that were open at its time, or else of all that its frame has.
+pub(super) fn mark(scene: &mut Scene, marks: &[(FrameNo, Time)]) {
+    for &(frame, time) in marks {
+        let own = scene.jobs_of.of(frame);
+        let open = own.iter().map(|&it| &scene[it]).filter(|it| (it.start..it.end).contains(&time));
+        let stages: Vec<_> = open.map(|job| job.stage).collect();
+        for job in own {
+            let job = &mut scene.jobs[job.index()];
+            job.is_sampled |= stages.is_empty() || stages.contains(&job.stage);
+        }
+    }
+}
+
+pub(super) fn is_sampled(scene: &Scene, part: &Part) -> bool {
+    matches!(part.kind, Kind::Run | Kind::OffCpu) && part.job.is_some_and(|it| scene[it].is_sampled)
+}
+
+/// What the sampled stages among `parts` took, beside what they usually do.
+pub(super) fn origin(scene: &Scene, parts: &[Part]) -> Option<Origin> {
+    let sampled = || parts.iter().filter(|part| is_sampled(scene, part));
+    let job = sampled().max_by_key(|part| part.ns)?.job?;
+    let stage = Some(scene[job].stage);
+    Some(Origin {
+        class: Class { kind: Kind::Sampling, name: stage, stage, state: None, is_batch: false },
+        frame: sampled_frame(scene, job),
+        job: Some(job),
+        ns: sampled().map(|part| part.ns).sum(),
+        typical_ns: sampled().map(|part| part.typical_ns).fold(0, u64::saturating_add),
+        extent: Extent::Whole,
+    })
+}
+
+fn sampled_frame(scene: &Scene, job: JobId) -> FrameNo {
+    let mut served = scene.served(&scene[job]);
+    served.find(|&it| scene.frames[it].is_sampled()).unwrap_or(scene[job].frame)
+}
+
+/// At the end of `parts`. `of_job` gives it for the end of a job that they waited behind.
+pub(super) fn delay(
+    scene: &Scene,
+    parts: &[Part],
+    of_job: impl Fn(JobId) -> Option<Delay>,
+) -> Option<Delay> {
+    let is_wait = |part: &Part| !matches!(part.kind, Kind::Run | Kind::OffCpu);
+    let mut delay: Option<Delay> = None;
+    for same in
+        parts.chunk_by(|a, b| is_wait(a) == is_wait(b) && (!is_wait(a) || a.stage == b.stage))
+    {
+        let own_ns = delay.map_or(0, |it| it.ns);
+        let ahead = same.iter().filter_map(|part| Some(part.ahead?.job));
+        if let Some(origin) = origin(scene, same) {
+            delay =
+                Some(Delay { ns: own_ns + origin.ns.saturating_sub(origin.typical_ns), origin });
+        } else if let Some(last) = ahead.max_by_key(|&job| scene[job].end) {
+            let waited_ns: u64 = same.iter().map(|part| part.ns).sum();
+            delay = of_job(last).map(|it| Delay { ns: it.ns.min(own_ns + waited_ns), ..it });
+        }
+    }
+    delay.filter(|it| it.ns > 0)
+}
