@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use lateframe_core::format::Mode;
@@ -17,7 +17,7 @@ use crate::output::{say, summarise};
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
 
-pub(crate) fn run(arguments: &Record) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Record) -> Result<u8> {
     let (output, program) = (&arguments.output, &arguments.command[0]);
     let mut supervisor = Supervisor::new()?;
     let recording = Recording::create(output, &settings(arguments))
@@ -43,14 +43,14 @@ pub(crate) fn run(arguments: &Record) -> Result<ExitCode> {
                 std::fs::remove_file(recording.output())?;
             }
             let not_found = error.kind() == ErrorKind::NotFound;
-            return Ok(if not_found { NOT_FOUND } else { NOT_EXECUTABLE }.into());
+            return Ok(if not_found { NOT_FOUND } else { NOT_EXECUTABLE });
         }
     };
     let closed = closed.with_context(|| format!("cannot finish {}", output.display()));
     if let Err(error) = closed.and_then(|closed| conclude(output, &closed, arguments.paused)) {
         say(&format!("{error:#}"));
     }
-    Ok(status.into())
+    Ok(status)
 }
 
 fn settings(arguments: &Record) -> Settings {
@@ -87,7 +87,8 @@ fn conclude(output: &Path, closed: &Closed, paused: bool) -> Result<()> {
         }
         _ if closed.recorders == 0 => {
             "add the lateframe crate to the program (without its `off` feature) and mark work with \
-             `lateframe::span!`; a wrapper such as sudo must pass LATEFRAME_JOIN on"
+             `lateframe::span!`, or in Python with `lateframe.span`; a wrapper such as sudo must \
+             pass LATEFRAME_JOIN on"
         }
         _ if paused => "it was started with --paused, and must call `lateframe::resume()`",
         _ => "it has the recorder, but reached no `lateframe::span!` or other event",

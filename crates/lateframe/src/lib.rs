@@ -45,6 +45,8 @@ mod sampling;
 mod span;
 #[doc(hidden)]
 pub mod tap;
+#[doc(hidden)]
+pub mod tasks;
 mod thread;
 #[cfg(feature = "tracing")]
 pub mod tracing;

@@ -19,7 +19,7 @@ pub struct Span {
 
 impl Span {
     #[inline(always)]
-    fn new(token: Token) -> Self {
+    pub(crate) fn new(token: Token) -> Self {
         Self { token, _not_send: PhantomData }
     }
 

@@ -135,6 +135,8 @@ pub(crate) struct Span<'a> {
     /// The spans around it, outermost first.
     pub(crate) parents: &'a [NameId],
     pub(crate) starts_with_parent: bool,
+    /// It was in an event loop, and let no other task run.
+    pub(crate) holds_thread: bool,
     /// For a network's layer, the kind of operation.
     pub(crate) operator: Option<NameId>,
     pub(crate) links: &'a [Link],
@@ -162,6 +164,7 @@ impl Span<'_> {
             stage: None,
             parents: &[],
             starts_with_parent: false,
+            holds_thread: false,
             operator: None,
             links: &[],
             launch: None,

@@ -46,6 +46,8 @@ pub(crate) struct Tables {
     domains: Texts,
     pub(crate) processes: Vec<Process>,
     pub(crate) tracks: Vec<Track>,
+    /// For each track of tasks, that of the thread on which they take turns with others.
+    pub(crate) hosts: rustc_hash::FxHashMap<TrackId, TrackId>,
     pub(crate) runs: Vec<Run>,
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,

@@ -32,6 +32,7 @@ struct Details {
     arguments: Vec<Argument>,
     measures: Vec<Measure>,
     layers: Vec<Layer>,
+    holds_thread: bool,
 }
 
 /// A stretch of plain begins and ends that a reader has paired itself.
@@ -140,6 +141,10 @@ impl Nesting {
         self.open[place].details.get_or_insert_default().layers.extend(layers);
     }
 
+    pub(super) fn set_holds_thread(&mut self, place: usize) {
+        self.open[place].details.get_or_insert_default().holds_thread = true;
+    }
+
     pub(super) fn set_usage(&mut self, place: usize, usage: Usage) {
         self.usage = Some((place, usage));
     }
@@ -232,6 +237,7 @@ impl Nesting {
             starts_with_parent: self.open[..place].last().is_some_and(|it| it.start == open.start),
             arguments: open.details.as_ref().map_or(&[], |details| &details.arguments),
             measures: open.details.as_ref().map_or(&[], |details| &details.measures),
+            holds_thread: open.details.as_ref().is_some_and(|details| details.holds_thread),
             ..Span::new(self.track, self.domain, self.names[place], open.start)
         };
         match open.details.as_ref().filter(|details| !details.layers.is_empty()) {

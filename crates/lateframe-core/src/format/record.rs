@@ -140,6 +140,11 @@ payloads! {
             offset_ns: u64,
             duration_ns: u64,
         },
+        /// What follows is of this task of the thread, or with 0 of the thread itself. An `Open`
+        /// follows for each of its spans. A chunk starts on the thread, unless this comes first.
+        32 => Task { id: u32 },
+        /// The span that has `under` inside it, and is about to end, let no other task run.
+        33 => Held { under: u32 },
     }
 }
 

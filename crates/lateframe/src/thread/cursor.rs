@@ -55,6 +55,11 @@ impl Cursor {
         self.commit.len() < self.limit
     }
 
+    /// Whether any record would still fit after `len` more bytes.
+    pub(super) fn has_room_after(&self, len: usize) -> bool {
+        self.commit.len() + len < self.limit
+    }
+
     #[inline(always)]
     pub(super) fn has_room_for_end(&self) -> bool {
         self.commit.len() < self.end_limit

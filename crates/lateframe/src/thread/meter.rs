@@ -47,6 +47,10 @@ impl Meter {
         token
     }
 
+    pub(super) fn forget(&mut self, token: Token) {
+        self.open.iter_mut().for_each(|place| _ = place.take_if(|(own, _)| *own == token));
+    }
+
     /// `None` unless `token` is that of a metered stage.
     #[inline]
     pub(super) fn stop(&mut self, token: Token, under: u32) -> Option<Record<'static>> {

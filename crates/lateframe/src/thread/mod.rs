@@ -11,6 +11,7 @@ mod lane;
 mod meter;
 mod open_spans;
 mod short_text;
+mod tasks;
 mod writer;
 
 use std::sync::OnceLock;
@@ -24,6 +25,8 @@ pub(crate) use costs::measure_costs;
 use lane::{Lane, Miss, State};
 pub(crate) use open_spans::Token;
 pub(crate) use short_text::ShortText;
+pub use tasks::Tasks;
+pub(crate) use tasks::{note_held, unmeter};
 use writer::Writer;
 
 use crate::name::NameRef;

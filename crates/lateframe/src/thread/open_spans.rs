@@ -151,6 +151,10 @@ impl OpenSpans {
         self.all().iter().map(|span| span.token).enumerate().rfind(|&(_, open)| matches(open))
     }
 
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
     pub(super) fn at(&self, place: usize) -> &OpenSpan {
         &self.spans[place]
     }

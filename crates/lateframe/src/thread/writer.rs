@@ -10,6 +10,9 @@ use super::open_spans::{OpenSpan, OpenSpans, Token};
 use super::{Readings, ShortText};
 use crate::process::Member;
 
+/// No `Open` or `Task` record is longer.
+const CONTEXT_RECORD_LEN: usize = 48;
+
 /// The hot path's fields come first, to share a cache line.
 #[repr(C)]
 pub(super) struct Writer {
@@ -19,6 +22,8 @@ pub(super) struct Writer {
     counting: Counting,
     lease: Option<Lease>,
     thread: u64,
+    /// The id of the task whose spans are in `open`, or 0 for the thread's own.
+    pub(super) task: u32,
     stream: u32,
     sequence: u32,
     dropped: u64,
@@ -37,6 +42,7 @@ impl Writer {
             counting: Counting::new(),
             lease: None,
             thread: 0,
+            task: 0,
             stream: 0,
             sequence: 0,
             dropped: 0,
@@ -48,7 +54,7 @@ impl Writer {
 
     /// Forgets the pool that it wrote to, and the spans that began there.
     pub(super) fn forget_pool(&mut self) {
-        (self.cursor, self.lease) = (Cursor::NONE, None);
+        (self.cursor, self.lease, self.task) = (Cursor::NONE, None, 0);
         self.open.clear();
         self.meter.clear();
         self.counting.clear();
@@ -243,6 +249,24 @@ impl Writer {
         }
     }
 
+    /// Says that the spans now in `open` are those of `task`.
+    pub(super) fn announce(&mut self, member: &Member, task: u32) {
+        self.task = task;
+        if !self.cursor.has_room_after((self.open.recorded().count() + 1) * CONTEXT_RECORD_LEN) {
+            return self.next_chunk(member, None);
+        }
+        if let Some(now) = self.cursor.put(&Record::Task { id: task }, clock::read(member.clock)) {
+            self.list_open_spans(now);
+        }
+    }
+
+    /// Gives up the thread's figures for the span at `place`, since they are not its alone.
+    pub(super) fn unmeter(&mut self, place: usize) {
+        let span = *self.open.at(place);
+        self.meter.forget(span.token.metered());
+        self.counting.stop((span.start, span.name));
+    }
+
     /// Finds the span that an event is about. If its begin was dropped, so is the event.
     fn locate(&mut self, member: &Member, token: Token) -> Option<(usize, Token)> {
         match token {
@@ -300,8 +324,15 @@ impl Writer {
         let now = self.open.recorded().map(|(span, _)| span.start).fold(now, Ticks::max);
         let thread_name = self.name.as_str();
         self.cursor.put(&Record::Start { thread, dropped, thread_name, name_is_chosen }, now);
+        if self.task != 0 {
+            self.cursor.put(&Record::Task { id: self.task }, now);
+        }
+        self.list_open_spans(now);
+    }
+
+    fn list_open_spans(&mut self, now: Ticks) {
         for (span, frame) in self.open.recorded() {
-            let age_ticks = now.0 - span.start.0;
+            let age_ticks = now.0.saturating_sub(span.start.0);
             self.cursor.put(&Record::Open { name: span.name, age_ticks, frame }, now);
         }
     }

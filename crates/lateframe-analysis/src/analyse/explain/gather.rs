@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::oddities::Oddities;
 use super::scene::{ByFrame, Form, Holder, Job, JobId, Lane, Ready, Scene, Segment, Stint};
+use super::turns::Turns;
 use super::{backpressure, sampling, wait};
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{
@@ -63,6 +64,7 @@ pub(super) struct Gatherer<'a> {
     readies: Vec<(FrameNo, Ready)>,
     /// When frames were marked as sampled.
     marks: Vec<(FrameNo, Time)>,
+    turns: Turns,
     pub(super) oddities: Oddities,
 }
 
@@ -77,6 +79,9 @@ impl Sink for Gatherer<'_> {
             || span.frames.is_empty()
                 && self.windows.on(self.timeline).touches(span.start, span.end);
         frame.inspect(|&frame| self.oddities.add_span(span, frame, self.tables));
+        if span.holds_thread && is_wanted {
+            self.turns.add(span);
+        }
         match (span.shape, frame) {
             _ if !is_wanted => {}
             (Shape::EndLost | Shape::Overlay, None) => {}
@@ -151,6 +156,7 @@ impl<'a> Gatherer<'a> {
             batches: Vec::new(),
             readies: Vec::new(),
             marks: Vec::new(),
+            turns: Turns::default(),
             oddities: Oddities::default(),
         }
     }
@@ -204,7 +210,8 @@ impl<'a> Gatherer<'a> {
     }
 
     pub(super) fn finish(self) -> Scene<'a> {
-        let Self { tables, frames, windows, tracks, jobs, batches, readies, marks, .. } = self;
+        let Self { tables, frames, windows, tracks, jobs, batches, readies, marks, turns, .. } =
+            self;
         let mut jobs: Vec<_> = jobs.into_iter().flatten().collect();
         let parents = tracks.iter().flat_map(|track| &track.parents).copied().collect();
         let mut lanes: Vec<_> = tracks.into_iter().map(Track::into_lane).collect();
@@ -221,6 +228,7 @@ impl<'a> Gatherer<'a> {
         let mut scene = Scene {
             jobs_of: ByFrame::new(&served, frames.len(), |id| jobs[id.index()].end),
             readies: ByFrame::new(&readies, frames.len(), |ready| ready.time),
+            turns: turns.by_thread(tables),
             tables,
             frames,
             windows,

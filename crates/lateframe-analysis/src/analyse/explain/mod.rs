@@ -22,6 +22,7 @@ mod ranking;
 mod sampling;
 mod scene;
 mod subjects;
+mod turns;
 mod typical;
 mod wait;
 

@@ -6,7 +6,7 @@
 use super::order::{Order, is_concurrent};
 use super::part::{Ahead, Behind, Kind, Part};
 use super::scene::{Form, Holder, Job, JobId, Ready, Scene, Segment};
-use super::wait;
+use super::{turns, wait};
 use crate::analyse::FrameNo;
 use crate::model::Time;
 
@@ -50,7 +50,7 @@ impl<'a> Walker<'a> {
 
     /// The whole frame. `pending` is a job like the one that a dropped frame was waiting for.
     pub(super) fn walk_frame(mut self, pending: Option<JobId>) {
-        let (scene, end) = (self.scene, self.cursor);
+        let (scene, end, first) = (self.scene, self.cursor, self.steps.len());
         let begun = self.jobs.iter().copied().filter(|&job| {
             let job = &scene[job];
             // Device work that outlives the frame did not hold it up.
@@ -63,12 +63,15 @@ impl<'a> Walker<'a> {
         }
         self.step_to(ended, Part::new(Kind::Gap, None, None));
         last.into_iter().for_each(|job| self.walk(job, |_| false));
+        turns::carve(scene, self.frame, end, self.steps, first);
     }
 
     /// Up to the end of `job`, and back as far as one that `is_known`.
     pub(super) fn walk_job(mut self, job: JobId, is_known: impl Fn(JobId) -> bool) {
-        self.cursor = self.scene[job].end;
+        let (end, first) = (self.scene[job].end, self.steps.len());
+        self.cursor = end;
         self.walk(job, is_known);
+        turns::carve(self.scene, self.frame, end, self.steps, first);
     }
 
     fn walk(&mut self, mut job: JobId, is_known: impl Fn(JobId) -> bool) {
@@ -173,7 +176,8 @@ impl<'a> Walker<'a> {
             let wraps_frame = host.start <= frame.begin && host.end >= frame.end;
             let tables = self.scene.tables;
             let is_remote = tables[job.track].domain != tables[host.track].domain;
-            return (wraps_frame || is_remote) && tail_ns <= host.duration_ns() / 4;
+            let awaits = tables.hosts.contains_key(&host.track);
+            return (wraps_frame || is_remote || awaits) && tail_ns <= host.duration_ns() / 4;
         }
         // A call that waits for a device has gone on for a while when the kernel ends, and then returns.
         let segments = self.segments(host);

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, Range};
 
+use super::turns::Turns;
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{NameId, Tables, Time, TrackId, Usage};
 
@@ -140,6 +141,7 @@ pub(crate) struct Scene<'a> {
     pub(super) lanes: Vec<Lane>,
     /// The names of spans that have others inside.
     pub(super) parents: rustc_hash::FxHashSet<NameId>,
+    pub(super) turns: Turns,
     /// By end.
     pub(super) jobs_of: ByFrame<JobId>,
     /// By time.

@@ -49,6 +49,8 @@ pub(super) struct RecorderEntry {
     pub(super) names: FxHashMap<format::NameId, NameId>,
     /// The domain and name of each device track.
     pub(super) tracks: BTreeMap<format::NameId, (String, String)>,
+    /// The thread and name of each track of tasks.
+    pub(super) tasks: BTreeMap<u32, (u64, String)>,
     pub(super) streams: BTreeMap<u32, StreamEntry>,
     pub(super) warmups: Vec<(RunKey, Ticks)>,
     /// The remote domain at the end of each link.
@@ -203,6 +205,9 @@ impl Index {
                 let problem = (!problem.is_empty()).then(|| problem.into()).or(info.problem.take());
                 let exponent = exponent.clamp(-30, 30) as i32;
                 *info = CounterInfo { mode, exponent, read_ps, unit: unit.into(), problem };
+            }
+            Block::Task { recorder, id, thread, name } => {
+                self.recorder(recorder).tasks.insert(id, (thread, name.into()));
             }
             Block::Board { .. }
             | Block::Bracket { .. }

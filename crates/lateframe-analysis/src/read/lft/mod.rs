@@ -44,6 +44,8 @@ use crate::model::{Health, NameId, Process, ProcessId, Sink, SourceId, Tables, T
 
 /// A recorder numbers its names densely, so this far beyond their count is damage.
 const ID_SLACK: usize = 1 << 16;
+/// Tracks of tasks get thread ids from here up, which no system gives out.
+const FIRST_TASK_ID: u64 = 1 << 30;
 
 /// A file whose blocks have been checked, and which has yet to meet the others of its boot.
 pub(super) struct Scanned {
@@ -79,6 +81,7 @@ struct Recorder {
     /// By the recorder's own id.
     names: Vec<NameId>,
     tracks: BTreeMap<format::NameId, TrackId>,
+    tasks: BTreeMap<u32, TrackId>,
     about: Option<About>,
     is_layered: bool,
 }
@@ -181,7 +184,7 @@ impl Source {
         shared: &mut Shared,
         tables: &mut Tables,
     ) {
-        let RecorderEntry { about, names, tracks, streams, warmups, is_layered, .. } = entry;
+        let RecorderEntry { about, names, tracks, tasks, streams, warmups, is_layered, .. } = entry;
         let place = self.recorders.len();
         for (run, until) in warmups {
             self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);
@@ -220,6 +223,15 @@ impl Source {
             thread.streams.push((place, stream.pieces, number));
         }
 
+        let tasks = tasks.into_iter().map(|(id, (host, name))| {
+            let thread = Some((process, FIRST_TASK_ID + u64::from(id)));
+            let track = tables.add_track(Track { source: self.id, name, domain, thread });
+            let host = known.threads.get(&(process, host)).map(|it| self.threads[it.0].track);
+            tables.hosts.extend(host.map(|host| (track, host)));
+            (id, track)
+        });
+        let tasks = tasks.collect();
+
         let tracks = tracks.into_iter().map(|(id, key)| {
             let track = shared.devices.entry(key).or_insert_with_key(|(domain, name)| {
                 let domain = tables.domain(domain);
@@ -241,7 +253,7 @@ impl Source {
                 by_id[id] = name;
             }
         }
-        self.recorders.push(Recorder { id, clock, names: by_id, tracks, about, is_layered });
+        self.recorders.push(Recorder { id, clock, names: by_id, tracks, tasks, about, is_layered });
     }
 
     pub(super) fn replay(

@@ -25,6 +25,8 @@ pub(super) struct Stream<'a> {
     /// The time of the last record decoded.
     pub(super) ticks: Ticks,
     pub(super) segment: Segment,
+    /// The id of the task that its records are of, or 0 for the thread itself.
+    pub(super) task: u32,
     /// Chunks are missing before this one.
     pub(super) after_gap: bool,
 }
@@ -42,6 +44,7 @@ impl<'a> Stream<'a> {
             position: 0,
             ticks: Ticks(0),
             segment: Segment::default(),
+            task: 0,
             after_gap: false,
         }
     }

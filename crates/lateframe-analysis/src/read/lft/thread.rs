@@ -1,8 +1,8 @@
 //! Decodes one thread: merges its streams by time, and nests what they hold.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::io;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::{io, mem};
 
 use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
@@ -14,7 +14,7 @@ use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
     Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sampling, Sink,
-    Tables, Time, Usage, Value,
+    Tables, Time, TrackId, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -32,6 +32,7 @@ pub(super) fn replay(
         thread.streams.iter().map(|(_, pieces, _)| Stream::new(pieces)).collect();
     let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
     let mut nesting = Nesting::new(thread.track, tables);
+    let mut parked = BTreeMap::new();
     let (mut last, mut pairer) = (Time::MIN, Pairer::new());
     while let Some(Reverse((_, at))) = due.pop() {
         let recorder = &source.recorders[thread.streams[at].0];
@@ -42,13 +43,16 @@ pub(super) fn replay(
             recorder,
             clock: &source.clocks[recorder.clock],
             owner: at as u32,
+            own_track: thread.track,
             nesting: &mut nesting,
+            parked: &mut parked,
             pairer: &mut pairer,
             layers,
             tally,
             sink,
         };
         let stream = &mut streams[at];
+        decoder.switch_to(stream.task);
         loop {
             if let Some(next) = decoder.decode(stream, until) {
                 due.push(Reverse((next, at)));
@@ -63,7 +67,9 @@ pub(super) fn replay(
             }
         }
     }
-    tally.unfinished_spans += nesting.finish(last, sink);
+    for nesting in parked.into_values().chain([nesting]) {
+        tally.unfinished_spans += nesting.finish(last, sink);
+    }
     Ok(())
 }
 
@@ -74,7 +80,10 @@ pub(super) struct Decoder<'a, S> {
     clock: &'a Clock,
     /// The stream's number on its thread. An end closes only its own stream's spans.
     owner: u32,
+    own_track: TrackId,
+    /// That of the running task. Those of the thread's other tracks are parked.
     pub(super) nesting: &'a mut Nesting,
+    parked: &'a mut BTreeMap<TrackId, Nesting>,
     pairer: &'a mut Pairer,
     layers: &'a mut Awaited,
     pub(super) tally: &'a mut Tally,
@@ -116,7 +125,15 @@ impl<S: Sink> Decoder<'_, S> {
                     self.end(under, time);
                     Some(())
                 }
-                Record::Start { .. } => self.resume(now, records.clone(), stream.after_gap),
+                Record::Start { .. } => {
+                    stream.task = 0;
+                    self.start_chunk(now, records.clone(), stream.after_gap)
+                }
+                Record::Task { id } => {
+                    (stream.task, other_events) = (id, other_events + 1);
+                    self.switch_to(id);
+                    self.resume(now, records.clone())
+                }
                 other => {
                     other_events += u64::from(other.is_event());
                     self.other(other, time)
@@ -166,13 +183,34 @@ impl<S: Sink> Decoder<'_, S> {
         (0..open.len()).rev().filter(|&place| open[place].owner == self.owner).nth(under as usize)
     }
 
-    /// Brings the open spans in line with those that a chunk lists at its start.
-    #[cold]
-    fn resume(&mut self, base: Ticks, records: Records, after_gap: bool) -> Option<()> {
-        let time = self.clock.time_of(base);
-        if after_gap {
-            self.nesting.skip_to(time);
+    fn switch_to(&mut self, task: u32) {
+        let known = self.recorder.tasks.get(&task).copied();
+        let track =
+            if task == 0 { self.own_track } else { known.unwrap_or(self.source.stand_ins.track) };
+        if track != self.nesting.track {
+            let next =
+                self.parked.remove(&track).unwrap_or_else(|| Nesting::new(track, self.tables));
+            let last = mem::replace(self.nesting, next);
+            self.parked.insert(last.track, last);
         }
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, base: Ticks, records: Records, after_gap: bool) -> Option<()> {
+        self.switch_to(0);
+        if after_gap {
+            let time = self.clock.time_of(base);
+            self.parked.values_mut().chain([&mut *self.nesting]).for_each(|it| it.skip_to(time));
+        }
+        match records.clone().next() {
+            Some(Ok((_, Record::Task { .. }))) => Some(()),
+            _ => self.resume(base, records),
+        }
+    }
+
+    /// Brings the open spans in line with those listed at a chunk's start, or at a change of task.
+    #[inline(never)]
+    fn resume(&mut self, base: Ticks, records: Records) -> Option<()> {
         let listed: Vec<_> = records
             .map_while(|decoded| match decoded {
                 Ok((_, Record::Open { name, age_ticks, frame })) => {
@@ -240,6 +278,9 @@ impl<S: Sink> Decoder<'_, S> {
                         Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, switches };
                     self.nesting.set_usage(place, usage);
                 }
+            }
+            Record::Held { under } => {
+                self.place(under).into_iter().for_each(|it| self.nesting.set_holds_thread(it))
             }
             Record::Marker { name } => {
                 let name = self.name(name);

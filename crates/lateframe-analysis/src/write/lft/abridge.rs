@@ -1,9 +1,11 @@
 //! Copies one stream's records, without those of frames and times that are not kept.
 //!
 //! Whether a span is wanted may be known only at its end. So every begin is written, and taken
-//! back at the end unless something that stays has been written since.
+//! back at the end unless something that stays has been written since. So each of a
+//! thread's tasks is copied apart, and their parts follow each other.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::{io, mem};
 
 use lateframe_core::format::{
     Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, RunKey, Ticks,
@@ -48,6 +50,7 @@ struct Abridger<'a> {
     near: usize,
     /// As the newest `Start` has them.
     thread: (u64, u64, String, bool),
+    task: u32,
     open: Vec<OpenSpan>,
     /// When each counter was last sampled.
     sampled: FxHashMap<NameId, Time>,
@@ -61,24 +64,42 @@ pub(super) fn abridge(
     keep: &Keep,
     relayed_from: Time,
 ) -> io::Result<Abridged> {
-    let (thread, sampled, out) = Default::default();
-    let mut abridger =
-        Abridger { raw, frames, keep, near: 0, thread, open: Vec::new(), sampled, out };
-    let mut last = Ticks(0);
+    let new = |task| {
+        let (thread, sampled, out) = Default::default();
+        Abridger { raw, frames, keep, near: 0, thread, task, open: Vec::new(), sampled, out }
+    };
+    let (mut abridger, mut parked, mut last) = (new(0), BTreeMap::new(), Ticks(0));
     let reached = stream.records(|ticks, time, record, following| {
         last = ticks;
-        match record {
+        let task = match record {
             Record::Start { thread, dropped, thread_name, name_is_chosen } => {
                 abridger.thread = (thread, dropped, thread_name.into(), name_is_chosen);
-                abridger.resume(ticks, following.clone(), stream);
+                if let Some(Ok((_, Record::Task { .. }))) = following.clone().next() {
+                    return;
+                }
+                0
             }
-            Record::Relayed { .. } if time >= relayed_from => abridger.put_firm(ticks, record),
-            _ => abridger.add(ticks, time, record),
+            Record::Task { id } => id,
+            Record::Relayed { .. } if time >= relayed_from => {
+                return abridger.put_firm(ticks, record);
+            }
+            _ => return abridger.add(ticks, time, record),
+        };
+        if task != abridger.task {
+            let mut next = parked.remove(&task).unwrap_or_else(|| new(task));
+            next.thread = mem::take(&mut abridger.thread);
+            parked.insert(abridger.task, mem::replace(&mut abridger, next));
         }
+        abridger.resume(ticks, following.clone(), stream);
     })?;
     // The stream's next record counts its time from here.
     abridger.start_part(last);
-    Ok(Abridged { reached, ..abridger.out })
+    let mut all = Abridged { reached, ..Abridged::default() };
+    for Abridger { out, .. } in parked.into_values().chain([abridger]) {
+        all.parts.extend(out.parts.iter().map(|start| start + all.bytes.len()));
+        all.bytes.extend(out.bytes);
+    }
+    Ok(all)
 }
 
 impl Abridger<'_> {
@@ -119,10 +140,12 @@ impl Abridger<'_> {
             Record::Argument { under: 0, .. }
             | Record::Usage { under: 0, .. }
             | Record::LayersFollow { .. }
+            | Record::Held { under: 0 }
             | Record::Reading { of: 1, .. } => self.put(ticks, record),
-            Record::Argument { .. } | Record::Usage { .. } | Record::Reading { of: 2.., .. } => {
-                self.put_firm(ticks, record)
-            }
+            Record::Argument { .. }
+            | Record::Usage { .. }
+            | Record::Held { .. }
+            | Record::Reading { of: 2.., .. } => self.put_firm(ticks, record),
             // A frame may be shorter than the sampling period, and needs the sample on either side.
             Record::Reading { name, .. } => {
                 let since = self.sampled.insert(name, time).unwrap_or(time);
@@ -240,6 +263,9 @@ impl Abridger<'_> {
         self.out.parts.push(self.out.bytes.len());
         self.out.last = Ticks(0);
         self.out.append(base, Record::Start { thread, dropped, thread_name, name_is_chosen });
+        if self.task != 0 {
+            self.out.append(base, Record::Task { id: self.task });
+        }
         for &OpenSpan { name, start, frame, .. } in &self.open {
             self.out.append(
                 base,

@@ -125,6 +125,7 @@ fn write_kept(
             Block::Recorder { id: recorder, .. }
             | Block::Name { recorder, .. }
             | Block::Layered { recorder }
+            | Block::Task { recorder, .. }
             | Block::Track { recorder, .. } => recorders.contains(&recorder),
             _ => false,
         };

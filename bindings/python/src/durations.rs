@@ -1,0 +1,36 @@
+//! Lengths of time as callers give them.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+/// Text such as `33ms`, a `timedelta`, or seconds.
+pub(crate) struct Duration(pub(crate) std::time::Duration);
+
+impl Duration {
+    pub(crate) fn above_zero(self, what: &str) -> PyResult<std::time::Duration> {
+        let refusal = || PyValueError::new_err(format!("the {what} must be above zero"));
+        Some(self.0).filter(|time| !time.is_zero()).ok_or_else(refusal)
+    }
+}
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Duration {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        let parsed = if let Ok(text) = value.extract::<&str>() {
+            lateframe_analysis::parse_duration(text).map_err(str::to_owned)
+        } else if let Ok(seconds) = value.extract() {
+            std::time::Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
+        } else if value.is_instance_of::<pyo3::types::PyDelta>() {
+            return value.extract().map(Self);
+        } else {
+            let found = value.get_type().name()?;
+            return Err(PyTypeError::new_err(format!(
+                "a duration must be text such as \"33ms\", a timedelta or seconds, not {found}"
+            )));
+        };
+        parsed
+            .map(Self)
+            .map_err(|why| PyValueError::new_err(format!("{:?} is no duration: {why}", *value)))
+    }
+}

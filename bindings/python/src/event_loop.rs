@@ -1,0 +1,90 @@
+//! Asks asyncio which task is running. `_tasks.py` gives the tasks their tracks.
+
+use std::ptr;
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyCFunction;
+
+use crate::thread;
+
+/// `asyncio._get_running_loop`, which every span calls.
+struct Getter {
+    function: Py<PyAny>,
+    /// Its C function, where it has one that takes no arguments.
+    direct: Option<ffi::PyCFunction>,
+}
+
+static GETTER: PyOnceLock<Getter> = PyOnceLock::new();
+
+pub(crate) fn prepare(py: Python) -> PyResult<()> {
+    let function = py.import("asyncio")?.getattr("_get_running_loop")?;
+    // SAFETY: both calls take any built-in function.
+    let direct = function.cast::<PyCFunction>().ok().and_then(|it| unsafe {
+        let takes_nothing = ffi::PyCFunction_GetFlags(it.as_ptr()) == ffi::METH_NOARGS;
+        ffi::PyCFunction_GetFunction(it.as_ptr()).filter(|_| takes_nothing)
+    });
+    let _ = GETTER.set(py, Getter { function: function.unbind(), direct });
+    Ok(())
+}
+
+/// The event loop that is running on this thread.
+pub(crate) struct Loop<'py>(Bound<'py, PyAny>);
+
+impl<'py> Loop<'py> {
+    #[inline(always)]
+    pub(crate) fn running(py: Python<'py>) -> PyResult<Option<Self>> {
+        let Some(Getter { function, direct }) = GETTER.get(py) else { return Ok(None) };
+        let found = match direct {
+            // SAFETY: this is how the interpreter calls a function that takes no arguments.
+            Some(direct) => unsafe {
+                let module = ffi::PyCFunction_GetSelf(function.as_ptr());
+                Bound::from_owned_ptr_or_err(py, direct(module, ptr::null_mut()))
+            },
+            None => function.bind(py).call0(),
+        }?;
+        Ok((!found.is_none()).then_some(Self(found)))
+    }
+
+    /// The running task's, or 0 in a callback.
+    #[inline(never)]
+    pub(crate) fn track(&self) -> PyResult<usize> {
+        static TRACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        TRACK.import(self.0.py(), "lateframe._tasks", "track")?.call1((&self.0,))?.extract()
+    }
+
+    /// A number that `turn` gives for as long as the caller has not let the loop run.
+    #[inline(never)]
+    pub(crate) fn watch(&self) -> PyResult<u64> {
+        static WATCH: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        WATCH.import(self.0.py(), "lateframe._tasks", "watch")?.call1((&self.0,))?.extract()
+    }
+}
+
+#[inline(never)]
+pub(crate) fn turn(py: Python) -> PyResult<u64> {
+    static TURN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    TURN.import(py, "lateframe._tasks", "turn")?.call0()?.extract()
+}
+
+/// Returns the number of a new track of this thread.
+#[pyfunction]
+pub(crate) fn add_track(py: Python, name: &Bound<pyo3::types::PyString>) -> PyResult<usize> {
+    let name = name.to_string_lossy().into_owned();
+    thread::add_track(py, name)
+}
+
+/// Ends the spans that the track's task left open with `begin`.
+#[pyfunction]
+pub(crate) fn end_task(py: Python, track: usize) {
+    while let Some(open) = thread::take_begun(track) {
+        open.into_iter().for_each(|open| open.end(py));
+    }
+}
+
+/// Whether the track has no open span, as it may after its task through a generator.
+#[pyfunction]
+pub(crate) fn is_track_idle(track: usize) -> bool {
+    thread::is_idle(track)
+}

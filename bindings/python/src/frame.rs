@@ -1,0 +1,159 @@
+//! A frame's life, and making it the current one.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
+
+use crate::context::{self, Restore};
+use crate::gil::GilCell;
+use crate::name::Name;
+use crate::thread;
+
+/// One frame of a `Run`. Pass it to any thread or task, or pickle it for another process.
+///
+/// In a `with` it is the current frame. Leaving that finishes it, or on an exception drops it.
+#[pyclass(frozen, module = "lateframe")]
+pub(crate) struct Frame(pub(crate) lateframe::Frame, State);
+
+#[derive(Default)]
+struct State {
+    has_ended: AtomicBool,
+    entries: Entries,
+}
+
+/// What undoes each `with` that an object is in.
+#[derive(Default)]
+struct Entries(GilCell<Vec<Restore>>);
+
+impl Entries {
+    fn enter(&self, py: Python, frame: &Py<Frame>) -> PyResult<()> {
+        let restore = context::make_current(py, Some(frame))?;
+        self.0.with(py, |all| all.push(restore));
+        Ok(())
+    }
+
+    fn exit(&self, py: Python) {
+        self.0.with(py, Vec::pop).map(|restore| restore.apply(py));
+    }
+}
+
+impl From<lateframe::Frame> for Frame {
+    fn from(frame: lateframe::Frame) -> Self {
+        Self(frame, State::default())
+    }
+}
+
+impl Frame {
+    #[inline]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.1.has_ended.load(Relaxed)
+    }
+
+    /// Only the first end of one object is recorded.
+    fn end(&self, py: Python, record: impl FnOnce(lateframe::Frame)) -> PyResult<()> {
+        if !self.1.has_ended.swap(true, Relaxed) {
+            thread::go_here(py)?;
+            record(self.0);
+        }
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl Frame {
+    /// The frame that `str` gave this text for.
+    #[new]
+    fn new(text: &str) -> PyResult<Self> {
+        let frame = text.parse::<lateframe::Frame>();
+        frame
+            .map(Self::from)
+            .map_err(|why| PyValueError::new_err(format!("{why}, unlike {text:?}")))
+    }
+
+    /// Its number in its run.
+    #[getter]
+    fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    /// Notes that it is now ready for `stage`, and waits on `resource` until that begins.
+    fn ready_for(&self, py: Python, stage: Name, resource: Name) -> PyResult<()> {
+        thread::go_here(py)?;
+        self.0.ready_for(stage.get(), resource.get());
+        Ok(())
+    }
+
+    /// Ends it: its result is out, and its latency is the time since it began.
+    fn finish(&self, py: Python) -> PyResult<()> {
+        self.end(py, lateframe::Frame::finish)
+    }
+
+    /// Ends it as dropped: it will have no result.
+    fn discard(&self, py: Python, reason: Name) -> PyResult<()> {
+        self.end(py, |frame| frame.discard(reason.get()))
+    }
+
+    /// For a `with` in which it is the current frame, and which does not end it.
+    fn as_current(this: Py<Self>) -> Current {
+        Current(this, Entries::default())
+    }
+
+    fn __enter__(this: Py<Self>, py: Python) -> PyResult<Py<Self>> {
+        this.get().1.entries.enter(py, &this).map(|()| this)
+    }
+
+    #[pyo3(signature = (kind, _error, _traceback, /))]
+    fn __exit__(
+        &self,
+        py: Python,
+        kind: Option<&Bound<PyType>>,
+        _error: &Bound<PyAny>,
+        _traceback: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        self.1.entries.exit(py);
+        match kind {
+            Some(kind) => self.discard(py, kind.name()?.extract()?),
+            None => self.finish(py),
+        }
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (self.0.to_string(),)
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Frame('{}')", self.0)
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
+    fn __hash__(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self.0)
+    }
+}
+
+/// Makes a frame the current one for a `with`.
+#[pyclass(frozen, module = "lateframe._native")]
+pub(crate) struct Current(Py<Frame>, Entries);
+
+#[pymethods]
+impl Current {
+    fn __enter__(&self, py: Python) -> PyResult<Py<Frame>> {
+        self.1.enter(py, &self.0).map(|()| self.0.clone_ref(py))
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) {
+        self.1.exit(py);
+    }
+}

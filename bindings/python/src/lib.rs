@@ -1,0 +1,56 @@
+//! `lateframe._native`, the compiled part of the Python package in `python/`.
+
+mod context;
+mod counters;
+mod durations;
+mod event_loop;
+mod frame;
+mod gil;
+mod hot;
+mod instant;
+mod kernel;
+mod name;
+mod recording;
+mod run;
+mod span;
+mod thread;
+mod trace;
+mod value;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `lateframe` command, and returns its exit status.
+#[pyfunction]
+fn command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| lateframe_cli::main(arguments))
+}
+
+#[pymodule(gil_used = true)]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        command,
+        context::{current_frame, forget_current_frame},
+        counters::{Counters, Reading, Sampler, Snapshot},
+        event_loop::{add_track, end_task, is_track_idle},
+        frame::{Current, Frame},
+        instant::{counter, marker, now_ns},
+        kernel::DeviceTrack,
+        recording::{Recording, is_recording, pause, resume, snapshot},
+        run::Run,
+        span::{Span, batch_stage, begin, end, stage},
+        thread::set_thread_name,
+        trace::Trace,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        crate::event_loop::prepare(module.py())?;
+        crate::hot::install(module)
+    }
+}

@@ -1,0 +1,69 @@
+//! Finds the recorder's name for a `str` by the hash that the `str` already holds.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyString};
+
+use crate::span::Span;
+
+/// As many as a default pool has room for.
+const MAX_KNOWN: usize = 16_384;
+
+/// From each name to a span of that name, which is lent out whenever nothing else refers to it.
+static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+
+#[derive(Clone)]
+pub(crate) struct Name(Arc<lateframe::Name>);
+
+impl Name {
+    #[inline(always)]
+    pub(crate) fn get(&self) -> &lateframe::Name {
+        &self.0
+    }
+}
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Name {
+    type Error = PyErr;
+
+    fn extract(text: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(span_named(&text)?.get().name().clone())
+    }
+}
+
+#[inline(always)]
+pub(crate) fn span_named<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Span>> {
+    let py = text.py();
+    if let Some(known) = KNOWN.get(py).filter(|_| text.is_exact_instance_of::<PyString>()) {
+        // SAFETY: a `str` is looked up without running any code, and every value is a span.
+        unsafe {
+            let found = pyo3::ffi::PyDict_GetItemWithError(known.as_ptr(), text.as_ptr());
+            if let Some(found) = Bound::from_borrowed_ptr_or_opt(py, found) {
+                return Ok(found.cast_into_unchecked());
+            }
+        }
+    }
+    learn(text)
+}
+
+#[cold]
+fn learn<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Span>> {
+    let py = text.py();
+    let Ok(text) = text.cast::<PyString>() else {
+        let found = text.get_type().name()?;
+        return Err(PyTypeError::new_err(format!("a name must be a str, not {found}")));
+    };
+    if !text.is_exact_instance_of::<PyString>() {
+        return span_named(&PyString::new(py, &text.to_string_lossy()));
+    }
+    let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+    if known.len() >= MAX_KNOWN {
+        known.clear();
+    }
+    let span =
+        Bound::new(py, Span::new(Name(Arc::new(lateframe::Name::new(text.to_string_lossy())))))?;
+    known.set_item(text, &span)?;
+    Ok(span)
+}

@@ -1,0 +1,138 @@
+//! Opens traces and renders their answers, all without the GIL. `_trace.py` makes objects of those.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use lateframe_analysis::{Error, ExportFormat, Format, Options, ReportFormat, Selection, Table};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::durations::Duration;
+
+/// As text, and as JSON.
+type Answer = (String, String);
+
+#[pyclass(frozen, module = "lateframe._native")]
+pub(crate) struct Trace(lateframe_analysis::Trace);
+
+/// The ranges of ids, the run, the start and the end.
+#[derive(FromPyObject)]
+struct Chosen(Vec<(u64, u64)>, Option<String>, Option<Duration>, Option<Duration>);
+
+impl From<Chosen> for Selection {
+    fn from(Chosen(ids, run, start, end): Chosen) -> Self {
+        let selection =
+            ids.into_iter().map(|(first, last)| first..=last).fold(Self::all(), Self::frames);
+        let selection = start.iter().map(|it| it.0).fold(selection, Self::start);
+        let selection = end.iter().map(|it| it.0).fold(selection, Self::end);
+        run.into_iter().fold(selection, Self::run)
+    }
+}
+
+fn error(error: Error) -> PyErr {
+    match error.io_kind() {
+        Some(kind) => std::io::Error::new(kind, error.to_string()).into(),
+        None => PyValueError::new_err(error.to_string()),
+    }
+}
+
+fn text<T>(write: impl FnOnce(&mut Vec<u8>) -> Result<T, Error>) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    write(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn answer(write: impl Fn(Format, &mut Vec<u8>) -> Result<(), Error>) -> Result<Answer, Error> {
+    Ok((text(|out| write(Format::Text, out))?, text(|out| write(Format::Json, out))?))
+}
+
+fn table(name: &str) -> PyResult<Table> {
+    match name.trim().to_lowercase().as_str() {
+        "frames" => Ok(Table::Frames),
+        "spans" => Ok(Table::Spans),
+        "counters" => Ok(Table::Counters),
+        _ => Err(PyValueError::new_err(format!(
+            "the tables are frames, spans and counters, not {name:?}"
+        ))),
+    }
+}
+
+fn export_format(name: &str, table: Table) -> PyResult<ExportFormat> {
+    match name.trim().to_lowercase().as_str() {
+        "chrome" => Ok(ExportFormat::Chrome),
+        "perfetto" => Ok(ExportFormat::Perfetto),
+        "folded" => Ok(ExportFormat::Folded),
+        "flamegraph" => Ok(ExportFormat::FlameGraph),
+        "csv" => Ok(ExportFormat::Csv(table)),
+        "parquet" => Ok(ExportFormat::Parquet(table)),
+        _ => Err(PyValueError::new_err(format!(
+            "the formats are chrome, perfetto, folded, flamegraph, csv and parquet, not {name:?}"
+        ))),
+    }
+}
+
+#[pymethods]
+impl Trace {
+    #[new]
+    fn new(
+        py: Python,
+        paths: Vec<PathBuf>,
+        frame: Option<String>,
+        deadline: Option<Duration>,
+        warmup: Option<u64>,
+    ) -> PyResult<Self> {
+        let deadline = deadline.map(|it| it.above_zero("deadline")).transpose()?;
+        let options = frame.into_iter().fold(Options::new(), Options::frame_span);
+        let options = deadline.into_iter().fold(options, Options::deadline);
+        let options = warmup.into_iter().fold(options, Options::warmup_frames);
+        py.detach(|| lateframe_analysis::Trace::open_all(paths, &options)).map(Self).map_err(error)
+    }
+
+    fn report(&self, py: Python) -> PyResult<Answer> {
+        let render = || {
+            let report = self.0.report()?;
+            let render = |format| text(|out| report.write(format, out));
+            Ok((render(ReportFormat::Text)?, render(ReportFormat::Json)?))
+        };
+        py.detach(render).map_err(error)
+    }
+
+    fn explain(&self, py: Python, chosen: Chosen) -> PyResult<Answer> {
+        let render = || {
+            let explanation = self.0.explain(&chosen.into())?;
+            answer(|format, out| explanation.write(format, out))
+        };
+        py.detach(render).map_err(error)
+    }
+
+    fn diff(&self, py: Python, after: &Self) -> PyResult<Answer> {
+        let render =
+            || self.0.diff(&after.0).and_then(|it| answer(|format, out| it.write(format, out)));
+        py.detach(render).map_err(error)
+    }
+
+    fn html(&self, py: Python) -> PyResult<String> {
+        py.detach(|| text(|out| self.0.write_html(out))).map_err(error)
+    }
+
+    /// The table as Parquet.
+    fn table(&self, py: Python, name: &str, chosen: Chosen) -> PyResult<Vec<u8>> {
+        let (format, mut bytes) = (ExportFormat::Parquet(table(name)?), Vec::new());
+        py.detach(|| self.0.export(format, &chosen.into(), &mut bytes)).map_err(error)?;
+        Ok(bytes)
+    }
+
+    fn export(
+        &self,
+        py: Python,
+        path: PathBuf,
+        format: &str,
+        table: &str,
+        chosen: Chosen,
+    ) -> PyResult<()> {
+        let format = export_format(format, self::table(table)?)?;
+        py.detach(|| {
+            let out = File::create(&path)?;
+            self.0.export(format, &chosen.into(), out).map(drop).map_err(error)
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! The `lateframe` command: arguments in, library calls out.
+//!
+//! It is a library so that the Python package can carry the command too.
+
+mod answers;
+mod arguments;
+mod capture;
+mod child;
+mod counters;
+mod export;
+mod live;
+mod output;
+mod progress;
+mod record;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use lateframe_analysis::Error;
+
+use arguments::{Arguments, Command};
+use output::Output;
+
+const SUCCESS: u8 = 0;
+const BUDGET_BROKEN: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+/// Runs the command as the whole work of this process, and returns its exit status.
+#[doc(hidden)]
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match run(Arguments::parse_from(arguments).command) {
+        Ok(status) => status,
+        Err(error) if error.downcast_ref().is_some_and(Error::is_broken_pipe) => SUCCESS,
+        Err(error) => {
+            output::say(&format!("{error:#}"));
+            BAD_INPUT
+        }
+    }
+}
+
+fn run(command: Command) -> Result<u8> {
+    if !matches!(command, Command::Record(_)) {
+        allow_many_files();
+    }
+    match command {
+        Command::Record(arguments) => return record::run(&arguments),
+        Command::Capture(arguments) => capture::run(&arguments)?,
+        Command::Report(arguments) => answers::report(&arguments)?,
+        Command::Explain(arguments) => answers::explain(&arguments)?,
+        Command::Diff(arguments) => answers::diff(&arguments)?,
+        Command::Check(arguments) if !answers::check(&arguments)? => {
+            return Ok(BUDGET_BROKEN);
+        }
+        Command::Check(_) => {}
+        Command::Export(arguments) => output::warn(&export::run(&arguments)?),
+        Command::Counters { format } => counters::list(format)?,
+        Command::Snapshot { trace, output } => {
+            live::snapshot(&trace, &output)?;
+            output::summarise(&output)?;
+        }
+        Command::Recover { trace } => output::summarise(&live::recover(&trace)?)?,
+        Command::Completions { shell } => {
+            // The generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lateframe", &mut script);
+            Output::open(None, &[])?.writer().write_all(&script)?;
+        }
+    }
+    Ok(SUCCESS)
+}
+
+/// Each trace stays open, and a fleet has more than the usual soft limit of 1,024.
+fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls only fill in and read `limit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

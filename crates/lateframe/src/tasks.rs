@@ -1,0 +1,67 @@
+//! For the binding of a language whose tasks take turns on a thread, and whose objects any thread
+//! may free.
+
+use std::mem::ManuallyDrop;
+
+use lateframe_core::format::Ticks;
+
+use crate::Span;
+use crate::process::Gate;
+pub use crate::thread::Tasks;
+use crate::thread::{self, Token};
+
+/// Whether a recording is on, paused or not.
+#[inline]
+pub fn is_on() -> bool {
+    !Gate::load().is_off()
+}
+
+/// A time on the recording's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment(Ticks);
+
+impl Moment {
+    /// `None` with no recording.
+    pub fn now() -> Option<Self> {
+        thread::now().map(Self)
+    }
+}
+
+/// An open span without its guard. It may be kept anywhere, and used only on its own thread and track.
+#[derive(Debug)]
+pub struct Detached(Token);
+
+impl Detached {
+    /// The span stays open.
+    #[inline(always)]
+    pub fn new(mut span: Span) -> Self {
+        Self(span.take_token())
+    }
+
+    /// Gives it a guard again.
+    #[inline(always)]
+    pub fn attach(self) -> Span {
+        Span::new(self.0)
+    }
+
+    /// A guard that does not end it.
+    pub fn borrow(&self) -> ManuallyDrop<Span> {
+        ManuallyDrop::new(Span::new(self.0))
+    }
+
+    /// Just before its end, says that no other task could run while it was open.
+    pub fn note_held(&self) {
+        thread::note_held(self.0);
+    }
+
+    /// Gives up the thread's CPU time and counters for it, since others had a share in those.
+    pub fn unmeter(&self) {
+        thread::unmeter(self.0);
+    }
+
+    /// Ends it at `then`, or at the thread's last event if that is later.
+    pub fn end_at(self, then: Moment) {
+        self.unmeter();
+        thread::end_counted(self.0, Some(then.0), &|_, _| {});
+    }
+}

@@ -1,0 +1,88 @@
+"""Puts a span around each call of a function."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import AbstractContextManager
+from typing import Any
+
+_Function = Callable[..., Any]
+_NewSpan = Callable[[], AbstractContextManager[object]]
+
+
+def wrap(new_span: _NewSpan, function: _Function) -> Any:  # noqa: ANN401
+    """Returns a function of the same kind, so that frameworks which ask still see what it is."""
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(wrap(new_span, function.__func__))
+    if inspect.isclass(function) or not callable(function):
+        raise TypeError(f"a span can decorate only a function, not {function!r}")
+    if inspect.iscoroutinefunction(function):
+        wrapper = _of_coroutine(new_span, function)
+    elif inspect.isasyncgenfunction(function):
+        wrapper = _of_async_generator(new_span, function)
+    elif inspect.isgeneratorfunction(function):
+        wrapper = _of_generator(new_span, function)
+    else:
+        wrapper = _of_plain(new_span, function)
+    return functools.wraps(function)(wrapper)
+
+
+def _of_plain(new_span: _NewSpan, function: _Function) -> _Function:
+    def wrapper(*args: object, **kwargs: object) -> object:
+        with new_span():
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _of_coroutine(new_span: _NewSpan, function: _Function) -> _Function:
+    async def wrapper(*args: object, **kwargs: object) -> object:
+        with new_span():
+            return await function(*args, **kwargs)
+
+    return wrapper
+
+
+def _of_generator(new_span: _NewSpan, function: _Function) -> _Function:
+    """Each step is a span, since the time between steps is the consumer's."""
+
+    def wrapper(*args: object, **kwargs: object) -> Generator[object, object, object]:
+        inner = function(*args, **kwargs)
+        step, value = inner.send, None
+        while True:
+            try:
+                with new_span():
+                    # In a list, so that this frame keeps no item alive for the consumer.
+                    item = [step(value)]
+            except StopIteration as stop:
+                return stop.value
+            try:
+                step, value = inner.send, (yield item.pop())
+            except GeneratorExit:
+                inner.close()
+                raise
+            except BaseException as error:
+                step, value = inner.throw, error
+
+    return wrapper
+
+
+def _of_async_generator(new_span: _NewSpan, function: _Function) -> _Function:
+    async def wrapper(*args: object, **kwargs: object) -> AsyncGenerator[object, object]:
+        inner = function(*args, **kwargs)
+        step, value = inner.asend, None
+        while True:
+            try:
+                with new_span():
+                    item = [await step(value)]
+            except StopAsyncIteration:
+                return
+            try:
+                step, value = inner.asend, (yield item.pop())
+            except GeneratorExit:
+                await inner.aclose()
+                raise
+            except BaseException as error:
+                step, value = inner.athrow, error
+
+    return wrapper

@@ -1,0 +1,68 @@
+"""Recording from code."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from lateframe import _native
+from lateframe._trace import Trace, load
+
+# A recording goes on whether or not the caller keeps it.
+_running: set["Recording"] = set()
+
+
+class Recording:
+    """A recording that `record` started. It ends at `finish`, after its `with`, or at exit."""
+
+    def __init__(self, path: Path, native: _native.Recording) -> None:
+        self.path = path
+        self._native = native
+        self._replaced = {name: os.environ.get(name) for name, _ in native.environment}
+        os.environ.update(native.environment)
+        _running.add(self)
+
+    def finish(self) -> None:
+        """Ends the recording, in every process that shares it, and closes the trace.
+
+        An `OSError` means that the trace lacks events, as on a full disk. What it has is readable.
+        """
+        _running.discard(self)
+        while self._replaced:
+            name, value = self._replaced.popitem()
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        self._native.finish()
+
+    def load(self) -> Trace:
+        """Opens what has been recorded so far."""
+        return load(self.path)
+
+    def __enter__(self) -> "Recording":
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.finish()
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
+def record(
+    path: str | os.PathLike[str] = "trace.lft",
+    *,
+    ring: bool = False,
+    paused: bool = False,
+    pool_size: int | str | None = None,
+    max_size: int | str | None = None,
+    counters: str | Sequence[str] = (),
+    count_spans: str | Sequence[str] = (),
+) -> Recording:
+    """Starts recording this process, and those that it starts from now on, to `path`.
+
+    The options are those of `lateframe record`. It is a `RuntimeError` if a recording is on.
+    """
+    whole = Path(path).absolute()
+    native = _native.Recording(whole, ring, paused, pool_size, max_size, counters, count_spans)
+    return Recording(whole, native)

@@ -1,0 +1,225 @@
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import lateframe
+import pytest
+from conftest import COMMAND, MS, Finish, Recorded, run, write_script
+
+
+def test_tasks_that_interleave_each_get_their_own_nesting_times_and_frame(finish: Finish) -> None:
+    camera, outside = lateframe.Run("camera"), {}
+
+    async def serve(number: int) -> None:
+        with camera.begin_frame(number):
+            before = time.monotonic_ns()
+            with lateframe.span("request", n=number) as span:
+                await asyncio.sleep(0.002)
+                with lateframe.span("fetch"):
+                    await asyncio.sleep(0.005 * (4 - number))
+                span.set(done=number)
+            outside[number] = time.monotonic_ns() - before
+
+    async def main() -> None:
+        await asyncio.gather(*map(serve, range(4)))
+
+    with lateframe.span("loop"):
+        asyncio.run(main())
+    recorded = finish()
+    for number in range(4):
+        request, fetch = (it for it in recorded.spans if it.frame == number)
+        assert (request.depth, fetch.depth, fetch.stage) == (0, 1, "request")
+        assert request.arguments == {"n": number, "done": number}
+        assert fetch.duration >= 5 * MS * (4 - number) and request.duration <= outside[number] * 1.01
+        assert request.self_ns == request.duration - fetch.duration >= 2 * MS
+    assert len({it.track for it in recorded.named("request")}) == 4
+    loop = recorded.one("loop")
+    assert (loop.track, loop.self_ns) == ("MainThread", loop.duration)
+    recorded.assert_healthy()
+
+
+def test_thousands_of_tasks_take_only_as_many_tracks_as_ran_at_once(finish: Finish) -> None:
+    async def serve() -> None:
+        lateframe.begin("outer")
+        with lateframe.span("inner"):
+            await asyncio.sleep(0)
+        lateframe.end()
+
+    async def main() -> None:
+        for _ in range(10):
+            await asyncio.gather(*(serve() for _ in range(1000)))
+
+    asyncio.run(main())
+    recorded = finish()
+    counts = Counter((it.name, it.depth) for it in recorded.spans)
+    assert counts == {("outer", 0): 10_000, ("inner", 1): 10_000}
+    assert len({it.track for it in recorded.spans}) == 1000
+    recorded.assert_healthy()
+
+
+def test_the_frame_follows_into_child_tasks_and_threads(finish: Finish) -> None:
+    @lateframe.span("child")
+    async def child() -> None:
+        await asyncio.to_thread(lateframe.span("threaded")(time.sleep), 0.02)
+
+    async def main() -> None:
+        with lateframe.Run("camera").begin_frame(3), lateframe.stage("infer"):
+            await asyncio.create_task(child(), name="helper")
+
+    asyncio.run(main())
+    recorded = finish()
+    assert [it.frame for it in recorded.spans] == [3, 3, 3]
+    assert recorded.one("child").track == "helper"
+    (frame,) = recorded.trace.explain(3)["other_frames"]
+    assert max(frame["parts"], key=lambda part: part["ns"])["name"] == "threaded"
+
+
+def test_cancelled_tasks_and_generators_that_change_task_end_their_spans(finish: Finish) -> None:
+    async def items() -> AsyncIterator[int]:
+        with lateframe.span("generator"):
+            yield 1
+
+    async def take(source: AsyncIterator[int]) -> None:
+        with lateframe.span("take"):
+            await anext(source, None)
+
+    async def stuck() -> None:
+        lateframe.begin("never ended")
+        with lateframe.span("cancelled"):
+            await asyncio.Event().wait()
+
+    async def main() -> None:
+        source = items()
+        for _ in range(2):
+            await asyncio.create_task(take(source))
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(stuck(), 0.005)
+
+    asyncio.run(main())
+    recorded = finish()
+    assert [it.depth for it in recorded.named("take")] == [0, 0]
+    assert recorded.one("generator").end >= recorded.named("take")[1].start
+    assert recorded.one("never ended").end >= recorded.one("cancelled").end
+    recorded.assert_healthy()
+
+
+def test_a_task_goes_on_into_the_next_recording(tmp_path: Path) -> None:
+    async def main() -> None:
+        for name in ("first", "second"):
+            with lateframe.record(tmp_path / f"{name}.lft"), lateframe.span(name):
+                await asyncio.sleep(0)
+
+    asyncio.run(main())
+    for name in ("first", "second"):
+        assert Recorded(tmp_path / f"{name}.lft").one(name).track == main.__qualname__
+
+
+async def pipeline(fault: str) -> None:
+    """A frame every 15 ms goes through a task for each stage. The fault comes at frame 20."""
+    camera = lateframe.Run("camera", deadline="100ms")
+    decoding: asyncio.Queue[lateframe.Frame] = asyncio.Queue()
+    inferring: asyncio.Queue[lateframe.Frame] = asyncio.Queue()
+
+    async def decode() -> None:
+        while frame := await decoding.get():
+            with lateframe.stage("decode", frame):
+                time.sleep(0.25 if (fault, frame.id) == ("blocking", 21) else 0.001)
+            inferring.put_nowait(frame)
+
+    async def infer() -> None:
+        while frame := await inferring.get():
+            with lateframe.stage("infer", frame):
+                is_slow = (fault, frame.id) == ("slow", 20)
+                usual = 0.03 if fault == "overload" else 0.006
+                await asyncio.sleep(0.25 if is_slow else usual)
+            frame.finish()
+            inferring.task_done()
+
+    async def flush() -> None:
+        await asyncio.sleep(0.003)
+        with lateframe.span("flush logs"):
+            time.sleep(0.25)
+
+    tasks = [asyncio.create_task(decode()), asyncio.create_task(infer())]
+    for number in range(50):
+        decoding.put_nowait(camera.begin_frame())
+        if (fault, number) == ("hog", 20):
+            tasks.append(asyncio.create_task(flush()))
+        # For that fault, frame 21 comes while 20 is in flight.
+        await asyncio.sleep(0.003 if (fault, number) == ("blocking", 20) else 0.015)
+    await inferring.join()
+
+
+@pytest.mark.parametrize(
+    ("fault", "late", "expected"),
+    [
+        ("slow", 21, ("infer", 20)),
+        ("hog", 20, ("flush logs", 20)),
+        ("blocking", 20, ("decode", 21)),
+        ("overload", 49, ("infer", None)),
+    ],
+)
+def test_explain_finds_what_was_planted(
+    finish: Finish, fault: str, late: int, expected: tuple[str, int | None]
+) -> None:
+    asyncio.run(pipeline(fault))
+    frames: dict[int, Any] = {it["id"]: it for it in finish().trace.explain()["late_frames"]}
+    cause = frames[late]["cause"]
+    assert (cause["name"], None if cause["kind"] == "overload" else cause["frame"]["id"]) == expected
+    assert all(sum(part["ns"] for part in it["parts"]) == it["latency_ns"] for it in frames.values())
+
+
+SERVICE = """
+    import asyncio, time, lateframe
+
+    camera = lateframe.Run("camera", deadline="200ms")
+
+    async def work():
+        for _ in range(1500):
+            with camera.begin_frame() as frame, lateframe.span("request"):
+                with lateframe.span("fetch"):
+                    await asyncio.sleep(0.001)
+                with lateframe.span("parse"):
+                    if frame.id == 3000:
+                        time.sleep(0.4)
+
+    async def main():
+        await asyncio.gather(*(work() for _ in range(8)))
+
+    with lateframe.span("service"):
+        asyncio.run(main())
+"""
+
+
+def test_keep_late_keeps_tasks_statistics_and_explanations(tmp_path: Path) -> None:
+    command = [COMMAND, "record", "--keep-late", "300kB", "--", *write_script(tmp_path, SERVICE)]
+    assert run(command, tmp_path).returncode == 0
+    assert (tmp_path / "trace.lft").stat().st_size <= 300_000
+    recorded = Recorded(tmp_path / "trace.lft")
+    counts = {it["name"]: it["count"] for it in recorded.report["spans"]}
+    assert counts == {"service": 1, "request": 12_000, "fetch": 12_000, "parse": 12_000}
+    assert len(recorded.named("request")) < 6000
+    assert {it.depth for it in recorded.named("fetch")} == {1}
+    late = [it for it in recorded.trace.explain()["late_frames"] if abs(it["id"] - 3000) <= 16]
+    assert [(it["cause"]["name"], it["cause"]["frame"]["id"]) for it in late] == [("parse", 3000)] * 8
+    recorded.assert_healthy()
+
+
+def test_a_ring_that_starts_inside_a_task_keeps_its_nesting(tmp_path: Path) -> None:
+    async def work() -> None:
+        with lateframe.span("whole"):
+            for _ in range(10_000):
+                with lateframe.span("step"):
+                    await asyncio.sleep(0)
+
+    async def main() -> None:
+        await asyncio.gather(work(), work())
+
+    with lateframe.record(tmp_path / "t.lft", ring=True, pool_size="256KiB") as recording:
+        asyncio.run(main())
+    recorded = Recorded(recording.path)
+    assert 0 < len(recorded.named("step")) < 20_000 and len(recorded.named("whole")) == 2
+    assert {it.depth for it in recorded.named("step")} == {1}
