@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::recorders::Case;
-use crate::sections::{dense, sampling, single_calls, sparse};
+use crate::sections::{dense, kernels, sampling, single_calls, sparse};
 use crate::span_loop::Load;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,11 @@ pub enum Job {
         spans: u64,
         length: Duration,
     },
+    Kernels {
+        form: kernels::Form,
+        load: Load,
+        is_profiled: bool,
+    },
     Sampling {
         turns: u64,
         by_record: bool,
@@ -47,6 +52,9 @@ impl Job {
             Self::Span { case, load, trace } => reply(case.measure(load, &trace)?),
             Self::Dense { batches } => reply(dense::measure(batches)?),
             Self::SingleCalls { spans } => reply(single_calls::measure(spans)?),
+            Self::Kernels { form, load, is_profiled } => {
+                reply(kernels::measure(form, load, is_profiled)?)
+            }
             Self::Sampling { turns, by_record } => reply(sampling::measure(turns, by_record)?),
             Self::Sparse { spans, length } => {
                 sparse::spin_spans(spans, length);

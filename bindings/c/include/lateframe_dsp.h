@@ -39,8 +39,8 @@ typedef struct {
 
     /* How many counters the PMU has. At most 8 are used. They need the next two functions. */
     uint32_t pmu_counters;
-    /* Has a counter count an event: for one STID, or for all work if that is 0. False if the PMU has
-     * no such event. */
+    /* Has a counter count an event: for one STID, or for all work if that is 0. False if the PMU
+     * has no such event. */
     bool (*select_pmu)(uint32_t counter, uint32_t opcode, uint32_t stid);
     /* It runs through all 32 bits, and may start anywhere. */
     uint32_t (*read_pmu)(uint32_t counter);

@@ -77,7 +77,8 @@ static uint32_t own_events(void) {
     CHECK(itrace_register_events(NULL, NULL, NULL) == ITRACE_RET_BAD_PARAM);
     OK(itrace_remove_all_events(NULL));
 
-    /* Two of the user's, the five that have names, and four opcodes, of which the last must wait. */
+    /* Two of the user's, the five that have names, and four opcodes, of which the last must wait.
+     */
     OK(itrace_add_events(NULL, customs, 2));
     OK(itrace_add_all_pmu_events(NULL));
     for (uint32_t opcode = 0x21; opcode <= 0x24; opcode++) {

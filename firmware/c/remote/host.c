@@ -245,7 +245,7 @@ static void host_dies(void) {
 static void start_dsp(int link, int is_listening) {
     if (fork() == 0) {
         link = is_listening ? accept(link, NULL, NULL) : link;
-        CHECK(dup2(link, 0) == 0 && dup2(link, 1) == 1);
+        CHECK(link >= 0 && dup2(link, 0) == 0 && dup2(link, 1) == 1);
         execlp("qemu-hexagon", "qemu-hexagon", "dsp.elf", NULL);
         _exit(1);
     }
@@ -254,6 +254,7 @@ static void start_dsp(int link, int is_listening) {
 static void over_a_socket(void) {
     const struct sockaddr_un address = {AF_UNIX, "dsp.socket"};
     const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    CHECK(listener >= 0);
     CHECK(bind(listener, (const struct sockaddr *)&address, sizeof address) == 0);
     CHECK(listen(listener, 1) == 0);
     start_dsp(listener, 1);
@@ -284,10 +285,18 @@ static const struct {
     const char *name;
     void (*play)(void);
 } scenarios[] = {
-    {"registration", registration}, {"sections", sections},   {"clocks", clocks},
-    {"set-up", set_up},             {"full-log", full_log},   {"long-run", long_run},
-    {"dsp-dies", dsp_dies},         {"dsp-hangs", dsp_hangs}, {"dsp-stalls", dsp_stalls},
-    {"host-dies", host_dies},       {"socket", over_a_socket}, {"terminal", over_a_terminal},
+    {"registration", registration},
+    {"sections", sections},
+    {"clocks", clocks},
+    {"set-up", set_up},
+    {"full-log", full_log},
+    {"long-run", long_run},
+    {"dsp-dies", dsp_dies},
+    {"dsp-hangs", dsp_hangs},
+    {"dsp-stalls", dsp_stalls},
+    {"host-dies", host_dies},
+    {"socket", over_a_socket},
+    {"terminal", over_a_terminal},
 };
 
 int main(int argc, char **argv) {

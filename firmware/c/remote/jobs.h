@@ -28,7 +28,8 @@ struct job {
     uint32_t amount;
 };
 
-/* A unit of work takes this many cycles, and has as many of each PMU event as the event's opcode. */
+/* A unit of work takes this many cycles, and has as many of each PMU event as the event's opcode.
+ */
 enum { CYCLES_A_UNIT = 100, OTHER_WORK = 1000, OWN_STID = 5, LAST_OPCODE = 0x1ff };
 
 #endif

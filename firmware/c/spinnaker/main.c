@@ -17,14 +17,14 @@ static void work(uint32_t turns) {
     }
 }
 
-void on_irq(void) {
+void on_irq(void) { /* NOLINT(misc-use-internal-linkage): start.s calls it. */
     profiler_write_entry_disable_fiq(PROFILER_ENTER | DMA);
     tc[T1_INT_CLR] = 1;
     work(10 + (irqs++ % 7));
     profiler_write_entry_disable_fiq(PROFILER_EXIT | DMA);
 }
 
-void on_fiq(void) {
+void on_fiq(void) { /* NOLINT(misc-use-internal-linkage): start.s calls it. */
     profiler_write_entry(PROFILER_ENTER | PACKET);
     other_timers[T1_INT_CLR] = 1;
     work(fiqs++ % 5);
@@ -38,8 +38,10 @@ static void interrupt_every(volatile uint32_t *timers, uint32_t microseconds) {
 
 static void save(const char *name) {
     FILE *file = fopen(name, "wb");
-    fwrite(region, sizeof region, 1, file);
-    fclose(file);
+    if (file) {
+        fwrite(region, sizeof region, 1, file);
+        fclose(file);
+    }
 }
 
 int main(void) {

@@ -8,7 +8,7 @@ use xshell::Shell;
 use super::BINDINGS;
 
 /// Each is a file or a folder under `include`. All others are for hosts and firmware alike.
-const FOR_HOSTS: [&str; 2] = ["lateframe.h", "lateframe"];
+const FOR_HOSTS: [&str; 4] = ["lateframe.h", "lateframe.hpp", "lateframe", "LatencyProfiler.h"];
 const FOR_FIRMWARE: [&str; 2] = ["lateframe_firmware.h", "lateframe_dsp.h"];
 
 /// Each header, with its place under the prefix.

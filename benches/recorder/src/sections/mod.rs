@@ -2,6 +2,7 @@
 
 pub mod dense;
 mod from_c;
+pub mod kernels;
 pub mod sampling;
 pub mod single_calls;
 mod span;
@@ -19,6 +20,8 @@ pub enum Section {
     Dense,
     /// The size of long spans
     Sparse,
+    /// Kernel invocations, for a recording and for a profiler in the process
+    Kernels,
     /// Spans and sections from C, with and without counters
     C,
     /// A busy thread, while counters are sampled
@@ -31,6 +34,7 @@ impl Section {
             Self::Span => span::run(bench),
             Self::Dense => dense::run(bench).and_then(|()| single_calls::run(bench)),
             Self::Sparse => sparse::run(bench),
+            Self::Kernels => kernels::run(bench),
             Self::C => from_c::run(bench),
             Self::Sampling => sampling::run(bench),
         }

@@ -47,7 +47,7 @@ unsafe extern "C" fn lateframe_record_kernel(
 ) {
     // SAFETY: it is null, or starts with its size.
     let given = track.zip(unsafe { known_part(kernel) });
-    let Some((track, given)) = given.filter(|_| lateframe::is_recording()) else { return };
+    let Some((track, given)) = given.filter(|_| are_wanted()) else { return };
     // SAFETY: each is null or a string.
     let (name, phase, stage, in_segment, out_segment) = unsafe {
         (
@@ -67,6 +67,11 @@ unsafe extern "C" fn lateframe_record_kernel(
     let kernel = with(kernel, Kernel::stage, stage.as_deref());
     let kernel = with(kernel, Kernel::in_segment, in_segment.as_deref());
     with(kernel, Kernel::out_segment, out_segment.as_deref()).record();
+}
+
+/// By a recording, or by a profiler in the process.
+pub(super) fn are_wanted() -> bool {
+    lateframe::is_recording() || lateframe::tap::is_on()
 }
 
 fn with<'a, T>(

@@ -7,6 +7,7 @@ mod counters;
 mod frames;
 mod growing;
 mod kernels;
+mod latency;
 mod names;
 mod readings;
 mod recording;

@@ -115,8 +115,10 @@ fn a_counters_id_and_series_are_part_of_its_name() {
            C heap 1 "id":"b","args":{"used":0.5,"free":NaN}"#,
     ));
     let expected = json!([
-        {"name": "heap[a]", "count": 2, "min": 2.0, "mean": 3.0, "max": 4.0},
-        {"name": "heap[b] used", "count": 1, "min": 0.5, "mean": 0.5, "max": 0.5},
+        {"name": "heap[a]", "count": 2, "min": 2.0, "mean": 3.0, "max": 4.0,
+         "domain": "cpu", "mode": "raw", "unit": "", "total": null, "status": "exact", "coverage": 1.0},
+        {"name": "heap[b] used", "count": 1, "min": 0.5, "mean": 0.5, "max": 0.5,
+         "domain": "cpu", "mode": "raw", "unit": "", "total": null, "status": "exact", "coverage": 1.0},
     ]);
     assert_eq!(found["counters"], expected);
     assert_warns(&found, "1 counter value");

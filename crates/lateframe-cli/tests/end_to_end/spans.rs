@@ -164,8 +164,10 @@ fn counters_and_markers_are_summed_up(sandbox: &Sandbox) {
         lateframe::counter!("score", f64::NAN);
     });
     let expected = serde_json::json!([
-        {"name": "depth", "count": 3, "min": -3.0, "mean": 2.0, "max": 8.0},
-        {"name": "score", "count": 1, "min": 0.25, "mean": 0.25, "max": 0.25},
+        {"name": "depth", "count": 3, "min": -3.0, "mean": 2.0, "max": 8.0,
+         "domain": "cpu", "mode": "raw", "unit": "", "total": null, "status": "exact", "coverage": 1.0},
+        {"name": "score", "count": 1, "min": 0.25, "mean": 0.25, "max": 0.25,
+         "domain": "cpu", "mode": "raw", "unit": "", "total": null, "status": "exact", "coverage": 1.0},
     ]);
     assert_eq!(report.0["counters"], expected);
     assert_eq!(report.row("/markers", "tick").at("/count"), 3);

@@ -53,6 +53,8 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("c-native-records", c_library::native::records),
     ("c-native-valgrind", c_library::native::is_clean_under_valgrind),
     ("c-native-preload", c_library::preload::test),
+    ("cpp", c_library::cpp::test),
+    ("cpp-headers", c_library::cpp::compiles_strictly),
     ("c-itrace", c_library::itrace::works),
     ("c-itrace-valgrind", c_library::itrace::is_clean_under_valgrind),
     ("c-recorder", c_library::recorder::every_function),

@@ -49,7 +49,8 @@ impl<'a> Installed<'a> {
         let name = source.file_stem().context("the source has no name")?;
         let program = self.rig.new_folder(&format!("{linkage:?}"))?.join(name);
         let flags = self.flags(linkage)?;
-        cmd!(self.rig.shell, "cc {STRICT...} -pthread {source} {flags...} -o {program}")
+        let compiler = if source.extension() == Some("cpp".as_ref()) { "c++" } else { "cc" };
+        cmd!(self.rig.shell, "{compiler} {STRICT...} -pthread {source} {flags...} -o {program}")
             .quiet()
             .run()?;
         Ok(program)

@@ -33,7 +33,7 @@ fn exports_only_what_headers_declare(Installed { rig, prefix }: &Installed) -> R
 
 fn a_program_that_only_records_is_small(library: &Installed) -> Result<()> {
     let shell = library.rig.shell;
-    let program = library.build_file(&manuals_example(library.rig)?, Linkage::Static)?;
+    let program = library.build_file(&manuals_example(library.rig, "c", "c")?, Linkage::Static)?;
     cmd!(shell, "strip {program}").quiet().run()?;
     let bytes = program.metadata()?.len();
     eprintln!("linked statically and stripped, the manual's example takes {bytes} bytes");

@@ -49,7 +49,7 @@ pub(crate) fn is_clean_under_valgrind(rig: &Rig) -> Result<()> {
 /// As strict C and C++, on and off. When off, nothing of it is left in the object.
 pub(crate) fn compiles_strictly(rig: &Rig) -> Result<()> {
     let (shell, folder) = (rig.shell, rig.new_folder("objects")?);
-    let (example, object) = (&manuals_example(rig)?, &folder.join("object.o"));
+    let (example, object) = (&manuals_example(rig, "c", "c")?, &folder.join("object.o"));
     let pipeline = Path::new(TESTS).join("native_pipeline.c");
     for [compiler, language, standard] in [["cc", "c", "c99"], ["c++", "c++", "c++11"]] {
         for (source, is_off) in
@@ -70,10 +70,12 @@ pub(crate) fn compiles_strictly(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn manuals_example(rig: &Rig) -> Result<std::path::PathBuf> {
-    let (manual, file) =
-        (rig.shell.read_file("docs/c.md")?, rig.new_folder("manual")?.join("camera.c"));
-    let example = manual.split("```c\n").nth(1).and_then(|rest| rest.split("```").next());
+/// The first example in `language` on a page of the manual, as a file.
+pub(super) fn manuals_example(rig: &Rig, page: &str, language: &str) -> Result<std::path::PathBuf> {
+    let manual = rig.shell.read_file(format!("docs/{page}.md"))?;
+    let file = rig.new_folder("manual")?.join(format!("camera.{language}"));
+    let example =
+        manual.split(&format!("```{language}\n")).nth(1).and_then(|rest| rest.split("```").next());
     rig.shell.write_file(&file, example.context("the manual has no example")?)?;
     Ok(file)
 }
@@ -118,22 +120,28 @@ pub(crate) fn has_one_of_everything(report: &Value) {
     assert_eq!(faults, [0; 3], "{health}");
 }
 
-fn keeps_arguments_and_routing(library: &Installed, trace: &Path) -> Result<()> {
+/// Those of the span with this name, as the Chrome export has them.
+pub(super) fn arguments_of(library: &Installed, trace: &Path, name: &str) -> Result<Value> {
     let file = &trace.with_extension("json");
     succeed(library.lateframe().args(["export", "--format", "chrome", "-o"]).args([file, trace]))?;
     let chrome: Value = serde_json::from_str(&library.rig.shell.read_file(file)?)?;
-    let arguments = |name| &named(&chrome["traceEvents"], name)["args"];
+    Ok(named(&chrome["traceEvents"], name)["args"].clone())
+}
+
+fn keeps_arguments_and_routing(library: &Installed, trace: &Path) -> Result<()> {
+    let arguments = |name| arguments_of(library, trace, name);
     assert_eq!(
-        arguments("arguments"),
-        &json!({"int": -3, "uint": u64::MAX, "double": 0.5, "bool": true, "string": "edge"})
+        arguments("arguments")?,
+        json!({"int": -3, "uint": u64::MAX, "double": 0.5, "bool": true, "string": "edge"})
     );
     let routing = json!({
         "bytes": 27648, "request_id": 77, "physical_input_index": 0, "output_slot": 2,
         "phase": "run", "stage": "detect", "in_segment": "ddr", "out_segment": "sram", "frame_id": 1
     });
+    let (routed, bare) = (arguments("routed")?, arguments("bare")?);
     for (field, value) in routing.as_object().into_iter().flatten() {
-        assert_eq!(&arguments("routed")[field], value, "{field} in {}", arguments("routed"));
-        assert!(arguments("bare")[field].is_null(), "{field} in {}", arguments("bare"));
+        assert_eq!(&routed[field], value, "{field} in {routed}");
+        assert!(bare[field].is_null(), "{field} in {bare}");
     }
     Ok(())
 }

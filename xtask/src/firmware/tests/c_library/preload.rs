@@ -48,7 +48,7 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     let ran = run(library, cmd!(shell, "sh -c 'exit 3'"), &[(DEFAULT_FILE, SETUP)], 3)?;
     assert_eq!(ran.files("lft")?, ["itrace_output.lft"]);
 
-    let marked = library.build_file(&manuals_example(rig)?, Linkage::Shared)?;
+    let marked = library.build_file(&manuals_example(rig, "c", "c")?, Linkage::Shared)?;
     let ran = run(library, shell.cmd(marked), &[(DEFAULT_FILE, SETUP)], 0)?;
     let report = library.report(&ran.folder.join("itrace_results/lft/itrace_output.lft"))?;
     assert_eq!(report["frames"]["count"], 100);
