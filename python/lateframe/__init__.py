@@ -37,6 +37,7 @@ from lateframe._native import (
     span,
     stage,
 )
+from lateframe._onnxruntime import wrap_onnxruntime
 from lateframe._recording import Recording, record
 from lateframe._trace import Answer, Trace, load
 
@@ -69,6 +70,7 @@ __all__ = [
     "snapshot",
     "span",
     "stage",
+    "wrap_onnxruntime",
 ]
 
 _os.register_at_fork(after_in_child=_native.forget_current_frame)

@@ -61,7 +61,7 @@ def _of_generator(new_span: _NewSpan, function: _Function) -> _Function:
             except GeneratorExit:
                 inner.close()
                 raise
-            except BaseException as error:
+            except BaseException as error:  # noqa: BLE001
                 step, value = inner.throw, error
 
     return wrapper
@@ -82,7 +82,7 @@ def _of_async_generator(new_span: _NewSpan, function: _Function) -> _Function:
             except GeneratorExit:
                 await inner.aclose()
                 raise
-            except BaseException as error:
+            except BaseException as error:  # noqa: BLE001
                 step, value = inner.athrow, error
 
     return wrapper

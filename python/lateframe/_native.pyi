@@ -18,6 +18,7 @@ __all__ = [
     "Current",
     "DeviceTrack",
     "Frame",
+    "Layers",
     "Reading",
     "Recording",
     "Run",
@@ -41,6 +42,7 @@ __all__ = [
     "now_ns",
     "pause",
     "resume",
+    "served_frames",
     "set_thread_name",
     "snapshot",
     "span",
@@ -115,6 +117,8 @@ class Frame:
     def id(self) -> int: ...
     def ready_for(self, stage: str, resource: str) -> None:
         """Notes that it is now ready for `stage`, and waits on `resource` until that begins."""
+    def mark_sampled(self) -> None:
+        """Sets it apart as slowed on purpose by a profiler, in the stage that is open."""
     def finish(self) -> None:
         """Ends it with a result."""
     def discard(self, reason: str) -> None:
@@ -129,7 +133,7 @@ class Frame:
         traceback: TracebackType | None,
         /,
     ) -> None: ...
-    def __getnewargs__(self) -> tuple[str]: ...
+    def __reduce__(self) -> tuple[type[Frame], tuple[str]]: ...
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
 
@@ -247,6 +251,12 @@ class Trace:
     def table(self, name: str, chosen: _Chosen) -> bytes: ...
     def export(self, path: _Path, format: str, table: str, chosen: _Chosen) -> None: ...
 
+@final
+class Layers:
+    def __new__(cls, frame: Frame) -> Self: ...
+    def record(self, stage: str, profile: _Path) -> None: ...
+
+def served_frames() -> list[Frame]: ...
 def command(arguments: Sequence[str]) -> int: ...
 def add_track(name: str) -> int: ...
 def end_task(track: int) -> None: ...

@@ -3,9 +3,13 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lateframe import _native
 from lateframe._trace import Trace, load
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 # A recording goes on whether or not the caller keeps it.
 _running: set["Recording"] = set()
@@ -39,7 +43,7 @@ class Recording:
         """Opens what has been recorded so far."""
         return load(self.path)
 
-    def __enter__(self) -> "Recording":
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_exception: object) -> None:

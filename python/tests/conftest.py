@@ -17,6 +17,8 @@ import pytest
 MS = 1_000_000
 COMMAND = str(Path(sys.executable).with_name("lateframe"))
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @dataclass
 class Span:
@@ -106,5 +108,11 @@ def write_script(folder: Path, source: str) -> list[str]:
 def run(command: list[str], folder: Path, **variables: str) -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, **variables}
     return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120
+        command,
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
     )

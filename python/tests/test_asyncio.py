@@ -33,7 +33,9 @@ def test_tasks_that_interleave_each_get_their_own_nesting_times_and_frame(finish
         request, fetch = (it for it in recorded.spans if it.frame == number)
         assert (request.depth, fetch.depth, fetch.stage) == (0, 1, "request")
         assert request.arguments == {"n": number, "done": number}
-        assert fetch.duration >= 5 * MS * (4 - number) and request.duration <= outside[number] * 1.01
+        assert (
+            fetch.duration >= 5 * MS * (4 - number) and request.duration <= outside[number] * 1.01
+        )
         assert request.self_ns == request.duration - fetch.duration >= 2 * MS
     assert len({it.track for it in recorded.named("request")}) == 4
     loop = recorded.one("loop")
@@ -168,8 +170,13 @@ def test_explain_finds_what_was_planted(
     asyncio.run(pipeline(fault))
     frames: dict[int, Any] = {it["id"]: it for it in finish().trace.explain()["late_frames"]}
     cause = frames[late]["cause"]
-    assert (cause["name"], None if cause["kind"] == "overload" else cause["frame"]["id"]) == expected
-    assert all(sum(part["ns"] for part in it["parts"]) == it["latency_ns"] for it in frames.values())
+    assert (
+        cause["name"],
+        None if cause["kind"] == "overload" else cause["frame"]["id"],
+    ) == expected
+    assert all(
+        sum(part["ns"] for part in it["parts"]) == it["latency_ns"] for it in frames.values()
+    )
 
 
 SERVICE = """
@@ -204,7 +211,9 @@ def test_keep_late_keeps_tasks_statistics_and_explanations(tmp_path: Path) -> No
     assert len(recorded.named("request")) < 6000
     assert {it.depth for it in recorded.named("fetch")} == {1}
     late = [it for it in recorded.trace.explain()["late_frames"] if abs(it["id"] - 3000) <= 16]
-    assert [(it["cause"]["name"], it["cause"]["frame"]["id"]) for it in late] == [("parse", 3000)] * 8
+    assert [(it["cause"]["name"], it["cause"]["frame"]["id"]) for it in late] == [
+        ("parse", 3000)
+    ] * 8
     recorded.assert_healthy()
 
 

@@ -33,7 +33,11 @@ def test_the_recorded_program_gets_the_signals_that_it_would_alone(tmp_path: Pat
     for trap in ("", "trap '' INT HUP;"):
         alone = run(["sh", "-c", f"{trap} exec {show}"], tmp_path)
         recorded = run(["sh", "-c", f'{trap} exec "$0" record -- {show}', COMMAND], tmp_path)
-        assert recorded.stdout == alone.stdout != ""
+        # glibc's posix_spawn ignores its own two signals, from 32 up.
+        masks = [
+            [int(it, 16) % 2**31 for it in ran.stdout.split()[1::2]] for ran in (alone, recorded)
+        ]
+        assert masks[0] == masks[1] and len(masks[0]) == 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -45,6 +45,7 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
 
     test_page(shell)?;
     crate::firmware::test(shell, None)?;
+    crate::python::test(shell)?;
 
     let Some(judge) = shell.var_os("PERFETTO_SQL") else {
         let suites = "Perfetto, DuckDB, other tools' traces and planted faults";

@@ -3,6 +3,7 @@
 mod checks;
 mod firmware;
 mod install;
+mod python;
 
 use std::path::{Path, PathBuf};
 
@@ -43,6 +44,8 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
+    /// Build the Python package, install it afresh, and test and lint it, as test-slow does
+    TestPython,
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {
         /// Passed to the benchmark; try `-- --help`
@@ -51,6 +54,11 @@ enum Task {
     },
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
+    /// Measure Python's spans beside their peers, and a wrapped ONNX Runtime session
+    BenchPython {
+        /// Only some of `span`, `session` and `memory`
+        sections: Vec<String>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -70,6 +78,8 @@ fn main() -> Result<()> {
         Task::Lint => checks::lint(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,
+        Task::TestPython => python::test(&shell)?,
+        Task::BenchPython { sections } => python::bench(&shell, &sections)?,
         Task::Bench { arguments } => {
             let prefix = shell.current_dir().join(release_folder(&shell)).join("bench-prefix");
             install::install(&shell, &prefix, None)?;

@@ -87,6 +87,13 @@ impl Frame {
         Ok(())
     }
 
+    /// Sets it apart as slowed on purpose by a profiler. Call it inside the stage that is profiled.
+    fn mark_sampled(&self, py: Python) -> PyResult<()> {
+        thread::go_here(py)?;
+        self.0.mark_sampled();
+        Ok(())
+    }
+
     /// Ends it: its result is out, and its latency is the time since it began.
     fn finish(&self, py: Python) -> PyResult<()> {
         self.end(py, lateframe::Frame::finish)
@@ -121,8 +128,8 @@ impl Frame {
         }
     }
 
-    fn __getnewargs__(&self) -> (String,) {
-        (self.0.to_string(),)
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (String,)) {
+        (py.get_type::<Self>(), (self.0.to_string(),))
     }
 
     fn __str__(&self) -> String {

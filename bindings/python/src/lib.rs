@@ -9,6 +9,7 @@ mod gil;
 mod hot;
 mod instant;
 mod kernel;
+mod layers;
 mod name;
 mod recording;
 mod run;
@@ -40,6 +41,7 @@ mod _native {
         frame::{Current, Frame},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
+        layers::{Layers, served_frames},
         recording::{Recording, is_recording, pause, resume, snapshot},
         run::Run,
         span::{Span, batch_stage, begin, end, stage},

@@ -1,6 +1,7 @@
 //! Begins each span on the track of the running thread or task, and ends it there from anywhere.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -171,6 +172,15 @@ pub(crate) fn go_here(py: Python) -> PyResult<Option<Place>> {
 pub(crate) fn unserved_frame(py: Python, place: Place) -> PyResult<Option<Frame>> {
     let is_served = |frame: &Frame| if_known(|it| it.tracks[place.track].serving.contains(frame));
     Ok(current_frame(py)?.map(|it| it.get().0).filter(|frame| is_served(frame) == Some(false)))
+}
+
+/// Those of the stages that are open here, each once.
+pub(crate) fn served_frames(py: Python) -> PyResult<Vec<Frame>> {
+    let serving = |place: Place| if_known(|it| it.tracks[place.track].serving.clone());
+    let (mut frames, mut seen) =
+        (go_here(py)?.and_then(serving).unwrap_or_default(), HashSet::new());
+    frames.retain(|&frame| seen.insert(frame));
+    Ok(frames)
 }
 
 /// Writes the ends that other threads have left for this one.

@@ -29,7 +29,7 @@ impl From<Chosen> for Selection {
     }
 }
 
-fn error(error: Error) -> PyErr {
+pub(crate) fn error(error: Error) -> PyErr {
     match error.io_kind() {
         Some(kind) => std::io::Error::new(kind, error.to_string()).into(),
         None => PyValueError::new_err(error.to_string()),

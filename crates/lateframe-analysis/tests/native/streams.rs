@@ -57,7 +57,7 @@ fn a_missing_chunk_costs_only_the_spans_that_ended_in_it() {
 
 #[test]
 fn what_a_later_release_adds_is_skipped_without_shifting_time() {
-    let records = [(10, begin('a')), (40, Record::Unknown { kind: 40 }), (50, END)];
+    let records = [(10, begin('a')), (40, Record::Unknown { kind: 63 }), (50, END)];
     let mut trace = Builder::new();
     trace.block(Block::Unknown { kind: 200 }).events(1, 0, 0, &chunk(0, &records));
     let found = report(&trace.close(3)).unwrap();

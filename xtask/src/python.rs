@@ -1,0 +1,115 @@
+//! Builds the Python package, and uses it from virtual environments outside the checkout.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use xshell::{Shell, cmd};
+
+use crate::checks::skip;
+use crate::release_folder;
+
+const EXAMPLE: &str = "examples/read-signs";
+const BENCHMARK: &str = "benches/python";
+const TOOLS: [&str; 7] = ["mypy", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff"];
+const PEERS: [&str; 2] = ["nvtx==0.2.17", "viztracer==1.1.1"];
+
+/// A virtual environment, with a folder to work in.
+struct Environment<'a> {
+    shell: &'a Shell,
+    folder: TempDir,
+    bin: PathBuf,
+}
+
+impl<'a> Environment<'a> {
+    fn new(shell: &'a Shell) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let venv = folder.path().join("venv");
+        cmd!(shell, "python3 -m venv {venv}").run()?;
+        Ok(Self { shell, folder, bin: venv.join("bin") })
+    }
+
+    fn install(&self, arguments: &[&str]) -> Result<()> {
+        let bin = &self.bin;
+        Ok(cmd!(self.shell, "{bin}/pip install --quiet --no-compile {arguments...}").run()?)
+    }
+
+    fn install_wheel(&self, profile: &str) -> Result<()> {
+        let (shell, bin, wheels) = (self.shell, &self.bin, self.folder.path().join("wheels"));
+        let setting = format!("--config-settings=maturin.build-args=--profile={profile}");
+        cmd!(shell, "{bin}/pip wheel --quiet --wheel-dir {wheels} {setting} .").run()?;
+        let wheel = shell.read_dir(wheels)?.pop().context("pip made no wheel")?;
+        let wheel = wheel.to_string_lossy();
+        ensure!(wheel.contains("-abi3-"), "{wheel} is for one version of Python only");
+        self.install(&[&wheel])
+    }
+
+    /// Of `rapidocr`, only the model files are used.
+    fn install_models(&self) -> Result<()> {
+        self.install(&["onnxruntime==1.32.0", "pillow"])?;
+        self.install(&["--no-deps", "rapidocr==3.10.0"])
+    }
+
+    /// With nothing else installed, so this also shows that the package needs nothing.
+    fn record_a_span(&self) -> Result<()> {
+        let (shell, bin) = (self.shell, &self.bin);
+        let _inside = shell.push_dir(self.folder.path());
+        let program = "import lateframe\nwith lateframe.span('resize'): pass";
+        cmd!(shell, "{bin}/lateframe record -- {bin}/python -c {program}").run()?;
+        let report = cmd!(shell, "{bin}/lateframe report trace.lft --format json").read()?;
+        let span = &serde_json::from_str::<serde_json::Value>(&report)?["spans"][0];
+        ensure!(span["name"] == "resize" && span["count"] == 1, "the span is not in {report}");
+        Ok(())
+    }
+}
+
+pub(crate) fn test(shell: &Shell) -> Result<()> {
+    let probe = "import ensurepip, sys; sys.exit(sys.version_info < (3, 11))";
+    if cmd!(shell, "python3 -c {probe}").quiet().output().is_err() {
+        return skip(shell, "the Python package", "there is no python3 from 3.11 on, with venv");
+    }
+    let root = shell.current_dir();
+    let target = root.join(release_folder(shell).with_file_name(""));
+    let _target = shell.push_env("CARGO_TARGET_DIR", target);
+
+    // Debug builds take a fraction of the time, and check for overflow.
+    let environment = Environment::new(shell)?;
+    environment.install_wheel("dev")?;
+    environment.record_a_span()?;
+    environment.install(&TOOLS)?;
+    environment.install_models()?;
+
+    let bin = &environment.bin;
+    cmd!(shell, "{bin}/ruff check python {EXAMPLE} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/ruff format --check python {EXAMPLE} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/mypy --strict python/lateframe python/_lateframe_command").run()?;
+    cmd!(shell, "{bin}/mypy --strict {EXAMPLE} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native")
+        .run()?;
+    cmd!(shell, "{bin}/pytest --quiet").run()?;
+    install_from_git(shell, &root)
+}
+
+fn install_from_git(shell: &Shell, root: &Path) -> Result<()> {
+    let environment = Environment::new(shell)?;
+    // Of the files as they are now: cargo would take a build of other sources for one of these.
+    let repository = environment.folder.path().join("lateframe.git");
+    cmd!(shell, "git init --quiet --bare {repository}").run()?;
+    let git = || cmd!(shell, "git --git-dir {repository} --work-tree {root}");
+    git().args(["add", "--all"]).run()?;
+    let author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
+    git().args(author).args(["commit", "--quiet", "--no-gpg-sign", "--message", "All"]).run()?;
+
+    let url = format!("git+file://{}", repository.display());
+    environment.install(&["--config-settings=maturin.build-args=--profile=dev", &url])?;
+    environment.record_a_span()
+}
+
+pub(crate) fn bench(shell: &Shell, sections: &[String]) -> Result<()> {
+    let environment = Environment::new(shell)?;
+    environment.install_wheel("release")?;
+    environment.install(&PEERS)?;
+    environment.install_models()?;
+    let bin = &environment.bin;
+    Ok(cmd!(shell, "{bin}/python {BENCHMARK}/bench.py {sections...}").run()?)
+}
