@@ -36,7 +36,6 @@ class Cases:
             "floor": importlib.import_module("noop").Noop(),
             "lateframe": lateframe,
             "nvtx": nvtx,
-            "kept_span": lateframe.span("x"),
             "kept_range": nvtx.annotate("x"),
         }
 
@@ -50,6 +49,12 @@ class Cases:
             timing = measure()
         counts = {it["name"]: it["count"] for it in recording.load().report()["spans"]}
         assert counts["x"] == SPANS * TURNS, "spans were lost"
+        return timing
+
+    def reused(self) -> Timing:
+        self.names["kept_span"] = lateframe.span("x")
+        timing = self.time("kept_span")
+        del self.names["kept_span"]
         return timing
 
     def in_a_stage(self) -> Timing:
@@ -72,7 +77,7 @@ def measure(folder: Path) -> None:
     it = Cases(folder)
     cases: dict[str, Callable[[], Timing]] = {
         f"`{OURS}`": lambda: it.recorded(lambda: it.time(OURS)),
-        "The same, reused": lambda: it.recorded(lambda: it.time("kept_span")),
+        "The same, reused": lambda: it.recorded(it.reused),
         "With recording off": lambda: it.time(OURS),
         "Inside a frame's stage": lambda: it.recorded(it.in_a_stage),
         "In an asyncio task": lambda: it.recorded(lambda: asyncio.run(it.in_a_task())),

@@ -20,7 +20,7 @@ Queue = queue.Queue[tuple[lateframe.Frame, Item] | None]
 
 
 def capture(frames: int, fps: float, out: Queue[Image]) -> None:
-    camera, start = lateframe.Run("camera", deadline="250ms"), time.monotonic()
+    camera, start = lateframe.Run("camera", deadline="60ms"), time.monotonic()
     for number in range(frames):
         time.sleep(max(0, start + number / fps - time.monotonic()))
         if number == WARMUP_FRAMES:
@@ -67,7 +67,7 @@ def closing(out: Queue[Item]) -> Iterator[None]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=50)
-    parser.add_argument("--fps", type=float, default=5)
+    parser.add_argument("--fps", type=float, default=10)
     arguments = parser.parse_args()
     if not arguments.fps > 0:
         parser.error("--fps must be above zero")
