@@ -11,6 +11,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 _Duration: TypeAlias = str | float | timedelta
 _Value: TypeAlias = str | SupportsFloat
 _Chosen: TypeAlias = tuple[list[tuple[int, int]], str | None, _Duration | None, _Duration | None]
+_Sampler: TypeAlias = Callable[[Callable[..., object], tuple[object, ...], Sample], object]
 
 __version__: str
 __all__ = [
@@ -18,10 +19,12 @@ __all__ = [
     "Current",
     "DeviceTrack",
     "Frame",
+    "Inference",
     "Layers",
     "Reading",
     "Recording",
     "Run",
+    "Sample",
     "Sampler",
     "Snapshot",
     "Span",
@@ -42,7 +45,6 @@ __all__ = [
     "now_ns",
     "pause",
     "resume",
-    "served_frames",
     "set_thread_name",
     "snapshot",
     "span",
@@ -252,11 +254,20 @@ class Trace:
     def export(self, path: _Path, format: str, table: str, chosen: _Chosen) -> None: ...
 
 @final
+class Inference:
+    def __new__(cls, run: Run, name: str, sampling: tuple[int, _Sampler] | None) -> Self: ...
+    def call(self, method: Callable[..., object], arguments: tuple[object, ...]) -> object: ...
+
+@final
+class Sample:
+    @property
+    def frame_id(self) -> int: ...
+    def begin(self) -> Layers: ...
+
+@final
 class Layers:
-    def __new__(cls, frame: Frame) -> Self: ...
     def record(self, stage: str, profile: _Path) -> None: ...
 
-def served_frames() -> list[Frame]: ...
 def command(arguments: Sequence[str]) -> int: ...
 def add_track(name: str) -> int: ...
 def end_task(track: int) -> None: ...

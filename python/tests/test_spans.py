@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import enum
 import gc
 import inspect
@@ -182,9 +183,27 @@ def test_spans_and_endless_names_leave_nothing_behind(finish: Finish) -> None:
 
     before = work(range(100))
     assert work(range(20_000)) - before < 500
-    for number in range(100_000):
+    for number in range(200_000):
         lateframe.span(f"name {number}")
-    assert sys.getallocatedblocks() - before < 40_000
+    # Four for each of the 16,384 names that are remembered.
+    assert sys.getallocatedblocks() - before < 70_000
+
+
+def test_a_span_stays_open_while_its_name_is_forgotten_or_its_exit_is_kept(finish: Finish) -> None:
+    span = lateframe.span("kept")
+    leave = span.__exit__
+    span.__enter__()
+    del span
+    with lateframe.span("kept"), contextlib.ExitStack() as stack:
+        stack.enter_context(lateframe.span("stacked"))
+        for number in range(20_000):
+            lateframe.span(f"other {number}")
+        with lateframe.span("kept"):
+            pass
+    leave()
+    recorded = finish()
+    assert [it.depth for it in recorded.spans] == [0, 1, 2, 3]
+    recorded.assert_healthy()
 
 
 def test_markers_and_counter_values_are_recorded(finish: Finish) -> None:

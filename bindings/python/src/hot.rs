@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
+use crate::methods::{self, Methods};
 use crate::name::span_named;
 use crate::span::Span;
 
@@ -22,7 +23,7 @@ A span, for a `with` or as a decorator. Arguments are ints, floats, bools or tex
 static GENERAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 pub(crate) fn install(module: &Bound<PyModule>) -> PyResult<()> {
-    let (py, class) = (module.py(), module.py().get_type::<Span>());
+    let py = module.py();
     let _ = GENERAL.set(py, wrap_pyfunction!(crate::span::span, module)?.into_any().unbind());
     let function = define(
         c"span",
@@ -39,12 +40,8 @@ pub(crate) fn install(module: &Bound<PyModule>) -> PyResult<()> {
     unsafe {
         let made = ffi::PyCFunction_NewEx(function, module.as_ptr(), module.name()?.as_ptr());
         module.add("span", Bound::from_owned_ptr_or_err(py, made)?)?;
-        for (name, method) in [("__enter__", enter), ("__exit__", exit)] {
-            let made = ffi::PyDescr_NewMethod(class.as_type_ptr(), method);
-            class.setattr(name, Bound::from_owned_ptr_or_err(py, made)?)?;
-        }
+        methods::install(py, [enter, exit])
     }
-    Ok(())
 }
 
 fn define(
@@ -63,7 +60,7 @@ fn define(
 /// # Safety
 /// The thread holds the GIL.
 #[inline(always)]
-unsafe fn answer(
+pub(crate) unsafe fn answer(
     work: impl for<'py> FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>,
 ) -> *mut PyObject {
     // SAFETY: the caller's promise.
@@ -91,7 +88,9 @@ unsafe extern "C" fn span(
                 if name.is_exact_instance_of::<PyString>() {
                     let kept = span_named(&name)?;
                     // One reference is the table's, and one is `kept`.
-                    if ffi::Py_REFCNT(kept.as_ptr()) == 2 {
+                    if ffi::Py_REFCNT(kept.as_ptr()) == 2 + Methods::REFERENCES
+                        && kept.get().methods.are_idle(py)
+                    {
                         if kept.get().is_entered(py) {
                             kept.get().abandon(py);
                         }

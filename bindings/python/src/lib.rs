@@ -7,9 +7,10 @@ mod event_loop;
 mod frame;
 mod gil;
 mod hot;
+mod inference;
 mod instant;
 mod kernel;
-mod layers;
+mod methods;
 mod name;
 mod recording;
 mod run;
@@ -39,9 +40,9 @@ mod _native {
         counters::{Counters, Reading, Sampler, Snapshot},
         event_loop::{add_track, end_task, is_track_idle},
         frame::{Current, Frame},
+        inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
-        layers::{Layers, served_frames},
         recording::{Recording, is_recording, pause, resume, snapshot},
         run::Run,
         span::{Span, batch_stage, begin, end, stage},

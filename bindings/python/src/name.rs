@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
 
+use crate::methods::Methods;
 use crate::span::Span;
 
 /// As many as a default pool has room for.
@@ -60,10 +61,15 @@ fn learn<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Span>> {
     }
     let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
     if known.len() >= MAX_KNOWN {
+        let forgotten = known.values();
         known.clear();
+        for span in forgotten {
+            span.cast::<Span>()?.get().methods.release(py);
+        }
     }
     let span =
         Bound::new(py, Span::new(Name(Arc::new(lateframe::Name::new(text.to_string_lossy())))))?;
+    Methods::keep(&span)?;
     known.set_item(text, &span)?;
     Ok(span)
 }

@@ -9,7 +9,7 @@ use crate::thread;
 /// One running pipeline: a named series of frames. One that takes longer than `deadline` is late.
 #[pyclass(frozen, module = "lateframe")]
 pub(crate) struct Run {
-    run: lateframe::Run,
+    pub(crate) run: lateframe::Run,
     #[pyo3(get)]
     name: String,
 }

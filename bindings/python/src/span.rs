@@ -10,6 +10,7 @@ use pyo3::types::PyDict;
 use crate::context::{self, Restore};
 use crate::frame::Frame;
 use crate::gil::GilCell;
+use crate::methods::Methods;
 use crate::name::Name;
 use crate::thread::{self, Open};
 use crate::value::Arguments;
@@ -23,6 +24,7 @@ pub(crate) struct Span {
     counters: Option<Arc<Counters>>,
     /// One for each `with` that it is in.
     entries: GilCell<Vec<Entry>>,
+    pub(crate) methods: Methods,
 }
 
 /// What a span works on.
@@ -57,7 +59,8 @@ impl Span {
         arguments: Arguments,
         counters: Option<Arc<Counters>>,
     ) -> Self {
-        Self { name, subject, arguments, counters, entries: GilCell::default() }
+        let (entries, methods) = Default::default();
+        Self { name, subject, arguments, counters, entries, methods }
     }
 
     pub(crate) fn name(&self) -> &Name {

@@ -1,0 +1,118 @@
+//! The runs of a wrapped session. `_onnxruntime.py` wraps it, and profiles the runs that are sampled.
+//!
+//! A model empties the caches, so the same steps in Python took 2% of a small one's time.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use lateframe::{Frame, Layer};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::context::current_frame;
+use crate::name::Name;
+use crate::run::Run;
+use crate::thread::{self, Open};
+
+#[pyclass(frozen, module = "lateframe._native")]
+pub(crate) struct Inference {
+    run: Py<Run>,
+    name: Name,
+    /// One run in this many is left to the function.
+    sampling: Option<(u64, Py<PyAny>)>,
+    runs: AtomicU64,
+}
+
+#[pymethods]
+impl Inference {
+    #[new]
+    fn new(run: Py<Run>, name: Name, sampling: Option<(u64, Py<PyAny>)>) -> Self {
+        Self { run, name, sampling, runs: AtomicU64::new(0) }
+    }
+
+    /// Calls `method` in a stage of the current frame or batch, or else of a frame of its own.
+    fn call<'py>(
+        &self,
+        method: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = method.py();
+        if !lateframe::is_recording() {
+            return method.call1(arguments);
+        }
+        let current = current_frame(py)?.map(|frame| frame.get().0);
+        let batch = if current.is_some() { Vec::new() } else { thread::served_frames(py)? };
+        let own = (current.is_none() && batch.is_empty()).then(|| self.run.get().run.begin_frame());
+        let single = current.or(own);
+        let frames = if single.is_some() { single.as_slice() } else { &batch };
+
+        let stage = Open::begin(py, self.name.get(), Some(frames), None)?;
+        let result = match self.sampler_if_due() {
+            Some(sampler) => sampler.bind(py).call1((method, arguments, Sample(frames.into()))),
+            None => method.call1(arguments),
+        };
+        stage.into_iter().for_each(|stage| stage.end(py));
+        match (own, &result) {
+            (Some(own), Ok(_)) => own.finish(),
+            (Some(own), Err(error)) => own.discard(error.get_type(py).name()?.to_string_lossy()),
+            (None, _) => {}
+        }
+        result
+    }
+}
+
+impl Inference {
+    /// From the second run on, since the first allocates and tunes.
+    fn sampler_if_due(&self) -> Option<&Py<PyAny>> {
+        let (every, sampler) = self.sampling.as_ref()?;
+        let number = self.runs.fetch_add(1, Relaxed);
+        (number.checked_rem(*every)? == 1 % every).then_some(sampler)
+    }
+}
+
+/// The frames of a run that is due to be profiled. There is at least one.
+#[pyclass(frozen, module = "lateframe._native")]
+pub(crate) struct Sample(Vec<Frame>);
+
+/// A place in a run's stage for its layers.
+#[pyclass(frozen, module = "lateframe._native")]
+pub(crate) struct Layers(lateframe::Layers);
+
+#[pymethods]
+impl Sample {
+    #[getter]
+    fn frame_id(&self) -> u64 {
+        self.0[0].id()
+    }
+
+    /// Sets the frames apart. The layers' times count from now.
+    fn begin(&self, py: Python) -> PyResult<Layers> {
+        thread::go_here(py)?;
+        self.0.iter().for_each(|frame| frame.mark_sampled());
+        Ok(Layers(lateframe::Layers::expect(self.0[0])))
+    }
+}
+
+#[pymethods]
+impl Layers {
+    /// Each name starts with the stage's, since models number their nodes alike.
+    fn record(&self, py: Python, stage: &str, profile: PathBuf) -> PyResult<()> {
+        py.detach(|| {
+            let found = lateframe_analysis::profiled_layers(File::open(profile)?);
+            for layer in found.map_err(crate::trace::error)? {
+                let node = layer.name.strip_suffix("_kernel_time").unwrap_or(&layer.name);
+                let layer = Layer {
+                    name: &format!("{stage}/{node}"),
+                    operator: layer.operator.as_deref(),
+                    provider: layer.provider.as_deref(),
+                    offset_ns: layer.offset_ns,
+                    duration_ns: layer.duration_ns,
+                };
+                self.0.record(stage, &layer);
+            }
+            Ok(())
+        })
+    }
+}
