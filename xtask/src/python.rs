@@ -84,8 +84,11 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     cmd!(shell, "{bin}/ruff format --check python {EXAMPLE} {BENCHMARK}").run()?;
     cmd!(shell, "{bin}/mypy --strict python/lateframe python/_lateframe_command").run()?;
     cmd!(shell, "{bin}/mypy --strict {EXAMPLE} {BENCHMARK}").run()?;
-    cmd!(shell, "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native")
-        .run()?;
+    cmd!(
+        shell,
+        "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native"
+    )
+    .run()?;
     cmd!(shell, "{bin}/pytest --quiet").run()?;
     install_from_git(shell, &root)
 }

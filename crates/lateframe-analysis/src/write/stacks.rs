@@ -77,11 +77,14 @@ impl<W> Exporter for Stacks<'_, W> {
     }
 }
 
+fn for_xml(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
 /// The format has no escapes. `;` parts the names, and a last word that is a number would be taken
 /// for the first count of a differential graph.
 fn label(name: &str) -> String {
-    let name =
-        printable(name.trim()).replace(';', ":").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    let name = for_xml(name.trim()).replace(';', ":");
     match name.rsplit_once(' ') {
         Some((start, last)) if last.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
             format!("{start}_{last}")
@@ -106,7 +109,7 @@ pub(super) fn write_flame_graph(
     let mut options = flamegraph::Options::default();
     (options.title, options.count_name, options.name_type) =
         ("Time by span".into(), "ns".into(), "Span:".into());
-    options.subtitle = (!warnings.is_empty()).then(|| label(&warnings.join(". ")));
+    options.subtitle = (!warnings.is_empty()).then(|| for_xml(&warnings.join(". ")));
     (options.hash, options.text_truncate_direction) =
         (true, flamegraph::TextTruncateDirection::Right);
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -155,9 +156,12 @@ fn a_program_with_no_recorder_is_sampled(sandbox: &Sandbox) {
         return;
     }
     let mut command = sandbox.lateframe("record --counters page-faults,memory --sample 2ms --");
-    command.args(["env", "-u", "LATEFRAME_JOIN"]).args(command_line(|| {
-        touch(20_000);
-        sleep(Duration::from_millis(200));
+    command.args(command_line(|| {
+        let mut unrecorded = crate::harness::command(|| {
+            touch(20_000);
+            sleep(Duration::from_millis(200));
+        });
+        panic!("{}", unrecorded.env_remove("LATEFRAME_JOIN").exec());
     }));
     run(&mut command).expect(0);
     let report = sandbox.report("trace.lft");

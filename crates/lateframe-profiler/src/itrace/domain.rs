@@ -4,7 +4,6 @@
 //! default mode. A domain counts and records.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -216,15 +215,12 @@ pub(crate) trait Domain: Send + Sync {
     /// Moves the log to the host, which makes room. It may be called every millisecond, so its cost
     /// depends only on what is new.
     fn flush(&self) -> Result<(), Error>;
-    /// Writes all that was flushed to `path`, for `Trace::open_all` to read beside the host's own
-    /// trace. False, with no file, if nothing is kept apart from that. It works after `close` too.
-    fn save_log(&self, path: &Path) -> Result<bool, Error>;
 
     /// The major number in the high 16 bits, and the minor in the low.
     fn itrace_version(&self) -> Result<u32, Error>;
     /// Such as "v79".
     fn dsp_version(&self) -> Result<String, Error>;
 
-    /// Ends the reader, deregisters and flushes. Only `save_log` is called afterwards.
+    /// Ends the reader, deregisters and flushes.
     fn close(&self) -> Result<(), Error>;
 }

@@ -167,7 +167,7 @@ impl Logger {
         let _writing = self.0.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let finished = share.give_up(&outputs.trace())?;
         let remotes: Vec<_> = profilers.into_iter().filter(is_remote).collect();
-        outputs.write(&remotes, warn).and(finished)?;
+        outputs.write(warn).and(finished)?;
         failures.into_iter().next().map_or(Ok(()), Err)
     }
 }
@@ -197,7 +197,7 @@ impl Shared {
         remotes.retain(is_remote);
         let collected: Vec<_> = remotes.iter().map(Profiler::collect).collect();
         Share::save(&outputs.trace())?;
-        outputs.write(&remotes, |_| {})?;
+        outputs.write(|_| {})?;
         collected.into_iter().collect()
     }
 }

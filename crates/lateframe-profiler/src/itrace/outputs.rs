@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use lateframe_analysis::{self as analysis, ExportFormat, Options, ReportFormat, Selection, Trace};
 
-use super::{Error, ErrorKind, Profiler};
+use super::{Error, ErrorKind};
 
 pub(super) const DEFAULT_FOLDER: &str = "itrace_results";
 const DEFAULT_NAME: &str = "itrace_output";
@@ -79,19 +79,11 @@ impl Outputs {
         self.path("lft", ".running.lft")
     }
 
-    /// Writes each output from the saved trace and the DSPs' logs, even if another has failed.
-    pub(super) fn write(&self, remotes: &[Profiler], warn: fn(&str)) -> Result<(), Error> {
-        let (mut traces, mut result) = (vec![self.trace()], Ok(()));
-        for (at, remote) in remotes.iter().enumerate() {
-            let earlier = remotes[..at].iter().filter(|it| it.domain() == remote.domain()).count();
-            let number = if earlier == 0 { String::new() } else { format!("-{}", earlier + 1) };
-            let domain = remote.domain().name().to_lowercase();
-            let path = self.path("lft", &format!(".{domain}{number}.bin"));
-            let saved = remote.save_log(&path).map(|exists| traces.extend(exists.then_some(path)));
-            result = result.and(saved);
-        }
+    /// Writes each output from the saved trace, even if another has failed.
+    pub(super) fn write(&self, warn: fn(&str)) -> Result<(), Error> {
+        let mut result = Ok(());
         let unreadable = |error: analysis::Error| Error::new(ErrorKind::File, error.to_string());
-        let trace = Trace::open_all(&traces, &Options::new()).map_err(unreadable)?;
+        let trace = Trace::open_all(&[self.trace()], &Options::new()).map_err(unreadable)?;
         let report = trace.report().map_err(unreadable)?;
         report.recording_warnings().iter().for_each(|warning| warn(warning));
 

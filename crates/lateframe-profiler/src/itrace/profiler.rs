@@ -266,10 +266,6 @@ impl Profiler {
         if self.is_closed() { Ok(()) } else { self.open()?.flush() }
     }
 
-    pub(super) fn save_log(&self, path: &Path) -> Result<bool, Error> {
-        self.0.domain.save_log(path)
-    }
-
     /// A connection to a DSP cannot be shared with a forked child.
     #[inline]
     fn is_parents(&self) -> bool {

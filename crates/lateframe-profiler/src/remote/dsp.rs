@@ -1,6 +1,5 @@
 //! A profiler's domain at the other end of a link.
 
-use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -279,10 +278,6 @@ impl Domain for Dsp {
     }
 
     /// The log is in the host's own trace.
-    fn save_log(&self, _: &Path) -> Result<bool, Error> {
-        Ok(false)
-    }
-
     fn itrace_version(&self) -> Result<u32, Error> {
         Ok(self.itrace_version)
     }

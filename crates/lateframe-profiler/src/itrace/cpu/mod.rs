@@ -3,7 +3,6 @@
 mod plan;
 mod sections;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -153,10 +152,6 @@ impl Domain for Cpu {
     /// The recording's drain empties the log all the time.
     fn flush(&self) -> Result<(), Error> {
         Ok(())
-    }
-
-    fn save_log(&self, _: &Path) -> Result<bool, Error> {
-        Ok(false)
     }
 
     fn itrace_version(&self) -> Result<u32, Error> {

@@ -86,7 +86,7 @@ impl Ran {
 
     fn sampled_its_pages(&self, library: &Installed, trace: &str) -> Result<()> {
         let report = library.report(&self.folder.join("itrace_results/lft").join(trace))?;
-        let faults = named(&report["counters"], "ITRACE_CPU_EVENT_PAGE_FAULTS");
+        let faults = named(&report["counters"], "page-faults");
         let total = faults["total"].as_f64().unwrap_or_default();
         assert!((PAGES..PAGES + OTHER_FAULTS).contains(&total), "{faults}");
         assert!(number(&faults["count"]) >= 5, "{faults}");
