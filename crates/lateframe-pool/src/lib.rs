@@ -28,6 +28,6 @@ mod recording;
 pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
 pub use recording::{
-    Closed, DrainThread, JOIN_VARIABLE, Leftovers, Recording, SampleStream, Settings, Sifter,
-    Sifting, partial_path, snapshot,
+    Closed, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
+    Settings, Sifter, Sifting, WATCHER_VARIABLE, partial_path, snapshot,
 };

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
 
 use crate::name::{AsName, CachedId, NameRef};
+use crate::process::Member;
 use crate::tap::{self, Invocation, Label};
 use crate::{Frame, Run, thread};
 
@@ -46,6 +47,11 @@ impl DeviceTrack {
             name: Cow::Borrowed(name),
             domain_hash: tap::hash(domain),
         }
+    }
+
+    #[inline]
+    pub(crate) fn id(&self, member: &Member) -> NameId {
+        self.id.get_or(member, || member.pool.intern_track(&self.domain, &self.name))
     }
 
     /// Describes an invocation, with times on the clock of [`now_ns`](crate::now_ns).
@@ -198,9 +204,7 @@ impl<'a> Kernel<'a> {
             let duration_ns = i128::from(self.end_ns) - i128::from(self.start_ns);
             Record::Kernel {
                 track: match self.place {
-                    Place::Track(track) => track
-                        .id
-                        .get_or(member, || member.pool.intern_track(&track.domain, &track.name)),
+                    Place::Track(track) => track.id(member),
                     Place::Backend(name) => member.pool.intern_track(name, name),
                 },
                 name: self.name.id(member),

@@ -37,6 +37,9 @@ mod instant;
 mod kernel;
 mod macros;
 mod name;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod plug_in;
 mod process;
 mod recording;
 mod relay;

@@ -17,13 +17,20 @@ pub fn is_on() -> bool {
 }
 
 /// A time on the recording's clock.
-#[derive(Clone, Copy, Debug)]
-pub struct Moment(Ticks);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub(crate) Ticks);
 
 impl Moment {
     /// `None` with no recording.
     pub fn now() -> Option<Self> {
         thread::now().map(Self)
+    }
+
+    /// The time that lies `share` of the way to `later`.
+    #[must_use]
+    pub fn towards(self, later: Self, share: f64) -> Self {
+        let way = later.0.0.saturating_sub(self.0.0) as f64 * share;
+        Self(Ticks(self.0.0.saturating_add(way as u64)))
     }
 }
 

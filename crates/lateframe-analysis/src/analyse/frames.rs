@@ -1,5 +1,8 @@
 //! Gathers each frame's events and stages from every track.
 
+use std::ops::Range;
+
+use super::extent::covered_ns;
 use super::visits::{Visit, Visits};
 use crate::model::{
     FrameEvent, FrameId, FrameStep, NameId, Role, Sampling, Shape, Sink, Span, Tables, Time, Warmup,
@@ -34,6 +37,8 @@ pub(crate) struct Frame<'a> {
     /// By start.
     pub(crate) visits: &'a [Visit],
     pub(crate) events: &'a [FrameEvent],
+    /// Of all frames.
+    device_work: &'a [(Time, Time)],
 }
 
 /// How long a frame waited for a stage.
@@ -73,8 +78,19 @@ impl Frame<'_> {
     /// How long its device work went on after it finished. `None` if it launched none.
     pub(crate) fn overhang_ns(&self) -> Option<u64> {
         let Outcome::Finished(end) = self.outcome else { return None };
-        let done = self.events.iter().rfind(|event| event.step == FrameStep::DeviceDone)?;
+        let done = self.events.iter().rfind(|event| device_work(event).is_some())?;
         Some(done.time.ns_since(end))
+    }
+
+    /// For how long any device was running work that it launched, in all and before it finished.
+    pub(crate) fn device_ns(&self) -> Option<[u64; 2]> {
+        let Outcome::Finished(finish) = self.outcome else { return None };
+        let own = self.events.iter().filter_map(device_work).flat_map(|at| &self.device_work[at]);
+        let mut own: Vec<_> = own.copied().collect();
+        own.first()?;
+        let all_ns = covered_ns(&mut own);
+        own.iter_mut().for_each(|it| *it = (it.0.min(finish), it.1.min(finish)));
+        Some([all_ns, covered_ns(&mut own)])
     }
 
     /// The first and last time that anything of it is known.
@@ -121,6 +137,7 @@ impl Frame<'_> {
 pub(crate) struct FrameLog {
     events: Vec<FrameEvent>,
     visits: Visits,
+    device_work: Vec<(Time, Time)>,
     /// As [`FrameLog::first_warm_frames`] gives, where the log has only part of the trace.
     warm_from: Option<Vec<(Time, u64)>>,
 }
@@ -132,7 +149,7 @@ impl Sink for FrameLog {
             self.visits.add(span);
         }
         if span.shape == Shape::Free && span.launch.is_some() {
-            span.frames.iter().for_each(|&frame| self.add_device_work(frame, span.end));
+            span.frames.iter().for_each(|&frame| self.add_device_work(frame, span));
         }
     }
 
@@ -143,6 +160,11 @@ impl Sink for FrameLog {
 
 fn is_begin(event: &FrameEvent) -> bool {
     matches!(event.step, FrameStep::Begin { .. })
+}
+
+fn device_work(event: &FrameEvent) -> Option<Range<usize>> {
+    let FrameStep::DeviceDone { first, end } = event.step else { return None };
+    Some(first as usize..end as usize)
 }
 
 fn sampling(event: &FrameEvent) -> Option<Sampling> {
@@ -158,12 +180,18 @@ impl FrameLog {
         Self { warm_from: Some(warm_from), ..Self::default() }
     }
 
-    /// A frame's kernels mostly come together, and only the last end matters.
-    fn add_device_work(&mut self, frame: FrameId, time: Time) {
-        let step = FrameStep::DeviceDone;
-        match self.events.last_mut().filter(|last| (last.frame, last.step) == (frame, step)) {
-            Some(last) => last.time = last.time.max(time),
-            None => self.events.push(FrameEvent { frame, time, step }),
+    /// A frame's kernels mostly come together, and then share one event.
+    fn add_device_work(&mut self, frame: FrameId, span: &Span) {
+        let first = self.device_work.len() as u32;
+        self.device_work.push((span.start, span.end));
+        match self.events.last_mut().filter(|last| last.frame == frame) {
+            Some(FrameEvent { time, step: FrameStep::DeviceDone { end, .. }, .. }) => {
+                (*time, *end) = (span.end.max(*time), first + 1)
+            }
+            _ => {
+                let step = FrameStep::DeviceDone { first, end: first + 1 };
+                self.events.push(FrameEvent { frame, time: span.end, step })
+            }
         }
     }
 
@@ -188,7 +216,7 @@ impl FrameLog {
                 let is_next = has_begun && is_begin(event);
                 has_begun |= !matches!(
                     event.step,
-                    FrameStep::Ready { .. } | FrameStep::Sampling(_) | FrameStep::DeviceDone
+                    FrameStep::Ready { .. } | FrameStep::Sampling(_) | FrameStep::DeviceDone { .. }
                 );
                 event.frame == id && !is_next
             });
@@ -225,6 +253,7 @@ impl FrameLog {
                 is_repeat: previous.replace(id) == Some(id),
                 visits: own_visits,
                 events: own_events,
+                device_work: &self.device_work,
             });
         }
     }

@@ -23,6 +23,7 @@ pub(crate) struct Frames {
     pub(crate) throughput_hz: Option<f64>,
     pub(crate) latency: Summary,
     pub(crate) overhang: Overhang,
+    pub(crate) device: DeviceTime,
     pub(crate) warmup: FramesApart,
     pub(crate) sampled: FramesApart,
     pub(crate) held_up: HeldUp,
@@ -51,6 +52,15 @@ pub(crate) struct Overhang {
     pub(crate) count: u64,
     #[serde(flatten)]
     pub(crate) time: Summary,
+}
+
+/// Over the frames that launched device work, sampled ones included.
+#[derive(Debug, Serialize)]
+pub(crate) struct DeviceTime {
+    pub(crate) count: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+    pub(crate) utilisation: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -87,6 +97,9 @@ pub(crate) struct RunFrames {
 struct Tally {
     latencies: Durations,
     overhangs: Durations,
+    device_times: Durations,
+    /// Of those frames: the device's time before they finished, and their latency.
+    device_sums: [u64; 2],
     warmup_latencies: Durations,
     warmup_dropped: u64,
     sampled_latencies: Durations,
@@ -105,6 +118,11 @@ impl Tally {
         let run = &tables[frame.id.run];
         if run.deadline_ns.is_some() {
             *self.late.get_or_insert(0) += u64::from(frame.is_late(tables) == Some(true));
+        }
+        let measured = frame.latency_ns().filter(|_| !frame.is_warmup);
+        if let Some((latency, [all_ns, within_ns])) = measured.zip(frame.device_ns()) {
+            self.device_times.add(all_ns);
+            self.add_device_sums([within_ns.min(latency), latency]);
         }
         // Where a ring has overwritten other tracks, the frame's end may have gone with them.
         let is_whole = frame.begin.is_some_and(|begin| begin >= tables[run.source].whole_from);
@@ -132,6 +150,10 @@ impl Tally {
             (Outcome::Unfinished, _) if is_whole => self.unfinished += 1,
             _ => self.unmeasured += u64::from(!frame.is_remnant(tables)),
         }
+    }
+
+    fn add_device_sums(&mut self, more: [u64; 2]) {
+        self.device_sums = [0, 1].map(|at| self.device_sums[at].wrapping_add(more[at]));
     }
 
     /// Those that throughput counts.
@@ -165,6 +187,10 @@ impl Tally {
                 self.note_finishes(Time(statistic.min as i64), Time(statistic.max as i64))
             }
             Count::Overhang => self.overhangs.absorb(statistic),
+            Count::Device => {
+                self.device_times.absorb(statistic);
+                self.add_device_sums([statistic.sum(0), statistic.sum(1)]);
+            }
             Count::Warmup => self.warmup_latencies.absorb(statistic),
             Count::WarmupDropped => add(&mut self.warmup_dropped, statistic.count),
             Count::Sampled => self.sampled_latencies.absorb(statistic),
@@ -188,6 +214,7 @@ impl Tally {
                 self.latencies.pooled().statistic([self.late.unwrap_or(0)]),
             ),
             (Count::Overhang, self.overhangs.pooled().statistic([])),
+            (Count::Device, self.device_times.pooled().statistic(self.device_sums)),
             (Count::Warmup, self.warmup_latencies.pooled().statistic([])),
             (Count::WarmupDropped, Statistic::counting(self.warmup_dropped)),
             (Count::Sampled, self.sampled_latencies.pooled().statistic([])),
@@ -225,6 +252,12 @@ impl Tally {
             deadline_ns,
             throughput_hz,
             overhang: Overhang { count: self.overhangs.count(), time: self.overhangs.summary() },
+            device: DeviceTime {
+                count: self.device_times.count(),
+                time: self.device_times.summary(),
+                utilisation: (self.device_sums[1] > 0)
+                    .then(|| self.device_sums[0] as f64 / self.device_sums[1] as f64),
+            },
             latency: self.latencies.summary(),
             warmup: FramesApart {
                 count: self.warmup_latencies.count(),
@@ -309,7 +342,7 @@ impl Latencies {
             _ if !was_all_warmup(run, all, tables) => of,
             Count::Finished { .. } | Count::Sampled | Count::HeldUp => Count::Warmup,
             Count::Dropped(_) | Count::SampledDropped => Count::WarmupDropped,
-            Count::Finishes | Count::Overhang => return,
+            Count::Finishes | Count::Overhang | Count::Device => return,
             _ => of,
         };
         let deadline_ns = tables[run].deadline_ns;

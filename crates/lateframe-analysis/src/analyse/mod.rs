@@ -36,7 +36,7 @@ pub(crate) use explain::{
 pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
 pub(crate) use keep::{Keep, Keeper};
-pub(crate) use latency::{Frames, RunFrames};
+pub(crate) use latency::{DeviceTime, Frames, RunFrames};
 use markers::MarkerRow;
 pub(crate) use outline::{Ending, FrameNo, Outline, Outlines, Windows};
 use spans::OperatorRow;

@@ -16,6 +16,7 @@ pub(crate) struct WorstFrame {
     pub(crate) start_ns: u64,
     pub(crate) latency_ns: u64,
     pub(crate) overhang_ns: Option<u64>,
+    pub(crate) device_ns: Option<u64>,
     pub(crate) deadline_ns: Option<u64>,
     pub(crate) stages: Vec<WorstStage>,
 }
@@ -53,6 +54,7 @@ impl Worst {
             start_ns: 0,
             latency_ns,
             overhang_ns: frame.overhang_ns(),
+            device_ns: frame.device_ns().map(|[all_ns, _]| all_ns),
             deadline_ns: run.deadline_ns,
             stages: stages.collect(),
         };

@@ -260,8 +260,12 @@ pub(crate) enum FrameStep {
     Drop {
         reason: Option<NameId>,
     },
-    /// Device work that the frame launched ends at the event's time.
-    DeviceDone,
+    /// Device work that the frame launched ends at the event's time. Whoever notes that keeps the
+    /// work's intervals, of which these are `first..end`.
+    DeviceDone {
+        first: u32,
+        end: u32,
+    },
 }
 
 /// Receives a trace track by track. A span comes when it ends, so after those inside it.

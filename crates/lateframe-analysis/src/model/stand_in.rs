@@ -46,6 +46,7 @@ pub(crate) enum Count {
     },
     Finishes,
     Overhang,
+    Device,
     Warmup,
     WarmupDropped,
     Sampled,

@@ -128,6 +128,8 @@ payloads! {
         19 => Unlinked { problem: &'a str },
         /// The recorder's streams may hold `Layer` records, which a reader needs beforehand.
         40 => Layered { recorder: RecorderId },
+        /// The same for `Launched` records.
+        41 => Launches { recorder: RecorderId },
         /// A track for tasks that take turns with others on `thread`. Its ids are a series of their own.
         20 => Task { recorder: RecorderId, id: u32, thread: u64, name: &'a str },
     }

@@ -140,6 +140,23 @@ payloads! {
             offset_ns: u64,
             duration_ns: u64,
         },
+        /// The recorder's `Launched` records with this ticket were set going here.
+        43 => Launch { ticket: u64 },
+        /// Work on a device track, timed on the reference clock.
+        44 => Launched {
+            ticket: u64,
+            track: NameId,
+            name: NameId,
+            start_ns: u64,
+            duration_ns: u64,
+            bytes: u64,
+        },
+        /// A span that ends here. It is no work of this thread's, and may overlap anything.
+        45 => Interval { name: NameId, duration_ns: u64 },
+        /// How many events `source` has dropped so far, before they reached this recorder.
+        46 => Missed { source: NameId, total: u64 },
+        /// The frame finished at this earlier time on the reference clock.
+        47 => FinishedAt { frame: FrameRef, at_ns: u64 },
         /// What follows is of this task of the thread, or with 0 of the thread itself. An `Open`
         /// follows for each of its spans. A chunk starts on the thread, unless this comes first.
         32 => Task { id: u32 },

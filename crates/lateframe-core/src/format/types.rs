@@ -86,6 +86,7 @@ impl Subject {
     pub const SAMPLED: Self = Self(17);
     pub const SAMPLED_DROPPED: Self = Self(18);
     pub const HELD_UP: Self = Self(19);
+    pub const DEVICE: Self = Self(20);
 }
 
 /// A frame, or no frame where `run` is 0.

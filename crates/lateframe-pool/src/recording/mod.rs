@@ -39,6 +39,10 @@ use crate::pool::{self, Pool};
 
 /// Holds [`Recording::address`] in the environment of processes that should join.
 pub const JOIN_VARIABLE: &str = "LATEFRAME_JOIN";
+/// Names a library that each copy of the recorder loads, and lets ask what frame a thread is in.
+pub const WATCHER_VARIABLE: &str = "LATEFRAME_STAGE_WATCHER";
+/// Has the CUDA library capture one frame in this many.
+pub const EVERY_VARIABLE: &str = "LATEFRAME_CUDA_EVERY";
 
 /// How long a drain in another process is given to notice that the recording has been closed.
 const HANDOVER: Duration = Duration::from_secs(10);

@@ -166,7 +166,6 @@ impl Logger {
 
         let _writing = self.0.writing.lock().unwrap_or_else(PoisonError::into_inner);
         let finished = share.give_up(&outputs.trace())?;
-        let remotes: Vec<_> = profilers.into_iter().filter(is_remote).collect();
         outputs.write(warn).and(finished)?;
         failures.into_iter().next().map_or(Ok(()), Err)
     }

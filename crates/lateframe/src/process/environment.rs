@@ -3,14 +3,17 @@
 //! At load there is no span open to be slowed by set-up, and no signal handler to be in.
 
 use std::env;
+use std::ffi::CString;
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use lateframe_core::format::Mode;
-use lateframe_pool::{JOIN_VARIABLE, Recording, Settings, os};
+use lateframe_pool::{JOIN_VARIABLE, Recording, Settings, WATCHER_VARIABLE, os};
 
 use super::{failure, start, warn};
+use crate::plug_in::{StageProbe, probe_stage};
 
 pub(super) extern "C" fn at_load() {
     let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -19,6 +22,7 @@ pub(super) extern "C" fn at_load() {
     } else if let Some(address) = path(JOIN_VARIABLE) {
         start(|| Recording::join(&address))
             .map_err(|error| failure("record into", &address, &error))
+            .inspect(|_| path(WATCHER_VARIABLE).into_iter().for_each(introduce))
     } else if let Some(output) = path("LATEFRAME_OUTPUT") {
         start(|| Recording::create_or_join(&output, &settings()?).map(Some))
             .map_err(|error| failure("record to", &output, &error))
@@ -27,6 +31,22 @@ pub(super) extern "C" fn at_load() {
     };
     if let Err(error) = started {
         warn(&io::Error::other(format!("{error}; this process runs unrecorded")));
+    }
+}
+
+/// Each copy of the recorder knows only its own stages, so `library` has to ask them all.
+fn introduce(library: PathBuf) {
+    let Ok(library) = CString::new(library.into_os_string().into_vec()) else { return };
+    if cfg!(target_feature = "crt-static") {
+        return;
+    }
+    // SAFETY: the library is one of ours, in which this function has this type.
+    unsafe {
+        let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY);
+        let find = || libc::dlsym(library, c"lateframe_watch_stages".as_ptr());
+        let found = if library.is_null() { library } else { find() };
+        let watch: Option<extern "C" fn(StageProbe)> = std::mem::transmute(found);
+        watch.inspect(|watch| watch(probe_stage));
     }
 }
 

@@ -17,7 +17,7 @@ mod writer;
 use std::sync::OnceLock;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-use lateframe_core::format::{NameId, Record, Ticks, Value};
+use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
 use lateframe_counters::Measured;
 use lateframe_pool::{Tally, clock};
 
@@ -144,7 +144,17 @@ pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
             Some(frame) => writer.begin_stage(member, name.id(member), frame.0),
             None => writer.begin(member, name.id(member), None, true),
         };
-        frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0));
+        frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0, None));
+        token
+    };
+    with_writer(frames.len().max(1), begin).unwrap_or(Token::NO_ROOM)
+}
+
+pub(crate) fn begin_stage_at(name: NameRef, frames: &[Frame], time: Ticks) -> Token {
+    let begin = |writer: &mut Writer, member: &Member| {
+        let (first, time) = (frames.first().map(|frame| frame.0), Some(time));
+        let token = writer.begin_at(member, name.id(member), first, true, time);
+        frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0, time));
         token
     };
     with_writer(frames.len().max(1), begin).unwrap_or(Token::NO_ROOM)
@@ -183,6 +193,14 @@ pub(crate) fn with_member(work: impl FnOnce(&Member)) {
     if !Gate::load().is_off() {
         with_writer(0, |_, member| work(member));
     }
+}
+
+pub(crate) fn innermost_stage() -> Option<(Ticks, FrameRef)> {
+    let innermost = |writer: &mut Writer, _: &Member| {
+        let stages = writer.open.recorded().filter(|(_, frame)| *frame != FrameRef::NONE);
+        stages.last().map(|(span, frame)| (span.start, frame))
+    };
+    crate::is_recording().then(|| with_writer(0, innermost))??
 }
 
 pub(crate) fn set_name(name: &str) {

@@ -112,14 +112,26 @@ impl Writer {
         frame: Option<FrameRef>,
         guarded: bool,
     ) -> Token {
+        self.begin_at(member, name, frame, guarded, None)
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_at(
+        &mut self,
+        member: &Member,
+        name: NameId,
+        frame: Option<FrameRef>,
+        guarded: bool,
+        time: Option<Ticks>,
+    ) -> Token {
         if self.open.is_full() {
             self.open.beyond = self.open.beyond.saturating_add(u32::from(!guarded));
             self.count_drop(member, Tally::TooDeep);
             return Token::TOO_DEEP;
         }
         let written = match frame {
-            Some(frame) => self.write(member, &Record::Stage { name, frame }),
-            None => self.write(member, &Record::Begin { name }),
+            Some(frame) => self.write_at(member, &Record::Stage { name, frame }, time),
+            None => self.write_at(member, &Record::Begin { name }, time),
         };
         let Some(start) = written else {
             if !guarded {
@@ -243,9 +255,15 @@ impl Writer {
         }
     }
 
-    pub(super) fn serves(&mut self, member: &Member, token: Token, frame: FrameRef) {
+    pub(super) fn serves(
+        &mut self,
+        member: &Member,
+        token: Token,
+        frame: FrameRef,
+        time: Option<Ticks>,
+    ) {
         if self.locate(member, token).is_some() {
-            self.write(member, &Record::Serves { frame });
+            self.write_at(member, &Record::Serves { frame }, time);
         }
     }
 

@@ -45,7 +45,9 @@ pub(super) fn extend(rows: &mut Vec<CounterRow>, mean_ns: Option<u64>) {
             });
         let of_span = || ratio("W", above.mean? * 1e9, mean_ns? as f64);
         let watts = above.per_second.or_else(of_span).filter(|_| above.unit == "J");
-        let name = format!("power{}", above.name.strip_prefix("energy").unwrap_or(""));
+        let name = above.name.split_once("energy").unwrap_or_default();
+        let name = format!("{}power{}", name.0, name.1);
+        let watts = watts.filter(|_| rows.iter().all(|measured| measured.name != name));
         found.extend(of_two.or(watts.map(|watts| derived(&name, "W", [above, above], watts))));
     }
     rows.extend(found);

@@ -3,7 +3,7 @@
 use super::ledger::Origin;
 use super::order::{Order, is_concurrent};
 use super::part::Kind;
-use super::scene::Scene;
+use super::scene::{Job, Scene};
 use crate::analyse::FrameNo;
 use crate::model::units::{count, duration, printable};
 use crate::model::{Health, NameId, Time};
@@ -75,6 +75,13 @@ impl Doubter {
         flagged.chain(self.paradox(scene, order, frame)).collect()
     }
 
+    /// Then their order is as it was, and only shows that they are parallel branches.
+    fn share_a_clock(&self, scene: &Scene, a: &Job, b: &Job) -> bool {
+        let [a, b] = [a, b].map(|job| &scene.tables[job.track]);
+        let is_recorders = self.clock_error_ns > 0 && a.thread.and(b.thread).is_some();
+        is_recorders && (a.source, a.domain) == (b.source, b.domain)
+    }
+
     /// The first effect in `frame` that is stamped before its cause, by more than the clocks allow.
     pub(super) fn paradox(&self, scene: &Scene, order: &Order, frame: FrameNo) -> Option<Doubt> {
         let outline = &scene.frames[frame];
@@ -94,6 +101,7 @@ impl Doubter {
                 let early = leader.filter(|leader| {
                     is_concurrent(leader, Time(job.start.0.saturating_add_unsigned(slack_ns)))
                         && is_first()
+                        && !self.share_a_clock(scene, leader, job)
                 });
                 early.map(|leader| Doubt::BeforeLeader(job.name, leader.name))
             }

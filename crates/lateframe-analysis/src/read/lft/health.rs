@@ -1,17 +1,18 @@
 //! Squares what was read with the recording's own accounts, and words what is amiss.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use lateframe_core::format::{Mode, Totals};
+use lateframe_core::format::{Mode, RecorderId, Totals};
 
 use super::index::{Index, Summary};
 use super::input::{Completion, Input};
 use super::sifted::{Discarded, StatisticKey};
 use super::{Recorder, Source};
 use crate::model::units::{count, number, printable, tally_warnings};
-use crate::model::{Clock, Cost, Health, SourceId, Statistic, Time};
+use crate::model::{Clock, Cost, Health, NameId, SourceId, Statistic, Tables, Time};
 
 /// What decoding counts.
 #[derive(Default)]
@@ -26,6 +27,10 @@ pub(super) struct Tally {
     pub(super) backward_kernels: u64,
     pub(super) distant_kernels: u64,
     pub(super) non_finite_counters: u64,
+    /// Device work that was launched inside a stage, and outside any.
+    pub(super) launched: [u64; 2],
+    /// Events that something dropped before they reached a recorder.
+    pub(super) missed: BTreeMap<(NameId, RecorderId), u64>,
 }
 
 impl Tally {
@@ -214,7 +219,7 @@ fn faults(
     faults
 }
 
-pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
+pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health {
     let (condition, discarded) = (&source.condition, source.condition.discarded);
     if let Some(board) = &condition.board {
         return board.assess(tally);
@@ -278,7 +283,18 @@ pub(super) fn assess(source: &Source, tally: &Tally) -> Health {
         (totals.pauses, "pause", "in the recording, which throughput and utilisation include"),
     ];
     health.warnings.extend(tally_warnings(counted));
+    for (&(dropper, _), &total) in &tally.missed {
+        let fate = format!("dropped by {}, and never recorded", printable(&tables[dropper]));
+        health.warnings.extend(tally_warnings([(total, "event", &*fate)]));
+        for sum in [&mut health.lost_events, &mut health.dropped_events] {
+            *sum = sum.map(|sum| sum.saturating_add(total));
+        }
+    }
     let flagged = [
+        (
+            matches!(tally.launched, [0, (1..)]) && !source.runs.is_empty(),
+            "no device work belongs to a frame, since none was launched inside a stage",
+        ),
         (tally.unknown_runs, "some frames are of a run that this trace does not define"),
         (
             source.clocks.iter().any(|clock| clock.was_reset),

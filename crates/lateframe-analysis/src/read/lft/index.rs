@@ -56,6 +56,7 @@ pub(super) struct RecorderEntry {
     /// The remote domain at the end of each link.
     pub(super) links: BTreeMap<u32, String>,
     pub(super) is_layered: bool,
+    pub(super) has_launches: bool,
 }
 
 pub(super) struct About {
@@ -161,6 +162,7 @@ impl Index {
             Block::Warmup { recorder, run, until } => {
                 self.recorder(recorder).warmups.push((run, until))
             }
+            Block::Launches { recorder } => self.recorder(recorder).has_launches = true,
             Block::Layered { recorder } => self.recorder(recorder).is_layered = true,
             Block::Events { recorder, stream, sequence, offset, records } => {
                 let position = found.position_of(records);

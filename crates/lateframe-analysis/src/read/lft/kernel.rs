@@ -21,6 +21,10 @@ impl Labels {
         let texts = ["phase", "stage", "in_segment", "out_segment"];
         Self { numbers: numbers.map(|it| tables.name(it)), texts: texts.map(|it| tables.name(it)) }
     }
+
+    pub(super) fn bytes(&self) -> NameId {
+        self.numbers[0]
+    }
 }
 
 pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Time) {
@@ -70,8 +74,7 @@ pub(super) fn replay<S: Sink>(decoder: &mut Decoder<S>, record: Record, time: Ti
     let (start, end) =
         (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
     decoder.tally.distant_kernels += u64::from(start.0.abs_diff(time.0) > DISTANT_NS);
-    let track =
-        decoder.recorder.tracks.get(&track).copied().unwrap_or(decoder.source.stand_ins.track);
+    let track = decoder.source.track(decoder.recorder, track);
     decoder.sink.span(&Span {
         end,
         self_ns: end.ns_since(start),

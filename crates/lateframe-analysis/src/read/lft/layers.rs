@@ -30,9 +30,7 @@ impl Awaited {
         });
         let streams = streams.zip(Raw(source).streams()).filter(|((_, it), _)| it.is_layered);
         for ((track, recorder), stream) in streams {
-            let named = |id: format::NameId| {
-                recorder.names.get(id.0 as usize).copied().unwrap_or(source.stand_ins.name)
-            };
+            let named = |id| source.name(recorder, id);
             stream.each_record(|time, record| {
                 let Record::Layer {
                     ticket,

@@ -9,6 +9,7 @@ mod index;
 mod input;
 mod join;
 mod kernel;
+mod launches;
 mod layers;
 mod plain;
 mod raw;
@@ -84,6 +85,7 @@ struct Recorder {
     tasks: BTreeMap<u32, TrackId>,
     about: Option<About>,
     is_layered: bool,
+    has_launches: bool,
 }
 
 /// All that one thread wrote: a stream for each copy of the recorder, and for signal handlers.
@@ -184,7 +186,17 @@ impl Source {
         shared: &mut Shared,
         tables: &mut Tables,
     ) {
-        let RecorderEntry { about, names, tracks, tasks, streams, warmups, is_layered, .. } = entry;
+        let RecorderEntry {
+            about,
+            names,
+            tracks,
+            tasks,
+            streams,
+            warmups,
+            is_layered,
+            has_launches,
+            ..
+        } = entry;
         let place = self.recorders.len();
         for (run, until) in warmups {
             self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);
@@ -253,7 +265,25 @@ impl Source {
                 by_id[id] = name;
             }
         }
-        self.recorders.push(Recorder { id, clock, names: by_id, tracks, tasks, about, is_layered });
+        self.recorders.push(Recorder {
+            id,
+            clock,
+            names: by_id,
+            tracks,
+            tasks,
+            about,
+            is_layered,
+            has_launches,
+        });
+    }
+
+    #[inline(always)]
+    fn name(&self, recorder: &Recorder, id: format::NameId) -> NameId {
+        recorder.names.get(id.0 as usize).copied().unwrap_or(self.stand_ins.name)
+    }
+
+    fn track(&self, recorder: &Recorder, id: format::NameId) -> TrackId {
+        recorder.tracks.get(&id).copied().unwrap_or(self.stand_ins.track)
     }
 
     pub(super) fn replay(
@@ -266,13 +296,17 @@ impl Source {
             progress.task(format!("Going through {}", self.path.display()), self.input.len());
         let mut tally = Tally::default();
         let unreadable = |cause| Error::read(&self.path, cause);
-        let mut layers = layers::Awaited::gather(self, tables).map_err(unreadable)?;
+        let mut ahead = thread::Ahead {
+            layers: layers::Awaited::gather(self, tables).map_err(unreadable)?,
+            launched: launches::Launched::gather(self).map_err(unreadable)?,
+        };
         for thread in &self.threads {
-            thread::replay(self, thread, tables, &task, &mut layers, &mut tally, sink)
+            thread::replay(self, thread, tables, &task, &mut ahead, &mut tally, sink)
                 .map_err(unreadable)?;
         }
-        layers.finish(tables, sink);
-        Ok(health::assess(self, &tally))
+        ahead.layers.finish(tables, sink);
+        ahead.launched.finish(tables, sink);
+        Ok(health::assess(self, &tally, tables))
     }
 }
 

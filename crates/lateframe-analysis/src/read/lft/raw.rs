@@ -7,7 +7,7 @@ use lateframe_core::format::{Block, FrameRef, Record, RecorderId, Records, Ticks
 use super::clock::Clock;
 use super::index::Pieces;
 use super::stream::Stream;
-use super::{Source, StatisticKey, scan};
+use super::{Recorder, Source, StatisticKey, scan};
 use crate::model::{FrameId, Subject, Tables, Time};
 use crate::read::progress::Progress;
 
@@ -17,6 +17,7 @@ pub(crate) struct Raw<'a>(pub(in crate::read) &'a Source);
 pub(crate) struct RawStream<'a> {
     pub(crate) recorder: RecorderId,
     pub(crate) number: u32,
+    pub(super) about: &'a Recorder,
     source: &'a Source,
     clock: &'a Clock,
     pieces: &'a Pieces,
@@ -37,6 +38,7 @@ impl<'a> Raw<'a> {
                 RawStream {
                     recorder: recorder.id,
                     number: *number,
+                    about: recorder,
                     source,
                     clock: &source.clocks[recorder.clock],
                     pieces,
@@ -62,6 +64,10 @@ impl<'a> Raw<'a> {
 impl RawStream<'_> {
     pub(crate) fn time_of(&self, ticks: Ticks) -> Time {
         self.clock.time_of(ticks)
+    }
+
+    pub(crate) fn has_launches(&self) -> bool {
+        self.about.has_launches
     }
 
     /// Leaves out the rest of a chunk that is malformed, as a replay does.

@@ -57,6 +57,10 @@ impl Runs {
         Self { targets, instances, keys, unknown: tables.add_run(timeline, "(unknown run)", None) }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+    }
+
     /// A run's first mark counts.
     pub(super) fn end_warmup(&self, key: RunKey, time: Time, tables: &mut Tables) {
         let warmup = &mut tables.runs[self.run(key, time).index()].warmup;

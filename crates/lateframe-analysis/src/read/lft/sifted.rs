@@ -72,7 +72,7 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known = (format::Subject::SPAN..=format::Subject::HELD_UP).contains(&of);
+                let is_known = (format::Subject::SPAN..=format::Subject::DEVICE).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -159,6 +159,7 @@ impl Sifted {
                     Subject::Frames(run, Count::Finished { deadline_ns: tables[run].deadline_ns })
                 }
                 format::Subject::FINISHES => Subject::Frames(run, Count::Finishes),
+                format::Subject::DEVICE => Subject::Frames(run, Count::Device),
                 format::Subject::OVERHANG => Subject::Frames(run, Count::Overhang),
                 format::Subject::WARMUP => Subject::Frames(run, Count::Warmup),
                 format::Subject::WARMUP_DROPPED => Subject::Frames(run, Count::WarmupDropped),
@@ -231,6 +232,7 @@ impl StatisticKey {
                 let (of, name) = match count {
                     Count::Finished { .. } => (Of::FINISHED, None),
                     Count::Finishes => (Of::FINISHES, None),
+                    Count::Device => (Of::DEVICE, None),
                     Count::Overhang => (Of::OVERHANG, None),
                     Count::Warmup => (Of::WARMUP, None),
                     Count::WarmupDropped => (Of::WARMUP_DROPPED, None),

@@ -8,23 +8,30 @@ use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
 use super::health::Tally;
+use super::launches::Launched;
 use super::layers::Awaited;
 use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
-    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sampling, Sink,
-    Tables, Time, TrackId, Usage, Value,
+    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sampling, Shape,
+    Sink, Span, Tables, Time, TrackId, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
+
+/// What was recorded after the place where it belongs.
+pub(super) struct Ahead {
+    pub(super) layers: Awaited,
+    pub(super) launched: Launched,
+}
 
 pub(super) fn replay(
     source: &Source,
     thread: &Thread,
     tables: &Tables,
     task: &Task,
-    layers: &mut Awaited,
+    ahead: &mut Ahead,
     tally: &mut Tally,
     sink: &mut impl Sink,
 ) -> io::Result<()> {
@@ -47,7 +54,7 @@ pub(super) fn replay(
             nesting: &mut nesting,
             parked: &mut parked,
             pairer: &mut pairer,
-            layers,
+            ahead,
             tally,
             sink,
         };
@@ -85,7 +92,7 @@ pub(super) struct Decoder<'a, S> {
     pub(super) nesting: &'a mut Nesting,
     parked: &'a mut BTreeMap<TrackId, Nesting>,
     pairer: &'a mut Pairer,
-    layers: &'a mut Awaited,
+    ahead: &'a mut Ahead,
     pub(super) tally: &'a mut Tally,
     pub(super) sink: &'a mut S,
 }
@@ -308,6 +315,9 @@ impl<S: Sink> Decoder<'_, S> {
                 let step = if dropped { FrameStep::Drop { reason } } else { FrameStep::Finish };
                 self.frame_event(frame, time, step);
             }
+            Record::FinishedAt { frame, at_ns } => {
+                self.frame_event(frame, reference_time(at_ns), FrameStep::Finish)
+            }
             Record::Wait { frame, stage, resource } => {
                 let (stage, resource) = (self.name(stage), self.optional_name(resource));
                 self.frame_event(frame, time, FrameStep::Ready { stage, resource });
@@ -318,9 +328,24 @@ impl<S: Sink> Decoder<'_, S> {
             }
             Record::LayersFollow { ticket } => {
                 if let Some(place) = self.place(0) {
-                    let layers = self.layers.take(self.recorder.id, ticket).into_iter();
+                    let layers = self.ahead.layers.take(self.recorder.id, ticket).into_iter();
                     self.nesting.add_layers(place, layers.map(|layer| layer.moved_to(time)));
                 }
+            }
+            Record::Launch { ticket } => {
+                let (key, place) = ((self.recorder.id, ticket), self.nesting.place());
+                let count = self.ahead.launched.launch(key, (place, time), self.tables, self.sink);
+                self.tally.launched[usize::from(place.frames.is_empty())] += count;
+            }
+            Record::Interval { name, duration_ns } => {
+                let start = Time(time.0.saturating_sub_unsigned(duration_ns).max(0).min(time.0));
+                let span = Span::new(track, self.tables[track].domain, self.name(name), start);
+                self.sink.span(&Span { end: time, shape: Shape::Overlay, ..span });
+            }
+            Record::Missed { source, total } => {
+                let key = (self.name(source), self.recorder.id);
+                let known = self.tally.missed.entry(key).or_default();
+                *known = total.max(*known);
             }
             Record::Kernel { .. } => kernel::replay(self, record, time),
             Record::Unknown { .. } => self.tally.unknown_records += 1,
@@ -364,7 +389,7 @@ impl<S: Sink> Decoder<'_, S> {
 
     #[inline(always)]
     pub(super) fn name(&self, id: format::NameId) -> NameId {
-        self.recorder.names.get(id.0 as usize).copied().unwrap_or(self.source.stand_ins.name)
+        self.source.name(self.recorder, id)
     }
 
     fn optional_name(&self, id: format::NameId) -> Option<NameId> {

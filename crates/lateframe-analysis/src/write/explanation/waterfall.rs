@@ -41,9 +41,12 @@ fn label(part: &PartView, account: &Account) -> String {
         }
         Kind::Queue => format!("wait {}", words::queue(part, account)),
         Kind::OtherWork => format!("wait for {} running {}", part.track.unwrap_or(""), part.name),
-        Kind::Gap => part
-            .stage
-            .map_or("unrecorded, at the end".into(), |stage| format!("unrecorded, before {stage}")),
+        Kind::Gap => match (part.stage, part.resource) {
+            (None, _) => "unrecorded, at the end".into(),
+            (Some(stage), None) => format!("unrecorded, before {stage}"),
+            (Some(stage), Some(resource)) if resource == stage => format!("wait on {resource}"),
+            (Some(stage), Some(resource)) => format!("wait on {resource}, before {stage}"),
+        },
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::{io, mem};
 
 use lateframe_core::format::{
-    Block, FrameRef, MAX_RECORD_LEN, NameId, Record, Records, RunKey, Ticks,
+    Block, FrameRef, MAX_RECORD_LEN, NameId, Record, RecorderId, Records, RunKey, Ticks,
 };
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,9 @@ use crate::read::{Raw, RawStream};
 
 /// A new part starts after this many bytes, which leaves room in a block for its context.
 const PART_LEN: usize = 48 << 10;
+
+/// Whether each launch that has been met is kept.
+pub(super) type Tickets = FxHashMap<(RecorderId, u64), bool>;
 
 #[derive(Default)]
 pub(super) struct Abridged {
@@ -63,12 +66,14 @@ pub(super) fn abridge(
     frames: &Outlines,
     keep: &Keep,
     relayed_from: Time,
+    tickets: &mut Tickets,
 ) -> io::Result<Abridged> {
     let new = |task| {
         let (thread, sampled, out) = Default::default();
         Abridger { raw, frames, keep, near: 0, thread, task, open: Vec::new(), sampled, out }
     };
     let (mut abridger, mut parked, mut last) = (new(0), BTreeMap::new(), Ticks(0));
+    let mut missed = BTreeMap::new();
     let reached = stream.records(|ticks, time, record, following| {
         last = ticks;
         let task = match record {
@@ -83,6 +88,21 @@ pub(super) fn abridge(
             Record::Relayed { .. } if time >= relayed_from => {
                 return abridger.put_firm(ticks, record);
             }
+            Record::Launch { ticket } => {
+                let is_kept = abridger.is_wanted_at(time);
+                tickets.insert((stream.recorder, ticket), is_kept);
+                return abridger.put_if(is_kept, ticks, record);
+            }
+            Record::Launched { ticket, start_ns, .. } => {
+                let start = Time(start_ns as i64);
+                let launch = tickets.get(&(stream.recorder, ticket)).copied();
+                let is_kept = launch.unwrap_or_else(|| keep.windows.touches(start, start));
+                return abridger.put_if(is_kept, ticks, record);
+            }
+            Record::Missed { source, total } => {
+                missed.insert(source, total);
+                return;
+            }
             _ => return abridger.add(ticks, time, record),
         };
         if task != abridger.task {
@@ -92,6 +112,9 @@ pub(super) fn abridge(
         }
         abridger.resume(ticks, following.clone(), stream);
     })?;
+    for (source, total) in missed {
+        abridger.put_firm(last, Record::Missed { source, total });
+    }
     // The stream's next record counts its time from here.
     abridger.start_part(last);
     let mut all = Abridged { reached, ..Abridged::default() };
@@ -110,6 +133,12 @@ impl Abridger<'_> {
     fn is_kept(&mut self, frame: FrameRef, time: Time) -> Option<bool> {
         let found = self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near);
         Some(found.is_none_or(|frame| self.keep.frames[frame.index()]))
+    }
+
+    /// For what goes with the stage around it, or else with its time.
+    fn is_wanted_at(&self, time: Time) -> bool {
+        let around = self.open.last().and_then(|span| span.is_of_kept_frame);
+        around.unwrap_or_else(|| self.keep.windows.touches(time, time))
     }
 
     fn add(&mut self, ticks: Ticks, time: Time, record: Record) {
@@ -162,7 +191,7 @@ impl Abridger<'_> {
                 self.put_firm(ticks, record)
             }
             // The verdict is written down, since the frames that it rests on may not be kept.
-            Record::FrameEnd { frame, .. }
+            Record::FrameEnd { frame, .. } | Record::FinishedAt { frame, .. }
                 if self
                     .find(frame, time)
                     .is_some_and(|it| keep.frames[it.index()] && self.frames[it].is_held_up()) =>
@@ -172,6 +201,7 @@ impl Abridger<'_> {
             }
             Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
+            | Record::FinishedAt { frame, .. }
             | Record::Wait { frame, .. }
             | Record::Sampled { frame, is_held_up: false }
             | Record::Kernel { frame, .. }
@@ -179,10 +209,8 @@ impl Abridger<'_> {
             {
                 self.put_firm(ticks, record)
             }
-            Record::Marker { .. } | Record::Counter { .. }
-                if around.unwrap_or_else(is_now_kept) =>
-            {
-                self.put_firm(ticks, record)
+            Record::Marker { .. } | Record::Counter { .. } | Record::Interval { .. } => {
+                self.put_if(self.is_wanted_at(time), ticks, record)
             }
             _ => {}
         }
@@ -281,6 +309,12 @@ impl Abridger<'_> {
         self.out.append(ticks, record);
     }
 
+    fn put_if(&mut self, is_kept: bool, ticks: Ticks, record: Record) {
+        if is_kept {
+            self.put_firm(ticks, record);
+        }
+    }
+
     fn put_firm(&mut self, ticks: Ticks, record: Record) {
         self.put(ticks, record);
         self.out.firm = self.out.bytes.len();
@@ -314,6 +348,7 @@ impl Abridged {
             | Record::Sampled { frame, .. }
             | Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
+            | Record::FinishedAt { frame, .. }
             | Record::Wait { frame, .. }
             | Record::Kernel { frame, .. } => Some(frame.run),
             _ => None,

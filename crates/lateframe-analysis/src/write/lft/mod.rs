@@ -11,6 +11,7 @@ use lateframe_core::format::{Block, RecorderId, Ticks, Totals, VERSION, file_hea
 use lateframe_pool::Sifting;
 use rustc_hash::FxHashSet;
 
+use abridge::{Tickets, abridge};
 use runs::Retired;
 
 use crate::analyse::{Explanation, Keep, Keeper};
@@ -93,13 +94,17 @@ fn write_kept(
     let mut recorders: FxHashSet<RecorderId> = sifting.live.iter().map(|it| it.0).collect();
     let (mut events, mut pairs) = (Vec::new(), FxHashSet::from_iter(raw.pairs_for(Ticks(0))));
     let mut runs = FxHashSet::default();
+    let (frames, mut tickets) = (&explanation.scene.frames, Tickets::default());
+    // This pass only finds the launches that are kept, since their work is on other streams.
+    for stream in raw.streams().filter(|stream| stream.has_launches()) {
+        abridge(raw, &stream, frames, keep, relayed_from, &mut tickets)?;
+    }
     for stream in raw.streams() {
         let is_live = sifting
             .live
             .iter()
             .any(|(id, streams)| *id == stream.recorder && streams.contains(&stream.number));
-        let abridged =
-            abridge::abridge(raw, &stream, &explanation.scene.frames, keep, relayed_from)?;
+        let abridged = abridge(raw, &stream, frames, keep, relayed_from, &mut tickets)?;
         if abridged.has_events() || is_live || recorders.is_empty() {
             recorders.insert(stream.recorder);
             runs.extend(abridged.runs());
@@ -125,6 +130,7 @@ fn write_kept(
             Block::Recorder { id: recorder, .. }
             | Block::Name { recorder, .. }
             | Block::Layered { recorder }
+            | Block::Launches { recorder }
             | Block::Task { recorder, .. }
             | Block::Track { recorder, .. } => recorders.contains(&recorder),
             _ => false,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::analyse::{CounterRow, Figures, Frames, Status, Summary};
+use crate::analyse::{CounterRow, DeviceTime, Figures, Frames, Status, Summary};
 use crate::model::CounterMode;
 use crate::model::units::no_formula;
 use crate::write::explanation::words::cause_label;
@@ -109,6 +109,9 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     }
     let overhang = &report.frames.overhang;
     rows.push(Row::new("overhang", "", Some(overhang.count)).times(overhang.time));
+    if let DeviceTime { count: count @ 1.., time, utilisation } = report.frames.device {
+        rows.push(Row { utilisation, ..Row::new("device", "", Some(count)).times(time) });
+    }
     for run in &report.runs {
         rows.push(Row {
             instance: Some(run.instance),

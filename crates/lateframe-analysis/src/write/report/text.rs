@@ -128,11 +128,12 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for run in report.runs.iter().take(ROWS) {
         row(&run_label(&run.name, run.instance), &run.frames);
     }
-    let Frames { warmup, sampled, held_up, overhang, .. } = &report.frames;
+    let Frames { warmup, sampled, held_up, overhang, device, .. } = &report.frames;
     let apart = [
         ("warm-up", warmup.count, warmup.latency),
         ("sampled", sampled.count, sampled.latency),
         ("held up by sampling", held_up.count, held_up.latency),
+        ("device time", device.count, device.time),
         ("device overhang", overhang.count, overhang.time),
     ];
     for (name, count, times) in apart.into_iter().filter(|row| row.1 > 0) {
@@ -140,6 +141,9 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         table.row(name, counts.into_iter().chain(times.columns().map(time)));
     }
     table.write_part(report.runs.len(), ROWS, out)?;
+    if let Some(share) = device.utilisation.map(percent) {
+        line(out, &format!("  A device ran a frame's own work for {share} of its latency."))?;
+    }
 
     let mut table = Table::new(&["<Dropped frames", "count"]);
     let reasons = &report.frames.drop_reasons;
@@ -162,7 +166,8 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             deadline_ns.map(|limit| latency_ns.saturating_sub(limit)).filter(|&ns| ns > 0);
         let stage = stages.iter().max_by_key(|stage| stage.ns);
         let wait = stages.iter().max_by_key(|stage| stage.wait_ns).and_then(|stage| {
-            let place = stage.resource.as_ref().map(|resource| format!(" on {resource}"));
+            let place = stage.resource.as_ref().filter(|resource| **resource != stage.name);
+            let place = place.map(|resource| format!(" on {resource}"));
             Some(format!(
                 "{}{} for {}",
                 duration(stage.wait_ns?),

@@ -76,7 +76,7 @@ pub(super) fn columns(table: Table) -> &'static [Column] {
     }
 }
 
-const FRAMES: [Column; 15] = [
+const FRAMES: [Column; 16] = [
     ("trace", Type::Text),
     ("run", Type::Text),
     ("instance", Type::Integer),
@@ -92,6 +92,7 @@ const FRAMES: [Column; 15] = [
     ("counters", Type::Text),
     ("sampled", Type::Flag),
     ("held_up", Type::Flag),
+    ("device_ns", Type::Integer),
 ];
 
 pub(super) fn frame<'a>(
@@ -118,6 +119,7 @@ pub(super) fn frame<'a>(
         measures(counts.iter().map(|it| &it.1), tables),
         Cell::Flag(frame.sampling == Some(Sampling::Sampled)),
         Cell::Flag(frame.sampling == Some(Sampling::HeldUp)),
+        integer(frame.device_ns().map(|[all_ns, _]| all_ns)),
     ]
 }
 

@@ -64,6 +64,7 @@ interface FrameFigures {
   throughput_hz: number | null;
   latency: Times;
   overhang: Times & { count: number };
+  device: Times;
   warmup: { count: number; dropped: number; latency: Times };
   sampled: { count: number; dropped: number; latency: Times };
   held_up: { count: number; latency: Times };

@@ -102,6 +102,12 @@ function showRuns() {
       isOptional: true,
     },
     {
+      title: "device p50",
+      value: (run) => run.figures.device.p50_ns,
+      format: duration,
+      isOptional: true,
+    },
+    {
       title: "overhang p99",
       value: (run) => run.figures.overhang.p99_ns,
       format: duration,

@@ -1,0 +1,78 @@
+//! For the libraries that record an unmodified program.
+
+use lateframe_core::format::{Block, NameId, Record};
+
+use crate::name::CachedId;
+use crate::process::Member;
+use crate::tasks::Moment;
+use crate::{AsName, DeviceTrack, Frame, Span, thread};
+
+/// Asks one copy of the recorder for the calling thread's innermost stage. It gives the frame as
+/// [`Frame::to_bytes`] does, and returns the tick at which the stage began, or 0 for none.
+pub type StageProbe = extern "C" fn(&mut [u8; 16]) -> u64;
+
+pub(crate) extern "C" fn probe_stage(bytes: &mut [u8; 16]) -> u64 {
+    let Some((start, frame)) = thread::innermost_stage() else { return 0 };
+    *bytes = Frame(frame).to_bytes();
+    start.0
+}
+
+fn declare_launches(member: &Member) {
+    static DECLARED: CachedId = CachedId::new();
+    DECLARED.get_or(member, || {
+        member.pool.define(Block::Launches { recorder: member.pool.id() });
+        NameId::NONE
+    });
+}
+
+/// The work with this ticket belongs to whatever this thread is in now.
+#[inline]
+pub fn launch(ticket: u64) {
+    thread::record(|_| Record::Launch { ticket });
+}
+
+/// Work that a device has done.
+#[derive(Clone, Copy, Debug)]
+pub struct Work {
+    /// That of its [`launch`], which several may share.
+    pub ticket: u64,
+    /// On the clock of [`now_ns`](crate::now_ns).
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub bytes: u64,
+}
+
+impl Work {
+    /// On any thread of the process, at any later time.
+    pub fn record(self, track: &DeviceTrack, name: impl AsName) {
+        let Self { ticket, start_ns, duration_ns, bytes } = self;
+        thread::record(|member| {
+            declare_launches(member);
+            let (track, name) = (track.id(member), name.as_name().id(member));
+            Record::Launched { ticket, track, name, start_ns, duration_ns, bytes }
+        });
+    }
+}
+
+/// A span that ends now, and may have begun on another thread.
+pub fn interval(name: impl AsName, duration_ns: u64) {
+    thread::record(|member| Record::Interval { name: name.as_name().id(member), duration_ns });
+}
+
+/// Says how many events `source` has dropped so far, before they reached the recorder.
+pub fn missed(source: impl AsName, total: u64) {
+    thread::record(|member| Record::Missed { source: source.as_name().id(member), total });
+}
+
+/// Begins a stage at `start`, or at this thread's last event if that is later. It is not metered.
+pub fn stage_since(name: impl AsName, frames: &[Frame], start: Option<Moment>) -> Span {
+    match start.filter(|_| crate::is_recording()) {
+        Some(start) => Span::new(thread::begin_stage_at(name.as_name(), frames, start.0)),
+        None => crate::batch_stage(name, frames),
+    }
+}
+
+/// As [`Frame::finish`], at a past time on the clock of [`now_ns`](crate::now_ns).
+pub fn finish_at(frame: Frame, at_ns: u64) {
+    thread::record(|_| Record::FinishedAt { frame: frame.0, at_ns });
+}
