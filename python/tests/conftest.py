@@ -116,3 +116,14 @@ def run(command: list[str], folder: Path, **variables: str) -> subprocess.Comple
         timeout=120,
         check=False,
     )
+
+
+def skip(why: str) -> None:
+    """In CI nothing may be skipped."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def needs(variable: str) -> str:
+    if variable not in os.environ:
+        skip(f"{variable} is not set, as .ci/run sets it")
+    return os.environ[variable]

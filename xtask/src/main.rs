@@ -3,6 +3,7 @@
 mod checks;
 mod firmware;
 mod install;
+mod plug_ins;
 mod python;
 
 use std::path::{Path, PathBuf};
@@ -44,7 +45,7 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
-    /// Build the Python package, install it afresh, and test and lint it, as test-slow does
+    /// Install the Python package afresh, and test it and its GStreamer and CUDA plug-ins
     TestPython,
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {

@@ -12,7 +12,8 @@ use crate::release_folder;
 const EXAMPLE: &str = "examples/read-signs";
 const BENCHMARK: &str = "benches/python";
 const TOOLS: [&str; 7] = ["mypy", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff"];
-const PEERS: [&str; 2] = ["nvtx==0.2.17", "viztracer==1.1.1"];
+const NVTX: &str = "nvtx==0.2.17";
+const PEERS: [&str; 2] = [NVTX, "viztracer==1.1.1"];
 
 /// A virtual environment, with a folder to work in.
 struct Environment<'a> {
@@ -76,20 +77,27 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell)?;
     environment.install_wheel("dev")?;
     environment.record_a_span()?;
-    environment.install(&TOOLS)?;
+    environment.install(&[&TOOLS[..], &[NVTX]].concat())?;
     environment.install_models()?;
 
     let bin = &environment.bin;
     cmd!(shell, "{bin}/ruff check python {EXAMPLE} {BENCHMARK}").run()?;
     cmd!(shell, "{bin}/ruff format --check python {EXAMPLE} {BENCHMARK}").run()?;
-    cmd!(shell, "{bin}/mypy --strict python/lateframe python/_lateframe_command").run()?;
-    cmd!(shell, "{bin}/mypy --strict {EXAMPLE} {BENCHMARK}").run()?;
+    cmd!(
+        shell,
+        "{bin}/mypy --strict python/lateframe python/_lateframe_command python/build_backend.py"
+    )
+    .run()?;
+    cmd!(shell, "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer")
+        .run()?;
     cmd!(
         shell,
         "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native"
     )
     .run()?;
-    cmd!(shell, "{bin}/pytest --quiet").run()?;
+    let headers =
+        crate::plug_ins::check_layouts(shell, &bin.join("pip"), environment.folder.path())?;
+    cmd!(shell, "{bin}/pytest --quiet -rs").env("NVIDIA_HEADERS", headers).run()?;
     install_from_git(shell, &root)
 }
 

@@ -1,12 +1,13 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use lateframe_analysis::{Format, Options, ReportFormat, Selection, Spinnaker, parse_duration};
 
 /// A latency profiler for inference pipelines.
@@ -61,10 +62,20 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("sampled").multiple(true).args(["counters", "cuda"]))]
 pub(crate) struct Record {
     /// The trace to write
     #[arg(short, long, value_name = "FILE", default_value = "trace.lft")]
     pub(crate) output: PathBuf,
+    /// Record GStreamer's pipelines: each buffer is a frame, and each element a stage
+    #[arg(long)]
+    pub(crate) gstreamer: bool,
+    /// Record CUDA's kernels and copies, NVTX ranges, and the GPUs' power and energy
+    #[arg(long)]
+    pub(crate) cuda: bool,
+    /// Record the CUDA work of only one frame in N, since that slows a frame
+    #[arg(long, value_name = "N", requires = "cuda")]
+    pub(crate) cuda_every: Option<NonZeroU64>,
     /// Stop the file from growing past this size, such as 500MB, and only count later events
     #[arg(long, value_name = "SIZE")]
     pub(crate) max_size: Option<ByteSize>,
@@ -90,7 +101,7 @@ pub(crate) struct Record {
     #[arg(long, value_name = "NAMES", requires = "counters")]
     pub(crate) count_spans: Vec<String>,
     /// How often to sample the counters, for the whole command [default: 100ms]
-    #[arg(long, value_name = "PERIOD", requires = "counters", value_parser = parse_period)]
+    #[arg(long, value_name = "PERIOD", requires = "sampled", value_parser = parse_period)]
     pub(crate) sample: Option<Duration>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]

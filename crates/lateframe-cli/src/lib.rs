@@ -10,6 +10,7 @@ mod counters;
 mod export;
 mod live;
 mod output;
+mod plug_ins;
 mod progress;
 mod record;
 

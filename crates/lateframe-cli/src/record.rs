@@ -12,6 +12,7 @@ use crate::arguments::Record;
 use crate::child::Supervisor;
 use crate::counters::Sampling;
 use crate::output::{say, summarise};
+use crate::plug_ins::{self, Attached};
 
 /// The statuses that a shell gives.
 const NOT_FOUND: u8 = 127;
@@ -24,9 +25,10 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
         .with_context(|| format!("cannot record to {}", output.display()))?;
     let drain = DrainThread::spawn(&recording)?;
 
-    let counters = Sampling::open(&recording.counters().0)?;
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).env(JOIN_VARIABLE, recording.address());
+    let attached = plug_ins::attach(arguments, &mut command);
+    let counters = Sampling::open(&[&recording.counters().0, attached.counters].join(","))?;
     let status = command.spawn().map(|child| {
         let _sampler = counters.and_then(|it| it.start(&recording, child.id(), arguments.sample));
         supervisor.wait(child)
@@ -47,7 +49,9 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
         }
     };
     let closed = closed.with_context(|| format!("cannot finish {}", output.display()));
-    if let Err(error) = closed.and_then(|closed| conclude(output, &closed, arguments.paused)) {
+    if let Err(error) =
+        closed.and_then(|closed| conclude(output, &closed, arguments.paused, &attached))
+    {
         say(&format!("{error:#}"));
     }
     Ok(status)
@@ -68,7 +72,7 @@ fn settings(arguments: &Record) -> Settings {
     }
 }
 
-fn conclude(output: &Path, closed: &Closed, paused: bool) -> Result<()> {
+fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -> Result<()> {
     let name = output.display();
     if closed.totals.committed > 0 && closed.kept_previous {
         let cause = std::io::Error::from_raw_os_error(closed.totals.write_error as i32);
@@ -85,6 +89,8 @@ fn conclude(output: &Path, closed: &Closed, paused: bool) -> Result<()> {
         _ if closed.totals.unrecorded_processes > 0 => {
             "there was no room for its pool; set LATEFRAME_POOL_DIR to a folder that has room"
         }
+        _ if attached.has_complained => return Ok(()),
+        _ if !attached.advice.is_empty() && !paused => attached.advice,
         _ if closed.recorders == 0 => {
             "add the lateframe crate to the program (without its `off` feature) and mark work with \
              `lateframe::span!`, or in Python with `lateframe.span`; a wrapper such as sudo must \

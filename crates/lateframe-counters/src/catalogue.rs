@@ -2,7 +2,7 @@
 
 use crate::counter::Source;
 use crate::system::{self, Quantity};
-use crate::{Counter, Kind};
+use crate::{Counter, Kind, nvml};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Event {
@@ -67,6 +67,11 @@ const SYSTEM: [(&str, Quantity, &str); 3] = [
     ("energy", Quantity::Energy, "All processor packages"),
 ];
 
+const GPU: [(&str, nvml::Quantity, &str); 2] = [
+    ("gpu-power", nvml::Quantity::Milliwatts, "What all NVIDIA GPUs draw"),
+    ("gpu-energy", nvml::Quantity::Millijoules, "What they have used"),
+];
+
 pub(crate) fn find(name: &str) -> Option<Counter> {
     let name = &name.to_lowercase();
     let perf = |name: &str, family, config| {
@@ -86,6 +91,13 @@ pub(crate) fn find(name: &str) -> Option<Counter> {
         return Some(perf(&format!("r{config:x}"), RAW, config));
     }
     let (family, zone) = name.split_once('.').map_or((&**name, None), |it| (it.0, Some(it.1)));
+    if let Some(&(_, quantity, _)) = GPU.iter().find(|gpu| gpu.0 == family) {
+        let source = Source::Gpu(quantity, zone.map(str::parse).transpose().ok()?);
+        return Some(match quantity {
+            nvml::Quantity::Milliwatts => Counter::new(name, source, "W", -3, Kind::Level),
+            nvml::Quantity::Millijoules => Counter::new(name, source, "J", -3, Kind::Running),
+        });
+    }
     let &(_, quantity, _) = SYSTEM.iter().find(|system| system.0 == family)?;
     let (unit, exponent, kind) = match quantity {
         Quantity::Frequency => ("Hz", 3, Kind::Level),
@@ -105,6 +117,7 @@ pub fn offered() -> Vec<(Counter, &'static str)> {
         let zones = zones.map(move |zone| (format!("{name}.{}", zone.name), one));
         [(name.to_owned(), meaning)].into_iter().chain(zones)
     });
-    let all = events.chain(memory).chain(system);
+    let gpu = GPU.iter().map(|gpu| (gpu.0.to_owned(), gpu.2));
+    let all = events.chain(memory).chain(system).chain(gpu);
     all.filter_map(|(name, meaning)| Some((find(&name)?, meaning))).collect()
 }

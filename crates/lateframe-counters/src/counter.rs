@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::catalogue::{self, Event};
-use crate::{MAX_COUNTERS, system};
+use crate::{MAX_COUNTERS, nvml, system};
 
 /// What a reading gives for the time since an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub(crate) enum Source {
     Memory(usize),
     /// All zones or cores, or the one that is named.
     System(system::Quantity, Option<String>),
+    /// All GPUs, or the one with this index.
+    Gpu(nvml::Quantity, Option<usize>),
     Custom(Arc<dyn Fn() -> u64 + Send + Sync>),
 }
 

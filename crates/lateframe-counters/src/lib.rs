@@ -24,6 +24,7 @@
 mod catalogue;
 mod counter;
 mod memory;
+mod nvml;
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_perf.rs")]
 mod perf;
 mod reader;
@@ -33,6 +34,8 @@ mod system;
 #[doc(hidden)]
 pub use catalogue::offered;
 pub use counter::{Counter, Error, Kind, Mode};
+#[doc(hidden)]
+pub use nvml::missing_gpu;
 #[doc(hidden)]
 pub use perf::Groups;
 #[doc(hidden)]

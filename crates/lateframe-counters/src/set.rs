@@ -3,7 +3,7 @@
 use crate::counter::Source;
 use crate::perf::{self, Groups};
 use crate::system::Sensors;
-use crate::{Counter, Error, Mode, memory};
+use crate::{Counter, Error, Mode, memory, nvml};
 
 /// How many counters can be read together.
 pub const MAX_COUNTERS: usize = 32;
@@ -125,6 +125,7 @@ impl Set {
                 Source::System(quantity, zone) => {
                     Sensors::open(*quantity, zone.as_deref()).map(Some)
                 }
+                Source::Gpu(quantity, index) => nvml::probe(*quantity, *index).map(|()| None),
                 Source::Custom(_) => Ok(None),
             };
             let bits = if plan.places[at].is_some() { &mut in_groups } else { &mut others };
@@ -212,6 +213,7 @@ impl Set {
             let core = || self.is_local.then(perf::this_core).flatten();
             let value = match (&self.counters[at].source, &self.sensors[at]) {
                 (Source::Memory(column), _) => memory::read(self.pid, *column),
+                (Source::Gpu(quantity, index), _) => nvml::read(*quantity, *index),
                 (Source::Custom(read), _) => Some(read()),
                 (_, sensors) => sensors.as_ref().and_then(|it| Some(it.read(core)? as u64)),
             };

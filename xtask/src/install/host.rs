@@ -8,7 +8,13 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::release_folder;
 
-pub(crate) const PACKAGES: [&str; 3] = ["lateframe-cli", "lateframe-c-host", "lateframe-preload"];
+pub(crate) const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
+/// Libraries that an unmodified program is made to load: each one's package, and its file.
+const PLUG_INS: [[&str; 2]; 3] = [
+    ["lateframe-preload", "liblateframe_preload.so"],
+    ["lateframe-gstreamer", "libgstlateframe.so"],
+    ["lateframe-cuda", "liblateframe_cuda.so"],
+];
 
 /// A target, its architecture, and the name that distributions give its cross compiler.
 const CROSS_COMPILERS: [[&str; 3]; 3] = [
@@ -25,8 +31,8 @@ pub(super) fn build(
 ) -> Result<Vec<(PathBuf, String)>> {
     // Cargo refuses to build a crate that is only a shared library for a target that has none.
     let is_static = target.map_or(cfg!(target_env = "musl"), |target| target.contains("musl"));
-    let can_preload = !is_static && !is_apple(target);
-    let packages = PACKAGES.iter().filter(|name| can_preload || **name != "lateframe-preload");
+    let plug_ins = if is_static || is_apple(target) { &[][..] } else { &PLUG_INS };
+    let packages = PACKAGES.iter().chain(plug_ins.iter().map(|[package, _]| package));
     cargo(shell, "build", target)
         .args(packages.map(|name| format!("--package={name}")))
         .args(options)
@@ -43,9 +49,7 @@ pub(super) fn build(
     } else {
         eprintln!("this target links statically, so it gets no shared library");
     }
-    if can_preload {
-        files.push((built.join("liblateframe_preload.so"), "lib/liblateframe_preload.so".into()));
-    }
+    files.extend(plug_ins.iter().map(|[_, file]| (built.join(file), format!("lib/{file}"))));
     Ok(files)
 }
 

@@ -1,0 +1,166 @@
+//! Lends CUPTI its buffers, and records the work that comes back in them.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{LazyLock, Mutex};
+
+use lateframe::plug_in::{self, Work};
+use lateframe::{DeviceTrack, Name};
+use rustc_hash::FxHashMap;
+
+use super::api::{self, Cupti, Kernel, SUCCESS, Transfer};
+use super::{CUPTI, calls};
+use crate::lock;
+
+/// About 1,000 kernels. On a GPU that is never idle, a buffer comes back only when it is full.
+const BUFFER_LEN: usize = 256 << 10;
+const MOST_BUFFERS: usize = 256;
+/// Past this many names or streams, what is known of them is forgotten and worked out again.
+const MOST_KNOWN: usize = 16_384;
+
+/// By `CUpti_ActivityMemcpyKind`: H is the host, D a device, A an array and P a peer.
+pub(crate) const COPIES: [&str; 11] = [
+    "Memcpy",
+    "Memcpy HtoD",
+    "Memcpy DtoH",
+    "Memcpy HtoA",
+    "Memcpy AtoH",
+    "Memcpy AtoA",
+    "Memcpy AtoD",
+    "Memcpy DtoA",
+    "Memcpy DtoD",
+    "Memcpy HtoH",
+    "Memcpy PtoP",
+];
+
+static LENT: AtomicUsize = AtomicUsize::new(0);
+static DROPPED: AtomicU64 = AtomicU64::new(0);
+static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Known {
+    /// By the mangled text, since CUPTI's pointer to that may be used again for another.
+    names: FxHashMap<Box<[u8]>, Name>,
+    tracks: FxHashMap<(u32, u32), DeviceTrack>,
+}
+
+struct Activity<'a> {
+    name: &'a [u8],
+    /// The device and the stream.
+    place: (u32, u32),
+    times: [u64; 2],
+    correlation: u32,
+    bytes: u64,
+}
+
+/// Past the limit it lends none, and CUPTI counts what it then drops.
+pub(super) unsafe extern "C" fn lend_buffer(
+    buffer: *mut *mut u8,
+    len: *mut usize,
+    most: *mut usize,
+) {
+    let one_more = |lent| (lent < MOST_BUFFERS).then_some(lent + 1);
+    let may_lend = LENT.fetch_update(Relaxed, Relaxed, one_more).is_ok();
+    // SAFETY: the three are CUPTI's places for the answer. `malloc` aligns to the 8 that it needs.
+    unsafe {
+        *buffer = if may_lend { libc::malloc(BUFFER_LEN).cast() } else { null_mut() };
+        (*len, *most) = (if (*buffer).is_null() { 0 } else { BUFFER_LEN }, 0);
+        LENT.fetch_sub(usize::from(may_lend && *len == 0), Relaxed);
+    }
+}
+
+pub(super) unsafe extern "C" fn take_buffer(
+    context: *mut c_void,
+    stream: u32,
+    buffer: *mut u8,
+    _: usize,
+    filled: usize,
+) {
+    let Some(cupti) = CUPTI.get().filter(|_| !buffer.is_null()) else { return };
+    let (mut known, mut record) = (lock(&KNOWN), null());
+    // SAFETY: the buffer is one that was lent, and CUPTI points `record` to each record in it.
+    unsafe {
+        while (cupti.next_record)(buffer, filled, &mut record) == SUCCESS {
+            decode(record).inspect(|activity| known.record(activity));
+        }
+        libc::free(buffer.cast());
+    }
+    drop(known);
+    LENT.fetch_sub(1, Relaxed);
+    count_dropped(cupti, context, stream);
+}
+
+/// The total is recorded again and again, so that a ring always holds it.
+pub(super) fn count_dropped(cupti: &Cupti, context: *mut c_void, stream: u32) {
+    let mut dropped = 0;
+    // SAFETY: the context is CUPTI's or null, and the call writes only to `dropped`.
+    unsafe { (cupti.take_dropped)(context, stream, &mut dropped) };
+    let total = DROPPED.fetch_add(dropped as u64, Relaxed) + dropped as u64;
+    if total > 0 {
+        plug_in::missed("CUPTI", total);
+    }
+}
+
+/// `record` must be a whole activity record, which starts with its kind.
+unsafe fn decode<'a>(record: *const u32) -> Option<Activity<'a>> {
+    fn transfer<'a, const N: usize>(it: Transfer<N>, name: Option<&'a str>) -> Activity<'a> {
+        let Transfer { bytes, start, end, device, stream, correlation, .. } = it;
+        let name = name.unwrap_or(COPIES.get(usize::from(it.direction)).unwrap_or(&COPIES[0]));
+        let name = name.as_bytes();
+        Activity { name, place: (device, stream), times: [start, end], correlation, bytes }
+    }
+    // SAFETY: the kind gives the type, and a kernel's name is null or lasts past its buffer.
+    Some(unsafe {
+        match *record {
+            api::CONCURRENT_KERNEL => {
+                let Kernel { start, end, device, stream, correlation, name, .. } =
+                    record.cast::<Kernel>().read_unaligned();
+                let name =
+                    name.as_ref().map_or(c"(kernel)", |name| CStr::from_ptr(name)).to_bytes();
+                Activity {
+                    name,
+                    place: (device, stream),
+                    times: [start, end],
+                    correlation,
+                    bytes: 0,
+                }
+            }
+            api::MEMCPY => transfer::<0>(record.cast::<Transfer<0>>().read_unaligned(), None),
+            api::MEMCPY2 => transfer::<4>(record.cast::<Transfer<4>>().read_unaligned(), None),
+            api::MEMSET => transfer(record.cast::<Transfer<0>>().read_unaligned(), Some("Memset")),
+            _ => return None,
+        }
+    })
+}
+
+impl Known {
+    fn record(&mut self, activity: &Activity) {
+        let Activity { name, place, times: [start_ns, end_ns], correlation, bytes } = *activity;
+        // CUPTI gives 0 for a time that it could not take, as of work still running at exit.
+        let Some(duration_ns) = end_ns.checked_sub(start_ns).filter(|_| start_ns > 0) else {
+            DROPPED.fetch_add(1, Relaxed);
+            return;
+        };
+        if self.names.len().max(self.tracks.len()) >= MOST_KNOWN {
+            *self = Self::default();
+        }
+        let track = self.tracks.entry(place).or_insert_with(|| {
+            // Each process numbers its own streams.
+            let stream = format!("stream {} of {}", place.1, std::process::id());
+            DeviceTrack::new(format!("gpu {}", place.0), stream)
+        });
+        let work = Work { ticket: calls::ticket(correlation), start_ns, duration_ns, bytes };
+        match self.names.get(name) {
+            Some(name) => work.record(track, name),
+            None => work.record(track, &*self.names.entry(name.into()).or_insert(demangle(name))),
+        }
+    }
+}
+
+fn demangle(name: &[u8]) -> Name {
+    let symbol = name.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    let plain = symbol.and_then(|symbol| symbol.demangle().ok());
+    Name::new(plain.unwrap_or_else(|| String::from_utf8_lossy(name).into()))
+}

@@ -1,0 +1,192 @@
+import os
+import subprocess
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from conftest import COMMAND, MS, Recorded, needs, run, write_script
+from driver_double import real_records
+
+HERE = Path(__file__).parent
+START = "import lateframe\nfrom driver_double import *\ncamera = lateframe.Run('camera')\n"
+REAL_FRAMES = [(3, 11), (12, 19), (20, 27), (28, 35), (42, 42), (43, 43)]
+
+
+@pytest.fixture(scope="module")
+def doubles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("doubles")
+    for source, name in [("cupti", "libcupti.so.13"), ("nvml", "nvml/libnvidia-ml.so.1")]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        command = ["cc", "-shared", "-fPIC", HERE / f"{source}_double.c", "-o", folder / name]
+        subprocess.run(command, check=True)
+    return folder
+
+
+@pytest.fixture
+def record(tmp_path, doubles):
+    """Gives what lateframe said beyond its summary, and the trace."""
+    needs("CUPTI_RECORDS")
+
+    def record(source, *options, **variables):
+        script = write_script(tmp_path, START + textwrap.dedent(source) + "\nprint('done')")
+        usual = {
+            "PYTHONPATH": str(HERE),
+            "CUPTI_DOUBLE": str(doubles / "libcupti.so.13"),
+            "LD_LIBRARY_PATH": str(doubles / "nvml"),
+            "CUDA_HOME": str(tmp_path),
+        }
+        command = [COMMAND, "record", "--cuda", *options, "--", *script]
+        ran = run(command, tmp_path, **{**usual, **variables})
+        assert (ran.returncode, ran.stdout) == (0, "done\n"), ran.stderr
+        return ran.stderr.split("lateframe: trace.lft:")[0], Recorded(tmp_path / "trace.lft")
+
+    return record
+
+
+def on_gpu(recorded):
+    return [span for span in recorded.spans if span.track.startswith("stream")]
+
+
+def test_real_records_are_decoded_and_go_to_the_frames_that_launched_them(record):
+    said, recorded = record(f"""
+        driver = Driver()
+        driver.replay(1, 2)
+        for first, last in {REAL_FRAMES}:
+            with camera.begin_frame(), lateframe.span("infer"):
+                driver.replay(first, last)
+        driver.replay(36, 41)
+        """)
+    _, work = real_records()
+    names = "\n".join(it.get("name", "") for it in work)
+    names = subprocess.run(["c++filt"], input=names, text=True, capture_output=True, check=True)
+
+    def expected(it, name):
+        frames = [n for n, (a, b) in enumerate(REAL_FRAMES) if a <= it["correlation"] <= b]
+        name = name or {1: "Memcpy HtoD", 2: "Memcpy DtoH"}[it["copy_kind"]]
+        place = (frames[0], "infer") if frames else (None, "")
+        return name.split("<")[0], it["end"] - it["start"], it["stream"], it.get("bytes"), *place
+
+    def found(it):
+        stream, size = int(it.track.split()[1]), it.arguments.get("bytes")
+        return it.name.split("<")[0], it.duration, stream, size, it.frame, it.stage
+
+    assert said == ""
+    assert Counter(map(found, on_gpu(recorded))) == Counter(
+        map(expected, work, names.stdout.split("\n"))
+    )
+    assert len(recorded.named("cuGraphLaunch")) == 2
+    frames = recorded.rows("frames")
+    for frame, (first, last) in zip(frames[4:], REAL_FRAMES[4:], strict=True):
+        own = [it for it in work if first <= it["correlation"] <= last]
+        assert int(frame["device_ns"]) == sum(it["end"] - it["start"] for it in own)
+    recorded.assert_healthy()
+
+
+PIPELINE = """
+    driver = Driver()
+    for n in range({frames}):
+        if n == 40:
+            driver.launch("calibrate", 60_000_000)
+        with camera.begin_frame(), lateframe.span("infer"):
+            driver.launch("", 100_000, MEMSET)
+            driver.launch("_Z4convPf", 60_000_000 if n == 20 else 1_000_000)
+            driver.launch("relu", 400_000)
+            driver.synchronize()
+    """
+
+
+def test_a_slow_kernel_and_a_wait_for_the_stream_are_blamed(record):
+    _, recorded = record(PIPELINE.format(frames=60))
+    late = {it["id"]: it["cause"] for it in recorded.trace.explain()["late_frames"]}
+    assert (late[20]["kind"], late[20]["name"]) == ("run", "conv(float*)")
+    assert (late[40]["kind"], late[40]["name"]) == ("other_work", "calibrate")
+    assert late[40]["track"].startswith("stream 7")
+
+    device = recorded.report["frames"]["device"]
+    assert (device["count"], device["p50_ns"], device["max_ns"]) == (60, 1_500_000, 60_500_000)
+    latency = sum(int(frame["latency_ns"]) for frame in recorded.rows("frames"))
+    assert device["utilisation"] == pytest.approx((59 * 1.5 + 60.5) * MS / latency)
+    assert len(recorded.named("Memset")) == 60
+    assert "device time" in str(recorded.report)
+
+    power, energy = (
+        next(it for it in recorded.report["counters"] if it["name"] == name)
+        for name in ["gpu-power", "gpu-energy"]
+    )
+    assert (power["mean"], power["unit"]) == (100, "W")
+    assert energy["per_second"] == pytest.approx(100, rel=0.2) and energy["per_frame"] > 0
+
+
+def test_keeping_late_frames_keeps_their_kernels_and_all_totals(record):
+    source = PIPELINE.format(frames=2500) + "driver.variable('dropped').value = 5"
+    _, recorded = record(source, "--keep-late", "200kB")
+    assert recorded.report["health"]["discarded_events"] > 0
+    assert recorded.report["health"]["lost_events"] == 5
+    assert next(it for it in recorded.report["spans"] if it["name"] == "relu")["count"] == 2500
+    assert recorded.trace.explain(20)["late_frames"][0]["cause"]["name"] == "conv(float*)"
+    assert recorded.report["frames"]["device"]["count"] == 2500
+
+
+def test_one_frame_in_n_is_captured_and_set_apart(record):
+    said, recorded = record(PIPELINE.format(frames=35), "--cuda-every", "10")
+    assert said == ""
+    assert Counter(span.frame for span in on_gpu(recorded)) == {9: 3, 19: 3, 29: 3}
+    frames = recorded.report["frames"]
+    assert (frames["count"], frames["sampled"]["count"], frames["device"]["count"]) == (32, 3, 3)
+
+    said, _ = record("Driver().launch('relu', 1000)", "--cuda-every", "10")
+    assert "no CUDA work was captured" in said
+
+
+def test_a_kernel_takes_under_45_bytes(record, tmp_path):
+    record("""
+        driver = Driver()
+        for _ in range(120):
+            with camera.begin_frame(), lateframe.span("infer"):
+                for n in range(166):
+                    driver.launch(f"layer_{n}", 4000)
+        """)
+    assert (tmp_path / "trace.lft").stat().st_size / (120 * 166) < 45
+
+
+def test_what_cupti_drops_or_cannot_time_is_counted(record):
+    _, recorded = record("""
+        driver = Driver(dropped=7)
+        camera.begin_frame().finish()
+        driver.launch("relu", 1000)
+        driver.finish(driver.work[0], 0, 0)
+        """)
+    health = recorded.report["health"]
+    assert health["lost_events"] == health["dropped_events"] == 8
+    assert any("8 events dropped by CUPTI" in it for it in health["warnings"])
+    assert any("none was launched inside a stage" in it for it in health["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("source", "variables", "words"),
+    [
+        ("inject()", {}, "there is no libcupti.so; install"),
+        ("inject()", {"LATEFRAME_CUPTI": "/none/libcupti.so"}, "/none/libcupti.so"),
+        ("Driver(version=140000).launch('k', 1)", {}, "version 140000"),
+        ("Driver(is_held=1).launch('k', 1)", {}, "another profiler"),
+        ("", {"NVTX_INJECTION64_PATH": "/other.so"}, "/other.so"),
+        ("", {"LD_LIBRARY_PATH": ""}, "no NVIDIA driver"),
+        ("", {"LATEFRAME_PLUGIN_DIR": "/none"}, "liblateframe_cuda.so is not in /none"),
+    ],
+)
+def test_one_message_says_what_is_missing(record, source, variables, words):
+    if os.path.exists("/dev/nvidiactl"):
+        pytest.skip("this machine has NVIDIA's driver")
+    said, recorded = record(source + "\nlateframe.marker('ran')", **variables)
+    assert said.count("\n") == 1 and words in said
+    assert recorded.report["markers"] == [{"name": "ran", "count": 1}]
+
+
+def test_nvidias_own_cupti_is_loaded_and_says_that_there_is_no_gpu(record):
+    if os.path.exists("/dev/nvidiactl"):
+        pytest.skip("this machine has NVIDIA's driver")
+    for include in needs("NVIDIA_HEADERS").split(":"):
+        library = next(Path(include).parent.glob("**/libcupti.so*"))
+        said, _ = record("inject()", LATEFRAME_CUPTI=str(library))
+        assert said.count("\n") == 1 and "`nvidia-smi` shows a GPU" in said
