@@ -119,13 +119,13 @@ def test_a_slow_kernel_and_a_wait_for_the_stream_are_blamed(record):
 
 
 def test_keeping_late_frames_keeps_their_kernels_and_all_totals(record):
-    source = PIPELINE.format(frames=2500) + "driver.variable('dropped').value = 5"
-    _, recorded = record(source, "--keep-late", "200kB")
+    source = PIPELINE.format(frames=4000) + "driver.variable('dropped').value = 5"
+    _, recorded = record(source, "--keep-late", "500kB")
     assert recorded.report["health"]["discarded_events"] > 0
     assert recorded.report["health"]["lost_events"] == 5
-    assert next(it for it in recorded.report["spans"] if it["name"] == "relu")["count"] == 2500
+    assert next(it for it in recorded.report["spans"] if it["name"] == "relu")["count"] == 4000
     assert recorded.trace.explain(20)["late_frames"][0]["cause"]["name"] == "conv(float*)"
-    assert recorded.report["frames"]["device"]["count"] == 2500
+    assert recorded.report["frames"]["device"]["count"] == 4000
 
 
 def test_one_frame_in_n_is_captured_and_set_apart(record):

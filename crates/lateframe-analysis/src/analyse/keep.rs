@@ -16,6 +16,8 @@ const EVENT_BYTES: u64 = 18;
 
 /// The newest frames are kept for now, since one that is yet to end may be late because of them.
 const NEWEST: usize = 32;
+/// So are those whose device work may not have been recorded yet.
+const LAUNCHED_NS: i64 = 250_000_000;
 const SAMPLES: usize = 100;
 /// Of frames that a profiler sampled, this many of the newest are kept for their layers.
 const SAMPLED: usize = 4;
@@ -98,6 +100,7 @@ pub(crate) struct Keeper<'a> {
     places: Vec<usize>,
     /// As they began.
     order: Vec<FrameNo>,
+    has_launches: bool,
     /// The time of the last event.
     now: Time,
 }
@@ -136,7 +139,8 @@ impl<'a> Keeper<'a> {
             latest = latest.max(item.end);
             latest
         });
-        Ok(Self { explanation, reach: reach.collect(), items, places, order, now })
+        let has_launches = trace.raw().is_some_and(|raw| raw.streams().any(|it| it.has_launches()));
+        Ok(Self { explanation, reach: reach.collect(), items, places, order, has_launches, now })
     }
 
     /// Shares of `bytes` go to frames in flight, the newest, a sample, the dropped, and those that a
@@ -157,7 +161,9 @@ impl<'a> Keeper<'a> {
             let oldest = in_flight.take(NEWEST).last().map_or(self.now, |&it| frames[it].begin);
             let newest = self.order.iter().rev().take(NEWEST).map(|&it| frames[it].begin);
             let lead_in = self.begin_before(oldest, NEWEST);
-            let starts = [lead_in].into_iter().chain(newest.rev().step_by(NEWEST / 8));
+            let launched = self.has_launches.then(|| Time(self.now.0 - LAUNCHED_NS).min(lead_in));
+            let starts =
+                launched.into_iter().chain([lead_in]).chain(newest.rev().step_by(NEWEST / 8));
             let mut starts = starts.filter(|&from| self.is_whole(from, self.now));
             starts.find_map(|from| basket.take(from, Time::MAX, limit));
             basket.windows.push((self.now.after(1), Time::MAX));
