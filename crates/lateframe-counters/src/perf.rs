@@ -71,7 +71,7 @@ fn open(event: Event, target: Target, leader: Option<&OwnedFd>) -> io::Result<Ow
 }
 
 /// The time enabled, the time running, and the values.
-#[inline]
+#[inline(always)]
 fn read<'a>(leader: &OwnedFd, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Option<&'a [u64]> {
     // SAFETY: the read stays inside `words`.
     let len =
@@ -178,10 +178,11 @@ impl Groups {
     }
 
     /// Adds its counts to `snapshot`, and returns a bit for each counter that it read.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_to(&self, snapshot: &mut Snapshot) -> u32 {
         let (mut words, mut found) = ([0; _], 0);
-        for (&members, times) in self.members.iter().zip(&mut snapshot.times) {
+        let groups = self.members.iter().zip(&mut snapshot.times);
+        for (&members, times) in groups.filter(|(members, _)| **members != 0) {
             let Some([enabled, running, values @ ..]) =
                 self.leader(members).and_then(|leader| read(leader, &mut words))
             else {

@@ -51,7 +51,7 @@ impl Reader {
     }
 
     /// Never allocates.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Snapshot {
         self.set.read(&self.threads)
     }

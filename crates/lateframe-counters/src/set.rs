@@ -204,11 +204,22 @@ impl Set {
     }
 
     /// The perf events are added up over `threads`.
-    #[inline]
+    ///
+    /// Each return after a system call is mispredicted, so all of this is inlined in its caller.
+    #[inline(always)]
     pub fn read(&self, threads: &[Groups]) -> Snapshot {
         let mut snapshot = Snapshot { time_ns: now_ns(), ..Snapshot::default() };
-        let in_all = |found, groups: &Groups| found & groups.add_to(&mut snapshot);
-        snapshot.found = threads.iter().fold(self.in_groups, in_all);
+        snapshot.found = self.in_groups;
+        for groups in threads {
+            snapshot.found &= groups.add_to(&mut snapshot);
+        }
+        if self.others != 0 {
+            self.read_others(&mut snapshot);
+        }
+        snapshot
+    }
+
+    fn read_others(&self, snapshot: &mut Snapshot) {
         for at in bits(self.others) {
             let core = || self.is_local.then(perf::this_core).flatten();
             let value = match (&self.counters[at].source, &self.sensors[at]) {
@@ -220,7 +231,6 @@ impl Set {
             snapshot.found |= u32::from(value.is_some()) << at;
             snapshot.values[at] = value.unwrap_or(0);
         }
-        snapshot
     }
 
     /// The counter at `at` in its mode.

@@ -196,35 +196,39 @@ impl<'a> Kernel<'a> {
     }
 
     /// Records it.
-    #[inline]
+    #[inline(always)]
     pub fn record(self) {
-        thread::record(|member| {
-            let label = |name: Option<NameRef>| name.map_or(NameId::NONE, |name| name.id(member));
-            let index = |index: Option<u32>| index.map_or(0, |index| u64::from(index) + 1);
-            let duration_ns = i128::from(self.end_ns) - i128::from(self.start_ns);
-            Record::Kernel {
-                track: match self.place {
-                    Place::Track(track) => track.id(member),
-                    Place::Backend(name) => member.pool.intern_track(name, name),
-                },
-                name: self.name.id(member),
-                start_ns: self.start_ns,
-                duration_ns: duration_ns.try_into().unwrap_or(-1),
-                frame: self.frame,
-                bytes: self.bytes,
-                request: self.request,
-                input: index(self.input),
-                output: index(self.output),
-                phase: label(self.phase),
-                stage: label(self.stage),
-                in_segment: label(self.in_segment),
-                out_segment: label(self.out_segment),
-            }
-        });
+        thread::record_inline(
+            #[inline(always)]
+            move |member| {
+                let label =
+                    |name: Option<NameRef>| name.map_or(NameId::NONE, |name| name.id(member));
+                let index = |index: Option<u32>| index.map_or(0, |index| u64::from(index) + 1);
+                let duration_ns = i128::from(self.end_ns) - i128::from(self.start_ns);
+                Record::Kernel {
+                    track: match self.place {
+                        Place::Track(track) => track.id(member),
+                        Place::Backend(name) => member.pool.intern_track(name, name),
+                    },
+                    name: self.name.id(member),
+                    start_ns: self.start_ns,
+                    duration_ns: duration_ns.try_into().unwrap_or(-1),
+                    frame: self.frame,
+                    bytes: self.bytes,
+                    request: self.request,
+                    input: index(self.input),
+                    output: index(self.output),
+                    phase: label(self.phase),
+                    stage: label(self.stage),
+                    in_segment: label(self.in_segment),
+                    out_segment: label(self.out_segment),
+                }
+            },
+        );
         tap::show(|tap| tap.kernel(&self.invocation()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn invocation(&self) -> Invocation<'a> {
         let label = |name: Option<NameRef<'a>>| name.map(NameRef::label).unwrap_or_default();
         let has_frame = self.frame.run.0 != 0;

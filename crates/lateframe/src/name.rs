@@ -54,13 +54,20 @@ impl CachedId {
         self.0.load(Acquire).wrapping_sub(generation.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_or(&self, member: &Member, define: impl FnOnce() -> NameId) -> NameId {
-        u32::try_from(self.peek(member.generation)).map(NameId).unwrap_or_else(|_| {
-            let id = define();
-            self.0.store(member.generation.0 + u64::from(id.0), Release);
-            id
-        })
+        match u32::try_from(self.peek(member.generation)) {
+            Ok(id) => NameId(id),
+            Err(_) => self.set(member, define),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn set(&self, member: &Member, define: impl FnOnce() -> NameId) -> NameId {
+        let id = define();
+        self.0.store(member.generation.0 + u64::from(id.0), Release);
+        id
     }
 }
 
@@ -90,7 +97,7 @@ impl<'a> NameRef<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn id(self, member: &Member) -> NameId {
         let name = match self {
             Self::Text(text) => return member.pool.intern_name(text, Priority::Text),

@@ -47,6 +47,30 @@ impl<'a> Output<'a> {
         self.len += bytes.len();
     }
 
+    /// Writes up to 56 bits with no loop, and zeros after them. False where it cannot.
+    #[cfg(target_pointer_width = "64")]
+    #[inline(always)]
+    fn varint(&mut self, value: u64) -> bool {
+        let Some(place) = self.buffer.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut::<8>)
+        else {
+            return false;
+        };
+        if value < 0x80 {
+            (place[0], self.len) = (value as u8, self.len + 1);
+            return true;
+        }
+        if value >> 56 != 0 {
+            return false;
+        }
+        let halves = value & 0x0fff_ffff | value << 4 & 0x0fff_ffff_0000_0000;
+        let quarters = halves & 0x3fff_0000_3fff | halves << 2 & 0x3fff_0000_3fff_0000;
+        let groups = quarters & 0x007f_007f_007f_007f | quarters << 1 & 0x7f00_7f00_7f00_7f00;
+        let last = groups.ilog2() / 8;
+        *place = (groups | 0x8080_8080_8080_8080 & ((1 << (8 * last)) - 1)).to_le_bytes();
+        self.len += last as usize + 1;
+        true
+    }
+
     /// What was written, or `None` if it did not fit.
     #[inline]
     pub(super) fn finish(self) -> Option<&'a mut [u8]> {
@@ -60,8 +84,13 @@ pub(super) trait Field<'a>: Sized {
 }
 
 impl Field<'_> for u64 {
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline)]
     fn put(&self, out: &mut Output) {
+        #[cfg(target_pointer_width = "64")]
+        if out.varint(*self) {
+            return;
+        }
         let mut rest = *self;
         while rest >= 0x80 {
             out.byte(rest as u8 | 0x80);

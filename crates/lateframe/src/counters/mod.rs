@@ -76,7 +76,7 @@ impl Counters {
     }
 
     /// Reads them all, whether or not a recording is on.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Snapshot {
         self.reader.read()
     }
@@ -126,6 +126,7 @@ impl Counters {
 
     /// As [`Counters::end`], for the span of a guard.
     #[doc(hidden)]
+    #[inline(always)]
     pub fn end_guard(&self, mut span: Span, before: &Snapshot) -> Snapshot {
         if span.is_recorded() { self.end_span(span.take_token(), before) } else { self.read() }
     }
@@ -136,6 +137,7 @@ impl Counters {
         self.reader.set.whole_totals(snapshot)
     }
 
+    #[inline(always)]
     fn end_span(&self, token: Token, before: &Snapshot) -> Snapshot {
         let (time, after, set) = (thread::now(), self.read(), &self.reader.set);
         thread::end_counted(token, time, &|member, put| {

@@ -5,13 +5,13 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 
-use lateframe_core::format::{NameId, SHORT_NAMES, Ticks};
+use lateframe_core::format::{NameId, Record, SHORT_NAMES, Ticks};
 use lateframe_pool::{Commit, clock};
 
 use super::open_spans::{OpenSpan, Token};
 use super::writer::Writer;
 use crate::name::CachedId;
-use crate::process::{Gate, Generation, Hold};
+use crate::process::{Gate, Generation, Hold, Member};
 
 /// No gate has either value. Nor does the 0 that a lane starts with, by the time that it matters.
 const SLOW: u64 = 1;
@@ -126,6 +126,22 @@ impl Lane {
             writer.open.pop();
             Ok(())
         })
+    }
+
+    /// Writes the record that `describe` gives, if nothing else is needed. `gate` is not off.
+    #[inline(always)]
+    pub(super) fn write(
+        &self,
+        gate: Gate,
+        describe: impl FnOnce(&Member) -> Record<'static>,
+    ) -> bool {
+        let write = |State { writer, member }: &mut State| {
+            let member = member.as_ref().filter(|_| writer.cursor.has_room())?;
+            writer.cursor.put(&describe(member), clock::raw())
+        };
+        // SAFETY: no gate equals `BUSY`.
+        self.key.load(Relaxed) == gate.0
+            && unsafe { self.occupy(|it| (gate.0, write(it))) }.is_some()
     }
 
     #[inline(always)]

@@ -173,6 +173,15 @@ pub(crate) fn record(describe: impl FnOnce(&Member) -> Record<'static>) {
     }
 }
 
+/// As [`record`], with the usual case inlined at the site.
+#[inline(always)]
+pub(crate) fn record_inline(describe: impl Fn(&Member) -> Record<'static>) {
+    let gate = Gate::load();
+    if !gate.is_off() && !first_lane(|lane| lane.write(gate, &describe)) {
+        record(describe);
+    }
+}
+
 /// Whether this thread can write any record now. `None` unless a recording is on.
 pub(crate) fn has_room() -> Option<bool> {
     with_writer(0, |writer, member| writer.make_room(member))
