@@ -23,6 +23,7 @@ fn newest(header: &str, family: &str) -> String {
 fn cupti_claims(header: &str) -> Vec<(String, usize)> {
     let constants = [
         ("SUCCESS", api::SUCCESS),
+        ("ERROR_MAX_LIMIT_REACHED", api::NO_MORE_RECORDS),
         ("ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", api::HAS_SUBSCRIBER),
         ("CB_DOMAIN_DRIVER_API", api::DRIVER_API),
         ("API_ENTER", api::API_ENTER),

@@ -27,7 +27,7 @@ pub(crate) enum Kind {
         is_leaky: bool,
         reorders: bool,
     },
-    /// It holds buffers until a thread of its own has one from each input, and works there.
+    /// It holds buffers until it has one from each input.
     Aggregator,
     Sink {
         may_wait: bool,
@@ -52,6 +52,8 @@ pub(crate) struct Element {
     pub(crate) continued: Name,
     pub(crate) kind: Kind,
     pub(crate) playing_since_ns: AtomicU64,
+    /// For a sink, the buffers that it had thrown away when it was last asked.
+    pub(crate) too_late: AtomicU64,
     /// A demuxer that pulls from a file is never pushed to, and so is a source as well.
     has_input: AtomicBool,
     pending: Mutex<Pending<Arrival>>,
@@ -70,7 +72,7 @@ impl Element {
         {
             let reorders = object.is_a(c"GstRtpJitterBuffer");
             Kind::Queue { is_leaky: object.is_a(c"GstQueue"), reorders }
-        } else if object.is_a(c"GstAggregator") {
+        } else if object.is_a(c"GstAggregator") || gst::Element(object).is_muxer() {
             Kind::Aggregator
         } else if gst::Element(object).is_sink() {
             Kind::Sink { may_wait: object.is_a(c"GstBaseSink") }
@@ -83,6 +85,7 @@ impl Element {
             name: Arc::new(Name::new(name)),
             kind,
             playing_since_ns: AtomicU64::new(0),
+            too_late: AtomicU64::new(0),
             has_input: AtomicBool::new(false),
             pending: Mutex::new(Pending::new()),
         }
@@ -115,6 +118,11 @@ impl Element {
             Kind::Queue { is_leaky: true, .. } => cargo.leak(&self.name),
             _ => cargo.discard(&self.name),
         }
+    }
+
+    /// One of its several outputs was flushed. What never comes out will have gone for that.
+    pub(crate) fn note_flush(&self) {
+        lock(&self.pending).inputs.iter().for_each(|input| input.value.cargo.discard(&FLUSH));
     }
 
     /// What it holds now, it will never pass on.

@@ -12,7 +12,7 @@ struct Flight {
     delivered_ns: AtomicU64,
     /// What first discarded it, in any branch.
     discarder: OnceLock<Arc<Name>>,
-    /// A queue that had no room for it. That counts even if another branch delivered it.
+    /// A queue that had no room for it, or a sink for which it was too late. That counts even if another branch delivered it.
     leak: OnceLock<Arc<Name>>,
     is_abandoned: AtomicBool,
 }

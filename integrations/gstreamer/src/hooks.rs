@@ -110,9 +110,12 @@ unsafe extern "C" fn push_event(_: Any, _: u64, pad: Any, event: *const Event) {
         _ => return,
     };
     let Some(parent) = pad.and_then(Object::parent) else { return };
+    let Some(element) = Element::of(parent.0) else { return };
     // With several outputs, the others may yet pass on what it holds.
-    if let Some(element) = Element::of(parent.0).filter(|_| gst::Element(parent.0).outputs() == 1) {
-        element.end(ending);
+    match (gst::Element(parent.0).outputs(), ending) {
+        (1, ending) => element.end(ending),
+        (_, Ending::Flush) => element.note_flush(),
+        _ => {}
     }
 }
 

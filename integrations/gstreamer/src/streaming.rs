@@ -164,6 +164,10 @@ impl Thread {
         let frames = cargo.frames();
         match (chain, element.kind) {
             (Some(_), _) if self.stage.is_some() => {}
+            (Some(chain), Kind::Aggregator) => {
+                let began = began.max(chain.resumed.and_then(|it| it.moment));
+                self.stage = Some(plug_in::stage_since(&*element.name, frames, began));
+            }
             (Some(chain), _) => chain.record_continued(),
             (None, kind) => {
                 self.stage = None;
@@ -222,7 +226,9 @@ impl Push {
         let since = self
             .resumed
             .filter(|it| lateframe::now_ns().saturating_sub(it.ns) >= LEAST_CONTINUED_NS);
-        if let Some((since, (_, element))) = since.zip(self.target.as_ref()) {
+        if let Some((since, (_, element))) =
+            since.zip(self.target.as_ref().filter(|it| it.1.kind != Kind::Aggregator))
+        {
             drop(plug_in::stage_since(&element.continued, self.cargo.frames(), since.moment));
         }
     }
@@ -235,11 +241,14 @@ impl Push {
         let now_ns = lateframe::now_ns();
         let playing_ns = now_ns.saturating_sub(element.playing_since_ns.load(Relaxed));
         let whole_ns = now_ns.saturating_sub(since.ns).max(1);
-        let busy_ns = sink
-            .ns_since(due)
-            .map_or(whole_ns, |ns| ns.max(0) as u64)
-            .min(whole_ns)
-            .min(playing_ns);
+        let late_ns = sink.ns_since(due);
+        let thrown_away = late_ns.and_then(|ns| sink.too_late_count(ns));
+        if thrown_away
+            .is_some_and(|count| element.too_late.swap(count, Relaxed) != count && count > 0)
+        {
+            self.cargo.leak(&element.name);
+        }
+        let busy_ns = late_ns.map_or(whole_ns, |ns| ns.max(0) as u64).min(whole_ns).min(playing_ns);
         let share = 1.0 - busy_ns as f64 / whole_ns as f64;
         let start = since.moment.zip(Moment::now()).map(|(from, to)| from.towards(to, share));
         drop(plug_in::stage_since(&*element.name, self.cargo.frames(), start));

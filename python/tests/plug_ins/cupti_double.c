@@ -36,7 +36,8 @@ uint32_t cuptiGetResultString(uint32_t result, const char **text) {
 
 uint32_t cuptiSubscribe(void **subscriber, Callback function, void *data) {
     *subscriber = data;
-    if (double_is_held) return HELD;
+    if (double_is_held)
+        return HELD;
     callback = function;
     return mtx_init(&lock, mtx_plain) == thrd_success ? OK : BAD_PARAMETER;
 }
@@ -48,14 +49,16 @@ uint32_t cuptiUnsubscribe(void *subscriber) {
 }
 
 uint32_t cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name) {
-    if (domain != DRIVER_API || id >= IDS || !double_names[id]) return BAD_PARAMETER;
+    if (domain != DRIVER_API || id >= IDS || !double_names[id])
+        return BAD_PARAMETER;
     *name = double_names[id];
     return OK;
 }
 
 uint32_t cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint32_t id) {
     (void)subscriber;
-    if (domain != DRIVER_API || id >= IDS) return BAD_PARAMETER;
+    if (domain != DRIVER_API || id >= IDS)
+        return BAD_PARAMETER;
     is_enabled[id] = enable;
     return OK;
 }
@@ -94,7 +97,8 @@ uint32_t cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_
 }
 
 static void hand_over(void) {
-    if (buffer) complete(NULL, 0, buffer, capacity, filled);
+    if (buffer)
+        complete(NULL, 0, buffer, capacity, filled);
     buffer = NULL;
 }
 
@@ -107,18 +111,21 @@ uint32_t cuptiActivityFlushAll(uint32_t flag) {
 }
 
 void double_call(uint32_t id, const void *data) {
-    if (callback && is_enabled[id]) callback(NULL, DRIVER_API, id, data);
+    if (callback && is_enabled[id])
+        callback(NULL, DRIVER_API, id, data);
 }
 
 void double_add(const uint8_t *record, size_t length) {
     size_t most = 0;
     (void)mtx_lock(&lock);
-    if (buffer && filled + SLOT > capacity) hand_over();
+    if (buffer && filled + SLOT > capacity)
+        hand_over();
     if (!buffer) {
         request(&buffer, &capacity, &most);
         filled = 0;
     }
-    if (!buffer || (uintptr_t)buffer % 8 != 0 || length > SLOT) abort();
+    if (!buffer || (uintptr_t)buffer % 8 != 0 || length > SLOT)
+        abort();
     memcpy(buffer + filled, record, length);
     filled += SLOT;
     (void)mtx_unlock(&lock);

@@ -190,3 +190,36 @@ def test_nvidias_own_cupti_is_loaded_and_says_that_there_is_no_gpu(record):
         library = next(Path(include).parent.glob("**/libcupti.so*"))
         said, _ = record("inject()", LATEFRAME_CUPTI=str(library))
         assert said.count("\n") == 1 and "`nvidia-smi` shows a GPU" in said
+
+
+def test_a_kernel_is_blamed_although_the_wait_for_it_is_in_a_later_stage(record):
+    _, recorded = record("""
+        driver = Driver()
+        for n in range(40):
+            with camera.begin_frame():
+                with lateframe.span("infer"):
+                    driver.launch("conv", 60_000_000 if n == 20 else 1_000_000)
+                    driver.launch("relu", 300_000)
+                with lateframe.span("post"):
+                    driver.synchronize()
+        """)
+    cause = recorded.trace.explain(20)["late_frames"][0]["cause"]
+    assert (cause["kind"], cause["name"], cause["stage"]) == ("run", "conv", "infer")
+
+
+def test_a_thread_that_goes_idle_does_not_keep_capture_on(record):
+    _, recorded = record(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        driver, pools = Driver(), [ThreadPoolExecutor(1) for _ in range(10)]
+        def work():
+            with camera.begin_frame(), lateframe.span("infer"):
+                driver.launch("conv", 1000)
+        for n in range(40):
+            pools[n % 10].submit(work).result()
+            time.sleep(0.003)
+        """,
+        "--cuda-every",
+        "10",
+    )
+    assert [span.frame for span in on_gpu(recorded)] == [9, 19, 29, 39]

@@ -223,3 +223,26 @@ def test_a_program_with_no_pipeline_is_told_why_nothing_was_recorded(tmp_path):
     command = [COMMAND, "record", "--gstreamer", "--", "true"]
     ran = run(command, tmp_path, LD_LIBRARY_PATH=str(tmp_path))
     assert ran.returncode == 0 and ran.stderr.count("install gstreamer1.0-tools") == 1
+
+
+def test_what_a_sink_throws_away_for_being_late_is_dropped(launch):
+    recorded = launch(
+        f"{LIVE} ! identity sleep-time=14000 ! fakesink name=screen sync=true max-lateness=20000000"
+    )
+    finished, dropped, _ = counts(recorded)
+    assert finished + dropped == 60 and 0 < finished < 25
+    assert recorded.report["frames"]["drop_reasons"] == [{"reason": "screen", "count": dropped}]
+
+
+def test_frames_that_only_wait_for_a_sinks_clock_blame_no_element(launch, tmp_path):
+    launch(f"{FAST} ! queue ! fakesink sync=true")
+    explanation = lateframe.load(tmp_path / "trace.lft", deadline="200ms").explain()
+    assert explanation["causes"][0]["paced"] and "paced by a clock" in str(explanation)
+
+
+def test_a_muxers_wait_for_its_other_input_is_not_work(launch):
+    recorded = launch(
+        f"{LIVE} ! jpegenc ! queue ! matroskamux name=mux ! fakesink "
+        "audiotestsrc is-live=true num-buffers=25 ! queue ! mux."
+    )
+    assert 0 < sum(it.duration for it in recorded.spans if it.name.startswith("mux")) < 150 * MS

@@ -25,6 +25,8 @@ pub(super) fn attach(command: &mut Command, folder: &mut Option<TempDir>) -> Res
         let all: Vec<_> = [ours].into_iter().chain(theirs.as_deref()).collect();
         command.env(name, all.join(separator.as_ref()));
     }
+    // With this set to `no`, GStreamer would look for no new plug-in.
+    command.env_remove("GST_REGISTRY_UPDATE");
     ensure!(
         is_installed(),
         "GStreamer is not installed, so only a copy that the program brings can be recorded; on \

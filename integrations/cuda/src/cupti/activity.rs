@@ -16,6 +16,7 @@ use crate::lock;
 
 /// About 1,000 kernels. On a GPU that is never idle, a buffer comes back only when it is full.
 const BUFFER_LEN: usize = 256 << 10;
+const LONGEST_RECORD: usize = 320;
 const MOST_BUFFERS: usize = 256;
 /// Past this many names or streams, what is known of them is forgotten and worked out again.
 const MOST_KNOWN: usize = 16_384;
@@ -82,8 +83,17 @@ pub(super) unsafe extern "C" fn take_buffer(
     let (mut known, mut record) = (lock(&KNOWN), null());
     // SAFETY: the buffer is one that was lent, and CUPTI points `record` to each record in it.
     unsafe {
-        while (cupti.next_record)(buffer, filled, &mut record) == SUCCESS {
-            decode(record).inspect(|activity| known.record(activity));
+        let status = loop {
+            match (cupti.next_record)(buffer, filled, &mut record) {
+                SUCCESS => _ = decode(record).inspect(|activity| known.record(activity)),
+                status => break status,
+            }
+        };
+        // It stops at a record that is incomplete, so the rest can only be counted at the least.
+        if status != api::NO_MORE_RECORDS {
+            let passed = (record as usize).saturating_sub(buffer as usize);
+            let slots = filled.saturating_sub(passed) / LONGEST_RECORD;
+            DROPPED.fetch_add(slots.saturating_sub(1).max(1) as u64, Relaxed);
         }
         libc::free(buffer.cast());
     }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 pub(crate) type Status = u32;
 pub(crate) const SUCCESS: Status = 0;
+pub(crate) const NO_MORE_RECORDS: Status = 12;
 pub(crate) const HAS_SUBSCRIBER: Status = 39;
 
 pub(crate) const DRIVER_API: u32 = 1;

@@ -65,6 +65,7 @@ pub(super) unsafe extern "C" fn on_call(
     if data.site != API_ENTER {
         if std::mem::take(kept) == BEGUN {
             lateframe::end();
+            sampling::leave();
         }
         return;
     }

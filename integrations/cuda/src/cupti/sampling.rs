@@ -1,8 +1,8 @@
-//! Captures one frame in N: CUPTI is on only while some thread's latest call was for such a frame.
+//! Captures one frame in N. CUPTI goes on at such a frame's call, and off at a call for another.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{LazyLock, Mutex, Once, OnceLock};
 
 use lateframe::Frame;
@@ -14,34 +14,18 @@ use crate::{lock, warn};
 
 /// One for each copy of the recorder in the process.
 static PROBES: [OnceLock<StageProbe>; 16] = [const { OnceLock::new() }; _];
-static THREADS_IN_CAPTURE: AtomicUsize = AtomicUsize::new(0);
+/// Captured calls that have not returned, and when one last did.
+static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+static RETURNED_NS: AtomicU64 = AtomicU64::new(0);
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static HAS_CAPTURED: AtomicBool = AtomicBool::new(false);
 
-/// When the stage of a thread's latest call began, if that call was captured.
-struct Captured(Cell<Option<u64>>);
-
-impl Captured {
-    /// Whether that is a change.
-    fn set(&self, stage: Option<u64>) -> bool {
-        let before = self.0.replace(stage);
-        match (before, stage) {
-            (None, Some(_)) => _ = THREADS_IN_CAPTURE.fetch_add(1, Relaxed),
-            (Some(_), None) => _ = THREADS_IN_CAPTURE.fetch_sub(1, Relaxed),
-            _ => {}
-        }
-        before != stage
-    }
-}
-
-impl Drop for Captured {
-    fn drop(&mut self) {
-        self.set(None);
-    }
-}
+/// Another thread leaves capture on this long after a captured call, or each call would switch it.
+const LINGER_NS: u64 = 2_000_000;
 
 thread_local! {
-    static CAPTURED: Captured = const { Captured(Cell::new(None)) };
+    /// When the stage that this thread last marked as sampled began, and whether it was captured.
+    static MARKED: Cell<(u64, bool)> = const { Cell::new((0, false)) };
 }
 
 pub(crate) fn watch(probe: StageProbe) {
@@ -55,20 +39,32 @@ pub(super) fn every() -> Option<u64> {
     *EVERY
 }
 
-/// Whether to record the call that this thread is making.
+/// Whether to record the call that this thread is making. If so, [`leave`] must follow.
 pub(super) fn admits() -> bool {
     let Some(every) = every() else { return true };
+    let (stage, (marked, was_captured)) = (innermost_stage(), MARKED.get());
     // The last of each N, since the first frame of all is slow for reasons of its own.
-    let stage = innermost_stage().filter(|(_, frame)| frame.id() % every == every - 1);
-    let is_new = CAPTURED.try_with(|it| it.set(stage.map(|(start, _)| start))).unwrap_or(false);
-    if let Some((_, frame)) = stage.filter(|_| is_new) {
+    let is_captured = stage.is_some_and(|(_, frame)| frame.id() % every == every - 1);
+    if is_captured {
+        UNDER_WAY.fetch_add(1, SeqCst);
         HAS_CAPTURED.store(true, Relaxed);
-        frame.mark_sampled();
     }
-    if (THREADS_IN_CAPTURE.load(Relaxed) > 0) != IS_ON.load(Acquire) {
+    let is_over = || was_captured || lateframe::now_ns() > RETURNED_NS.load(Relaxed) + LINGER_NS;
+    if is_captured != IS_ON.load(SeqCst) && (is_captured || is_over()) {
         switch();
     }
-    stage.is_some()
+    // A frame that overlaps the captured one pays for CUPTI too.
+    let slowed = stage.filter(|_| IS_ON.load(SeqCst));
+    slowed.filter(|&(start, _)| start != marked).inspect(|(_, frame)| frame.mark_sampled());
+    MARKED.set((slowed.map_or(marked, |(start, _)| start), is_captured));
+    is_captured
+}
+
+pub(super) fn leave() {
+    if every().is_some() {
+        RETURNED_NS.store(lateframe::now_ns(), Relaxed);
+        UNDER_WAY.fetch_sub(1, SeqCst);
+    }
 }
 
 fn innermost_stage() -> Option<(u64, Frame)> {
@@ -83,14 +79,14 @@ fn innermost_stage() -> Option<(u64, Frame)> {
 fn switch() {
     static SWITCHING: Mutex<()> = Mutex::new(());
     static WARNED: Once = Once::new();
-    // Another thread's launch waits here until capture is on, or its kernel would be missed.
-    let _alone = lock(&SWITCHING);
-    let is_wanted = THREADS_IN_CAPTURE.load(Relaxed) > 0;
-    let Some(cupti) = CUPTI.get().filter(|_| is_wanted != IS_ON.load(Relaxed)) else { return };
-    if let Err(problem) = capture(cupti, is_wanted) {
+    let (_alone, Some(cupti)) = (lock(&SWITCHING), CUPTI.get()) else { return };
+    // Cleared first, so that a captured call which comes now waits here, or else is seen below.
+    let was_on = IS_ON.swap(false, SeqCst);
+    let is_wanted = UNDER_WAY.load(SeqCst) > 0;
+    if let Some(Err(problem)) = (is_wanted != was_on).then(|| capture(cupti, is_wanted)) {
         WARNED.call_once(|| warn(&format!("cannot switch CUDA's capture: {problem}")));
     }
-    IS_ON.store(is_wanted, Release);
+    IS_ON.store(is_wanted, SeqCst);
 }
 
 pub(super) fn warn_if_none() {

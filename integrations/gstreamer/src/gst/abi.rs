@@ -168,6 +168,9 @@ library! {
     fn gst_buffer_get_size(*const Buffer) -> usize;
     fn gst_buffer_list_length(Any) -> c_uint;
     fn gst_buffer_list_get(Any, c_uint) -> *const Buffer;
+    fn gst_structure_get_uint64(Any, *const c_char, *mut u64) -> c_int;
+    fn gst_structure_free(Any);
+    fn gst_element_get_metadata(Any, *const c_char) -> *const c_char;
     fn gst_element_get_clock(Any) -> Any;
     fn gst_element_get_base_time(Any) -> u64;
     fn gst_clock_get_time(Any) -> u64;
@@ -178,7 +181,14 @@ library! {
     fn gst_base_src_is_live(Any) -> c_int;
     fn gst_base_src_get_do_timestamp(Any) -> c_int;
     fn gst_base_sink_get_sync(Any) -> c_int;
+    fn gst_base_sink_get_max_lateness(Any) -> i64;
     fn gst_base_sink_get_latency(Any) -> u64;
     fn gst_base_sink_get_render_delay(Any) -> u64;
     fn gst_base_sink_get_ts_offset(Any) -> i64;
+}
+
+// From GStreamer 1.18 on.
+library! {
+    Statistics, statistics, c"libgstbase-1.0.so.0";
+    fn gst_base_sink_get_stats(Any) -> Any;
 }

@@ -192,6 +192,30 @@ impl Element {
         }
     }
 
+    pub(crate) fn is_muxer(self) -> bool {
+        // SAFETY: it gives null or a string that lasts as long as the element's class.
+        unsafe {
+            let kind =
+                (self.0.core.gst_element_get_metadata)(self.0.raw, c"klass".as_ptr()).as_ref();
+            kind.is_some_and(|kind| CStr::from_ptr(kind).to_string_lossy().contains("Muxer"))
+        }
+    }
+
+    /// For a `GstBaseSink` that may throw away a buffer this late: how many it has so far.
+    pub(crate) fn too_late_count(self, late_ns: i64) -> Option<u64> {
+        let (Object { core, raw }, mut count) = (self.0, 0);
+        // SAFETY: each call checks its argument's type, and the structure is ours to free.
+        unsafe {
+            (0..late_ns)
+                .contains(&(abi::base()?.gst_base_sink_get_max_lateness)(raw))
+                .then_some(())?;
+            let figures = (abi::statistics()?.gst_base_sink_get_stats)(raw);
+            (core.gst_structure_get_uint64)(figures, c"dropped".as_ptr(), &mut count);
+            (core.gst_structure_free)(figures);
+        }
+        Some(count)
+    }
+
     /// For a `GstBaseSink` that keeps to its clock: how long after its time it lets a buffer out.
     pub(crate) fn sync_delay(self) -> Option<i64> {
         let (base, raw) = (abi::base()?, self.0.raw);

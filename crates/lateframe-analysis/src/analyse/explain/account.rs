@@ -120,6 +120,9 @@ pub(crate) struct CauseView<'a> {
     /// On a board: the task that had the core the longest meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) meanwhile: Option<Rival<'a>>,
+    /// The stage waits on the resource `clock`, and so is held back on purpose.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) paced: bool,
     /// What the stage's thread usually counts.
     #[serde(skip)]
     pub(crate) usual: Usage,
@@ -242,6 +245,24 @@ impl<'a> Explanation<'a> {
         }
     }
 
+    pub(super) fn is_paced(&self, cause: &Origin) -> bool {
+        let is_idle = match cause.class.kind {
+            Kind::Overload => cause.job.is_some_and(|job| self.loads.at(job).offered < 0.9),
+            kind => kind == Kind::Gap,
+        };
+        let track = cause.job.map(|job| self.scene[job].track);
+        let jobs = self.scene.jobs_of.of(cause.frame).iter().map(|&job| &self.scene[job]);
+        let on_clock = |job: &Job| {
+            let mut readies = self.scene.readies.of(cause.frame).iter();
+            readies.any(|it| it.stage == job.name && self.text(it.resource) == Some("clock"))
+        };
+        let is_meant = |job: &&Job| match cause.class.kind {
+            Kind::Gap => Some(job.stage) == cause.class.stage,
+            _ => Some(job.track) == track,
+        };
+        is_idle && jobs.filter(is_meant).any(on_clock)
+    }
+
     fn cause(&self, cause: &Origin) -> CauseView<'a> {
         let (class, typical) = (cause.class, self.typical_of(cause.frame));
         let job = cause
@@ -258,6 +279,7 @@ impl<'a> Explanation<'a> {
             ns: cause.ns,
             typical_ns: (typical.on_time > 0).then_some(cause.typical_ns),
             extent: cause.extent,
+            paced: self.is_paced(cause),
             load: load.map(|load| load.offered).filter(|&load| load > 0.0),
             thread: job.and_then(|job| Some(ThreadView::new(class.state, job.usage?))),
             meanwhile: job.filter(|_| class.kind == Kind::OffCpu).and_then(|job| self.rival(job)),

@@ -85,6 +85,10 @@ impl<'a> Walker<'a> {
             if let Some(awaited) = self.walk_inside(job) {
                 hosts.push(std::mem::replace(&mut job, awaited));
             } else {
+                hosts.pop_if(|host| {
+                    self.scene[job].launch.is_none()
+                        && self.scene[job].end <= self.scene[*host].start
+                });
                 let Some(previous) = self.walk_wait(job, hosts.last().copied()) else { break };
                 hosts.pop_if(|host| *host == previous);
                 job = previous;
@@ -152,7 +156,7 @@ impl<'a> Walker<'a> {
             (job.track != host.track || host.form == Form::Overlay)
                 && other != id
                 && job.form != Form::Overlay
-                && (host.start..job.end).contains(&job.start)
+                && ((host.start..job.end).contains(&job.start) || is_launched_before(job, host))
                 && self.waits_for(host, job)
         })
     }
@@ -241,7 +245,10 @@ impl<'a> Walker<'a> {
             .copied();
         let previous = self.previous(id, said.map_or(job.start, |it| it.time), said.is_some());
         let previous = previous.filter(|&it| {
-            host.is_none_or(|host| scene[it].start >= scene[host].start && it != host)
+            host.is_none_or(|host| {
+                let is_within = scene[it].start >= scene[host].start && it != host;
+                is_within || is_launched_before(&scene[it], &scene[host])
+            })
         });
         let ended = previous.map_or(self.floor, |it| scene[it].end.min(job.start));
 
@@ -351,6 +358,12 @@ impl<'a> Walker<'a> {
         }
         since
     }
+}
+
+/// Device work that the thread set going in an earlier stage, and may wait for in `host`.
+fn is_launched_before(job: &Job, host: &Job) -> bool {
+    job.launch
+        .is_some_and(|(track, time)| track == host.track && time < host.start && time <= job.start)
 }
 
 /// As `partition_point`, where that is likely to be near the start.

@@ -24,6 +24,8 @@ pub(crate) struct CauseRow {
     pub(crate) worst: FrameName<String>,
     pub(crate) worst_latency_ns: Option<u64>,
     pub(crate) extent: Extent,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) paced: bool,
     /// Places among the findings, the worst first.
     #[serde(skip)]
     pub(crate) members: Vec<u32>,
@@ -74,6 +76,7 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
             worst: explanation.name(worst.frame).owned(),
             worst_latency_ns: scene.frames[worst.frame].latency_ns(),
             extent: worst.cause.map_or(Extent::Whole, |cause| cause.extent),
+            paced: worst.cause.is_some_and(|cause| explanation.is_paced(&cause)),
             members,
         }
     };

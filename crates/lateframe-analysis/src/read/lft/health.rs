@@ -27,8 +27,9 @@ pub(super) struct Tally {
     pub(super) backward_kernels: u64,
     pub(super) distant_kernels: u64,
     pub(super) non_finite_counters: u64,
-    /// Device work that was launched inside a stage, and outside any.
-    pub(super) launched: [u64; 2],
+    pub(super) has_framed_launches: bool,
+    /// Device work that was launched outside any stage: before any was inside one, and after.
+    pub(super) stray_launches: [u64; 2],
     /// Events that something dropped before they reached a recorder.
     pub(super) missed: BTreeMap<(NameId, RecorderId), u64>,
 }
@@ -279,6 +280,11 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
             "kernel invocation",
             "over 10 minutes from when recorded; give times on CLOCK_MONOTONIC",
         ),
+        (
+            tally.stray_launches[1],
+            "kernel invocation",
+            "of no frame, being launched outside any stage",
+        ),
         (tally.non_finite_counters, "counter value", "left out, not being finite"),
         (totals.pauses, "pause", "in the recording, which throughput and utilisation include"),
     ];
@@ -292,7 +298,7 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
     }
     let flagged = [
         (
-            matches!(tally.launched, [0, (1..)]) && !source.runs.is_empty(),
+            tally.stray_launches[0] > 0 && !tally.has_framed_launches && !source.runs.is_empty(),
             "no device work belongs to a frame, since none was launched inside a stage",
         ),
         (tally.unknown_runs, "some frames are of a run that this trace does not define"),

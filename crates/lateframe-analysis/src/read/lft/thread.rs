@@ -335,7 +335,10 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Launch { ticket } => {
                 let (key, place) = ((self.recorder.id, ticket), self.nesting.place());
                 let count = self.ahead.launched.launch(key, (place, time), self.tables, self.sink);
-                self.tally.launched[usize::from(place.frames.is_empty())] += count;
+                let is_framed = !place.frames.is_empty();
+                self.tally.has_framed_launches |= is_framed && count > 0;
+                self.tally.stray_launches[usize::from(self.tally.has_framed_launches)] +=
+                    if is_framed { 0 } else { count };
             }
             Record::Interval { name, duration_ns } => {
                 let start = Time(time.0.saturating_sub_unsigned(duration_ns).max(0).min(time.0));

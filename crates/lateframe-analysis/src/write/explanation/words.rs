@@ -42,6 +42,7 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
     let name = short(&row.name);
     match (row.kind, row.extent) {
         (None, _) => "dropped with nothing holding it up".into(),
+        _ if row.paced => format!("paced by a clock, {}", before(row.stage.as_deref())),
         (_, Extent::Batch) => format!("a batch was slow to fill {}", before(row.stage.as_deref())),
         (Some(Kind::Gap), _) => format!("unrecorded time {}", before(row.stage.as_deref())),
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
@@ -159,6 +160,12 @@ fn reason(cause: &CauseView, account: &Account) -> String {
         cause.frame == FrameName { run: account.run, instance: account.instance, id: account.id };
     let whose = frame(cause.frame, account);
     let did = match (cause.kind, cause.extent) {
+        _ if cause.paced => {
+            return format!(
+                "No work held it up: frames are held back for a clock {}, and it came early.",
+                before(cause.stage)
+            );
+        }
         (_, Extent::Batch) => {
             let subject =
                 if is_own { "It".into() } else { format!("It was held up by {whose}, which") };
