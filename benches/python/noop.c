@@ -4,7 +4,7 @@
 static PyObject *enter(PyObject *self, PyObject *unused) { return Py_NewRef(self); }
 
 static PyObject *leave(PyObject *self, PyObject *const *values, Py_ssize_t count) {
-  Py_RETURN_NONE;
+    Py_RETURN_NONE;
 }
 
 static PyMethodDef methods[] = {
@@ -17,9 +17,9 @@ static PyType_Spec spec = {"noop.Noop", sizeof(PyObject), 0, Py_TPFLAGS_DEFAULT,
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "noop"};
 
 PyMODINIT_FUNC PyInit_noop(void) {
-  PyObject *module = PyModule_Create(&definition);
-  if (module && PyModule_AddObject(module, "Noop", PyType_FromSpec(&spec)) < 0) {
-    Py_CLEAR(module);
-  }
-  return module;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddObject(module, "Noop", PyType_FromSpec(&spec)) < 0) {
+        Py_CLEAR(module);
+    }
+    return module;
 }

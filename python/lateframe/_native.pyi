@@ -34,6 +34,7 @@ __all__ = [
     "batch_stage",
     "begin",
     "command",
+    "count_turn",
     "counter",
     "current_frame",
     "end",
@@ -44,6 +45,7 @@ __all__ = [
     "marker",
     "now_ns",
     "pause",
+    "prepare_to_exit",
     "resume",
     "set_thread_name",
     "snapshot",
@@ -273,3 +275,5 @@ def add_track(name: str) -> int: ...
 def end_task(track: int) -> None: ...
 def is_track_idle(track: int) -> bool: ...
 def forget_current_frame() -> None: ...
+def count_turn() -> None: ...
+def prepare_to_exit() -> None: ...

@@ -130,4 +130,7 @@ class _Sampler:
 
     def _warn(self, why: str) -> None:
         message = f"lateframe cannot record the layers of {self._name}: {why}"
-        warnings.warn(f"{message}. layers_every=None silences this", RuntimeWarning, stacklevel=1)
+        advice = "layers_every=None silences this"
+        # A filter may turn it into an error, which must not fail the inference.
+        with contextlib.suppress(RuntimeWarning):
+            warnings.warn(f"{message}. {advice}", RuntimeWarning, stacklevel=1)

@@ -42,7 +42,6 @@ class _Thread:
             weakref.WeakKeyDictionary()
         )
         self.by_name: dict[str, _Tracks] = {}
-        self.turn = 0
         self.watched: asyncio.AbstractEventLoop | None = None
         # The callbacks run in this, so that they keep no task's variables alive.
         self.context = contextvars.Context()
@@ -65,7 +64,7 @@ class _Thread:
         return number
 
     def count_turn(self) -> None:
-        self.turn += 1
+        _native.count_turn()
         self.watched = None
 
 
@@ -85,14 +84,9 @@ def track(loop: asyncio.AbstractEventLoop) -> int:
     return thread.by_task.get(task) or thread.assign(task)
 
 
-def watch(loop: asyncio.AbstractEventLoop) -> int:
+def watch(loop: asyncio.AbstractEventLoop) -> None:
     """Callbacks run in order, so a task that awaits from now on resumes only after this one."""
     thread = _local.thread
     if thread.watched is not loop:
         thread.watched = loop
         loop.call_soon(thread.count_turn, context=thread.context)
-    return thread.turn
-
-
-def turn() -> int:
-    return _local.thread.turn

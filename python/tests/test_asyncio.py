@@ -1,4 +1,5 @@
 import asyncio
+import signal
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -232,3 +233,37 @@ def test_a_ring_that_starts_inside_a_task_keeps_its_nesting(tmp_path: Path) -> N
     recorded = Recorded(recording.path)
     assert 0 < len(recorded.named("step")) < 20_000 and len(recorded.named("whole")) == 2
     assert {it.depth for it in recorded.named("step")} == {1}
+
+
+def test_a_daemon_thread_may_be_in_a_span_at_exit(tmp_path):
+    source = """
+        import asyncio, threading, time, lateframe
+        async def main():
+            while True:
+                with lateframe.span("x"): pass
+        lateframe.record()
+        threading.Thread(target=lambda: asyncio.run(main()), daemon=True).start()
+        time.sleep(0.03)
+        """
+    command = write_script(tmp_path, source)
+    assert [run(command, tmp_path).returncode for _ in range(8)] == [0] * 8
+
+
+def test_a_signal_handlers_exception_is_never_swallowed(finish):
+    raised = []
+
+    def interrupt(*_):
+        raised.append(True)
+        raise TimeoutError
+
+    async def main():
+        for count in range(50):
+            with pytest.raises(TimeoutError):
+                signal.setitimer(signal.ITIMER_REAL, 0.002)
+                while len(raised) == count:
+                    with lateframe.span("x"):
+                        pass
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    asyncio.run(main())
+    signal.signal(signal.SIGALRM, before)

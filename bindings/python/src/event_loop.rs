@@ -1,6 +1,10 @@
 //! Asks asyncio which task is running. `_tasks.py` gives the tasks their tracks.
 
+use std::cell::Cell;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -17,6 +21,34 @@ struct Getter {
 }
 
 static GETTER: PyOnceLock<Getter> = PyOnceLock::new();
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static TURN: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Python code may give up the interpreter's lock. At exit a daemon thread is then unwound, which
+/// aborts if that passes through Rust. So from [`prepare_to_exit`] on, this calls nothing.
+pub(crate) fn unless_exiting<R: Default>(call: impl FnOnce() -> PyResult<R>) -> PyResult<R> {
+    if IS_EXITING.load(Relaxed) {
+        return Ok(R::default());
+    }
+    CALLS_UNDER_WAY.fetch_add(1, Relaxed);
+    let result = call();
+    CALLS_UNDER_WAY.fetch_sub(1, Relaxed);
+    result
+}
+
+/// Waits a little for those calls to return. In a forked child, some never will.
+#[pyfunction]
+pub(crate) fn prepare_to_exit(py: Python) {
+    IS_EXITING.store(true, Relaxed);
+    for _ in (0..200).take_while(|_| CALLS_UNDER_WAY.load(Relaxed) > 0) {
+        py.detach(|| std::thread::sleep(Duration::from_millis(1)));
+    }
+}
 
 pub(crate) fn prepare(py: Python) -> PyResult<()> {
     let function = py.import("asyncio")?.getattr("_get_running_loop")?;
@@ -51,21 +83,28 @@ impl<'py> Loop<'py> {
     #[inline(never)]
     pub(crate) fn track(&self) -> PyResult<usize> {
         static TRACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        TRACK.import(self.0.py(), "lateframe._tasks", "track")?.call1((&self.0,))?.extract()
+        unless_exiting(|| {
+            TRACK.import(self.0.py(), "lateframe._tasks", "track")?.call1((&self.0,))?.extract()
+        })
     }
 
     /// A number that `turn` gives for as long as the caller has not let the loop run.
     #[inline(never)]
     pub(crate) fn watch(&self) -> PyResult<u64> {
         static WATCH: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        WATCH.import(self.0.py(), "lateframe._tasks", "watch")?.call1((&self.0,))?.extract()
+        let watch = || WATCH.import(self.0.py(), "lateframe._tasks", "watch")?.call1((&self.0,));
+        unless_exiting(|| watch().map(|_| turn()))
     }
 }
 
-#[inline(never)]
-pub(crate) fn turn(py: Python) -> PyResult<u64> {
-    static TURN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    TURN.import(py, "lateframe._tasks", "turn")?.call0()?.extract()
+pub(crate) fn turn() -> u64 {
+    TURN.get()
+}
+
+/// Notes that this thread's event loop has run.
+#[pyfunction]
+pub(crate) fn count_turn() {
+    TURN.set(TURN.get() + 1);
 }
 
 /// Returns the number of a new track of this thread.

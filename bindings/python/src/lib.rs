@@ -38,7 +38,7 @@ mod _native {
         command,
         context::{current_frame, forget_current_frame},
         counters::{Counters, Reading, Sampler, Snapshot},
-        event_loop::{add_track, end_task, is_track_idle},
+        event_loop::{add_track, count_turn, end_task, is_track_idle, prepare_to_exit},
         frame::{Current, Frame},
         inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},

@@ -143,8 +143,11 @@ fn introduce(py: Python) -> PyResult<bool> {
     if THREAD.try_with(|place| place.replace(Some(thread))).is_err() {
         return Ok(false);
     }
-    let name = py.import("threading")?.call_method0("current_thread")?.getattr("name")?;
-    lateframe::set_thread_name(&name.str()?.to_string_lossy());
+    event_loop::unless_exiting(|| {
+        let name = py.import("threading")?.call_method0("current_thread")?.getattr("name")?;
+        lateframe::set_thread_name(&name.str()?.to_string_lossy());
+        Ok(())
+    })?;
     Ok(true)
 }
 
@@ -280,7 +283,7 @@ impl Open {
     #[inline(always)]
     pub(crate) fn end(self, py: Python) {
         let began = self.details.as_ref().and_then(|details| details.turn);
-        let held = began.map(|began| event_loop::turn(py).is_ok_and(|turn| turn == began));
+        let held = began.map(|began| event_loop::turn() == began);
         let is_own = if_known(|thread| {
             let is_own = thread.serial == self.place.thread;
             if is_own {

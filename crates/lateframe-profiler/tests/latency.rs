@@ -348,3 +348,15 @@ fn endless_names_and_frames_that_never_end_take_bounded_room() {
     assert_eq!(report.kernel_aggregates.iter().map(|it| it.time.count).sum::<u64>(), 100_001);
     assert_eq!((report.end_to_end.unfinished, report.end_to_end.latency.count), (100_000, 1));
 }
+
+#[test]
+fn each_frame_counts_once_however_many_are_in_flight_and_however_often_it_ends() {
+    let (run, mut profiler) = (Run::new("camera"), LatencyProfiler::default());
+    profiler.attach(&run).unwrap();
+    let frames: Vec<_> = (0..40_000).map(|_| run.begin_frame()).collect();
+    frames.iter().for_each(|frame| frame.finish());
+    frames[7].discard("again");
+    let all = profiler.finalize().end_to_end;
+    assert_eq!((all.outputs_pulled, all.unfinished, all.inputs_dropped), (40_000, 0, 0));
+    assert!(all.unmeasured > 7000);
+}

@@ -44,8 +44,8 @@ class LatencyProfiler {
     ~LatencyProfiler() = default;
 
     // Each adds to what it follows.
-    void attach(Run &run) { note(lateframe_attach_run(handle_.get(), run.handle())); }
-    void attach(Session &session) {
+    void attach(const Run &run) { note(lateframe_attach_run(handle_.get(), run.handle())); }
+    void attach(const Session &session) {
         note(lateframe_attach_session(handle_.get(), session.handle()));
     }
     // Why an attach has failed, as it does past 64 profilers or 256 runs. Otherwise it is empty.

@@ -25,6 +25,8 @@ pub(super) struct Flights {
     /// 0 for a free place.
     tags: Box<[AtomicU64]>,
     flights: Box<[Flight]>,
+    /// Frames that lost their place, and have not ended.
+    evicted: AtomicU64,
 }
 
 /// No two frames of a run share one, unless their ids differ in the top bit alone.
@@ -38,7 +40,7 @@ impl Flights {
         fn blank<T: Default>() -> Box<[T]> {
             (0..PLACES + WINDOW).map(|_| T::default()).collect()
         }
-        Self { tags: blank(), flights: blank() }
+        Self { tags: blank(), flights: blank(), evicted: AtomicU64::new(0) }
     }
 
     #[inline]
@@ -57,10 +59,16 @@ impl Flights {
         let claim = |own: &AtomicU64, old| own.compare_exchange(old, tag, Acquire, Relaxed).is_ok();
         let is_claimed = |(own, _): &(&AtomicU64, _)| own.load(Relaxed) == 0 && claim(own, 0);
         let oldest = || {
+            self.evicted.fetch_add(1, Relaxed);
             let oldest = self.window(tag).min_by_key(|(_, flight)| flight.begin_ns.load(Relaxed));
             oldest.filter(|(own, _)| claim(own, own.load(Relaxed)))
         };
         self.find(tag).or_else(|| Some(self.window(tag).find(is_claimed).or_else(oldest)?.1))
+    }
+
+    /// Whether a frame that has no place may be one that lost it.
+    pub(super) fn take_evicted(&self) -> bool {
+        self.evicted.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
     }
 
     pub(super) fn land(&self, tag: u64) {
@@ -74,6 +82,7 @@ impl Flights {
     }
 
     pub(super) fn clear(&self) {
+        self.evicted.store(0, Relaxed);
         self.tags.iter().for_each(|tag| tag.store(0, Relaxed));
     }
 }

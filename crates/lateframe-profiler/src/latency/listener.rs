@@ -228,12 +228,18 @@ impl Follower {
         let times = flight.map(|it| [&it.begin_ns, &it.idle_ns].map(|ns| ns.load(Relaxed)));
         let has_stage = flight.is_some_and(|flight| flight.has_stage.load(Relaxed));
         self.station.flights.land(tag(run_of(frame), frame.id()));
-        if is_warmup {
+        let [least, greatest] = self.watch.ids.each_ref().map(|id| id.load(Relaxed));
+        let is_placeless = flight.is_none() && (least..=greatest).contains(&frame.id());
+        let has_begun = flight.is_some() || is_placeless && self.station.flights.take_evicted();
+        // Only where ids leave no holes is it sure to have begun, and so to have ended before.
+        let has_ended =
+            is_placeless && !has_begun && self.watch.begun.load(Relaxed) > greatest - least;
+        if is_warmup || has_ended {
             return;
         }
         self.tally(|shard, _| {
             let frames = shard.frames(self.place);
-            frames.strays += u64::from(flight.is_none());
+            frames.strays += u64::from(!has_begun);
             if !is_finished {
                 return frames.dropped[usize::from(has_stage)] += 1;
             }

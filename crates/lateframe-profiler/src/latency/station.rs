@@ -191,13 +191,17 @@ pub(super) struct Attachment {
 #[derive(Debug, Default)]
 struct State {
     station: Option<usize>,
+    /// The process that took it. In a forked child, a thread that is gone may hold its locks.
+    pid: u32,
     /// Each with the place of its watch.
     runs: Vec<(usize, RunInfo)>,
 }
 
 impl State {
     fn station(&self) -> Option<&'static Station> {
-        STATIONS[self.station?].get().map(|station| &**station)
+        STATIONS[self.station.filter(|_| self.pid == std::process::id())?]
+            .get()
+            .map(|station| &**station)
     }
 }
 
@@ -220,6 +224,7 @@ impl Attachment {
         });
         if state.station.replace(at).is_none() {
             *taken |= 1 << at;
+            state.pid = std::process::id();
             station.shards.iter().for_each(|shard| lock(&shard.0).0 = self.options);
         }
         let watch = &WATCHES[place];
@@ -235,7 +240,8 @@ impl Attachment {
     }
 
     pub(super) fn end_warmup(&self) {
-        for (place, run) in &lock(&self.state).runs {
+        let state = lock(&self.state);
+        for (place, run) in state.runs.iter().filter(|_| state.station().is_some()) {
             followers(run.key).filter(|it| it.place == *place).for_each(Follower::end_warmup);
         }
     }
@@ -257,8 +263,9 @@ impl Attachment {
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        let (state, mut taken) = (lock(&self.state), lock(&TAKEN));
+        let state = lock(&self.state);
         let Some((at, station)) = state.station.zip(state.station()) else { return };
+        let mut taken = lock(&TAKEN);
         state.runs.iter().for_each(|(place, _)| WATCHES[*place].word.store(0, Release));
         let last = WATCHES.iter().rposition(|watch| watch.word.load(Relaxed) != 0);
         WATCHES_END.store(last.map_or(0, |last| last + 1), Release);

@@ -206,8 +206,9 @@ fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
+    let title = format!("<Stages on the CPU{}", report.frames.with_apart());
     let mut table = Table::new(&[
-        "<Stages on the CPU",
+        &title,
         "metered",
         "CPU",
         "off it",
