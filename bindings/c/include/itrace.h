@@ -47,7 +47,7 @@ itrace_return_t itrace_start_periodic_logs_flusher(itrace_logger_handle_t logger
 itrace_return_t itrace_end_periodic_logs_flusher(itrace_logger_handle_t logger_handle);
 
 /* Sets up the logger at the pointer if that is open, and else a new one. A NULL name is
- * itrace_instrumentation_config.txt. A file with a mistake changes nothing. */
+ * itrace_instrumentation_config.txt. A file with a mistake opens no profiler. */
 itrace_return_t itrace_setup_from_file(itrace_logger_handle_t *logger_handle_ptr,
                                        const char *setup_filename);
 /* Closes a logger. NULL is the one that itrace_setup_from_file set up last. */

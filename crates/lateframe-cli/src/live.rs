@@ -14,7 +14,12 @@ pub(crate) fn snapshot(trace: &Path, output: &Path) -> Result<()> {
 
 /// Returns the name of the closed trace.
 pub(crate) fn recover(trace: &Path) -> Result<PathBuf> {
-    let ((recording, path), name) = (find(trace)?, trace.display());
+    let found = find(trace);
+    let clear_up = || Recording::clear_up_after(&File::open(trace)?);
+    if found.is_err() && clear_up().unwrap_or(false) {
+        return Ok(trace.to_owned());
+    }
+    let ((recording, path), name) = (found?, trace.display());
     ensure!(
         !recording.has_drain(),
         "{name} is still being recorded; `lateframe snapshot` copies it"

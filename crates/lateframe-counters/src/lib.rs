@@ -41,5 +41,5 @@ pub use perf::Groups;
 #[doc(hidden)]
 pub use reader::{Reader, Scope};
 #[doc(hidden)]
-pub use set::{Description, Measured, Set};
+pub use set::{Description, Latest, Measured, Set};
 pub use set::{MAX_COUNTERS, Reading, Snapshot};

@@ -1,5 +1,8 @@
 //! A list of counters with their sources open, and what lies between two readings of it.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::counter::Source;
 use crate::perf::{self, Groups};
 use crate::system::Sensors;
@@ -44,6 +47,10 @@ impl Snapshot {
         self.time_ns
     }
 }
+
+/// One more than each counter's last value, or 0 before the first.
+#[derive(Debug, Default)]
+pub struct Latest([AtomicU64; MAX_COUNTERS]);
 
 /// One counter's value, in its unit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -230,6 +237,25 @@ impl Set {
             };
             snapshot.found |= u32::from(value.is_some()) << at;
             snapshot.values[at] = value.unwrap_or(0);
+        }
+    }
+
+    /// Whether that perf event was open once, and could not be read at `now`.
+    #[inline]
+    pub fn is_closed(&self, at: usize, now: &Snapshot) -> bool {
+        (self.in_groups & !now.found) >> at & 1 == 1 && now.time_ns > 0
+    }
+
+    /// `before`, but where a change is not one thread's own, the last reading by any thread.
+    #[inline]
+    pub fn without_overlap(&self, before: &mut Snapshot, after: &Snapshot, latest: &Latest) {
+        let shared = if self.is_local { self.others } else { self.others | self.in_groups };
+        for at in bits(shared & after.found) {
+            let is_own = matches!(self.counters[at].source, Source::Custom(_));
+            if self.descriptions[at].mode == Mode::Delta && !is_own {
+                let last = latest.0[at].swap(after.values[at].wrapping_add(1), Relaxed);
+                before.values[at] = last.checked_sub(1).unwrap_or(before.values[at]);
+            }
         }
     }
 

@@ -22,8 +22,10 @@ mod batch;
 pub mod clock;
 mod metronome;
 pub mod os;
+mod own_thread;
 mod pool;
 mod recording;
+mod steps;
 
 pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
@@ -31,3 +33,4 @@ pub use recording::{
     Closed, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
     Settings, Sifter, Sifting, WATCHER_VARIABLE, partial_path, snapshot,
 };
+pub use steps::Step;

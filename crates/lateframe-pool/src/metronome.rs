@@ -2,19 +2,15 @@
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::os::SignalsBlocked;
+use crate::own_thread::{Leash, OwnThread};
 
 /// Beats once at its start, then each period, and once more when it is dropped.
 #[derive(Debug)]
 pub struct Metronome {
-    stop: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<OwnThread>,
     pid: u32,
 }
 
@@ -27,14 +23,12 @@ impl Metronome {
             let why = format!("a sampling period is from 10 µs to a day, not {period:?}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
         }
-        let stop = Arc::new(AtomicBool::new(false));
-        let is_stopped = Arc::clone(&stop);
-        let run = move || {
+        let run = move |mut leash: Leash| {
             let mut due = Instant::now();
-            while !is_stopped.load(SeqCst) {
+            while leash.holds() {
                 let now = Instant::now();
                 if now < due {
-                    thread::park_timeout(due - now);
+                    thread::park_timeout((due - now).min(Leash::PERIOD));
                     continue;
                 }
                 beat();
@@ -43,21 +37,14 @@ impl Metronome {
             }
             beat();
         };
-        // The application's signals must not be delivered to a thread that it does not know of.
-        let _blocked = SignalsBlocked::new();
-        let thread = thread::Builder::new().name("lateframe-count".into()).spawn(run)?;
-        Ok(Self { stop, thread: Some(thread), pid: std::process::id() })
+        Ok(Self { thread: Some(OwnThread::spawn("count", run)?), pid: std::process::id() })
     }
 }
 
 impl Drop for Metronome {
     fn drop(&mut self) {
-        self.stop.store(true, SeqCst);
         match self.thread.take() {
-            Some(thread) if self.pid == std::process::id() => {
-                thread.thread().unpark();
-                let _ = thread.join();
-            }
+            Some(thread) if self.pid == std::process::id() => thread.stop(|| {}),
             // A forked child has the handle, but not the thread.
             other => std::mem::forget(other),
         }

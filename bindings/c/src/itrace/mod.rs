@@ -8,8 +8,8 @@ mod loggers;
 mod profilers;
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int};
+use std::cell::Cell;
+use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
@@ -64,19 +64,22 @@ fn put<T>(out: Out<T>, work: impl FnOnce() -> Result<T, Error>) -> Result<(), Er
 }
 
 thread_local! {
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
+    /// In one place, so that a pointer from before a failure is still good.
+    static LAST_ERROR: Cell<[u8; 1024]> = const { Cell::new([0; _]) };
 }
 
 #[cold]
 fn fail(code: Code, sentence: &str) -> Code {
-    let sentence = CString::new(sentence.replace('\0', " ")).unwrap_or_default();
-    let _ = LAST_ERROR.try_with(|last| last.replace(sentence));
+    let (sentence, mut text) = (sentence.replace('\0', " "), [0; 1024]);
+    let kept = lateframe_core::format::truncate(&sentence, text.len() - 1);
+    text[..kept.len()].copy_from_slice(kept.as_bytes());
+    LAST_ERROR.set(text);
     code
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn itrace_get_last_error() -> *const c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    LAST_ERROR.with(|last| last.as_ptr().cast_const().cast())
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ mod frames;
 mod harness;
 mod judges;
 mod keeping;
+mod kill_sweeps;
 mod kills;
 mod limits;
 mod output;
@@ -19,6 +20,7 @@ mod several;
 mod snapshots;
 mod spans;
 mod starting;
+mod storms;
 mod threads;
 mod tracing_layer;
 
@@ -35,6 +37,7 @@ fn main() -> std::process::ExitCode {
         export::tests(),
         frames::tests(),
         keeping::tests(),
+        kill_sweeps::tests(),
         kills::tests(),
         limits::tests(),
         output::tests(),
@@ -46,6 +49,7 @@ fn main() -> std::process::ExitCode {
         snapshots::tests(),
         spans::tests(),
         starting::tests(),
+        storms::tests(),
         threads::tests(),
         tracing_layer::tests(),
     ];

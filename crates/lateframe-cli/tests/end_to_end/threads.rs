@@ -3,12 +3,14 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
+use std::time::Duration;
 
 use lateframe::span;
 
 use crate::harness::{Sandbox, on_signal, run, spans, tests};
 
 tests![
+    a_process_whose_main_thread_has_left_still_ends,
     threads_give_their_chunks_back_as_they_exit,
     a_thread_locals_destructor_may_record,
     threads_may_race_to_define_names,
@@ -123,4 +125,20 @@ fn signal_handlers_lose_nothing_and_nest_where_they_ran(sandbox: &Sandbox) {
     assert_eq!(report.list("/domains/0/tracks").len(), 1);
     let all_self = ["outer", "loop", "handler"].map(|name| report.span(name).at("/self_ns"));
     assert_eq!(all_self.iter().sum::<u64>(), report.span("outer").at("/total_ns"));
+}
+
+fn a_process_whose_main_thread_has_left_still_ends(sandbox: &Sandbox) {
+    let mut application = sandbox.application(|| {
+        let counters = lateframe::counters::Counters::of_process(Vec::new()).unwrap();
+        std::mem::forget(std::sync::Arc::new(counters).sample_every(Duration::from_secs(600)));
+        thread::spawn(|| {
+            thread::sleep(Duration::from_millis(1500));
+            spans("work", 10);
+        });
+        // SAFETY: as `pthread_exit` does at last, without unwinding through this.
+        unsafe { libc::syscall(libc::SYS_exit, 0) };
+    });
+    let mut child = application.env("LATEFRAME_OUTPUT", "trace.lft").spawn().unwrap();
+    crate::harness::await_that(|| child.try_wait().unwrap().is_some());
+    assert_eq!(sandbox.report("trace.lft").count("work"), 10);
 }

@@ -147,12 +147,14 @@ impl Pool {
             self.count(Tally::OverflowedName);
             return NameId::OVERFLOW;
         };
+        crate::Step::NameReserved.reached();
         let (id, offset) = (NameId(FIRST_ID + (used >> 32) as u32), used as u32 as usize);
         // SAFETY: the update above gave this range of the text to this call alone, and nobody
         // reads it before the index entry is stored.
         let text =
             unsafe { slice::from_raw_parts_mut(self.at(self.layout.text_at + offset), room) };
         let len = block(id).encode(text).unwrap_or(0);
+        crate::Step::NameWritten.reached();
         self.index()[id.0 as usize].store(Entry::new(offset, len, text_len).0, Release);
         id
     }

@@ -5,8 +5,8 @@ mod layout;
 mod slot;
 
 use std::fs::File;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{self, AtomicU64};
 use std::{io, slice};
 
 use lateframe_core::format::{Block, Mode, RecorderId, Totals};
@@ -18,6 +18,7 @@ pub(crate) use slot::Chunk;
 pub use slot::Commit;
 use slot::Slot;
 
+use crate::Step;
 use crate::batch::Batch;
 use crate::os::{self, Mapping};
 
@@ -44,7 +45,7 @@ pub struct Lease {
     /// `capacity` bytes, of which the holder alone may write those past the commit.
     pub bytes: *mut u8,
     pub capacity: usize,
-    /// Where the holder publishes its [`Commit`], with `Release`.
+    /// Where the holder [publishes](Commit::publish) its commit.
     pub commit: *const AtomicU64,
     pub empty: Commit,
     /// Another eighth of the pool has been claimed, so the drain should not sleep on.

@@ -10,7 +10,10 @@
 //! `docs/architecture.md` gives the reason for each memory ordering.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+// Through the parent, so that `tests/slot_protocol.rs` can put loom's in their place.
+use super::Step;
+use super::atomic::{AtomicU32, AtomicU64, fence};
 
 const FREE: u64 = 0;
 const CLAIMING: u64 = 1;
@@ -42,8 +45,17 @@ impl Commit {
     pub fn after(self, bytes: usize, events: u64) -> Self {
         Self(self.0.wrapping_add(events << 16 | bytes as u64))
     }
+
+    /// Its writer calls this once the bytes that it covers are written.
+    #[inline(always)]
+    pub fn publish(self, word: &AtomicU64) {
+        Step::RecordWritten.reached();
+        word.store(self.0, Release);
+        Step::RecordCommitted.reached();
+    }
 }
 
+#[derive(Default)]
 #[repr(C, align(128))]
 pub(super) struct Slot {
     /// The ticket of the claim above the phase, so a reader can tell that the slot was reused.
@@ -91,19 +103,24 @@ impl Slot {
         }
         self.state.compare_exchange(state, ticket << 2 | CLAIMING, Acquire, Relaxed).ok()?;
         fence(Release);
+        Step::SlotTaken.reached();
         let empty = Commit(Commit(self.commit.load(Relaxed)).events() << 16);
         self.commit.store(empty.0, Relaxed);
+        Step::SlotEmptied.reached();
         self.drained.store(empty.0, Relaxed);
         self.stream.store(stream, Relaxed);
         self.sequence.store(sequence, Relaxed);
         self.state.store(ticket << 2 | WRITING, Release);
+        Step::SlotOpened.reached();
         Some(empty)
     }
 
     /// Only the writer that claimed the slot calls this.
     pub(super) fn seal(&self, tickets: u64) {
         self.sealed_at.store(tickets, Relaxed);
+        Step::SealStamped.reached();
         self.state.store(self.state.load(Relaxed) | SEALED, Release);
+        Step::Sealed.reached();
     }
 
     /// The slot's chunk, if it has one. Trust it only if [`Slot::still_holds`] afterwards.
@@ -129,8 +146,10 @@ impl Slot {
     /// Only the drain calls this, and only where no writer can claim a sealed slot.
     pub(super) fn mark_drained(&self, chunk: &Chunk) {
         self.drained.store(chunk.commit.0, Relaxed);
+        Step::SlotDrained.reached();
         if chunk.sealed {
             self.state.store(chunk.ticket << 2 | FREE, Release);
+            Step::SlotFreed.reached();
         }
     }
 }

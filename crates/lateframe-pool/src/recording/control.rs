@@ -272,6 +272,7 @@ impl Shared {
         for (word, value) in stored.head.iter().chain(&stored.totals).zip(values) {
             word.store(value, Relaxed);
         }
+        crate::Step::LedgerFilled.reached();
         self.ledger_version.store(version, Release);
     }
 

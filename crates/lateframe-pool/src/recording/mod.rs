@@ -93,10 +93,22 @@ impl Recording {
 
     /// The recording that has yet to close `trace`, if its pools are on this machine.
     pub fn of_trace(trace: &File) -> io::Result<Option<Self>> {
-        let Some((id, folder)) = trace_file::identify(trace) else { return Ok(None) };
-        if trace_file::is_closed(trace)? {
+        if trace_file::identify(trace).is_none() || trace_file::is_closed(trace)? {
             return Ok(None);
         }
+        Self::named_by(trace)
+    }
+
+    /// Removes the folder of one that was killed just after closing `trace`. False if there is none.
+    pub fn clear_up_after(trace: &File) -> io::Result<bool> {
+        let Some(recording) = Self::named_by(trace)? else { return Ok(false) };
+        let _lock = recording.folder.lock()?;
+        let is_over = recording.is_closed() && recording.folder.pool_ids()?.is_empty();
+        Ok(is_over.then(|| recording.folder.remove()).is_some())
+    }
+
+    fn named_by(trace: &File) -> io::Result<Option<Self>> {
+        let Some((id, folder)) = trace_file::identify(trace) else { return Ok(None) };
         let owner = trace.metadata()?.uid();
         for folder in [&folder, &Folder::aside(&folder)] {
             let found = unless_gone(Folder::existing(folder, owner).and_then(Self::open))?;
@@ -195,6 +207,7 @@ impl Recording {
 
     fn enter(mut self) -> io::Result<Arc<Self>> {
         self.presence = Mutex::new(Some(self.folder.enter()?));
+        crate::steps::arm();
         Ok(Arc::new(self))
     }
 

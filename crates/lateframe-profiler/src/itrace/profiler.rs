@@ -266,6 +266,10 @@ impl Profiler {
         if self.is_closed() { Ok(()) } else { self.open()?.flush() }
     }
 
+    pub(super) fn take_turns(&self, sets: usize) {
+        self.0.domain.take_turns(sets);
+    }
+
     /// A connection to a DSP cannot be shared with a forked child.
     #[inline]
     fn is_parents(&self) -> bool {

@@ -44,7 +44,7 @@ impl Setup {
 
     fn take(&mut self, path: &Path, line: usize, text: &str) -> Result<(), Error> {
         let (key, value) = text.split_once(':').unwrap_or((text, ""));
-        let (key, value) = (&*key.trim().to_uppercase(), value.trim());
+        let (key, value) = (&*key.trim().to_uppercase(), value.trim().trim_matches('"'));
         let number = |unit: &str| {
             let why = || mistake(format!("{key} takes a number of {unit}, not {}", quoted(value)));
             text_file::number(value).ok_or_else(why)
@@ -53,7 +53,7 @@ impl Setup {
             period if period.is_zero() || Metronome::PERIODS.contains(&period) => Ok(period),
             _ => Err(mistake(format!("{key} is at least 10 microseconds, or 0 for the default"))),
         };
-        let file = || match value.trim_matches('"') {
+        let file = || match value {
             "" => Err(mistake(format!("{key} takes a file name"))),
             name => Ok(PathBuf::from(name)),
         };
@@ -116,6 +116,9 @@ impl Logger {
     /// error only if it leaves no profiler. Otherwise standard error and the outputs tell of it.
     pub fn set_up_from_file(&self, path: impl AsRef<Path>) -> Result<Vec<Profiler>, Error> {
         let (mut setup, mut opened) = (Setup::read(path.as_ref())?, Vec::new());
+        if setup.profilers.is_empty() {
+            warn(&format!("{} names no domain, such as D:CPU", path.as_ref().display()));
+        }
         // The first profiler starts the recording, which should have the CPU's log size.
         setup.profilers.sort_by_key(|wanted| wanted.domain != DomainId::Cpu);
         match self.apply(path.as_ref(), setup, &mut opened) {
@@ -161,6 +164,7 @@ impl Logger {
         profiler.replace_queue(wanted.events.clone())?;
         profiler.register_events()?.problems().for_each(|problem| warn(&problem));
         let Some(period) = wanted.read_period else { return Ok(()) };
+        profiler.take_turns(wanted.events.sets());
         profiler.start_periodic_reader(period, 0)?;
         if profiler.events_left()? == 0 {
             return Ok(());

@@ -23,6 +23,8 @@ use std::time::Duration;
 
 pub(crate) use automatic::Automatic;
 use lateframe_core::format::Block;
+#[doc(hidden)]
+pub use lateframe_counters::Latest;
 pub use lateframe_counters::{Counter, Error, Kind, MAX_COUNTERS, Mode, Reading, Snapshot};
 use lateframe_counters::{Measured, Reader, Scope};
 use named::Names;
@@ -115,7 +117,21 @@ impl Counters {
 
     /// Starts a thread that samples them, until the result is dropped. `period` is at least 10 µs.
     pub fn sample_every(self: Arc<Self>, period: Duration) -> io::Result<Sampler> {
-        Sampler::start(self, period)
+        Sampler::start(self, period, 1)
+    }
+
+    /// As [`Counters::sample_every`], for counters that are on for one of so many `turns`.
+    #[doc(hidden)]
+    pub fn sample_in_turn(self: Arc<Self>, period: Duration, turns: usize) -> io::Result<Sampler> {
+        Sampler::start(self, period, turns)
+    }
+
+    /// As [`Counters::sample`], leaving out what other threads have sampled through `latest`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn sample_once(&self, before: &mut Snapshot, after: &Snapshot, latest: &Latest) {
+        self.reader.set.without_overlap(before, after, latest);
+        self.sample(before, after);
     }
 
     /// Ends the innermost span that [`begin`](crate::begin) began, with the counts since `before`.

@@ -1,7 +1,7 @@
 //! Gives a set's counters their names and descriptions in the current pool.
 
-use lateframe_core::format::NameId;
-use lateframe_counters::{MAX_COUNTERS, Measured, Set, Snapshot};
+use lateframe_core::format::{Block, NameId};
+use lateframe_counters::{Description, MAX_COUNTERS, Measured, Set, Snapshot};
 
 use crate::name::CachedId;
 use crate::process::Member;
@@ -26,9 +26,21 @@ impl Names {
     ) {
         for (at, (description, id)) in set.descriptions().iter().zip(&self.0).enumerate() {
             let name = id.get_or(member, || member.pool.intern_counter(description));
-            if description.problem.is_none() {
+            if set.is_closed(at, after) {
+                note_closed(member, description);
+            } else if description.problem.is_none() {
                 put(name, set.measure(at, before, after));
             }
         }
     }
+}
+
+#[cold]
+fn note_closed(member: &Member, description: &Description) {
+    let Description { name, unit, exponent, mode, read_ps, .. } = description;
+    let problem = "it could not be read any more, as when the program closes its descriptor; \
+                   `lateframe record --counters` samples from outside";
+    let (mode, exponent, read_ps) = (*mode as u32, (*exponent).into(), *read_ps);
+    let block = Block::Counter { mode, exponent, read_ps, domain: "cpu", unit, problem, name };
+    member.pool.define_counter(block);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lateframe_pool::Metronome;
 
-use super::Counters;
+use super::{Counters, Snapshot};
 
 /// Samples counters until it is dropped, and once more then.
 #[derive(Debug)]
@@ -16,11 +16,17 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub(super) fn start(counters: Arc<Counters>, period: Duration) -> io::Result<Self> {
+    pub(super) fn start(
+        counters: Arc<Counters>,
+        period: Duration,
+        turns: usize,
+    ) -> io::Result<Self> {
         let mut last = counters.read();
         let beat = move || {
             let now = counters.read();
             counters.sample(&last, &now);
+            // Samples with no value stand for the other turns, and give the total its coverage.
+            (1..turns).for_each(|_| counters.sample(&now, &Snapshot::default()));
             last = now;
         };
         Metronome::start(period, beat).map(|_thread| Self { _thread })

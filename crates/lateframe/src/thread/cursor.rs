@@ -1,7 +1,6 @@
 //! Appends records to one chunk.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Release;
 use std::{ptr, slice};
 
 use lateframe_core::format::{
@@ -145,6 +144,6 @@ impl Cursor {
     unsafe fn publish(&mut self, commit: Commit, now: Ticks) {
         (self.commit, self.last) = (commit, now);
         // SAFETY: the caller's promise, and that of `new`.
-        unsafe { (*self.published).store(commit.0, Release) };
+        commit.publish(unsafe { &*self.published });
     }
 }

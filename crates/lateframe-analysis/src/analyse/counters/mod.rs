@@ -24,11 +24,31 @@ use crate::model::{
 /// When a timeline's finished frames ran, without those set apart, and how many there were.
 type Busy = (Time, Time, u64);
 
+/// Whose events a track's samples take in. A wider one has counted those of a narrower one too.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Reach {
+    Thread,
+    Process,
+    Command,
+}
+
+impl Reach {
+    fn of(track: TrackId, tables: &Tables) -> Self {
+        match (&*tables[track].name, tables[track].process().map(|it| &*tables[it].name)) {
+            (_, Some("lateframe record")) => Self::Command,
+            ("lateframe-count", _) => Self::Process,
+            _ => Self::Thread,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Counters {
     /// As they first came, which is the order in which they were asked for.
     tallies: IndexMap<(Counted, CounterKey), Tally, FxBuildHasher>,
     curves: BTreeMap<(CounterKey, TrackId), Curve>,
+    /// For each running counter, the reach of the samples that count.
+    reaches: BTreeMap<CounterKey, Reach>,
     frames: FrameCounts,
     busy: BTreeMap<SourceId, Busy>,
 }
@@ -43,10 +63,19 @@ impl Counters {
     pub(super) fn add_sample(&mut self, counter: &Counter, tables: &Tables) {
         let key = (tables[counter.track].domain, counter.name);
         let Some(value) = counter.value.number() else { return };
-        self.tallies.entry((Counted::Samples, key)).or_default().add(value, counter.coverage);
         if tables.counter(key).mode == CounterMode::Delta {
+            let reach = Reach::of(counter.track, tables);
+            let widest = self.reaches.entry(key).or_insert(reach);
+            if reach < *widest {
+                return;
+            }
+            if std::mem::replace(widest, reach) < reach {
+                self.tallies.insert((Counted::Samples, key), Tally::default());
+                self.curves.retain(|(other, _), _| *other != key);
+            }
             self.curves.entry((key, counter.track)).or_default().add(counter.time, value);
         }
+        self.tallies.entry((Counted::Samples, key)).or_default().add(value, counter.coverage);
     }
 
     #[inline]

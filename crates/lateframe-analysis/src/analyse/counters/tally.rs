@@ -117,7 +117,7 @@ impl Tally {
             total: known(self.sum * self.scale()).filter(|_| info.mode == CounterMode::Delta),
             per_second: None,
             per_frame: None,
-            problem: (self.count == 0).then(|| info.problem.as_deref().unwrap_or(never).into()),
+            problem: info.problem.clone().or((self.count == 0).then(|| never.into())),
         }
     }
 }

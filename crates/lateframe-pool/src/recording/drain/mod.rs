@@ -17,6 +17,7 @@ pub use sifting::{Sifter, Sifting};
 use super::control::Ledger;
 use super::trace_file::TraceFile;
 use super::{Closed, Recording};
+use crate::Step;
 use crate::batch::Batch;
 use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
@@ -146,6 +147,7 @@ impl<'a> Drain<'a> {
         self.trace.end_at(self.ledger.trace_len, true, totals)?;
         let kept_previous = !self.ledger.has_events && !self.trace.is_published();
         if kept_previous { self.trace.discard() } else { self.trace.publish() }?;
+        Step::TraceClosed.reached();
         self.recording.folder.remove();
         Ok(Closed {
             totals,
@@ -224,6 +226,7 @@ impl<'a> Drain<'a> {
         self.ledger.totals.add(&totals.unwrap_or_default());
         self.ledger.last_retired = pool.id().0.into();
         self.commit();
+        Step::PoolRetired.reached();
         self.recording.folder.remove_pool(pool.id());
         Ok(())
     }
@@ -291,7 +294,9 @@ impl<'a> Drain<'a> {
             return Written::Failed(error);
         }
         (self.ledger.trace_len, self.ledger.pairs_written) = (end, pairs_taken);
+        Step::BlocksWritten.reached();
         self.commit();
+        Step::LedgerCommitted.reached();
         Written::Yes
     }
 

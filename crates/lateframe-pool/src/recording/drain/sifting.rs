@@ -10,8 +10,8 @@ use lateframe_core::format::{RecorderId, SUMMARY_LEN};
 
 use super::{CHUNK_OVERHEAD, Drain, Ledger};
 use crate::batch::Batch;
-use crate::os;
 use crate::pool::{Chunk, Pool};
+use crate::{Step, os};
 
 /// For clock pairs, and for names that are defined between the check and the write.
 const SPARE: usize = 16 << 10;
@@ -99,8 +99,11 @@ impl Drain<'_> {
         };
         let replaced = self.trace.replace(&bytes, |inode| {
             new.inode = inode;
+            Step::DraftWritten.reached();
             self.recording.control.commit(&new);
+            Step::DraftCommitted.reached();
         });
+        Step::DraftRenamed.reached();
         self.ledger = if replaced.is_ok() { new } else { old };
         self.commit();
         replaced?;

@@ -29,6 +29,8 @@ struct State {
     plan: Option<Plan>,
     /// The periodic reader's period and priority. It has a thread only while there is a plan.
     reader: Option<(Duration, u32)>,
+    /// How many sets of events take turns.
+    turns: usize,
     sampler: Option<Sampler>,
 }
 
@@ -37,7 +39,7 @@ const CLOSED: u64 = u64::MAX;
 impl Cpu {
     pub(super) fn new() -> Self {
         let (lineage, followed) = (Lineage::current(), Followed::Reader);
-        let state = State { lineage, followed, plan: None, reader: None, sampler: None };
+        let state = State { lineage, followed, plan: None, reader: None, turns: 1, sampler: None };
         Self(Arc::new(Shared { version: AtomicU64::new(0), state: Lock::new(state) }))
     }
 }
@@ -75,7 +77,8 @@ impl State {
     fn start_sampler(&mut self) -> Result<(), Error> {
         if let Some(((period, priority), plan)) = self.reader.zip(self.plan.as_ref()) {
             let counters = plan.for_periodic_reader();
-            let started = system::at_priority(priority, || counters.sample_every(period));
+            let started =
+                system::at_priority(priority, || counters.sample_in_turn(period, self.turns));
             self.sampler = Some(started.map_err(Error::no_thread)?);
         }
         Ok(())
@@ -142,6 +145,10 @@ impl Domain for Cpu {
             state.reader = Some((period, priority));
             state.start_sampler().inspect_err(|_| state.reader = None)
         })
+    }
+
+    fn take_turns(&self, sets: usize) {
+        self.0.with(|state| state.turns = sets);
     }
 
     fn end_reader(&self) -> Result<(), Error> {

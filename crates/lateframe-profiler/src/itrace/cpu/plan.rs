@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lateframe::counters::{self, Counter, Counters, Kind};
+use lateframe::counters::{self, Counter, Counters, Kind, Latest};
 
 use crate::itrace::domain::Source;
 use crate::itrace::{Error, ErrorKind, Event, Mode, Status, Stid};
@@ -57,6 +57,7 @@ pub(super) struct Plan {
     /// Only those that this machine counts.
     counters: Vec<Counter>,
     pub(super) event_ids: Arc<[u32]>,
+    pub(super) latest: Arc<Latest>,
     followed: Followed,
     /// What all threads read, unless each counts for itself.
     shared: Option<Arc<Counters>>,
@@ -86,13 +87,19 @@ impl Plan {
             }
             statuses.push(problem.map_or(Status::Registered, Status::Failed));
         }
-        let plan = Self { counters, event_ids: event_ids.into(), followed, shared: None };
+        let plan = Self {
+            counters,
+            event_ids: event_ids.into(),
+            latest: Arc::default(),
+            followed,
+            shared: None,
+        };
         ((!plan.counters.is_empty()).then(|| plan.following(followed)), statuses)
     }
 
     pub(super) fn following(self, followed: Followed) -> Self {
         let shared = (followed != Followed::Reader).then(|| followed.open(&self.counters));
-        Self { followed, shared, ..self }
+        Self { followed, shared, latest: Arc::default(), ..self }
     }
 
     pub(super) fn in_child(self) -> Self {

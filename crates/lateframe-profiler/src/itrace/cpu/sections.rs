@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use lateframe::Span;
-use lateframe::counters::{Counters, Snapshot};
+use lateframe::counters::{Counters, Latest, Snapshot};
 
 use super::{CLOSED, Shared};
 use crate::itrace::system::Lineage;
@@ -35,6 +35,7 @@ struct Section {
 struct Meter {
     counters: Arc<Counters>,
     event_ids: Arc<[u32]>,
+    latest: Arc<Latest>,
     /// The thread's last reading.
     last: Snapshot,
     /// One for each open section that is counted.
@@ -134,9 +135,12 @@ impl View {
         self.open.iter_mut().for_each(|section| section.is_counted = false);
         let opened = self.profiler.with(|state| {
             self.version = Some((self.profiler.version(), Lineage::current()));
-            state.plan.as_ref().map(|plan| (plan.for_this_thread(), Arc::clone(&plan.event_ids)))
+            state.plan.as_ref().map(|plan| {
+                (plan.for_this_thread(), Arc::clone(&plan.event_ids), Arc::clone(&plan.latest))
+            })
         });
-        self.meter = opened.map(|(counters, event_ids)| Meter {
+        self.meter = opened.map(|(counters, event_ids, latest)| Meter {
+            latest,
             last: counters.read(),
             counters,
             event_ids,
@@ -144,7 +148,7 @@ impl View {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, measured: Option<&mut Measured>) {
         match (&mut self.meter, measured) {
             (Some(meter), measured) => meter.advance(&meter.counters.read(), measured),
@@ -158,7 +162,7 @@ impl Meter {
     /// Puts a new reading on the timeline.
     #[inline]
     fn advance(&mut self, now: &Snapshot, measured: Option<&mut Measured>) {
-        self.counters.sample(&self.last, now);
+        self.counters.sample_once(&mut self.last, now, &self.latest);
         self.last = *now;
         if let Some(measured) = measured {
             let totals = self.event_ids.iter().zip(self.counters.whole_totals(now));

@@ -17,7 +17,7 @@ use crate::firmware::rig::Rig;
 /// As in `hardware_counters.c`.
 const INSTRUCTIONS: f64 = 2e6;
 /// The command's tests that are about the recorder, and do not judge times.
-const END_TO_END: [&str; 9] = [
+const END_TO_END: [&str; 10] = [
     "spans::",
     "frames::",
     "limits::",
@@ -25,6 +25,7 @@ const END_TO_END: [&str; 9] = [
     "threads::",
     "processes::",
     "kills::",
+    "kill_sweeps::at_random",
     "snapshots::",
     "starting::",
 ];

@@ -105,6 +105,14 @@ pub(crate) fn works(rig: &Rig) -> Result<()> {
     states_the_loss(&alone("itrace_full_log", Linkage::Shared)?)?;
     assert_eq!(alone("itrace_logs", Linkage::Shared)?.errors, "");
 
+    let totals = &library.build("itrace_totals", Linkage::Shared)?;
+    for other in ["reader", "process"] {
+        let report =
+            run(library, rig.shell.cmd(totals).arg(other), &[], &[])?.report(DEFAULT_NAME)?;
+        let faults = named(&report["counters"], "page-faults");
+        assert!(faults["total"].as_f64().is_some_and(|it| (9e3..1e4).contains(&it)), "{faults}");
+    }
+
     let record = library.lateframe().args(["record", "-o", "outer.lft", "--"]);
     let ran =
         run(library, record.arg(library.build("itrace_sections", Linkage::Shared)?), &[], &[])?;
