@@ -245,22 +245,23 @@ impl<'a> Explanation<'a> {
         }
     }
 
+    /// Whether the frame spent more of that track's time waiting on a clock than being worked on.
     pub(super) fn is_paced(&self, cause: &Origin) -> bool {
-        let is_idle = match cause.class.kind {
-            Kind::Overload => cause.job.is_some_and(|job| self.loads.at(job).offered < 0.9),
-            kind => kind == Kind::Gap,
+        let (scene, class) = (&self.scene, cause.class);
+        let is_meant = |job: &&Job| match class.kind {
+            Kind::Gap => Some(job.stage) == class.stage,
+            Kind::Overload => cause.job.is_some_and(|own| scene[own].track == job.track),
+            _ => false,
         };
-        let track = cause.job.map(|job| self.scene[job].track);
-        let jobs = self.scene.jobs_of.of(cause.frame).iter().map(|&job| &self.scene[job]);
-        let on_clock = |job: &Job| {
-            let mut readies = self.scene.readies.of(cause.frame).iter();
-            readies.any(|it| it.stage == job.name && self.text(it.resource) == Some("clock"))
+        let jobs = scene.jobs_of.of(cause.frame).iter().map(|&job| &scene[job]).filter(is_meant);
+        let on_clock_ns = |job: &Job| {
+            let mut readies = scene.readies.of(cause.frame).iter();
+            let ready =
+                readies.find(|it| it.stage == job.name && self.text(it.resource) == Some("clock"));
+            ready.map_or(0, |ready| job.start.ns_since(ready.time))
         };
-        let is_meant = |job: &&Job| match cause.class.kind {
-            Kind::Gap => Some(job.stage) == cause.class.stage,
-            _ => Some(job.track) == track,
-        };
-        is_idle && jobs.filter(is_meant).any(on_clock)
+        jobs.map(|job| i128::from(on_clock_ns(job)) - i128::from(job.duration_ns())).sum::<i128>()
+            > 0
     }
 
     fn cause(&self, cause: &Origin) -> CauseView<'a> {
