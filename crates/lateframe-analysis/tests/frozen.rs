@@ -1,0 +1,64 @@
+//! Traces of each format version, which must open whole and give the same figures for good.
+//!
+//! Never change a trace here. Its `.json` beside it may only gain fields, or have a wrong figure put
+//! right.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lateframe_analysis::{Options, ReportFormat, Spinnaker, Trace};
+use serde_json::Value;
+
+/// Each kind of trace has a folder of its own.
+fn traces(folder: &str) -> Vec<(PathBuf, Options)> {
+    let entries =
+        |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let kinds = entries(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen").join(folder));
+    let files =
+        kinds.flat_map(entries).filter(|it| !it.to_string_lossy().ends_with(".report.json"));
+    let options = |file: &Path| match file.parent().unwrap().ends_with("spinnaker") {
+        true => Options::new().spinnaker(Spinnaker::new()),
+        false => Options::new(),
+    };
+    files.map(|file| (file.clone(), options(&file))).collect()
+}
+
+/// Later releases may add fields.
+fn assert_has(found: &Value, expected: &Value, place: &str) {
+    match (found, expected) {
+        (Value::Object(_), Value::Object(fields)) => {
+            for (name, value) in fields {
+                let place = format!("{place}/{name}");
+                assert_has(
+                    found.get(name).unwrap_or_else(|| panic!("{place} is gone")),
+                    value,
+                    &place,
+                );
+            }
+        }
+        (Value::Array(rows), Value::Array(expected)) if rows.len() == expected.len() => {
+            for (at, (row, expected)) in rows.iter().zip(expected).enumerate() {
+                assert_has(row, expected, &format!("{place}/{at}"));
+            }
+        }
+        _ if found.is_f64() && expected.is_f64() => {
+            let [found, expected] = [found, expected].map(|it| it.as_f64().unwrap());
+            assert!((found - expected).abs() <= expected.abs() * 1e-9, "{place}: {found}");
+        }
+        _ => assert_eq!(found, expected, "{place}"),
+    }
+}
+
+#[test]
+fn format_1_gives_the_reports_that_it_always_gave() {
+    let all = traces("format-1");
+    assert!(all.len() >= 8);
+    for (path, options) in all {
+        let mut found = Vec::new();
+        let report = Trace::open(&path, &options).unwrap().report().unwrap();
+        report.write(ReportFormat::Json, &mut found).unwrap();
+        let expected = fs::read(path.with_extension("report.json")).unwrap();
+        let [found, expected] = [found, expected].map(|it| serde_json::from_slice(&it).unwrap());
+        assert_has(&found, &expected, &path.display().to_string());
+    }
+}
