@@ -16,14 +16,18 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
 }
 
 pub(crate) fn lint(shell: &Shell) -> Result<()> {
-    let workspaces: [(&str, &[&str]); 5] = [
+    let workspaces: [(&str, &[&str]); 6] = [
         (".", &["--workspace"]),
         (".", &["--package", "lateframe", "--features", "off"]),
         (EXAMPLE, &[]),
         (BENCHMARK, &[]),
         (EXPLAIN_BENCHMARK, &[]),
+        (crate::proofs::FUZZ, &[]),
     ];
+    // One folder for all, so that they share what they can.
+    let target = shell.current_dir().join(release_folder(shell).with_file_name(""));
     for (folder, selection) in workspaces {
+        let _target = shell.push_env("CARGO_TARGET_DIR", &target);
         let _inside = shell.push_dir(folder);
         cmd!(shell, "cargo fmt --all --check").run()?;
         cmd!(shell, "cargo clippy --locked --all-targets {selection...} -- -D warnings").run()?;
@@ -53,13 +57,11 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
     };
     // One at a time, since the example's faults are told from the machine's noise.
     let ignored = ["--ignored", "--test-threads", "1"];
-    cmd!(
-        shell,
-        "cargo test --release --locked --package lateframe-cli --test end_to_end -- {ignored...}"
-    )
-    .env("PERFETTO_SQL", judge)
-    .env("PERSON_DETECT", example)
-    .run()?;
+    let packages = crate::install::host::packages(None);
+    cmd!(shell, "cargo test --release --locked {packages...} --test end_to_end -- {ignored...}")
+        .env("PERFETTO_SQL", judge)
+        .env("PERSON_DETECT", example)
+        .run()?;
     Ok(())
 }
 

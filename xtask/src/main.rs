@@ -4,6 +4,7 @@ mod checks;
 mod firmware;
 mod install;
 mod plug_ins;
+mod proofs;
 mod python;
 
 use std::path::{Path, PathBuf};
@@ -47,6 +48,23 @@ enum Task {
     },
     /// Install the Python package afresh, and test it and its GStreamer and CUDA plug-ins
     TestPython,
+    /// Kill recordings at each named step in each mode, and at random moments
+    TestKills {
+        /// How many moments
+        #[arg(long, default_value_t = 1000)]
+        rounds: u32,
+        /// Which ones
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// Fuzz each parser
+    Fuzz {
+        /// Only these of `lft`, `chrome`, `board`, `spinnaker`, `budget` and `itrace_files`
+        targets: Vec<String>,
+        /// How long, for each
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
     /// Measure the recorder beside its peers, which takes some minutes and a C++ compiler
     Bench {
         /// Passed to the benchmark; try `-- --help`
@@ -55,6 +73,8 @@ enum Task {
     },
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
+    /// Time the command on 500 million spans and on 10 million frames, with 10 GB of disk
+    BenchScale,
     /// Measure Python's spans beside their peers, and a wrapped ONNX Runtime session
     BenchPython {
         /// Only some of `span`, `session` and `memory`
@@ -91,9 +111,13 @@ fn main() -> Result<()> {
             let benchmark = build_apart(&shell, BENCHMARK, "recorder-bench", features)?;
             cmd!(shell, "{benchmark} --lateframe {prefix}/bin/lateframe {arguments...}").run()?;
         }
-        Task::BenchExplain => {
+        Task::TestKills { rounds, seed } => proofs::kill(&shell, rounds, seed)?,
+        Task::Fuzz { targets, seconds } => proofs::fuzz(&shell, &targets, seconds)?,
+        task @ (Task::BenchExplain | Task::BenchScale) => {
+            let program =
+                if matches!(task, Task::BenchScale) { "scale-bench" } else { "explain-bench" };
             let lateframe = build_command(&shell)?;
-            let benchmark = build_apart(&shell, EXPLAIN_BENCHMARK, "explain-bench", None)?;
+            let benchmark = build_apart(&shell, EXPLAIN_BENCHMARK, program, None)?;
             cmd!(shell, "{benchmark} {lateframe}").run()?;
         }
     }
@@ -105,7 +129,7 @@ fn release_folder(shell: &Shell) -> PathBuf {
 }
 
 fn build_command(shell: &Shell) -> Result<PathBuf> {
-    cmd!(shell, "cargo build --release --locked --package lateframe-cli").run()?;
+    install::host::cargo(shell, "build", None).args(install::host::packages(None)).run()?;
     Ok(release_folder(shell).join("lateframe"))
 }
 

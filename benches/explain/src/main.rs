@@ -1,11 +1,12 @@
 //! Times `lateframe explain` beside `lateframe report`. Its one argument is the command's path.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use explain_bench::measure;
 use lateframe::{Frame, Options, Run, span, stage};
 
 const ROUNDS: usize = 5;
@@ -46,22 +47,6 @@ fn record(path: &Path, frames: u64, period_ns: u64) -> Result<()> {
     Ok(recording.finish()?)
 }
 
-/// CPU seconds and peak megabytes.
-fn measure(lateframe: &str, arguments: &[&str], trace: &Path) -> Result<[f64; 2]> {
-    let mut command = Command::new(lateframe);
-    command.args(arguments).arg(trace).stdout(Stdio::null()).stderr(Stdio::null());
-    let (pid, mut status) = (command.spawn()?.id() as i32, 0);
-    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and to `status`.
-    let used = unsafe {
-        let mut used: libc::rusage = std::mem::zeroed();
-        libc::wait4(pid, &mut status, 0, &mut used);
-        used
-    };
-    ensure!(status == 0, "{command:?} failed");
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    Ok([seconds(used.ru_utime) + seconds(used.ru_stime), used.ru_maxrss as f64 * 1024.0 / 1e6])
-}
-
 fn main() -> Result<()> {
     let lateframe = match &std::env::args().collect::<Vec<_>>()[1..] {
         [lateframe] => lateframe.clone(),
@@ -88,8 +73,12 @@ fn main() -> Result<()> {
             let report = Command::new(&lateframe).arg("report").arg(&trace).output()?.stdout;
             let report = String::from_utf8(report)?;
             let late = report.split(['(', ')']).nth(1).context("the report has no late frames")?;
-            let round =
-                |_| COMMANDS.map(|it| measure(&lateframe, it, &trace)).into_iter().collect();
+            let round = |_| {
+                COMMANDS
+                    .map(|it| measure(Command::new(&lateframe).args(it).arg(&trace)))
+                    .into_iter()
+                    .collect()
+            };
             let rounds: Vec<Vec<[f64; 2]>> = (0..ROUNDS).map(round).collect::<Result<_>>()?;
             let median = |figure: &dyn Fn(&[[f64; 2]]) -> f64| {
                 let mut values: Vec<_> = rounds.iter().map(|round| figure(round)).collect();

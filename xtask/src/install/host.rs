@@ -8,7 +8,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::release_folder;
 
-pub(crate) const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
+const PACKAGES: [&str; 2] = ["lateframe-cli", "lateframe-c-host"];
 /// Libraries that an unmodified program is made to load: each one's package, and its file.
 const PLUG_INS: [[&str; 2]; 3] = [
     ["lateframe-preload", "liblateframe_preload.so"],
@@ -23,20 +23,26 @@ const CROSS_COMPILERS: [[&str; 3]; 3] = [
     ["riscv64gc-unknown-linux-gnu", "riscv64", "riscv64-linux-gnu-gcc"],
 ];
 
+/// Cargo refuses to build a crate that is only a shared library for a target that has none.
+fn plug_ins(target: Option<&str>) -> &'static [[&'static str; 2]] {
+    let is_static = target.map_or(cfg!(target_env = "musl"), |target| target.contains("musl"));
+    if is_static || is_apple(target) { &[] } else { &PLUG_INS }
+}
+
+/// Each release build chooses all of them. With fewer, dependencies would get other features, and
+/// be built again.
+pub(crate) fn packages(target: Option<&str>) -> impl Iterator<Item = String> {
+    let all = PACKAGES.iter().chain(plug_ins(target).iter().map(|[package, _]| package));
+    all.map(|name| format!("--package={name}"))
+}
+
 /// Each file that was built, with its place under the prefix.
 pub(super) fn build(
     shell: &Shell,
     target: Option<&str>,
     options: &[String],
 ) -> Result<Vec<(PathBuf, String)>> {
-    // Cargo refuses to build a crate that is only a shared library for a target that has none.
-    let is_static = target.map_or(cfg!(target_env = "musl"), |target| target.contains("musl"));
-    let plug_ins = if is_static || is_apple(target) { &[][..] } else { &PLUG_INS };
-    let packages = PACKAGES.iter().chain(plug_ins.iter().map(|[package, _]| package));
-    cargo(shell, "build", target)
-        .args(packages.map(|name| format!("--package={name}")))
-        .args(options)
-        .run()?;
+    cargo(shell, "build", target).args(packages(target)).args(options).run()?;
     let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
     let shared = if is_apple(target) { "dylib" } else { "so" };
     let mut files = vec![
@@ -49,7 +55,8 @@ pub(super) fn build(
     } else {
         eprintln!("this target links statically, so it gets no shared library");
     }
-    files.extend(plug_ins.iter().map(|[_, file]| (built.join(file), format!("lib/{file}"))));
+    files
+        .extend(plug_ins(target).iter().map(|[_, file]| (built.join(file), format!("lib/{file}"))));
     Ok(files)
 }
 

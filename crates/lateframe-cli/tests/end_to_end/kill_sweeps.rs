@@ -1,6 +1,6 @@
 //! `SIGKILL` at each named step and at random moments, against a count kept outside the process.
 //!
-//! `KILL_ROUNDS` and `KILL_SEED` set how many moments, and which. `cargo xtask prove` takes 1,000.
+//! `KILL_ROUNDS` and `KILL_SEED` set how many moments, and which. `cargo xtask test-kills` takes 1,000.
 
 use std::fs;
 use std::os::fd::AsRawFd;

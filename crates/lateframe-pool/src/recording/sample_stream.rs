@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
 
 use lateframe_core::format::{Block, MAX_RECORD_LEN, NameId, Record, Ticks};
 use lateframe_counters::{Set, Snapshot};
@@ -89,7 +88,7 @@ impl SampleStream {
             let free = std::slice::from_raw_parts_mut(free, lease.capacity - commit.len());
             let len = record.encode(now.0.saturating_sub(last.0), free)?;
             (*commit, *last) = (commit.after(len, record.is_event().into()), now.max(*last));
-            (*lease.commit).store(commit.0, Release);
+            commit.publish(&*lease.commit);
         }
         Some(())
     }

@@ -97,6 +97,12 @@ impl Setup {
     }
 }
 
+/// For the fuzzer, which must not have profilers opened or outputs written.
+pub fn parse_as_each_file(path: &Path) {
+    let as_events = text_file::for_each_line(path, |_, line| line.parse::<Event>().map(drop));
+    let _ = (Setup::read(path), as_events, load_event_table(path));
+}
+
 fn set_once<T: PartialEq>(key: &str, place: &mut Option<T>, value: T) -> Result<(), Error> {
     if place.as_ref().is_some_and(|earlier| *earlier != value) {
         return Err(mistake(format!("{key} was given another value before")));

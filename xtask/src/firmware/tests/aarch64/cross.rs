@@ -53,11 +53,15 @@ impl<'a> Cross<'a> {
 
     /// The recorder's test programs and the command's, and then the command that those run.
     pub(super) fn build_tests(&self) -> Result<(Vec<PathBuf>, PathBuf)> {
-        let packages = RECORDER.iter().chain(&install::host::PACKAGES);
         let messages = install::host::cargo(self.rig.shell, "test", Some(TARGET))
             .args(quick_build())
-            .args(packages.map(|name| format!("--package={name}")))
-            .args(["--no-run", "--tests", "--message-format=json-render-diagnostics"])
+            .args(install::host::packages(Some(TARGET)))
+            .args([
+                "--package=lateframe-counters",
+                "--no-run",
+                "--tests",
+                "--message-format=json-render-diagnostics",
+            ])
             .read()?;
         let (mut tests, mut command) = (Vec::new(), None);
         for message in serde_json::Deserializer::from_str(&messages).into_iter::<Value>() {

@@ -1,0 +1,9 @@
+//! SpiNNaker's two-word region.
+#![no_main]
+
+use lateframe_analysis::{Options, Spinnaker};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let how = if bytes.len() % 8 < 4 { Spinnaker::new() } else { Spinnaker::new().unfinalised() };
+    lateframe_fuzz::analyse(bytes, Options::new().spinnaker(how))
+});
