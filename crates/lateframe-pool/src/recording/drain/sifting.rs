@@ -59,10 +59,12 @@ impl Drain<'_> {
         self.find_pools()?;
         let (mut pending, mut taken, mut live) = (Batch::default(), Vec::new(), Vec::new());
         for pool in self.all_pools() {
-            let chunks = self.survey(&pool);
+            let mut chunks = self.survey(&pool);
             let mark = pool.copy_definitions(&mut pending);
             chunks.iter().for_each(|chunk| _ = pool.copy(chunk, &mut pending));
             live.push((pool.id(), chunks.iter().map(|chunk| chunk.stream).collect()));
+            // An open chunk with only context so far was not copied, and its events will need that.
+            chunks.retain(|chunk| chunk.sealed || chunk.undrained_events() > 0);
             taken.push((pool, chunks, mark));
         }
         // After the last event, so that no time in the new trace is read off the end of the pairs.
