@@ -11,7 +11,7 @@ use crate::AsName;
 use crate::name::NameRef;
 use crate::process::Gate;
 
-/// As [`begin`](crate::begin), for a span that only [`end_apart`] ends.
+/// As [`begin`](crate::begin()), for a span that only [`end_apart`] ends.
 #[inline(always)]
 pub fn begin_apart(name: impl AsName) {
     let (gate, name) = (Gate::load(), name.as_name());
