@@ -36,7 +36,7 @@ void pass(const Run &run, std::uint64_t ns) {
 }
 
 void an_invocation_keeps_all_thirteen_fields() {
-    Run run;
+    const Run run;
     LatencyProfiler profiler;
     profiler.attach(run);
     ProfilerKernelInvocation given;
@@ -77,7 +77,7 @@ void the_ring_drops_the_oldest_and_aggregates_stay_exact() {
     LatencyProfiler::Options options;
     options.ring_capacity = 3;
     options.warmup_frames = 2;
-    Run run("camera", std::chrono::hours(1));
+    const Run run("camera", std::chrono::hours(1));
     LatencyProfiler profiler(options);
     profiler.attach(run);
     pass(run, 900000000);
@@ -113,8 +113,8 @@ void the_ring_drops_the_oldest_and_aggregates_stay_exact() {
 
 void a_session_brings_its_runs_and_no_others() {
     const Run left("left"), right("right");
-    Run other("other");
-    Session session;
+    const Run other("other");
+    const Session session;
     CHECK(session.add(left));
     LatencyProfiler both, apart;
     both.attach(session);
@@ -135,7 +135,7 @@ void a_session_brings_its_runs_and_no_others() {
 }
 
 void what_goes_wrong_is_counted() {
-    Run run("faulty");
+    const Run run("faulty");
     LatencyProfiler profiler;
     profiler.attach(run);
     ProfilerKernelInvocation backward = invocation("MLA", 0);
@@ -153,7 +153,7 @@ void what_goes_wrong_is_counted() {
 }
 
 void a_profiler_past_the_limit_says_so_and_destruction_makes_room() {
-    Run run;
+    const Run run;
     LatencyProfiler late;
     {
         LatencyProfiler many[64];
