@@ -2,6 +2,7 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <fcntl.h>
 #include <itrace.h>
+#include <lateframe.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -175,7 +176,9 @@ static void clocks(void) {
         OK(itrace_flush_log(dsp));
     }
     OK(itrace_end_periodic_events_reader(dsp));
-    OK(itrace_add_marker(dsp, "reader ended"));
+    for (int count = 0; count < 9; count++) {
+        LATEFRAME_COUNTER_INT("host's time", (int64_t)lateframe_now_ns());
+    }
     usleep(20000);
 }
 
