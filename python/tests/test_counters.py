@@ -6,7 +6,8 @@ import lateframe
 import pytest
 from conftest import Finish, Recorded
 
-SIZE = 32 << 20
+# Never touched, and far more than the drain maps meanwhile.
+SIZE = 2 << 30
 
 
 def test_a_counted_span_and_two_readings_see_what_was_mapped(finish: Finish) -> None:
