@@ -71,9 +71,10 @@ fn spawn<T: 'static, R: 'static>(shared: &Arc<T>, work: fn(&T) -> R) -> thread::
 fn the_drain_takes_each_record_once_while_it_is_being_written() {
     loom::model(|| {
         let shared = Arc::new(Shared::<Plain>::default());
-        let writer = spawn(&shared, |it| it.write(1, NEVER, 2));
-        let mut taken = [shared.drain(), shared.drain()].concat();
-        writer.join().unwrap();
+        // This way round, since loom then also tries the drain between any two of the writer's stores.
+        let drain = spawn(&shared, |it| [it.drain(), it.drain()].concat());
+        shared.write(1, NEVER, 2);
+        let mut taken = drain.join().unwrap();
         taken.extend(shared.drain());
         assert_eq!((taken, shared.committed()), (vec![1, 1], 2));
     });
