@@ -49,9 +49,10 @@ impl Cargo {
         Self((!flights.is_empty()).then(|| Arc::new(Frames { flights, frames })))
     }
 
-    pub(crate) fn join<'a>(mut all: impl ExactSizeIterator<Item = &'a Self>) -> Self {
-        if all.len() == 1 {
-            return all.next().cloned().unwrap_or_default();
+    pub(crate) fn join<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let mut first_two = all.clone();
+        if let (Some(only), None) = (first_two.next(), first_two.next()) {
+            return only.clone();
         }
         let mut flights: Vec<_> = all.flat_map(Self::flights).cloned().collect();
         flights.sort_by_key(|flight| (flight.frame.id(), flight.frame.to_bytes()));

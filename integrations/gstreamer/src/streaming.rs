@@ -145,15 +145,9 @@ impl Thread {
                 |(input, _): &&(Stamp, Cargo)| !found.is_repeat || input.data == stamp.data;
             let cargo = match chain.filter(|_| found.used.is_empty()) {
                 // A further branch of a tee, or a further packet of the same frame.
-                Some(chain) => Cargo::join(
-                    chain
-                        .buffers
-                        .iter()
-                        .filter(is_made_from)
-                        .map(|it| &it.1)
-                        .collect::<Vec<_>>()
-                        .into_iter(),
-                ),
+                Some(chain) => {
+                    Cargo::join(chain.buffers.iter().filter(is_made_from).map(|it| &it.1))
+                }
                 None => Cargo::join(found.used.iter().map(|it| &it.cargo)),
             };
             (stamp, cargo)
@@ -195,7 +189,7 @@ impl Thread {
         let wait_on = |resource| frames.iter().for_each(|frame| frame.ready_for(name, resource));
         match element.kind {
             Kind::Queue { .. } | Kind::Aggregator => wait_on(name),
-            Kind::Sink { may_wait: true } if sink_of(pad).is_some_and(|it| will_wait(&it)) => {
+            Kind::Sink { may_wait: true } if pad.0.parent().is_some_and(|it| will_wait(&it)) => {
                 wait_on(&CLOCK);
                 push.waiting_since = Some(Time::now());
             }
@@ -209,10 +203,6 @@ impl Thread {
             }
         }
     }
-}
-
-fn sink_of(pad: &Held) -> Option<Held> {
-    pad.0.parent()
 }
 
 /// Before the pipeline plays, any sink holds its first buffer until it does.
@@ -235,7 +225,7 @@ impl Push {
 
     /// A sink's stage starts when its wait was due to end, since nothing tells when it did.
     fn record_render(&self, pad: &Held, element: &Element) {
-        let Some((since, sink)) = self.waiting_since.zip(sink_of(pad)) else { return };
+        let Some((since, sink)) = self.waiting_since.zip(pad.0.parent()) else { return };
         let (sink, time) = (gst::Element(sink.0), self.buffers.first().and_then(|it| it.0.start));
         let due = time.zip(sink.sync_delay()).map_or(0, |(time, delay)| time.saturating_add(delay));
         let now_ns = lateframe::now_ns();
