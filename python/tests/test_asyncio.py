@@ -193,6 +193,8 @@ SERVICE = """
                 with lateframe.span("parse"):
                     if frame.id == 3000:
                         time.sleep(0.4)
+            if frame.id == 3000:
+                time.sleep(0.002)  # As a loop is slow to go on after a long turn.
 
     async def main():
         await asyncio.gather(*(work() for _ in range(8)))

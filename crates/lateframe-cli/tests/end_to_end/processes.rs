@@ -16,6 +16,7 @@ tests![
     a_raw_clone_stays_out_of_its_parents_pool,
     spans_open_at_exec_do_not_adopt_the_new_programs,
     a_daemon_takes_over_the_drain_from_its_parent,
+    a_fork_as_the_drain_starts_inherits_no_lock,
     siblings_given_one_output_share_it,
 ];
 
@@ -131,6 +132,26 @@ fn a_daemon_takes_over_the_drain_from_its_parent(sandbox: &Sandbox) {
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!((report.count("parent"), report.count("daemon")), (3, 200_000));
+}
+
+fn a_fork_as_the_drain_starts_inherits_no_lock(sandbox: &Sandbox) {
+    run(&mut sandbox.application(|| {
+        for micros in 0..300 {
+            let recording =
+                lateframe::Options::new().pool_size(512 << 10).start("trace.lft").unwrap();
+            spin(micros);
+            await_success(fork(|| {
+                let links = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+                let mut files = links.filter_map(|link| link.path().read_link().ok());
+                let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+                if files.any(|file| file.ends_with("drain")) || maps.contains("/drain\n") {
+                    std::process::abort();
+                }
+            }));
+            recording.finish().unwrap();
+        }
+    }))
+    .expect(0);
 }
 
 fn siblings_given_one_output_share_it(sandbox: &Sandbox) {

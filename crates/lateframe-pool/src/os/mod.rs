@@ -1,5 +1,6 @@
 //! System calls that `std` lacks. None allocates, so a signal handler may make any of them.
 
+pub mod forks;
 mod mapping;
 mod page;
 mod signals;

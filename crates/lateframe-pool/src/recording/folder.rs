@@ -130,14 +130,29 @@ impl Folder {
         self.open_control().is_ok_and(|file| is_locked(&file))
     }
 
-    /// The right to drain, unless another has it.
-    pub(super) fn try_lock_drain(&self) -> io::Result<Option<DrainLock>> {
-        let file = open(&self.0.join("drain"))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(DrainLock(file))),
-            Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(fs::TryLockError::Error(error)) => Err(error),
-        }
+    /// The right to drain, unless another has it. It needs no descriptor, and forked children do
+    /// not inherit it.
+    ///
+    /// # Safety
+    /// No forked child drops the result.
+    pub(super) unsafe fn try_lock_drain(&self) -> io::Result<Option<Mapping>> {
+        let path = self.0.join("drain");
+        os::forks::between_forks(|| {
+            let file = open(&path)?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(fs::TryLockError::WouldBlock) => return Ok(None),
+                Err(fs::TryLockError::Error(error)) => return Err(error),
+            }
+            let mapping = Mapping::new(file, 1)?;
+            // SAFETY: the caller's promise.
+            unsafe { mapping.hide_from_children() };
+            Ok(Some(mapping))
+        })
+    }
+
+    pub(super) fn has_drain(&self) -> bool {
+        open(&self.0.join("drain")).is_ok_and(|file| is_locked(&file))
     }
 
     pub(super) fn create_drain_file(&self) -> io::Result<()> {
@@ -221,21 +236,6 @@ impl Folder {
     pub(super) fn remove(&self) {
         // A forked child takes no lock to add its pool, and may do so during the first try.
         let _ = fs::remove_dir_all(&self.0).or_else(|_| fs::remove_dir_all(&self.0));
-    }
-}
-
-pub(super) struct DrainLock(File);
-
-impl DrainLock {
-    /// A form of the lock that needs no descriptor and that forked children do not inherit.
-    ///
-    /// # Safety
-    /// No forked child drops the result.
-    pub(super) unsafe fn into_mapping(self) -> io::Result<Mapping> {
-        let mapping = Mapping::new(self.0, 1)?;
-        // SAFETY: the caller's promise.
-        unsafe { mapping.hide_from_children() };
-        Ok(mapping)
     }
 }
 

@@ -267,7 +267,7 @@ impl Recording {
 
     /// Whether a process is writing the trace as events come.
     pub fn has_drain(&self) -> bool {
-        matches!(self.folder.try_lock_drain(), Ok(None))
+        self.folder.has_drain()
     }
 
     pub fn address(&self) -> &Path {

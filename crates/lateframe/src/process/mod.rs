@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use lateframe_pool::os::{self, SignalsBlocked};
+use lateframe_pool::os::{self, SignalsBlocked, forks};
 use lateframe_pool::{Closed, Recording, Tally, clock};
 
 pub(crate) use gate::{Gate, Generation};
@@ -147,9 +147,13 @@ fn install_hooks() -> io::Result<()> {
     let installed = INSTALLED.get_or_init(|| {
         stay_loaded();
         gate::guard_against_raw_forks();
-        // SAFETY: both functions stay loaded for the life of the process.
+        // SAFETY: the functions stay loaded for the life of the process.
         let hooked = unsafe {
-            libc::pthread_atfork(None, None, Some(in_forked_child)) == 0
+            libc::pthread_atfork(
+                Some(forks::before_fork),
+                Some(forks::after_fork_in_parent),
+                Some(in_forked_child),
+            ) == 0
                 && libc::atexit(at_exit) == 0
         };
         hooked && thread::install_exit_hook()
@@ -175,6 +179,7 @@ fn stay_loaded() {
 
 extern "C" fn in_forked_child() {
     SETTING_UP.store(false, Relaxed);
+    forks::after_fork_in_child();
     member::reset_in_child();
     if let Some(parent) = Hold::current() {
         parent.pool.detach();

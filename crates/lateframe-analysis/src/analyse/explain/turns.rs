@@ -13,6 +13,8 @@ use crate::model::{NameId, Span, Tables, Time, TrackId};
 
 /// An event loop takes less than this to go from one task to the next.
 const HANDOVER_NS: u64 = 500_000;
+/// After a long turn it has timers to catch up on and cold caches, so it may take this part of it.
+const HANDOVER_PART: u64 = 10;
 
 /// A span during which no other task of its thread could run.
 #[derive(Clone, Copy)]
@@ -62,7 +64,9 @@ pub(super) fn carve(
         let (start, mut cursor) = (Time(end.0.saturating_sub_unsigned(step.ns)), end);
         let mut push = |part: Part| steps.extend((part.ns > 0).then_some(part));
         for turn in rivals(scene, &step, end).take_while(|turn| turn.end > start) {
-            if cursor.ns_since(turn.end) > HANDOVER_NS {
+            if cursor.ns_since(turn.end)
+                > HANDOVER_NS.max(turn.end.ns_since(turn.start) / HANDOVER_PART)
+            {
                 break;
             }
             let (from, to) = (turn.start.max(start).min(cursor), turn.end.min(cursor));

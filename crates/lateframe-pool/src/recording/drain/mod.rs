@@ -66,7 +66,8 @@ pub(super) struct Drain<'a> {
 impl<'a> Drain<'a> {
     /// Becomes the recording's drain, unless it has a live one.
     pub(super) fn take_over(recording: &'a Recording) -> io::Result<Option<Self>> {
-        let Some(lock) = recording.folder.try_lock_drain()? else { return Ok(None) };
+        // SAFETY: a drain stays on the stack of one thread, which does not fork.
+        let Some(lock) = (unsafe { recording.folder.try_lock_drain() })? else { return Ok(None) };
         let now = clock::now_ns();
         let trace = match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
             Some(trace) => trace,
@@ -88,8 +89,7 @@ impl<'a> Drain<'a> {
             next_roll_call_ns: now,
             cpu_ns: clock::thread_cpu_ns(),
             clock_is_valid: recording.control.is_of_this_boot(),
-            // SAFETY: a drain stays on the stack of one thread, which does not fork.
-            _lock: unsafe { lock.into_mapping()? },
+            _lock: lock,
         }))
     }
 
