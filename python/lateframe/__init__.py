@@ -15,12 +15,12 @@ import os as _os
 from lateframe import _decorators, _native, _tasks  # noqa: F401  (so that no span imports them)
 from lateframe._native import (
     Counters,
+    Counts,
     DeviceTrack,
     Frame,
     Reading,
     Run,
     Sampler,
-    Snapshot,
     Span,
     __version__,
     batch_stage,
@@ -45,13 +45,13 @@ from lateframe._trace import Answer, Trace, load
 __all__ = [
     "Answer",
     "Counters",
+    "Counts",
     "DeviceTrack",
     "Frame",
     "Reading",
     "Recording",
     "Run",
     "Sampler",
-    "Snapshot",
     "Span",
     "Trace",
     "__version__",

@@ -8,7 +8,7 @@ from typing_extensions import Self
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path: TypeAlias = str | os.PathLike[str]
-_Duration: TypeAlias = str | float | timedelta
+_Duration: TypeAlias = str | timedelta
 _Value: TypeAlias = str | SupportsFloat
 _Chosen: TypeAlias = tuple[list[tuple[int, int]], str | None, _Duration | None, _Duration | None]
 _Sampler: TypeAlias = Callable[[Callable[..., object], tuple[object, ...], Sample], object]
@@ -26,7 +26,7 @@ __all__ = [
     "Run",
     "Sample",
     "Sampler",
-    "Snapshot",
+    "Counts",
     "Span",
     "Trace",
     "__version__",
@@ -97,7 +97,7 @@ def set_thread_name(name: str) -> None:
 
 @final
 class Run:
-    """One running pipeline: a named series of frames. A number for `deadline` is seconds."""
+    """One running pipeline: a named series of frames."""
 
     def __new__(cls, name: str, *, deadline: _Duration | None = None) -> Self: ...
     @staticmethod
@@ -105,7 +105,7 @@ class Run:
         """Stands for the newest run of this name that another process or library has started."""
     @property
     def name(self) -> str: ...
-    def begin_frame(self, id: int | None = None, *, at_ns: int | None = None) -> Frame:
+    def begin_frame(self, id: int | None = None, *, sensor_ns: int | None = None) -> Frame:
         """Begins the next frame, or the one with your `id`; now, or at a past time."""
     def frame(self, id: int) -> Frame:
         """The frame with this id. This does not begin it."""
@@ -181,15 +181,15 @@ class Counters:
         """A span whose end records each counter."""
     def stage(self, name: str, /, frame: Frame | None = None, **arguments: _Value) -> Span:
         """A stage whose end records each counter."""
-    def read(self) -> Snapshot:
+    def read(self) -> Counts:
         """Reads them all, whether or not a recording is on."""
-    def between(self, before: Snapshot, after: Snapshot) -> dict[str, Reading]:
+    def between(self, before: Counts, after: Counts) -> dict[str, Reading]:
         """Each counter in its mode, by its name."""
     def sample_every(self, period: _Duration) -> Sampler:
         """Starts a thread that records their values on the timeline."""
 
 @final
-class Snapshot:
+class Counts:
     """All of some `Counters` at one moment."""
 
 @final

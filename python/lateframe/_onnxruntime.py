@@ -23,7 +23,7 @@ def wrap_onnxruntime(
     name: str = "inference",
     *,
     layers_every: int | None = 100,
-    deadline: str | float | timedelta | None = None,
+    deadline: str | timedelta | None = None,
     keep_profiles: str | os.PathLike[str] | None = None,
 ) -> _Session:
     """Makes each run of an `InferenceSession` the stage `name`, and returns that same session.

@@ -7,9 +7,11 @@ there were tasks at once.
 import asyncio
 import contextvars
 import re
+import sys
 import threading
 import weakref
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +20,14 @@ from lateframe import _native
 # Past this many names on a thread, a task is named for its coroutine.
 _MAX_NAMES = 256
 _DEFAULT_NAME = re.compile(r"Task-\d+")
+
+_Task = asyncio.Task[Any]
+# Before 3.12 `asyncio.current_task` is this lookup, wrapped in Python.
+current_task: Callable[[asyncio.AbstractEventLoop], _Task | None] = (
+    vars(asyncio.tasks)["_current_tasks"].get
+    if sys.version_info < (3, 12)
+    else asyncio.current_task
+)
 
 
 @dataclass
@@ -38,15 +48,18 @@ class _Tracks:
 
 class _Thread:
     def __init__(self) -> None:
-        self.by_task: weakref.WeakKeyDictionary[asyncio.Task[Any], int] = (
-            weakref.WeakKeyDictionary()
-        )
+        self.by_task: weakref.WeakKeyDictionary[_Task, int] = weakref.WeakKeyDictionary()
+        # The native module knows it by its address until the turn ends.
+        self.last_task: _Task | None = None
         self.by_name: dict[str, _Tracks] = {}
         self.watched: asyncio.AbstractEventLoop | None = None
         # The callbacks run in this, so that they keep no task's variables alive.
         self.context = contextvars.Context()
 
-    def assign(self, task: "asyncio.Task[Any]") -> int:
+    def track(self, task: _Task | None) -> int:
+        return 0 if task is None else self.by_task.get(task) or self.assign(task)
+
+    def assign(self, task: _Task) -> int:
         name = task.get_name()
         has_room = name in self.by_name or len(self.by_name) < _MAX_NAMES
         if _DEFAULT_NAME.fullmatch(name) or not has_room:
@@ -65,7 +78,7 @@ class _Thread:
 
     def count_turn(self) -> None:
         _native.count_turn()
-        self.watched = None
+        self.watched = self.last_task = None
 
 
 class _Local(threading.local):
@@ -77,16 +90,14 @@ _local = _Local()
 
 
 def track(loop: asyncio.AbstractEventLoop) -> int:
-    task = asyncio.current_task(loop)
-    if task is None:
-        return 0
-    thread = _local.thread
-    return thread.by_task.get(task) or thread.assign(task)
+    return _local.thread.track(current_task(loop))
 
 
-def watch(loop: asyncio.AbstractEventLoop) -> None:
+def watch(loop: asyncio.AbstractEventLoop, task: _Task | None) -> int:
     """Callbacks run in order, so a task that awaits from now on resumes only after this one."""
     thread = _local.thread
     if thread.watched is not loop:
         thread.watched = loop
         loop.call_soon(thread.count_turn, context=thread.context)
+    thread.last_task = task
+    return thread.track(task)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import polars
 
 _Path = str | os.PathLike[str]
-_Duration = str | float | timedelta
+_Duration = str | timedelta
 _Ids = int | Iterable[int]
 _Table = Literal["frames", "spans", "counters"]
 _Format = Literal["chrome", "perfetto", "folded", "flamegraph", "csv", "parquet"]

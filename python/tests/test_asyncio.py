@@ -77,7 +77,7 @@ def test_the_frame_follows_into_child_tasks_and_threads(finish: Finish) -> None:
     assert [it.frame for it in recorded.spans] == [3, 3, 3]
     assert recorded.one("child").track == "helper"
     (frame,) = recorded.trace.explain(3)["other_frames"]
-    assert max(frame["parts"], key=lambda part: part["ns"])["name"] == "threaded"
+    assert sum(part["ns"] for part in frame["parts"] if part["name"] == "threaded") >= 19 * MS
 
 
 def test_cancelled_tasks_and_generators_that_change_task_end_their_spans(finish: Finish) -> None:
@@ -125,12 +125,15 @@ async def pipeline(fault: str) -> None:
     camera = lateframe.Run("camera", deadline="100ms")
     decoding: asyncio.Queue[lateframe.Frame] = asyncio.Queue()
     inferring: asyncio.Queue[lateframe.Frame] = asyncio.Queue()
+    next_is_decoded = asyncio.Event()
 
     async def decode() -> None:
         while frame := await decoding.get():
             with lateframe.stage("decode", frame):
                 time.sleep(0.25 if (fault, frame.id) == ("blocking", 21) else 0.001)
             inferring.put_nowait(frame)
+            if frame.id == 21:
+                next_is_decoded.set()
 
     async def infer() -> None:
         while frame := await inferring.get():
@@ -138,6 +141,8 @@ async def pipeline(fault: str) -> None:
                 is_slow = (fault, frame.id) == ("slow", 20)
                 usual = 0.03 if fault == "overload" else 0.006
                 await asyncio.sleep(0.25 if is_slow else usual)
+                if (fault, frame.id) == ("blocking", 20):
+                    await next_is_decoded.wait()
             frame.finish()
             inferring.task_done()
 

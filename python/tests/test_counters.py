@@ -19,7 +19,7 @@ def test_a_counted_span_and_two_readings_see_what_was_mapped(finish: Finish) -> 
         memory = mmap.mmap(-1, SIZE)
     readings = counters.between(before, counters.read())
     memory.close()
-    change, level = readings["memory.virtual"], readings["memory.virtual:raw"]
+    change, level = readings["memory.virtual:delta"], readings["memory.virtual"]
     assert change.value == pytest.approx(SIZE, rel=0.1)
     assert (change.coverage, change.problem) == (1, None) and (level.value or 0) > SIZE
     assert finish().one("map").counters["memory.virtual:delta"] == pytest.approx(SIZE, rel=0.1)
@@ -35,7 +35,7 @@ def test_what_the_machine_lacks_has_no_value_and_a_reason() -> None:
 
 def test_a_sampler_records_until_its_block_ends(finish: Finish) -> None:
     with lateframe.Counters("memory", process=True).sample_every("1ms"):
-        time.sleep(0.05)
+        time.sleep(0.5)
     with lateframe.span("after"):
         time.sleep(0.01)
     recorded = finish()

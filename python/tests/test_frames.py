@@ -48,12 +48,12 @@ def test_frames_end_finished_dropped_or_not_at_all(finish: Finish) -> None:
     assert recorded.report["frames"]["unfinished"] == 1
 
 
-@pytest.mark.parametrize("deadline", ["500ms", 0.5, timedelta(milliseconds=500)])
+@pytest.mark.parametrize("deadline", ["500ms", "0.5 s", timedelta(milliseconds=500)])
 def test_a_frame_from_a_past_time_is_late(finish: Finish, deadline: str) -> None:
     camera = lateframe.Run("camera", deadline=deadline)
     camera.begin_frame().finish()
     camera.end_warmup()
-    camera.begin_frame(412, at_ns=time.monotonic_ns() - 600 * MS).finish()
+    camera.begin_frame(412, sensor_ns=time.monotonic_ns() - 600 * MS).finish()
     camera.begin_frame(413)
     camera.frame(413).finish()
     recorded = finish()

@@ -76,6 +76,9 @@ def test_exit_closes_a_recording_with_spans_and_threads_still_going(tmp_path: Pa
             while True:
                 with lateframe.span("spin"):
                     time.sleep(0.001)
+                has_spun.set()
+
+        has_spun = threading.Event()
 
         def suspended():
             with lateframe.span("generator", n=1):
@@ -85,7 +88,7 @@ def test_exit_closes_a_recording_with_spans_and_threads_still_going(tmp_path: Pa
         threading.Thread(target=spin, daemon=True).start()
         kept = suspended()
         next(kept)
-        time.sleep(0.05)
+        has_spun.wait()
     """
     result = run(write_script(tmp_path, source), tmp_path)
     assert (result.returncode, result.stderr) == (0, "")

@@ -51,7 +51,7 @@ def test_an_export_has_the_chosen_frames_and_a_failed_one_loses_nothing(
     written = path.read_text()
     assert [it["dur"] for it in json.loads(written)["traceEvents"] if it["name"] == "NA"] == [4998]
     with pytest.raises(ValueError, match="start is after"):
-        trace.export(path, "chrome", start="2s", end=1)
+        trace.export(path, "chrome", start="2s", end="1s")
     with pytest.raises(ValueError, match="being read"):
         trace.export(tmp_path / "t.json", "chrome")
     assert path.read_text() == written

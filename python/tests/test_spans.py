@@ -238,12 +238,13 @@ untyped: Any = lateframe
         (TypeError, lambda: untyped.Run("a", deadline=[])),
         (ValueError, lambda: untyped.Run("a", deadline="33")),
         (ValueError, lambda: untyped.Run("a", deadline=float("nan"))),
-        (ValueError, lambda: untyped.Run("a", deadline=0)),
+        (ValueError, lambda: untyped.Run("a", deadline="0ms")),
+        (TypeError, lambda: untyped.Run("a", deadline=33)),
         (OverflowError, lambda: untyped.Run("a").begin_frame(-1)),
         (ValueError, lambda: untyped.Frame("no frame")),
         (TypeError, lambda: untyped.DeviceTrack("npu", "q").kernel("k", 1.5, 2.5)),
         (ValueError, lambda: untyped.Counters("no-such-counter")),
-        (ValueError, lambda: untyped.Counters("memory").sample_every(0)),
+        (ValueError, lambda: untyped.Counters("memory").sample_every("0s")),
     ],
 )
 def test_bad_input_raises_and_recording_goes_on(

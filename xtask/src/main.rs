@@ -59,7 +59,7 @@ enum Task {
     },
     /// Fuzz each parser
     Fuzz {
-        /// Only these of `lft`, `chrome`, `board`, `spinnaker`, `budget` and `itrace_files`
+        /// Only these of the targets in `fuzz/fuzz_targets`, such as `lft`
         targets: Vec<String>,
         /// How long, for each
         #[arg(long, default_value_t = 600)]

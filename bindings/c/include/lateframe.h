@@ -10,9 +10,10 @@
  *     lateframe_finish_frame(frame);
  *
  * Nothing is recorded until a recording is on. Any pointer may be NULL, and text is copied. Only
- * the calls that say so allocate or wait; the others may be made in a signal handler too.
+ * the calls that say so allocate or wait; the others may be made in a signal handler too, unless
+ * they are for a run that a profiler of lateframe/latency.h follows.
  *
- * With LATEFRAME_OFF defined, every call does nothing and the library is not needed.
+ * With LATEFRAME_OFF defined, the library is not needed: every call does nothing, and the clock is 0.
  */
 #ifndef LATEFRAME_H
 #define LATEFRAME_H

@@ -94,7 +94,7 @@ void lateframe_fw_clock_changed(uint32_t hertz);
 
 /* Keep one in RAM, and it is looked up only once. Its text is copied, up to 127 bytes. */
 typedef struct {
-    uint32_t cache;
+    uint32_t private_cache;
     const char *text;
     size_t length;
 } lateframe_fw_name_t;
@@ -114,7 +114,7 @@ static inline lateframe_fw_name_t lateframe_fw_name(const char *text) {
 typedef struct {
     lateframe_fw_name_t name;
     uint32_t deadline_us; /* 0 for none. */
-    uint32_t next_id;
+    uint32_t private_next_id;
 } lateframe_fw_run_t;
 
 #define LATEFRAME_FW_RUN(literal, deadline_us) {LATEFRAME_FW_NAME(literal), (deadline_us), 0}

@@ -11,9 +11,10 @@ if(NOT TARGET lateframe::lateframe)
     INTERFACE_LINK_LIBRARIES "${_lateframe_system}")
 endif()
 
-if(NOT TARGET lateframe::shared AND EXISTS "${_lateframe_prefix}/lib/liblateframe.so")
+set(_lateframe_shared "${_lateframe_prefix}/lib/liblateframe${CMAKE_SHARED_LIBRARY_SUFFIX}")
+if(NOT TARGET lateframe::shared AND EXISTS "${_lateframe_shared}")
   add_library(lateframe::shared SHARED IMPORTED)
   set_target_properties(lateframe::shared PROPERTIES
-    IMPORTED_LOCATION "${_lateframe_prefix}/lib/liblateframe.so"
+    IMPORTED_LOCATION "${_lateframe_shared}"
     INTERFACE_INCLUDE_DIRECTORIES "${_lateframe_include}")
 endif()

@@ -39,7 +39,7 @@ impl Port for BoardPort {
     }
 
     fn arena(&mut self) -> Option<Arena> {
-        let (read, mut arena) = (self.functions.arena?, Arena { used: 0, peak: 0 });
+        let (read, mut arena) = (self.functions.arena?, Arena::new(0, 0));
         // SAFETY: as for the cycles.
         unsafe { read(&mut arena.used, &mut arena.peak) };
         Some(arena)
@@ -123,6 +123,8 @@ unsafe fn show(summary: Summary, print: Option<Print>, context: *mut c_void) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn syn_prof_set_port_and_errors(
     functions: *const Functions,
+    // A later release reads its further fields only where this covers them.
+    _size: usize,
     invalid: c_int,
     absent: c_int,
 ) -> c_int {

@@ -29,7 +29,8 @@ static void register_clock(void) {
 }
 
 static void *keep_changing(void *unused) {
-    while (!read_number(&stop)) {
+    /* Each round's new reader takes a chunk, and the log has about 450. */
+    for (int round = 0; round < 200 && !read_number(&stop); round++) {
         itrace_profiler_handle_t other;
         OK(itrace_open_profiler(logger, CPU_DOMAIN_ID, 0, &other));
         OK(itrace_remove_all_events(NULL));

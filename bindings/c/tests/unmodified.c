@@ -38,7 +38,7 @@ int main(int count, char **arguments) {
     }
     for (int round = 0; round < ROUNDS; round++) {
         touch_pages();
-        usleep(1000);
+        usleep(8000);
     }
     puts("done");
     return STATUS;

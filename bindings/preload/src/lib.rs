@@ -26,6 +26,13 @@ unsafe extern "C" {
     safe fn itrace_get_last_error() -> *const c_char;
 }
 
+// These names are common enough for the sampled program's own libraries to have them.
+std::arch::global_asm!(
+    ".hidden profiler_init",
+    ".hidden profiler_finalise",
+    ".hidden profiler_state"
+);
+
 static LOGGER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 /// The process that is sampled, or 0. A child of `fork` or `vfork` sees its parent's.
 static SAMPLED: AtomicU32 = AtomicU32::new(0);

@@ -40,7 +40,7 @@ pub(crate) struct Counters(Arc<counters::Counters>);
 
 /// All of some `Counters` at one moment.
 #[pyclass(frozen, module = "lateframe")]
-pub(crate) struct Snapshot(Arc<counters::Counters>, counters::Snapshot);
+pub(crate) struct Counts(Arc<counters::Counters>, counters::Counts);
 
 /// One counter's value, which is `None` where it is unavailable.
 ///
@@ -91,35 +91,29 @@ impl Counters {
     }
 
     /// Reads them all, whether or not a recording is on.
-    fn read(&self) -> Snapshot {
-        Snapshot(self.0.clone(), self.0.read())
+    fn read(&self) -> Counts {
+        Counts(self.0.clone(), self.0.read())
     }
 
-    /// Each counter in its mode, by its name. A second mode of one counter is `name:mode`.
+    /// Each counter in its mode, by its name, or by `name:mode` where that is not its default.
     fn between<'py>(
         &self,
         py: Python<'py>,
-        before: &Snapshot,
-        after: &Snapshot,
+        before: &Counts,
+        after: &Counts,
     ) -> PyResult<Bound<'py, PyDict>> {
         if !Arc::ptr_eq(&self.0, &before.0) || !Arc::ptr_eq(&self.0, &after.0) {
-            return Err(PyValueError::new_err(
-                "both snapshots must be from these counters' read()",
-            ));
+            return Err(PyValueError::new_err("both counts must be from these counters' read()"));
         }
         let all = PyDict::new(py);
         for (at, reading) in self.0.between(&before.1, &after.1).enumerate() {
             let (value, coverage) = match reading {
                 counters::Reading::Exact(value) => (Some(value), 1.0),
-                counters::Reading::Scaled { value, coverage } => (Some(value), coverage),
+                counters::Reading::Scaled { value, coverage, .. } => (Some(value), coverage),
                 _ => (None, 0.0),
             };
-            let counter = &self.0.counters()[at];
-            let key = match all.contains(counter.name())? {
-                true => format!("{}:{:?}", counter.name(), counter.mode()).to_lowercase(),
-                false => counter.name().into(),
-            };
-            all.set_item(key, Reading { value, coverage, problem: self.0.problem(at) })?;
+            let problem = self.0.problem(at).map(str::to_owned);
+            all.set_item(self.0.counters()[at].to_string(), Reading { value, coverage, problem })?;
         }
         Ok(all)
     }

@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-/// Text such as `33ms`, a `timedelta`, or seconds.
+/// Text such as `33ms`, or a `timedelta`. A bare 33 could be meant in any unit.
 pub(crate) struct Duration(pub(crate) std::time::Duration);
 
 impl Duration {
@@ -19,14 +19,12 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Duration {
     fn extract(value: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
         let parsed = if let Ok(text) = value.extract::<&str>() {
             lateframe_analysis::parse_duration(text).map_err(str::to_owned)
-        } else if let Ok(seconds) = value.extract() {
-            std::time::Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
         } else if value.is_instance_of::<pyo3::types::PyDelta>() {
             return value.extract().map(Self);
         } else {
             let found = value.get_type().name()?;
             return Err(PyTypeError::new_err(format!(
-                "a duration must be text such as \"33ms\", a timedelta or seconds, not {found}"
+                "a duration must be text such as \"33ms\" or a timedelta, not {found}"
             )));
         };
         parsed

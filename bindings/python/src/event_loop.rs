@@ -27,6 +27,8 @@ static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static TURN: Cell<u64> = const { Cell::new(0) };
+    /// The address of the last task to begin a span in this turn, and its track. Python keeps it alive.
+    static LAST_TASK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
 
 /// Python code may give up the interpreter's lock. At exit a daemon thread is then unwound, which
@@ -88,12 +90,21 @@ impl<'py> Loop<'py> {
         })
     }
 
-    /// A number that `turn` gives for as long as the caller has not let the loop run.
+    /// The track, and a number that `turn` gives for as long as the caller has not let the loop run.
     #[inline(never)]
-    pub(crate) fn watch(&self) -> PyResult<u64> {
+    pub(crate) fn watch(&self) -> PyResult<(usize, u64)> {
+        static CURRENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         static WATCH: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let watch = || WATCH.import(self.0.py(), "lateframe._tasks", "watch")?.call1((&self.0,));
-        unless_exiting(|| watch().map(|_| turn()))
+        let py = self.0.py();
+        unless_exiting(|| {
+            let task = CURRENT.import(py, "lateframe._tasks", "current_task")?.call1((&self.0,))?;
+            let address = task.as_ptr().addr();
+            if address != LAST_TASK.get().0 || task.is_none() {
+                let watch = WATCH.import(py, "lateframe._tasks", "watch")?;
+                LAST_TASK.set((address, watch.call1((&self.0, task))?.extract()?));
+            }
+            Ok((LAST_TASK.get().1, turn()))
+        })
     }
 }
 
@@ -105,6 +116,7 @@ pub(crate) fn turn() -> u64 {
 #[pyfunction]
 pub(crate) fn count_turn() {
     TURN.set(TURN.get() + 1);
+    LAST_TASK.take();
 }
 
 /// Returns the number of a new track of this thread.

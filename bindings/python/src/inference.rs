@@ -1,6 +1,6 @@
 //! The runs of a wrapped session. `_onnxruntime.py` wraps it, and profiles the runs that are sampled.
 //!
-//! A model empties the caches, so the same steps in Python took 2% of a small one's time.
+//! A model empties the caches, so these steps would take 2% of a small one's time in Python.
 
 use std::fs::File;
 use std::path::PathBuf;

@@ -37,7 +37,7 @@ mod _native {
     use crate::{
         command,
         context::{current_frame, forget_current_frame},
-        counters::{Counters, Reading, Sampler, Snapshot},
+        counters::{Counters, Counts, Reading, Sampler},
         event_loop::{add_track, count_turn, end_task, is_track_idle, prepare_to_exit},
         frame::{Current, Frame},
         inference::{Inference, Layers, Sample},

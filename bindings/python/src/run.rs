@@ -31,16 +31,16 @@ impl Run {
         Self { run: lateframe::Run::join(&name), name }
     }
 
-    /// Begins a frame: the next, or the one with an `id` of your own. `at_ns` is a past time on the
+    /// Begins a frame: the next, or the one with an `id` of your own. `sensor_ns` is a past time on the
     /// clock of `now_ns`, such as a sensor's timestamp.
-    #[pyo3(signature = (id=None, *, at_ns=None))]
-    fn begin_frame(&self, py: Python, id: Option<u64>, at_ns: Option<u64>) -> PyResult<Frame> {
+    #[pyo3(signature = (id=None, *, sensor_ns=None))]
+    fn begin_frame(&self, py: Python, id: Option<u64>, sensor_ns: Option<u64>) -> PyResult<Frame> {
         thread::go_here(py)?;
-        Ok(Frame::from(match (id, at_ns) {
+        Ok(Frame::from(match (id, sensor_ns) {
             (None, None) => self.run.begin_frame(),
-            (None, Some(at_ns)) => self.run.begin_frame_at(at_ns),
+            (None, Some(sensor_ns)) => self.run.begin_frame_at(sensor_ns),
             (Some(id), None) => self.run.frame(id).begin(),
-            (Some(id), Some(at_ns)) => self.run.frame(id).begin_at(at_ns),
+            (Some(id), Some(sensor_ns)) => self.run.frame(id).begin_at(sensor_ns),
         }))
     }
 

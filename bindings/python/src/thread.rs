@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use lateframe::Frame;
-use lateframe::counters::{Counters, Snapshot};
+use lateframe::counters::{Counters, Counts};
 use lateframe::tasks::{Detached, Moment, Tasks};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -73,7 +73,7 @@ struct Details {
     /// The event loop's turn at its begin.
     turn: Option<u64>,
     frames: Vec<Frame>,
-    counted: Option<(Arc<Counters>, Snapshot)>,
+    counted: Option<(Arc<Counters>, Counts)>,
 }
 
 impl Thread {
@@ -233,7 +233,7 @@ impl Open {
             return Ok(None);
         }
         let (track, turn) = match Loop::running(py)? {
-            Some(running) => (running.track()?, Some(running.watch()?)),
+            Some(running) => running.watch().map(|(track, turn)| (track, Some(turn)))?,
             None => (0, None),
         };
         let current = current_frame(py)?.map(|frame| frame.get().0);

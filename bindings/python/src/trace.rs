@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use lateframe_analysis::{Error, ExportFormat, Format, Options, ReportFormat, Selection, Table};
+use lateframe_analysis::{
+    AnswerFormat, Error, ExportFormat, Options, ReportFormat, Selection, Table,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -41,8 +43,10 @@ fn text<T>(write: impl FnOnce(&mut Vec<u8>) -> Result<T, Error>) -> Result<Strin
     write(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn answer(write: impl Fn(Format, &mut Vec<u8>) -> Result<(), Error>) -> Result<Answer, Error> {
-    Ok((text(|out| write(Format::Text, out))?, text(|out| write(Format::Json, out))?))
+fn answer(
+    write: impl Fn(AnswerFormat, &mut Vec<u8>) -> Result<(), Error>,
+) -> Result<Answer, Error> {
+    Ok((text(|out| write(AnswerFormat::Text, out))?, text(|out| write(AnswerFormat::Json, out))?))
 }
 
 fn table(name: &str) -> PyResult<Table> {

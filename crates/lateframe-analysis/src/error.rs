@@ -39,16 +39,10 @@ impl Error {
     }
 
     /// `None` unless the system refused to read or write.
-    #[doc(hidden)]
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
         match &self.0 {
             Kind::Read { cause, .. } | Kind::Write(cause) => Some(cause.kind()),
             _ => None,
         }
-    }
-
-    /// Whether the output's reader went away, as `head` does when it has had enough.
-    pub fn is_broken_pipe(&self) -> bool {
-        matches!(&self.0, Kind::Write(cause) if cause.kind() == io::ErrorKind::BrokenPipe)
     }
 }

@@ -26,10 +26,10 @@ pub use error::Error;
 #[doc(hidden)]
 pub use model::units::parse_duration;
 pub use model::{Budget, Selection};
-pub use read::{Options, Spinnaker, Trace};
+pub use read::{Options, SpinnakerOptions, Trace};
 #[doc(hidden)]
 pub use read::{ProfiledLayer, profiled_layers};
 #[cfg(unix)]
 #[doc(hidden)]
 pub use write::sift;
-pub use write::{ExportFormat, Format, ReportFormat, Table};
+pub use write::{AnswerFormat, ExportFormat, ReportFormat, Table};

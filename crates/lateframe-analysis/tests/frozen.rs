@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lateframe_analysis::{Options, ReportFormat, Spinnaker, Trace};
+use lateframe_analysis::{Options, ReportFormat, SpinnakerOptions, Trace};
 use serde_json::Value;
 
 /// Each kind of trace has a folder of its own.
@@ -17,7 +17,7 @@ fn traces(folder: &str) -> Vec<(PathBuf, Options)> {
     let files =
         kinds.flat_map(entries).filter(|it| !it.to_string_lossy().ends_with(".report.json"));
     let options = |file: &Path| match file.parent().unwrap().ends_with("spinnaker") {
-        true => Options::new().spinnaker(Spinnaker::new()),
+        true => Options::new().spinnaker(SpinnakerOptions::new()),
         false => Options::new(),
     };
     files.map(|file| (file.clone(), options(&file))).collect()

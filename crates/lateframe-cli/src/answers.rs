@@ -58,8 +58,8 @@ pub(crate) fn check(Check { input, budget: path, answer }: &Check) -> Result<boo
         Trace::open_all(&input.traces, options)?.check(&budget)
     })?;
     // A reader that has gone away must not turn a broken budget into a pass.
-    match check.write(answer.format.into(), out.writer()) {
-        Err(error) if !error.is_broken_pipe() => return Err(error.into()),
+    match check.write(answer.format.into(), out.writer()).map_err(Into::into) {
+        Err(error) if !output::is_broken_pipe(&error) => return Err(error),
         _ => conclude(out, check.warnings())?,
     }
     Ok(check.is_met())

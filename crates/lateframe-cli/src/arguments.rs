@@ -8,7 +8,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
-use lateframe_analysis::{Format, Options, ReportFormat, Selection, Spinnaker, parse_duration};
+use lateframe_analysis::{
+    AnswerFormat, Options, ReportFormat, Selection, SpinnakerOptions, parse_duration,
+};
+
+use crate::values::{parse_deadline, parse_ids, parse_label, parse_period, parse_rate, trace_file};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -116,7 +120,7 @@ pub(crate) struct Capture {
     #[arg(long, default_value_t = 115_200, value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) baud: u32,
     /// The file to write, which the other commands read as a trace
-    #[arg(short, long, value_name = "FILE", default_value = "capture.lft")]
+    #[arg(short, long, value_name = "FILE", default_value = "capture.lft", value_parser = trace_file())]
     pub(crate) output: PathBuf,
     /// End after this long, such as 30s, and not only at Ctrl-C
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -140,7 +144,7 @@ pub(crate) struct Explain {
     #[command(flatten)]
     pub(crate) input: Input,
     /// Explain only these frames, late or not, such as 7,410-415
-    #[arg(long, alias = "frames", value_name = "IDS", value_delimiter = ',', value_parser = parse_ids)]
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = parse_ids)]
     id: Vec<RangeInclusive<u64>>,
     /// Explain only the frames of this run
     #[arg(long, value_name = "NAME")]
@@ -210,7 +214,7 @@ pub(crate) struct Export {
     end: Option<Duration>,
     /// Keep only these frames, such as 7,410-415
     #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = parse_ids)]
-    frames: Vec<RangeInclusive<u64>>,
+    id: Vec<RangeInclusive<u64>>,
     /// Keep only the frames of this run
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
@@ -220,7 +224,7 @@ impl Export {
     pub(crate) fn selection(&self) -> Selection {
         let selection = self.start.into_iter().fold(Selection::all(), Selection::start);
         let selection = self.end.into_iter().fold(selection, Selection::end);
-        let selection = self.frames.iter().cloned().fold(selection, Selection::frames);
+        let selection = self.id.iter().cloned().fold(selection, Selection::frames);
         self.run.iter().fold(selection, Selection::run)
     }
 }
@@ -274,11 +278,11 @@ impl Framing {
         let region = self
             .labels
             .iter()
-            .fold(Spinnaker::new(), |region, (tag, name)| region.label(*tag, name));
-        let region = self
-            .timestep
-            .into_iter()
-            .fold(self.clock.into_iter().fold(region, Spinnaker::hertz), Spinnaker::timestep);
+            .fold(SpinnakerOptions::new(), |region, (tag, name)| region.label(*tag, name));
+        let region = self.timestep.into_iter().fold(
+            self.clock.into_iter().fold(region, SpinnakerOptions::hertz),
+            SpinnakerOptions::timestep,
+        );
         let region = if self.unfinalised { region.unfinalised() } else { region };
         let base =
             self.from.map(|Foreign::Spinnaker| region).into_iter().fold(base, Options::spinnaker);
@@ -286,43 +290,6 @@ impl Framing {
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup.into_iter().fold(options, Options::warmup_frames)
     }
-}
-
-fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
-    Some(parse_duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be above zero")
-}
-
-fn parse_period(text: &str) -> Result<Duration, &'static str> {
-    let periods = lateframe_pool::Metronome::PERIODS;
-    Some(parse_duration(text)?).filter(|it| periods.contains(it)).ok_or("give from 10us to a day")
-}
-
-fn parse_label(text: &str) -> Result<(u32, String), &'static str> {
-    let label = text
-        .split_once('=')
-        .and_then(|(tag, name)| Some((tag.trim().parse().ok()?, name.trim().to_owned())));
-    label
-        .filter(|(_, name)| !name.is_empty())
-        .ok_or("give a tag's number and its name, such as 0=timer")
-}
-
-fn parse_rate(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase();
-    let units = [("ghz", 1e9), ("mhz", 1e6), ("khz", 1e3), ("hz", 1.0)];
-    let hertz = units.iter().find_map(|(unit, scale)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
-    });
-    hertz
-        .filter(|hertz| (1.0..1e12).contains(hertz))
-        .map(|hertz| hertz.round() as u64)
-        .ok_or("give a number and its unit, such as 200MHz")
-}
-
-fn parse_ids(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let ids =
-        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
-    ids.filter(|ids| !ids.is_empty()).ok_or("give ids and rising ranges of them, such as 7,410-415")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -351,7 +318,7 @@ pub(crate) enum TextOrJson {
     Json,
 }
 
-impl From<TextOrJson> for Format {
+impl From<TextOrJson> for AnswerFormat {
     fn from(format: TextOrJson) -> Self {
         match format {
             TextOrJson::Text => Self::Text,

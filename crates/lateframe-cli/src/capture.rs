@@ -44,8 +44,9 @@ pub(crate) fn run(Capture { port: path, baud, output, duration }: &Capture) -> R
             Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => {
                 continue;
             }
-            Ok(0) | Err(_) => {
-                say("the port has closed");
+            ended @ (Ok(0) | Err(_)) => {
+                let why = ended.err().map(|error| format!(": {error}")).unwrap_or_default();
+                say(&format!("the port has closed{why}"));
                 break;
             }
             Ok(len) => len,

@@ -13,12 +13,13 @@ mod output;
 mod plug_ins;
 mod progress;
 mod record;
+mod sampling;
+mod values;
 
 use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use lateframe_analysis::Error;
 
 use arguments::{Arguments, Command};
 use output::Output;
@@ -32,7 +33,7 @@ const BAD_INPUT: u8 = 2;
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match run(Arguments::parse_from(arguments).command) {
         Ok(status) => status,
-        Err(error) if error.downcast_ref().is_some_and(Error::is_broken_pipe) => SUCCESS,
+        Err(error) if output::is_broken_pipe(&error) => SUCCESS,
         Err(error) => {
             output::say(&format!("{error:#}"));
             BAD_INPUT

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lateframe_analysis::{Options, ReportFormat, Trace};
+use lateframe_analysis::{Error, Options, ReportFormat, Trace};
 use tempfile::NamedTempFile;
 
 use crate::progress;
@@ -18,6 +19,12 @@ pub(crate) fn say(message: &str) {
 
 pub(crate) fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+}
+
+/// Whether the output's reader went away, as `head` does when it has had enough.
+pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().and_then(Error::io_kind);
+    kind.or(error.downcast_ref().map(io::Error::kind)) == Some(io::ErrorKind::BrokenPipe)
 }
 
 /// Says in a few lines what a trace that was just made holds.
@@ -49,21 +56,27 @@ impl Output {
             let is_it = |it: fs::Metadata| (it.dev(), it.ino()) == (found.dev(), found.ino());
             let is_input = found.is_file() && inputs.iter().flat_map(fs::metadata).any(is_it);
             ensure!(!is_input, "{} is a trace being read; choose another output", target.display());
+            // Replacing the file behind `/dev/stdout` would lose what it was being appended to.
+            let stdout = io::stdout().as_fd().try_clone_to_owned();
+            if stdout.and_then(|it| File::from(it).metadata()).is_ok_and(is_it) {
+                return Ok(Self::Stream(Box::new(io::stdout())));
+            }
             let file = File::options().write(true).open(target).with_context(failure)?;
             if !found.is_file() {
                 return Ok(Self::Stream(Box::new(file)));
             }
         }
         let place = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
-        let permissions =
-            existing.map_or(Permissions::from_mode(0o666), |found| found.permissions());
+        let kept = existing.map(|found| found.permissions());
         let draft = tempfile::Builder::new()
             .prefix(place.file_name().unwrap_or_default())
             .suffix(".partial")
-            .permissions(permissions)
+            .permissions(kept.clone().unwrap_or(Permissions::from_mode(0o666)))
             .tempfile_in(place.parent().unwrap_or(&place))
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(failure)?;
+        // The umask has had its say. A file system that has no modes may refuse.
+        let _ = kept.map(|kept| draft.as_file().set_permissions(kept));
         Ok(Self::File(draft, place))
     }
 

@@ -10,9 +10,9 @@ use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
 
 use crate::arguments::Record;
 use crate::child::Supervisor;
-use crate::counters::Sampling;
 use crate::output::{say, summarise};
 use crate::plug_ins::{self, Attached};
+use crate::sampling::Sampling;
 
 /// The statuses that a shell gives.
 const NOT_FOUND: u8 = 127;

@@ -52,7 +52,7 @@ pub struct Counter {
     pub(crate) unit: String,
     /// The power of ten that turns the source's whole numbers into the unit.
     pub(crate) exponent: i32,
-    kind: Kind,
+    pub(crate) kind: Kind,
     mode: Option<Mode>,
 }
 
@@ -66,7 +66,7 @@ impl Counter {
         let mut all: Vec<Self> = Vec::new();
         for name in text.split(',').filter(|name| !name.trim().is_empty()) {
             let counter: Self = name.parse()?;
-            if !all.iter().any(|known| known.label() == counter.label()) {
+            if !all.iter().any(|known| known.to_string() == counter.to_string()) {
                 all.push(counter);
             }
             Error::check_count(all.len())?;
@@ -90,18 +90,13 @@ impl Counter {
         Self { mode: Some(mode), ..self }
     }
 
-    /// Records it under another name.
-    #[must_use]
-    pub fn with_name(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
-    }
-
     /// Without its mode.
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// Whether it takes a place in the processor's PMU.
+    #[doc(hidden)]
     pub fn is_hardware(&self) -> bool {
         matches!(self.source, Source::Perf(event) if event.is_hardware())
     }
@@ -114,16 +109,18 @@ impl Counter {
     fn default_mode(&self) -> Mode {
         if self.kind == Kind::Running { Mode::Delta } else { Mode::Raw }
     }
+}
 
-    /// Its name in a trace, where two modes of one counter must differ.
-    pub(crate) fn label(&self) -> String {
+/// Its name in a trace, which ends in its mode where that is not the default.
+impl fmt::Display for Counter {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let ending = match self.mode() {
             mode if mode == self.default_mode() => "",
             Mode::Raw => ":raw",
             Mode::Delta => ":delta",
             Mode::Normalised => ":normalised",
         };
-        format!("{}{ending}", self.name)
+        write!(out, "{}{ending}", self.name)
     }
 }
 
@@ -153,7 +150,7 @@ impl FromStr for Counter {
 
 impl fmt::Debug for Counter {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("Counter").field(&self.label()).finish()
+        out.debug_tuple("Counter").field(&self.to_string()).finish()
     }
 }
 

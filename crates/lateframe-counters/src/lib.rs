@@ -3,12 +3,10 @@
 //! This is a crate of its own so that the command can sample a program without holding a recorder.
 //!
 //! ```
-//! use lateframe_counters::{Counter, Kind, Reader, Reading, Scope};
+//! use lateframe_counters::{Counter, Mode};
 //!
-//! let depth = Counter::custom("queue depth", "", Kind::Level, || 3);
-//! let reader = Reader::new(vec![depth], Scope::ThisThread)?;
-//! let now = reader.read();
-//! assert!(reader.set.between(&now, &now).eq([Reading::Exact(3.0)]));
+//! let counters = Counter::list("Instructions, memory:delta")?;
+//! assert_eq!((counters[0].name(), counters[1].mode()), ("instructions", Mode::Delta));
 //! # Ok::<(), lateframe_counters::Error>(())
 //! ```
 //!
@@ -39,7 +37,7 @@ pub use nvml::missing_gpu;
 #[doc(hidden)]
 pub use perf::Groups;
 #[doc(hidden)]
-pub use reader::{Reader, Scope};
+pub use reader::{OWN_THREAD_PREFIX, Reader, Scope};
+pub use set::{Counts, MAX_COUNTERS, Reading};
 #[doc(hidden)]
 pub use set::{Description, Latest, Measured, Set};
-pub use set::{MAX_COUNTERS, Reading, Snapshot};

@@ -1,7 +1,7 @@
 //! Stands where the system has no `perf_event_open`.
 
 use crate::catalogue::Event;
-use crate::set::{Plan, Snapshot, Target};
+use crate::set::{Counts, Plan, Target};
 
 pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)>) -> Plan {
     let mut plan = Plan::default();
@@ -20,7 +20,7 @@ impl Groups {
         Self::default()
     }
 
-    pub(crate) fn add_to(&self, _: &mut Snapshot) -> u32 {
+    pub(crate) fn add_to(&self, _: &mut Counts) -> u32 {
         0
     }
 }

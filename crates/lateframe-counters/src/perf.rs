@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use crate::catalogue::Event;
-use crate::set::{MAX_COUNTERS, MAX_GROUPS, Plan, Snapshot, Target};
+use crate::set::{Counts, MAX_COUNTERS, MAX_GROUPS, Plan, Target};
 
 /// `perf_event_attr` in its first version, which every kernel takes.
 #[repr(C)]
@@ -100,7 +100,7 @@ fn problem(event: Event, error: &io::Error) -> &'static str {
         libc::ENOSYS => "the kernel has no perf events; build it with CONFIG_PERF_EVENTS",
         libc::EMFILE | libc::ENFILE => "too many files are open; raise `ulimit -n`",
         libc::EBUSY => "another profiler holds the PMU; end that one",
-        libc::ESRCH => "the thread has exited",
+        libc::ESRCH => crate::reader::EXITED,
         _ if event.is_hardware() && !has_pmu() => {
             "this machine has no PMU; give the VM one, or run on the hardware"
         }
@@ -177,11 +177,11 @@ impl Groups {
         self.files.get(members.trailing_zeros() as usize)?.as_ref()
     }
 
-    /// Adds its counts to `snapshot`, and returns a bit for each counter that it read.
+    /// Adds its counts to `counts`, and returns a bit for each counter that it read.
     #[inline(always)]
-    pub(crate) fn add_to(&self, snapshot: &mut Snapshot) -> u32 {
+    pub(crate) fn add_to(&self, counts: &mut Counts) -> u32 {
         let (mut words, mut found) = ([0; _], 0);
-        let groups = self.members.iter().zip(&mut snapshot.times);
+        let groups = self.members.iter().zip(&mut counts.times);
         for (&members, times) in groups.filter(|(members, _)| **members != 0) {
             let Some([enabled, running, values @ ..]) =
                 self.leader(members).and_then(|leader| read(leader, &mut words))
@@ -191,7 +191,7 @@ impl Groups {
             *times = [times[0] + enabled, times[1] + running];
             let mut rest = members;
             for value in values {
-                if let Some(sum) = snapshot.values.get_mut(rest.trailing_zeros() as usize) {
+                if let Some(sum) = counts.values.get_mut(rest.trailing_zeros() as usize) {
                     *sum = sum.wrapping_add(*value);
                 }
                 rest &= rest.wrapping_sub(1);

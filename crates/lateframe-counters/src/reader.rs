@@ -3,7 +3,11 @@
 use std::fs;
 
 use crate::set::Target;
-use crate::{Counter, Error, Groups, Set, Snapshot};
+use crate::{Counter, Counts, Error, Groups, Set};
+
+/// Starts the name of each thread that lateframe adds to a process.
+pub const OWN_THREAD_PREFIX: &str = "lateframe-";
+pub(crate) const EXITED: &str = "the thread has exited";
 
 /// Whose perf events to count.
 #[derive(Clone, Copy, Debug)]
@@ -35,12 +39,8 @@ impl Reader {
             Scope::Thread(id) => vec![set.open(Target::Thread(id))],
             Scope::NextCommand => vec![set.open(Target::NextCommand)],
             Scope::Process => {
-                let opened = thread_ids().into_iter().map(|id| (id, set.open(Target::Family(id))));
-                let has_exited = |id| id != 0 && !fs::exists(task(id)).unwrap_or(true);
-                opened
-                    .filter(|(id, it)| it.failure.is_none() || !has_exited(*id))
-                    .map(|it| it.1)
-                    .collect()
+                let opened = thread_ids().into_iter().map(|id| set.open(Target::Family(id)));
+                opened.filter(|groups| groups.failure != Some(EXITED)).collect()
             }
         };
         if let Some(problem) = threads.iter().find_map(|groups| groups.failure) {
@@ -52,20 +52,16 @@ impl Reader {
 
     /// Never allocates.
     #[inline(always)]
-    pub fn read(&self) -> Snapshot {
+    pub fn read(&self) -> Counts {
         self.set.read(&self.threads)
     }
-}
-
-fn task(id: u32) -> String {
-    format!("/proc/self/task/{id}")
 }
 
 /// The calling thread alone, where there is no list.
 fn thread_ids() -> Vec<u32> {
     let is_ours = |id: &u32| {
-        let name = fs::read_to_string(task(*id) + "/comm").unwrap_or_default();
-        ["lateframe-drain\n", "lateframe-count\n"].contains(&name.as_str())
+        let name = fs::read_to_string(format!("/proc/self/task/{id}/comm")).unwrap_or_default();
+        matches!(name.strip_prefix(OWN_THREAD_PREFIX), Some("drain\n" | "count\n"))
     };
     let Ok(entries) = fs::read_dir("/proc/self/task") else { return vec![0] };
     let ids = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());

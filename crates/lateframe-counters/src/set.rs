@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::counter::Source;
 use crate::perf::{self, Groups};
 use crate::system::Sensors;
-use crate::{Counter, Error, Mode, memory, nvml};
+use crate::{Counter, Error, Kind, Mode, memory, nvml};
 
 /// How many counters can be read together.
 pub const MAX_COUNTERS: usize = 32;
@@ -32,7 +32,7 @@ pub(crate) struct Plan {
 
 /// All counters of a list at one moment.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Snapshot {
+pub struct Counts {
     time_ns: u64,
     /// A bit for each counter that was read.
     found: u32,
@@ -41,7 +41,7 @@ pub struct Snapshot {
     pub(crate) values: [u64; MAX_COUNTERS],
 }
 
-impl Snapshot {
+impl Counts {
     /// On `CLOCK_MONOTONIC`.
     pub fn time_ns(&self) -> u64 {
         self.time_ns
@@ -59,6 +59,7 @@ pub enum Reading {
     /// It was counting all of the time.
     Exact(f64),
     /// An estimate, since it took turns with other events.
+    #[non_exhaustive]
     Scaled {
         /// The count, divided by the coverage.
         value: f64,
@@ -139,7 +140,7 @@ impl Set {
             *bits |= u32::from(opened.is_ok()) << at;
             let rate = if counter.mode() == Mode::Normalised { "/s" } else { "" };
             descriptions.push(Description {
-                name: counter.label(),
+                name: counter.to_string(),
                 unit: format!("{}{rate}", counter.unit),
                 exponent: counter.exponent,
                 mode: counter.mode(),
@@ -187,7 +188,7 @@ impl Set {
     }
 
     /// Reads the memory of the process `pid` from now on, which had none at `first`.
-    pub fn follow_memory(&mut self, pid: u32, first: &mut Snapshot) {
+    pub fn follow_memory(&mut self, pid: u32, first: &mut Counts) {
         self.pid = pid;
         let is_memory = |at: &usize| matches!(self.counters[*at].source, Source::Memory(_));
         bits(self.others).filter(is_memory).for_each(|at| first.values[at] = 0);
@@ -214,19 +215,19 @@ impl Set {
     ///
     /// Each return after a system call is mispredicted, so all of this is inlined in its caller.
     #[inline(always)]
-    pub fn read(&self, threads: &[Groups]) -> Snapshot {
-        let mut snapshot = Snapshot { time_ns: now_ns(), ..Snapshot::default() };
-        snapshot.found = self.in_groups;
+    pub fn read(&self, threads: &[Groups]) -> Counts {
+        let mut counts = Counts { time_ns: now_ns(), ..Counts::default() };
+        counts.found = self.in_groups;
         for groups in threads {
-            snapshot.found &= groups.add_to(&mut snapshot);
+            counts.found &= groups.add_to(&mut counts);
         }
         if self.others != 0 {
-            self.read_others(&mut snapshot);
+            self.read_others(&mut counts);
         }
-        snapshot
+        counts
     }
 
-    fn read_others(&self, snapshot: &mut Snapshot) {
+    fn read_others(&self, counts: &mut Counts) {
         for at in bits(self.others) {
             let core = || self.is_local.then(perf::this_core).flatten();
             let value = match (&self.counters[at].source, &self.sensors[at]) {
@@ -235,25 +236,30 @@ impl Set {
                 (Source::Custom(read), _) => Some(read()),
                 (_, sensors) => sensors.as_ref().and_then(|it| Some(it.read(core)? as u64)),
             };
-            snapshot.found |= u32::from(value.is_some()) << at;
-            snapshot.values[at] = value.unwrap_or(0);
+            counts.found |= u32::from(value.is_some()) << at;
+            counts.values[at] = value.unwrap_or(0);
         }
     }
 
     /// Whether that perf event was open once, and could not be read at `now`.
     #[inline]
-    pub fn is_closed(&self, at: usize, now: &Snapshot) -> bool {
+    pub fn is_closed(&self, at: usize, now: &Counts) -> bool {
         (self.in_groups & !now.found) >> at & 1 == 1 && now.time_ns > 0
     }
 
     /// `before`, but where a change is not one thread's own, the last reading by any thread.
     #[inline]
-    pub fn without_overlap(&self, before: &mut Snapshot, after: &Snapshot, latest: &Latest) {
+    pub fn without_overlap(&self, before: &mut Counts, after: &Counts, latest: &Latest) {
         let shared = if self.is_local { self.others } else { self.others | self.in_groups };
         for at in bits(shared & after.found) {
             let is_own = matches!(self.counters[at].source, Source::Custom(_));
             if self.descriptions[at].mode == Mode::Delta && !is_own {
-                let last = latest.0[at].swap(after.values[at].wrapping_add(1), Relaxed);
+                let (latest, own) = (&latest.0[at], after.values[at].wrapping_add(1));
+                // A thread that was preempted since its reading finds a newer one here.
+                let last = match self.counters[at].kind {
+                    Kind::Running => latest.fetch_max(own, Relaxed).min(own),
+                    Kind::Level => latest.swap(own, Relaxed),
+                };
                 before.values[at] = last.checked_sub(1).unwrap_or(before.values[at]);
             }
         }
@@ -261,14 +267,14 @@ impl Set {
 
     /// The counter at `at` in its mode.
     #[inline]
-    pub fn measure(&self, at: usize, before: &Snapshot, after: &Snapshot) -> Measured {
+    pub fn measure(&self, at: usize, before: &Counts, after: &Counts) -> Measured {
         self.measure_as(self.descriptions[at].mode, at, before, after)
     }
 
     #[inline]
-    fn measure_as(&self, mode: Mode, at: usize, before: &Snapshot, after: &Snapshot) -> Measured {
-        static START: Snapshot =
-            Snapshot { time_ns: 0, found: u32::MAX, times: [[0; 2]; _], values: [0; _] };
+    fn measure_as(&self, mode: Mode, at: usize, before: &Counts, after: &Counts) -> Measured {
+        static START: Counts =
+            Counts { time_ns: 0, found: u32::MAX, times: [[0; 2]; _], values: [0; _] };
         let before = if mode == Mode::Raw { &START } else { before };
         let mut value = after.values[at].wrapping_sub(before.values[at]) as i64;
         let [enabled, running] = match self.plan.places[at] {
@@ -298,18 +304,18 @@ impl Set {
     }
 
     /// Each counter in its mode.
-    pub fn between(&self, before: &Snapshot, after: &Snapshot) -> impl Iterator<Item = Reading> {
+    pub fn between(&self, before: &Counts, after: &Counts) -> impl Iterator<Item = Reading> {
         (0..self.counters.len()).map(|at| self.reading(at, self.measure(at, before, after)))
     }
 
     /// Each counter as [`Mode::Raw`].
-    pub fn totals(&self, now: &Snapshot) -> impl Iterator<Item = Reading> {
+    pub fn totals(&self, now: &Counts) -> impl Iterator<Item = Reading> {
         (0..self.counters.len())
             .map(|at| self.reading(at, self.measure_as(Mode::Raw, at, now, now)))
     }
 
     /// As [`Set::totals`], with no rounding. Steps that are larger than the unit are multiplied out.
-    pub fn whole_totals(&self, now: &Snapshot) -> impl Iterator<Item = Measured> {
+    pub fn whole_totals(&self, now: &Counts) -> impl Iterator<Item = Measured> {
         self.descriptions.iter().enumerate().map(|(at, description)| {
             let total = self.measure_as(Mode::Raw, at, now, now);
             let step = 10i64.pow(description.exponent.max(0) as u32);
@@ -370,13 +376,27 @@ mod tests {
     fn reading(name: &str, before: (u64, [u64; 2]), after: (u64, [u64; 2])) -> Reading {
         let mut set = Set::new(Counter::list(name).unwrap(), true).unwrap();
         set.plan.places[0] = Some(Ok(0));
-        let snapshot = |(value, times): (u64, [u64; 2])| Snapshot {
+        let counts = |(value, times): (u64, [u64; 2])| Counts {
             time_ns: times[0],
             found: 1,
             times: [times; _],
             values: [value; _],
         };
-        set.between(&snapshot(before), &snapshot(after)).next().unwrap()
+        set.between(&counts(before), &counts(after)).next().unwrap()
+    }
+
+    #[test]
+    fn a_stale_reading_of_a_shared_counter_adds_nothing() {
+        let mut set = Set::new(Counter::list("page-faults").unwrap(), false).unwrap();
+        set.in_groups = 1;
+        let latest = Latest::default();
+        let changes = [10, 30, 20, 35].map(|value| {
+            let mut before = Counts { found: 1, ..Counts::default() };
+            let after = Counts { values: [value; _], ..before };
+            set.without_overlap(&mut before, &after, &latest);
+            set.measure(0, &before, &after).value
+        });
+        assert_eq!(changes, [10, 20, 0, 5]);
     }
 
     #[test]

@@ -73,7 +73,7 @@ pub fn now_ns() -> u64 {
     system_ns(libc::CLOCK_MONOTONIC)
 }
 
-pub(crate) fn thread_cpu_ns() -> u64 {
+pub fn thread_cpu_ns() -> u64 {
     system_ns(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use lateframe_core::format::SAMPLING_THREAD;
+
 use crate::own_thread::{Leash, OwnThread};
 
 /// Beats once at its start, then each period, and once more when it is dropped.
@@ -18,11 +20,14 @@ impl Metronome {
     pub const PERIODS: RangeInclusive<Duration> =
         Duration::from_micros(10)..=Duration::from_secs(86_400);
 
+    pub fn check(period: Duration) -> io::Result<()> {
+        let why = || format!("a period is from 10 µs to a day, not {period:?}");
+        let is_allowed = Self::PERIODS.contains(&period);
+        is_allowed.then_some(()).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, why()))
+    }
+
     pub fn start(period: Duration, mut beat: impl FnMut() + Send + 'static) -> io::Result<Self> {
-        if !Self::PERIODS.contains(&period) {
-            let why = format!("a sampling period is from 10 µs to a day, not {period:?}");
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
-        }
+        Self::check(period)?;
         let run = move |mut leash: Leash| {
             let mut due = Instant::now();
             while leash.holds() {
@@ -37,7 +42,7 @@ impl Metronome {
             }
             beat();
         };
-        Ok(Self { thread: Some(OwnThread::spawn("count", run)?), pid: std::process::id() })
+        Ok(Self { thread: Some(OwnThread::spawn(SAMPLING_THREAD, run)?), pid: std::process::id() })
     }
 }
 

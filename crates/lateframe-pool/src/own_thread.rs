@@ -1,16 +1,16 @@
 //! A thread of ours in the application's process.
 
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use crate::os::SignalsBlocked;
+use lateframe_counters::OWN_THREAD_PREFIX as PREFIX;
 
-const PREFIX: &str = "lateframe-";
+use crate::os::SignalsBlocked;
 
 #[derive(Debug)]
 pub(crate) struct OwnThread {
@@ -25,12 +25,19 @@ pub(crate) struct Leash {
 }
 
 impl OwnThread {
+    /// `name` starts with the prefix by which our threads are known.
     pub(crate) fn spawn(name: &str, run: impl FnOnce(Leash) + Send + 'static) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let leash = Leash { stop: Arc::clone(&stop), next_look: Instant::now() + Leash::PERIOD };
         // The application's signals must not be delivered to a thread that it does not know of.
         let _blocked = SignalsBlocked::new();
-        let handle = thread::Builder::new().name([PREFIX, name].concat()).spawn(|| run(leash))?;
+        let (started, start) = mpsc::sync_channel(1);
+        let handle = thread::Builder::new().name(name.into()).spawn(move || {
+            let _ = started.send(());
+            run(leash)
+        })?;
+        // Until then it has no name to be known by, and holds a lock of `std` that a child would need.
+        let _ = start.recv_timeout(Leash::PERIOD);
         Ok(Self { stop, handle })
     }
 

@@ -1,6 +1,6 @@
 //! Named points in the protocol, at which a test can have the process killed.
 //!
-//! Only a debug build has them. With `LATEFRAME_DIE_AT=Sealed:3` it dies the third time that it
+//! Only a debug build in this repository has them. With `LATEFRAME_DIE_AT=Sealed:3` it dies the third time that it
 //! comes to [`Step::Sealed`].
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -44,6 +44,9 @@ steps! {
     DraftRenamed,
 }
 
+/// `.cargo/config.toml` sets it. A feature would have the tests build everything again.
+const IS_BUILT_IN: bool = cfg!(debug_assertions) && option_env!("LATEFRAME_STEPS").is_some();
+
 static FATAL: AtomicU8 = AtomicU8::new(u8::MAX);
 static VISITS_LEFT: AtomicU64 = AtomicU64::new(0);
 
@@ -53,7 +56,7 @@ pub(crate) fn arm() {
         let (name, visits) = text.split_once(':')?;
         Some((*Step::ALL.iter().find(|step| format!("{step:?}") == name)?, visits.parse().ok()?))
     };
-    if let Some((step, visits)) = cfg!(debug_assertions).then(chosen).flatten() {
+    if let Some((step, visits)) = IS_BUILT_IN.then(chosen).flatten() {
         VISITS_LEFT.store(visits, Relaxed);
         FATAL.store(step as u8, Relaxed);
     }
@@ -62,7 +65,7 @@ pub(crate) fn arm() {
 impl Step {
     #[inline(always)]
     pub fn reached(self) {
-        let is_fatal = cfg!(debug_assertions) && FATAL.load(Relaxed) == self as u8;
+        let is_fatal = IS_BUILT_IN && FATAL.load(Relaxed) == self as u8;
         if is_fatal && VISITS_LEFT.fetch_sub(1, Relaxed) == 1 {
             // SAFETY: it touches no memory.
             unsafe { libc::raise(libc::SIGKILL) };

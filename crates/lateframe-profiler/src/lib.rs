@@ -19,3 +19,8 @@ pub mod inference;
 pub mod itrace;
 pub mod latency;
 pub mod remote;
+
+/// Nothing that these locks guard is left half changed by a panic.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -84,7 +84,8 @@ fn aggregates_stay_exact_when_threads_overflow_the_ring_during_reports() {
     let (run, mut profiler) = attached(Options::new().ring_capacity(100));
     let mut reports = Vec::new();
     thread::scope(|scope| {
-        let work = || (1..=50_000).for_each(|ns| NPU.kernel("conv", 7, 7 + ns).run(&run).record());
+        let work =
+            || (1..=50_000).for_each(|ns| NPU.kernel("conv", 7, 7 + ns).for_run(&run).record());
         let threads = [(); 20].map(|()| scope.spawn(work));
         while !threads.iter().all(|thread| thread.is_finished()) {
             reports.push(profiler.finalize());
@@ -194,7 +195,7 @@ fn stages_have_their_time_their_waits_and_their_pace() {
 #[test]
 fn warm_up_by_count_leaves_out_those_frames_whenever_their_kernels_come() {
     let (run, mut profiler) = attached(Options::new().warmup_frames(2));
-    NPU.kernel("load", 0, 9).run(&run).record();
+    NPU.kernel("load", 0, 9).for_run(&run).record();
     let frames = [(); 5].map(|()| pass(&run, 1));
     frames.iter().for_each(|&frame| NPU.kernel("late", 0, 1).frame(frame).record());
     let report = profiler.finalize();
@@ -211,7 +212,7 @@ fn warm_up_by_call_forgets_all_so_far_and_the_frames_in_flight() {
         let (run, mut profiler) = attached(Options::new().ring_capacity(1).warmup_frames(0));
         (0..3).for_each(|_| _ = pass(&run, 1));
         profiler.finalize();
-        COPIES.kernel("copy", 0, 1).run(&run).record();
+        COPIES.kernel("copy", 0, 1).for_run(&run).record();
         let slow = run.begin_frame();
         if by_run {
             run.end_warmup()
@@ -245,7 +246,7 @@ fn the_options_choose_between_kernels_and_copies() {
         pass(&run, 1);
         [30, 50]
             .into_iter()
-            .for_each(|ns| COPIES.kernel("NV12_Y", 0, ns).bytes(640).run(&run).record());
+            .for_each(|ns| COPIES.kernel("NV12_Y", 0, ns).bytes(640).for_run(&run).record());
         let report = profiler.finalize();
         let found = [
             report.kernel_invocations.len(),
@@ -267,7 +268,7 @@ fn an_invocation_that_ends_before_it_starts_is_flagged() {
     let (run, mut profiler) = attached(Options::new());
     [(10, 5), (10, 30)]
         .into_iter()
-        .for_each(|(start, end)| NPU.kernel("conv", start, end).run(&run).record());
+        .for_each(|(start, end)| NPU.kernel("conv", start, end).for_run(&run).record());
     let report = profiler.finalize();
     assert_eq!(
         (report.backward_invocations, report.kernel_invocations[0].duration_ms()),
@@ -337,7 +338,10 @@ fn endless_names_and_frames_that_never_end_take_bounded_room() {
     let (run, mut profiler) = attached(Options::new());
     for at in 0..100_000 {
         run.begin_frame();
-        NPU.kernel(&format!("kernel {at}"), 0, 1).in_segment(&format!("{at:x}")).run(&run).record();
+        NPU.kernel(&format!("kernel {at}"), 0, 1)
+            .in_segment(&format!("{at:x}"))
+            .for_run(&run)
+            .record();
     }
     pass(&run, 1);
     let report = profiler.finalize();

@@ -17,6 +17,7 @@ use crate::{AsName, thread};
 /// assert_eq!(frame.to_string().parse(), Ok(frame));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Frame(pub(crate) FrameRef);
 
 impl Frame {

@@ -137,7 +137,7 @@ impl<'a> Kernel<'a> {
 
     /// Gives it to the profilers of `run`, although it belongs to no frame.
     #[inline]
-    pub fn run(self, run: &Run) -> Self {
+    pub fn for_run(self, run: &Run) -> Self {
         Self { run: run.key, ..self }
     }
 

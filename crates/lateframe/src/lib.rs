@@ -23,9 +23,13 @@
 //! `lateframe record`, set `LATEFRAME_OUTPUT`, or start a [`Recording`].
 //!
 //! No recording call blocks, allocates or panics, and each may be made in a signal handler, in a
-//! thread-local's destructor and after `fork`. What finds no room is dropped and counted.
+//! thread-local's destructor and after `fork`. What finds no room is dropped and counted. Only the
+//! events of a run that a `LatencyProfiler` follows may allocate.
 //!
 //! The feature `off` compiles all of it to nothing. The feature `tracing` adds a layer for that crate.
+
+#[cfg(not(unix))]
+compile_error!("the recorder needs Linux, Android or macOS; firmware uses lateframe-core");
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

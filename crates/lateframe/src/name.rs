@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use lateframe_core::format::NameId;
+use lateframe_core::format::{Block, NameId};
 use lateframe_pool::Priority;
 
 use crate::process::{Generation, Member};
@@ -60,6 +60,15 @@ impl CachedId {
             Ok(id) => NameId(id),
             Err(_) => self.set(member, define),
         }
+    }
+
+    /// Stores a block that has no id, once in each pool.
+    #[inline(always)]
+    pub(crate) fn define_once<'a>(&self, member: &Member, block: impl FnOnce() -> Block<'a>) {
+        self.get_or(member, || {
+            member.pool.define(block());
+            NameId::NONE
+        });
     }
 
     #[cold]

@@ -1,9 +1,8 @@
 //! For the libraries that record an unmodified program.
 
-use lateframe_core::format::{Block, NameId, Record};
+use lateframe_core::format::{Block, Record};
 
 use crate::name::CachedId;
-use crate::process::Member;
 use crate::tasks::Moment;
 use crate::{AsName, DeviceTrack, Frame, Span, thread};
 
@@ -15,14 +14,6 @@ pub(crate) extern "C" fn probe_stage(bytes: &mut [u8; 16]) -> u64 {
     let Some((start, frame)) = thread::innermost_stage() else { return 0 };
     *bytes = Frame(frame).to_bytes();
     start.0
-}
-
-fn declare_launches(member: &Member) {
-    static DECLARED: CachedId = CachedId::new();
-    DECLARED.get_or(member, || {
-        member.pool.define(Block::Launches { recorder: member.pool.id() });
-        NameId::NONE
-    });
 }
 
 /// The work with this ticket belongs to whatever this thread is in now.
@@ -47,7 +38,8 @@ impl Work {
     pub fn record(self, track: &DeviceTrack, name: impl AsName) {
         let Self { ticket, start_ns, duration_ns, bytes } = self;
         thread::record(|member| {
-            declare_launches(member);
+            static DECLARED: CachedId = CachedId::new();
+            DECLARED.define_once(member, || Block::Launches { recorder: member.pool.id() });
             let (track, name) = (track.id(member), name.as_name().id(member));
             Record::Launched { ticket, track, name, start_ns, duration_ns, bytes }
         });

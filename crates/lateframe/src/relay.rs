@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use lateframe_core::format::{Block, MAX_TEXT_VALUE, NameId, Record};
+use lateframe_core::format::{Block, MAX_TEXT_VALUE, Record};
 
 use crate::name::CachedId;
 use crate::process::Member;
@@ -49,10 +49,7 @@ impl Relay {
     }
 
     fn define(&self, member: &Member) {
-        self.is_defined.get_or(member, || {
-            let Self { link, domain, .. } = *self;
-            member.pool.define(Block::Remote { recorder: member.pool.id(), link, domain });
-            NameId::NONE
-        });
+        let (recorder, Self { link, domain, .. }) = (member.pool.id(), self);
+        self.is_defined.define_once(member, || Block::Remote { recorder, link: *link, domain });
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use lateframe_core::format::{Block, FrameRef, NameId, RunKey, truncate};
+use lateframe_core::format::{Block, FrameRef, RunKey, truncate};
 use lateframe_pool::os::Page;
 use lateframe_pool::{MAX_NAME_LEN, clock};
 
@@ -94,16 +94,11 @@ impl Run {
         tap::show(|tap| tap.end_warmup(self.key.0));
         thread::with_member(|member| {
             self.define(member);
-            self.warmed_up.get_or(member, || {
+            self.warmed_up.define_once(member, || {
                 // With a tick on either side, even a slow clock orders frames against the mark.
                 let until = member.next_tick();
                 member.next_tick();
-                member.pool.define(Block::Warmup {
-                    recorder: member.pool.id(),
-                    run: self.key,
-                    until,
-                });
-                NameId::NONE
+                Block::Warmup { recorder: member.pool.id(), run: self.key, until }
             });
         });
     }
@@ -114,11 +109,10 @@ impl Run {
     }
 
     fn define(&self, member: &Member) {
-        self.defined.get_or(member, || {
+        self.defined.define_once(member, || {
             let Self { key, started_ns, deadline_ns, joins, .. } = *self;
             let name = truncate(&self.name, MAX_NAME_LEN);
-            member.pool.define(Block::Run { key, started_ns, deadline_ns, joins, name });
-            NameId::NONE
+            Block::Run { key, started_ns, deadline_ns, joins, name }
         });
     }
 }

@@ -57,10 +57,7 @@ impl Layers {
         static DECLARED: CachedId = CachedId::new();
         let ticket = TICKETS.fetch_add(1, Relaxed);
         thread::record(|member| {
-            DECLARED.get_or(member, || {
-                member.pool.define(Block::Layered { recorder: member.pool.id() });
-                NameId::NONE
-            });
+            DECLARED.define_once(member, || Block::Layered { recorder: member.pool.id() });
             Record::LayersFollow { ticket }
         });
         Self { ticket, frame: frame.0 }

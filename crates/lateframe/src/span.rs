@@ -12,6 +12,7 @@ use crate::{Frame, Value, tap};
 /// Guards may be dropped in any order, but not on another thread.
 #[derive(Debug)]
 #[must_use = "the span ends at once unless its guard is bound to a name, such as `_span`"]
+#[repr(transparent)]
 pub struct Span {
     token: Token,
     _not_send: PhantomData<*const ()>,

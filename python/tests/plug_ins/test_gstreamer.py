@@ -177,7 +177,7 @@ APPLICATION = f"""
     @c.CFUNCTYPE(None)
     def detect():
         with lateframe.span("model"):
-            time.sleep(0.06 if next(numbers) == 30 else 0.001)
+            time.sleep(0.4 if next(numbers) == 30 else 0.001)
 
     @c.CFUNCTYPE(None)
     def show():
@@ -211,7 +211,7 @@ def test_callbacks_spans_fall_in_their_frames_and_a_stall_is_explained(tmp_path)
     for name, around in [("model", "detect"), ("probe", "detect"), ("draw", "screen")]:
         found = [(span.frame, span.stage) for span in recorded.named(name)]
         assert found == [(n, around) for n in range(60)]
-    late = lateframe.load(tmp_path / "trace.lft", deadline="45ms").explain()["late_frames"]
+    late = lateframe.load(tmp_path / "trace.lft", deadline="200ms").explain()["late_frames"]
     causes = Counter((it["cause"]["name"], it["cause"]["frame"]["id"]) for it in late)
     assert causes["model", 30] >= 2
 

@@ -68,19 +68,19 @@ static inline void lateframe_profiler_init_(uint32_t *data_region) {
 
 #else
 
-uint32_t lateframe_profiler_timer(void);
-uint32_t lateframe_profiler_lock(void);
-void lateframe_profiler_unlock(uint32_t key);
+uint32_t lateframe_spinnaker_timer(void);
+uint32_t lateframe_spinnaker_lock(void);
+void lateframe_spinnaker_unlock(uint32_t key);
 
 #ifndef PROFILER_READ_TIMER
 #if defined(PROFILER_ENABLED) && !defined(__unix__) && !defined(__APPLE__)
 #error "define PROFILER_READ_TIMER() as a timer that counts down through 32 bits"
 #endif
-#define PROFILER_READ_TIMER() lateframe_profiler_timer()
+#define PROFILER_READ_TIMER() lateframe_spinnaker_timer()
 #endif
-#define lateframe_mask_irq_fiq_() lateframe_profiler_lock()
-#define LATEFRAME_MASK_FIQ_() lateframe_profiler_lock()
-#define LATEFRAME_UNMASK_(before) lateframe_profiler_unlock(before)
+#define lateframe_mask_irq_fiq_() lateframe_spinnaker_lock()
+#define LATEFRAME_MASK_FIQ_() lateframe_spinnaker_lock()
+#define LATEFRAME_UNMASK_(before) lateframe_spinnaker_unlock(before)
 
 #endif
 

@@ -6,6 +6,7 @@
 #define SYNAPTIC_SYN_PROF_H
 
 #include <errno.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -19,7 +20,7 @@ typedef struct {
     uint32_t npu_us;
     uint32_t postprocess_us;
     uint32_t ipc_overhead_us;     /* Round trips to other cores, less the time that they worked. */
-    uint32_t mem_peak_bytes;      /* The arena's since boot. 0 where the port gives no arena. */
+    uint32_t mem_peak_bytes;      /* The arena's since boot, or else the most that was noted. */
     uint32_t npu_utilization_pct; /* Rounded down, and 0 for a total of 0. */
 } syn_prof_result_t;
 
@@ -73,11 +74,11 @@ typedef struct {
     void (*arena)(uint32_t *used, uint32_t *peak);
 } syn_prof_port_t;
 
-int syn_prof_set_port_and_errors(const syn_prof_port_t *port, int invalid, int absent);
+int syn_prof_set_port_and_errors(const syn_prof_port_t *port, size_t size, int invalid, int absent);
 
 /* Copies the port, between inferences. NULL is the default one. -EINVAL for cycles with no rate. */
 static inline int syn_prof_set_port(const syn_prof_port_t *port) {
-    return syn_prof_set_port_and_errors(port, EINVAL, ENOENT);
+    return syn_prof_set_port_and_errors(port, sizeof(syn_prof_port_t), EINVAL, ENOENT);
 }
 
 /* The shell's `syn prof enable`, `disable` and `last`. Its lines go to `print`, or to the log if

@@ -56,6 +56,9 @@ calls! {
     }
     itrace_add_event_by_id(id: u32) { AGENT.add_events(&mut [Event::new(id)]) }
     itrace_add_events(events: *mut Event, count: c_int) {
+        if count == 0 {
+            return AGENT.add_events(&mut []);
+        }
         let count = given(usize::try_from(count).ok().filter(|_| !events.is_null()))?;
         AGENT.add_events(core::slice::from_raw_parts_mut(events, count))
     }

@@ -29,7 +29,7 @@ impl List {
         let all = counters.counters();
         Self {
             sampler: Mutex::new(None),
-            names: all.iter().map(|counter| CString::new(counter.name()).ok()).collect(),
+            names: all.iter().map(|counter| CString::new(counter.to_string()).ok()).collect(),
             problems: (0..all.len()).map(|at| CString::new(counters.problem(at)?).ok()).collect(),
             counters: Arc::new(counters),
         }

@@ -1,7 +1,7 @@
 //! Structs that start with their own size, so that a program may be newer than the library.
 //!
-//! Each still has its first layout. A field that is added must start past the old end, padding
-//! included, and be read only where the size covers it.
+//! No field may be added to these types, since older programs would then be refused. A new one goes
+//! into a type that wraps the first, and is read only where the size covers that.
 
 /// The part of the struct that this release knows. `None` for null, or for a size that is too
 /// small, as in a struct that was only zeroed.

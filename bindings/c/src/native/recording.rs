@@ -88,12 +88,10 @@ unsafe extern "C" fn lateframe_snapshot(file: *const c_char) -> c_int {
     status(|| {
         // SAFETY: it is null or a string.
         let path = unsafe { path(file) }?;
-        // A missing folder gives the same kind of error.
-        let has_folder = || path.with_file_name(".").is_dir();
-        lateframe::snapshot(path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound if has_folder() => Code::NotRecording.because(error),
-            _ => error.into(),
-        })
+        if !lateframe::tasks::is_on() {
+            return Err(Code::NotRecording.because("no recording is on"));
+        }
+        Ok(lateframe::snapshot(path)?)
     })
 }
 

@@ -32,12 +32,12 @@ impl<T> Shared<T> {
 pub(crate) fn log(_line: &CStr) {}
 
 #[unsafe(no_mangle)]
-extern "C" fn lateframe_profiler_lock() -> u32 {
+extern "C" fn lateframe_spinnaker_lock() -> u32 {
     mask_interrupts()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn lateframe_profiler_unlock(key: u32) {
+extern "C" fn lateframe_spinnaker_unlock(key: u32) {
     restore_interrupts(key);
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn log(line: &CStr) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn lateframe_profiler_timer() -> u32 {
+extern "C" fn lateframe_spinnaker_timer() -> u32 {
     ((lateframe::now_ns() / NS_A_TICK) as u32).wrapping_neg()
 }
 
@@ -45,7 +45,7 @@ thread_local! {
 
 /// A process's interrupts are its signals and its other threads.
 #[unsafe(no_mangle)]
-extern "C" fn lateframe_profiler_lock() -> u32 {
+extern "C" fn lateframe_spinnaker_lock() -> u32 {
     // SAFETY: all zeros is a valid set, and the calls write only to the two.
     SIGNALS.set(Some(unsafe {
         let [mut all, mut before] = std::mem::zeroed::<[libc::sigset_t; 2]>();
@@ -60,10 +60,10 @@ extern "C" fn lateframe_profiler_lock() -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn lateframe_profiler_unlock(_key: u32) {
+extern "C" fn lateframe_spinnaker_unlock(_key: u32) {
     IS_WRITING.store(false, Release);
     if let Some(before) = SIGNALS.take() {
-        // SAFETY: it puts back the set that `lateframe_profiler_lock` found.
+        // SAFETY: it puts back the set that `lateframe_spinnaker_lock` found.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
     }
 }

@@ -50,6 +50,14 @@ impl Trace {
     ///
     /// It is an error if a limit names what the trace lacks, or is on what could not be measured.
     pub fn check(&self, budget: &Budget) -> Result<Check, Error> {
+        let given = &self.options;
+        if budget.deadline.is_some() && given.deadline_ns().is_none()
+            || budget.warmup_frames.is_some() && given.warmup_frames.is_none()
+            || budget.frame_span.is_some() && given.frame_span.is_none()
+        {
+            let problem = "says how to read the trace, so open that with `Budget::options`";
+            return Err(Error::content(&budget.path, problem));
+        }
         let (figures, mut limits) = (self.report()?.figures, Vec::new());
         for limit in &budget.limits {
             let measured = measure(limit, &figures).map_err(|problem| {
@@ -57,12 +65,7 @@ impl Trace {
             })?;
             limits.extend(measured.into_iter().map(|(name, measured)| line(limit, name, measured)));
         }
-        let warnings = figures
-            .warnings()
-            .iter()
-            .filter(|it| *it != super::caveats::NO_DEADLINE)
-            .cloned()
-            .collect();
+        let warnings = figures.doubts().cloned().collect();
         let Figures { traces, causes, runs, .. } = figures;
         let (met, has_several_runs) = (limits.iter().all(|line| line.met), runs.len() > 1);
         Ok(Check { schema: 1, traces, met, limits, causes, warnings, has_several_runs })

@@ -14,13 +14,12 @@ pub(crate) struct Summary {
     pub(crate) mean_ns: Option<u64>,
     pub(crate) p50_ns: Option<u64>,
     pub(crate) p90_ns: Option<u64>,
+    pub(crate) p95_ns: Option<u64>,
     pub(crate) p99_ns: Option<u64>,
     pub(crate) p999_ns: Option<u64>,
     pub(crate) max_ns: Option<u64>,
     #[serde(skip)]
     pub(crate) quartiles_ns: Option<[u64; 2]>,
-    #[serde(skip)]
-    pub(crate) p95_ns: Option<u64>,
 }
 
 impl Summary {

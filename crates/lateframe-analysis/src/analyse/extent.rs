@@ -1,7 +1,8 @@
 //! The stretches of time that traces cover.
 
 use crate::model::{
-    Counter, FrameEvent, FrameStep, Marker, Place, PlainSpan, Sink, SourceId, Span, Tables, Time,
+    Counter, FrameEvent, FrameStep, Marker, Place, PlainSpan, Sink, SourceId, Span, Summed, Tables,
+    Time,
 };
 
 /// The length of the union of `intervals`, which are sorted in passing.
@@ -81,9 +82,14 @@ impl Sink for Extents {
         self.cover(span.start, span.end);
     }
 
-    fn plain_spans(&mut self, _: Place, origin: Time, spans: &[PlainSpan]) {
-        if let Some((first, last)) = spans.iter().map(|span| span.start).min().zip(spans.last()) {
-            self.cover(origin.after(first), origin.after(last.end));
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        self.summed_spans(place, origin, &Summed::of(spans));
+    }
+
+    #[inline]
+    fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) {
+        if let Some((first, last)) = summed.extent {
+            self.cover(origin.after(first), origin.after(last));
         }
     }
 

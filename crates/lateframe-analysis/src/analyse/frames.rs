@@ -72,7 +72,7 @@ impl Frame<'_> {
     pub(super) fn is_remnant(&self, tables: &Tables) -> bool {
         self.begin.is_none()
             && self.outcome == Outcome::Unfinished
-            && tables[tables[self.id.run].source].kept.is_some()
+            && tables.source_of(self.id.run).is_sifted()
     }
 
     /// How long its device work went on after it finished. `None` if it launched none.

@@ -363,7 +363,7 @@ impl Latencies {
     pub(super) fn finish(mut self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
         // A frame that was discarded in flight was unfinished then, and is unmeasured once it ends.
         for (_, tally) in
-            self.runs.iter_mut().filter(|(run, _)| tables[tables[**run].source].kept.is_some())
+            self.runs.iter_mut().filter(|(run, _)| tables.source_of(**run).is_sifted())
         {
             let ended = tally.unfinished.min(tally.unmeasured);
             (tally.unfinished, self.all.unfinished) =

@@ -85,6 +85,11 @@ impl Figures {
     pub(crate) fn warnings(&self) -> &[String] {
         &self.health.warnings[..self.health.warnings.len() - self.health.notes.len()]
     }
+
+    /// The warnings, for an answer that does without a deadline.
+    fn doubts(&self) -> impl Iterator<Item = &String> {
+        self.warnings().iter().filter(|it| *it != caveats::NO_DEADLINE)
+    }
 }
 
 impl Report {
@@ -100,6 +105,7 @@ impl Report {
     }
 
     /// Those of the warnings that are about the recording and its file, and not about frames.
+    #[doc(hidden)]
     pub fn recording_warnings(&self) -> &[String] {
         &self.warnings()[..self.figures.recording_warnings]
     }
@@ -114,7 +120,7 @@ impl Trace {
         if !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame) || frame.is_dropped()) {
             return Ok(Report { figures: survey.figures });
         }
-        let mut explanation = Explanation::new(self, survey, |_| false, |_| true)?;
+        let mut explanation = Explanation::of_all(self, survey)?;
         explanation.complete_figures();
         Ok(Report { figures: explanation.figures })
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::distribution::{Distribution, Summary};
-use crate::model::{DomainId, NameId, PlainSpan, Span, StandIn, Subject, Tables, Usage};
+use crate::model::{DomainId, Helper, NameId, PlainSpan, Span, StandIn, Subject, Tables, Usage};
 
 /// `docs/report.md` describes each field.
 #[derive(Debug, Serialize)]
@@ -89,6 +89,7 @@ struct Tally {
     self_ns: u64,
     /// The stage that every one so far was in, if there is such a stage.
     stage: Option<NameId>,
+    is_seen: bool,
     operator: Option<NameId>,
     is_on_device: bool,
     /// The fields of a `ThreadRow`.
@@ -100,6 +101,12 @@ pub(super) struct Spans {
     places: FxHashMap<(NameId, DomainId), usize>,
     /// For each name, the domain that it was last seen in and its place there, to save the hashing.
     recent: Vec<Option<(DomainId, u32)>>,
+}
+
+impl Helper for Spans {
+    fn plain_spans(&mut self, domain: DomainId, spans: &[PlainSpan]) {
+        self.add_plain(spans, domain, None);
+    }
 }
 
 impl Spans {
@@ -145,6 +152,21 @@ impl Spans {
         }
     }
 
+    /// Notes where spans were whose times a helper has.
+    pub(super) fn place(&mut self, names: &[NameId], domain: DomainId, stage: Option<NameId>) {
+        names.iter().for_each(|&name| _ = self.tally(name, domain, stage));
+    }
+
+    /// Adds the times that `helper` has.
+    pub(super) fn merge(&mut self, helper: &Self) {
+        for (&(name, domain), &place) in &helper.places {
+            let (own, theirs) = (self.look_up(name, domain), &helper.tallies[place]);
+            let own = &mut self.tallies[own];
+            own.time.merge(&theirs.time);
+            own.self_ns = own.self_ns.saturating_add(theirs.self_ns);
+        }
+    }
+
     #[inline(always)]
     fn tally(&mut self, name: NameId, domain: DomainId, stage: Option<NameId>) -> &mut Tally {
         let place = match self.recent[name.index()] {
@@ -153,8 +175,9 @@ impl Spans {
         };
         let tally = &mut self.tallies[place];
         if tally.stage != stage {
-            tally.stage = stage.filter(|_| tally.time.count() == 0);
+            tally.stage = stage.filter(|_| !tally.is_seen);
         }
+        tally.is_seen = true;
         tally
     }
 
@@ -190,7 +213,7 @@ impl Spans {
     /// The most self time first.
     pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
         let rows = self.places.into_iter().map(|((name, domain), place)| {
-            let Tally { time, self_ns, stage, operator, is_on_device, thread } =
+            let Tally { time, self_ns, stage, operator, is_on_device, thread, .. } =
                 std::mem::take(&mut self.tallies[place]);
             SpanRow {
                 name: tables[name].into(),

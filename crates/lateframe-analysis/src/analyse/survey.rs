@@ -10,8 +10,8 @@ use super::utilisation::Utilisation;
 use super::worst::Worst;
 use super::{Explanation, Extents, Figures, FrameLog, Limits, Outlines, caveats};
 use crate::model::{
-    Count, Counter, FrameEvent, Marker, Place, PlainSpan, Sink, SourceId, Span, StandIn, Subject,
-    Tables, Time,
+    Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan, Sink, SourceId, Span,
+    StandIn, Subject, Summed, Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -29,6 +29,10 @@ struct Collector<'a> {
     tables: &'a Tables,
     extent: Extents,
     spans: Spans,
+    /// One for each core, made when they are first asked for.
+    helpers: Vec<Spans>,
+    cores: usize,
+    trusts_helpers: bool,
     utilisation: Utilisation,
     counters: Counters,
     markers: Markers,
@@ -58,6 +62,21 @@ impl Sink for Collector<'_> {
         self.extent.plain_spans(place, origin, spans);
         self.spans.add_plain(spans, place.domain, place.stage);
         self.utilisation.add_plain(place, origin, spans);
+    }
+
+    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
+        self.helpers.resize_with(self.cores, || Spans::new(self.tables));
+        self.helpers.iter_mut().map(|helper| helper as _).collect()
+    }
+
+    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) {
+        self.extent.summed_spans(place, origin, summed);
+        self.spans.place(summed.names, place.domain, place.stage);
+        self.utilisation.add_sum(place, summed.count, summed.self_ns);
+    }
+
+    fn distrust_helpers(&mut self) {
+        self.trusts_helpers = false;
     }
 
     fn marker(&mut self, marker: &Marker) {
@@ -95,26 +114,39 @@ impl Trace {
             return Ok(survey);
         }
         // Only an explanation tells which of the late frames are so because of sampling.
-        let held_up = Explanation::new(self, survey, |_| false, |_| true)?.held_up();
+        let held_up = Explanation::of_all(self, survey)?.held_up();
         self.held_up.get_or_init(|| held_up);
         statistics.iter_mut().for_each(|all| all.clear());
         self.survey_once(statistics)
     }
 
-    fn survey_once(&self, statistics: Option<&mut Vec<StandIn>>) -> Result<Survey, Error> {
+    fn collect(&self, cores: usize) -> Result<(Collector<'_>, Health), Error> {
         let tables = &self.tables;
         let mut found = Collector {
             tables,
             extent: Extents::default(),
             spans: Spans::new(tables),
+            helpers: Vec::new(),
+            cores,
+            trusts_helpers: true,
             utilisation: Utilisation::new(),
             counters: Counters::default(),
             markers: Markers::default(),
             steps: Steps::default(),
             frames: FrameLog::default(),
         };
-        let mut health = self.replay(&mut found)?;
+        let health = self.replay(&mut found)?;
+        if !found.trusts_helpers {
+            drop(found);
+            return self.collect(1);
+        }
+        found.helpers.drain(..).for_each(|helper| found.spans.merge(&helper));
+        Ok((found, health))
+    }
 
+    fn survey_once(&self, statistics: Option<&mut Vec<StandIn>>) -> Result<Survey, Error> {
+        let (tables, (mut found, mut health)) =
+            (&self.tables, self.collect(self.options.core_count())?);
         let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
         let (mut outlines, origins) = (Outlines::default(), found.extent.origins(tables));
         found.frames.for_each_frame(tables, |frame| {

@@ -85,8 +85,13 @@ impl Utilisation {
 
     pub(super) fn add_plain(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
         let skipped = spans.partition_point(|span| origin.after(span.end) < self.whole_from);
-        let busy_ns: u64 = spans[skipped..].iter().map(|span| u64::from(span.self_ns)).sum();
-        self.load(place.domain, place.track, spans.len()).nested_ns += busy_ns;
+        let busy_ns = spans[skipped..].iter().map(|span| u64::from(span.self_ns)).sum();
+        self.add_sum(place, spans.len(), busy_ns);
+    }
+
+    #[inline]
+    pub(super) fn add_sum(&mut self, place: Place, spans: usize, busy_ns: u64) {
+        self.load(place.domain, place.track, spans).nested_ns += busy_ns;
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{DomainId, Measure, NameId, RunId, SourceId, Tables, TrackId};
+use super::{DomainId, Helper, Measure, NameId, RunId, SourceId, Summed, Tables, TrackId};
 
 /// Nanoseconds on the trace's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -294,6 +294,16 @@ pub(crate) trait Sink {
             });
         }
     }
+
+    /// With two or more, a reader may give plain spans to them, and only their sums to the sink.
+    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
+        Vec::new()
+    }
+
+    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) {}
+
+    /// The helpers were given spans that the trace turned out not to have, as where it is damaged.
+    fn distrust_helpers(&mut self) {}
 
     fn marker(&mut self, _marker: &Marker) {}
     fn counter(&mut self, _counter: &Counter) {}

@@ -4,6 +4,7 @@ pub(crate) mod budget;
 mod counters;
 mod events;
 mod health;
+mod helpers;
 mod periods;
 mod selection;
 mod stand_in;
@@ -17,6 +18,7 @@ pub(crate) use events::{
     Sampling, Shape, Sink, Span, Time, Usage, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
+pub(crate) use helpers::{Helper, Summed};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
 pub(crate) use stand_in::{Count, Counted, Scale, StandIn, Statistic, Subject};

@@ -72,6 +72,12 @@ pub(crate) struct Source {
     pub(crate) core_busy_ns: Option<u64>,
 }
 
+impl Source {
+    pub(crate) fn is_sifted(&self) -> bool {
+        self.kept.is_some()
+    }
+}
+
 /// What a SpiNNaker region adds to its spans.
 pub(crate) struct Tags {
     /// Each that it has, by number.
@@ -147,8 +153,16 @@ impl Tables {
         self.source_ids().filter(|&id| self[id].timeline == id)
     }
 
+    pub(crate) fn source_of(&self, run: RunId) -> &Source {
+        &self[self[run].source]
+    }
+
     pub(crate) fn timeline_of(&self, run: RunId) -> SourceId {
-        self[self[run].source].timeline
+        self.source_of(run).timeline
+    }
+
+    pub(crate) fn is_sifted(&self) -> bool {
+        self.sources.iter().any(Source::is_sifted)
     }
 
     pub(crate) fn name(&mut self, text: &str) -> NameId {

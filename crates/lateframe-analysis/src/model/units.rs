@@ -21,7 +21,14 @@ pub(crate) fn duration(ns: u64) -> String {
 #[doc(hidden)]
 pub fn parse_duration(text: &str) -> Result<std::time::Duration, &'static str> {
     // To the parser, a capital M is a month. It knows the micro sign, but not the Greek letter.
-    humantime::parse_duration(&text.trim().to_lowercase().replace('μ', "u"))
+    let text = text.trim().to_lowercase().replace('μ', "u");
+    if text
+        .strip_suffix('m')
+        .is_some_and(|it| it.trim_end().ends_with(|c: char| c.is_ascii_digit()))
+    {
+        return Err("m could be either of two units; write ms or min");
+    }
+    humantime::parse_duration(&text)
         .or(Err("give a number and its unit (ns, us, ms or s), such as 33ms or 16.7ms"))
 }
 

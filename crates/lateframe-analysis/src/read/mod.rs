@@ -15,12 +15,13 @@ mod span_frames;
 mod spinnaker;
 
 use std::fs::File;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use detect::Content;
 pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
-pub use options::{Options, Spinnaker};
+pub use options::{Options, SpinnakerOptions};
 pub use profile::{ProfiledLayer, profiled_layers};
 use progress::Progress;
 use span_frames::{Finder, SpanFrames};
@@ -58,8 +59,7 @@ enum Events {
 
 impl Trace {
     /// Opens and checks a file: lateframe's own, a board's dump, stream or log, or Chrome trace JSON,
-    /// plain or gzipped. The path `-`
-    /// is standard input.
+    /// plain or gzipped. The path `-` is standard input.
     ///
     /// A recording that was killed, or is still running, is completed from its pools. A cut or
     /// damage is not an error: it shows in the report's warnings.
@@ -113,12 +113,14 @@ impl Trace {
     }
 
     /// Opens lateframe's own format from the first `file_len` bytes of `file`, followed by `rest`.
+    /// It takes one core, since the recorded program is running.
     pub(crate) fn from_parts(
         file: Option<File>,
         file_len: u64,
         rest: Vec<u8>,
     ) -> Result<Self, Error> {
-        let (mut tables, options, name) = (Tables::default(), Options::new(), "the recording");
+        let (mut tables, options, name) =
+            (Tables::default(), Options::new().cores(NonZeroUsize::MIN), "the recording");
         let (id, input) =
             (tables.add_source(name.into()), lft::Input::joined(file, file_len, rest));
         let native = lft::Scanned::new(id, Path::new(name), input, &mut tables, &options.progress)?;
@@ -155,7 +157,7 @@ impl Trace {
             warnings,
             options: options.clone(),
         };
-        if let Some(sifted) = trace.tables.sources.iter().find(|source| source.kept.is_some())
+        if let Some(sifted) = trace.tables.sources.iter().find(|source| source.is_sifted())
             && (options.frame_span.is_some() || options.warmup_frames.is_some())
         {
             let problem =

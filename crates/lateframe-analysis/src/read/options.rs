@@ -1,6 +1,7 @@
 //! What the caller chooses when opening traces.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,21 +15,22 @@ pub struct Options {
     deadline: Option<Duration>,
     pub(crate) warmup_frames: Option<u64>,
     pub(super) skip_arguments: bool,
-    pub(super) spinnaker: Option<Spinnaker>,
+    pub(super) spinnaker: Option<SpinnakerOptions>,
     pub(super) progress: Progress,
+    cores: Option<NonZeroUsize>,
 }
 
 /// How to read SpiNNaker profile regions, which do not say any of this themselves.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Spinnaker {
+pub struct SpinnakerOptions {
     pub(super) hertz: u64,
     pub(super) timestep_ns: u64,
     labels: BTreeMap<u32, String>,
     pub(super) is_unfinalised: bool,
 }
 
-impl Default for Spinnaker {
+impl Default for SpinnakerOptions {
     fn default() -> Self {
         Self {
             hertz: 200_000_000,
@@ -39,7 +41,7 @@ impl Default for Spinnaker {
     }
 }
 
-impl Spinnaker {
+impl SpinnakerOptions {
     /// A timer of 200 MHz, a timestep of 1 ms, and no labels.
     pub fn new() -> Self {
         Self::default()
@@ -103,22 +105,35 @@ impl Options {
     }
 
     /// Takes every file for a SpiNNaker profile region, which cannot be told by its content.
-    pub fn spinnaker(self, how: Spinnaker) -> Self {
+    pub fn spinnaker(self, how: SpinnakerOptions) -> Self {
         Self { spinnaker: Some(how), ..self }
     }
 
+    /// Keeps at most this many cores busy with a large trace. The default is all that the process has.
+    pub fn cores(self, cores: NonZeroUsize) -> Self {
+        Self { cores: Some(cores), ..self }
+    }
+
     /// Saves the memory for the arguments of imported spans, which only exports use.
+    #[doc(hidden)]
     pub fn skip_arguments(self) -> Self {
         Self { skip_arguments: true, ..self }
     }
 
     /// Calls `listener` during long work with what is being done, how much of it is done, and how
     /// much there is, or 0 if that is not known.
+    #[doc(hidden)]
     pub fn on_progress(self, listener: impl Fn(&str, u64, u64) + Send + Sync + 'static) -> Self {
         Self { progress: Progress(Some(Arc::new(listener))), ..self }
     }
 
-    pub(super) fn deadline_ns(&self) -> Option<u64> {
+    pub(crate) fn core_count(&self) -> usize {
+        self.cores
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
+    }
+
+    pub(crate) fn deadline_ns(&self) -> Option<u64> {
         self.deadline.map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
     }
 }

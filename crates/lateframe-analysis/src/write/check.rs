@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::explanation::causes_table;
 use super::table::{Table, line};
-use super::{Format, buffered, pretty_json};
+use super::{AnswerFormat, buffered, pretty_json};
 use crate::analyse::Line;
 use crate::model::budget::{Amount, Section};
 use crate::model::units::{count, duration, number, three_digits};
@@ -14,10 +14,10 @@ const CAUSES: usize = 5;
 
 impl Check {
     /// Only JSON includes the [warnings](Check::warnings).
-    pub fn write(&self, format: Format, out: impl Write) -> Result<(), Error> {
+    pub fn write(&self, format: AnswerFormat, out: impl Write) -> Result<(), Error> {
         buffered(out, |out| match format {
-            Format::Text => text(self, out),
-            Format::Json => pretty_json(self, out),
+            AnswerFormat::Text => text(self, out),
+            AnswerFormat::Json => pretty_json(self, out),
         })
     }
 }
@@ -32,7 +32,8 @@ fn amount(amount: Amount, other: Amount) -> String {
     match amount {
         _ if amount == other || rounded(amount) != rounded(other) => rounded(amount),
         Amount::Share(share) => format!("{:.6}%", share * 100.0),
-        Amount::Ns(ns) | Amount::Count(ns) => format!("{} ns", number(ns)),
+        Amount::Ns(ns) => format!("{} ns", number(ns)),
+        Amount::Count(count) => number(count),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::table::{Table, line, paragraph};
-use super::{Format, buffered, pretty_json};
+use super::{AnswerFormat, buffered, pretty_json};
 use crate::analyse::{Change, Trend};
 use crate::model::units::{count, duration, number, shortened, three_digits};
 use crate::{Diff, Error};
@@ -13,10 +13,10 @@ const ROWS: usize = 20;
 
 impl Diff {
     /// Only JSON includes the [warnings](Diff::warnings).
-    pub fn write(&self, format: Format, out: impl Write) -> Result<(), Error> {
+    pub fn write(&self, format: AnswerFormat, out: impl Write) -> Result<(), Error> {
         buffered(out, |out| match format {
-            Format::Text => text(self, out),
-            Format::Json => pretty_json(self, out),
+            AnswerFormat::Text => text(self, out),
+            AnswerFormat::Json => pretty_json(self, out),
         })
     }
 }
@@ -52,17 +52,12 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
     paragraph(out, &verdict)?;
 
     let is_told = |it: &&Change| it.figure != "drop_rate" || it.values()[..2] != [Some(0.0); 2];
-    table(
-        "<Frames",
-        diff.frames.iter().filter(is_told),
-        diff.frames.iter().filter(is_told).count(),
-        out,
-    )?;
+    table("<Frames", diff.frames.iter().filter(is_told), out)?;
     let stages = diff.stages.iter().filter(|it| {
         it.verdict.is_change() && (it.before.is_some() == it.after.is_some())
             || it.figure == "p50_ns"
     });
-    table("<Stages", stages.clone(), stages.count(), out)?;
+    table("<Stages", stages, out)?;
     // A span's p90 is worth a row only where its p50 did not move.
     let is_shown = |it: &Change| {
         let [before, after, ..] = it.values();
@@ -80,7 +75,7 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
     let spans = diff.spans.iter().filter(|it| {
         is_shown(it) && (it.figure == "p50_ns" || !medians.contains(&(&it.name, &it.domain)))
     });
-    table("<Layers and other spans", spans.clone(), spans.clone().count(), out)?;
+    table("<Layers and other spans", spans.clone(), out)?;
     let rest =
         diff.spans.iter().filter(|it| it.figure == "p50_ns").count().saturating_sub(spans.count())
             as u64;
@@ -101,10 +96,10 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
 fn table<'a>(
     title: &str,
     changes: impl Iterator<Item = &'a Change>,
-    all: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut changes: Vec<_> = changes.collect();
+    let all = changes.len();
     changes.sort_by_key(|change| all > ROWS && !change.verdict.is_change());
     let mut table = Table::new(&[title, "figure", "before", "after", "change", "interval", "="]);
     for change in changes.iter().take(ROWS) {

@@ -29,7 +29,7 @@ use crate::{Error, Trace};
 /// How to render an answer, such as an [`Explanation`](crate::Explanation).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Format {
+pub enum AnswerFormat {
     /// What matters most, within 100 columns.
     Text,
     /// All of it, with times in integer nanoseconds.
@@ -100,7 +100,8 @@ impl Trace {
             }
             ExportFormat::Csv(table) => plan.export(tables::csv(tables, frames, table, out)),
             ExportFormat::Parquet(table) => {
-                plan.export(tables::parquet(tables, frames, table, out).map_err(Error::write)?)
+                let cores = self.options.core_count();
+                plan.export(tables::parquet(tables, frames, table, cores, out))
             }
         }?;
         buffered.flush().map_err(Error::write)?;

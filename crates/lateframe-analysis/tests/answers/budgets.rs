@@ -1,6 +1,6 @@
 //! Budgets, as people type them.
 
-use lateframe_analysis::{Budget, Format};
+use lateframe_analysis::{AnswerFormat, Budget};
 use serde_json::Value;
 
 use crate::{capture, open, span};
@@ -20,7 +20,7 @@ fn check(budget: impl AsRef<[u8]>) -> Result<Value, String> {
     });
     let trace = open(&events.collect::<Vec<_>>(), &budget.options());
     let (check, mut json) = (trace.check(&budget).map_err(|error| error.to_string())?, Vec::new());
-    check.write(Format::Json, &mut json).unwrap();
+    check.write(AnswerFormat::Json, &mut json).unwrap();
     let json: Value = serde_json::from_slice(&json).unwrap();
     assert_eq!(json["met"], check.is_met());
     Ok(json)

@@ -1,6 +1,6 @@
 //! Whether `diff` tells change from noise.
 
-use lateframe_analysis::Format;
+use lateframe_analysis::AnswerFormat;
 use serde_json::Value;
 
 use crate::pipeline::{Pipeline, stage};
@@ -10,8 +10,8 @@ fn diff(before: &Pipeline, after: &Pipeline, seed: u64) -> (Value, String) {
     let [before, after] =
         [before.play(2 * seed), after.play(2 * seed + 1)].map(|it| open(&it.0, &deadline(33_000)));
     let (diff, mut json, mut text) = (before.diff(&after).unwrap(), Vec::new(), Vec::new());
-    diff.write(Format::Json, &mut json).unwrap();
-    diff.write(Format::Text, &mut text).unwrap();
+    diff.write(AnswerFormat::Json, &mut json).unwrap();
+    diff.write(AnswerFormat::Text, &mut text).unwrap();
     (serde_json::from_slice(&json).unwrap(), String::from_utf8(text).unwrap())
 }
 

@@ -8,7 +8,7 @@ mod planted;
 
 use std::time::Duration;
 
-use lateframe_analysis::{Format, Options, Selection, Trace};
+use lateframe_analysis::{AnswerFormat, Options, Selection, Trace};
 use serde_json::{Value, json};
 
 fn open(events: &[Value], options: &Options) -> Trace {
@@ -35,8 +35,8 @@ fn deadline(micros: u64) -> Options {
 fn explain(events: &[Value], options: &Options, selection: &Selection) -> (Value, String) {
     let (trace, mut json, mut text) = (open(events, options), Vec::new(), Vec::new());
     let explanation = trace.explain(selection).unwrap();
-    explanation.write(Format::Json, &mut json).unwrap();
-    explanation.write(Format::Text, &mut text).unwrap();
+    explanation.write(AnswerFormat::Json, &mut json).unwrap();
+    explanation.write(AnswerFormat::Text, &mut text).unwrap();
     let json: Value = serde_json::from_slice(&json).unwrap();
     for list in ["late_frames", "dropped_frames", "other_frames"] {
         for frame in json[list].as_array().unwrap() {

@@ -10,7 +10,7 @@ mod restarts;
 mod streams;
 mod worst;
 
-use lateframe_analysis::{Error, Format, Options, ReportFormat, Selection, Trace};
+use lateframe_analysis::{AnswerFormat, Error, Options, ReportFormat, Selection, Trace};
 use serde_json::Value;
 
 fn open(files: &[&[u8]], options: &Options) -> Result<Trace, Error> {
@@ -37,7 +37,7 @@ fn refusal(bytes: &[u8]) -> String {
 
 fn explain(bytes: &[u8]) -> Value {
     let (trace, mut json) = (open(&[bytes], &Options::new()).unwrap(), Vec::new());
-    trace.explain(&Selection::all()).unwrap().write(Format::Json, &mut json).unwrap();
+    trace.explain(&Selection::all()).unwrap().write(AnswerFormat::Json, &mut json).unwrap();
     serde_json::from_slice(&json).unwrap()
 }
 

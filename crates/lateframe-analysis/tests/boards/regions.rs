@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lateframe_analysis::{Options, Spinnaker};
+use lateframe_analysis::{Options, SpinnakerOptions};
 use lateframe_core::region::{ENTER, Region};
 use serde_json::Value;
 
@@ -28,7 +28,7 @@ fn region(
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
-fn read(bytes: &[u8], how: Spinnaker) -> Value {
+fn read(bytes: &[u8], how: SpinnakerOptions) -> Value {
     report_with(&[bytes], &Options::new().spinnaker(how)).unwrap()
 }
 
@@ -46,11 +46,11 @@ fn rows(report: &Value) -> Vec<String> {
 #[test]
 fn tags_that_cross_give_upstreams_columns() {
     let bytes = region(&CROSSING, 10, true, || 0);
-    let found = read(&bytes, Spinnaker::new().label(3, "timer"));
+    let found = read(&bytes, SpinnakerOptions::new().label(3, "timer"));
     assert_eq!(rows(&found), ["timer: 1 0.2 0.5 0.1 0.1", "tag 4: 2 0.3 1 0.3 0.3"]);
     assert_eq!(found["health"]["intact"], true);
     let slower =
-        read(&bytes, Spinnaker::new().hertz(100_000_000).timestep(Duration::from_millis(4)));
+        read(&bytes, SpinnakerOptions::new().hertz(100_000_000).timestep(Duration::from_millis(4)));
     assert_eq!(rows(&slower), ["tag 3: 1 0.4 1 0.4 0.4", "tag 4: 2 0.6 2 0.6 1.2"]);
 }
 
@@ -64,8 +64,10 @@ fn wraps_recursion_and_tags_with_one_side_are_read_rightly() {
         (15_000.0, ENTER | 8),
         (30_001.0, 1),
     ];
-    let found =
-        read(&region(&samples, 8, true, || 0), Spinnaker::new().label(8, "same").label(9, "same"));
+    let found = read(
+        &region(&samples, 8, true, || 0),
+        SpinnakerOptions::new().label(8, "same").label(9, "same"),
+    );
     assert_eq!(figures(&found, "tag 1", ["min_ns", "max_ns"]), [1_000_000, 30_000_000_000]);
     assert_eq!(rows(&found)[1..], ["same (tag 8): 0 - 0 0 0", "same (tag 9): 0 - 0 0 0"]);
     assert_warns(&found, "began before the capture");
@@ -75,24 +77,24 @@ fn wraps_recursion_and_tags_with_one_side_are_read_rightly() {
 #[test]
 fn a_region_that_was_never_finalised_gives_its_samples_and_says_so() {
     let (expected, mut random) = (
-        rows(&read(&region(&CROSSING, 6, true, || 0), Spinnaker::new())),
+        rows(&read(&region(&CROSSING, 6, true, || 0), SpinnakerOptions::new())),
         fastrand::Rng::with_seed(1),
     );
     for room in [6, 7, 8, 10, 14, 1000] {
         for fill in [Some(0), Some(0xdead_beef), None] {
             let mut region =
                 |finalised| region(&CROSSING, room, finalised, || fill.unwrap_or(random.u32(..)));
-            let finalised = read(&region(true), Spinnaker::new());
+            let finalised = read(&region(true), SpinnakerOptions::new());
             assert_eq!(rows(&finalised), expected, "{room} {fill:?}");
             assert!(!finalised["health"]["warnings"].to_string().contains("finalise"));
 
             // With these, the first word could be a count.
             let (bytes, is_ambiguous) =
                 (region(false), [6, 8, 10].contains(&room) || (room, fill) == (14, None));
-            let mut found = read(&bytes, Spinnaker::new());
+            let mut found = read(&bytes, SpinnakerOptions::new());
             if is_ambiguous {
                 assert_warns(&found, "give --unfinalised");
-                found = read(&bytes, Spinnaker::new().unfinalised());
+                found = read(&bytes, SpinnakerOptions::new().unfinalised());
             }
             assert_eq!(rows(&found), expected, "{room} {fill:?}");
             assert_warns(&found, "never finalised");
@@ -109,7 +111,7 @@ fn calls(count: u32, tag: u32, ms: f64) -> Vec<(f64, u32)> {
 fn a_finalised_region_is_read_by_its_count_whatever_its_tags_and_whatever_follows() {
     let older = region(&calls(400, 3, 0.5), 1000, true, || 0);
     let newer = region(&calls(100, 3, 0.1), 200, true, || 0);
-    let found = read(&[&newer[..], &older[newer.len()..]].concat(), Spinnaker::new());
+    let found = read(&[&newer[..], &older[newer.len()..]].concat(), SpinnakerOptions::new());
     assert_eq!(figures(&found, "tag 3", ["count", "max_ns"]), [100, 100_000]);
     assert_eq!(found["health"]["intact"], true);
     assert_warns(&found, "an earlier run may have left");
@@ -119,12 +121,12 @@ fn a_finalised_region_is_read_by_its_count_whatever_its_tags_and_whatever_follow
         samples[at].1 |= 1 << 22;
     }
     for finalised in [true, false] {
-        let found = read(&region(&samples, 1000, finalised, || 0), Spinnaker::new());
+        let found = read(&region(&samples, 1000, finalised, || 0), SpinnakerOptions::new());
         assert!(found["health"]["events"] == 200 && found["health"]["intact"] == finalised);
     }
     let distinct: Vec<_> = (1..=100).map(|at| (f64::from(at), ENTER | at << 20)).collect();
     assert_eq!(
-        read(&region(&distinct, 1000, true, || 0), Spinnaker::new())["health"]["events"],
+        read(&region(&distinct, 1000, true, || 0), SpinnakerOptions::new())["health"]["events"],
         100
     );
 }
@@ -133,10 +135,10 @@ fn a_finalised_region_is_read_by_its_count_whatever_its_tags_and_whatever_follow
 fn a_region_that_was_never_finalised_and_is_cut_short_loses_nothing_silently() {
     let bytes = &region(&calls(400, 3, 0.1), 1000, false, || 0)[..4 + 8 * 800];
     assert_warns(
-        &read(bytes, Spinnaker::new()),
+        &read(bytes, SpinnakerOptions::new()),
         "count of 500 samples, though its content suggests 800",
     );
-    let found = read(bytes, Spinnaker::new().unfinalised());
+    let found = read(bytes, SpinnakerOptions::new().unfinalised());
     assert_eq!(figures(&found, "tag 3", ["count"]), [400]);
     assert_warns(&found, "where the file is cut off");
 }
@@ -147,12 +149,15 @@ fn an_older_run_past_the_count_is_left_and_a_cut_is_reported() {
         .map(|at| (900.0 + f64::from(at), if at % 2 == 0 { ENTER | 3 } else { 3 }))
         .collect();
     let (older, newer) = (region(&older, 20, true, || 0), region(&CROSSING, 6, true, || 0));
-    let found = read(&[&newer[..], &older[newer.len()..]].concat(), Spinnaker::new());
+    let found = read(&[&newer[..], &older[newer.len()..]].concat(), SpinnakerOptions::new());
     assert_eq!((&found["health"]["events"], &found["health"]["intact"]), (&6.into(), &true.into()));
-    let cut = read(&newer[..newer.len() - 13], Spinnaker::new());
+    let cut = read(&newer[..newer.len() - 13], SpinnakerOptions::new());
     assert_warns(&cut, "cut off after 4 of 6 samples");
     assert!(
-        report_with(&[b"{\"traceEvents\": []}"], &Options::new().spinnaker(Spinnaker::new()))
-            .is_err()
+        report_with(
+            &[b"{\"traceEvents\": []}"],
+            &Options::new().spinnaker(SpinnakerOptions::new())
+        )
+        .is_err()
     );
 }

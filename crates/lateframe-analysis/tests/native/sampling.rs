@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use lateframe_analysis::{ExportFormat, Format, Options, ReportFormat, Selection, Trace};
+use lateframe_analysis::{AnswerFormat, ExportFormat, Options, ReportFormat, Selection, Trace};
 use lateframe_core::format::{Block, FrameRef, NameId, Record, RunKey, SUMMARY_LEN};
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -96,7 +96,7 @@ fn report(trace: &Trace) -> Value {
     serde_json::from_slice(&json).unwrap()
 }
 
-fn explain(trace: &Trace, format: Format) -> String {
+fn explain(trace: &Trace, format: AnswerFormat) -> String {
     let mut text = Vec::new();
     trace.explain(&Selection::all()).unwrap().write(format, &mut text).unwrap();
     String::from_utf8(text).unwrap()
@@ -138,7 +138,7 @@ fn the_late_frames_are_those_that_would_be_late_with_no_profiler() {
     assert!(late.contains(&251) && late.contains(&452) && held_up.contains(&51));
     assert_has_the_figures(&report(&trace));
 
-    let found: Value = serde_json::from_str(&explain(&trace, Format::Json)).unwrap();
+    let found: Value = serde_json::from_str(&explain(&trace, AnswerFormat::Json)).unwrap();
     let list = |key: &str| found[key].as_array().unwrap();
     let ids = |key| list(key).iter().map(|it| it["id"].as_u64().unwrap()).collect::<Vec<_>>();
     assert_eq!((ids("late_frames"), ids("held_up_frames")), (late, held_up));
@@ -150,7 +150,7 @@ fn the_late_frames_are_those_that_would_be_late_with_no_profiler() {
         assert_eq!(frame["cause"]["kind"], "sampling");
         assert_eq!(frame["cause"]["frame"]["id"], culprit);
     }
-    let text = explain(&trace, Format::Text).replace('\n', " ");
+    let text = explain(&trace, AnswerFormat::Text).replace('\n', " ");
     assert!(text.contains("held up by the sampling"), "{text}");
 }
 
@@ -185,7 +185,7 @@ fn sifting_changes_none_of_it() {
         assert_has_the_figures(&found);
         if max_len == 100_000 {
             assert!(export(&sifted, ExportFormat::Folded).contains("main;a;c "));
-            assert!(explain(&sifted, Format::Json).contains(r#""kind":"sampling""#));
+            assert!(explain(&sifted, AnswerFormat::Json).contains(r#""kind":"sampling""#));
         }
     }
 }

@@ -21,6 +21,8 @@ tests![
     every_stage_and_each_named_span_is_counted_in_threads_and_children,
     a_program_with_no_recorder_is_sampled,
     own_counters_come_in_each_mode,
+    frames_that_share_an_id_have_their_own_counts,
+    closed_descriptors_are_told_and_not_read,
     the_systems_files_give_frequency_temperature_and_energy,
     a_throttled_clock_is_mentioned_in_the_late_frame,
     what_the_machine_lacks_is_null_with_a_reason,
@@ -49,7 +51,9 @@ fn of_thread(list: &str) -> Counters {
 
 /// A container or a hardened kernel may allow no perf events, which only CI takes for a failure.
 fn lacks_perf() -> bool {
-    let Some(problem) = of_thread("page-faults").problem(0) else { return false };
+    let Some(problem) = of_thread("page-faults").problem(0).map(str::to_owned) else {
+        return false;
+    };
     assert!(std::env::var_os("CI").is_none(), "{problem}");
     eprintln!("skipped a test of perf events: {problem}");
     true
@@ -256,7 +260,7 @@ fn the_systems_files_give_frequency_temperature_and_energy(sandbox: &Sandbox) {
         let camera = Run::new("camera");
         // Start-up uses energy too, which is no frame's.
         set(&format!("{PACKAGE}/energy_uj"), 400_000);
-        sleep(Duration::from_millis(100));
+        sleep(Duration::from_secs(1));
         for count in 1..=20 {
             let frame = camera.begin_frame();
             let stage = stage!("infer", frame);
@@ -400,4 +404,34 @@ fn bad_lists_are_refused_before_the_command_runs(sandbox: &Sandbox) {
             .says(words);
         assert_eq!(sandbox.files(), [""; 0]);
     }
+}
+
+fn frames_that_share_an_id_have_their_own_counts(sandbox: &Sandbox) {
+    let report = sandbox.record("", || {
+        static TILES: AtomicU64 = AtomicU64::new(0);
+        let tiles = Counter::custom("tiles", "", Kind::Running, || TILES.load(Relaxed));
+        let (camera, counters) =
+            (Run::new("camera"), Counters::of_this_thread(vec![tiles]).unwrap());
+        for count in [10, 30] {
+            let frame = camera.frame(7).begin();
+            drop((counters.stage("infer", frame), TILES.fetch_add(count, Relaxed)));
+            frame.finish();
+        }
+    });
+    let tiles = report.row("/frame_counters", "tiles").0;
+    assert_eq!([&tiles["min"], &tiles["max"]], [10.0, 30.0]);
+}
+
+fn closed_descriptors_are_told_and_not_read(sandbox: &Sandbox) {
+    if lacks_perf() {
+        return;
+    }
+    let report = sandbox.record("", || {
+        let counters = std::mem::ManuallyDrop::new(of_thread("page-faults"));
+        // SAFETY: only the counters have any, and they are never dropped.
+        (3..1024).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+        drop(counters.span("work"));
+    });
+    assert!(report.span("work").list("/counters").is_empty());
+    report.assert_warns("when the program closes its descriptor");
 }

@@ -1,5 +1,6 @@
 //! What a program records. All of it is safe in an interrupt, and does nothing before the start.
 
+use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::names::Name;
@@ -93,12 +94,12 @@ pub fn switch_task(task: &Name) {
 #[derive(Debug)]
 #[must_use = "the track ends at once unless its guard is bound to a name, such as `_track`"]
 #[repr(transparent)]
-pub struct Interrupt(u32);
+pub struct Interrupt(u32, PhantomData<*const ()>);
 
 /// Gives a handler's spans a track of their own. Without this they nest in the span that it interrupted.
 #[inline]
 pub fn interrupt(name: &Name) -> Interrupt {
-    Interrupt(named_event(name, NamedEvent::Switch(true)))
+    Interrupt(named_event(name, NamedEvent::Switch(true)), PhantomData)
 }
 
 impl Drop for Interrupt {

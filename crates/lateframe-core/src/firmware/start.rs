@@ -106,7 +106,7 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
     if let Some(this_core) = this_core {
         THIS_CORE.store(this_core as *mut (), Relaxed);
     }
-    let number = this_core.map_or(0, |this_core| this_core());
+    let number = state::this_core();
     let (slot, starts) =
         state::slot().zip(STARTS.get(number as usize)).ok_or(StartError::BadCore)?;
     if !slot.load(Relaxed).is_null() {

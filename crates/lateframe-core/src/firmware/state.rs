@@ -111,11 +111,16 @@ impl Recorder {
 
 /// The calling core's place in `RECORDERS`.
 pub(super) fn slot() -> Option<&'static AtomicPtr<State>> {
+    RECORDERS.get(this_core() as usize)
+}
+
+#[inline(always)]
+pub(super) fn this_core() -> u32 {
     // SAFETY: it is null or was stored from a function of this type.
     let this_core = unsafe {
         core::mem::transmute::<*mut (), Option<extern "C" fn() -> u32>>(THIS_CORE.load(Relaxed))
     };
-    RECORDERS.get(this_core.map_or(0, |this_core| this_core() as usize))
+    this_core.map_or(0, |this_core| this_core())
 }
 
 /// The calling core's recorder, locked until this is dropped.

@@ -24,3 +24,7 @@ pub use record::{
 };
 pub use sending::send_board_block;
 pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Subject, Ticks, Value};
+
+/// A reader tells by these names whose samples take in a whole command, or a whole process.
+pub const SAMPLING_PROCESS: &str = "lateframe record";
+pub const SAMPLING_THREAD: &str = "lateframe-count";

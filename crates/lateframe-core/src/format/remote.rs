@@ -122,3 +122,16 @@ impl EventStatus {
 pub const BYPASS: u32 = u32::MAX;
 /// In a board's log, the name of readings that are not deltas ends in their mode.
 pub const MODE_SUFFIXES: [(u32, &str); 2] = [(1, ":raw"), (3, ":normalised")];
+
+/// The ids of events, as the headers have them.
+pub const FIRST_NAMED: u32 = 0x8000;
+pub const CUSTOM: u32 = 0x1_0000;
+pub const CYCLES: u32 = 0x1_0001;
+/// The id, opcode on V79 and name of each event in `itrace_dsp_events_pmu.h`.
+pub const NAMED: [(u32, u32, &str); 5] = [
+    (0x8002, 0x03, "COMMITTED_PKT_ANY"),
+    (0x8037, 0x3f, "AXI_LINE128_READ_REQUEST"),
+    (0x803a, 0x42, "AXI_WRITE_REQUEST"),
+    (0x8046, 0x50, "COMMITTED_FPS"),
+    (0x80cc, 0x100, "HVX_ACTIVE"),
+];

@@ -5,11 +5,19 @@ use crate::name;
 
 /// The bytes in use in a tensor arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Arena {
     /// Now.
     pub used: u32,
     /// At the most, since boot.
     pub peak: u32,
+}
+
+impl Arena {
+    /// From the bytes in use now, and at the most.
+    pub const fn new(used: u32, peak: u32) -> Self {
+        Self { used, peak }
+    }
 }
 
 /// A part of every inference.

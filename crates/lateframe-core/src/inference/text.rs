@@ -21,6 +21,7 @@ impl<P: Port, const LAYERS: usize> Profiler<P, LAYERS> {
     }
 
     /// Runs `syn prof` with the argument `enable`, `disable` or `last`. Any other gives the usage.
+    #[doc(hidden)]
     pub fn command(&mut self, argument: &[u8]) -> Result<Summary, Summary> {
         let is = |word: &str| argument.trim_ascii().eq_ignore_ascii_case(word.as_bytes());
         if is("enable") {

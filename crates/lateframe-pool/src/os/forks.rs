@@ -11,7 +11,7 @@ static FORKING: AtomicU32 = AtomicU32::new(0);
 static LOCKING: AtomicU32 = AtomicU32::new(0);
 
 const PAUSE: Duration = Duration::from_micros(100);
-const PAUSES: u32 = 1000;
+const PAUSES: u32 = 10_000;
 
 /// For `pthread_atfork`.
 pub extern "C" fn before_fork() {

@@ -11,7 +11,9 @@ mod stack_path;
 mod platform;
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 
 pub(crate) use mapping::Mapping;
 pub use page::Page;
@@ -32,6 +34,17 @@ pub struct ThreadUsage {
 
 fn check(status: libc::c_int) -> io::Result<libc::c_int> {
     if status < 0 { Err(io::Error::last_os_error()) } else { Ok(status) }
+}
+
+/// `flock`, which `std` lacks on Android.
+pub(crate) fn lock(file: &File, operation: libc::c_int) -> io::Result<()> {
+    loop {
+        // SAFETY: the descriptor is open for the length of the call.
+        match check(unsafe { libc::flock(file.as_raw_fd(), operation) }) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result.map(drop),
+        }
+    }
 }
 
 /// Growing a file past this raises `SIGXFSZ`, which would kill the application.

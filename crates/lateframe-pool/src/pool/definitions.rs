@@ -65,26 +65,14 @@ impl Pool {
 
     /// Describes a counter of this machine, and gives the id of its name.
     pub fn intern_counter(&self, description: &Description) -> NameId {
-        let Description { name, unit, exponent, mode, read_ps, problem } = description;
-        let (mode, exponent, read_ps) = (*mode as u32, (*exponent).into(), *read_ps);
-        let problem = problem.as_deref().unwrap_or_default();
-        self.define_counter(Block::Counter {
-            mode,
-            exponent,
-            read_ps,
-            domain: "cpu",
-            unit,
-            problem,
-            name,
-        });
-        self.intern_name(name, Priority::Object)
+        self.define_counter("cpu", description, description.problem.as_deref().unwrap_or_default());
+        self.intern_name(&description.name, Priority::Object)
     }
 
-    /// Stores a `Counter` block, once however often its counter is opened.
-    pub fn define_counter(&self, block: Block) {
-        let Block::Counter { mode, exponent, read_ps, domain, unit, problem, name } = block else {
-            return;
-        };
+    /// Stores its description once, however often it is opened. `problem` is empty where there is none.
+    pub fn define_counter(&self, domain: &str, description: &Description, problem: &str) {
+        let Description { name, unit, exponent, mode, read_ps, .. } = description;
+        let (mode, exponent, read_ps) = (*mode as u32, (*exponent).into(), *read_ps);
         let [domain, unit, problem, name] =
             [domain, unit, problem, name].map(|text| truncate(text, MAX_NAME_LEN));
         let hash = FxBuildHasher.hash_one((mode, exponent, domain, unit, problem, name));

@@ -24,7 +24,7 @@ pub struct DrainThread {
 impl DrainThread {
     pub fn spawn(recording: &Arc<Recording>) -> io::Result<Self> {
         let shared = Arc::clone(recording);
-        let thread = OwnThread::spawn("drain", move |leash| run(&shared, leash))?;
+        let thread = OwnThread::spawn("lateframe-drain", move |leash| run(&shared, leash))?;
         Ok(Self { recording: Arc::clone(recording), thread })
     }
 

@@ -34,7 +34,7 @@ pub(super) struct FolderLock(File);
 impl Drop for FolderLock {
     fn drop(&mut self) {
         // Closing is not enough, since a child forked meanwhile shares the lock.
-        let _ = self.0.unlock();
+        let _ = os::lock(&self.0, libc::LOCK_UN);
     }
 }
 
@@ -100,11 +100,7 @@ impl Folder {
 
     pub(super) fn lock(&self) -> io::Result<FolderLock> {
         let file = File::open(&self.0)?;
-        while let Err(error) = file.lock() {
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
+        os::lock(&file, libc::LOCK_EX)?;
         let lock = FolderLock(file);
         let same = fs::metadata(&self.0)?.ino() == lock.0.metadata()?.ino();
         same.then_some(lock).ok_or(io::ErrorKind::NotFound.into())
@@ -121,7 +117,7 @@ impl Folder {
     /// Counts this process and its forks among the recording's, until the result is dropped.
     pub(super) fn enter(&self) -> io::Result<Mapping> {
         let file = self.open_control()?;
-        file.lock_shared()?;
+        os::lock(&file, libc::LOCK_SH)?;
         Mapping::new(file, 1)
     }
 
@@ -139,10 +135,9 @@ impl Folder {
         let path = self.0.join("drain");
         os::forks::between_forks(|| {
             let file = open(&path)?;
-            match file.try_lock() {
-                Ok(()) => {}
-                Err(fs::TryLockError::WouldBlock) => return Ok(None),
-                Err(fs::TryLockError::Error(error)) => return Err(error),
+            match os::lock(&file, libc::LOCK_EX | libc::LOCK_NB) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+                result => result?,
             }
             let mapping = Mapping::new(file, 1)?;
             // SAFETY: the caller's promise.
@@ -173,7 +168,8 @@ impl Folder {
         for tries_left in (0..POOL_TRIES).rev() {
             len = len.min(free()? / 3).max(least);
             let file = draft.create()?;
-            let made = file.lock().and_then(|()| Pool::create(file, id, len as usize));
+            let made =
+                os::lock(&file, libc::LOCK_EX).and_then(|()| Pool::create(file, id, len as usize));
             // Processes that start together all see the same room, so each leaves some afterwards too.
             let leaves_room = len == least || free().is_ok_and(|free| free >= len);
             match made.and_then(|pool| {
@@ -244,7 +240,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 fn is_locked(file: &File) -> bool {
-    let locked = file.try_lock().is_err();
-    let _ = file.unlock();
+    let locked = os::lock(file, libc::LOCK_EX | libc::LOCK_NB).is_err();
+    let _ = os::lock(file, libc::LOCK_UN);
     locked
 }

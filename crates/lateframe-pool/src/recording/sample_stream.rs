@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use lateframe_core::format::{Block, MAX_RECORD_LEN, NameId, Record, Ticks};
-use lateframe_counters::{Set, Snapshot};
+use lateframe_counters::{Counts, Set};
 
 use super::Recording;
 use crate::{Commit, Lease, Pool, Tally, clock};
@@ -36,7 +36,7 @@ impl SampleStream {
             span_event_ps: 0,
             other_event_ps: 0,
             domain: "cpu",
-            process_name: "lateframe record",
+            process_name: lateframe_core::format::SAMPLING_PROCESS,
             usage_ps: 0,
         });
         let names = set.descriptions().iter().map(|it| pool.intern_counter(it)).collect();
@@ -44,7 +44,7 @@ impl SampleStream {
         Ok(Self { recording, pool, names, stream, sequence: 0, dropped: 0, chunk: None })
     }
 
-    pub fn sample(&mut self, set: &Set, before: &Snapshot, after: &Snapshot) {
+    pub fn sample(&mut self, set: &Set, before: &Counts, after: &Counts) {
         let now = clock::read(self.recording.clock());
         for at in 0..self.names.len() {
             if set.descriptions()[at].problem.is_some() {

@@ -82,7 +82,6 @@ pub(crate) enum Source {
     /// An opcode of the domain's own PMU.
     Opcode(u32),
     /// One of a DSP's PMU events by name, as its opcode.
-    #[allow(dead_code)]
     DspPmu(u32),
     /// A DSP's processor cycles.
     DspCycles,

@@ -9,11 +9,12 @@ use lateframe::counters::{self, Counter};
 
 use super::domain::Source;
 use super::system::Lock;
+use lateframe_core::format::remote::{
+    CUSTOM, CYCLES as PCYCLES, FIRST_NAMED as FIRST_DSP_PMU, NAMED,
+};
+
 use super::{DomainId, Error, ErrorKind, Event, Mode, Stid, text_file};
 
-const FIRST_DSP_PMU: u32 = 0x8000;
-const CUSTOM: u32 = 0x10000;
-const PCYCLES: u32 = 0x10001;
 const FIRST_CPU: u32 = 0x20000;
 const FIRST_CORE_CLOCK: u32 = 0x21000;
 const CORES: u32 = 4096;
@@ -54,15 +55,6 @@ const CPU: [&str; 30] = [
     "frequency",
     "temperature",
     "energy",
-];
-
-/// Name, id, and opcode on V79.
-const DSP_PMU: [(&str, u32, u32); 5] = [
-    ("COMMITTED_PKT_ANY", 0x8002, 0x03),
-    ("AXI_LINE128_READ_REQUEST", 0x8037, 0x3f),
-    ("AXI_WRITE_REQUEST", 0x803a, 0x42),
-    ("COMMITTED_FPS", 0x8046, 0x50),
-    ("HVX_ACTIVE", 0x80cc, 0x100),
 ];
 
 #[derive(Clone)]
@@ -243,11 +235,7 @@ fn place_in<T: PartialEq>(all: &mut Vec<T>, item: T) -> usize {
 fn with_dsp_table<R>(work: impl FnOnce(&mut Vec<DspPmu>) -> R) -> R {
     DSP_TABLE.with(|table| {
         if table.is_empty() {
-            table.extend(DSP_PMU.map(|(name, id, opcode)| DspPmu {
-                name: name.into(),
-                id,
-                opcode,
-            }));
+            table.extend(NAMED.map(|(id, opcode, name)| DspPmu { name: name.into(), id, opcode }));
         }
         work(table)
     })

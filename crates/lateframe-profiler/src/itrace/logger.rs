@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use lateframe_pool::Metronome;
+use lateframe_pool::clock::thread_cpu_ns;
 
 use super::cpu::Cpu;
 use super::outputs::Outputs;
@@ -16,7 +17,7 @@ use super::{DomainId, Error, ErrorKind, Output, Profiler};
 
 const DEFAULT_FLUSHER_PERIOD: Duration = Duration::from_millis(100);
 /// The outputs are written whole, which takes longer as the run goes on. So the flusher then rests
-/// for this many times as long, and its cost stays a fixed share of the run.
+/// for this many times its CPU time, and its cost stays a fixed share of the run.
 const REST: u32 = 19;
 
 /// Gathers what its profilers record, and writes the outputs when it is flushed, closed or dropped.
@@ -111,8 +112,9 @@ impl Logger {
         self.0.check_is_ours()?;
         let (logger, mut due, mut has_warned) = (Arc::clone(&self.0), Instant::now(), false);
         let write = move || {
-            let start = Instant::now();
-            if start < due || !matches!(logger.with(|state| Ok(state.flusher.is_some())), Ok(true))
+            let start_ns = thread_cpu_ns();
+            if Instant::now() < due
+                || !matches!(logger.with(|state| Ok(state.flusher.is_some())), Ok(true))
             {
                 return;
             }
@@ -122,7 +124,7 @@ impl Logger {
             {
                 warn(&error.to_string());
             }
-            due = Instant::now() + start.elapsed() * REST;
+            due = Instant::now() + Duration::from_nanos(thread_cpu_ns() - start_ns) * REST;
         };
         self.0.with(|state| {
             if state.flusher.is_some() {

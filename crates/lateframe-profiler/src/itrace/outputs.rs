@@ -83,7 +83,8 @@ impl Outputs {
     pub(super) fn write(&self, warn: fn(&str)) -> Result<(), Error> {
         let mut result = Ok(());
         let unreadable = |error: analysis::Error| Error::new(ErrorKind::File, error.to_string());
-        let trace = Trace::open_all(&[self.trace()], &Options::new()).map_err(unreadable)?;
+        let options = Options::new().cores(std::num::NonZeroUsize::MIN);
+        let trace = Trace::open(self.trace(), &options).map_err(unreadable)?;
         let report = trace.report().map_err(unreadable)?;
         report.recording_warnings().iter().for_each(|warning| warn(warning));
 

@@ -305,9 +305,7 @@ fn closed() -> Error {
 }
 
 pub(super) fn check_period(period: Duration) -> Result<(), Error> {
-    let why = || format!("a period is from 10 µs to a day, not {period:?}");
-    let is_allowed = Metronome::PERIODS.contains(&period);
-    is_allowed.then_some(()).ok_or_else(|| Error::new(ErrorKind::BadParameter, why()))
+    Metronome::check(period).map_err(|why| Error::new(ErrorKind::BadParameter, why.to_string()))
 }
 
 impl fmt::Debug for Profiler {

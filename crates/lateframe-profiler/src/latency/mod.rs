@@ -43,6 +43,8 @@ pub use report::{EndToEnd, InputStream, KernelAggregate, MemcpySite, Report, Sta
 pub use session::Session;
 use station::{Attachment, RunInfo};
 
+use crate::lock;
+
 /// What a [`LatencyProfiler`] keeps.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -91,9 +93,17 @@ impl Options {
 pub struct LatencyProfiler(Arc<Attachment>);
 
 /// What a profiler can follow: a [`Run`] or a [`Session`].
-pub trait Attachable {
+pub trait Attachable: sealed::Sealed {
     #[doc(hidden)]
     fn attach_to(&self, profiler: &LatencyProfiler) -> Result<(), AttachError>;
+}
+
+mod sealed {
+    #[allow(unnameable_types)]
+    pub trait Sealed {}
+
+    impl Sealed for super::Run {}
+    impl Sealed for super::Session {}
 }
 
 impl Attachable for Run {
@@ -136,8 +146,3 @@ impl std::fmt::Display for AttachError {
 }
 
 impl std::error::Error for AttachError {}
-
-/// Nothing that these locks guard is left half changed by a panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

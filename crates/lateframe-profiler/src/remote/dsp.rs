@@ -277,7 +277,6 @@ impl Domain for Dsp {
         })
     }
 
-    /// The log is in the host's own trace.
     fn itrace_version(&self) -> Result<u32, Error> {
         Ok(self.itrace_version)
     }

@@ -14,13 +14,14 @@ mod link;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use address::Address;
 
 use crate::itrace::domain::Domain;
 use crate::itrace::{DomainId, Error, ErrorKind};
+use crate::lock;
 
 /// As the outputs have them, by number.
 const NAMES: [&str; 5] = ["adsp", "mdsp", "sdsp", "cdsp", "cdsp1"];
@@ -35,10 +36,6 @@ struct Place {
 
 static PLACES: Mutex<[Place; NAMES.len()]> =
     Mutex::new([const { Place { address: None, is_open: false } }; _]);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Says where a DSP is, for the profilers that are opened on it from now on: `exec:COMMAND`,
 /// `unix:PATH` or `device:PATH`. It overrides the domain's variable, such as `LATEFRAME_CDSP`.

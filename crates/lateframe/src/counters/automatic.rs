@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use lateframe_core::format::NameId;
-use lateframe_counters::{Counter, Measured, Set, Snapshot};
+use lateframe_counters::{Counter, Counts, Measured, Set};
 
 use super::named::Names;
 use crate::process::Member;
@@ -38,8 +38,8 @@ impl Automatic {
     pub(crate) fn each(
         &self,
         member: &Member,
-        before: &Snapshot,
-        after: &Snapshot,
+        before: &Counts,
+        after: &Counts,
         put: &mut dyn FnMut(NameId, Measured),
     ) {
         self.names.each(member, &self.set, before, after, put);

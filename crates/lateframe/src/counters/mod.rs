@@ -22,11 +22,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use automatic::Automatic;
-use lateframe_core::format::Block;
 #[doc(hidden)]
 pub use lateframe_counters::Latest;
-pub use lateframe_counters::{Counter, Error, Kind, MAX_COUNTERS, Mode, Reading, Snapshot};
-use lateframe_counters::{Measured, Reader, Scope};
+pub use lateframe_counters::{Counter, Counts, Error, Kind, MAX_COUNTERS, Mode, Reading};
+use lateframe_counters::{Description, Measured, Reader, Scope};
 use named::Names;
 pub use sampler::Sampler;
 
@@ -68,8 +67,8 @@ impl Counters {
     }
 
     /// Why the counter at `index` is unavailable, and what to do about it.
-    pub fn problem(&self, index: usize) -> Option<String> {
-        self.reader.set.descriptions().get(index)?.problem.clone()
+    pub fn problem(&self, index: usize) -> Option<&str> {
+        self.reader.set.descriptions().get(index)?.problem.as_deref()
     }
 
     /// How many sets the hardware events form. More than one take turns, and their values are scaled.
@@ -79,18 +78,18 @@ impl Counters {
 
     /// Reads them all, whether or not a recording is on.
     #[inline(always)]
-    pub fn read(&self) -> Snapshot {
+    pub fn read(&self) -> Counts {
         self.reader.read()
     }
 
     /// Each counter in its mode.
-    pub fn between(&self, before: &Snapshot, after: &Snapshot) -> impl Iterator<Item = Reading> {
+    pub fn between(&self, before: &Counts, after: &Counts) -> impl Iterator<Item = Reading> {
         self.reader.set.between(before, after)
     }
 
     /// Each counter as [`Mode::Raw`].
-    pub fn totals(&self, snapshot: &Snapshot) -> impl Iterator<Item = Reading> {
-        self.reader.set.totals(snapshot)
+    pub fn totals(&self, counts: &Counts) -> impl Iterator<Item = Reading> {
+        self.reader.set.totals(counts)
     }
 
     /// Begins a span whose end records each counter. The readings are no part of its time.
@@ -108,7 +107,7 @@ impl Counters {
     }
 
     /// Records each counter's value on the timeline, now.
-    pub fn sample(&self, before: &Snapshot, after: &Snapshot) {
+    pub fn sample(&self, before: &Counts, after: &Counts) {
         if crate::is_recording() {
             let set = &self.reader.set;
             thread::sample(&|member, put| self.names.each(member, set, before, after, put));
@@ -129,32 +128,32 @@ impl Counters {
     /// As [`Counters::sample`], leaving out what other threads have sampled through `latest`.
     #[doc(hidden)]
     #[inline]
-    pub fn sample_once(&self, before: &mut Snapshot, after: &Snapshot, latest: &Latest) {
+    pub fn sample_once(&self, before: &mut Counts, after: &Counts, latest: &Latest) {
         self.reader.set.without_overlap(before, after, latest);
         self.sample(before, after);
     }
 
     /// Ends the innermost span that [`begin`](crate::begin) began, with the counts since `before`.
     #[doc(hidden)]
-    pub fn end(&self, before: &Snapshot) -> Snapshot {
+    pub fn end(&self, before: &Counts) -> Counts {
         self.end_span(Token::UNGUARDED, before)
     }
 
     /// As [`Counters::end`], for the span of a guard.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn end_guard(&self, mut span: Span, before: &Snapshot) -> Snapshot {
+    pub fn end_guard(&self, mut span: Span, before: &Counts) -> Counts {
         if span.is_recorded() { self.end_span(span.take_token(), before) } else { self.read() }
     }
 
     /// As [`Counters::totals`], in whole units or whole parts of one.
     #[doc(hidden)]
-    pub fn whole_totals(&self, snapshot: &Snapshot) -> impl Iterator<Item = Measured> {
-        self.reader.set.whole_totals(snapshot)
+    pub fn whole_totals(&self, counts: &Counts) -> impl Iterator<Item = Measured> {
+        self.reader.set.whole_totals(counts)
     }
 
     #[inline(always)]
-    fn end_span(&self, token: Token, before: &Snapshot) -> Snapshot {
+    fn end_span(&self, token: Token, before: &Counts) -> Counts {
         let (time, after, set) = (thread::now(), self.read(), &self.reader.set);
         thread::end_counted(token, time, &|member, put| {
             self.names.each(member, set, before, &after, put)
@@ -168,7 +167,7 @@ impl Counters {
 #[must_use = "the span ends at once unless its guard is bound to a name, such as `_span`"]
 pub struct CountedSpan<'a> {
     counters: &'a Counters,
-    before: Option<Snapshot>,
+    before: Option<Counts>,
     span: Span,
 }
 
@@ -190,7 +189,7 @@ impl Drop for CountedSpan<'_> {
 /// Describes a counter that another processor records. `problem` is empty where there is none.
 #[doc(hidden)]
 pub fn define(domain: &str, name: &str, unit: &str, exponent: i32, mode: Mode, problem: &str) {
-    let (mode, exponent) = (mode as u32, exponent.into());
-    let block = Block::Counter { mode, exponent, read_ps: 0, domain, unit, problem, name };
-    thread::with_member(|member| member.pool.define_counter(block));
+    let (name, unit) = (name.into(), unit.into());
+    let description = Description { name, unit, exponent, mode, read_ps: 0, problem: None };
+    thread::with_member(|member| member.pool.define_counter(domain, &description, problem));
 }

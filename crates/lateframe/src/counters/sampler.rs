@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lateframe_pool::Metronome;
 
-use super::{Counters, Snapshot};
+use super::{Counters, Counts};
 
 /// Samples counters until it is dropped, and once more then.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ impl Sampler {
             let now = counters.read();
             counters.sample(&last, &now);
             // Samples with no value stand for the other turns, and give the total its coverage.
-            (1..turns).for_each(|_| counters.sample(&now, &Snapshot::default()));
+            (1..turns).for_each(|_| counters.sample(&now, &Counts::default()));
             last = now;
         };
         Metronome::start(period, beat).map(|_thread| Self { _thread })

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use lateframe_core::format::{NameId, Ticks};
-use lateframe_counters::{Groups, Snapshot};
+use lateframe_counters::{Counts, Groups};
 use lateframe_pool::os::Page;
 
 use crate::counters::Automatic;
@@ -16,7 +16,7 @@ type Key = (Ticks, NameId);
 
 struct Open {
     groups: [Groups; 1],
-    spans: [Option<(Key, Snapshot)>; DEPTH],
+    spans: [Option<(Key, Counts)>; DEPTH],
 }
 
 /// In a page of its own, which only a thread that counts has. `clear` is its destructor.
@@ -32,7 +32,7 @@ impl Counting {
     }
 
     /// The first call opens the thread's perf events.
-    pub(super) fn read(&mut self, counters: &Automatic) -> Option<Snapshot> {
+    pub(super) fn read(&mut self, counters: &Automatic) -> Option<Counts> {
         if self.0.is_none() {
             let groups = [counters.set.open_on_this_thread()];
             *self.0 = Page::private(Open { groups, spans: [None; DEPTH] });
@@ -40,13 +40,13 @@ impl Counting {
         Some(counters.set.read(&self.0.as_ref()?.groups))
     }
 
-    pub(super) fn start(&mut self, span: Key, before: &Snapshot) {
+    pub(super) fn start(&mut self, span: Key, before: &Counts) {
         let mut places = self.0.iter_mut().flat_map(|open| &mut open.spans);
         places.find(|place| place.is_none()).into_iter().for_each(|it| *it = Some((span, *before)));
     }
 
     /// The reading from the span's begin, if it is counted.
-    pub(super) fn stop(&mut self, span: Key) -> Option<Snapshot> {
+    pub(super) fn stop(&mut self, span: Key) -> Option<Counts> {
         let mut places = self.0.as_mut()?.spans.iter_mut();
         places.find_map(|place| place.take_if(|(own, _)| *own == span)).map(|(_, before)| before)
     }

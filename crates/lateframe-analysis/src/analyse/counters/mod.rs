@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use curve::Curve;
 pub(crate) use frames::FrameCounts;
 use indexmap::IndexMap;
+use lateframe_core::format::{SAMPLING_PROCESS, SAMPLING_THREAD};
 use rustc_hash::FxBuildHasher;
 use tally::Tally;
 pub(crate) use tally::{CounterRow, Status};
@@ -35,8 +36,8 @@ enum Reach {
 impl Reach {
     fn of(track: TrackId, tables: &Tables) -> Self {
         match (&*tables[track].name, tables[track].process().map(|it| &*tables[it].name)) {
-            (_, Some("lateframe record")) => Self::Command,
-            ("lateframe-count", _) => Self::Process,
+            (_, Some(SAMPLING_PROCESS)) => Self::Command,
+            (SAMPLING_THREAD, _) => Self::Process,
             _ => Self::Thread,
         }
     }
@@ -96,7 +97,7 @@ impl Counters {
         };
         let busy = self.busy.entry(tables.timeline_of(frame.id.run)).or_insert((begin, end, 0));
         *busy = (busy.0.min(begin), busy.1.max(end), busy.2 + 1);
-        for (domain, sum) in self.frames.take(frame.id) {
+        for (domain, sum) in self.frames.take(frame) {
             let key = (Counted::Frames, (domain, sum.name));
             self.tallies.entry(key).or_default().add(sum.value, sum.coverage);
         }
@@ -145,7 +146,7 @@ impl Counters {
         tables: &Tables,
     ) -> Rows {
         let (mut sampled, mut of_frames, mut of_spans) = (Vec::new(), Vec::new(), BTreeMap::new());
-        let is_sifted = tables.sources.iter().any(|source| source.kept.is_some());
+        let is_sifted = tables.is_sifted();
         for (&(of, key), tally) in &self.tallies {
             let mut row = tally.row(key, tables);
             match of {

@@ -74,11 +74,6 @@ impl Trend {
 }
 
 impl Diff {
-    /// Whether any figure changed by more than noise.
-    pub fn is_different(&self) -> bool {
-        self.different
-    }
-
     /// What makes the comparison doubtful, as a sentence each.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -99,15 +94,9 @@ impl Trace {
             }
             let sifted =
                 "only some frames were kept, so its noise is unknown; compare whole recordings";
-            let own = figures
-                .warnings()
-                .iter()
-                .map(String::as_str)
-                .chain(is_sifted(&trace.tables).then_some(sifted));
-            warnings.extend(
-                own.filter(|it| *it != super::caveats::NO_DEADLINE)
-                    .map(|it| format!("{label}: {it}")),
-            );
+            let own = figures.doubts().map(String::as_str);
+            let own = own.chain(is_sifted(&trace.tables).then_some(sifted));
+            warnings.extend(own.map(|it| format!("{label}: {it}")));
         }
         let [first, second] = surveys.each_ref().map(|survey| &survey.figures.frames);
         let has_one_deadline =

@@ -266,10 +266,7 @@ impl<'a> Explanation<'a> {
 
     fn cause(&self, cause: &Origin) -> CauseView<'a> {
         let (class, typical) = (cause.class, self.typical_of(cause.frame));
-        let job = cause
-            .job
-            .map(|job| &self.scene[job])
-            .filter(|_| matches!(class.kind, Kind::Run | Kind::OffCpu));
+        let job = cause.job.map(|job| &self.scene[job]).filter(|_| class.kind.is_work());
         let load = cause.job.filter(|_| class.kind == Kind::Overload).map(|job| self.loads.at(job));
         CauseView {
             kind: class.kind,

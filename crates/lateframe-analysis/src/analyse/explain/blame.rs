@@ -234,7 +234,7 @@ fn is_notable(origin: &Origin) -> bool {
 
 /// The stage that took the longest, or the longest wait, where nothing was slower than usual.
 pub(super) fn longest(frame: FrameNo, parts: &[Part]) -> Option<Origin> {
-    let is_work = |part: &Part| matches!(part.kind, Kind::Run | Kind::OffCpu);
+    let is_work = |part: &Part| part.kind.is_work();
     let stages = parts
         .chunk_by(|a, b| is_work(a) && is_work(b) && a.stage == b.stage)
         .filter(|it| it[0].kind != Kind::Queue);

@@ -49,7 +49,7 @@ use typical::Typical;
 
 use super::{Figures, FrameNo, Outline, Survey};
 use crate::model::units::count;
-use crate::model::{FrameEvent, FrameStep, Sampling, Selection, Time};
+use crate::model::{FrameEvent, FrameId, FrameStep, Sampling, Selection, Time};
 use crate::{Error, Trace};
 
 /// With fewer on-time frames than this, a median says little.
@@ -84,6 +84,10 @@ pub struct Explanation<'a> {
     /// The most frames first.
     pub(crate) causes: Vec<CauseRow>,
     pub(crate) is_by_id: bool,
+    /// How many of the selected frames have a latency, and the slowest of them.
+    pub(crate) selected: (u64, Option<FrameNo>),
+    /// The one run that was selected, by its place in the figures.
+    pub(crate) only_run: Option<usize>,
     pub(crate) origins: Vec<Time>,
     pub(crate) typical: Vec<Typical>,
     /// The frames that typical times come from.
@@ -120,9 +124,11 @@ impl Trace {
             subjects::is_selected(frame, selection, window, &origins, &self.tables)
         };
         if selection.is_by_frame() && !survey.outlines.iter().any(|(_, frame)| is_selected(frame)) {
-            let is_sifted = self.tables.sources.iter().any(|source| source.kept.is_some());
-            let why =
-                if is_sifted { "; this recording kept the detail of only some frames" } else { "" };
+            let why = if self.tables.is_sifted() {
+                "; this recording kept the detail of only some frames"
+            } else {
+                ""
+            };
             return Err(Error::request(format!(
                 "no frame matches{why}; a report lists the runs, and frames by id"
             )));
@@ -130,13 +136,22 @@ impl Trace {
         let by_id = selection.has_ids();
         let explanation =
             Explanation::new(self, survey, |frame| by_id && is_selected(frame), is_selected)?;
-        Ok(Explanation { is_by_id: by_id, ..explanation })
+        let runs = explanation.figures.runs.iter().enumerate();
+        let mut named =
+            runs.filter(|(_, run)| selection.names(FrameId { run: run.id, id: 0 }, &self.tables));
+        let only_run = named.next().filter(|_| named.next().is_none()).map(|it| it.0);
+        Ok(Explanation { is_by_id: by_id, only_run, ..explanation })
     }
 }
 
 impl<'a> Explanation<'a> {
+    /// Of every late and dropped frame.
+    pub(crate) fn of_all(trace: &'a Trace, survey: Survey) -> Result<Self, Error> {
+        Self::new(trace, survey, |_| false, |_| true)
+    }
+
     /// Looks at the late and dropped frames and those that are asked for, and keeps those selected.
-    pub(crate) fn new(
+    fn new(
         trace: &'a Trace,
         survey: Survey,
         is_asked: impl Fn(&Outline) -> bool,
@@ -155,6 +170,11 @@ impl<'a> Explanation<'a> {
         oddities.learn(on_time, &scene.frames, tables);
         let order = Order::learn(&scene, &sample);
         let typical = Typical::learn(&scene, &order, &limits, &sample);
+        let measured = scene.frames.iter().filter(|(_, it)| is_selected(it));
+        let measured = measured.filter_map(|(no, it)| Some((it.latency_ns()?, no)));
+        let (count, slowest) =
+            measured.fold((0, None), |(count, most), it| (count + 1, Some(it).max(most)));
+        let selected = (count, slowest.map(|it| it.1));
         let mut explanation = Self {
             loads: Loads::new(&scene, &typical, &cast),
             doubter: Doubter::new(&figures.health),
@@ -164,6 +184,8 @@ impl<'a> Explanation<'a> {
             findings: Vec::new(),
             causes: Vec::new(),
             is_by_id: false,
+            selected,
+            only_run: None,
             origins,
             typical,
             sample,
@@ -177,8 +199,7 @@ impl<'a> Explanation<'a> {
         explanation.findings = explanation.find_causes(selected);
         explanation.causes = ranking::rank(&explanation);
         explanation.own_warnings = explanation.caveats();
-        let of_report =
-            explanation.figures.warnings().iter().filter(|it| *it != super::caveats::NO_DEADLINE);
+        let of_report = explanation.figures.doubts();
         explanation.warnings = of_report.chain(&explanation.own_warnings).cloned().collect();
         Ok(explanation)
     }
@@ -205,8 +226,8 @@ impl<'a> Explanation<'a> {
 
     /// A sifting settles which of the frames before it are late, and counts them so for good.
     fn is_settled(&self, frame: &Outline) -> bool {
-        let source = &self.scene.tables[self.scene.tables[frame.id.run].source];
-        source.kept.is_some() && source.covered.is_none_or(|(_, last)| frame.end <= last)
+        let source = self.scene.tables.source_of(frame.id.run);
+        source.is_sifted() && source.covered.is_none_or(|(_, last)| frame.end <= last)
     }
 
     pub(crate) fn typical_of(&self, frame: FrameNo) -> &Typical {

@@ -116,3 +116,10 @@ impl Part {
         self.blamed_ns().saturating_sub(self.typical_ns)
     }
 }
+
+impl Kind {
+    /// Whether it is inside a span of the frame's own.
+    pub(crate) fn is_work(self) -> bool {
+        matches!(self, Self::Run | Self::OffCpu)
+    }
+}

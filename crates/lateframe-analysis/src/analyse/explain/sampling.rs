@@ -30,7 +30,7 @@ pub(super) fn mark(scene: &mut Scene, marks: &[(FrameNo, Time)]) {
 }
 
 pub(super) fn is_sampled(scene: &Scene, part: &Part) -> bool {
-    matches!(part.kind, Kind::Run | Kind::OffCpu) && part.job.is_some_and(|it| scene[it].is_sampled)
+    part.kind.is_work() && part.job.is_some_and(|it| scene[it].is_sampled)
 }
 
 /// What the sampled stages among `parts` took, beside what they usually do.
@@ -59,7 +59,7 @@ pub(super) fn delay(
     parts: &[Part],
     of_job: impl Fn(JobId) -> Option<Delay>,
 ) -> Option<Delay> {
-    let is_wait = |part: &Part| !matches!(part.kind, Kind::Run | Kind::OffCpu);
+    let is_wait = |part: &Part| !part.kind.is_work();
     let mut delay: Option<Delay> = None;
     for same in
         parts.chunk_by(|a, b| is_wait(a) == is_wait(b) && (!is_wait(a) || a.stage == b.stage))

@@ -168,7 +168,7 @@ impl Scene<'_> {
     pub(super) fn is_whole(&self, frame: FrameNo) -> bool {
         let (frame, tables) = (&self.frames[frame], self.tables);
         self.windows.on(tables.timeline_of(frame.id.run)).covers(frame.begin, frame.end)
-            && frame.begin >= tables[tables[frame.id.run].source].whole_from
+            && frame.begin >= tables.source_of(frame.id.run).whole_from
             && super::is_kept(frame, tables)
     }
 }

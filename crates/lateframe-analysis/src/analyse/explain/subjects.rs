@@ -53,7 +53,7 @@ impl Limits {
 
 /// Whether all that happened during `frame` was kept.
 pub(crate) fn is_kept(frame: &Outline, tables: &Tables) -> bool {
-    let kept = &tables[tables[frame.id.run].source].kept;
+    let kept = &tables.source_of(frame.id.run).kept;
     kept.as_ref().is_none_or(|kept| kept.covers(frame.begin, frame.end))
 }
 

@@ -137,7 +137,7 @@ impl Typical {
             for part in parts.filter(|part| !of_walls || part.kind == Kind::OffCpu) {
                 *sums.entry(part.key()).or_default() += part.ns;
             }
-            let is_work = |key: &Key| matches!(key.kind, Kind::Run | Kind::OffCpu);
+            let is_work = |key: &Key| key.kind.is_work();
             let kept = sums.drain().filter(|(key, _)| self.on_time > 0 || is_work(key));
             kept.for_each(|(key, ns)| samples.add(key, ns));
         }

@@ -1,8 +1,9 @@
 //! The bytes of a trace: its file, and after that what was left in its pools.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Mutex, PoisonError};
+use std::io;
+
+use positioned_io::ReadAt;
 
 /// Why the end of the trace came from its pools.
 #[derive(Clone, Copy, PartialEq)]
@@ -12,7 +13,7 @@ pub(super) enum Completion {
 }
 
 pub(in crate::read) struct Input {
-    file: Option<Mutex<File>>,
+    file: Option<File>,
     file_len: u64,
     leftovers: Vec<u8>,
     pub(super) completion: Option<Completion>,
@@ -42,7 +43,7 @@ impl Input {
 
     /// The first `file_len` bytes of `file`, and then `leftovers`.
     pub(in crate::read) fn joined(file: Option<File>, file_len: u64, leftovers: Vec<u8>) -> Self {
-        Self { file: file.map(Mutex::new), file_len, leftovers, completion: None, pool_error: None }
+        Self { file, file_len, leftovers, completion: None, pool_error: None }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -54,11 +55,9 @@ impl Input {
         let end = self.len().min(position + len as u64);
         let from_file = end.min(self.file_len).saturating_sub(position) as usize;
         if let Some(file) = self.file.as_ref().filter(|_| from_file > 0) {
-            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-            file.seek(SeekFrom::Start(position))?;
             let filled = out.len();
             out.resize(filled + from_file, 0);
-            file.read_exact(&mut out[filled..])?;
+            file.read_exact_at(position, &mut out[filled..])?;
         }
         let in_leftovers = |at: u64| at.min(end).saturating_sub(self.file_len) as usize;
         out.extend_from_slice(&self.leftovers[in_leftovers(position)..in_leftovers(end)]);

@@ -4,6 +4,7 @@
 //! at a time, so memory does not grow with the number of spans.
 
 mod clock;
+mod digest;
 mod health;
 mod index;
 mod input;

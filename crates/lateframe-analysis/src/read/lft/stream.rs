@@ -12,6 +12,7 @@ use super::input::Input;
 const MAX_CHUNK_LEN: usize = 1 << 16;
 
 /// A place in a stream.
+#[derive(Default)]
 pub(super) struct Stream<'a> {
     abridged: &'a [Piece],
     abridged_to: Option<(u32, u32)>,
@@ -34,19 +35,24 @@ pub(super) struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub(super) fn new(pieces: &'a Pieces) -> Self {
         let first = pieces.abridged_to.map_or(0, |(sequence, _)| sequence);
+        let rest = &pieces.recorded[pieces.recorded.partition_point(|it| it.sequence < first)..];
         Self {
             abridged: &pieces.abridged,
             abridged_to: pieces.abridged_to,
-            pieces: &pieces.recorded[pieces.recorded.partition_point(|it| it.sequence < first)..],
             sequence: pieces.abridged_to.map(|(sequence, _)| sequence),
             reached: pieces.abridged_to.unwrap_or_default(),
-            chunk: Vec::new(),
-            position: 0,
-            ticks: Ticks(0),
-            segment: Segment::default(),
-            task: 0,
-            after_gap: false,
+            ..Self::of_chunks(rest)
         }
+    }
+
+    pub(super) fn of_chunks(pieces: &'a [Piece]) -> Self {
+        Self { pieces, ..Self::default() }
+    }
+
+    /// The pieces of each chunk to come. None where the stream was sifted.
+    pub(super) fn chunks_ahead(&self) -> impl Iterator<Item = &'a [Piece]> + use<'a> {
+        let is_whole = self.abridged.is_empty() && self.abridged_to.is_none();
+        self.pieces.chunk_by(|a, b| a.sequence == b.sequence).take_while(move |_| is_whole)
     }
 
     /// Loads the next chunk that has its start. False at the end of the stream.

@@ -7,6 +7,7 @@ use std::{io, mem};
 use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
+use super::digest::{Digest, WINDOW, Work};
 use super::health::Tally;
 use super::launches::Launched;
 use super::layers::Awaited;
@@ -41,6 +42,8 @@ pub(super) fn replay(
     let mut nesting = Nesting::new(thread.track, tables);
     let mut parked = BTreeMap::new();
     let (mut last, mut pairer) = (Time::MIN, Pairer::new());
+    // Helpers know neither where another stream cuts in, nor where a ring's figures start.
+    let may_digest = streams.len() == 1 && tables[source.id].whole_from == Time::MIN;
     while let Some(Reverse((_, at))) = due.pop() {
         let recorder = &source.recorders[thread.streams[at].0];
         let until = due.peek().map_or(Time::MAX, |Reverse((time, _))| *time);
@@ -54,6 +57,7 @@ pub(super) fn replay(
             nesting: &mut nesting,
             parked: &mut parked,
             pairer: &mut pairer,
+            window: Window::default(),
             ahead,
             tally,
             sink,
@@ -69,6 +73,9 @@ pub(super) fn replay(
                 last = last.max(decoder.clock.time_of(stream.ticks));
             }
             task.advance(stream.chunk.len());
+            if may_digest {
+                decoder.look_ahead(stream)?;
+            }
             if !stream.next_chunk(&source.input)? {
                 break;
             }
@@ -78,6 +85,17 @@ pub(super) fn replay(
         tally.unfinished_spans += nesting.finish(last, sink);
     }
     Ok(())
+}
+
+/// How far helpers are ahead of a stream.
+#[derive(Default)]
+struct Window {
+    current: Option<Digest>,
+    coming: std::vec::IntoIter<Digest>,
+    /// Since helpers were last thought of.
+    chunks: usize,
+    plain_events: u64,
+    other_records: u64,
 }
 
 pub(super) struct Decoder<'a, S> {
@@ -92,6 +110,7 @@ pub(super) struct Decoder<'a, S> {
     pub(super) nesting: &'a mut Nesting,
     parked: &'a mut BTreeMap<TrackId, Nesting>,
     pairer: &'a mut Pairer,
+    window: Window,
     ahead: &'a mut Ahead,
     pub(super) tally: &'a mut Tally,
     pub(super) sink: &'a mut S,
@@ -104,9 +123,13 @@ impl<S: Sink> Decoder<'_, S> {
         let (mut ticks, mut span_events, mut other_events) = (stream.ticks, 0, 0);
         let next = loop {
             if !S::WANTS_PARENTS {
-                span_events += self
-                    .decode_plain(&mut records, &mut ticks, &stream.segment, until)
-                    .unwrap_or(0);
+                let plain = match self.window.current {
+                    Some(_) => self.step_over(&stream.chunk, &mut records, &mut ticks),
+                    None => self.decode_plain(&mut records, &mut ticks, &stream.segment, until),
+                };
+                span_events += plain.unwrap_or(0);
+                self.window.plain_events += plain.unwrap_or(0);
+                self.window.other_records += 1;
             }
             let rest = records.rest();
             let Some(decoded) = records.next() else { break None };
@@ -175,6 +198,49 @@ impl<S: Sink> Decoder<'_, S> {
         *ticks = segment.ticks(watch);
         self.nesting.add_paired(from, origin, &paired, self.owner, self.sink);
         Some((2 * paired.finished.len() + paired.open.len()) as u64)
+    }
+
+    /// As `decode_plain`, for a stretch that a helper has decoded.
+    fn step_over<'c>(
+        &mut self,
+        chunk: &'c [u8],
+        records: &mut Records<'c>,
+        ticks: &mut Ticks,
+    ) -> Option<u64> {
+        let digest = self.window.current.as_mut()?;
+        let stretch = digest.take(records.rest().len())?;
+        let is_at_home = self.nesting.place().domain == self.tables[self.own_track].domain;
+        if !is_at_home || !self.nesting.accepts(stretch.from, plain::DEPTH) {
+            self.sink.distrust_helpers();
+            return None;
+        }
+        let (paired, summed) = digest.parts(&stretch);
+        (*records, *ticks) =
+            (Records::new(&chunk[chunk.len() - stretch.left_after..]), stretch.ticks_after);
+        self.sink.summed_spans(self.nesting.place(), stretch.origin, &summed);
+        self.nesting.add_paired(stretch.from, stretch.origin, &paired, self.owner, self.sink);
+        Some((2 * summed.count + paired.open.len()) as u64)
+    }
+
+    /// Comes between two chunks. Helpers get the next window where the last was mostly plain.
+    fn look_ahead(&mut self, stream: &Stream) -> io::Result<()> {
+        let window = &mut self.window;
+        if window.current.take().is_some_and(|digest| !digest.is_used_up()) {
+            self.sink.distrust_helpers();
+        }
+        window.chunks += 1;
+        if window.coming.len() == 0 && window.chunks >= WINDOW / 16 {
+            let is_plain = window.plain_events >= 8 * window.other_records;
+            *window = Window::default();
+            let (helpers, ahead) = (self.sink.helpers(), stream.chunks_ahead());
+            if is_plain && helpers.len() > 1 {
+                let domain = self.tables[self.own_track].domain;
+                let work = Work { source: self.source, recorder: self.recorder, domain };
+                window.coming = work.digest(ahead.take(WINDOW).collect(), helpers)?.into_iter();
+            }
+        }
+        window.current = window.coming.next();
+        Ok(())
     }
 
     fn end(&mut self, under: u32, time: Time) {

@@ -12,7 +12,7 @@ use extent::Extent;
 use lateframe_core::region::ENTER;
 
 use super::nesting::{MAX_DEPTH, Nesting};
-use super::options::Spinnaker;
+use super::options::SpinnakerOptions;
 use crate::Error;
 use crate::model::units::{number, tally_warnings};
 use crate::model::{
@@ -41,7 +41,7 @@ impl Source {
         id: SourceId,
         path: &Path,
         input: impl Read,
-        options: &Spinnaker,
+        options: &SpinnakerOptions,
         tables: &mut Tables,
     ) -> Result<Self, Error> {
         let mut bytes = Vec::new();

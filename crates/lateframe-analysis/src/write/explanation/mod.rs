@@ -9,15 +9,15 @@ use std::io::Write;
 
 pub(super) use text::causes_table;
 
-use super::{Format, buffered};
+use super::{AnswerFormat, buffered};
 use crate::{Error, Explanation};
 
 impl Explanation<'_> {
     /// Only JSON includes the [warnings](Explanation::warnings).
-    pub fn write(&self, format: Format, out: impl Write) -> Result<(), Error> {
+    pub fn write(&self, format: AnswerFormat, out: impl Write) -> Result<(), Error> {
         buffered(out, |out| match format {
-            Format::Text => text::write(self, out),
-            Format::Json => json::write(self, out),
+            AnswerFormat::Text => text::write(self, out),
+            AnswerFormat::Json => json::write(self, out),
         })
     }
 }

@@ -51,22 +51,24 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
 }
 
 fn headline(explanation: &Explanation) -> String {
-    let (frames, outlines) = (&explanation.figures.frames, &explanation.scene.frames);
+    let (figures, (selected, slowest)) = (&explanation.figures, explanation.selected);
+    let frames = explanation.only_run.map_or(&figures.frames, |run| &figures.runs[run].frames);
+    let is_sifted = figures.health.discarded_events > 0;
+    let total = if is_sifted { frames.count } else { selected };
     let found =
         |verdict| explanation.findings.iter().filter(|it| it.verdict == verdict).count() as u64;
     let (late, dropped, all) =
-        (found(Verdict::Late), found(Verdict::Dropped), count(frames.count, "frame"));
+        (found(Verdict::Late), found(Verdict::Dropped), count(total, "frame"));
     let limit = |run: &crate::analyse::RunFrames| run.frames.deadline_ns.is_some();
-    let has_deadlines = explanation.figures.runs.iter().any(limit);
+    let has_deadlines = explanation.only_run.is_none() && figures.runs.iter().any(limit);
     let against = match (frames.deadline_ns, has_deadlines) {
         (Some(ns), _) => format!("late, against a deadline of {}", duration(ns)),
         (None, true) => "late, or outliers where a run has no deadline".into(),
         (None, false) => "outliers; there is no deadline, which --deadline 33ms would set".into(),
     };
-    let is_sifted = explanation.figures.health.discarded_events > 0;
     let (all_late, all_dropped) =
         if is_sifted { (frames.late.unwrap_or(late), frames.dropped) } else { (late, dropped) };
-    let share = percent(all_late as f64 / frames.count.max(1) as f64);
+    let share = percent(all_late as f64 / total.max(1) as f64);
     let mut text = format!("{} of {all} ({share}) were {against}.", number(all_late));
     if all_dropped > 0 {
         text += &format!(
@@ -87,13 +89,10 @@ fn headline(explanation: &Explanation) -> String {
             held_up => format!(", and {} late only for waiting behind those.", number(held_up)),
         };
     }
-    let slowest = outlines.iter().filter_map(|(no, it)| Some((it.latency_ns()?, no))).max();
-    if let Some((ns, frame)) = slowest.filter(|_| explanation.findings.is_empty()) {
-        text += &format!(
-            " The slowest took {}; --id {} shows its parts.",
-            duration(ns),
-            outlines[frame].id.id
-        );
+    if let Some(frame) = slowest.filter(|_| explanation.findings.is_empty()) {
+        let frame = &explanation.scene.frames[frame];
+        let (time, id) = (duration(frame.age_ns()), frame.id.id);
+        text += &format!(" The slowest took {time}; --id {id} shows its parts.");
     }
     text
 }

@@ -54,7 +54,7 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
     let least_ns = account.latency_ns / NOTABLE;
     let (mut rows, mut short_waits) = (Vec::<Row>::new(), None::<Row>);
     for part in &account.parts {
-        let is_work = matches!(part.kind, Kind::Run | Kind::OffCpu);
+        let is_work = part.kind.is_work();
         let is_cause = account.cause.is_some_and(|it| {
             (it.kind, it.name, it.stage, it.ns) == (part.kind, part.name, part.stage, part.ns)
         });
@@ -75,10 +75,8 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
                 }
             }
         } else {
-            let mut of_stage = rows
-                .iter_mut()
-                .rev()
-                .take_while(|it| it.stage == stage && matches!(it.kind, Kind::Run | Kind::OffCpu));
+            let mut of_stage =
+                rows.iter_mut().rev().take_while(|it| it.stage == stage && it.kind.is_work());
             match of_stage.find(|it| it.kind == Kind::Run && !it.is_notable) {
                 Some(rest) => rest.absorb(&row),
                 None => rows.push(Row {

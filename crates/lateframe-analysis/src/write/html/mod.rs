@@ -38,7 +38,7 @@ const SCRIPTS: &[&str] = &[
 impl Trace {
     /// Writes the report, with its frames and their causes, as one HTML file. Returns the warnings.
     pub fn write_html(&self, out: impl Write) -> Result<Vec<String>, Error> {
-        let mut explanation = Explanation::new(self, self.survey()?, |_| false, |_| true)?;
+        let mut explanation = Explanation::of_all(self, self.survey()?)?;
         explanation.complete_figures();
         let page = data::Page::new(&explanation, &self.options);
         super::buffered(out, |out| write(&page, out))?;

@@ -34,7 +34,7 @@ pub fn sift(sifting: &Sifting) -> io::Result<Vec<u8>> {
 fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     let (whole, survey) = statistics::of(trace)?;
     let (health, (first, last)) = (survey.figures.health.clone(), survey.extent);
-    let explanation = Explanation::new(trace, survey, |_| false, |_| true)?;
+    let explanation = Explanation::of_all(trace, survey)?;
     let keeper = Keeper::new(trace, &explanation, last)?;
     let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
 

@@ -16,6 +16,7 @@ pub enum ReportFormat {
     /// Tables within 100 columns.
     Text,
     /// A few lines: the frames, and the recording's health.
+    #[doc(hidden)]
     Brief,
     /// Every figure, in integer nanoseconds.
     Json,

@@ -7,20 +7,16 @@ use crate::model::units::no_formula;
 
 pub(super) struct Writer<W: Write> {
     table: csv::Writer<W>,
-    /// Until it has been written.
-    heading: Option<&'static [Column]>,
 }
 
 impl<W: Write> Writer<W> {
-    pub(super) fn new(columns: &'static [Column], out: W) -> Self {
-        Self { table: csv::Writer::from_writer(out), heading: Some(columns) }
+    pub(super) fn new(columns: &[Column], out: W) -> io::Result<Self> {
+        let mut table = csv::Writer::from_writer(out);
+        table.write_record(columns.iter().map(|column| column.0)).map_err(cause)?;
+        Ok(Self { table })
     }
 
-    fn write(&mut self, cells: Option<&[Cell]>) -> csv::Result<()> {
-        if let Some(columns) = self.heading.take() {
-            self.table.write_record(columns.iter().map(|column| column.0))?;
-        }
-        let Some(cells) = cells else { return Ok(()) };
+    fn write(&mut self, cells: &[Cell]) -> csv::Result<()> {
         for cell in cells {
             match cell {
                 Cell::Null => self.table.write_field(""),
@@ -45,11 +41,10 @@ fn cause(error: csv::Error) -> io::Error {
 
 impl<W: Write> RowWriter for Writer<W> {
     fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
-        self.write(Some(cells)).map_err(cause)
+        self.write(cells).map_err(cause)
     }
 
     fn finish(mut self) -> io::Result<()> {
-        self.write(None).map_err(cause)?;
         self.table.flush()
     }
 }

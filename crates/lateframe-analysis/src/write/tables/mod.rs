@@ -42,9 +42,10 @@ pub(super) fn parquet(
     tables: &Tables,
     frames: FrameLog,
     table: Table,
+    cores: usize,
     out: impl Write + Send,
-) -> io::Result<impl Exporter> {
-    Ok(Rows::new(tables, frames, table, parquet::Writer::new(schema::columns(table), out)?))
+) -> impl Exporter {
+    Rows::new(tables, frames, table, parquet::Writer::new(schema::columns(table), cores, out))
 }
 
 struct Rows<'a, W> {
@@ -57,15 +58,8 @@ struct Rows<'a, W> {
 }
 
 impl<'a, W: RowWriter> Rows<'a, W> {
-    fn new(tables: &'a Tables, frames: FrameLog, table: Table, writer: W) -> Self {
-        Self {
-            tables,
-            table,
-            source: SourceId(0),
-            frames,
-            counts: FrameCounts::default(),
-            writer: Ok(writer),
-        }
+    fn new(tables: &'a Tables, frames: FrameLog, table: Table, writer: io::Result<W>) -> Self {
+        Self { tables, table, source: SourceId(0), frames, counts: FrameCounts::default(), writer }
     }
 
     fn write(&mut self, cells: &[Cell]) {
@@ -114,7 +108,7 @@ impl<W: RowWriter> Exporter for Rows<'_, W> {
         let tables = self.tables;
         std::mem::take(&mut self.frames).for_each_frame(tables, |frame| {
             if !frame.events.is_empty() {
-                let counts = self.counts.take(frame.id);
+                let counts = self.counts.take(frame);
                 self.write(&schema::frame(frame, &counts, tables));
             }
         });

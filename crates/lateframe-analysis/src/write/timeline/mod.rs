@@ -127,7 +127,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
         );
         fixed.extend(frame.is_warmup.then_some(("warmup", Value::Bool(true))));
         fixed.extend(frame.sampling.map(|it| (it.key(), Value::Bool(true))));
-        let counts = self.counts.take(frame.id);
+        let counts = self.counts.take(frame);
         let counted: Vec<_> = counts.iter().flat_map(|it| of_measure(&it.1, self.tables)).collect();
         fixed.extend(counted.iter().map(|(key, value)| (key.as_str(), value.clone())));
         let row = self.rows.free(Owner::Run(frame.id.run), start, end);

@@ -56,11 +56,9 @@ pub(super) struct Perfetto<'a, W> {
 }
 
 fn encode(packet: TracePacket, bytes: &mut Vec<u8>) {
-    prost::encoding::message::encode(
-        1,
-        &TracePacket { trusted_packet_sequence_id: 1, ..packet },
-        bytes,
-    );
+    let packet = Some(TracePacket { trusted_packet_sequence_id: 1, ..packet });
+    // A vector has room for any length.
+    let _ = prost::Message::encode(&protos::Trace { packet }, bytes);
 }
 
 fn event(time: Time, event: TrackEvent) -> TracePacket {

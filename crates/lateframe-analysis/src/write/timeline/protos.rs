@@ -8,7 +8,13 @@ pub(super) const INSTANT: i32 = 3;
 pub(super) const COUNTER: i32 = 4;
 pub(super) const SEQ_INCREMENTAL_STATE_CLEARED: u32 = 1;
 
-/// A file is these, each as field 1 of a `Trace`.
+/// A file is these end to end, which a reader takes for one with many packets.
+#[derive(Message)]
+pub(super) struct Trace {
+    #[prost(message, optional, tag = 1)]
+    pub(super) packet: Option<TracePacket>,
+}
+
 #[derive(Message)]
 pub(super) struct TracePacket {
     #[prost(uint64, optional, tag = 8)]

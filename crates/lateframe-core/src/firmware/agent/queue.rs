@@ -5,19 +5,7 @@ use super::list::List;
 use super::log::{Log, Text};
 use super::{Agent, Port, Refusal};
 use crate::format::Numeric;
-use crate::format::remote::EventStatus;
-
-const FIRST_NAMED: u32 = 0x8000;
-const CUSTOM: u32 = 0x1_0000;
-const CYCLES: u32 = 0x1_0001;
-/// The id, opcode and name of each event in `itrace_dsp_events_pmu.h`.
-const NAMED: [(u32, u32, &str); 5] = [
-    (0x8002, 0x03, "COMMITTED_PKT_ANY"),
-    (0x8037, 0x3f, "AXI_LINE128_READ_REQUEST"),
-    (0x803a, 0x42, "AXI_WRITE_REQUEST"),
-    (0x8046, 0x50, "COMMITTED_FPS"),
-    (0x80cc, 0x100, "HVX_ACTIVE"),
-];
+use crate::format::remote::{CUSTOM, CYCLES, EventStatus, FIRST_NAMED, NAMED};
 
 #[derive(Clone, Copy)]
 struct Waiting {

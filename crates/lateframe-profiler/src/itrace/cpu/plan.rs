@@ -136,7 +136,7 @@ fn counter(event: &Event) -> Option<Counter> {
 
 /// Tries the counter. If it does not work the trace says why, and so do the outputs.
 fn problem(counter: &Counter, followed: Followed) -> Option<String> {
-    let problem = followed.open(std::slice::from_ref(counter)).problem(0)?;
+    let problem = followed.open(std::slice::from_ref(counter)).problem(0)?.to_owned();
     counters::define("cpu", counter.name(), "", 0, counter.mode(), &problem);
     Some(problem)
 }

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use lateframe::Span;
-use lateframe::counters::{Counters, Latest, Snapshot};
+use lateframe::counters::{Counters, Counts, Latest};
 
 use super::{CLOSED, Shared};
 use crate::itrace::system::Lineage;
@@ -37,9 +37,9 @@ struct Meter {
     event_ids: Arc<[u32]>,
     latest: Arc<Latest>,
     /// The thread's last reading.
-    last: Snapshot,
+    last: Counts,
     /// One for each open section that is counted.
-    starts: Vec<Snapshot>,
+    starts: Vec<Counts>,
 }
 
 thread_local! {
@@ -161,7 +161,7 @@ impl View {
 impl Meter {
     /// Puts a new reading on the timeline.
     #[inline]
-    fn advance(&mut self, now: &Snapshot, measured: Option<&mut Measured>) {
+    fn advance(&mut self, now: &Counts, measured: Option<&mut Measured>) {
         self.counters.sample_once(&mut self.last, now, &self.latest);
         self.last = *now;
         if let Some(measured) = measured {

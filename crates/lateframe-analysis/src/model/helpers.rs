@@ -1,0 +1,32 @@
+//! What lets a reader sum plain spans on several cores.
+
+use super::{DomainId, NameId, PlainSpan};
+
+/// Takes some of a sink's plain spans, on a thread of its own and in any order.
+pub(crate) trait Helper: Send {
+    fn plain_spans(&mut self, domain: DomainId, spans: &[PlainSpan]);
+}
+
+/// What the sink itself is told of a batch that a [`Helper`] took. Times are as in [`PlainSpan`].
+#[derive(Clone, Copy)]
+pub(crate) struct Summed<'a> {
+    /// Each once.
+    pub(crate) names: &'a [NameId],
+    pub(crate) count: usize,
+    pub(crate) self_ns: u64,
+    /// The first start and the last end.
+    pub(crate) extent: Option<(u32, u32)>,
+}
+
+impl Summed<'_> {
+    /// Without the names.
+    #[inline]
+    pub(crate) fn of(spans: &[PlainSpan]) -> Self {
+        Self {
+            names: &[],
+            count: spans.len(),
+            self_ns: spans.iter().map(|span| u64::from(span.self_ns)).sum(),
+            extent: spans.iter().map(|span| span.start).min().zip(spans.last().map(|it| it.end)),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The values that flags take.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use lateframe_analysis::parse_duration;
+
+/// A trace is read back once it is written, so it cannot go to standard output.
+pub(crate) fn trace_file() -> impl TypedValueParser<Value = PathBuf> {
+    let refusal = "a trace needs a file; for one with this name, write ./-";
+    PathBufValueParser::new()
+        .try_map(move |path| Some(path).filter(|it| it.as_os_str() != "-").ok_or(refusal))
+}
+
+pub(crate) fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be above zero")
+}
+
+pub(crate) fn parse_period(text: &str) -> Result<Duration, &'static str> {
+    let periods = lateframe_pool::Metronome::PERIODS;
+    Some(parse_duration(text)?).filter(|it| periods.contains(it)).ok_or("give from 10us to a day")
+}
+
+pub(crate) fn parse_label(text: &str) -> Result<(u32, String), &'static str> {
+    let label = text
+        .split_once('=')
+        .and_then(|(tag, name)| Some((tag.trim().parse().ok()?, name.trim().to_owned())));
+    label
+        .filter(|(_, name)| !name.is_empty())
+        .ok_or("give a tag's number and its name, such as 0=timer")
+}
+
+pub(crate) fn parse_rate(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_lowercase();
+    let units = [("ghz", 1e9), ("mhz", 1e6), ("khz", 1e3), ("hz", 1.0)];
+    let hertz = units.iter().find_map(|(unit, scale)| {
+        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
+    });
+    hertz
+        .filter(|hertz| (1.0..1e12).contains(hertz))
+        .map(|hertz| hertz.round() as u64)
+        .ok_or("give a number and its unit, such as 200MHz")
+}
+
+pub(crate) fn parse_ids(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let ids =
+        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    ids.filter(|ids| !ids.is_empty()).ok_or("give ids and rising ranges of them, such as 7,410-415")
+}
