@@ -2,6 +2,7 @@
 
 mod builder;
 mod clocks;
+mod cores;
 mod damage;
 mod layers;
 mod sampling;

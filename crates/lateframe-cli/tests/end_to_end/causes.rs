@@ -17,6 +17,7 @@ tests![
     a_kernel_and_the_queue_for_its_device_are_blamed,
     a_batch_waits_for_its_last_frame,
     a_stage_before_its_frame_is_reported,
+    one_run_is_explained_by_its_own_figures,
     check_exits_with_the_verdict,
 ];
 
@@ -212,11 +213,29 @@ fn a_batch_waits_for_its_last_frame(sandbox: &Sandbox) {
 
 fn a_stage_before_its_frame_is_reported(sandbox: &Sandbox) {
     let application = || {
-        let frame = camera(1).begin_frame_at(now_ns() + 5 * MS);
-        drop((stage!("work", frame), sleep(20)));
+        let frame = camera(1).frame(0);
+        let stage = stage!("work", frame);
+        frame.begin_at(now_ns() + 5 * MS);
+        drop((stage, sleep(20)));
         frame.finish();
     };
     explain(sandbox, application, "").assert_warns("work is stamped before its frame began");
+}
+
+fn one_run_is_explained_by_its_own_figures(sandbox: &Sandbox) {
+    let frame = |run, id: u64, ms: u64| {
+        let tags = serde_json::json!({"frame_id": id, "run": run});
+        serde_json::json!({"ph": "X", "name": "work", "tid": run, "ts": id * 100_000, "dur": ms * 1000, "args": tags})
+    };
+    let slow = (0..10).map(|id| frame("a", id, if id < 5 { 50 } else { 10 }));
+    let all: Value =
+        slow.chain((0..90).map(|id| frame("b", id, 10 + u64::from(id == 7)))).collect();
+    std::fs::write(sandbox.path("runs.json"), all.to_string()).unwrap();
+    let explain =
+        |name| run(sandbox.lateframe("explain runs.json --deadline 33ms --run").arg(name));
+    explain("a").prints("5 of 10 frames (50.0%)");
+    explain("b").prints("0 of 90 frames").prints("The slowest took 11.0 ms; --id 7");
+    run(&mut sandbox.lateframe("explain runs.json --deadline 33m")).expect(2).says("ms or min");
 }
 
 fn check_exits_with_the_verdict(sandbox: &Sandbox) {

@@ -149,6 +149,14 @@ pub(crate) fn await_that(mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// In an application: does `work`, which fills chunks, and waits until the drain has taken some.
+pub(crate) fn with_drain_keeping_up(work: impl FnOnce()) {
+    let size = || fs::metadata("trace.lft").map_or(0, |found| found.len());
+    let before = size();
+    work();
+    await_that(|| size() > before);
+}
+
 /// In an application: tells the test that it has got this far, and waits for the file `go`.
 pub(crate) fn rendezvous() {
     fs::write("ready", "").unwrap();

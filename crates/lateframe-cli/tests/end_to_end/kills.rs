@@ -12,6 +12,7 @@ tests![
     an_application_outlives_a_killed_record_and_closes_the_trace,
     the_next_recording_clears_up_after_a_killed_one,
     pools_that_others_could_have_planted_are_not_read,
+    another_user_can_neither_read_nor_plant_a_pool,
 ];
 
 fn record_and_die() {
@@ -91,4 +92,40 @@ fn pools_that_others_could_have_planted_are_not_read(sandbox: &Sandbox) {
     assert!(report.count("work") < 123_457 && report.0["health"]["intact"] == false);
     assert!(report.0["health"]["lost_events"].is_null());
     report.assert_warns("not a folder private to");
+}
+
+fn another_user_can_neither_read_nor_plant_a_pool(sandbox: &Sandbox) {
+    use std::os::unix::fs::{PermissionsExt, chown};
+    const OTHER: u32 = 65_534;
+
+    kill_without_record(sandbox);
+    let folder = sandbox.pool_folders().remove(0);
+    if chown(sandbox.path("trace.lft"), Some(0), None).is_err() {
+        return eprintln!("skipped a second user, which only root can become");
+    }
+    let shared = folder.parent().unwrap();
+    fs::set_permissions(shared, fs::Permissions::from_mode(0o1777)).unwrap();
+    let mut other = sandbox.application(|| {
+        let folder = std::path::PathBuf::from(crate::harness::given("FOLDER"));
+        // SAFETY: it touches no memory.
+        assert_eq!(unsafe { libc::setuid(OTHER) }, 0);
+        assert!(folder.exists());
+        let attempts = [
+            fs::read_dir(&folder).map(drop),
+            fs::read(folder.join("1.pool")).map(drop),
+            fs::write(folder.join("2.pool"), ""),
+            fs::rename(&folder, folder.with_extension("moved")),
+        ];
+        assert_eq!(
+            attempts.map(|it| it.unwrap_err().kind()),
+            [std::io::ErrorKind::PermissionDenied; 4]
+        );
+    });
+    run(other.env("FOLDER", &folder)).expect(0);
+    assert_every_span(&sandbox.report("trace.lft"));
+
+    // As if that user had made the folder and its pool before us.
+    chown(&folder, Some(OTHER), None).unwrap();
+    sandbox.report("trace.lft").assert_warns("not a folder private to");
+    run(&mut sandbox.recorder("", || spans("work", 1))).expect(2).says("not a folder private to");
 }

@@ -77,6 +77,11 @@ fn a_stalled_drain_costs_only_counted_events(sandbox: &Sandbox) {
         let outer = span!("outer");
         let cut_short = span!("its end is dropped");
         kill(drain, libc::SIGSTOP);
+        let is_stopped = |task: fs::DirEntry| {
+            fs::read_to_string(task.path().join("stat")).map_or(true, |stat| stat.contains(") T "))
+        };
+        let tasks = || fs::read_dir(format!("/proc/{drain}/task")).into_iter().flatten().flatten();
+        await_that(|| tasks().all(is_stopped));
         spans("dense", 200_000);
         drop(cut_short);
         let dropped = span!("its begin is dropped", size = 1);

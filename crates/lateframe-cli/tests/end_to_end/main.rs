@@ -4,6 +4,7 @@ mod bad_input;
 mod causes;
 mod command;
 mod counters;
+mod endless;
 mod export;
 mod frames;
 mod harness;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         causes::tests(),
         command::tests(),
         counters::tests(),
+        slow(endless::tests()),
         export::tests(),
         frames::tests(),
         keeping::tests(),

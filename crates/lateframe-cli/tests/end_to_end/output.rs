@@ -11,6 +11,7 @@ tests![
     text_fits_100_columns_and_names_cannot_steer_the_terminal,
     csv_agrees_with_json_and_holds_no_formula,
     an_output_file_is_replaced_only_by_a_whole_one,
+    standard_output_may_be_a_log_or_a_closed_pipe,
 ];
 
 const AWKWARD: [&str; 6] =
@@ -70,7 +71,7 @@ fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
     let good = read();
     assert!(good.contains("3 spans"));
     run(&mut sandbox.lateframe("report trace.lft --frame none -o out.txt")).expect(2);
-    run(&mut sandbox.lateframe("export trace.lft --format csv --frames 3 -o out.txt")).expect(2);
+    run(&mut sandbox.lateframe("export trace.lft --format csv --id 3 -o out.txt")).expect(2);
     let mut limited = sandbox.inside(std::process::Command::new("sh"));
     let script =
         r#"trap "" XFSZ; ulimit -f 1; "$0" export trace.lft --format flamegraph -o out.txt"#;
@@ -81,4 +82,17 @@ fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
         .says("cannot write no/folder");
     assert_eq!((read(), sandbox.files().len()), (good, 2));
     assert_eq!(sandbox.report("trace.lft").count("work"), 3);
+}
+
+fn standard_output_may_be_a_log_or_a_closed_pipe(sandbox: &Sandbox) {
+    sandbox.record("", || spans("work", 3));
+    fs::write(sandbox.path("log"), "earlier\n").unwrap();
+    let log = fs::File::options().append(true).open(sandbox.path("log")).unwrap();
+    run(sandbox.lateframe("report trace.lft -o /dev/stdout").stdout(log)).expect(0);
+    let text = fs::read_to_string(sandbox.path("log")).unwrap();
+    assert!(text.starts_with("earlier\n") && text.contains("3 spans"), "{text}");
+    for command in ["counters", "completions bash", "export trace.lft --format parquet -o -"] {
+        run(sandbox.lateframe(command).stdout(std::io::pipe().unwrap().1)).expect(0);
+    }
+    run(&mut sandbox.lateframe("capture /dev/null -o -")).expect(2).says("needs a file");
 }

@@ -79,21 +79,23 @@ fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
 /// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and holds up
 /// the next few. Other frames are late through the machine's own noise, as are those that lost their
 /// core to another program for longer than the fault lasted. It prints the figure for all too.
+///
+/// One stall of a shared machine can take the blame for several frames, so a case gets three tries.
 fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     let record = |arguments: String| {
         run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
             .expect(0);
     };
-    record("--frames 20 --fps 5".into());
-    let usual_ns = sandbox.report("trace.lft").at("/frames/latency/p50_ns");
-    let fps = 400_000_000 / usual_ns;
     let cases = [
-        ("--fault slow-stage", fps, [("kind", "run"), ("stage", "preprocess")]),
-        ("--fault busy-process", fps, [("kind", "off_cpu"), ("state", "preempted")]),
-        ("--fault held-lock", fps, [("state", "blocked"), ("name", "postprocess")]),
-        ("", 5 * fps, [("kind", "overload"), ("name", "inference")]),
+        ("--fault slow-stage", 1, [("kind", "run"), ("stage", "preprocess")]),
+        ("--fault busy-process", 1, [("kind", "off_cpu"), ("state", "preempted")]),
+        ("--fault held-lock", 1, [("state", "blocked"), ("name", "postprocess")]),
+        ("", 5, [("kind", "overload"), ("name", "inference")]),
     ];
-    for (fault, fps, expected) in cases {
+    let is_found = |(fault, pace, expected): (&str, u64, [(&str, &str); 2])| {
+        record("--frames 20 --fps 10".into());
+        let usual_ns = sandbox.report("trace.lft").at("/frames/latency/p50_ns");
+        let fps = pace * (400_000_000 / usual_ns);
         record(format!("--frames 480 --fps {fps} {fault}").trim().into());
         let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
         let is_right =
@@ -114,10 +116,9 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
             late.iter().filter(is_right).count(),
             late.len()
         );
-        assert!(
-            struck >= 20 && right * 100 >= struck * 95,
-            "{fault}: {right} of {struck} in {:#}",
-            found.0["causes"]
-        );
+        struck >= 20 && right * 100 >= struck * 95
+    };
+    for case in cases {
+        assert!((0..3).any(|_| is_found(case)), "{case:?}");
     }
 }

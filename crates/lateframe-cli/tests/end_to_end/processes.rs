@@ -139,7 +139,7 @@ fn a_fork_as_the_drain_starts_inherits_no_lock(sandbox: &Sandbox) {
         for micros in 0..300 {
             let recording =
                 lateframe::Options::new().pool_size(512 << 10).start("trace.lft").unwrap();
-            spin(micros);
+            crate::harness::spin(micros);
             await_success(fork(|| {
                 let links = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
                 let mut files = links.filter_map(|link| link.path().read_link().ok());

@@ -58,12 +58,15 @@ fn a_ring_is_copied_consistently_while_it_is_overwritten(sandbox: &Sandbox) {
     run(&mut sandbox.application(|| {
         let _recording =
             lateframe::Options::new().ring().pool_size(256 << 10).start("ring.lft").unwrap();
-        std::thread::spawn(|| {
-            loop {
+        let (sender, is_under_way) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            for count in 0u64.. {
                 let _outer = lateframe::span!("outer", text = "of some length");
                 drop(lateframe::span!("inner"));
+                (count == 2000).then(|| sender.send(()));
             }
         });
+        is_under_way.recv().unwrap();
         for round in 0..30 {
             lateframe::snapshot(format!("{round}.lft")).unwrap();
             std::thread::sleep(std::time::Duration::from_millis(3));

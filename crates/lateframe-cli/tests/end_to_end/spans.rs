@@ -84,12 +84,12 @@ fn guards_may_be_dropped_in_any_order(sandbox: &Sandbox) {
             odd = span!("odd");
         }
         drop(even);
-        spin(100_000);
+        spin(300_000);
     });
     report.assert_whole();
     assert_eq!((report.count("even"), report.count("odd")), (5001, 5001));
-    let [even, odd] = ["even", "odd"].map(|name| report.span(name).at("/max_ns"));
-    assert!(odd >= 99_000_000 && even < odd, "{even} {odd}");
+    let [even, odd] = ["even", "odd"].map(|name| report.span(name).at("/total_ns"));
+    assert!(odd > even + 190_000_000, "{even} {odd}");
     assert_eq!(report.at("/domains/0/busy_ns"), report.at("/duration_ns"));
 }
 

@@ -79,7 +79,9 @@ fn recordings_may_end_under_threads_that_are_recording(sandbox: &Sandbox) {
     .expect(0);
     for round in 0..30 {
         let report = sandbox.report(&format!("{round}.lft"));
-        assert!(report.count("own") == 1 && report.0["health"]["intact"] == true);
+        // The other threads may have filled the pool first.
+        let is_counted = report.count("own") == 1 || report.at("/health/dropped_events") > 0;
+        assert!(is_counted && report.0["health"]["intact"] == true);
         assert_eq!(
             (report.at("/health/surplus_ends"), report.at("/health/missing_events")),
             (0, 0)

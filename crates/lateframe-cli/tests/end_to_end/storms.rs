@@ -1,19 +1,18 @@
 //! Hosts that start far more threads and processes than a pool has chunks.
 
-use crate::harness::{Sandbox, await_success, fork, spans, tests};
+use crate::harness::{Sandbox, await_success, fork, spans, tests, with_drain_keeping_up};
 
 tests![ten_thousand_short_threads_lose_nothing, a_storm_of_forks_is_accounted_for];
 
 fn ten_thousand_short_threads_lose_nothing(sandbox: &Sandbox) {
     let report = sandbox.record("", || {
-        for _ in 0..1000 {
-            std::thread::scope(|scope| (0..10).for_each(|_| _ = scope.spawn(|| spans("work", 3))));
-            // Without a core to run on, the drain could not free their chunks.
-            std::thread::sleep(std::time::Duration::from_micros(500));
-        }
+        let ten = || {
+            std::thread::scope(|scope| (0..10).for_each(|_| _ = scope.spawn(|| spans("work", 3))))
+        };
+        (0..100).for_each(|_| with_drain_keeping_up(|| (0..10).for_each(|_| ten())));
     });
-    assert_eq!((report.attempted(), report.at("/health/missing_events")), (60_000, 0));
-    assert!(report.count("work") > 27_000, "{}", report.0["health"]);
+    report.assert_whole();
+    assert_eq!(report.count("work"), 30_000);
 }
 
 fn a_storm_of_forks_is_accounted_for(sandbox: &Sandbox) {

@@ -21,10 +21,8 @@ tests![
 fn threads_give_their_chunks_back_as_they_exit(sandbox: &Sandbox) {
     // Four times as many threads as the pool has chunks.
     let report = sandbox.record("", || {
-        for _ in 0..2000 {
-            thread::spawn(|| spans("short", 2)).join().unwrap();
-            thread::sleep(std::time::Duration::from_micros(500));
-        }
+        let one = |_| thread::spawn(|| spans("short", 2)).join().unwrap();
+        (0..20).for_each(|_| crate::harness::with_drain_keeping_up(|| (0..100).for_each(one)));
     });
     report.assert_whole();
     assert_eq!(report.count("short"), 4000);
