@@ -4,7 +4,9 @@ use std::io::{Seek, Write, sink};
 use std::path::Path;
 use std::time::Duration;
 
-use lateframe_analysis::{ExportFormat, Format, Options, ReportFormat, Selection, Table, Trace};
+use lateframe_analysis::{
+    AnswerFormat, ExportFormat, Options, ReportFormat, Selection, Table, Trace,
+};
 use tempfile::NamedTempFile;
 
 pub fn with_file(bytes: &[u8], work: impl FnOnce(&Path)) {
@@ -48,8 +50,8 @@ pub fn analyse(bytes: &[u8], options: Options) {
         let _ = match bytes.len() % 11 {
             0 => report.write(ReportFormat::Text, sink()),
             1 => report.write(ReportFormat::Csv, sink()),
-            2 => trace.explain(&all).and_then(|it| it.write(Format::Text, sink())),
-            3 => trace.explain(&all).and_then(|it| it.write(Format::Json, sink())),
+            2 => trace.explain(&all).and_then(|it| it.write(AnswerFormat::Text, sink())),
+            3 => trace.explain(&all).and_then(|it| it.write(AnswerFormat::Json, sink())),
             4 => trace.write_html(sink()).map(drop),
             5 => export(ExportFormat::Chrome),
             6 => export(ExportFormat::Perfetto),
