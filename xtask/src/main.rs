@@ -3,9 +3,11 @@
 mod checks;
 mod firmware;
 mod install;
+mod manual;
 mod plug_ins;
 mod proofs;
 mod python;
+mod release;
 
 use std::path::{Path, PathBuf};
 
@@ -41,13 +43,17 @@ enum Task {
     Lint,
     /// Test the example and the page, and judge exports and causes by outside tools and data
     TestSlow,
-    /// Run the firmware in QEMU, as test-slow does; UPDATE=1 rewrites its expected output
+    /// Test the firmware in QEMU, and the C and C++ libraries; UPDATE=1 rewrites its expected output
     TestFirmware {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
     /// Install the Python package afresh, and test it and its GStreamer and CUDA plug-ins
     TestPython,
+    /// Package the crates, install in each way and run the result, and type-check
+    TestRelease,
+    /// Run clippy on the host crates for macOS and Android, and on the analysis for Windows
+    TypeCheck,
     /// Kill recordings at each named step in each mode, and at random moments
     TestKills {
         /// How many moments
@@ -100,6 +106,8 @@ fn main() -> Result<()> {
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,
         Task::TestPython => python::test(&shell)?,
+        Task::TestRelease => release::test(&shell)?,
+        Task::TypeCheck => release::type_check(&shell)?,
         Task::BenchPython { sections } => python::bench(&shell, &sections)?,
         Task::Bench { arguments } => {
             let prefix = shell.current_dir().join(release_folder(&shell)).join("bench-prefix");

@@ -1,6 +1,6 @@
 //! Builds the Python package, and uses it from virtual environments outside the checkout.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -16,14 +16,14 @@ const NVTX: &str = "nvtx==0.2.17";
 const PEERS: [&str; 2] = [NVTX, "viztracer==1.1.1"];
 
 /// A virtual environment, with a folder to work in.
-struct Environment<'a> {
+pub(crate) struct Environment<'a> {
     shell: &'a Shell,
     folder: TempDir,
-    bin: PathBuf,
+    pub(crate) bin: PathBuf,
 }
 
 impl<'a> Environment<'a> {
-    fn new(shell: &'a Shell) -> Result<Self> {
+    pub(crate) fn new(shell: &'a Shell) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let venv = folder.path().join("venv");
         cmd!(shell, "python3 -m venv {venv}").run()?;
@@ -35,7 +35,7 @@ impl<'a> Environment<'a> {
         Ok(cmd!(self.shell, "{bin}/pip install --quiet --no-compile {arguments...}").run()?)
     }
 
-    fn install_wheel(&self, profile: &str) -> Result<()> {
+    pub(crate) fn install_wheel(&self, profile: &str) -> Result<()> {
         let (shell, bin, wheels) = (self.shell, &self.bin, self.folder.path().join("wheels"));
         let setting = format!("--config-settings=maturin.build-args=--profile={profile}");
         cmd!(shell, "{bin}/pip wheel --quiet --wheel-dir {wheels} {setting} .").run()?;
@@ -98,20 +98,12 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     let headers =
         crate::plug_ins::check_layouts(shell, &bin.join("pip"), environment.folder.path())?;
     cmd!(shell, "{bin}/pytest --quiet -rs").env("NVIDIA_HEADERS", headers).run()?;
-    install_from_git(shell, &root)
+    install_from_git(shell)
 }
 
-fn install_from_git(shell: &Shell, root: &Path) -> Result<()> {
+fn install_from_git(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell)?;
-    // Of the files as they are now: cargo would take a build of other sources for one of these.
-    let repository = environment.folder.path().join("lateframe.git");
-    cmd!(shell, "git init --quiet --bare {repository}").run()?;
-    let git = || cmd!(shell, "git --git-dir {repository} --work-tree {root}");
-    git().args(["add", "--all"]).run()?;
-    let author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-    git().args(author).args(["commit", "--quiet", "--no-gpg-sign", "--message", "All"]).run()?;
-
-    let url = format!("git+file://{}", repository.display());
+    let url = format!("git+{}", crate::release::repository(shell, environment.folder.path())?);
     environment.install(&["--config-settings=maturin.build-args=--profile=dev", &url])?;
     environment.record_a_span()
 }

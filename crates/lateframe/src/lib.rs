@@ -35,6 +35,10 @@ compile_error!("the recorder needs Linux, Android or macOS; firmware uses latefr
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/counters.md")]
+struct CountersPage;
+
 pub mod counters;
 mod frame;
 mod instant;

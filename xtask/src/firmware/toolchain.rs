@@ -29,6 +29,20 @@ pub(crate) fn cargo<'a>(shell: &'a Shell, subcommand: &str, target: &str) -> Res
     Ok(without_host_flags(command).env("CARGO_TARGET_DIR", target_folder(shell)))
 }
 
+/// As [`cargo`], for a target with an operating system. It needs no download for the target.
+pub(crate) fn cargo_building_std<'a>(
+    shell: &'a Shell,
+    subcommand: &str,
+    target: &str,
+) -> Result<Cmd<'a>> {
+    let (own, built, version) = places(shell)?;
+    let command = cmd!(shell, "cargo {subcommand} -Zbuild-std --target {target}");
+    Ok(without_host_flags(command)
+        .env("CARGO_TARGET_DIR", target_folder(shell).with_file_name("other-systems"))
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", source(shell, &own, &built, &version)?))
+}
+
 /// Where [`cargo`] leaves what it builds with `profile`, such as "release".
 pub(crate) fn output_folder(shell: &Shell, target: &str, profile: &str) -> PathBuf {
     target_folder(shell).join(target).join(profile)
@@ -42,25 +56,30 @@ fn without_host_flags(command: Cmd) -> Cmd {
 /// The sysroot to use, or none where the compiler's own has the target.
 fn sysroot(shell: &Shell, target: &str) -> Result<Option<PathBuf>> {
     let _lock = lock(shell, "sysroots")?;
-    let own = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?);
+    let (own, built, version) = places(shell)?;
     if libraries(&own, target).exists() {
         return Ok(None);
     }
-    // "rustc 1.95.0 (59807616e 2026-04-14)": libraries suit only the compiler that built them.
-    let banner = cmd!(shell, "rustc --version").read()?;
-    let mut words = banner.split([' ', '(', ')']).filter(|word| !word.is_empty()).skip(1);
-    let (version, commit) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-    let built = target_folder(shell).join(format!("sysroot-{version}-{commit}"));
     if !libraries(&built, target).exists() {
         eprintln!("fetching or building `core` for {target}");
         let _ = cmd!(shell, "rustup target add {target}").quiet().output();
         if libraries(&own, target).exists() {
             return Ok(None);
         }
-        let source = source(shell, &own, &built, version)?;
+        let source = source(shell, &own, &built, &version)?;
         build_core(shell, &source, &built, target)?;
     }
     Ok(Some(built))
+}
+
+/// The compiler's own sysroot, the one that we build for it, and its version.
+fn places(shell: &Shell) -> Result<(PathBuf, PathBuf, String)> {
+    let own = PathBuf::from(cmd!(shell, "rustc --print sysroot").read()?);
+    // "rustc 1.95.0 (59807616e 2026-04-14)": libraries suit only the compiler that built them.
+    let banner = cmd!(shell, "rustc --version").read()?;
+    let mut words = banner.split([' ', '(', ')']).filter(|word| !word.is_empty()).skip(1);
+    let (version, commit) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    Ok((own, target_folder(shell).join(format!("sysroot-{version}-{commit}")), version.into()))
 }
 
 fn libraries(sysroot: &Path, target: &str) -> PathBuf {

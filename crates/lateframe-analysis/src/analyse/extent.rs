@@ -87,10 +87,11 @@ impl Sink for Extents {
     }
 
     #[inline]
-    fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) {
+    fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) -> bool {
         if let Some((first, last)) = summed.extent {
             self.cover(origin.after(first), origin.after(last));
         }
+        true
     }
 
     fn marker(&mut self, marker: &Marker) {

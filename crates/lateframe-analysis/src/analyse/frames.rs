@@ -126,8 +126,7 @@ impl Frame<'_> {
             // A visit of no length has ended by its own start.
             passed += ends[passed..].iter().take_while(|&&end| end <= visit.start).count();
             let ended = passed - usize::from(visit.end == visit.start);
-            let inferred =
-                ends[..ended].last().copied().or(self.begin).filter(|_| !visit.is_inner());
+            let inferred = ends[..ended].last().copied().or(self.begin).filter(|_| !visit.is_inner);
             (visit, recorded.or(inferred.map(|since| wait(since, false, None))))
         })
     }

@@ -59,7 +59,7 @@ impl Stages {
         }
         let Some(first) = frame.visits.first().filter(|_| !frame.is_apart()) else { return };
         for (visit, wait) in frame.waits() {
-            let stage = self.stages.entry((visit.name, visit.domain())).or_default();
+            let stage = self.stages.entry((visit.name, visit.domain)).or_default();
             stage.time.add(visit.end.ns_since(visit.start));
             stage.offsets_ns +=
                 u128::from(visit.start.ns_since(frame.begin.unwrap_or(first.start)));

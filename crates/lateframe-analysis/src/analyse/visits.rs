@@ -1,10 +1,16 @@
 //! Each stage's work on each frame, held compactly until the frames are put together.
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use crate::model::{DomainId, FrameId, NameId, Role, RunId, Span, Time};
 
 const INNER: u32 = 1;
 /// The next visit is of the same frame.
 const CONTINUES: u32 = 2;
+/// Its length is the place of its end in `Visits::long_ends`.
+const LONG: u32 = 4;
+const FLAG_BITS: u32 = 3;
 
 /// One stage's work on one frame.
 #[derive(Clone, Copy)]
@@ -12,25 +18,24 @@ pub(crate) struct Visit {
     pub(crate) start: Time,
     pub(crate) end: Time,
     pub(crate) name: NameId,
-    /// The domain, above the two flags.
-    packed: u32,
+    pub(super) domain: DomainId,
+    /// Whether it is inside another stage of its frame.
+    pub(super) is_inner: bool,
 }
 
-impl Visit {
-    pub(super) fn domain(&self) -> DomainId {
-        DomainId(self.packed >> 2)
-    }
-
-    /// Whether it is inside another stage of its frame.
-    pub(super) fn is_inner(&self) -> bool {
-        self.packed & INNER != 0
-    }
+struct Packed {
+    start: Time,
+    length_ns: u32,
+    /// The place in `Visits::labels`, above the flags.
+    label: u32,
 }
 
 /// A track tends to do all of its work on one frame together, so only such groups are sorted.
 #[derive(Default)]
 pub(super) struct Visits {
-    all: Vec<Visit>,
+    all: Vec<Packed>,
+    labels: IndexSet<(NameId, DomainId), FxBuildHasher>,
+    long_ends: Vec<Time>,
     /// The frame of each group, and where it starts in `all`.
     groups: Vec<(RunId, u64, u32)>,
 }
@@ -38,16 +43,33 @@ pub(super) struct Visits {
 impl Visits {
     #[inline]
     pub(super) fn add(&mut self, span: &Span) {
-        let packed = span.domain.0 << 2 | u32::from(span.role == Role::InnerStage);
+        let place = self.labels.insert_full((span.name, span.domain)).0 as u32;
+        let mut label = place << FLAG_BITS | u32::from(span.role == Role::InnerStage);
+        let length_ns = span.end.0.checked_sub(span.start.0).and_then(|ns| ns.try_into().ok());
+        let length_ns = length_ns.unwrap_or_else(|| {
+            label |= LONG;
+            self.long_ends.push(span.end);
+            self.long_ends.len() as u32 - 1
+        });
         for &FrameId { run, id } in span.frames {
             match (self.groups.last(), self.all.last_mut()) {
                 (Some(group), Some(last)) if (group.0, group.1) == (run, id) => {
-                    last.packed |= CONTINUES
+                    last.label |= CONTINUES
                 }
                 _ => self.groups.push((run, id, self.all.len() as u32)),
             }
-            self.all.push(Visit { start: span.start, end: span.end, name: span.name, packed });
+            self.all.push(Packed { start: span.start, length_ns, label });
         }
+    }
+
+    fn unpack(&self, &Packed { start, length_ns, label }: &Packed) -> Visit {
+        let (name, domain) = self.labels[(label >> FLAG_BITS) as usize];
+        let end = if label & LONG == 0 {
+            start.after(length_ns)
+        } else {
+            self.long_ends[length_ns as usize]
+        };
+        Visit { start, end, name, domain, is_inner: label & INNER != 0 }
     }
 
     /// Readies [`Visits::next_frame`] and [`Visits::take`], which go by run and id.
@@ -65,10 +87,9 @@ impl Visits {
         while let Some((.., first)) = self.groups.pop_if(|it| (it.0, it.1) == (frame.run, frame.id))
         {
             let rest = &self.all[first as usize..];
-            out.extend_from_slice(
-                &rest[..=rest.iter().take_while(|it| it.packed & CONTINUES != 0).count()],
-            );
+            let len = 1 + rest.iter().take_while(|it| it.label & CONTINUES != 0).count();
+            out.extend(rest[..len].iter().map(|packed| self.unpack(packed)));
         }
-        out.sort_by_key(|visit| (visit.start, visit.is_inner()));
+        out.sort_by_key(|visit| (visit.start, visit.is_inner));
     }
 }

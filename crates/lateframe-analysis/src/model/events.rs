@@ -300,7 +300,10 @@ pub(crate) trait Sink {
         Vec::new()
     }
 
-    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) {}
+    /// False to be given the same batch span by span, which suits only helpers that keep nothing.
+    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) -> bool {
+        false
+    }
 
     /// The helpers were given spans that the trace turned out not to have, as where it is damaged.
     fn distrust_helpers(&mut self) {}

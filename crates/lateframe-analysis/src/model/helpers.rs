@@ -22,11 +22,19 @@ impl Summed<'_> {
     /// Without the names.
     #[inline]
     pub(crate) fn of(spans: &[PlainSpan]) -> Self {
-        Self {
-            names: &[],
-            count: spans.len(),
-            self_ns: spans.iter().map(|span| u64::from(span.self_ns)).sum(),
-            extent: spans.iter().map(|span| span.start).min().zip(spans.last().map(|it| it.end)),
-        }
+        let add = |(first, sum): (u32, u64), span: &PlainSpan| {
+            (first.min(span.start), sum + u64::from(span.self_ns))
+        };
+        let (first, self_ns) = spans.iter().fold((u32::MAX, 0), add);
+        let extent = spans.last().map(|last| (first, last.end));
+        Self { names: &[], count: spans.len(), self_ns, extent }
     }
+}
+
+/// For a sink that has no use for most plain spans.
+#[derive(Clone)]
+pub(crate) struct Discard;
+
+impl Helper for Discard {
+    fn plain_spans(&mut self, _: DomainId, _: &[PlainSpan]) {}
 }

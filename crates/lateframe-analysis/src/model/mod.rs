@@ -18,7 +18,7 @@ pub(crate) use events::{
     Sampling, Shape, Sink, Span, Time, Usage, Value,
 };
 pub(crate) use health::{Clock, Cost, Health};
-pub(crate) use helpers::{Helper, Summed};
+pub(crate) use helpers::{Discard, Helper, Summed};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
 pub(crate) use stand_in::{Count, Counted, Scale, StandIn, Statistic, Subject};

@@ -73,7 +73,7 @@ impl AllSeries {
         trace.replay(&mut all)?;
         std::mem::take(&mut all.frames).for_each_frame(tables, |frame| {
             for (visit, wait) in frame.waits().filter(|_| !frame.is_apart()) {
-                let [times, waits] = all.stages.entry((visit.name, visit.domain())).or_default();
+                let [times, waits] = all.stages.entry((visit.name, visit.domain)).or_default();
                 times.add(visit.start, visit.end.ns_since(visit.start));
                 wait.into_iter().for_each(|wait| waits.add(visit.start, wait.ns));
             }

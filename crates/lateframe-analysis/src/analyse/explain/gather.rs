@@ -13,8 +13,8 @@ use super::turns::Turns;
 use super::{backpressure, sampling, wait};
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, NameId, Place, PlainSpan, Role, Sampling, Shape, Sink,
-    SourceId, Span, Tables, Time,
+    Counter, Discard, FrameEvent, FrameId, FrameStep, Helper, NameId, Place, PlainSpan, Role,
+    Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time,
 };
 
 /// In a stage with more segments than this, each run of short ones is summed up by name.
@@ -57,6 +57,7 @@ pub(super) struct Gatherer<'a> {
     is_cast: Vec<bool>,
     timeline: SourceId,
     near: usize,
+    helpers: Vec<Discard>,
     tracks: Vec<Track>,
     /// `None` for one that turned out to be inside another of its frame.
     jobs: Vec<Option<Job>>,
@@ -118,6 +119,19 @@ impl Sink for Gatherer<'_> {
         }
     }
 
+    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
+        self.helpers.iter_mut().map(|helper| helper as _).collect()
+    }
+
+    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) -> bool {
+        let Some((first, last)) = summed.extent else { return true };
+        let (first, last) = (origin.after(first), origin.after(last));
+        match place.frames {
+            [] => !self.windows.on(self.timeline).touches(first, last),
+            frames => self.cast(frames, last).is_none(),
+        }
+    }
+
     fn counter(&mut self, counter: &Counter) {
         self.oddities.add_sample(counter, self.windows.on(self.timeline));
     }
@@ -140,6 +154,7 @@ impl<'a> Gatherer<'a> {
         frames: Outlines,
         windows: Windows,
         cast: &[FrameNo],
+        cores: usize,
         tables: &'a Tables,
     ) -> Self {
         let mut is_cast = vec![false; frames.len()];
@@ -151,6 +166,7 @@ impl<'a> Gatherer<'a> {
             is_cast,
             timeline: SourceId(0),
             near: 0,
+            helpers: vec![Discard; cores],
             tracks: tables.tracks.iter().map(|_| Track::default()).collect(),
             jobs: Vec::new(),
             batches: Vec::new(),

@@ -162,7 +162,8 @@ impl<'a> Explanation<'a> {
         let Subjects { frames, sample, cast, windows } =
             Subjects::choose(&survey, &limits, tables, is_asked);
         let Survey { figures, outlines, origins, .. } = survey;
-        let mut gatherer = Gatherer::new(outlines, windows, &cast, tables);
+        let mut gatherer =
+            Gatherer::new(outlines, windows, &cast, trace.options.core_count(), tables);
         trace.replay(&mut gatherer)?;
         let mut oddities = std::mem::take(&mut gatherer.oddities);
         let scene = gatherer.finish();

@@ -53,12 +53,13 @@ impl Pattern {
     fn follow<'a>(&self, text: &'a [u8], event: &mut Event<'a>) -> Option<usize> {
         let (mut rest, mut arguments) = (text, text);
         for (literal, next) in &self.steps {
-            rest = rest.strip_prefix(self.example.get(literal.clone())?)?;
+            let found;
+            (found, rest) = rest.split_at_checked(literal.len())?;
+            is_same(found, self.example.get(literal.clone())?).then_some(())?;
             match *next {
                 Next::Value(field) => {
-                    let mut parser = Jiter::new(rest);
-                    *event.field(field) = Raw::next(&mut parser).ok()?;
-                    rest = rest.get(parser.current_index()..)?;
+                    let len = plain_len(rest).or_else(|| any_len(rest))?;
+                    (event.field(field).0, rest) = rest.split_at_checked(len)?;
                 }
                 Next::ArgumentsStart => arguments = rest,
                 Next::ArgumentsEnd => event.args = Raw(&arguments[..arguments.len() - rest.len()]),
@@ -104,4 +105,46 @@ impl Pattern {
         whole.clone_into(&mut self.example);
         (self.has_bind_id, self.has_input_index) = (event.has_bind_id, event.has_input_index);
     }
+}
+
+/// For texts of one length. Most are so short that a call would take longer than the comparison.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        0 => true,
+        1 => ends::<1>(a, b),
+        4..8 => ends::<4>(a, b),
+        8..=16 => ends::<8>(a, b),
+        _ => a == b,
+    }
+}
+
+/// The length of a string with no escape, or of digits with at most a point.
+#[inline(always)]
+fn plain_len(text: &[u8]) -> Option<usize> {
+    let digits =
+        |text: &[u8]| text.iter().position(|byte| !byte.is_ascii_digit()).filter(|&len| len > 0);
+    match text {
+        [b'"', inside @ ..] => {
+            let len = inside.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+            (inside[len] == b'"').then_some(len + 2)
+        }
+        [b'0', b'0'..=b'9', ..] => None,
+        _ => {
+            let whole = digits(text)?;
+            let len =
+                if text[whole] == b'.' { whole + 1 + digits(&text[whole + 1..])? } else { whole };
+            (!matches!(text[len], b'e' | b'E')).then_some(len)
+        }
+    }
+}
+
+#[inline(never)]
+fn any_len(text: &[u8]) -> Option<usize> {
+    let mut parser = Jiter::new(text);
+    // One that white space comes before is left to the parser.
+    Raw::next(&mut parser).ok().map(|raw| raw.0.len()).filter(|&len| len == parser.current_index())
 }

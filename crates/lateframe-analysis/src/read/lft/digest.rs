@@ -4,6 +4,7 @@
 //! order, and leave for each stretch only what the nesting needs to step over it.
 
 use std::io;
+use std::mem::replace;
 use std::sync::Mutex;
 
 use lateframe_core::format::{Records, Ticks};
@@ -66,6 +67,7 @@ pub(super) struct Work<'a> {
     pub(super) source: &'a Source,
     pub(super) recorder: &'a Recorder,
     pub(super) domain: DomainId,
+    pub(super) name_count: usize,
 }
 
 impl Work<'_> {
@@ -78,7 +80,7 @@ impl Work<'_> {
         let mut digests: Vec<_> = chunks.iter().map(|_| None).collect();
         let jobs = Mutex::new(chunks.into_iter().zip(&mut digests));
         let work = |helper: &mut dyn Helper| {
-            let (mut pairer, mut seen) = (Pairer::new(), Vec::new());
+            let (mut pairer, mut seen) = (Pairer::new(), vec![false; self.name_count]);
             while let Some((pieces, digest)) = jobs.lock().ok().and_then(|mut jobs| jobs.next()) {
                 let mut stream = Stream::of_chunks(pieces);
                 if stream.next_chunk(&self.source.input)? {
@@ -104,7 +106,7 @@ impl Work<'_> {
         self,
         stream: &mut Stream,
         pairer: &mut Pairer,
-        seen: &mut Vec<bool>,
+        seen: &mut [bool],
         helper: &mut dyn Helper,
     ) -> Digest {
         let (clock, segment) = (&self.source.clocks[self.recorder.clock], &mut stream.segment);
@@ -120,9 +122,11 @@ impl Work<'_> {
                 helper.plain_spans(self.domain, paired.finished);
                 let (first_open, first_name) = (digest.open.len(), digest.names.len());
                 digest.open.extend_from_slice(paired.open);
+                let mut previous = None;
                 for name in paired.finished.iter().map(|span| span.name) {
-                    seen.resize(seen.len().max(name.index() + 1), false);
-                    if !std::mem::replace(&mut seen[name.index()], true) {
+                    if previous.replace(name) != Some(name)
+                        && !replace(&mut seen[name.index()], true)
+                    {
                         digest.names.push(name);
                     }
                 }

@@ -124,7 +124,9 @@ impl<S: Sink> Decoder<'_, S> {
         let next = loop {
             if !S::WANTS_PARENTS {
                 let plain = match self.window.current {
-                    Some(_) => self.step_over(&stream.chunk, &mut records, &mut ticks),
+                    Some(_) => {
+                        self.step_over(&stream.chunk, &mut records, &mut ticks, &stream.segment)
+                    }
                     None => self.decode_plain(&mut records, &mut ticks, &stream.segment, until),
                 };
                 span_events += plain.unwrap_or(0);
@@ -206,6 +208,7 @@ impl<S: Sink> Decoder<'_, S> {
         chunk: &'c [u8],
         records: &mut Records<'c>,
         ticks: &mut Ticks,
+        segment: &Segment,
     ) -> Option<u64> {
         let digest = self.window.current.as_mut()?;
         let stretch = digest.take(records.rest().len())?;
@@ -215,15 +218,17 @@ impl<S: Sink> Decoder<'_, S> {
             return None;
         }
         let (paired, summed) = digest.parts(&stretch);
+        if !self.sink.summed_spans(self.nesting.place(), stretch.origin, &summed) {
+            return self.decode_plain(records, ticks, segment, Time::MAX);
+        }
         (*records, *ticks) =
             (Records::new(&chunk[chunk.len() - stretch.left_after..]), stretch.ticks_after);
-        self.sink.summed_spans(self.nesting.place(), stretch.origin, &summed);
         self.nesting.add_paired(stretch.from, stretch.origin, &paired, self.owner, self.sink);
         Some((2 * summed.count + paired.open.len()) as u64)
     }
 
     /// Comes between two chunks. Helpers get the next window where the last was mostly plain.
-    fn look_ahead(&mut self, stream: &Stream) -> io::Result<()> {
+    fn look_ahead(&mut self, stream: &mut Stream) -> io::Result<()> {
         let window = &mut self.window;
         if window.current.take().is_some_and(|digest| !digest.is_used_up()) {
             self.sink.distrust_helpers();
@@ -235,11 +240,16 @@ impl<S: Sink> Decoder<'_, S> {
             let (helpers, ahead) = (self.sink.helpers(), stream.chunks_ahead());
             if is_plain && helpers.len() > 1 {
                 let domain = self.tables[self.own_track].domain;
-                let work = Work { source: self.source, recorder: self.recorder, domain };
+                let (source, recorder) = (self.source, self.recorder);
+                let work = Work { source, recorder, domain, name_count: self.tables.name_count() };
                 window.coming = work.digest(ahead.take(WINDOW).collect(), helpers)?.into_iter();
             }
         }
         window.current = window.coming.next();
+        if window.current.is_some() {
+            // As the helper's was, so that stretches end in the same places.
+            stream.segment = Segment::default();
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::iter::repeat_n;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -19,6 +20,7 @@ use super::schema::Type;
 use super::{Cell, Column, RowWriter};
 
 const GROUP_ROWS: usize = 1 << 16;
+const BATCH_ROWS: usize = 1 << 10;
 /// Long names or arguments end a group early.
 const GROUP_TEXT_BYTES: usize = 64 << 20;
 /// More would only wait for the thread that makes the rows.
@@ -44,13 +46,19 @@ impl Values {
         let pages = Box::new(SerializedPageWriter::new(&mut bytes));
         let mut writer = get_column_writer(column, properties, pages);
         match &mut writer {
-            ColumnWriter::ByteArrayColumnWriter(writer) => {
-                let mut texts = Vec::with_capacity(self.present.len());
-                for (text, count) in self.texts {
-                    texts.resize(texts.len() + count, text);
+            ColumnWriter::ByteArrayColumnWriter(writer) => match &self.texts[..] {
+                // One short list then serves for all rows, which spares each a copy.
+                [(text, count)] if *count == self.present.len() => {
+                    let same = vec![text.clone(); BATCH_ROWS];
+                    self.present.chunks(BATCH_ROWS).try_fold(0, |_, present| {
+                        writer.write_batch(&same[..present.len()], Some(present), None)
+                    })
                 }
-                writer.write_batch(&texts, present, None)
-            }
+                runs => {
+                    let texts = runs.iter().flat_map(|(text, count)| repeat_n(text, *count));
+                    writer.write_batch(&texts.cloned().collect::<Vec<_>>(), present, None)
+                }
+            },
             ColumnWriter::Int64ColumnWriter(it) => it.write_batch(&self.integers, present, None),
             ColumnWriter::DoubleColumnWriter(it) => it.write_batch(&self.floats, present, None),
             ColumnWriter::BoolColumnWriter(it) => it.write_batch(&self.flags, present, None),

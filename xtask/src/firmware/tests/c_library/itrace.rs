@@ -324,10 +324,7 @@ fn refuses_mistakes(library: &Installed, program: &Path) -> Result<()> {
 /// It is strict C99 and C++11, and so are the headers with no C library.
 fn runs_the_manuals_example(library: &Installed) -> Result<()> {
     let (shell, prefix) = (library.rig.shell, &library.prefix);
-    let manual = shell.read_file("docs/itrace.md")?;
-    let example = manual.split("```c\n").nth(1).and_then(|rest| rest.split("```").next());
-    let source = &library.rig.new_folder("manual")?.join("example.c");
-    shell.write_file(source, example.context("the manual has no example")?)?;
+    let source = &super::native::manuals_example(library.rig, "itrace", "c")?;
     for [compiler, language, standard] in [["cc", "c", "c99"], ["c++", "c++", "c++11"]] {
         succeed(cmd!(
             shell,

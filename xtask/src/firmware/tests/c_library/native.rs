@@ -72,11 +72,11 @@ pub(crate) fn compiles_strictly(rig: &Rig) -> Result<()> {
 
 /// The first example in `language` on a page of the manual, as a file.
 pub(super) fn manuals_example(rig: &Rig, page: &str, language: &str) -> Result<std::path::PathBuf> {
-    let manual = rig.shell.read_file(format!("docs/{page}.md"))?;
     let file = rig.new_folder("manual")?.join(format!("camera.{language}"));
-    let example =
-        manual.split(&format!("```{language}\n")).nth(1).and_then(|rest| rest.split("```").next());
-    rig.shell.write_file(&file, example.context("the manual has no example")?)?;
+    rig.shell.write_file(
+        &file,
+        crate::manual::example(rig.shell, &format!("docs/{page}.md"), language)?,
+    )?;
     Ok(file)
 }
 
