@@ -343,6 +343,7 @@ impl<'a> Builder<'a> {
             .iter_mut()
             .zip(has_pairs)
             .for_each(|((_, slices), has_pairs)| sort(slices, has_pairs));
+        frames.close();
         store.launches.sort_unstable();
         faults.backward_flows =
             flows::link(flow_points, &rows_beside, u64::from(source.0) << 36, &mut store);

@@ -36,6 +36,12 @@ impl Frames {
         self.frames.is_empty()
     }
 
+    /// Frees what only finding them needs.
+    pub(super) fn close(&mut self) {
+        (self.places, self.runs) = Default::default();
+        self.frames.shrink_to_fit();
+    }
+
     pub(super) fn id(&self, place: Place) -> &FrameId {
         &self.frames[place.index()].id
     }

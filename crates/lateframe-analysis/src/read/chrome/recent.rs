@@ -6,7 +6,7 @@ const SLOTS: usize = 1024;
 
 /// Up to 15 bytes and their count.
 #[inline(always)]
-fn pack(text: &[u8]) -> Option<u128> {
+fn pack(text: &[u8]) -> Option<[u64; 2]> {
     let len = text.len();
     // Two loads that overlap cover any length without a loop.
     let (low, high) = match len {
@@ -22,10 +22,10 @@ fn pack(text: &[u8]) -> Option<u128> {
         ),
         _ => return None,
     };
-    Some(u128::from(high | len as u64) << 64 | u128::from(low))
+    Some([low, high | len as u64])
 }
 
-type Slot<const N: usize, T> = Option<([u128; N], T)>;
+type Slot<const N: usize, T> = Option<([[u64; 2]; N], T)>;
 
 /// Holds the last value for each hash of `N` texts.
 pub(super) struct Recent<const N: usize, T>(Box<[Slot<N, T>]>);
@@ -44,16 +44,20 @@ impl<const N: usize, T: Copy> Recent<N, T> {
         texts: [Raw; N],
         work_out: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        let (mut key, mut hash) = ([0; N], 0u64);
+        let (mut key, mut hash) = ([[0; 2]; N], 0u64);
         for (place, text) in key.iter_mut().zip(texts) {
             let Some(packed) = pack(text.bare()) else { return work_out() };
             *place = packed;
-            hash = (hash.rotate_left(5) ^ packed as u64 ^ ((packed >> 64) as u64).rotate_left(23))
+            hash = (hash.rotate_left(5) ^ packed[0] ^ packed[1].rotate_left(23))
                 .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         }
         let slot = &mut self.0[(hash >> (64 - SLOTS.ilog2())) as usize];
-        match *slot {
-            Some((known, value)) if known == key => Ok(value),
+        // Word by word: a wider load of what was just stored would stall.
+        let differs = |known: &[[u64; 2]; N]| {
+            known.as_flattened().iter().zip(key.as_flattened()).any(|(a, b)| a != b)
+        };
+        match slot {
+            Some((known, value)) if !differs(known) => Ok(*value),
             _ => work_out().inspect(|&value| *slot = Some((key, value))),
         }
     }
