@@ -184,7 +184,7 @@ class Counters:
     def read(self) -> Counts:
         """Reads them all, whether or not a recording is on."""
     def between(self, before: Counts, after: Counts) -> dict[str, Reading]:
-        """Each counter in its mode, by its name."""
+        """Each counter in its mode, by its name, which ends in any mode but the default."""
     def sample_every(self, period: _Duration) -> Sampler:
         """Starts a thread that records their values on the timeline."""
 

@@ -99,5 +99,6 @@ def watch(loop: asyncio.AbstractEventLoop, task: _Task | None) -> int:
     if thread.watched is not loop:
         thread.watched = loop
         loop.call_soon(thread.count_turn, context=thread.context)
+    number = thread.track(task)
     thread.last_task = task
-    return thread.track(task)
+    return number

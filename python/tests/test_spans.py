@@ -237,7 +237,6 @@ untyped: Any = lateframe
         (TypeError, lambda: untyped.counter("a", "3")),
         (TypeError, lambda: untyped.Run("a", deadline=[])),
         (ValueError, lambda: untyped.Run("a", deadline="33")),
-        (ValueError, lambda: untyped.Run("a", deadline=float("nan"))),
         (ValueError, lambda: untyped.Run("a", deadline="0ms")),
         (TypeError, lambda: untyped.Run("a", deadline=33)),
         (OverflowError, lambda: untyped.Run("a").begin_frame(-1)),

@@ -300,7 +300,8 @@ LATEFRAME_API_ int lateframe_open_counters(lateframe_counters_t **counters, int 
                                            size_t callback_count);
 LATEFRAME_API_ void lateframe_close_counters(lateframe_counters_t *counters);
 
-/* Text stays valid until the list is closed. Past the end of the list it is NULL. */
+/* Text stays valid until the list is closed. Past the end of the list it is NULL. A name is as in
+ * a trace, so it ends in any mode but the default. */
 LATEFRAME_API_ size_t lateframe_counters_count(const lateframe_counters_t *counters);
 LATEFRAME_API_ const char *lateframe_counters_name(const lateframe_counters_t *counters,
                                                    size_t index);

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use pyo3::ffi;
@@ -22,13 +22,16 @@ struct Getter {
 
 static GETTER: PyOnceLock<Getter> = PyOnceLock::new();
 
+/// Of every thread, since a loop may be stopped and run again on another.
+static ALL_TURNS: AtomicU64 = AtomicU64::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static TURN: Cell<u64> = const { Cell::new(0) };
-    /// The address of the last task to begin a span in this turn, and its track. Python keeps it alive.
-    static LAST_TASK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The last task to begin a span, as its address and `ALL_TURNS` then, and its track. Python
+    /// keeps it alive until the next turn.
+    static LAST_TASK: Cell<((usize, u64), usize)> = const { Cell::new(((0, 0), 0)) };
 }
 
 /// Python code may give up the interpreter's lock. At exit a daemon thread is then unwound, which
@@ -98,10 +101,10 @@ impl<'py> Loop<'py> {
         let py = self.0.py();
         unless_exiting(|| {
             let task = CURRENT.import(py, "lateframe._tasks", "current_task")?.call1((&self.0,))?;
-            let address = task.as_ptr().addr();
-            if address != LAST_TASK.get().0 || task.is_none() {
+            let key = (task.as_ptr().addr(), ALL_TURNS.load(Relaxed));
+            if key != LAST_TASK.get().0 || task.is_none() {
                 let watch = WATCH.import(py, "lateframe._tasks", "watch")?;
-                LAST_TASK.set((address, watch.call1((&self.0, task))?.extract()?));
+                LAST_TASK.set((key, watch.call1((&self.0, task))?.extract()?));
             }
             Ok((LAST_TASK.get().1, turn()))
         })
@@ -116,7 +119,7 @@ pub(crate) fn turn() -> u64 {
 #[pyfunction]
 pub(crate) fn count_turn() {
     TURN.set(TURN.get() + 1);
-    LAST_TASK.take();
+    ALL_TURNS.fetch_add(1, Relaxed);
 }
 
 /// Returns the number of a new track of this thread.

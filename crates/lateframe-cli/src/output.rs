@@ -24,7 +24,9 @@ pub(crate) fn warn(warnings: &[String]) {
 /// Whether the output's reader went away, as `head` does when it has had enough.
 pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref().and_then(Error::io_kind);
-    kind.or(error.downcast_ref().map(io::Error::kind)) == Some(io::ErrorKind::BrokenPipe)
+    // With a context, it is about a file that the command needs.
+    let bare = error.downcast_ref().filter(|_| error.chain().count() == 1);
+    kind.or(bare.map(io::Error::kind)) == Some(io::ErrorKind::BrokenPipe)
 }
 
 /// Says in a few lines what a trace that was just made holds.

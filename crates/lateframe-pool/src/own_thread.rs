@@ -1,16 +1,17 @@
 //! A thread of ours in the application's process.
 
 use std::os::unix::thread::JoinHandleExt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use lateframe_counters::OWN_THREAD_PREFIX as PREFIX;
 
-use crate::os::SignalsBlocked;
+use crate::os::forks::NoFork;
+use crate::os::{self, SignalsBlocked};
 
 #[derive(Debug)]
 pub(crate) struct OwnThread {
@@ -31,13 +32,13 @@ impl OwnThread {
         let leash = Leash { stop: Arc::clone(&stop), next_look: Instant::now() + Leash::PERIOD };
         // The application's signals must not be delivered to a thread that it does not know of.
         let _blocked = SignalsBlocked::new();
-        let (started, start) = mpsc::sync_channel(1);
+        // This does not wait for the start, which inside `dlopen` comes only after we return.
+        let starting = NoFork::new();
         let handle = thread::Builder::new().name(name.into()).spawn(move || {
-            let _ = started.send(());
+            drop(starting);
             run(leash)
         })?;
-        // Until then it has no name to be known by, and holds a lock of `std` that a child would need.
-        let _ = start.recv_timeout(Leash::PERIOD);
+        os::name_thread(handle.as_pthread_t() as libc::pthread_t, name);
         Ok(Self { stop, handle })
     }
 

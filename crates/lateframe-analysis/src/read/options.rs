@@ -109,7 +109,8 @@ impl Options {
         Self { spinnaker: Some(how), ..self }
     }
 
-    /// Keeps at most this many cores busy with a large trace. The default is all that the process has.
+    /// Keeps at most this many cores busy with a large trace. The default is all that the process has,
+    /// up to 16.
     pub fn cores(self, cores: NonZeroUsize) -> Self {
         Self { cores: Some(cores), ..self }
     }
@@ -128,9 +129,9 @@ impl Options {
     }
 
     pub(crate) fn core_count(&self) -> usize {
-        self.cores
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get)
+        // Each has histograms of its own, and more would only wait for the thread that nests.
+        let all = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
+        self.cores.map_or_else(all, NonZeroUsize::get)
     }
 
     pub(crate) fn deadline_ns(&self) -> Option<u64> {

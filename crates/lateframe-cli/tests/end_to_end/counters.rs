@@ -413,6 +413,7 @@ fn frames_that_share_an_id_have_their_own_counts(sandbox: &Sandbox) {
         let (camera, counters) =
             (Run::new("camera"), Counters::of_this_thread(vec![tiles]).unwrap());
         for count in [10, 30] {
+            sleep(Duration::from_millis(1100));
             let frame = camera.frame(7).begin();
             drop((counters.stage("infer", frame), TILES.fetch_add(count, Relaxed)));
             frame.finish();

@@ -92,7 +92,8 @@ fn standard_output_may_be_a_log_or_a_closed_pipe(sandbox: &Sandbox) {
     let text = fs::read_to_string(sandbox.path("log")).unwrap();
     assert!(text.starts_with("earlier\n") && text.contains("3 spans"), "{text}");
     for command in ["counters", "completions bash", "export trace.lft --format parquet -o -"] {
-        run(sandbox.lateframe(command).stdout(std::io::pipe().unwrap().1)).expect(0);
+        let (_, closed) = std::io::pipe().unwrap();
+        run(sandbox.lateframe(command).stdout(closed)).expect(0);
     }
     run(&mut sandbox.lateframe("capture /dev/null -o -")).expect(2).says("needs a file");
 }

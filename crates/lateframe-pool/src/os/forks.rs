@@ -1,24 +1,29 @@
-//! Keeps a fork out of the few system calls during which a child would inherit the drain's lock.
+//! Keeps a fork out of the moments at which a child would inherit a lock that is not its own.
 //!
-//! A lock is taken through a descriptor, and a child that shared it would keep the lock after its
-//! parent had gone. Each side gives way for a bounded time, so neither can hang the other.
+//! A file's lock is taken through a descriptor, and a child that shared that would keep the lock
+//! after its parent had gone. And a thread holds a lock of `std` as it starts. Each side gives way
+//! for at most a second, so neither can hang the other.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 static FORKING: AtomicU32 = AtomicU32::new(0);
 static LOCKING: AtomicU32 = AtomicU32::new(0);
 
-const PAUSE: Duration = Duration::from_micros(100);
-const PAUSES: u32 = 10_000;
+const PATIENCE: Duration = Duration::from_secs(1);
+
+fn give_way_while(is_busy: impl Fn() -> bool) {
+    let start = Instant::now();
+    while is_busy() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
 
 /// For `pthread_atfork`.
 pub extern "C" fn before_fork() {
     FORKING.fetch_add(1, SeqCst);
-    for _ in (0..PAUSES).take_while(|_| LOCKING.load(SeqCst) > 0) {
-        std::thread::sleep(PAUSE);
-    }
+    give_way_while(|| LOCKING.load(SeqCst) > 0);
 }
 
 /// For `pthread_atfork`.
@@ -32,14 +37,26 @@ pub fn after_fork_in_child() {
     LOCKING.store(0, SeqCst);
 }
 
-pub(crate) fn between_forks<T>(lock: impl FnOnce() -> T) -> T {
-    LOCKING.fetch_add(1, SeqCst);
-    for _ in (0..PAUSES).take_while(|_| FORKING.load(SeqCst) > 0) {
-        LOCKING.fetch_sub(1, SeqCst);
-        std::thread::sleep(PAUSE);
-        LOCKING.fetch_add(1, SeqCst);
+/// Forks wait until this is dropped.
+pub(crate) struct NoFork(());
+
+impl NoFork {
+    pub(crate) fn new() -> Self {
+        let start = Instant::now();
+        loop {
+            LOCKING.fetch_add(1, SeqCst);
+            let held = Self(());
+            if FORKING.load(SeqCst) == 0 || start.elapsed() >= PATIENCE {
+                return held;
+            }
+            drop(held);
+            give_way_while(|| FORKING.load(SeqCst) > 0);
+        }
     }
-    let locked = lock();
-    LOCKING.fetch_sub(1, SeqCst);
-    locked
+}
+
+impl Drop for NoFork {
+    fn drop(&mut self) {
+        LOCKING.fetch_sub(1, SeqCst);
+    }
 }

@@ -1,5 +1,6 @@
 //! Linux and Android.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -80,6 +81,13 @@ pub fn thread_id() -> u64 {
 pub fn thread_name(name: &mut [u8; 64]) {
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+}
+
+/// A new thread has its parent's name until it first runs, and would be counted as the application's.
+pub(crate) fn name_thread(thread: libc::pthread_t, name: &str) {
+    // SAFETY: the thread has not been joined, and the name is a string.
+    let _ =
+        CString::new(name).map(|name| unsafe { libc::pthread_setname_np(thread, name.as_ptr()) });
 }
 
 /// Two system calls. `getrusage` has a CPU time too, but one that moves only at the scheduler's tick.

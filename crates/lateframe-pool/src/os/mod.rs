@@ -17,7 +17,7 @@ use std::os::fd::AsRawFd;
 
 pub(crate) use mapping::Mapping;
 pub use page::Page;
-pub(crate) use platform::{MEMORY_FOLDER, allocate, wait, wake};
+pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, wait, wake};
 pub use platform::{
     errno_location, image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };

@@ -43,6 +43,8 @@ pub fn thread_name(name: &mut [u8; 64]) {
     unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };
 }
 
+pub(crate) fn name_thread(_thread: libc::pthread_t, _name: &str) {}
+
 /// The system counts context switches only for a whole process.
 pub fn thread_usage() -> Option<super::ThreadUsage> {
     None

@@ -19,7 +19,8 @@ use super::Settings;
 use crate::clock::Pair;
 use crate::os::{self, Mapping};
 
-/// Changes with the layout of this file or of a pool, which last only as long as a recording.
+/// The layout of this file and of a pool. Programs carry the recorder that they were built with, so
+/// a later `record` must still offer and drain this one. New fields go at the end of `Shared`.
 const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool03");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;

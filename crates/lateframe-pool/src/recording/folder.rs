@@ -133,17 +133,16 @@ impl Folder {
     /// No forked child drops the result.
     pub(super) unsafe fn try_lock_drain(&self) -> io::Result<Option<Mapping>> {
         let path = self.0.join("drain");
-        os::forks::between_forks(|| {
-            let file = open(&path)?;
-            match os::lock(&file, libc::LOCK_EX | libc::LOCK_NB) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
-                result => result?,
-            }
-            let mapping = Mapping::new(file, 1)?;
-            // SAFETY: the caller's promise.
-            unsafe { mapping.hide_from_children() };
-            Ok(Some(mapping))
-        })
+        let _no_fork = os::forks::NoFork::new();
+        let file = open(&path)?;
+        match os::lock(&file, libc::LOCK_EX | libc::LOCK_NB) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+            result => result?,
+        }
+        let mapping = Mapping::new(file, 1)?;
+        // SAFETY: the caller's promise.
+        unsafe { mapping.hide_from_children() };
+        Ok(Some(mapping))
     }
 
     pub(super) fn has_drain(&self) -> bool {

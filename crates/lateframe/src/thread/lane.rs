@@ -135,13 +135,19 @@ impl Lane {
         gate: Gate,
         describe: impl FnOnce(&Member) -> Record<'static>,
     ) -> bool {
-        let write = |State { writer, member }: &mut State| {
-            let member = member.as_ref().filter(|_| writer.cursor.has_room())?;
-            writer.cursor.put(&describe(member), clock::raw())
-        };
         // SAFETY: no gate equals `BUSY`.
         self.key.load(Relaxed) == gate.0
-            && unsafe { self.occupy(|it| (gate.0, write(it))) }.is_some()
+            && unsafe {
+                self.occupy(
+                    #[inline(always)]
+                    |State { writer, member }| match &**member {
+                        Some(member) if writer.cursor.has_room() => {
+                            (gate.0, writer.cursor.put(&describe(member), clock::raw()).is_some())
+                        }
+                        _ => (gate.0, false),
+                    },
+                )
+            }
     }
 
     #[inline(always)]

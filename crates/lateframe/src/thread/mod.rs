@@ -175,9 +175,21 @@ pub(crate) fn record(describe: impl FnOnce(&Member) -> Record<'static>) {
 
 /// As [`record`], with the usual case inlined at the site.
 #[inline(always)]
+#[allow(clippy::redundant_closure)] // A reference to `describe` would be called through a shim.
 pub(crate) fn record_inline(describe: impl Fn(&Member) -> Record<'static>) {
     let gate = Gate::load();
-    if !gate.is_off() && !first_lane(|lane| lane.write(gate, &describe)) {
+    if !gate.is_off()
+        && !first_lane(
+            #[inline(always)]
+            |lane| {
+                lane.write(
+                    gate,
+                    #[inline(always)]
+                    |it| describe(it),
+                )
+            },
+        )
+    {
         record(describe);
     }
 }

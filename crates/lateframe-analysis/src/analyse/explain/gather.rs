@@ -103,7 +103,12 @@ impl Sink for Gatherer<'_> {
         let Some(last) = spans.last().map(|span| origin.after(span.end)) else { return };
         let times =
             |span: &PlainSpan| (span.name, origin.after(span.start), origin.after(span.end));
-        let frame = self.cast(place.frames, last);
+        let first = spans.iter().map(|span| span.start).fold(u32::MAX, u32::min);
+        let frame = self.cast(place.frames, origin.after(first));
+        if spans.len() > 1 && frame != self.cast(place.frames, last) {
+            // The frame's id has been begun again meanwhile.
+            return spans.chunks(1).for_each(|one| self.plain_spans(place, origin, one));
+        }
         let (track, windows) =
             (&mut self.tracks[place.track.index()], self.windows.on(self.timeline));
         if let Some(frame) = frame {
@@ -128,7 +133,7 @@ impl Sink for Gatherer<'_> {
         let (first, last) = (origin.after(first), origin.after(last));
         match place.frames {
             [] => !self.windows.on(self.timeline).touches(first, last),
-            frames => self.cast(frames, last).is_none(),
+            frames => self.cast(frames, first).or(self.cast(frames, last)).is_none(),
         }
     }
 

@@ -134,7 +134,7 @@ fn plain_len(text: &[u8]) -> Option<usize> {
         }
         [b'0', b'0'..=b'9', ..] => None,
         _ => {
-            let whole = digits(text)?;
+            let whole = digits(text).filter(|&len| len <= 32)?;
             let len =
                 if text[whole] == b'.' { whole + 1 + digits(&text[whole + 1..])? } else { whole };
             (!matches!(text[len], b'e' | b'E')).then_some(len)

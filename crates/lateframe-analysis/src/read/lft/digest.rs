@@ -19,6 +19,9 @@ use crate::read::nesting::Paired;
 /// The chunks between two meetings of the helpers.
 pub(super) const WINDOW: usize = 256;
 
+/// It bounds the memory. The rest of such a chunk is left to the nesting.
+const MOST_STRETCHES: usize = 512;
+
 /// The stretches of one chunk, the last first.
 #[derive(Default)]
 pub(super) struct Digest {
@@ -112,7 +115,7 @@ impl Work<'_> {
         let (clock, segment) = (&self.source.clocks[self.recorder.clock], &mut stream.segment);
         let (mut records, mut ticks) = (Records::new(&stream.chunk), Ticks(0));
         let mut digest = Digest::default();
-        loop {
+        while digest.stretches.len() < MOST_STRETCHES {
             let left = records.rest().len();
             if let Some((mut watch, origin)) = segment.stopwatch(ticks, Time::MAX)
                 && let from = origin.after(watch.now())

@@ -237,12 +237,15 @@ impl<S: Sink> Decoder<'_, S> {
         if window.coming.len() == 0 && window.chunks >= WINDOW / 16 {
             let is_plain = window.plain_events >= 8 * window.other_records;
             *window = Window::default();
-            let (helpers, ahead) = (self.sink.helpers(), stream.chunks_ahead());
-            if is_plain && helpers.len() > 1 {
+            let chunks: Vec<_> =
+                stream.chunks_ahead().take(if is_plain { WINDOW } else { 0 }).collect();
+            let mut helpers = if chunks.is_empty() { Vec::new() } else { self.sink.helpers() };
+            helpers.truncate(chunks.len());
+            if helpers.len() > 1 {
                 let domain = self.tables[self.own_track].domain;
                 let (source, recorder) = (self.source, self.recorder);
                 let work = Work { source, recorder, domain, name_count: self.tables.name_count() };
-                window.coming = work.digest(ahead.take(WINDOW).collect(), helpers)?.into_iter();
+                window.coming = work.digest(chunks, helpers)?.into_iter();
             }
         }
         window.current = window.coming.next();

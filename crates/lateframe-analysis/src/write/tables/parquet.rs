@@ -111,14 +111,17 @@ impl<W: Write + Send> Writer<W> {
 
     fn end_group(&mut self) -> Result<()> {
         (self.rows, self.text_bytes) = (0, 0);
-        self.write_groups(self.cores.min(MOST_ENCODERS) - 1)?;
         let columns = self.file.schema_descr().columns().iter().cloned();
         let group: Vec<_> = self.columns.iter_mut().map(std::mem::take).zip(columns).collect();
         let properties = Arc::clone(self.file.properties());
         let encode =
             move |(values, column)| Values::encode(values, column, Arc::clone(&properties));
-        let encoder = thread::Builder::new().spawn(|| group.into_iter().map(encode).collect())?;
-        self.encoders.push_back(encoder);
+        let encode_all = || group.into_iter().map(encode).collect();
+        let Some(others) = (self.cores - 1).min(MOST_ENCODERS).checked_sub(1) else {
+            return write_group(&mut self.file, encode_all()?);
+        };
+        self.write_groups(others)?;
+        self.encoders.push_back(thread::Builder::new().spawn(encode_all)?);
         Ok(())
     }
 
@@ -126,14 +129,19 @@ impl<W: Write + Send> Writer<W> {
     fn write_groups(&mut self, left: usize) -> Result<()> {
         for encoder in self.encoders.drain(..self.encoders.len().saturating_sub(left)) {
             let columns = encoder.join().unwrap_or_else(|it| std::panic::resume_unwind(it))?;
-            let mut group = self.file.next_row_group()?;
-            for (bytes, closed) in columns {
-                group.append_column(&bytes, closed)?;
-            }
-            group.close()?;
+            write_group(&mut self.file, columns)?;
         }
         Ok(())
     }
+}
+
+fn write_group(
+    file: &mut SerializedFileWriter<impl Write + Send>,
+    columns: Vec<Encoded>,
+) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    columns.into_iter().try_for_each(|(bytes, closed)| group.append_column(&bytes, closed))?;
+    group.close().map(drop)
 }
 
 /// The library's own conversion hides the kind, and so a closed pipe.
