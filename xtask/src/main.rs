@@ -63,6 +63,12 @@ enum Task {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
+    /// Record for a long time with --keep-late, and fail if the application's memory grows
+    Soak {
+        /// How long
+        #[arg(long, default_value_t = 30)]
+        minutes: u32,
+    },
     /// Fuzz each parser
     Fuzz {
         /// Only these of the targets in `fuzz/fuzz_targets`, such as `lft`
@@ -120,6 +126,11 @@ fn main() -> Result<()> {
             cmd!(shell, "{benchmark} --lateframe {prefix}/bin/lateframe {arguments...}").run()?;
         }
         Task::TestKills { rounds, seed } => proofs::kill(&shell, rounds, seed)?,
+        Task::Soak { minutes } => {
+            let lateframe = build_command(&shell)?;
+            let soak = build_apart(&shell, EXPLAIN_BENCHMARK, "soak", None)?;
+            cmd!(shell, "{soak} {lateframe}").arg(minutes.to_string()).run()?;
+        }
         Task::Fuzz { targets, seconds } => proofs::fuzz(&shell, &targets, seconds)?,
         task @ (Task::BenchExplain | Task::BenchScale) => {
             let program =

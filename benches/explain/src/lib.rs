@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// CPU seconds and peak megabytes. A child's peak is never below its parent's, so record elsewhere.
 pub fn measure(command: &mut Command) -> Result<[f64; 2]> {
@@ -17,4 +17,10 @@ pub fn measure(command: &mut Command) -> Result<[f64; 2]> {
     ensure!(status == 0, "{command:?} failed");
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok([seconds(used.ru_utime) + seconds(used.ru_stime), used.ru_maxrss as f64 * 1024.0 / 1e6])
+}
+
+pub fn resident_mb(pid: u32) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
 }

@@ -3,18 +3,12 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use explain_bench::measure;
+use anyhow::{Result, bail, ensure};
+use explain_bench::{measure, resident_mb};
 use lateframe::{Run, span, stage};
 
 /// Each with its frames, and the spans in each frame.
 const SHAPES: [(&str, u64, u64); 2] = [("spans", 50_000, 10_000), ("frames", 10_000_000, 3)];
-
-fn resident_mb() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
-}
 
 /// One frame in 2,000 is late. Prints its memory after the first hundredth, and at the end.
 fn application(frames: u64, spans: u64) -> Result<()> {
@@ -31,10 +25,10 @@ fn application(frames: u64, spans: u64) -> Result<()> {
         drop(stage);
         frame.finish();
         if id == frames / 100 {
-            early_mb = resident_mb()?;
+            early_mb = resident_mb(std::process::id())?;
         }
     }
-    println!("{early_mb:.1}, {:.1}", resident_mb()?);
+    println!("{early_mb:.1}, {:.1}", resident_mb(std::process::id())?);
     Ok(())
 }
 
@@ -69,8 +63,10 @@ fn main() -> Result<()> {
             let export =
                 format!("export trace.lft --format parquet --table {table} -o out.parquet");
             for arguments in ["report trace.lft", "explain trace.lft", &export] {
-                let [seconds, megabytes] = measure(&mut run(arguments))?;
-                print!(" {seconds:.1} s, {megabytes:.0} MB |");
+                let start = Instant::now();
+                let [cpu, megabytes] = measure(&mut run(arguments))?;
+                let wall = start.elapsed().as_secs_f64();
+                print!(" {wall:.1} s ({cpu:.1} of CPU), {megabytes:.0} MB |");
             }
             println!();
         }
