@@ -1,4 +1,4 @@
-//! The requests that a DSP's agent takes from its link. Replies are framed and parsed alike.
+//! The requests that a DSP's agent takes from its link.
 #![no_main]
 
 use std::mem::MaybeUninit;

@@ -50,7 +50,7 @@ def commands():
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    for name in ["your-program", "your-service", "service", "detector", "detect.py"]:
+    for name in ["your-program", "your-service", "service", "detector", "detect.py", "pipeline"]:
         (folder / name).write_text(PROGRAM)
         (folder / name).chmod(0o755)
     for line in ["record -- ./service", "export trace.lft --format chrome -o trace.json"]:

@@ -94,4 +94,4 @@ def test_exit_closes_a_recording_with_spans_and_threads_still_going(tmp_path: Pa
     assert (result.returncode, result.stderr) == (0, "")
     recorded = Recorded(tmp_path / "trace.lft")
     assert recorded.named("spin") and recorded.report["health"]["lost_events"] == 0
-    assert "no pools" in run([COMMAND, "recover", "trace.lft"], tmp_path).stderr
+    assert "no pools" in run([COMMAND, "snapshot", "trace.lft", "-o", "copy.lft"], tmp_path).stderr

@@ -22,7 +22,8 @@ pub(crate) fn fuzz(shell: &Shell, chosen: &[String], seconds: u32) -> Result<()>
     let root = shell.current_dir();
     let tools = root.join(release_folder(shell).with_file_name("fuzz"));
     cmd!(shell, "cargo install --quiet --locked --debug cargo-fuzz --root {tools}").run()?;
-    // The parsers have no `unsafe`, so they need no sanitizer, and then no nightly compiler.
+    // A sanitizer needs a nightly compiler. Only `pool` and `remote` reach `unsafe` code, and
+    // valgrind can replay their corpora.
     let fuzz = |verb| {
         cmd!(shell, "{tools}/bin/cargo-fuzz {verb} --sanitizer=none --debug-assertions")
             .args(["--codegen-units=16", "--target-dir"])

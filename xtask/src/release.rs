@@ -35,7 +35,9 @@ pub(crate) fn type_check(shell: &Shell) -> Result<()> {
     for (target, names) in OTHER_SYSTEMS {
         let packages = packages(names.iter().chain(&["lateframe-analysis"]));
         let clippy = toolchain::cargo_building_std(shell, "clippy", target)?;
-        clippy.arg("--locked").args(packages).args(["--", "-D", "warnings"]).run()?;
+        // On Android, that lint takes every `const` thread-local for one that is not.
+        let lints = ["--", "-Dwarnings", "-Aclippy::missing_const_for_thread_local"];
+        clippy.arg("--locked").args(packages).args(lints).run()?;
     }
     Ok(())
 }

@@ -12,6 +12,8 @@
 //! Data flows one way: `read` turns a file into the events of `model`, `analyse` turns those into
 //! figures, and `write` renders either.
 #![forbid(unsafe_code)]
+// Sifting, which only a recording needs, is built on Unix alone.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 mod analyse;
 mod error;

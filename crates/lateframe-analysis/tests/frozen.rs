@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use lateframe_analysis::{Options, ReportFormat, SpinnakerOptions, Trace};
 use serde_json::Value;
 
+const LONGEST_TO_CUT: usize = 5000;
+
 /// Each kind of trace has a folder of its own.
 fn traces(folder: &str) -> Vec<(PathBuf, Options)> {
     let entries =
@@ -60,5 +62,36 @@ fn format_1_gives_the_reports_that_it_always_gave() {
         let expected = fs::read(path.with_extension("report.json")).unwrap();
         let [found, expected] = [found, expected].map(|it| serde_json::from_slice(&it).unwrap());
         assert_has(&found, &expected, &path.display().to_string());
+    }
+}
+
+#[test]
+fn a_board_or_a_region_cut_at_any_byte_gives_an_error_or_no_more_than_it_had() {
+    let spans = |path: &Path, options: &Options| {
+        let mut json = Vec::new();
+        Trace::open(path, options)
+            .ok()?
+            .report()
+            .ok()?
+            .write(ReportFormat::Json, &mut json)
+            .unwrap();
+        let report: Value = serde_json::from_slice(&json).unwrap();
+        Some(report["spans"].as_array()?.iter().flat_map(|it| it["count"].as_u64()).sum::<u64>())
+    };
+    for (path, options) in traces("format-1") {
+        let (cut, bytes) = (tempfile::NamedTempFile::new().unwrap(), fs::read(&path).unwrap());
+        // `native/damage.rs` cuts the host's format.
+        if path.extension().unwrap() == "lft" || bytes.len() > LONGEST_TO_CUT {
+            continue;
+        }
+        let whole = spans(&path, &options).unwrap();
+        fs::write(&cut, &bytes).unwrap();
+        for len in (0..bytes.len() as u64).rev() {
+            cut.as_file().set_len(len).unwrap();
+            assert!(
+                spans(cut.path(), &options).is_none_or(|found| found <= whole),
+                "{path:?} at {len}"
+            );
+        }
     }
 }

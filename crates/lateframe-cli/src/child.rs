@@ -6,19 +6,20 @@ use std::process::{Child, ExitStatus};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
 use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithOrigin;
-use signal_hook::low_level::siginfo::Cause;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+/// Linux's `SI_KERNEL`. Other systems have no such code, and there every signal is passed on.
+const SENT_BY_KERNEL: c_int = 0x80;
 const PASSED_ON: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 /// While this exists, none of the usual signals ends this process.
-pub(crate) struct Supervisor(SignalsInfo<WithOrigin>);
+pub(crate) struct Supervisor(SignalsInfo<WithRawSiginfo>);
 
 impl Supervisor {
     pub(crate) fn new() -> io::Result<Self> {
         // A signal that `nohup` or the shell had ignored must stay so for the command.
         let caught = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal));
-        SignalsInfo::<WithOrigin>::new(caught.chain([SIGCHLD])).map(Self)
+        SignalsInfo::<WithRawSiginfo>::new(caught.chain([SIGCHLD])).map(Self)
     }
 
     /// Returns the status as a shell gives it: the exit code, or 128 plus the signal.
@@ -29,10 +30,10 @@ impl Supervisor {
             }
             // The terminal sends Ctrl-C and Ctrl-\ to the command too, and twice could mean more.
             for origin in self.0.wait() {
-                let from_keyboard = origin.cause == Cause::Kernel && origin.signal != SIGHUP;
-                if origin.signal != SIGCHLD && !from_keyboard {
+                let from_keyboard = origin.si_code == SENT_BY_KERNEL && origin.si_signo != SIGHUP;
+                if origin.si_signo != SIGCHLD && !from_keyboard {
                     // SAFETY: the child has not been waited for, so the id is still its own.
-                    unsafe { libc::kill(child.id() as libc::pid_t, origin.signal) };
+                    unsafe { libc::kill(child.id() as libc::pid_t, origin.si_signo) };
                 }
             }
         }

@@ -16,7 +16,8 @@ pub(crate) fn snapshot(trace: &Path, output: &Path) -> Result<()> {
 pub(crate) fn recover(trace: &Path) -> Result<PathBuf> {
     let found = find(trace);
     let clear_up = || Recording::clear_up_after(&File::open(trace)?);
-    if found.is_err() && clear_up().unwrap_or(false) {
+    let is_whole = || File::open(trace).and_then(|file| lateframe_pool::is_finished(&file));
+    if found.is_err() && (clear_up().unwrap_or(false) || is_whole().unwrap_or(false)) {
         return Ok(trace.to_owned());
     }
     let ((recording, path), name) = (found?, trace.display());

@@ -80,7 +80,7 @@ fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -
     }
     if closed.totals.committed > 0 {
         summarise(output)?;
-        say(&format!("next: lateframe report {name}"));
+        say(&format!("next: lateframe report {name}, or lateframe explain {name}"));
         return Ok(());
     }
     let file = if closed.kept_previous { "was left as it was" } else { "holds none" };
@@ -93,8 +93,8 @@ fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -
         _ if !attached.advice.is_empty() && !paused => attached.advice,
         _ if closed.recorders == 0 => {
             "add the lateframe crate to the program (without its `off` feature) and mark work with \
-             `lateframe::span!`, or in Python with `lateframe.span`; a wrapper such as sudo must \
-             pass LATEFRAME_JOIN on"
+             `lateframe::span!`, in Python with `lateframe.span`, or in C with `LATEFRAME_SPAN`; a \
+             wrapper such as sudo must pass LATEFRAME_JOIN on"
         }
         _ if paused => "it was started with --paused, and must call `lateframe::resume()`",
         _ => "it has the recorder, but reached no `lateframe::span!` or other event",

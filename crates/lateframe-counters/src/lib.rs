@@ -18,6 +18,8 @@
 //! - Hardware events and page faults count user mode only, so that they mean the same for any user.
 //! - Energy is the whole package's, and its register moves about once a millisecond.
 #![cfg(unix)]
+// Elsewhere nothing reads what describes a perf event.
+#![cfg_attr(not(any(target_os = "linux", target_os = "android")), allow(dead_code))]
 
 mod catalogue;
 mod counter;

@@ -31,6 +31,6 @@ pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
 pub use recording::{
     Closed, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
-    Settings, Sifter, Sifting, WATCHER_VARIABLE, partial_path, snapshot,
+    Settings, Sifter, Sifting, WATCHER_VARIABLE, is_finished, partial_path, snapshot,
 };
 pub use steps::Step;

@@ -43,6 +43,7 @@ impl OwnThread {
     }
 
     /// `wake` ends any sleep of the thread's other than `park`.
+    #[allow(clippy::unnecessary_cast)] // The types differ between targets.
     pub(crate) fn stop(self, wake: impl FnOnce()) {
         self.stop.store(true, SeqCst);
         wake();

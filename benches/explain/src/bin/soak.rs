@@ -10,6 +10,8 @@ use explain_bench::resident_mb;
 use lateframe::{Run, span, stage};
 
 const MOST_GROWTH_MB: f64 = 0.5;
+/// The pool, the program, and the ten times the file's size that sifting takes.
+const MOST_RECORD_MB: f64 = 17.0 + 10.0 + 50.0;
 
 /// Each frame has a thread of its own, run-time names and an argument. One in 500 is late.
 fn application(length: Duration) -> Result<()> {
@@ -33,6 +35,7 @@ fn application(length: Duration) -> Result<()> {
             let file = std::fs::metadata("trace.lft")?.len() as f64 / 1e6;
             let minute = start.elapsed().as_secs_f64() / 60.0;
             println!("| {minute:.0} | {} | {own:.1} | {theirs:.1} | {file:.1} |", frame.id() + 1);
+            ensure!(theirs <= MOST_RECORD_MB && file <= 5.0, "`record` or its file has grown");
             own_mb.push(own);
         }
     }

@@ -48,6 +48,11 @@ impl Selection {
         !self.ids.is_empty()
     }
 
+    /// Those that were named one by one, and not as a range.
+    pub(crate) fn single_ids(&self) -> impl Iterator<Item = u64> {
+        self.ids.iter().filter(|ids| ids.start() == ids.end()).map(|ids| *ids.start())
+    }
+
     pub(crate) fn is_by_frame(&self) -> bool {
         !self.ids.is_empty() || self.run.is_some()
     }

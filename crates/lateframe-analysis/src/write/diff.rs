@@ -29,6 +29,7 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         (Trend::Better, "better"),
         (Trend::Added, "new"),
         (Trend::Removed, "gone"),
+        (Trend::Unknown, "unsure"),
     ];
     let tallies = tallies
         .into_iter()

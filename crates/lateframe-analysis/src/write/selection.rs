@@ -41,7 +41,7 @@ impl Selection {
         });
         if self.is_by_frame() && frames.is_empty() {
             return Err(Error::request(
-                "no frame matches; a report lists the runs, and frames by id".into(),
+                "no frame matches; `--format csv --table frames` lists them".into(),
             ));
         }
         let moments = Windows::new(moments, tables);

@@ -37,6 +37,16 @@ fn one_workload_is_seldom_called_different_however_much_neighbours_are_alike() {
 }
 
 #[test]
+fn nor_is_it_with_few_frames() {
+    for frames in [10, 30, 50] {
+        let pipeline = Pipeline { frames, ..Pipeline::of(&[stage("infer", 0, 14_000.0, &[])]) };
+        let different =
+            (0..40).filter(|&seed| diff(&pipeline, &pipeline, seed).0["different"] == true);
+        assert!(different.count() <= 2, "with {frames} frames");
+    }
+}
+
+#[test]
 fn a_stage_that_is_a_tenth_slower_is_found_among_faults_with_its_layers() {
     let (before, mut after) = (Pipeline::linear(), Pipeline::linear());
     after.stages[1].micros *= 1.1;

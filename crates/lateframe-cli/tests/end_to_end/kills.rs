@@ -101,6 +101,7 @@ fn another_user_can_neither_read_nor_plant_a_pool(sandbox: &Sandbox) {
     kill_without_record(sandbox);
     let folder = sandbox.pool_folders().remove(0);
     if chown(sandbox.path("trace.lft"), Some(0), None).is_err() {
+        assert!(std::env::var_os("CI").is_none(), "only root can become a second user");
         return eprintln!("skipped a second user, which only root can become");
     }
     let shared = folder.parent().unwrap();

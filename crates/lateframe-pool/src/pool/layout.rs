@@ -99,5 +99,9 @@ mod tests {
         let layout = Layout::of(16 << 20).unwrap();
         assert_eq!((layout.slots, layout.chunk_len), (466, 32 << 10));
         assert_eq!((layout.definitions, layout.text_len), (16_384, 1 << 20));
+        // Programs built with an earlier release write at these places.
+        let places =
+            [layout.slots_at, layout.lookup_at, layout.index_at, layout.text_at, layout.chunks_at];
+        assert_eq!(places, [512, 60_160, 322_304, 453_376, 1_503_232]);
     }
 }

@@ -5,6 +5,7 @@
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io;
+use std::mem::offset_of;
 use std::ops::Deref;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::OpenOptionsExt;
@@ -88,6 +89,9 @@ pub(super) struct Shared {
     counters: Text,
     counted_spans: Text,
 }
+
+const _: () =
+    assert!(offset_of!(Shared, closed) == 52 && offset_of!(Shared, counted_spans) == 14_732);
 
 #[repr(C)]
 struct Text {

@@ -93,7 +93,7 @@ impl Recording {
 
     /// The recording that has yet to close `trace`, if its pools are on this machine.
     pub fn of_trace(trace: &File) -> io::Result<Option<Self>> {
-        if trace_file::identify(trace).is_none() || trace_file::is_closed(trace)? {
+        if is_finished(trace)? {
             return Ok(None);
         }
         Self::named_by(trace)
@@ -321,6 +321,11 @@ impl Recording {
         pools.for_each(|pool| totals.add(pool));
         totals
     }
+}
+
+/// Whether `trace` is one of ours that has been closed.
+pub fn is_finished(trace: &File) -> io::Result<bool> {
+    Ok(trace_file::identify(trace).is_some() && trace_file::is_closed(trace)?)
 }
 
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -68,7 +68,9 @@ pub(super) fn of_percentile(values: &[u64], share: f64, risk: f64) -> Option<Mar
                 true
             }
     };
-    let (margin, _) = share_margin(&values.iter().map(is_below).collect::<Vec<_>>(), risk)?;
+    let (margin, t) = share_margin(&values.iter().map(is_below).collect::<Vec<_>>(), risk)?;
+    // With few values a high percentile is the greatest, and that all lie below it proves nothing.
+    let margin = margin.max(t * (share * (1.0 - share) / (last + 1.0)).sqrt());
     let (low, high) = (share - margin, share + margin);
     Some(Margin {
         below: if low < 0.0 {

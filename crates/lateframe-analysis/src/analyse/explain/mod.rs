@@ -42,6 +42,7 @@ use part::Part;
 pub(crate) use part::{Behind, Kind, State};
 pub(crate) use parts::Scratch;
 pub(crate) use ranking::CauseRow;
+use rustc_hash::FxHashSet;
 use scene::Scene;
 use subjects::Subjects;
 pub(crate) use subjects::{Limits, is_kept, lot, mixed};
@@ -130,12 +131,22 @@ impl Trace {
                 ""
             };
             return Err(Error::request(format!(
-                "no frame matches{why}; a report lists the runs, and frames by id"
+                "no frame matches{why}; `export --format csv --table frames` lists them"
             )));
         }
+        let found: FxHashSet<_> = survey
+            .outlines
+            .iter()
+            .filter(|(_, it)| selection.has_ids() && is_selected(it))
+            .map(|(_, it)| it.id.id)
+            .collect();
+        let lacking = selection.single_ids().filter(|id| !found.contains(id));
+        let lacking: Vec<_> = lacking.map(|id| format!("no frame has the id {id}")).collect();
         let by_id = selection.has_ids();
-        let explanation =
+        let mut explanation =
             Explanation::new(self, survey, |frame| by_id && is_selected(frame), is_selected)?;
+        explanation.warnings.extend_from_slice(&lacking);
+        explanation.own_warnings.extend(lacking);
         let runs = explanation.figures.runs.iter().enumerate();
         let mut named =
             runs.filter(|(_, run)| selection.names(FrameId { run: run.id, id: 0 }, &self.tables));
