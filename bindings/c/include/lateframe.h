@@ -13,7 +13,7 @@
  * the calls that say so allocate or wait; the others may be made in a signal handler too, unless
  * they are for a run that a profiler of lateframe/latency.h follows.
  *
- * With LATEFRAME_OFF defined, the library is not needed: every call does nothing, and the clock is 0.
+ * With LATEFRAME_OFF defined, no library is needed: every call does nothing, and the clock is 0.
  */
 #ifndef LATEFRAME_H
 #define LATEFRAME_H
