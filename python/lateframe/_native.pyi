@@ -16,6 +16,7 @@ _Sampler: TypeAlias = Callable[[Callable[..., object], tuple[object, ...], Sampl
 __version__: str
 __all__ = [
     "Counters",
+    "Counts",
     "Current",
     "DeviceTrack",
     "Frame",
@@ -26,7 +27,6 @@ __all__ = [
     "Run",
     "Sample",
     "Sampler",
-    "Counts",
     "Span",
     "Trace",
     "__version__",

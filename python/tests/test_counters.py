@@ -23,7 +23,7 @@ def test_a_counted_span_and_two_readings_see_what_was_mapped(finish: Finish) -> 
     assert change.value == pytest.approx(SIZE, rel=0.1)
     assert (change.coverage, change.problem) == (1, None) and (level.value or 0) > SIZE
     assert finish().one("map").counters["memory.virtual:delta"] == pytest.approx(SIZE, rel=0.1)
-    with pytest.raises(ValueError, match="snapshots"):
+    with pytest.raises(ValueError, match="these counters"):
         lateframe.Counters("memory").between(before, before)
 
 

@@ -41,7 +41,9 @@ pub(crate) fn test(shell: &Shell, filter: Option<&str>) -> Result<()> {
         let outcome = skip_if_unavailable(shell, &format!("firmware test {name}"), outcome);
         if let Err(error) = &outcome {
             eprintln!("firmware test {name}: FAILED: {error:#}");
-            failed.push(format!("{name}: {:.1500}", format!("{error:#}")));
+            let said = format!("{error:#}");
+            let from = said.find("panicked at").unwrap_or(0);
+            failed.push(format!("{name}: {:.1500}", &said[from..]));
         }
         if outcome.is_err() || shell.var_os("KEEP").is_some() {
             eprintln!("its files are in {}", scratch.keep().display());

@@ -23,6 +23,8 @@ const SECOND: u64 = 1_000_000_000;
 
 /// Latencies come from sensor times in the past, so a slow machine cannot change the counts.
 fn mixed_outcomes() {
+    // The clock counts from boot, which in an emulator was moments ago.
+    std::thread::sleep(Duration::from_nanos((10 * SECOND).saturating_sub(now_ns())));
     let camera = Run::new("camera").with_deadline(Duration::from_secs(5));
     let begin = |age| camera.begin_frame_at(now_ns() - age * SECOND);
     begin(9).finish();
