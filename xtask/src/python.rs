@@ -11,7 +11,8 @@ use crate::release_folder;
 
 const EXAMPLE: &str = "examples/read-signs";
 const BENCHMARK: &str = "benches/python";
-const TOOLS: [&str; 7] = ["mypy", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff"];
+const TOOLS: [&str; 7] =
+    ["mypy==2.5.0", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff==0.17.8"];
 const NVTX: &str = "nvtx==0.2.17";
 const PEERS: [&str; 2] = [NVTX, "viztracer==1.1.1"];
 

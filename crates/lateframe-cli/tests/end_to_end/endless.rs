@@ -11,20 +11,20 @@ tests![chrome_json_stops_at_each_limit, other_input_stops_at_its_size];
 const CAPPED: &str = r#"ulimit -v 1048576; ulimit -t 20; exec "$0" "$@""#;
 
 /// Writes `start` and then each `piece` to the command, for as long as it reads.
-fn feed(sandbox: &Sandbox, arguments: &str, start: &str, piece: impl Fn(u64) -> String) -> Ran {
+fn feed(sandbox: &Sandbox, arguments: &str, start: &[u8], piece: impl Fn(u64) -> String) -> Ran {
     let mut command = sandbox.inside(Command::new("sh"));
     command.args(["-c", CAPPED, LATEFRAME]).args(arguments.split(' '));
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap();
     let mut input = BufWriter::new(child.stdin.take().unwrap());
-    let mut all = [start.to_owned()].into_iter().chain((0..).map(piece));
-    let _ = all.try_for_each(|text| input.write_all(text.as_bytes()));
+    let _ = input.write_all(start);
+    let _ = (0..).map(piece).try_for_each(|text| input.write_all(text.as_bytes()));
     Ran::from(child.wait_with_output().unwrap()).expect(2)
 }
 
 fn chrome_json_stops_at_each_limit(sandbox: &Sandbox) {
     let events = |fields: &dyn Fn(u64) -> String| {
-        feed(sandbox, "report -", "[", |at| {
+        feed(sandbox, "report -", b"[", |at| {
             format!(r#"{{"ph":"X","ts":{at},"dur":1,{}}},"#, fields(at))
         })
     };
@@ -33,13 +33,16 @@ fn chrome_json_stops_at_each_limit(sandbox: &Sandbox) {
     events(&|at| format!(r#""name":"{at}{long}""#)).says("bytes of distinct names");
     events(&|at| format!(r#""tid":{at}"#)).says("limit of 250,000 threads");
     events(&|at| format!(r#""args":{{"frame_id":1,"run":"{at}"}}"#)).says("limit of 250,000 runs");
-    feed(sandbox, "report -", r#"[{"name":""#, |_| long.clone()).says("limit of 128 MiB");
-    feed(sandbox, "report -", r#"[{"args":"#, |_| "[".into()).says("limit of 200");
+    feed(sandbox, "report -", br#"[{"name":""#, |_| long.clone()).says("limit of 128 MiB");
+    feed(sandbox, "report -", br#"[{"args":"#, |_| "[".into()).says("limit of 200");
 }
 
 fn other_input_stops_at_its_size(sandbox: &Sandbox) {
-    let zeros = |arguments| feed(sandbox, arguments, "", |_| "\0".repeat(1 << 16));
-    zeros("report -").says("256 MiB");
-    zeros("report - --from spinnaker").says("128 MiB");
-    zeros("check none.lft --budget /dev/stdin").says("1 MiB");
+    let board =
+        include_bytes!("../../../lateframe-analysis/tests/frozen/format-1/board/ring-dump.bin");
+    let zeros = |arguments, start| feed(sandbox, arguments, start, |_| "\0".repeat(1 << 16));
+    zeros("report -", &board[..]).says("256 MiB");
+    zeros("report -", b"").says("is not a trace");
+    zeros("report - --from spinnaker", b"").says("128 MiB");
+    zeros("check none.lft --budget /dev/stdin", b"").says("1 MiB");
 }
