@@ -1,5 +1,6 @@
 //! The caller's choice of a window of time, or of frames.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -48,9 +49,16 @@ impl Selection {
         !self.ids.is_empty()
     }
 
-    /// Those that were named one by one, and not as a range.
-    pub(crate) fn single_ids(&self) -> impl Iterator<Item = u64> {
-        self.ids.iter().filter(|ids| ids.start() == ids.end()).map(|ids| *ids.start())
+    /// Each id or range that has none of `found`, as it is typed.
+    pub(crate) fn ids_without(&self, found: &BTreeSet<u64>) -> Vec<String> {
+        let is_lacking = |ids: &&RangeInclusive<u64>| {
+            !found.range(ids.start()..).next().is_some_and(|id| ids.contains(id))
+        };
+        let typed = |ids: &RangeInclusive<u64>| match (ids.start(), ids.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        self.ids.iter().filter(is_lacking).map(typed).collect()
     }
 
     pub(crate) fn is_by_frame(&self) -> bool {

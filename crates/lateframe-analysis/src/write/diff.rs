@@ -35,15 +35,19 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         .into_iter()
         .filter(|it| found(it.0) > 0)
         .map(|(trend, word)| format!("{} {word}", number(found(trend))));
+    // A rate or a wait of 0 on both sides is the same however few the frames are.
+    let is_median = |it: &&Change| it.figure == "p50_ns";
+    let medians_agree = match diff.frames.iter().find(is_median) {
+        Some(latency) => latency.verdict == Trend::Same,
+        None => all().filter(is_median).any(|it| it.verdict == Trend::Same),
+    };
     let verdict = match diff.different {
         true => format!(
             "Different. Of {}, {}.",
             count(all().count() as u64, "figure"),
             tallies.collect::<Vec<_>>().join(", ")
         ),
-        false if found(Trend::Same) == 0 => {
-            "There is too little to tell a change from noise.".into()
-        }
+        false if !medians_agree => "There is too little to tell a change from noise.".into(),
         false => "No change can be told from noise.".into(),
     };
     paragraph(

@@ -47,6 +47,16 @@ fn nor_is_it_with_few_frames() {
 }
 
 #[test]
+fn three_times_the_latency_is_never_called_no_change() {
+    for (frames, seed) in [8, 10, 15, 20, 30, 60].into_iter().zip(0..) {
+        let [before, after] = [3000.0, 9000.0]
+            .map(|us| Pipeline { frames, ..Pipeline::of(&[stage("infer", 0, us, &[])]) });
+        let (found, text) = diff(&before, &after, seed);
+        assert!(found["different"] == true || frames < 60 && text.contains("too little"), "{text}");
+    }
+}
+
+#[test]
 fn a_stage_that_is_a_tenth_slower_is_found_among_faults_with_its_layers() {
     let (before, mut after) = (Pipeline::linear(), Pipeline::linear());
     after.stages[1].micros *= 1.1;

@@ -235,7 +235,10 @@ fn one_run_is_explained_by_its_own_figures(sandbox: &Sandbox) {
         |name| run(sandbox.lateframe("explain runs.json --deadline 33ms --run").arg(name));
     explain("a").prints("5 of 10 frames (50.0%)");
     explain("b").prints("0 of 90 frames").prints("The slowest took 11.0 ms; --id 7");
-    run(&mut sandbox.lateframe("explain runs.json --id 5,412")).says("no frame has the id 412");
+    assert_eq!(sandbox.explain("runs.json --deadline 33ms --run a").at("/frames/count"), 10);
+    let lacking = run(&mut sandbox.lateframe("explain runs.json --id 5,85-95,412,900-910"));
+    assert!(!lacking.stderr.contains("85-95"));
+    lacking.says("no frame matches --id 412").says("no frame matches --id 900-910");
     run(&mut sandbox.lateframe("explain runs.json --deadline 33m")).expect(2).says("ms or min");
 }
 

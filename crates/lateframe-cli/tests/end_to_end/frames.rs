@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lateframe::{Frame, Run, now_ns, span, stage};
 
-use crate::harness::{Sandbox, command, run, spans, spin, tests};
+use crate::harness::{Sandbox, await_uptime, command, run, spans, spin, tests};
 
 tests![
     frames_are_counted_by_outcome_with_warmup_apart,
@@ -23,8 +23,7 @@ const SECOND: u64 = 1_000_000_000;
 
 /// Latencies come from sensor times in the past, so a slow machine cannot change the counts.
 fn mixed_outcomes() {
-    // The clock counts from boot, which in an emulator was moments ago.
-    std::thread::sleep(Duration::from_nanos((10 * SECOND).saturating_sub(now_ns())));
+    await_uptime(10);
     let camera = Run::new("camera").with_deadline(Duration::from_secs(5));
     let begin = |age| camera.begin_frame_at(now_ns() - age * SECOND);
     begin(9).finish();

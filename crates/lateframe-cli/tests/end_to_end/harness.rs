@@ -173,6 +173,12 @@ pub(crate) fn spin(micros: u64) {
     while start.elapsed() < Duration::from_micros(micros) {}
 }
 
+/// For frames that began in the past. The clock counts from boot, which may be moments ago.
+pub(crate) fn await_uptime(seconds: u64) {
+    let uptime = Duration::from_nanos(lateframe::now_ns());
+    std::thread::sleep(Duration::from_secs(seconds).saturating_sub(uptime));
+}
+
 pub(crate) fn kill(pid: u32, signal: i32) {
     // SAFETY: sending a signal touches no memory.
     assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);

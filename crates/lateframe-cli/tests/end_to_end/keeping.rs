@@ -10,7 +10,8 @@ use lateframe_core::format::SUMMARY_LEN;
 use serde_json::Value;
 
 use crate::harness::{
-    Report, Sandbox, await_success, await_that, fork, kill, rendezvous, run, spans, tests,
+    Report, Sandbox, await_success, await_that, await_uptime, fork, kill, rendezvous, run, spans,
+    tests,
 };
 
 tests![
@@ -38,6 +39,7 @@ fn head_start_ms(id: u64) -> u64 {
 
 /// Two threads, with every kind of event. Each hundredth frame is dropped.
 fn pipeline() {
+    await_uptime(60);
     let (camera, npu) = (
         Run::new("camera").with_deadline(Duration::from_secs(10)),
         DeviceTrack::new("npu", "queue"),
@@ -247,6 +249,7 @@ fn await_sifting() {
 
 fn runs_that_come_and_go_do_not_fill_it(sandbox: &Sandbox) {
     let application = || {
+        await_uptime(21);
         for number in 0..3000 {
             let run = Run::new(format!("caller {number}")).with_deadline(Duration::from_secs(10));
             (0..10).for_each(|_| run.begin_frame().finish());

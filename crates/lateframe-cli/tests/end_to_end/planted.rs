@@ -100,23 +100,20 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
         let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
         let is_right =
             |frame: &&Value| expected.iter().all(|(key, value)| frame["cause"][key] == *value);
-        let is_struck = |frame: &&Value| {
-            let is_noise =
-                matches!(frame["cause"]["state"].as_str(), Some("interrupted" | "preempted"));
-            (fault.is_empty() || frame["id"].as_u64().unwrap() % 12 >= 8)
-                && (!is_noise || is_right(frame))
+        let is_struck =
+            |frame: &&Value| fault.is_empty() || frame["id"].as_u64().unwrap() % 12 >= 8;
+        let is_noise = |frame: &&Value| {
+            matches!(frame["cause"]["state"].as_str(), Some("interrupted" | "preempted"))
         };
         let late = found.list("/late_frames");
-        let (struck, right) = (
-            late.iter().filter(is_struck).count(),
-            late.iter().filter(is_struck).filter(is_right).count(),
-        );
+        let (right, wrong): (Vec<_>, Vec<_>) = late.iter().filter(is_struck).partition(is_right);
+        let excused = wrong.iter().copied().filter(is_noise).count();
+        let (right, judged) = (right.len(), right.len() + wrong.len() - excused);
         println!(
-            "{fault:20} {right} of {struck} struck, {} of {} late",
-            late.iter().filter(is_right).count(),
+            "{fault:20} {right} of {judged} struck, {excused} put down to the machine, {} late",
             late.len()
         );
-        struck >= 20 && right * 100 >= struck * 95
+        judged >= 20 && right * 100 >= judged * 95 && excused <= judged / 2
     };
     for case in cases {
         assert!((0..3).any(|_| is_found(case)), "{case:?}");

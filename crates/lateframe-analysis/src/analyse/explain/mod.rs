@@ -42,7 +42,6 @@ use part::Part;
 pub(crate) use part::{Behind, Kind, State};
 pub(crate) use parts::Scratch;
 pub(crate) use ranking::CauseRow;
-use rustc_hash::FxHashSet;
 use scene::Scene;
 use subjects::Subjects;
 pub(crate) use subjects::{Limits, is_kept, lot, mixed};
@@ -124,24 +123,19 @@ impl Trace {
         let is_selected = |frame: &Outline| {
             subjects::is_selected(frame, selection, window, &origins, &self.tables)
         };
+        let why = match self.tables.is_sifted() {
+            true => "; this recording kept the detail of only some frames",
+            false => "",
+        };
         if selection.is_by_frame() && !survey.outlines.iter().any(|(_, frame)| is_selected(frame)) {
-            let why = if self.tables.is_sifted() {
-                "; this recording kept the detail of only some frames"
-            } else {
-                ""
-            };
             return Err(Error::request(format!(
-                "no frame matches{why}; `export --format csv --table frames` lists them"
+                "no frame matches{why}; `export --format csv --table frames -o -` lists them"
             )));
         }
-        let found: FxHashSet<_> = survey
-            .outlines
-            .iter()
-            .filter(|(_, it)| selection.has_ids() && is_selected(it))
-            .map(|(_, it)| it.id.id)
-            .collect();
-        let lacking = selection.single_ids().filter(|id| !found.contains(id));
-        let lacking: Vec<_> = lacking.map(|id| format!("no frame has the id {id}")).collect();
+        let found = survey.outlines.iter().filter(|(_, it)| selection.has_ids() && is_selected(it));
+        let lacking = selection.ids_without(&found.map(|(_, it)| it.id.id).collect());
+        let lacking: Vec<_> =
+            lacking.iter().map(|ids| format!("no frame matches --id {ids}{why}")).collect();
         let by_id = selection.has_ids();
         let mut explanation =
             Explanation::new(self, survey, |frame| by_id && is_selected(frame), is_selected)?;
@@ -219,6 +213,11 @@ impl<'a> Explanation<'a> {
     /// What makes the answers doubtful or absent, as a sentence each.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Those of the one run that was selected, or else of all.
+    pub(crate) fn frame_figures(&self) -> &super::Frames {
+        self.only_run.map_or(&self.figures.frames, |run| &self.figures.runs[run].frames)
     }
 
     /// Adds the causes and their warnings to the figures, which are then a report's.

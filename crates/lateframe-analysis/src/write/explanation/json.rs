@@ -39,7 +39,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
     let document = Document {
         schema: 1,
         traces: &figures.traces,
-        frames: &figures.frames,
+        frames: explanation.frame_figures(),
         causes: &explanation.causes,
         health,
         late_frames: Accounts(explanation, Verdict::Late),

@@ -52,7 +52,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
 
 fn headline(explanation: &Explanation) -> String {
     let (figures, (selected, slowest)) = (&explanation.figures, explanation.selected);
-    let frames = explanation.only_run.map_or(&figures.frames, |run| &figures.runs[run].frames);
+    let frames = explanation.frame_figures();
     let is_sifted = figures.health.discarded_events > 0;
     let total = if is_sifted { frames.count } else { selected };
     let found =
