@@ -61,7 +61,8 @@ int main(void) {
     attach("sysfs", "/sys");
     attach("devtmpfs", "/dev");
     attach("tmpfs", "/dev/shm");
-    attach("tmpfs", "/tmp");
+    /* A mount would hide the tests, if they were built there. */
+    mkdir("/tmp", S_IRWXU | S_IRWXG | S_IRWXO);
     attach("tmpfs", "/out");
     setenv("PATH", "/bin", 1);
 
