@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lateframe_analysis::{Options, ReportFormat, SpinnakerOptions, Trace};
+use lateframe_analysis::{Error, Options, ReportFormat, SpinnakerOptions, Trace};
 use serde_json::Value;
 
 const LONGEST_TO_CUT: usize = 5000;
@@ -51,16 +51,20 @@ fn assert_has(found: &Value, expected: &Value, place: &str) {
     }
 }
 
+fn report(path: &Path, options: &Options) -> Result<Value, Error> {
+    let mut json = Vec::new();
+    Trace::open(path, options)?.report()?.write(ReportFormat::Json, &mut json).unwrap();
+    Ok(serde_json::from_slice(&json).unwrap())
+}
+
 #[test]
 fn format_1_gives_the_reports_that_it_always_gave() {
     let all = traces("format-1");
     assert!(all.len() >= 8);
     for (path, options) in all {
-        let mut found = Vec::new();
-        let report = Trace::open(&path, &options).unwrap().report().unwrap();
-        report.write(ReportFormat::Json, &mut found).unwrap();
+        let found = report(&path, &options).unwrap();
         let expected = fs::read(path.with_extension("report.json")).unwrap();
-        let [found, expected] = [found, expected].map(|it| serde_json::from_slice(&it).unwrap());
+        let expected = serde_json::from_slice(&expected).unwrap();
         assert_has(&found, &expected, &path.display().to_string());
     }
 }
@@ -68,14 +72,7 @@ fn format_1_gives_the_reports_that_it_always_gave() {
 #[test]
 fn a_board_or_a_region_cut_at_any_byte_gives_an_error_or_no_more_than_it_had() {
     let spans = |path: &Path, options: &Options| {
-        let mut json = Vec::new();
-        Trace::open(path, options)
-            .ok()?
-            .report()
-            .ok()?
-            .write(ReportFormat::Json, &mut json)
-            .unwrap();
-        let report: Value = serde_json::from_slice(&json).unwrap();
+        let report = report(path, options).ok()?;
         Some(report["spans"].as_array()?.iter().flat_map(|it| it["count"].as_u64()).sum::<u64>())
     };
     for (path, options) in traces("format-1") {

@@ -36,10 +36,9 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         .filter(|it| found(it.0) > 0)
         .map(|(trend, word)| format!("{} {word}", number(found(trend))));
     // A rate or a wait of 0 on both sides is the same however few the frames are.
-    let is_median = |it: &&Change| it.figure == "p50_ns";
-    let medians_agree = match diff.frames.iter().find(is_median) {
+    let medians_agree = match diff.frames.iter().find(|it| it.is_median()) {
         Some(latency) => latency.verdict == Trend::Same,
-        None => all().filter(is_median).any(|it| it.verdict == Trend::Same),
+        None => all().filter(|it| it.is_median()).any(|it| it.verdict == Trend::Same),
     };
     let verdict = match diff.different {
         true => format!(
@@ -59,8 +58,7 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
     let is_told = |it: &&Change| it.figure != "drop_rate" || it.values()[..2] != [Some(0.0); 2];
     table("<Frames", diff.frames.iter().filter(is_told), out)?;
     let stages = diff.stages.iter().filter(|it| {
-        it.verdict.is_change() && (it.before.is_some() == it.after.is_some())
-            || it.figure == "p50_ns"
+        it.verdict.is_change() && (it.before.is_some() == it.after.is_some()) || it.is_median()
     });
     table("<Stages", stages, out)?;
     // A span's p90 is worth a row only where its p50 did not move.
@@ -68,22 +66,20 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         let [before, after, ..] = it.values();
         let may_differ =
             before.zip(after).is_none_or(|(before, after)| (after - before).abs() > before / 10.0);
-        it.verdict.is_change()
-            || it.verdict == Trend::Unknown && it.figure == "p50_ns" && may_differ
+        it.verdict.is_change() || it.verdict == Trend::Unknown && it.is_median() && may_differ
     };
     let medians: HashSet<_> = diff
         .spans
         .iter()
-        .filter(|it| it.figure == "p50_ns" && is_shown(it))
+        .filter(|it| it.is_median() && is_shown(it))
         .map(|it| (&it.name, &it.domain))
         .collect();
     let spans = diff.spans.iter().filter(|it| {
-        is_shown(it) && (it.figure == "p50_ns" || !medians.contains(&(&it.name, &it.domain)))
+        is_shown(it) && (it.is_median() || !medians.contains(&(&it.name, &it.domain)))
     });
     table("<Layers and other spans", spans.clone(), out)?;
     let rest =
-        diff.spans.iter().filter(|it| it.figure == "p50_ns").count().saturating_sub(spans.count())
-            as u64;
+        diff.spans.iter().filter(|it| it.is_median()).count().saturating_sub(spans.count()) as u64;
     if rest > 0 {
         writeln!(out)?;
         line(

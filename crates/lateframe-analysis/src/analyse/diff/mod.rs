@@ -132,6 +132,10 @@ impl Change {
         [&self.before, &self.after, &self.low, &self.high].map(|it| it.as_ref()?.as_f64())
     }
 
+    pub(crate) fn is_median(&self) -> bool {
+        self.figure == "p50_ns"
+    }
+
     /// The time that it adds or saves in all.
     fn weight(&self) -> f64 {
         let [before, after, ..] = self.values();

@@ -132,13 +132,13 @@ impl Trace {
                 "no frame matches{why}; `export --format csv --table frames -o -` lists them"
             )));
         }
-        let found = survey.outlines.iter().filter(|(_, it)| selection.has_ids() && is_selected(it));
+        let by_id = selection.has_ids();
+        let is_asked = |frame: &Outline| by_id && is_selected(frame);
+        let found = survey.outlines.iter().filter(|(_, it)| is_asked(it));
         let lacking = selection.ids_without(&found.map(|(_, it)| it.id.id).collect());
         let lacking: Vec<_> =
             lacking.iter().map(|ids| format!("no frame matches --id {ids}{why}")).collect();
-        let by_id = selection.has_ids();
-        let mut explanation =
-            Explanation::new(self, survey, |frame| by_id && is_selected(frame), is_selected)?;
+        let mut explanation = Explanation::new(self, survey, is_asked, is_selected)?;
         explanation.warnings.extend_from_slice(&lacking);
         explanation.own_warnings.extend(lacking);
         let runs = explanation.figures.runs.iter().enumerate();
