@@ -20,7 +20,7 @@ pub(crate) fn report(arguments: &Report) -> Result<()> {
     let (traces, options) =
         (&arguments.input.traces, options(&arguments.input.framing, Options::new()));
     let mut out = Output::open(arguments.output.as_deref(), traces)?;
-    let Some(format) = arguments.format.of_figures() else {
+    let Some(format) = arguments.format().of_figures() else {
         let warnings = progress::shown(options, |options| {
             Trace::open_all(traces, options)?.write_html(out.writer())
         })?;
@@ -37,7 +37,7 @@ pub(crate) fn explain(arguments: &Explain) -> Result<()> {
     let explanation = progress::shown(options(&input.framing, Options::new()), |options| {
         trace.insert(Trace::open_all(&input.traces, options)?).explain(&arguments.selection())
     })?;
-    explanation.write(answer.format.into(), out.writer())?;
+    explanation.write(answer.format(), out.writer())?;
     conclude(out, explanation.warnings())
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn diff(Diff { before, after, framing, answer }: &Diff) -> Result<()>
     let diff = progress::shown(options(framing, Options::new()), |options| {
         Trace::open(before, options)?.diff(&Trace::open(after, options)?)
     })?;
-    diff.write(answer.format.into(), out.writer())?;
+    diff.write(answer.format(), out.writer())?;
     conclude(out, diff.warnings())
 }
 
@@ -58,7 +58,7 @@ pub(crate) fn check(Check { input, budget: path, answer }: &Check) -> Result<boo
         Trace::open_all(&input.traces, options)?.check(&budget)
     })?;
     // A reader that has gone away must not turn a broken budget into a pass.
-    match check.write(answer.format.into(), out.writer()).map_err(Into::into) {
+    match check.write(answer.format(), out.writer()).map_err(Into::into) {
         Err(error) if !output::is_broken_pipe(&error) => return Err(error),
         _ => conclude(out, check.warnings())?,
     }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -131,12 +131,23 @@ pub(crate) struct Capture {
 pub(crate) struct Report {
     #[command(flatten)]
     pub(crate) input: Input,
-    /// How to render the report
-    #[arg(long, value_enum, ignore_case = true, default_value_t = ReportAs::Text)]
-    pub(crate) format: ReportAs,
+    /// How to render the report [default: as the output's name ends, or else text]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<ReportAs>,
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+}
+
+impl Report {
+    pub(crate) fn format(&self) -> ReportAs {
+        self.format.or_else(|| named_by(self.output.as_deref()?)).unwrap_or(ReportAs::Text)
+    }
+}
+
+/// The format that a file's extension names.
+fn named_by<Format: ValueEnum>(file: &Path) -> Option<Format> {
+    Format::from_str(file.extension()?.to_str()?, true).ok()
 }
 
 #[derive(Args)]
@@ -178,12 +189,18 @@ pub(crate) struct Check {
 
 #[derive(Args)]
 pub(crate) struct Answer {
-    /// How to render the answer
-    #[arg(long, value_enum, ignore_case = true, default_value_t = TextOrJson::Text)]
-    pub(crate) format: TextOrJson,
+    /// How to render the answer [default: as the output's name ends, or else text]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<TextOrJson>,
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+}
+
+impl Answer {
+    pub(crate) fn format(&self) -> AnswerFormat {
+        self.format.or_else(|| named_by(self.output.as_deref()?)).unwrap_or(TextOrJson::Text).into()
+    }
 }
 
 impl Explain {

@@ -10,6 +10,7 @@ use crate::harness::{Sandbox, run, spans, tests};
 tests![
     text_fits_100_columns_and_names_cannot_steer_the_terminal,
     csv_agrees_with_json_and_holds_no_formula,
+    a_files_name_gives_its_format_unless_one_is_asked_for,
     an_output_file_is_replaced_only_by_a_whole_one,
     standard_output_may_be_a_log_or_a_closed_pipe,
 ];
@@ -62,6 +63,24 @@ fn csv_agrees_with_json_and_holds_no_formula(sandbox: &Sandbox) {
         assert_eq!(row["total_ns"], report.span(name).at("/total_ns").to_string());
     }
     assert_eq!([&rows[0]["kind"], &rows[0]["count"], &rows[0]["dropped"]], ["frames", "7", "7"]);
+}
+
+fn a_files_name_gives_its_format_unless_one_is_asked_for(sandbox: &Sandbox) {
+    sandbox.record("", awkward_names);
+    for (command, file, format) in [
+        ("report", "page.HTML", "html"),
+        ("report", "figures.json", "json"),
+        ("report", "figures.csv", "csv"),
+        ("report", "figures.txt", "text"),
+        ("report --format text", "figures.json", "text"),
+        ("explain", "causes.json", "json"),
+        ("explain", "causes.csv", "text"),
+    ] {
+        run(&mut sandbox.lateframe(&format!("{command} trace.lft -o {file}"))).expect(0);
+        let asked = format!("{} trace.lft --format {format}", command.split(' ').next().unwrap());
+        let printed = run(&mut sandbox.lateframe(&asked)).expect(0).stdout;
+        assert!(fs::read_to_string(sandbox.path(file)).unwrap() == printed, "{command} -o {file}");
+    }
 }
 
 fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
