@@ -91,8 +91,9 @@ impl Element {
         }
     }
 
+    /// A muxer may push its headers before it has had any input.
     pub(crate) fn is_source(&self) -> bool {
-        !self.has_input.load(Relaxed)
+        !self.has_input.load(Relaxed) && self.kind != Kind::Aggregator
     }
 
     pub(crate) fn receive(&self, input: Input<Arrival>) {

@@ -132,6 +132,22 @@ def test_a_change_of_rate_drops_or_repeats(launch):
     assert {span.frame for span in recorded.named("end")} - {None} == set(range(60))
 
 
+def test_an_element_that_keeps_buffers_is_named_and_its_drops_have_no_cause(launch, tmp_path):
+    slow = LIVE.replace("100/1", "20/1").replace("=60", "=30")
+    launch(f"{slow} ! videorate name=rate ! video/x-raw,framerate=10/1 ! fakesink")
+    causes = lateframe.load(tmp_path / "trace.lft", deadline="20ms").explain()["causes"]
+    late, dropped = (max(causes, key=lambda it: it[key]) for key in ("late", "dropped"))
+    assert (late["kind"], late["name"], dropped["kind"]) == ("gap", "rate", None), causes
+
+
+def test_a_muxer_that_is_made_while_playing_is_no_source(launch):
+    recorded = launch(
+        f"{LIVE} ! jpegenc ! splitmuxsink location=%d.mov muxer-factory=qtmux "
+        "async-finalize=true max-size-time=200000000"
+    )
+    assert [it["name"] for it in recorded.report["runs"]] == ["camera"]
+
+
 def test_a_mixer_serves_a_frame_of_each_source(launch):
     other = FAST.replace("camera", "logo")
     recorded = launch(f"{FAST} ! compositor name=mix ! fakesink name=end {other} ! mix.")

@@ -279,3 +279,70 @@ fn a_burst_is_blamed_on_the_slowest_stage() {
         "{text}"
     );
 }
+
+/// The kind, the name and the frame of each late frame's cause.
+fn causes(events: &[Value], deadline_micros: u64) -> Vec<String> {
+    let (found, _) = explain(events, &deadline(deadline_micros), &Selection::all());
+    let each = |frame: &Value| {
+        let [kind, name] = ["kind", "name"].map(|key| frame["cause"][key].as_str().unwrap());
+        format!("{kind} {name} {}", frame["cause"]["frame"]["id"])
+    };
+    found["late_frames"].as_array().unwrap().iter().map(each).collect()
+}
+
+#[test]
+fn parallel_stages_of_one_name_are_not_added_up() {
+    let events = frames(|id| {
+        let (slowest, merge) = if id == 5 { (12_000.0, 1500.0) } else { (4000.0, 1000.0) };
+        let tiles = (1..8).map(|track| ("tile", track, 0.0, 3900.0));
+        tiles.chain([("tile", 0, 0.0, slowest), ("merge", 8, slowest, merge)]).collect()
+    });
+    assert_eq!(causes(&events, 10_000), ["run tile 5"]);
+}
+
+/// Each third frame has a detector, which takes this long.
+fn with_detector(pre: impl Fn(u64) -> f64, detect: impl Fn(u64) -> f64) -> Vec<Value> {
+    frames(|id| {
+        let detector = (id % 3 == 0).then(|| ("detect", 1, pre(id), detect(id)));
+        [("pre", 0, 0.0, pre(id))].into_iter().chain(detector).collect()
+    })
+}
+
+#[test]
+fn a_stage_that_most_frames_skip_is_blamed_only_where_nothing_was_slow() {
+    let slow_start = with_detector(|id| if id == 6 { 7000.0 } else { 1000.0 }, |_| 10_000.0);
+    assert_eq!(causes(&slow_start, 15_000), ["run pre 6"]);
+    let jitter = |id| if id == 6 { 1080.0 } else { 1000.0 };
+    assert_eq!(causes(&with_detector(jitter, |_| 10_000.0), 11_050), ["run detect 6"]);
+}
+
+#[test]
+fn the_same_span_for_each_of_several_frames_is_a_batch() {
+    let events = frames(|id| {
+        let slow = |it| if it == 5 { 9000.0 } else { 1000.0 };
+        let start = slow(id | 1) + if id % 2 == 0 { PERIOD } else { 0.0 };
+        vec![("pre", 0, 0.0, slow(id)), ("infer", 1, start, 5000.0)]
+    });
+    assert_eq!(causes(&events, 30_000), ["run pre 5"]);
+}
+
+#[test]
+fn a_frame_that_a_stage_keeps_until_the_next_comes_is_held_back() {
+    let events =
+        frames(|_| vec![("encode", 0, 0.0, 1000.0), ("send", 0, 2.0 * PERIOD + 1000.0, 100.0)]);
+    let (found, text) = explain(&events, &deadline(30_000), &Selection::all().frames(5..=5));
+    let expected = ["run encode 1000/-1", "gap encode 40000/-1", "run send 100/-1"];
+    assert_eq!(parts(&found["late_frames"][0]), expected);
+    assert!(text.contains("It was held back by encode for 40.0 ms"), "{text}");
+}
+
+#[test]
+fn a_flow_that_ends_before_it_starts_is_named() {
+    let mut events = slow_layer();
+    for (phase, time) in [("s", 1900.0), ("f", 1800.0)] {
+        events.push(json!({"name": "hand", "ph": phase, "id": 1, "ts": time, "pid": 1, "tid": 0}));
+    }
+    let trace = open(&events, &deadline(20_000).skip_arguments());
+    let warnings = trace.explain(&Selection::all()).unwrap().warnings().join("\n");
+    assert!(warnings.contains("1 flow") && warnings.contains("before starting"), "{warnings}");
+}

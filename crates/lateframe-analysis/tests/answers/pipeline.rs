@@ -34,6 +34,8 @@ pub(crate) struct Pipeline {
     pub(crate) stages: Vec<Stage>,
     pub(crate) runs: &'static [&'static str],
     pub(crate) period: f64,
+    /// How many frames come together.
+    pub(crate) burst: u64,
     pub(crate) frames: u64,
     /// How long each fault lasts, or 0 for none.
     pub(crate) fault: f64,
@@ -47,6 +49,7 @@ impl Pipeline {
             stages: stages.into(),
             runs: &["cam"],
             period: 20_000.0,
+            burst: 1,
             frames: 600,
             fault: 35_000.0,
             memory: 0.0,
@@ -67,7 +70,8 @@ impl Pipeline {
         let mut done = vec![vec![None; self.stages.len()]; (self.frames * runs) as usize];
         let tag = |frame: u64| (self.runs[(frame % runs) as usize], frame / runs);
         for frame in 0..self.frames * runs {
-            let time = (frame as f64 * self.period / runs as f64).round();
+            let (first, behind) = (frame - frame % self.burst, frame % self.burst);
+            let time = (first as f64 * self.period / runs as f64).round() + behind as f64;
             events.push(capture(time, tag(frame)));
             ready.push(Reverse((time as u64, frame, 0)));
         }

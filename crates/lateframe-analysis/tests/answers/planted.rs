@@ -60,6 +60,28 @@ fn where_one_thread_serves_two_stages() {
 }
 
 #[test]
+fn where_two_networks_share_a_device_between_the_stages_of_one_thread() {
+    let stages = [
+        stage("pre", 0, 6000.0, &[]),
+        stage("detect", 1, 8000.0, &[0]),
+        stage("classify", 1, 4000.0, &[1]),
+        stage("post", 0, 4000.0, &[2]),
+    ];
+    for fault in [33_000.0, 40_000.0, 50_000.0] {
+        let pipeline = Pipeline { frames: 2000, fault, ..Pipeline::of(&stages) };
+        assert_finds_faults(&pipeline, &deadline(33_000));
+    }
+}
+
+#[test]
+fn where_frames_come_in_bursts() {
+    for fault in [28_000.0, 34_000.0, 40_000.0, 46_000.0] {
+        let pipeline = Pipeline { burst: 3, fault, ..Pipeline::linear() };
+        assert_finds_faults(&pipeline, &deadline(53_000));
+    }
+}
+
+#[test]
 fn in_deep_branches() {
     let stages = [
         stage("pre", 0, 2000.0, &[]),

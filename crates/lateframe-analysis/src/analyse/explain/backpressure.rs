@@ -39,9 +39,11 @@ fn holder(scene: &Scene, track: TrackId, at: usize, reach: usize) -> Option<Hold
 
     let jobs = scene.jobs_of.of(scene[served].frame);
     let later = &jobs[jobs.partition_point(|&job| scene[job].end <= before.end)..];
-    let is_next = |&&job: &&JobId| scene[job].track != track && scene[job].start >= before.end;
+    let is_next = |&&job: &&JobId| scene[job].start >= before.end;
     let next = later.iter().take(REACH).filter(is_next).map(|&job| &scene[job]);
-    let next = next.min_by_key(|job| job.start).filter(|job| job.start >= earliest)?;
+    // A frame that goes on on the same track is handed to no one.
+    let next =
+        next.min_by_key(|job| job.start).filter(|it| it.track != track && it.start >= earliest)?;
 
     let down = &scene.lanes[next.track.index()].stints;
     let first_after = down.partition_point(|stint| stint.start < after.start);

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::ledger::{Class, Extent, Ledger, Origin, Origins};
 use super::load::Loads;
 use super::order::Order;
+use super::origins::{is_delay, is_notable, occasional, origin, slow_stage, stall};
 use super::part::{Behind, Kind, Part};
 use super::parts::Scratch;
 use super::sampling::{self, Delay};
@@ -18,9 +19,9 @@ use crate::analyse::FrameNo;
 /// On a track with no time to spare, this much of an old delay becomes overload at each frame: the
 /// delay is still there only because nothing is ever caught up.
 const FADE: f32 = 0.25;
-/// For a frame ahead, an excess below a tenth of the typical time is ordinary noise.
-const NOISE: u64 = 10;
 const MOST_BESIDE: usize = 32;
+/// The scene has at least this many of the frames before a late one.
+const MOST_AHEAD: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Memo {
@@ -76,16 +77,48 @@ impl<'a> Blame<'a> {
         let ledger = self.account(frame, parts, true);
         let is_fair = |it: &Origin| over_ns == 0 || it.class.kind != Kind::Sampling;
         let most = ledger.largest(&self.origins, is_fair)?;
-        // Frames that come in bursts always queue. That is not why one is late, if it would have been
-        // on time but for some delay. A delay's share shrinks with the burst's, so half will do.
-        let is_burst = most.0.class.kind == Kind::Overload
-            && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
-        let delay = ledger.largest(&self.origins, |it| {
-            it.class.kind != Kind::Overload && is_notable(it) && is_fair(it)
-        });
-        delay
-            .filter(|&(_, ns)| is_burst && over_ns > 0 && ns >= over_ns as f32 / 2.0)
-            .or(Some(most))
+        let typical = &self.typical[self.scene.frames[frame].id.run.index()];
+        let has_cause = is_notable(&most.0) || most.0.class.kind == Kind::Overload;
+        if let Some(extra) = occasional(frame, parts, typical)
+            .filter(|it| !has_cause && (1..=it.ns).contains(&over_ns))
+        {
+            return Some((extra, extra.ns as f32));
+        }
+        // Frames that come in bursts, or early for a batch, always wait. That is not why one is late, if
+        // it would have been on time but for some delay. A delay's share shrinks with the burst's, so
+        // half will do.
+        let is_burst = most.0.class.is_batch
+            || most.0.class.kind == Kind::Overload
+                && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
+        if !is_burst || over_ns == 0 {
+            return Some(most);
+        }
+        let own = ledger.largest(&self.origins, is_delay).filter(|it| it.1 >= over_ns as f32 / 2.0);
+        let delays = own.into_iter().chain(self.carried(parts, over_ns));
+        delays.max_by(|a, b| a.1.total_cmp(&b.1)).or(Some(most))
+    }
+
+    /// The largest delay that came down the queue in `parts`, if it is at least `least_ns`. No frame
+    /// passes on more than it waited. Its ledger lacks that where it still waited less than is usual.
+    fn carried(&mut self, parts: &[Part], least_ns: u64) -> Option<(Origin, f32)> {
+        let (mut ahead, mut room_ns, mut best) = (last_ahead(parts), f32::MAX, None);
+        for _ in 0..MOST_AHEAD {
+            let Some((job, waited_ns)) = ahead else { break };
+            let to_beat_ns = best.map_or(least_ns as f32, |(_, ns)| ns);
+            room_ns = room_ns.min(waited_ns as f32);
+            if room_ns <= to_beat_ns {
+                break;
+            }
+            self.settle(job);
+            let found = self.ledger(job).largest(&self.origins, is_delay);
+            best =
+                found.filter(|it| it.1 > to_beat_ns).map(|(it, ns)| (it, ns.min(room_ns))).or(best);
+            let (scene, frame) = (self.scene, self.scene[job].frame);
+            self.scratch.walker(scene, self.order, frame).walk_job(job, |_| false);
+            let typical = &self.typical[scene.frames[frame].id.run.index()];
+            ahead = last_ahead(self.scratch.parts(scene, typical));
+        }
+        best
     }
 
     /// The largest cause of `job` ending late, and its share.
@@ -102,18 +135,21 @@ impl<'a> Blame<'a> {
         ahead.flat_map(move |job| self.beside(frame, job).chain([job]))
     }
 
-    /// Where several tracks serve the stage of `job`: its jobs on the others, for the frames just
-    /// before `frame`. A worker that is held up leaves the others more to do.
+    /// Where several tracks serve the stage of `job`: the others' jobs, for the frames just before
+    /// `frame`. A worker that is held up leaves the others more to do.
     fn beside(&self, frame: FrameNo, job: JobId) -> impl Iterator<Item = JobId> {
-        let (scene, own) = (self.scene, &self.scene[job]);
-        let reach = Some(self.loads.workers(own.stage))
+        let (scene, loads, own) = (self.scene, self.loads, &self.scene[job]);
+        let reach = Some(loads.workers(own.stage).len())
             .filter(|&workers| workers > 1)
             .map_or(0, |workers| (4 * workers).min(MOST_BESIDE));
         let earlier = (0..frame.0).rev().take(reach).map(FrameNo);
         let jobs = earlier
             .filter(move |&it| scene.frames[it].id.run == scene.frames[frame].id.run)
             .flat_map(|it| scene.jobs_of.of(it).iter().take(MOST_BESIDE));
-        jobs.copied().filter(move |&it| scene[it].name == own.name && scene[it].track != own.track)
+        let is_other_worker = move |track| {
+            track != own.track && loads.workers(own.stage).binary_search(&track).is_ok()
+        };
+        jobs.copied().filter(move |&it| is_other_worker(scene[it].track))
     }
 
     fn ledger(&self, job: JobId) -> Ledger {
@@ -228,69 +264,11 @@ impl<'a> Blame<'a> {
     }
 }
 
-fn is_notable(origin: &Origin) -> bool {
-    origin.ns.saturating_sub(origin.typical_ns) > origin.typical_ns / NOISE
-}
-
-/// The stage that took the longest, or the longest wait, where nothing was slower than usual.
-pub(super) fn longest(frame: FrameNo, parts: &[Part]) -> Option<Origin> {
-    let is_work = |part: &Part| part.kind.is_work();
-    let stages = parts
-        .chunk_by(|a, b| is_work(a) && is_work(b) && a.stage == b.stage)
-        .filter(|it| it[0].kind != Kind::Queue);
-    let whole = |same: &[Part]| {
-        let (ns, first) = (same.iter().map(|part| part.ns).sum(), same[0]);
-        let (kind, name) =
-            if is_work(&first) { (Kind::Run, first.stage) } else { (first.kind, first.name) };
-        Part { kind, name, ns, passed_ns: 0, off_cpu: None, ..first }
-    };
-    let longest = stages.map(whole).max_by_key(|part| part.ns)?;
-    Some(Origin { extent: Extent::Usual, ..origin(frame, &longest) })
-}
-
-fn origin(frame: FrameNo, part: &Part) -> Origin {
-    let (Part { kind, name, stage, job, typical_ns, .. }, ns) = (*part, part.blamed_ns());
-    // Other work is one cause whichever stage it kept waiting.
-    let class = Class {
-        kind,
-        name,
-        stage: stage.filter(|_| kind != Kind::OtherWork),
-        state: part.off_cpu.map(|it| it.0),
-        is_batch: false,
-    };
-    Origin { class, frame, job, ns, typical_ns, extent: Extent::Whole }
-}
-
-/// A stall belongs to the job whose turn it was, which may be that of a frame ahead.
-fn stall(scene: &Scene, frame: FrameNo, part: &Part) -> Origin {
-    match part.job.map(|job| &scene[job]).filter(|job| scene.served(job).all(|it| it != frame)) {
-        Some(job) => origin(job.frame, &Part { stage: Some(job.stage), ..*part }),
-        None => origin(frame, part),
-    }
-}
-
-/// For the stage of the first of `parts`: the span that holds most of its excess, or else the stage.
-fn slow_stage(scene: &Scene, frame: FrameNo, parts: &[Part]) -> Option<Origin> {
-    let stage = parts[0].stage;
-    let runs =
-        parts.iter().filter(|part| part.kind == Kind::Run).take_while(|part| part.stage == stage);
-    let most = runs.clone().max_by_key(|part| part.excess_ns())?;
-    let (ns, typical_ns) = runs
-        .clone()
-        .fold((0, 0), |(ns, usual), it| (ns + it.ns, u64::saturating_add(usual, it.typical_ns)));
-    if most.excess_ns() < ns.saturating_sub(typical_ns) / 2 {
-        let whole = origin(frame, most);
-        return Some(Origin {
-            class: Class { name: stage, ..whole.class },
-            ns,
-            typical_ns,
-            extent: Extent::Spread,
-            ..whole
-        });
-    }
-    // One short span that doubles is still noise to its stage.
-    let is_noise = most.excess_ns() <= typical_ns / NOISE / 4 && ns <= typical_ns;
-    let is_parent = most.name.is_some_and(|name| scene.parents.contains(&name));
-    let extent = if is_parent { Extent::Outside } else { Extent::Whole };
-    (!is_noise).then(|| Origin { extent, ..origin(frame, most) })
+/// The job just ahead in the longest queue, and the wait there.
+fn last_ahead(parts: &[Part]) -> Option<(JobId, u64)> {
+    let queues = || parts.iter().filter(|part| part.ahead.is_some());
+    let stage = queues().max_by_key(|part| part.ns)?.stage;
+    let mut same = queues().filter(|part| part.stage == stage);
+    let waited_ns = same.clone().map(Part::blamed_ns).sum();
+    Some((same.next_back()?.ahead?.job, waited_ns))
 }

@@ -8,6 +8,9 @@ use crate::analyse::{Ending, FrameNo};
 
 /// How many of its run's frames before it are looked through for those still in the pipeline.
 const REACH: usize = 256;
+/// A delay below both this, and this part of the time between frames, fills no queue.
+const JITTER_NS: u64 = 1_000_000;
+const JITTER_PART: u64 = 20;
 
 /// The run's finished frames before `frame`, the latest first.
 fn finished_before(scene: &Scene, frame: FrameNo) -> impl Iterator<Item = FrameNo> {
@@ -39,7 +42,13 @@ pub(super) fn cause(
     let jobs = ahead.map_or(&[][..], |ahead| scene.jobs_of.of(ahead));
     let next = jobs.iter().copied().find(|&job| scene[job].end >= time);
     let theirs = next.and_then(|job| blame.cause_of_job(job));
+    // What held a frame back and let later ones pass has dropped it by choice.
+    let own = own.filter(|(it, _)| it.class.kind != Kind::Gap || it.class.name.is_none());
     let most = own.into_iter().chain(theirs).max_by(|a, b| a.1.total_cmp(&b.1));
+    let period_ns = finished_before(scene, frame).next().map_or(0, |it| {
+        scene.frames[frame].begin.ns_since(scene.frames[it].begin) / u64::from(frame.0 - it.0)
+    });
+    let least_ns = least_ns.max(JITTER_NS.min(period_ns / JITTER_PART) as f32);
 
     let busiest = jobs
         .iter()

@@ -48,6 +48,7 @@ struct Track {
     parents: FxHashSet<NameId>,
     /// Free spans of no frame.
     others: Vec<Stint>,
+    last_job: Option<JobId>,
 }
 
 pub(super) struct Gatherer<'a> {
@@ -87,6 +88,7 @@ impl Sink for Gatherer<'_> {
             _ if !is_wanted => {}
             (Shape::EndLost | Shape::Overlay, None) => {}
             (Shape::EndLost, _) if span.start == span.end => {}
+            (_, Some(frame)) if self.join_twin(span, frame) => {}
             (Shape::Overlay, Some(frame)) => _ = self.add_job(span, frame, Form::Overlay),
             (Shape::Free, Some(frame)) => _ = self.add_job(span, frame, Form::Free),
             (Shape::Free, None) => {
@@ -198,6 +200,24 @@ impl<'a> Gatherer<'a> {
         first..self.batches.len() as u32
     }
 
+    /// A trace with no word for a batch has the same span once for each frame. True if it was one.
+    #[inline]
+    fn join_twin(&mut self, span: &Span, frame: FrameNo) -> bool {
+        let last = self.tracks[span.track.index()].last_job;
+        let is_twin = |job: &&mut Job| {
+            (job.start, job.end, job.name) == (span.start, span.end, span.name)
+                && job.start < job.end
+                && job.frame != frame
+                && job.mates.end as usize == self.batches.len()
+        };
+        let Some(twin) = last.and_then(|id| self.jobs[id.index()].as_mut()).filter(is_twin) else {
+            return false;
+        };
+        twin.mates.end += 1;
+        self.batches.push(frame);
+        true
+    }
+
     fn add_job(&mut self, span: &Span, frame: FrameNo, form: Form) -> JobId {
         let Span { start, end, name, track, launch, .. } = *span;
         let (stage, usage) = (span.stage.unwrap_or(name), span.usage.copied());
@@ -217,7 +237,7 @@ impl<'a> Gatherer<'a> {
             is_sampled: false,
         };
         self.jobs.push(Some(job));
-        JobId(self.jobs.len() as u32 - 1)
+        *self.tracks[track.index()].last_job.insert(JobId(self.jobs.len() as u32 - 1))
     }
 
     fn add_framed(&mut self, span: &Span, frame: FrameNo) {

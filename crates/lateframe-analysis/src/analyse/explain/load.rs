@@ -36,8 +36,8 @@ pub(super) struct Loads {
     by_job: Vec<Load>,
     /// The stage that took the most of each track's time.
     heaviest: FxHashMap<TrackId, (u64, NameId)>,
-    /// How many tracks serve each stage.
-    workers: FxHashMap<NameId, usize>,
+    /// The tracks that serve each stage, in order.
+    workers: FxHashMap<NameId, Vec<TrackId>>,
 }
 
 impl Loads {
@@ -84,12 +84,13 @@ impl Loads {
                 *total = total.saturating_add(usual_ns);
             }
         }
-        let (mut heaviest, mut workers) = (FxHashMap::default(), FxHashMap::default());
+        let (mut heaviest, mut workers) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         for ((track, stage), ns) in by_stage {
-            *workers.entry(stage).or_default() += 1;
+            workers.entry(stage).or_default().push(track);
             let most = heaviest.entry(track).or_insert((ns, stage));
             *most = (ns, stage).max(*most);
         }
+        workers.values_mut().for_each(|tracks| tracks.sort_unstable());
         Self { by_job, heaviest, workers }
     }
 
@@ -97,8 +98,8 @@ impl Loads {
         self.by_job[job.index()]
     }
 
-    pub(super) fn workers(&self, stage: NameId) -> usize {
-        self.workers.get(&stage).copied().unwrap_or(0)
+    pub(super) fn workers(&self, stage: NameId) -> &[TrackId] {
+        self.workers.get(&stage).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn heaviest_stage(&self, track: TrackId) -> Option<NameId> {

@@ -15,6 +15,7 @@ mod load;
 mod oddities;
 mod off_cpu;
 mod order;
+mod origins;
 mod part;
 mod parts;
 mod path;
@@ -292,7 +293,7 @@ impl<'a> Explanation<'a> {
             }
             let is_enough =
                 |ns: f32| typical.on_time > 0 || ns >= least_ns.min(outline.age_ns() as f32 / 10.0);
-            let longest = || blame::longest(frame, parts);
+            let longest = || origins::longest(frame, parts);
             let cause = own
                 .filter(|&(_, ns)| is_enough(ns))
                 .map(|it| it.0)

@@ -65,7 +65,7 @@ pub(crate) struct Part {
     pub(crate) kind: Kind,
     /// The one that it is in, or waited for. `None` after the last.
     pub(crate) stage: Option<NameId>,
-    /// The span that ran. `None` for a queue or a gap.
+    /// The span that ran, or for a gap what held the frame back. `None` for a queue and other gaps.
     pub(crate) name: Option<NameId>,
     /// The one that it is in, or came before.
     pub(crate) job: Option<JobId>,
@@ -98,10 +98,11 @@ impl Part {
         }
     }
 
-    /// Time off the CPU is measured for a stage, whichever span it is then put in.
+    /// Time off the CPU is measured for a stage, whichever span it is then put in. A gap is one part,
+    /// whether or not later frames went by.
     #[inline]
     pub(super) fn key(&self) -> Key {
-        let name = self.name.filter(|_| self.kind != Kind::OffCpu);
+        let name = self.name.filter(|_| !matches!(self.kind, Kind::OffCpu | Kind::Gap));
         Key { kind: self.kind, stage: self.stage, name }
     }
 

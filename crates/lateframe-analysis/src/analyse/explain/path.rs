@@ -59,7 +59,8 @@ impl<'a> Walker<'a> {
         let last = begun.min_by_key(|&job| (scene[job].end.0.abs_diff(end.0), scene[job].start));
         let ended = last.map_or(self.floor, |job| scene[job].end);
         if let Some(like) = pending {
-            self.wait(ended, &scene[like], Part::new(Kind::Gap, Some(scene[like].stage), None));
+            let wait = Part::new(Kind::Gap, Some(scene[like].stage), None);
+            self.wait(ended, last, &scene[like], wait);
         }
         self.step_to(ended, Part::new(Kind::Gap, None, None));
         last.into_iter().for_each(|job| self.walk(job, |_| false));
@@ -199,21 +200,27 @@ impl<'a> Walker<'a> {
         let wait =
             Part { is_recorded: said.is_some(), resource: said.and_then(|it| it.resource), ..gap };
         if let Some((ready, mate)) = self.last_mate(id).filter(|&(ready, _)| ready > time) {
-            self.wait(ready, job, wait);
+            self.wait(ready, from, job, wait);
             let ahead = Some(Ahead { job: mate, count: 1, how: Behind::Batch });
             self.step_to(time, Part { kind: Kind::Queue, ahead, ..wait });
         }
-        self.wait(time, job, wait);
+        self.wait(time, from, job, wait);
         self.step_to(from.map_or(self.floor, |from| scene[from].end), gap);
         from
     }
 
-    fn wait(&mut self, from: Time, job: &Job, wait: Part) {
-        let (from, to) = (from.max(self.floor), self.cursor);
-        if from < to && job.form == Form::Overlay {
+    /// Goes back to `from`, through the wait between `previous` and `job`.
+    fn wait(&mut self, from: Time, previous: Option<JobId>, job: &Job, wait: Part) {
+        let (scene, from, to) = (self.scene, from.max(self.floor), self.cursor);
+        let lane = &scene.lanes[job.track.index()];
+        let left = previous.map(|it| &scene[it]).filter(|it| it.track == job.track);
+        let holder = wait.resource.or(left.map(|it| it.stage));
+        if from >= to || job.form == Form::Overlay {
             self.step_to(from, wait);
-        } else if from < to {
-            let (lane, steps) = (&self.scene.lanes[job.track.index()], &mut *self.steps);
+        } else if holder.is_some() && wait::is_hold(scene, lane, from, to) {
+            self.step_to(from, Part { name: holder, ..wait });
+        } else {
+            let steps = &mut *self.steps;
             wait::cut(lane, from, to, wait, |part| steps.extend((part.ns > 0).then_some(part)));
             self.cursor = from;
         }

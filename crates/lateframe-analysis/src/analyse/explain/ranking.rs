@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::account::FrameName;
+use super::ledger::Class;
 use super::{Explanation, Extent, Finding, Kind, State, Verdict};
 use crate::analyse::FrameNo;
 
@@ -39,7 +40,10 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
         .zip(0..)
         .filter(|(it, _)| matches!(it.verdict, Verdict::Late | Verdict::Dropped))
     {
-        let class = finding.cause.map(|cause| (cause.class, cause.extent));
+        let class = finding.cause.map(|cause| match explanation.is_paced(&cause) {
+            true => (Class { kind: Kind::Gap, name: None, ..cause.class }, Extent::Whole),
+            false => (cause.class, cause.extent),
+        });
         groups.entry(class).or_default().push(at);
     }
     let badness = |finding: &Finding| {
@@ -62,7 +66,7 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
             .collect();
         arose.sort_unstable();
         arose.dedup();
-        let class: Option<super::ledger::Class> = class;
+        let class: Option<Class> = class;
         let is_countable =
             class.is_some_and(|it| !matches!(it.kind, Kind::Overload | Kind::OtherWork));
         CauseRow {

@@ -63,7 +63,7 @@ pub(super) fn carve(
     for step in steps.split_off(first) {
         let (start, mut cursor) = (Time(end.0.saturating_sub_unsigned(step.ns)), end);
         let mut push = |part: Part| steps.extend((part.ns > 0).then_some(part));
-        for turn in rivals(scene, &step, end).take_while(|turn| turn.end > start) {
+        for turn in rivals(scene, frame, &step, end).take_while(|turn| turn.end > start) {
             if cursor.ns_since(turn.end)
                 > HANDOVER_NS.max(turn.end.ns_since(turn.start) / HANDOVER_PART)
             {
@@ -82,11 +82,15 @@ pub(super) fn carve(
 /// Those of other tasks than the step's, from `end` back.
 fn rivals<'a>(
     scene: &'a Scene,
+    frame: FrameNo,
     step: &Part,
     end: Time,
 ) -> impl Iterator<Item = &'a Turn> + use<'a> {
     let may_wait = matches!(step.kind, Kind::Run | Kind::Gap) && step.passed_ns == 0;
-    let own = step.job.filter(|_| may_wait).map(|job| scene[job].track);
+    // After its last stage, which may have run on a worker thread, a frame goes back to its task.
+    let mut tracks = scene.jobs_of.of(frame).iter().rev().map(|&job| scene[job].track);
+    let task = || tracks.find(|track| scene.tables.hosts.contains_key(track));
+    let own = step.job.map(|job| scene[job].track).or_else(task).filter(|_| may_wait);
     let turns = own.and_then(|own| scene.turns.0.get(scene.tables.hosts.get(&own)?));
     let turns = turns.map_or(&[][..], |all| &all[..all.partition_point(|turn| turn.end <= end)]);
     turns.iter().rev().take_while(move |turn| Some(turn.track) != own)

@@ -1,4 +1,4 @@
-//! The median of each part over a run's on-time frames.
+//! The median of each part over those of a run's on-time frames that had its stage.
 
 use std::hash::Hash;
 
@@ -27,6 +27,8 @@ pub(crate) struct Typical {
     /// Of single jobs, by name.
     services: FxHashMap<NameId, u64>,
     usages: FxHashMap<NameId, Usage>,
+    /// The stages that most frames go without.
+    occasional: FxHashSet<NameId>,
 }
 
 /// Values by key, for medians.
@@ -41,15 +43,19 @@ impl<K: Hash + Eq> Samples<K> {
         self.0.entry(key).or_default().push(value);
     }
 
-    /// Each key's values are made up to `count` with zeros, for the frames that lacked it.
-    fn medians(self, count: usize) -> FxHashMap<K, u64> {
-        let median = |mut values: Vec<u64>| {
+    /// Each key's values are made up to its `count` with zeros, for the frames that lacked it.
+    fn medians(self, count: impl Fn(&K) -> usize) -> FxHashMap<K, u64> {
+        let median = |mut values: Vec<u64>, count: usize| {
             values.sort_unstable();
             let (all, zeros) = (count.max(values.len()), count.saturating_sub(values.len()));
             let at = |rank: usize| rank.checked_sub(zeros).map_or(0, |rank| values[rank]);
             at((all - 1) / 2) + (at(all / 2) - at((all - 1) / 2)).div_ceil(2)
         };
-        self.0.into_iter().map(|(key, values)| (key, median(values))).collect()
+        let each = |(key, values)| {
+            let count = count(&key);
+            (key, median(values, count))
+        };
+        self.0.into_iter().map(each).collect()
     }
 }
 
@@ -91,8 +97,8 @@ impl Typical {
                 (0..).zip(each).for_each(|(at, count)| counts.add((job.name, at), count.into()));
             }
         }
-        self.services = services.medians(0);
-        let counts = counts.medians(0);
+        self.services = services.medians(|_| 0);
+        let counts = counts.medians(|_| 0);
         for &(name, _) in counts.keys().filter(|key| key.1 == 0) {
             let [blocks, preemptions, minor_faults, major_faults] =
                 [0, 1, 2, 3].map(|at| counts[&(name, at)] as u32);
@@ -103,45 +109,55 @@ impl Typical {
         }
     }
 
-    /// Takes in every branch of each frame, since a late frame may be held up by any.
+    /// Takes in every branch of each frame, since a late frame may be held up by any. Only one of
+    /// them can, so a part that several have counts as its longest.
     fn medians(
-        &self,
+        &mut self,
         scene: &Scene,
         order: &Order,
         frames: &[FrameNo],
         of_walls: bool,
     ) -> FxHashMap<Key, u64> {
         let (mut samples, mut scratch) = (Samples::new(), Scratch::default());
-        let (mut known, mut sums) =
-            (FxHashSet::<JobId>::default(), FxHashMap::<Key, u64>::default());
+        let [mut sums, mut longest] = [(); 2].map(|()| FxHashMap::<Key, u64>::default());
+        let mut known = FxHashSet::<JobId>::default();
+        // For each stage, how many frames had it, and the last of them.
+        let mut visits = FxHashMap::<Option<NameId>, (usize, Option<FrameNo>)>::default();
         for &frame in frames {
             known.clear();
+            let (mut jobs, mut branches) = (scene.jobs_of.of(frame).iter().rev(), 0..BRANCHES);
             scratch.walker(scene, order, frame).walk_frame(None);
-            let (mut seen, mut branches) = (0, 0);
-            for &job in scene.jobs_of.of(frame).iter().rev() {
-                let walked = scratch.steps[seen..].iter().filter(|step| step.kind == Kind::Run);
+            loop {
+                let walked = scratch.steps.iter().filter(|step| step.kind == Kind::Run);
                 known.extend(walked.filter_map(|step| step.job));
-                seen = scratch.steps.len();
-                if !known.contains(&job) && branches < BRANCHES {
-                    branches += 1;
-                    scratch.walker(scene, order, frame).walk_job(job, |job| known.contains(&job));
+                for step in scratch.steps.iter().filter(|_| of_walls) {
+                    *sums.entry(step.key()).or_default() += step.ns;
                 }
+                let parts = scratch.parts(scene, self).iter();
+                for part in parts.filter(|part| !of_walls || part.kind == Kind::OffCpu) {
+                    *sums.entry(part.key()).or_default() += part.ns;
+                }
+                for (key, ns) in sums.drain() {
+                    longest.entry(key).and_modify(|most| *most = ns.max(*most)).or_insert(ns);
+                }
+                let next = jobs.find(|job| !known.contains(job)).zip(branches.next());
+                let Some((&job, _)) = next else { break };
+                scratch.walker(scene, order, frame).walk_job(job, |job| known.contains(&job));
             }
-            if of_walls {
-                scratch
-                    .steps
-                    .iter()
-                    .for_each(|step| *sums.entry(step.key()).or_default() += step.ns);
+            for (key, ns) in longest.drain().filter(|it| self.on_time > 0 || it.0.kind.is_work()) {
+                samples.add(key, ns);
+                let (count, last) = visits.entry(key.stage).or_default();
+                *count += usize::from(last.replace(frame) != Some(frame));
             }
-            let parts = scratch.parts(scene, self).iter();
-            for part in parts.filter(|part| !of_walls || part.kind == Kind::OffCpu) {
-                *sums.entry(part.key()).or_default() += part.ns;
-            }
-            let is_work = |key: &Key| key.kind.is_work();
-            let kept = sums.drain().filter(|(key, _)| self.on_time > 0 || is_work(key));
-            kept.for_each(|(key, ns)| samples.add(key, ns));
         }
-        samples.medians(frames.len())
+        visits.insert(None, (frames.len(), None));
+        let rare = visits.iter().filter(|(_, (count, _))| 2 * count <= frames.len());
+        self.occasional = rare.filter_map(|(stage, _)| *stage).collect();
+        samples.medians(|key| visits[&key.stage].0)
+    }
+
+    pub(super) fn is_occasional(&self, stage: NameId) -> bool {
+        self.occasional.contains(&stage)
     }
 
     #[inline]

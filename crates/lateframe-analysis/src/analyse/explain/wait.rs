@@ -50,6 +50,24 @@ fn index_other_work(lane: &mut Lane) {
     }
 }
 
+/// Whether a frame that waited over `from..to` was kept back, and not queued: the track was mostly
+/// idle, and last served a frame that began only after `from`.
+pub(super) fn is_hold(scene: &Scene, lane: &Lane, from: Time, to: Time) -> bool {
+    let end = lane.stints.partition_point(|stint| stint.start < to);
+    let is_newer = |stint: &Stint| matches!(stint.holder, Holder::Job(job) if scene.frames[scene[job].frame].begin > from);
+    lane.stints[..end].last().is_some_and(is_newer) && {
+        let first = lane.stints[..end].partition_point(|stint| stint.end <= from);
+        let served_ns = lane.framed_before[end].0 - lane.framed_before[first].0;
+        let other_ns = lane.other_work.iter().map(|(_, sums)| until(sums, to) - until(sums, from));
+        served_ns + other_ns.sum::<u64>() <= to.ns_since(from) / 2
+    }
+}
+
+/// The time of one name's other work that had ended by `time`.
+fn until(sums: &[(Time, u64)], time: Time) -> u64 {
+    sums[..sums.partition_point(|it| it.0 <= time)].last().map_or(0, |it| it.1)
+}
+
 /// Gives `emit` parts that fill `from..to`, the latest first. Each is `wait` with its own kind.
 pub(super) fn cut(lane: &Lane, from: Time, to: Time, mut wait: Part, mut emit: impl FnMut(Part)) {
     let end = lane.stints.partition_point(|stint| stint.start < to);
@@ -98,15 +116,12 @@ fn sum_up(lane: &Lane, end: usize, from: Time, to: Time, wait: Part, mut emit: i
         emit(Part { ahead, passed_ns: gap_ns, ..part });
     }
     for (at, (name, sums)) in lane.other_work.iter().enumerate() {
-        let until = |time: Time| {
-            sums[..sums.partition_point(|it| it.0 <= time)].last().map_or(0, |it| it.1)
-        };
         let is_counted_here = |holder| {
             let Holder::Other(own) = holder else { return false };
             let place = lane.other_work.iter().position(|it| it.0 == own);
             place.unwrap_or(lane.other_work.len() - 1) == at
         };
-        let ns = until(tail.end) - until(head.start) - outside_of(&is_counted_here);
+        let ns = until(sums, tail.end) - until(sums, head.start) - outside_of(&is_counted_here);
         gap_ns -= ns;
         emit(Part { passed_ns: passed(ns), ..held(Holder::Other(*name), ns, wait) });
     }

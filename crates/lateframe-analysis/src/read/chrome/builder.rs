@@ -246,12 +246,10 @@ impl<'a> Builder<'a> {
         self.flow(event, event.whole.get("bind_id").bare().to_vec(), time, step);
     }
 
-    /// Only timelines show flows, and they want arguments too.
     fn flow(&mut self, event: &Event, key: Vec<u8>, time: Time, step: Step) {
-        if self.keep_arguments {
-            let (flow, row) = (self.flow_keys.insert_full(key).0, self.row(event, Row::Thread));
-            self.flow_points.push(Point { flow, time, step, row });
-        }
+        // Only timelines show flows, and they want arguments too. Without them it makes no track.
+        let row = self.keep_arguments.then(|| self.row(event, Row::Thread));
+        self.flow_points.push(Point { flow: self.flow_keys.insert_full(key).0, time, step, row });
     }
 
     pub(super) fn counter(

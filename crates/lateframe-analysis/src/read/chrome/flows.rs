@@ -19,7 +19,8 @@ pub(super) struct Point {
     pub(super) flow: usize,
     pub(super) time: Time,
     pub(super) step: Step,
-    pub(super) row: usize,
+    /// `None` where only the order of its times matters.
+    pub(super) row: Option<usize>,
 }
 
 /// The place of the slice that `point` binds to, on one track.
@@ -51,7 +52,7 @@ pub(super) fn link(
         let mut previous = None;
         for point in flow {
             let bound = |row: usize| Some((row, bind(point, &store.slices[row].1)?));
-            let here = bound(point.row).or_else(|| bound(beside[point.row]?));
+            let here = point.row.and_then(|row| bound(row).or_else(|| bound(beside[row]?)));
             if let Some((from, to)) =
                 previous.zip(here).filter(|(from, to)| from != to && point.step != Step::Start)
             {

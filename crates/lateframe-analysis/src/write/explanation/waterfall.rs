@@ -41,6 +41,7 @@ fn label(part: &PartView, account: &Account) -> String {
         }
         Kind::Queue => format!("wait {}", words::queue(part, account)),
         Kind::OtherWork => format!("wait for {} running {}", part.track.unwrap_or(""), part.name),
+        Kind::Gap if !part.name.is_empty() => format!("held back by {}", part.name),
         Kind::Gap => match (part.stage, part.resource) {
             (None, _) => "unrecorded, at the end".into(),
             (Some(stage), None) => format!("unrecorded, before {stage}"),

@@ -44,6 +44,7 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
         (None, _) => "dropped with nothing holding it up".into(),
         _ if row.paced => format!("paced by a clock, {}", before(row.stage.as_deref())),
         (_, Extent::Batch) => format!("a batch was slow to fill {}", before(row.stage.as_deref())),
+        (Some(Kind::Gap), _) if !row.name.is_empty() => format!("held back by {name}"),
         (Some(Kind::Gap), _) => format!("unrecorded time {}", before(row.stage.as_deref())),
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
         (Some(Kind::Run), Extent::Outside) => format!("{name} ran long, outside its spans"),
@@ -172,6 +173,14 @@ fn reason(cause: &CauseView, account: &Account) -> String {
             return format!(
                 "{subject} waited {time} for later frames to fill its batch, {}.",
                 before(cause.stage)
+            );
+        }
+        (Kind::Gap, _) if !cause.name.is_empty() => {
+            let subject =
+                if is_own { "It".into() } else { format!("It was held up by {whose}, which") };
+            return format!(
+                "{subject} was held back by {name} for {}, while later frames went by.",
+                duration(cause.ns)
             );
         }
         (Kind::Gap, _) if is_own => {
