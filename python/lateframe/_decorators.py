@@ -16,11 +16,13 @@ def wrap(new_span: _NewSpan, function: _Function) -> Any:  # noqa: ANN401
         return type(function)(wrap(new_span, function.__func__))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"a span can decorate only a function, not {function!r}")
-    if inspect.iscoroutinefunction(function):
+    # An object that can be called is of the kind that its method is.
+    forms = (function, type(function).__call__)
+    if any(map(inspect.iscoroutinefunction, forms)):
         wrapper = _of_coroutine(new_span, function)
-    elif inspect.isasyncgenfunction(function):
+    elif any(map(inspect.isasyncgenfunction, forms)):
         wrapper = _of_async_generator(new_span, function)
-    elif inspect.isgeneratorfunction(function):
+    elif any(map(inspect.isgeneratorfunction, forms)):
         wrapper = _of_generator(new_span, function)
     else:
         wrapper = _of_plain(new_span, function)

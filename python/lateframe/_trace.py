@@ -3,6 +3,7 @@
 import html
 import io
 import json
+import operator
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -104,6 +105,8 @@ class Trace:
         chosen = (_ranges(ids), run, start, end)
         if target.exists() and not target.is_file():
             return self._native.export(target, format, table, chosen)
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"the folder of {path} does not exist")
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, target.name)
             self._native.export(draft, format, table, chosen)
@@ -145,7 +148,7 @@ def _ranges(ids: _Ids | None) -> list[tuple[int, int]]:
         return []
     if isinstance(ids, range) and ids.step == 1 and ids:
         return [(ids[0], ids[-1])]
-    ranges = [(it, it) for it in ids] if isinstance(ids, Iterable) else [(ids, ids)]
-    if not ranges:
+    each = [operator.index(it) for it in (ids if isinstance(ids, Iterable) else [ids])]
+    if not each:
         raise ValueError("ids is empty; leave it out to choose all frames")
-    return ranges
+    return [(it, it) for it in each]

@@ -274,3 +274,35 @@ def test_a_signal_handlers_exception_is_never_swallowed(finish):
     before = signal.signal(signal.SIGALRM, interrupt)
     asyncio.run(main())
     signal.signal(signal.SIGALRM, before)
+
+
+def test_a_frame_whose_last_stage_was_on_a_worker_waits_for_the_loop(finish):
+    requests = lateframe.Run("requests", deadline="150ms")
+
+    def infer():
+        with lateframe.span("infer"):
+            time.sleep(0.02)
+
+    async def serve(number):
+        with requests.begin_frame(number):
+            with lateframe.span("parse"):
+                time.sleep(0.3 if number == 11 else 0)
+            await asyncio.to_thread(infer)
+
+    async def main():
+        for first in range(0, 16, 2):
+            await asyncio.gather(serve(first), serve(first + 1))
+
+    asyncio.run(main())
+    causes = {it["id"]: it["cause"] for it in finish().trace.explain()["late_frames"]}
+    assert [(causes[n]["name"], causes[n]["frame"]["id"]) for n in (10, 11)] == [("parse", 11)] * 2
+
+
+def test_an_object_whose_call_is_a_coroutine_is_one_span(finish):
+    class Model:
+        async def __call__(self):
+            await asyncio.sleep(0.01)
+
+    asyncio.run(lateframe.span("model")(Model())())
+    (span,) = finish().named("model")
+    assert span.duration >= 9 * MS
