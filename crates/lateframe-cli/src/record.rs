@@ -74,6 +74,9 @@ fn settings(arguments: &Record) -> Settings {
 
 fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -> Result<()> {
     let name = output.display();
+    if closed.cut_short {
+        say("warning: the command left a process running, whose later events are not recorded");
+    }
     if closed.totals.committed > 0 && closed.kept_previous {
         let cause = std::io::Error::from_raw_os_error(closed.totals.write_error as i32);
         anyhow::bail!("no event could be written ({cause}), so {name} was left as it was");

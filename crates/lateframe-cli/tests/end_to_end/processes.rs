@@ -18,6 +18,7 @@ tests![
     a_daemon_takes_over_the_drain_from_its_parent,
     a_fork_as_the_drain_starts_inherits_no_lock,
     siblings_given_one_output_share_it,
+    a_process_that_outlives_the_command_is_told_of,
 ];
 
 fn a_forked_child_has_its_own_pool_and_names(sandbox: &Sandbox) {
@@ -169,4 +170,21 @@ fn siblings_given_one_output_share_it(sandbox: &Sandbox) {
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!((report.count("first"), report.count("second")), (2, 3));
+}
+
+fn a_process_that_outlives_the_command_is_told_of(sandbox: &Sandbox) {
+    const WARNING: &str = "left a process running";
+    let leaves_a_child = || {
+        spans("parent", 1);
+        fork(|| {
+            // The test reads these to their ends.
+            // SAFETY: nothing in this process uses them again.
+            _ = [1, 2].map(|descriptor| unsafe { libc::close(descriptor) });
+            rendezvous();
+        });
+    };
+    run(&mut sandbox.recorder("", leaves_a_child)).expect(0).says(WARNING);
+    std::fs::write(sandbox.path("go"), "").unwrap();
+    let waits = run(&mut sandbox.recorder("", || await_success(fork(|| spans("child", 1)))));
+    assert!(!waits.expect(0).stderr.contains(WARNING));
 }

@@ -66,6 +66,8 @@ pub struct Closed {
     pub kept_previous: bool,
     /// How many copies of the recorder joined.
     pub recorders: u32,
+    /// Another process was still in the recording.
+    pub cut_short: bool,
 }
 
 impl Recording {
@@ -227,7 +229,14 @@ impl Recording {
     /// Ends the recording for every process. This process's drain thread has been stopped.
     pub fn close(&self) -> io::Result<Closed> {
         let _lock = self.folder.lock()?;
-        self.close_locked(IfUnwritable::Count)
+        self.end_presence();
+        let cut_short = self.folder.is_in_use();
+        self.close_locked(IfUnwritable::Count).map(|closed| Closed { cut_short, ..closed })
+    }
+
+    fn end_presence(&self) {
+        // Only a fork in the middle of this line could leave the mutex held.
+        drop(self.presence.try_lock().map(|mut presence| presence.take()));
     }
 
     /// Ends a killed recording, whose trace is now at `path`. If the trace cannot take all that the
@@ -242,8 +251,7 @@ impl Recording {
     /// Ends the recording if no other process is left in it. The drain thread has been stopped.
     pub fn leave(&self) -> io::Result<Option<Closed>> {
         let Some(_lock) = unless_gone(self.folder.lock())? else { return Ok(None) };
-        // Only a fork in the middle of this line could leave the mutex held.
-        drop(self.presence.try_lock().map(|mut presence| presence.take()));
+        self.end_presence();
         // With no sifter, closing would give up all that does not fit. `recover` has one.
         let needs_sifter = self.control.is_sifted() && self.sifter.is_none();
         if self.is_closed() || self.folder.is_in_use() || needs_sifter {

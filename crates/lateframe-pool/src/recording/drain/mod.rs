@@ -150,6 +150,7 @@ impl<'a> Drain<'a> {
         Step::TraceClosed.reached();
         self.recording.folder.remove();
         Ok(Closed {
+            cut_short: false,
             totals,
             kept_previous,
             recorders: self.recording.control.recorders.load(Relaxed),
