@@ -1,4 +1,4 @@
-//! Takes Rust's run-time routines out of a static library for firmware.
+//! Takes Rust's run-time routines out of a static library.
 //!
 //! rustc adds its own `memcpy`, `sqrt`, soft floating point and more. A linker meets those before
 //! the C toolchain's, so the whole program would use them, and a profiler would change what it
@@ -29,6 +29,31 @@ pub(super) fn keep_object_with(archive: &[u8], symbol: &str) -> Result<Vec<u8>> 
     append(&mut kept, "/", &[&count_bytes[..], &offset.repeat(count), &names].concat());
     append(&mut kept, "lateframe.o/", object);
     Ok(kept)
+}
+
+/// Takes the C library's names out of the index, so that a linker finds them only there. Helpers that
+/// only a compiler calls, which start with `_`, stay.
+pub(super) fn hide_c_library(archive: &mut [u8]) -> Option<()> {
+    let index_len = member(archive, MAGIC.len())?.len();
+    let long_names = member(archive, MAGIC.len() + HEADER_LEN + index_len.next_multiple_of(2))?;
+    let member_name = |at: usize| {
+        let place = str::from_utf8(archive.get(at..at + 16)?).ok()?.strip_prefix('/')?;
+        long_names.get(place.trim().parse().ok()?..)
+    };
+    let mut symbols = index(archive)?;
+    symbols.retain(|&(at, name)| {
+        let is_run_time = member_name(at).is_some_and(|it| it.starts_with(b"compiler_builtins-"));
+        !is_run_time
+            || !name.iter().all(|&it| it == 0 || it.is_ascii_alphanumeric() || it == b'_')
+            || name[0] == b'_'
+    });
+    let numbers = [symbols.len()].into_iter().chain(symbols.iter().map(|it| it.0));
+    let mut index: Vec<_> = numbers.flat_map(|number| (number as u32).to_be_bytes()).collect();
+    index.extend(symbols.iter().flat_map(|it| it.1));
+    // At its old length, no member moves.
+    index.resize(index_len, 0);
+    archive[MAGIC.len() + HEADER_LEN..][..index_len].copy_from_slice(&index);
+    Some(())
 }
 
 /// Each symbol's member, and its name with the zero that ends it.

@@ -3,7 +3,7 @@
 use std::env::consts::ARCH;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::release_folder;
@@ -45,9 +45,16 @@ pub(super) fn build(
     cargo(shell, "build", target).args(packages(target)).args(options).run()?;
     let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
     let shared = if is_apple(target) { "dylib" } else { "so" };
+    let mut whole = shell.read_binary_file(built.join("liblateframe_c_host.a"))?;
+    // Apple's archives have another kind of index.
+    if !is_apple(target) {
+        super::archive::hide_c_library(&mut whole).context("the static library has no index")?;
+    }
+    let archive = built.join("liblateframe.a");
+    shell.write_file(&archive, whole)?;
     let mut files = vec![
         (built.join("lateframe"), "bin/lateframe".into()),
-        (built.join("liblateframe_c_host.a"), "lib/liblateframe.a".into()),
+        (archive, "lib/liblateframe.a".into()),
     ];
     let library = built.join(format!("liblateframe_c_host.{shared}"));
     if shell.path_exists(&library) {

@@ -17,6 +17,7 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     let library = &Installed::new(rig)?;
     exports_only_what_headers_declare(library)?;
     a_program_that_only_records_is_small(library)?;
+    succeed(rig.shell.cmd(library.build("keeps_its_libm", Linkage::Static)?))?;
     can_be_loaded_and_unloaded(library)
 }
 
