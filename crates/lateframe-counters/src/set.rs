@@ -80,7 +80,8 @@ pub struct Measured {
 }
 
 impl Measured {
-    const NONE: Self = Self { value: 0, missed_ppm: 1_000_000 };
+    /// No value.
+    pub const NONE: Self = Self { value: 0, missed_ppm: 1_000_000 };
 
     /// Whether it has a value.
     pub fn is_available(self) -> bool {
@@ -89,7 +90,7 @@ impl Measured {
 }
 
 /// What a trace says of a counter.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Description {
     pub name: String,

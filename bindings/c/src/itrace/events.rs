@@ -125,7 +125,7 @@ extern "C" fn itrace_add_all_pmu_events(profiler: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn itrace_add_event_set(profiler: Handle, name: Text) -> Code {
-    on_profiler(profiler, |it| it.add_event_set(&name.name().unwrap_or_default()))
+    on_profiler(profiler, |it| it.add_event_set(name.name().as_deref().unwrap_or_default()))
 }
 
 #[unsafe(no_mangle)]

@@ -7,7 +7,6 @@ mod events;
 mod loggers;
 mod profilers;
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::marker::PhantomData;
@@ -18,6 +17,8 @@ use std::path::Path;
 
 use lateframe_profiler::itrace::handles::{self, Handle};
 use lateframe_profiler::itrace::{Error, ErrorKind, Profiler};
+
+use crate::native::text::Text as Utf8;
 
 /// `itrace_return_t`.
 type Code = c_int;
@@ -40,8 +41,9 @@ impl<'a> Text<'a> {
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 
-    fn name(self) -> Result<Cow<'a, str>, Error> {
-        required(self.get().map(CStr::to_string_lossy), "the name")
+    fn name(self) -> Result<Utf8<'a>, Error> {
+        // SAFETY: as in `get`.
+        required(unsafe { Utf8::if_given(self.0) }, "the name")
     }
 
     fn path(self) -> Result<&'a Path, Error> {

@@ -13,4 +13,4 @@ mod readings;
 mod recording;
 mod spans;
 mod status;
-mod text;
+pub(crate) mod text;

@@ -9,7 +9,7 @@ use arrayvec::ArrayString;
 const MAX_MENDED_LEN: usize = 224;
 
 #[allow(clippy::large_enum_variant, reason = "a box would allocate")]
-pub(super) enum Text<'a> {
+pub(crate) enum Text<'a> {
     Valid(&'a str),
     Mended(ArrayString<MAX_MENDED_LEN>),
 }
@@ -26,7 +26,7 @@ impl Text<'_> {
     /// # Safety
     /// As for [`Text::new`].
     #[inline]
-    pub(super) unsafe fn if_given(text: *const c_char) -> Option<Self> {
+    pub(crate) unsafe fn if_given(text: *const c_char) -> Option<Self> {
         // SAFETY: the caller's promise.
         let bytes = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?.to_bytes();
         Some(str::from_utf8(bytes).map_or_else(|_| Self::Mended(mend(bytes)), Self::Valid))

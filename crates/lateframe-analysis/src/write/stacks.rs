@@ -101,8 +101,17 @@ pub(super) fn write_folded(lines: &[String], _: &[String], mut out: impl Write) 
 pub(super) fn write_flame_graph(
     lines: &[String],
     warnings: &[String],
-    out: impl Write,
+    mut out: impl Write,
 ) -> io::Result<()> {
+    // inferno has thread-local buffers, which a thread that is exiting may have destroyed.
+    let drawn = std::thread::scope(|scope| {
+        let drawing = std::thread::Builder::new().spawn_scoped(scope, || draw(lines, warnings))?;
+        drawing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    out.write_all(&drawn?)
+}
+
+fn draw(lines: &[String], warnings: &[String]) -> io::Result<Vec<u8>> {
     if lines.is_empty() {
         return Err(io::Error::other("there are no finished spans to draw"));
     }
@@ -112,5 +121,6 @@ pub(super) fn write_flame_graph(
     options.subtitle = (!warnings.is_empty()).then(|| for_xml(&warnings.join(". ")));
     (options.hash, options.text_truncate_direction) =
         (true, flamegraph::TextTruncateDirection::Right);
-    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
+    let mut svg = Vec::new();
+    flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg).map(|()| svg)
 }

@@ -210,8 +210,8 @@ pub(crate) trait Domain: Send + Sync {
     /// The profiler sees to it that starts and ends alternate. A priority of 0 is the default.
     fn start_reader(&self, period: Duration, priority: u32) -> Result<(), Error>;
     fn end_reader(&self) -> Result<(), Error>;
-    /// Before the reader starts: so many sets will share its time.
-    fn take_turns(&self, _sets: usize) {}
+    /// Before the reader starts: several sets will share its time.
+    fn take_turns(&self) {}
 
     /// Moves the log to the host, which makes room. It may be called every millisecond, so its cost
     /// depends only on what is new.

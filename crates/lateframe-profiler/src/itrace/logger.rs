@@ -147,8 +147,11 @@ impl Logger {
     pub(super) fn repeat(
         &self,
         period: Duration,
-        beat: impl FnMut() + Send + 'static,
+        mut beat: impl FnMut() + Send + 'static,
     ) -> Result<(), Error> {
+        // A metronome beats once more as it stops.
+        let logger = Arc::clone(&self.0);
+        let beat = move || _ = logger.with(|_| Ok(())).map(|()| beat());
         self.0.with(|state| {
             state.rotations.push(Metronome::start(period, beat).map_err(Error::no_thread)?);
             Ok(())

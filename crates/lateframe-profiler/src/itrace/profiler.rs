@@ -266,8 +266,8 @@ impl Profiler {
         if self.is_closed() { Ok(()) } else { self.open()?.flush() }
     }
 
-    pub(super) fn take_turns(&self, sets: usize) {
-        self.0.domain.take_turns(sets);
+    pub(super) fn take_turns(&self) {
+        self.0.domain.take_turns();
     }
 
     /// A connection to a DSP cannot be shared with a forked child.

@@ -43,10 +43,6 @@ impl Queue {
         self.sets.iter().map(|set| set.events.len()).sum()
     }
 
-    pub(super) fn sets(&self) -> usize {
-        self.sets.iter().map(|set| set.events.len().div_ceil(MAX_EVENTS)).sum()
-    }
-
     pub(super) fn put_pmu_events_last(&mut self) {
         self.sets.iter_mut().for_each(|set| set.events.sort_by_key(|it| !it.is_beside_dsp_pmu()));
     }

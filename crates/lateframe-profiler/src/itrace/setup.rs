@@ -170,12 +170,12 @@ impl Logger {
         profiler.replace_queue(wanted.events.clone())?;
         profiler.register_events()?.problems().for_each(|problem| warn(&problem));
         let Some(period) = wanted.read_period else { return Ok(()) };
-        profiler.take_turns(wanted.events.sets());
-        profiler.start_periodic_reader(period, 0)?;
         if profiler.events_left()? == 0 {
-            return Ok(());
+            return profiler.start_periodic_reader(period, 0);
         }
         // No code is there to register the other sets, so they take turns.
+        profiler.take_turns();
+        profiler.start_periodic_reader(period, 0)?;
         let (profiler, mut has_had_turn) = (profiler.clone(), false);
         self.repeat(SHORTEST_TURN.max(period * READINGS_A_TURN), move || {
             if std::mem::replace(&mut has_had_turn, true) {

@@ -15,6 +15,7 @@
 
 mod automatic;
 mod named;
+mod rota;
 mod sampler;
 
 use std::io;
@@ -27,6 +28,8 @@ pub use lateframe_counters::Latest;
 pub use lateframe_counters::{Counter, Counts, Error, Kind, MAX_COUNTERS, Mode, Reading};
 use lateframe_counters::{Description, Measured, Reader, Scope};
 use named::Names;
+#[doc(hidden)]
+pub use rota::Rota;
 pub use sampler::Sampler;
 
 use crate::thread::{self, Token};
@@ -116,13 +119,17 @@ impl Counters {
 
     /// Starts a thread that samples them, until the result is dropped. `period` is at least 10 µs.
     pub fn sample_every(self: Arc<Self>, period: Duration) -> io::Result<Sampler> {
-        Sampler::start(self, period, 1)
+        Sampler::start(self, period, None)
     }
 
-    /// As [`Counters::sample_every`], for counters that are on for one of so many `turns`.
+    /// As [`Counters::sample_every`], for counters that may take turns with others.
     #[doc(hidden)]
-    pub fn sample_in_turn(self: Arc<Self>, period: Duration, turns: usize) -> io::Result<Sampler> {
-        Sampler::start(self, period, turns)
+    pub fn sample_in_turn(
+        self: Arc<Self>,
+        period: Duration,
+        rota: Option<Arc<Rota>>,
+    ) -> io::Result<Sampler> {
+        Sampler::start(self, period, rota)
     }
 
     /// As [`Counters::sample`], leaving out what other threads have sampled through `latest`.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lateframe_pool::Metronome;
 
-use super::{Counters, Counts};
+use super::{Counters, Rota};
 
 /// Samples counters until it is dropped, and once more then.
 #[derive(Debug)]
@@ -19,14 +19,13 @@ impl Sampler {
     pub(super) fn start(
         counters: Arc<Counters>,
         period: Duration,
-        turns: usize,
+        rota: Option<Arc<Rota>>,
     ) -> io::Result<Self> {
         let mut last = counters.read();
         let beat = move || {
             let now = counters.read();
             counters.sample(&last, &now);
-            // Samples with no value stand for the other turns, and give the total its coverage.
-            (1..turns).for_each(|_| counters.sample(&now, &Counts::default()));
+            rota.iter().for_each(|rota| rota.count(counters.reader.set.descriptions()));
             last = now;
         };
         Metronome::start(period, beat).map(|_thread| Self { _thread })

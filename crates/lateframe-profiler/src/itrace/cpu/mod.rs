@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use lateframe::counters::Sampler;
+use lateframe::counters::{Rota, Sampler};
 use plan::{Followed, Plan};
 
 use super::domain::Domain;
@@ -29,8 +29,8 @@ struct State {
     plan: Option<Plan>,
     /// The periodic reader's period and priority. It has a thread only while there is a plan.
     reader: Option<(Duration, u32)>,
-    /// How many sets of events take turns.
-    turns: usize,
+    /// Only where sets of events take turns.
+    rota: Option<Arc<Rota>>,
     sampler: Option<Sampler>,
 }
 
@@ -39,7 +39,8 @@ const CLOSED: u64 = u64::MAX;
 impl Cpu {
     pub(super) fn new() -> Self {
         let (lineage, followed) = (Lineage::current(), Followed::Reader);
-        let state = State { lineage, followed, plan: None, reader: None, turns: 1, sampler: None };
+        let state =
+            State { lineage, followed, plan: None, reader: None, rota: None, sampler: None };
         Self(Arc::new(Shared { version: AtomicU64::new(0), state: Lock::new(state) }))
     }
 }
@@ -77,8 +78,9 @@ impl State {
     fn start_sampler(&mut self) -> Result<(), Error> {
         if let Some(((period, priority), plan)) = self.reader.zip(self.plan.as_ref()) {
             let counters = plan.for_periodic_reader();
-            let started =
-                system::at_priority(priority, || counters.sample_in_turn(period, self.turns));
+            let started = system::at_priority(priority, || {
+                counters.sample_in_turn(period, self.rota.clone())
+            });
             self.sampler = Some(started.map_err(Error::no_thread)?);
         }
         Ok(())
@@ -147,8 +149,8 @@ impl Domain for Cpu {
         })
     }
 
-    fn take_turns(&self, sets: usize) {
-        self.0.with(|state| state.turns = sets);
+    fn take_turns(&self) {
+        self.0.with(|state| state.rota = Some(Arc::default()));
     }
 
     fn end_reader(&self) -> Result<(), Error> {

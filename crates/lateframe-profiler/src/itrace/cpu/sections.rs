@@ -43,7 +43,24 @@ struct Meter {
 }
 
 thread_local! {
-    static VIEWS: RefCell<Vec<View>> = const { RefCell::new(Vec::new()) };
+    static VIEWS: RefCell<ManuallyDrop<Vec<View>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static SWEEPER: Sweeper = const { Sweeper };
+}
+
+/// Frees a thread's views when it ends. The main thread's stay, for the destructors of globals.
+struct Sweeper;
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        if !is_main_thread() {
+            VIEWS
+                .with(|views| drop(views.try_borrow_mut().map(|mut it| std::mem::take(&mut **it))));
+        }
+    }
+}
+
+fn is_main_thread() -> bool {
+    lateframe_pool::os::thread_id() == u64::from(std::process::id())
 }
 
 pub(super) fn start(
@@ -96,7 +113,7 @@ pub(super) fn read(profiler: &Arc<Shared>, measured: Option<&mut Measured>) -> R
 /// Gives up this thread's counters for profilers that are closed. Other threads do so when they
 /// next meet a new profiler, or exit.
 pub(super) fn forget_closed() {
-    let _ = VIEWS.try_with(|views| views.try_borrow_mut().map(|mut views| keep_open(&mut views)));
+    let _ = VIEWS.with(|views| views.try_borrow_mut().map(|mut views| keep_open(&mut views)));
 }
 
 fn keep_open(views: &mut Vec<View>) {
@@ -109,10 +126,13 @@ fn with_view(
     work: impl FnOnce(&mut View) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let refusal = |why| Error::new(ErrorKind::BadState, why);
-    let in_thread = |views: &RefCell<Vec<View>>| {
+    let in_thread = |views: &RefCell<ManuallyDrop<Vec<View>>>| {
         let why = "a custom event's function or a signal handler cannot measure";
         let mut views = views.try_borrow_mut().map_err(|_| refusal(why))?;
         let known = views.iter().position(|view| Arc::ptr_eq(&view.profiler, profiler));
+        if known.is_none() && SWEEPER.try_with(|_| ()).is_err() && !is_main_thread() {
+            return Err(refusal("the thread is exiting"));
+        }
         let place = known.unwrap_or_else(|| {
             keep_open(&mut views);
             let (profiler, open) = (Arc::clone(profiler), Vec::new());
@@ -125,7 +145,7 @@ fn with_view(
         }
         work(view)
     };
-    VIEWS.try_with(in_thread).unwrap_or_else(|_| Err(refusal("the thread is exiting")))
+    VIEWS.with(in_thread)
 }
 
 impl View {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use xshell::{Cmd, cmd};
 
 use super::installed::{Installed, Linkage, STRICT, memcheck, succeed};
@@ -104,6 +104,8 @@ pub(crate) fn works(rig: &Rig) -> Result<()> {
     has_no_mistake(&alone("itrace_bad_input", Linkage::Shared)?)?;
     states_the_loss(&alone("itrace_full_log", Linkage::Shared)?)?;
     assert_eq!(alone("itrace_logs", Linkage::Shared)?.errors, "");
+    has_what_ended_at_exit(&alone("itrace_at_exit", Linkage::Shared)?)?;
+    scales_by_the_turns_taken(library)?;
 
     let totals = &library.build("itrace_totals", Linkage::Shared)?;
     for other in ["reader", "process"] {
@@ -214,6 +216,36 @@ fn has_the_sections(ran: &Ran) -> Result<()> {
     Ok(())
 }
 
+fn has_what_ended_at_exit(ran: &Ran) -> Result<()> {
+    let spans = rows(&ran.report("exit")?, "spans", &["name", "count"]);
+    assert_eq!(spans, [r"\\xe8t\\xe8 1", r"\\xe9t\\xe9 1", "whole 1"]);
+    assert!(ran.output("flamegraph", "exit")?.contains("<title>whole ("));
+    assert_eq!(ran.errors, "");
+    Ok(())
+}
+
+fn scales_by_the_turns_taken(library: &Installed) -> Result<()> {
+    let program = &library.build("itrace_turns", Linkage::Shared)?;
+    let counters = |period_us: u32, ms: &str| {
+        let sets = format!("D:CPU\nLS:0\nPE:{period_us}\nS\npage-faults\nS\ntask-clock\n");
+        let command = library.rig.shell.cmd(program).arg(ms);
+        let ran = run(library, command, &[], &[(SETUP_FILE, sets.as_bytes())])?;
+        anyhow::Ok(ran.report(DEFAULT_NAME)?["counters"].take())
+    };
+    assert_eq!(
+        rows(&json!({"of": counters(1_000_000, "20")?}), "of", &["name", "status"]),
+        ["page-faults exact"]
+    );
+    let both = counters(1000, "1000")?;
+    let shares = ["page-faults", "task-clock"]
+        .map(|it| named(&both, it)["coverage"].as_f64().unwrap_or(0.0));
+    assert!(
+        shares.iter().all(|&it| it > 0.1) && (shares[0] + shares[1] - 1.0).abs() < 0.01,
+        "{both}"
+    );
+    Ok(())
+}
+
 fn has_the_threads(ran: &Ran) -> Result<()> {
     let report = &ran.report("threads")?;
     let count = |name: &str| number(&named(&report["spans"], name)["count"]);
@@ -314,6 +346,7 @@ fn refuses_mistakes(library: &Installed, program: &Path) -> Result<()> {
         let ran = run(library, library.rig.shell.cmd(program), &[], &files)?;
         let expected = format!("{code} {SETUP_FILE}, {sentence}");
         assert!(ran.printed.starts_with(&expected), "{text:?} gave {}", ran.printed);
+        assert!(ran.errors.contains(sentence), "{}", ran.errors);
         assert!(!ran.folder.join("itrace_results").exists());
     }
     let ran = run(library, library.rig.shell.cmd(program), &[], &[])?;
