@@ -97,8 +97,10 @@ pub fn is_on() -> bool {
 
 #[inline(always)]
 pub(crate) fn show(work: impl FnOnce(&dyn Tap)) {
-    if is_on() {
-        TAP.get().inspect(|tap| work(**tap));
+    if is_on()
+        && let Some(tap) = TAP.get()
+    {
+        work(*tap);
     }
 }
 

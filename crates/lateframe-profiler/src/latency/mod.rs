@@ -29,6 +29,7 @@ mod flights;
 mod invocation;
 mod listener;
 mod report;
+mod ring;
 mod session;
 mod shard;
 mod station;

@@ -1,11 +1,11 @@
 //! What the threads that used one shard have added since the last report.
 
-use std::collections::VecDeque;
-
 use indexmap::IndexMap;
 use lateframe::tap::{Invocation, Label};
 use lateframe_analysis::in_process::Durations;
 use rustc_hash::FxBuildHasher;
+
+use super::ring::Ring;
 
 /// Past this many kinds of kernel, stages or pairs of segments, the rest share one.
 const MOST_NAMES: usize = 4096;
@@ -30,6 +30,32 @@ pub(super) fn place<T>(
         place
     }
     table.get_index_of(&key).unwrap_or_else(|| add(table, key, new))
+}
+
+/// For the top bits of each hash, the place where it was last found, in whichever table.
+struct Hints([u16; 256]);
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl Hints {
+    /// As [`place`], and mostly with no search.
+    #[inline(always)]
+    fn place<T>(
+        &mut self,
+        table: &mut Table<T>,
+        key: (usize, u64),
+        new: impl FnOnce(bool) -> T,
+    ) -> usize {
+        let hint = &mut self.0[(key.1 >> 56) as usize];
+        if table.get_index(usize::from(*hint)).is_none_or(|(own, _)| *own != key) {
+            *hint = place(table, key, new) as u16;
+        }
+        usize::from(*hint)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -95,7 +121,8 @@ pub(super) struct Shard {
     pub(super) stages: Table<StageTally>,
     pub(super) kernels: Table<KernelTally>,
     pub(super) segments: Table<[String; 2]>,
-    pub(super) ring: VecDeque<Entry>,
+    pub(super) ring: Ring<Entry>,
+    hints: Hints,
 }
 
 #[inline]
@@ -125,7 +152,7 @@ impl Shard {
         let index = |index: Option<u32>| index.map_or(0, |index| u64::from(index) + 1);
         let indices = index(it.input) << 32 ^ index(it.output);
         let hash = mixed([it.backend.hash, it.name.hash, it.phase.hash, it.stage.hash, indices]);
-        let kernel = place(&mut self.kernels, (watch, hash), |has_room| {
+        let kernel = self.hints.place(&mut self.kernels, (watch, hash), |has_room| {
             let [backend, name, phase, stage] =
                 [it.backend, it.name, it.phase, it.stage].map(|label| label.text.into());
             let route = match has_room {
@@ -149,24 +176,14 @@ impl Shard {
         }
         let segments = match it.segments.map(|label| label.hash) {
             [0, 0] => u32::MAX,
-            hashes => place(&mut self.segments, (0, mixed(hashes)), |has_room| {
+            hashes => self.hints.place(&mut self.segments, (0, mixed(hashes)), |has_room| {
                 it.segments.map(|label| if has_room { label.text } else { TOO_MANY }.into())
             }) as u32,
         };
-        if self.ring.len() == options.ring_capacity {
-            self.ring.pop_front();
-        }
         let Invocation { start_ns, end_ns, request_id, bytes, .. } = *it;
         let (frame_id, kernel) = (it.frame_id.map_or(-1, u64::cast_signed), kernel as u32);
-        self.ring.push_back(Entry {
-            start_ns,
-            end_ns,
-            frame_id,
-            request_id,
-            bytes,
-            kernel,
-            segments,
-        });
+        let entry = Entry { start_ns, end_ns, frame_id, request_id, bytes, kernel, segments };
+        self.ring.push(entry, options.ring_capacity);
     }
 
     /// Forgets one run. Its kernels keep their places, which the ring refers to.
