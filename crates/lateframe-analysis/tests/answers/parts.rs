@@ -331,9 +331,37 @@ fn a_frame_that_a_stage_keeps_until_the_next_comes_is_held_back() {
     let events =
         frames(|_| vec![("encode", 0, 0.0, 1000.0), ("send", 0, 2.0 * PERIOD + 1000.0, 100.0)]);
     let (found, text) = explain(&events, &deadline(30_000), &Selection::all().frames(5..=5));
-    let expected = ["run encode 1000/-1", "gap encode 40000/-1", "run send 100/-1"];
-    assert_eq!(parts(&found["late_frames"][0]), expected);
-    assert!(text.contains("It was held back by encode for 40.0 ms"), "{text}");
+    assert_eq!(
+        parts(&found["late_frames"][0])[..3],
+        ["run encode 1000/-1", "queue send 100/-1", "gap encode 37800/-1"]
+    );
+    assert!(text.contains("It was held back by encode for 37.8 ms"), "{text}");
+}
+
+#[test]
+fn a_delay_while_a_frame_is_held_back_is_still_the_cause() {
+    let encode = |id| if id == 6 { 9000.0 } else { 1000.0 };
+    let events = frames(|id| {
+        vec![("encode", 0, 0.0, encode(id)), ("send", 0, PERIOD + encode(id + 1), 100.0)]
+    });
+    assert_eq!(causes(&events, 25_000), ["run encode 6"]);
+}
+
+#[test]
+fn a_wait_behind_a_stage_that_most_frames_skip_is_not_overload() {
+    let mut events = frames(|id| {
+        (id % 4 == 0)
+            .then_some(("rare", 1, 1000.0, 8000.0))
+            .into_iter()
+            .chain([("pre", 0, 0.0, 1000.0)])
+            .collect()
+    });
+    for id in 0..12 {
+        let (begin, tag) = (id as f64 * PERIOD + 2000.0, ("other", id));
+        let start = begin + if id % 4 == 0 { 7000.0 } else { 0.0 };
+        events.extend([capture(begin, tag), span("segment", 1, start, 5000.0, Some(tag))]);
+    }
+    assert_eq!(causes(&events, 10_000), ["run rare 0", "run rare 4", "run rare 8"]);
 }
 
 #[test]

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use super::ledger::{Class, Extent, Ledger, Origin, Origins};
 use super::load::Loads;
 use super::order::Order;
-use super::origins::{is_delay, is_notable, occasional, origin, slow_stage, stall};
+use super::origins::{
+    NOISE, is_delay, is_notable, occasional, occasional_job, origin, slow_stage, stall,
+};
 use super::part::{Behind, Kind, Part};
 use super::parts::Scratch;
 use super::sampling::{self, Delay};
@@ -78,16 +80,18 @@ impl<'a> Blame<'a> {
         let is_fair = |it: &Origin| over_ns == 0 || it.class.kind != Kind::Sampling;
         let most = ledger.largest(&self.origins, is_fair)?;
         let typical = &self.typical[self.scene.frames[frame].id.run.index()];
-        let has_cause = is_notable(&most.0) || most.0.class.kind == Kind::Overload;
-        if let Some(extra) = occasional(frame, parts, typical)
-            .filter(|it| !has_cause && (1..=it.ns).contains(&over_ns))
-        {
+        let extra = occasional(frame, parts, typical).filter(|it| (1..=it.ns).contains(&over_ns));
+        let has_cause = |extra: &Origin| {
+            (is_notable(&most.0) || most.0.class.kind == Kind::Overload)
+                && most.1 >= (over_ns / 2).max(extra.ns / NOISE) as f32
+        };
+        if let Some(extra) = extra.filter(|it| !has_cause(it)) {
             return Some((extra, extra.ns as f32));
         }
         // Frames that come in bursts, or early for a batch, always wait. That is not why one is late, if
         // it would have been on time but for some delay. A delay's share shrinks with the burst's, so
         // half will do.
-        let is_burst = most.0.class.is_batch
+        let is_burst = matches!(most.0.extent, Extent::Batch | Extent::Occasional)
             || most.0.class.kind == Kind::Overload
                 && most.0.job.is_some_and(|job| !self.loads.at(job).is_too_much());
         if !is_burst || over_ns == 0 {
@@ -231,7 +235,9 @@ impl<'a> Blame<'a> {
                     ..gap
                 }
             }
-            _ => self.overload(ahead.job),
+            _ => occasional_job(self.scene, ahead.job, self.typical)
+                .filter(|_| !self.loads.at(ahead.job).is_too_much())
+                .unwrap_or_else(|| self.overload(ahead.job)),
         };
         // Frames that queued for a quicker stage would have queued for this one anyway.
         let is_quicker =

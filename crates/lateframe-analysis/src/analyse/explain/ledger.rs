@@ -43,6 +43,8 @@ pub(crate) enum Extent {
     Usual,
     /// It is a wait for later frames to fill a batch.
     Batch,
+    /// It is a stage that most frames skip, at its usual speed.
+    Occasional,
 }
 
 /// A place in [`Origins`].

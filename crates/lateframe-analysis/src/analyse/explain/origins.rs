@@ -2,17 +2,17 @@
 
 use super::ledger::{Class, Extent, Origin};
 use super::part::{Kind, Part};
-use super::scene::{Job, Scene};
+use super::scene::{Job, JobId, Scene};
 use super::typical::Typical;
 use crate::analyse::FrameNo;
 
 /// For a frame ahead, an excess below a tenth of the typical time is ordinary noise.
-const NOISE: u64 = 10;
+pub(super) const NOISE: u64 = 10;
 
 /// Whether something took too long, other than a burst or a profiler.
 pub(super) fn is_delay(origin: &Origin) -> bool {
     !matches!(origin.class.kind, Kind::Overload | Kind::Sampling)
-        && !origin.class.is_batch
+        && !matches!(origin.extent, Extent::Batch | Extent::Occasional)
         && is_notable(origin)
 }
 
@@ -41,7 +41,18 @@ pub(super) fn occasional(frame: FrameNo, parts: &[Part], typical: &Typical) -> O
     let is_extra =
         |it: &&Part| it.kind.is_work() && it.stage.is_some_and(|it| typical.is_occasional(it));
     let extra: Vec<_> = parts.iter().filter(is_extra).copied().collect();
-    Some(Origin { typical_ns: 0, extent: Extent::Whole, ..longest(frame, &extra)? })
+    Some(Origin { typical_ns: 0, extent: Extent::Occasional, ..longest(frame, &extra)? })
+}
+
+/// As [`occasional`], for a job that another frame waited behind.
+pub(super) fn occasional_job(scene: &Scene, id: JobId, typical: &[Typical]) -> Option<Origin> {
+    let job = &scene[id];
+    let whole = Part {
+        name: Some(job.stage),
+        ns: job.duration_ns(),
+        ..Part::new(Kind::Run, Some(job.stage), Some(id))
+    };
+    occasional(job.frame, &[whole], &typical[scene.frames[job.frame].id.run.index()])
 }
 
 pub(super) fn origin(frame: FrameNo, part: &Part) -> Origin {

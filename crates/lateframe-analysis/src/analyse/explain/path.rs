@@ -217,11 +217,16 @@ impl<'a> Walker<'a> {
         let holder = wait.resource.or(left.map(|it| it.stage));
         if from >= to || job.form == Form::Overlay {
             self.step_to(from, wait);
-        } else if holder.is_some() && wait::is_hold(scene, lane, from, to) {
-            self.step_to(from, Part { name: holder, ..wait });
         } else {
+            let holder = holder.filter(|_| wait::is_hold(scene, lane, from, to));
+            // Time for which a frame is held back is no fault of the frames that go by.
+            let own = |part: Part| match part.kind {
+                _ if holder.is_none() => part,
+                Kind::Gap => Part { name: holder, ns: part.ns, ..wait },
+                _ => Part { passed_ns: 0, ..part },
+            };
             let steps = &mut *self.steps;
-            wait::cut(lane, from, to, wait, |part| steps.extend((part.ns > 0).then_some(part)));
+            wait::cut(lane, from, to, wait, |part| steps.extend((part.ns > 0).then(|| own(part))));
             self.cursor = from;
         }
     }

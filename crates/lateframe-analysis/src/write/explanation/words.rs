@@ -47,6 +47,7 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
         (Some(Kind::Gap), _) if !row.name.is_empty() => format!("held back by {name}"),
         (Some(Kind::Gap), _) => format!("unrecorded time {}", before(row.stage.as_deref())),
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
+        (_, Extent::Occasional) => format!("{name} ran, which most frames skip"),
         (Some(Kind::Run), Extent::Outside) => format!("{name} ran long, outside its spans"),
         (Some(Kind::Run | Kind::Queue), _) => format!("{name} ran long"),
         _ if row.state == Some(State::Interrupted) => {
@@ -211,6 +212,9 @@ fn reason(cause: &CauseView, account: &Account) -> String {
                 duration(cause.ns),
                 usual.unwrap_or_default()
             )
+        }
+        (_, Extent::Occasional) => {
+            format!("{name}, which most frames skip, ran for {}", duration(cause.ns))
         }
         (Kind::Run, Extent::Spread) => {
             format!("{name} ran {time}, spread over the spans within it")
