@@ -8,6 +8,8 @@
 //! even length. The first is an index: a count, each symbol's member by its offset, and then their
 //! names.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Context, Result};
 
 const MAGIC: &[u8] = b"!<arch>\n";
@@ -18,42 +20,52 @@ pub(super) fn keep_object_with(archive: &[u8], symbol: &str) -> Result<Vec<u8>> 
     let symbols = index(archive).context("the library is not an archive with an index")?;
     let own = symbols.iter().find(|(_, name)| name.strip_suffix(b"\0") == Some(symbol.as_bytes()));
     let &(own, _) = own.with_context(|| format!("the library does not define {symbol}"))?;
-    let object = member(archive, own).context("the library is cut short")?;
-
-    let names: Vec<_> =
-        symbols.iter().filter(|(at, _)| *at == own).map(|(_, name)| *name).collect();
-    let (count, names) = (names.len(), names.concat());
-    let object_at = MAGIC.len() + HEADER_LEN + (4 + 4 * count + names.len()).next_multiple_of(2);
-    let [count_bytes, offset] = [count, object_at].map(|number| (number as u32).to_be_bytes());
-    let mut kept = MAGIC.to_vec();
-    append(&mut kept, "/", &[&count_bytes[..], &offset.repeat(count), &names].concat());
-    append(&mut kept, "lateframe.o/", object);
-    Ok(kept)
+    keep(archive, &symbols, |at| at == own).context("the library is cut short")
 }
 
-/// Takes the C library's names out of the index, so that a linker finds them only there. Helpers that
-/// only a compiler calls, which start with `_`, stay.
-pub(super) fn hide_c_library(archive: &mut [u8]) -> Option<()> {
+/// The archive without the objects that stand in for the C library. Helpers that only a compiler
+/// calls, whose names start with `_`, stay.
+pub(super) fn without_c_library(archive: &[u8]) -> Option<Vec<u8>> {
     let index_len = member(archive, MAGIC.len())?.len();
     let long_names = member(archive, MAGIC.len() + HEADER_LEN + index_len.next_multiple_of(2))?;
     let member_name = |at: usize| {
         let place = str::from_utf8(archive.get(at..at + 16)?).ok()?.strip_prefix('/')?;
         long_names.get(place.trim().parse().ok()?..)
     };
-    let mut symbols = index(archive)?;
-    symbols.retain(|&(at, name)| {
-        let is_run_time = member_name(at).is_some_and(|it| it.starts_with(b"compiler_builtins-"));
-        !is_run_time
-            || !name.iter().all(|&it| it == 0 || it.is_ascii_alphanumeric() || it == b'_')
-            || name[0] == b'_'
-    });
-    let numbers = [symbols.len()].into_iter().chain(symbols.iter().map(|it| it.0));
-    let mut index: Vec<_> = numbers.flat_map(|number| (number as u32).to_be_bytes()).collect();
-    index.extend(symbols.iter().flat_map(|it| it.1));
-    // At its old length, no member moves.
-    index.resize(index_len, 0);
-    archive[MAGIC.len() + HEADER_LEN..][..index_len].copy_from_slice(&index);
-    Some(())
+    let is_stand_in = |&&(at, name): &&(usize, &[u8])| {
+        member_name(at).is_some_and(|it| it.starts_with(b"compiler_builtins-"))
+            && name[0].is_ascii_lowercase()
+            && !name.contains(&b'.')
+    };
+    let symbols = index(archive)?;
+    let stand_ins: BTreeSet<_> = symbols.iter().filter(is_stand_in).map(|it| it.0).collect();
+    keep(archive, &symbols, |at| !stand_ins.contains(&at))
+}
+
+/// An archive of the members at the offsets that `is_kept`.
+fn keep(
+    archive: &[u8],
+    symbols: &[(usize, &[u8])],
+    is_kept: impl Fn(usize) -> bool,
+) -> Option<Vec<u8>> {
+    let symbols: Vec<_> = symbols.iter().filter(|it| is_kept(it.0)).collect();
+    let names: Vec<u8> = symbols.iter().flat_map(|it| it.1).copied().collect();
+    let first =
+        MAGIC.len() + HEADER_LEN + (4 + 4 * symbols.len() + names.len()).next_multiple_of(2);
+    let (mut objects, mut moved, mut offsets) = (Vec::new(), BTreeMap::new(), vec![symbols.len()]);
+    for &(at, _) in symbols {
+        let end = first + objects.len();
+        let offset = *moved.entry(at).or_insert(end);
+        if offset == end {
+            append(&mut objects, &format!("lateframe{}.o/", moved.len()), member(archive, at)?);
+        }
+        offsets.push(offset);
+    }
+    let index = offsets.into_iter().flat_map(|number| (number as u32).to_be_bytes()).chain(names);
+    let mut kept = MAGIC.to_vec();
+    append(&mut kept, "/", &index.collect::<Vec<_>>());
+    kept.extend(objects);
+    Some(kept)
 }
 
 /// Each symbol's member, and its name with the zero that ends it.

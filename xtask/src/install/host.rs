@@ -45,13 +45,14 @@ pub(super) fn build(
     cargo(shell, "build", target).args(packages(target)).args(options).run()?;
     let built = release_folder(shell).with_file_name(target.unwrap_or_default()).join("release");
     let shared = if is_apple(target) { "dylib" } else { "so" };
-    let mut whole = shell.read_binary_file(built.join("liblateframe_c_host.a"))?;
+    let (whole, archive) = (
+        shell.read_binary_file(built.join("liblateframe_c_host.a"))?,
+        built.join("liblateframe.a"),
+    );
     // Apple's archives have another kind of index.
-    if !is_apple(target) {
-        super::archive::hide_c_library(&mut whole).context("the static library has no index")?;
-    }
-    let archive = built.join("liblateframe.a");
-    shell.write_file(&archive, whole)?;
+    let ours =
+        if is_apple(target) { Some(whole) } else { super::archive::without_c_library(&whole) };
+    shell.write_file(&archive, ours.context("the static library has no index")?)?;
     let mut files = vec![
         (built.join("lateframe"), "bin/lateframe".into()),
         (archive, "lib/liblateframe.a".into()),
