@@ -14,3 +14,6 @@ mod native;
 mod platform;
 mod spinnaker;
 mod syn_prof;
+
+#[cfg(not(target_os = "none"))]
+pub use itrace::set_up_quietly;

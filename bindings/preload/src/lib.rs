@@ -1,17 +1,14 @@
-//! Calls `itrace_setup_from_file` as a program is loaded, and `itrace_teardown` as it exits.
+//! Sets itrace up from a file as a program is loaded, and tears it down as it exits.
 //!
 //! It holds the whole C library, so a program that calls the shared one reaches this copy, and its
 //! sections join the samples.
 #![cfg(any(target_os = "linux", target_os = "android"))]
 
-extern crate lateframe_c;
-
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicPtr, AtomicU32};
-use std::{env, path, process, ptr};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::{env, path, process};
 
 use lateframe_pool::os;
 
@@ -21,8 +18,7 @@ const DEFAULT_SETUP_FILE: &str = "itrace_instrumentation_config.txt";
 const FIRST_VARIABLE: &str = "LATEFRAME_PRELOADED_IN";
 
 unsafe extern "C" {
-    fn itrace_setup_from_file(logger: *mut *mut c_void, file: *const c_char) -> c_int;
-    safe fn itrace_teardown(logger: *mut c_void) -> c_int;
+    safe fn itrace_teardown(logger: usize) -> c_int;
     safe fn itrace_get_last_error() -> *const c_char;
 }
 
@@ -33,7 +29,7 @@ std::arch::global_asm!(
     ".hidden profiler_state"
 );
 
-static LOGGER: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+static LOGGER: AtomicUsize = AtomicUsize::new(0);
 /// The process that is sampled, or 0. A child of `fork` or `vfork` sees its parent's.
 static SAMPLED: AtomicU32 = AtomicU32::new(0);
 
@@ -61,15 +57,14 @@ extern "C" fn at_load() {
         lateframe_profiler::itrace::tag_outputs(&own_id);
     }
 
-    let file = CString::new(file.into_vec()).unwrap_or_default();
-    // SAFETY: nothing else uses the handle yet, the name is a string, and the hook stays loaded.
-    unsafe {
-        if itrace_setup_from_file(LOGGER.as_ptr(), file.as_ptr()) == 0 {
-            SAMPLED.store(process::id(), SeqCst);
-            libc::atexit(tear_down);
-        } else if is_first {
-            warn("the program is not sampled: ");
-        }
+    // Every child would fail in the same way, so only the first process says so.
+    if let Some(logger) = lateframe_c::set_up_quietly(file.as_ref()) {
+        LOGGER.store(logger, SeqCst);
+        SAMPLED.store(process::id(), SeqCst);
+        // SAFETY: the hook stays loaded.
+        unsafe { libc::atexit(tear_down) };
+    } else if is_first {
+        warn("the program is not sampled: ");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Loggers, and opening and closing profilers.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -66,13 +67,25 @@ extern "C" fn itrace_end_periodic_logs_flusher(logger: Handle) -> Code {
     call(|| handles::logger(logger)?.end_periodic_flusher())
 }
 
+/// An error goes to standard error too, since a program that was written for Qualcomm's library cannot
+/// ask for its line.
 #[unsafe(no_mangle)]
 extern "C" fn itrace_setup_from_file(logger: Option<&mut Handle>, file: Text) -> Code {
     call(|| {
         let logger = required(logger, "the pointer to the logger")?;
-        *logger = handles::set_up(*logger, file.path().unwrap_or(Path::new(DEFAULT_SETUP_FILE)))?;
+        let file = file.path().unwrap_or(Path::new(DEFAULT_SETUP_FILE));
+        *logger = handles::set_up(*logger, file).inspect_err(|error| {
+            let _ = io::stderr().write_all(format!("itrace: {error}\n").as_bytes());
+        })?;
         Ok(())
     })
+}
+
+/// As `itrace_setup_from_file` for a new logger, but only `itrace_get_last_error` says why it failed.
+pub fn set_up_quietly(file: &Path) -> Option<Handle> {
+    let mut logger = None;
+    call(|| handles::set_up(0, file).map(|it| logger = Some(it)));
+    logger
 }
 
 #[unsafe(no_mangle)]

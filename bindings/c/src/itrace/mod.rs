@@ -18,6 +18,7 @@ use std::path::Path;
 use lateframe_profiler::itrace::handles::{self, Handle};
 use lateframe_profiler::itrace::{Error, ErrorKind, Profiler};
 
+pub use self::loggers::set_up_quietly;
 use crate::native::text::Text as Utf8;
 
 /// `itrace_return_t`.

@@ -122,17 +122,13 @@ pub fn close_logger(handle: Handle) -> Result<(), Error> {
     change(|handles| handles.logger(handle).map(|place| handles.loggers.remove(place).1))?.close()
 }
 
-/// Sets up the logger `handle` if that is open, and else a new one. An error goes to standard error
-/// too, since a program that was written for Qualcomm's library cannot ask for its line.
+/// Sets up the logger `handle` if that is open, and else a new one.
 pub fn set_up(handle: Handle, path: &Path) -> Result<Handle, Error> {
-    let set_up = |it: &Logger| {
-        it.set_up_from_file(path).inspect_err(|error| system::warn(&error.to_string()))
-    };
     let (profilers, handle) = match logger(handle) {
-        Ok(logger) => (set_up(&logger)?, handle),
+        Ok(logger) => (logger.set_up_from_file(path)?, handle),
         Err(_) => {
             let logger = Logger::new();
-            (set_up(&logger)?, add_logger(logger))
+            (logger.set_up_from_file(path)?, add_logger(logger))
         }
     };
     change(|handles| {
