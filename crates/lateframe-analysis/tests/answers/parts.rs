@@ -314,6 +314,8 @@ fn a_stage_that_most_frames_skip_is_blamed_only_where_nothing_was_slow() {
     assert_eq!(causes(&slow_start, 15_000), ["run pre 6"]);
     let jitter = |id| if id == 6 { 1080.0 } else { 1000.0 };
     assert_eq!(causes(&with_detector(jitter, |_| 10_000.0), 11_050), ["run detect 6"]);
+    let short_stall = with_detector(|id| if id == 6 { 900.0 } else { 200.0 }, |_| 10_000.0);
+    assert_eq!(causes(&short_stall, 10_500), ["run pre 6"]);
 }
 
 #[test]
@@ -347,21 +349,35 @@ fn a_delay_while_a_frame_is_held_back_is_still_the_cause() {
     assert_eq!(causes(&events, 25_000), ["run encode 6"]);
 }
 
-#[test]
-fn a_wait_behind_a_stage_that_most_frames_skip_is_not_overload() {
+/// Another run's frames wait for a stage of each fourth frame, which takes this long.
+fn behind_a_rare_stage(rare: impl Fn(u64) -> f64) -> Vec<Value> {
     let mut events = frames(|id| {
         (id % 4 == 0)
-            .then_some(("rare", 1, 1000.0, 8000.0))
+            .then_some(("rare", 1, 1000.0, rare(id)))
             .into_iter()
             .chain([("pre", 0, 0.0, 1000.0)])
             .collect()
     });
     for id in 0..12 {
         let (begin, tag) = (id as f64 * PERIOD + 2000.0, ("other", id));
-        let start = begin + if id % 4 == 0 { 7000.0 } else { 0.0 };
+        let start = begin + if id % 4 == 0 { rare(id) - 1000.0 } else { 0.0 };
         events.extend([capture(begin, tag), span("segment", 1, start, 5000.0, Some(tag))]);
     }
+    events
+}
+
+#[test]
+fn a_wait_behind_a_stage_that_most_frames_skip_is_not_overload() {
+    let events = behind_a_rare_stage(|_| 8000.0);
     assert_eq!(causes(&events, 10_000), ["run rare 0", "run rare 4", "run rare 8"]);
+}
+
+#[test]
+fn a_wait_behind_a_slow_stage_that_most_frames_skip_says_that_it_was_slow() {
+    let events = behind_a_rare_stage(|id| if id == 4 { 13_000.0 } else { 8000.0 });
+    let (found, _) = explain(&events, &deadline(10_000), &Selection::all().frames(4..=4));
+    let late = found["late_frames"].as_array().unwrap();
+    assert_eq!(late.iter().map(|it| &it["cause"]["extent"]).collect::<Vec<_>>(), ["whole"; 2]);
 }
 
 #[test]

@@ -81,9 +81,11 @@ impl<'a> Blame<'a> {
         let most = ledger.largest(&self.origins, is_fair)?;
         let typical = &self.typical[self.scene.frames[frame].id.run.index()];
         let extra = occasional(frame, parts, typical).filter(|it| (1..=it.ns).contains(&over_ns));
+        // Beside a long stage, a short one's jitter is noise unless it doubles that one.
+        let noise = if most.0.ns / 2 >= most.0.typical_ns { NOISE * NOISE } else { NOISE };
         let has_cause = |extra: &Origin| {
             (is_notable(&most.0) || most.0.class.kind == Kind::Overload)
-                && most.1 >= (over_ns / 2).max(extra.ns / NOISE) as f32
+                && most.1 >= (over_ns / 2).max(extra.ns / noise) as f32
         };
         if let Some(extra) = extra.filter(|it| !has_cause(it)) {
             return Some((extra, extra.ns as f32));

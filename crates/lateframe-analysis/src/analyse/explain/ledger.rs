@@ -107,7 +107,8 @@ impl Ledger {
 
     pub(super) fn charge(&mut self, origin: Origin, ns: f32, origins: &mut Origins) {
         let Some(entry) = self.entry_for(origin.class, ns, origins) else { return };
-        let is_largest = ns > entry.largest_ns;
+        // That a stage ran long says more than that it ran.
+        let is_largest = ns > entry.largest_ns && origin.extent != Extent::Occasional;
         if entry.add(origin.frame, ns, ns, origins) || is_largest {
             entry.origin = origins.add(origin);
         }
