@@ -1,5 +1,6 @@
 //! Self time by stack, as folded lines or as a flame graph.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -103,12 +104,33 @@ pub(super) fn write_flame_graph(
     warnings: &[String],
     mut out: impl Write,
 ) -> io::Result<()> {
-    // inferno has thread-local buffers, which a thread that is exiting may have destroyed.
-    let drawn = std::thread::scope(|scope| {
-        let drawing = std::thread::Builder::new().spawn_scoped(scope, || draw(lines, warnings))?;
-        drawing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
+    // An exiting thread has destroyed inferno's thread-local buffer, so a new one draws for it. No other
+    // may wait for a new thread, which cannot start while its parent is inside `dlclose`.
+    let drawn = if IS_EXITING.get() {
+        std::thread::scope(|scope| {
+            let drawing =
+                std::thread::Builder::new().spawn_scoped(scope, || draw(lines, warnings))?;
+            drawing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    } else {
+        let drawn = draw(lines, warnings);
+        // It is made after inferno's buffer, and so is destroyed before it.
+        EXIT_WATCH.with(|_| drawn)
+    };
     out.write_all(&drawn?)
+}
+
+thread_local! {
+    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
+    static EXIT_WATCH: ExitWatch = const { ExitWatch };
+}
+
+struct ExitWatch;
+
+impl Drop for ExitWatch {
+    fn drop(&mut self) {
+        IS_EXITING.set(true);
+    }
 }
 
 fn draw(lines: &[String], warnings: &[String]) -> io::Result<Vec<u8>> {

@@ -25,7 +25,9 @@ impl Sampler {
         let beat = move || {
             let now = counters.read();
             counters.sample(&last, &now);
-            rota.iter().for_each(|rota| rota.count(counters.reader.set.descriptions()));
+            if let Some(rota) = rota.as_ref().filter(|_| crate::is_recording()) {
+                rota.count(counters.reader.set.descriptions());
+            }
             last = now;
         };
         Metronome::start(period, beat).map(|_thread| Self { _thread })

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use lateframe::counters::{Rota, Sampler};
+use lateframe::counters::{Counters, Rota, Sampler};
 use plan::{Followed, Plan};
 
 use super::domain::Domain;
@@ -27,7 +27,7 @@ struct State {
     lineage: Lineage,
     followed: Followed,
     plan: Option<Plan>,
-    /// The periodic reader's period and priority. It has a thread only while there is a plan.
+    /// The periodic reader's period and priority. It has a thread only while there is a plan or a rota.
     reader: Option<(Duration, u32)>,
     /// Only where sets of events take turns.
     rota: Option<Arc<Rota>>,
@@ -76,8 +76,11 @@ impl Shared {
 
 impl State {
     fn start_sampler(&mut self) -> Result<(), Error> {
-        if let Some(((period, priority), plan)) = self.reader.zip(self.plan.as_ref()) {
-            let counters = plan.for_periodic_reader();
+        let Some((period, priority)) = self.reader else { return Ok(()) };
+        // A set with nothing to count still takes its turn from the others.
+        let nothing =
+            || self.rota.as_ref().and_then(|_| Counters::of_process(Vec::new()).ok()).map(Arc::new);
+        if let Some(counters) = self.plan.as_ref().map(Plan::for_periodic_reader).or_else(nothing) {
             let started = system::at_priority(priority, || {
                 counters.sample_in_turn(period, self.rota.clone())
             });

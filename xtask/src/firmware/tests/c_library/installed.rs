@@ -56,6 +56,16 @@ impl<'a> Installed<'a> {
         Ok(program)
     }
 
+    /// Builds `NAME.c` of [`TESTS`] for a program to load.
+    pub(super) fn build_plug_in(&self, name: &str) -> Result<PathBuf> {
+        let (made, flags) =
+            (self.rig.new_folder(name)?.join("plug_in.so"), self.flags(Linkage::Shared)?);
+        cmd!(self.rig.shell, "cc {STRICT...} -shared -fPIC {TESTS}/{name}.c {flags...} -o {made}")
+            .quiet()
+            .run()?;
+        Ok(made)
+    }
+
     fn flags(&self, linkage: Linkage) -> Result<Vec<OsString>> {
         let libraries = self.prefix.join("lib");
         Ok(match linkage {

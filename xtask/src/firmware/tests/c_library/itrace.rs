@@ -105,6 +105,7 @@ pub(crate) fn works(rig: &Rig) -> Result<()> {
     states_the_loss(&alone("itrace_full_log", Linkage::Shared)?)?;
     assert_eq!(alone("itrace_logs", Linkage::Shared)?.errors, "");
     has_what_ended_at_exit(&alone("itrace_at_exit", Linkage::Shared)?)?;
+    writes_as_a_plug_in_is_unloaded(library)?;
     scales_by_the_turns_taken(library)?;
 
     let totals = &library.build("itrace_totals", Linkage::Shared)?;
@@ -224,25 +225,35 @@ fn has_what_ended_at_exit(ran: &Ran) -> Result<()> {
     Ok(())
 }
 
+fn writes_as_a_plug_in_is_unloaded(library: &Installed) -> Result<()> {
+    let host = library.rig.shell.cmd(library.build("unloads_a_plug_in", Linkage::Shared)?);
+    let ran = run(library, host.arg(library.build_plug_in("itrace_plug_in")?), &[], &[])?;
+    assert!(ran.output("flamegraph", "plug-in")?.contains("<title>loaded ("));
+    Ok(())
+}
+
 fn scales_by_the_turns_taken(library: &Installed) -> Result<()> {
     let program = &library.build("itrace_turns", Linkage::Shared)?;
-    let counters = |period_us: u32, ms: &str| {
-        let sets = format!("D:CPU\nLS:0\nPE:{period_us}\nS\npage-faults\nS\ntask-clock\n");
-        let command = library.rig.shell.cmd(program).arg(ms);
+    let counters = |period_us: u32, second: &str, ms: [&str; 2]| {
+        let sets = format!("D:CPU\nLS:0\nPE:{period_us}\nS\npage-faults\nS\n{second}\n");
+        let command = library.rig.shell.cmd(program).args(ms);
         let ran = run(library, command, &[], &[(SETUP_FILE, sets.as_bytes())])?;
         anyhow::Ok(ran.report(DEFAULT_NAME)?["counters"].take())
     };
-    assert_eq!(
-        rows(&json!({"of": counters(1_000_000, "20")?}), "of", &["name", "status"]),
-        ["page-faults exact"]
-    );
-    let both = counters(1000, "1000")?;
-    let shares = ["page-faults", "task-clock"]
-        .map(|it| named(&both, it)["coverage"].as_f64().unwrap_or(0.0));
-    assert!(
-        shares.iter().all(|&it| it > 0.1) && (shares[0] + shares[1] - 1.0).abs() < 0.01,
-        "{both}"
-    );
+    let share = |counters: &Value, name| named(counters, name)["coverage"].as_f64().unwrap_or(0.0);
+    let first_only = json!({"of": counters(1_000_000, "task-clock", ["20", "0"])?});
+    assert_eq!(rows(&first_only, "of", &["name", "status"]), ["page-faults exact"]);
+
+    for paused_ms in ["0", "1000"] {
+        let both = counters(1000, "task-clock", ["1000", paused_ms])?;
+        let shares = ["page-faults", "task-clock"].map(|it| share(&both, it));
+        assert!(shares.iter().all(|&it| it > 0.1), "{both}");
+        assert!((shares[0] + shares[1] - 1.0).abs() < 0.01, "{both}");
+    }
+
+    // The run has no sensors, so the second set counts nothing.
+    let one = counters(1000, "ITRACE_CPU_EVENT_CORE_0_CLK_FREQ_HZ", ["1000", "0"])?;
+    assert!((0.1..0.9).contains(&share(&one, "page-faults")), "{one}");
     Ok(())
 }
 
