@@ -227,7 +227,8 @@ fn has_what_ended_at_exit(ran: &Ran) -> Result<()> {
 
 fn writes_as_a_plug_in_is_unloaded(library: &Installed) -> Result<()> {
     let host = library.rig.shell.cmd(library.build("unloads_a_plug_in", Linkage::Shared)?);
-    let ran = run(library, host.arg(library.build_plug_in("itrace_plug_in")?), &[], &[])?;
+    let plug_in = std::fs::read(library.build_plug_in("itrace_plug_in")?)?;
+    let ran = run(library, host, &[], &[("plug_in.so", &plug_in)])?;
     assert!(ran.output("flamegraph", "plug-in")?.contains("<title>loaded ("));
     Ok(())
 }
