@@ -5,7 +5,6 @@
 #![cfg(any(target_os = "linux", target_os = "android"))]
 
 use std::ffi::{CStr, c_char, c_int};
-use std::io::{self, Write};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::{env, path, process};
@@ -95,9 +94,9 @@ extern "C" fn _Exit(status: c_int) -> ! {
     _exit(status)
 }
 
-/// Says why the last call failed. Unlike `eprintln!`, this cannot panic.
+/// Says why the last call failed.
 fn warn(outcome: &str) {
     // SAFETY: it is a string, which lasts until this thread's next failure.
     let why = unsafe { CStr::from_ptr(itrace_get_last_error()) }.to_string_lossy();
-    let _ = io::stderr().write_all(format!("itrace: {outcome}{why}\n").as_bytes());
+    lateframe_profiler::itrace::warn(&format!("{outcome}{why}"));
 }

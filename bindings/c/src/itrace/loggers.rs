@@ -1,11 +1,10 @@
 //! Loggers, and opening and closing profilers.
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use lateframe_profiler::itrace::handles::{self, Handle};
-use lateframe_profiler::itrace::{DomainId, Error, ErrorKind, Output};
+use lateframe_profiler::itrace::{DomainId, Error, ErrorKind, Output, warn};
 
 use super::{Code, Out, Text, bad_parameter, call, put, required};
 
@@ -74,9 +73,7 @@ extern "C" fn itrace_setup_from_file(logger: Option<&mut Handle>, file: Text) ->
     call(|| {
         let logger = required(logger, "the pointer to the logger")?;
         let file = file.path().unwrap_or(Path::new(DEFAULT_SETUP_FILE));
-        *logger = handles::set_up(*logger, file).inspect_err(|error| {
-            let _ = io::stderr().write_all(format!("itrace: {error}\n").as_bytes());
-        })?;
+        *logger = handles::set_up(*logger, file).inspect_err(|error| warn(&error.to_string()))?;
         Ok(())
     })
 }

@@ -1,6 +1,5 @@
 //! Self time by stack, as folded lines or as a flame graph.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -104,33 +103,20 @@ pub(super) fn write_flame_graph(
     warnings: &[String],
     mut out: impl Write,
 ) -> io::Result<()> {
-    // An exiting thread has destroyed inferno's thread-local buffer, so a new one draws for it. No other
-    // may wait for a new thread, which cannot start while its parent is inside `dlclose`.
-    let drawn = if IS_EXITING.get() {
+    thread_local! {
+        /// It is made just before inferno's thread-local buffer, and so is destroyed along with it.
+        static WATCH: String = const { String::new() };
+    }
+    // A new thread draws for one that is exiting. No other may wait for a new thread, which cannot
+    // start while its parent is inside `dlclose`.
+    let drawn = WATCH.try_with(|_| draw(lines, warnings)).unwrap_or_else(|_| {
         std::thread::scope(|scope| {
             let drawing =
                 std::thread::Builder::new().spawn_scoped(scope, || draw(lines, warnings))?;
             drawing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
-    } else {
-        let drawn = draw(lines, warnings);
-        // It is made after inferno's buffer, and so is destroyed before it.
-        EXIT_WATCH.with(|_| drawn)
-    };
+    });
     out.write_all(&drawn?)
-}
-
-thread_local! {
-    static IS_EXITING: Cell<bool> = const { Cell::new(false) };
-    static EXIT_WATCH: ExitWatch = const { ExitWatch };
-}
-
-struct ExitWatch;
-
-impl Drop for ExitWatch {
-    fn drop(&mut self) {
-        IS_EXITING.set(true);
-    }
 }
 
 fn draw(lines: &[String], warnings: &[String]) -> io::Result<Vec<u8>> {

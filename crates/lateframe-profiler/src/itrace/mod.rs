@@ -52,6 +52,8 @@ pub use outputs::tag_outputs;
 pub use profiler::{Profiler, Registration};
 #[doc(hidden)]
 pub use setup::parse_as_each_file;
+#[doc(hidden)]
+pub use system::warn;
 
 /// `ITRACE_VERSION_MAJOR` in the high half, and `ITRACE_VERSION_MINOR` in the low.
 const VERSION: u32 = 1;

@@ -134,6 +134,6 @@ pub(super) fn at_priority<R: Send>(
 }
 
 /// Unlike `eprintln!`, this cannot panic.
-pub(super) fn warn(sentence: &str) {
+pub fn warn(sentence: &str) {
     let _ = io::stderr().write_all(format!("itrace: {sentence}\n").as_bytes());
 }
