@@ -104,7 +104,7 @@ impl Sink for Extents {
 
     fn frame(&mut self, event: &FrameEvent) {
         match event.step {
-            FrameStep::Begin { at } => self.cover(at.min(event.time), event.time),
+            FrameStep::Begin { at, .. } => self.cover(at.min(event.time), event.time),
             _ => self.cover(event.time, event.time),
         }
     }

@@ -229,7 +229,7 @@ impl FrameLog {
             taken += own_visits.len();
 
             let begin = own_events.iter().find_map(|event| match event.step {
-                FrameStep::Begin { at } => Some(at),
+                FrameStep::Begin { at, .. } => Some(at),
                 _ => None,
             });
             let outcome = own_events.iter().find_map(|event| match event.step {

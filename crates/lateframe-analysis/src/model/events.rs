@@ -250,6 +250,8 @@ impl Sampling {
 pub(crate) enum FrameStep {
     Begin {
         at: Time,
+        /// The one that recorded it, where the format says.
+        track: Option<TrackId>,
     },
     Ready {
         stage: NameId,

@@ -15,6 +15,17 @@ pub(crate) struct Health {
     pub(crate) overwritten_events: Option<u64>,
     pub(crate) unwritten_events: Option<u64>,
     pub(crate) missing_events: Option<u64>,
+    /// Those of the dropped events that were spans nested too deep, and so no frame's begin or end.
+    #[serde(skip)]
+    pub(crate) too_deep_events: u64,
+    pub(crate) unrecorded_processes: u64,
+    /// The recording ended while one of its processes was still recording.
+    pub(crate) cut_short: bool,
+    /// Times that a track, a counter or a warm-up mark found no room; in an older trace, a name or a run too.
+    #[serde(skip)]
+    pub(crate) overflowed_names: u64,
+    #[serde(skip)]
+    pub(crate) pauses: u64,
     pub(crate) unfinished_spans: u64,
     pub(crate) surplus_ends: u64,
     /// The file is whole: not cut, not damaged, and closed or completed from its pools.
@@ -46,6 +57,13 @@ impl Health {
             overwritten_events: sum(self.overwritten_events, other.overwritten_events),
             unwritten_events: sum(self.unwritten_events, other.unwritten_events),
             missing_events: sum(self.missing_events, other.missing_events),
+            too_deep_events: self.too_deep_events.saturating_add(other.too_deep_events),
+            unrecorded_processes: self
+                .unrecorded_processes
+                .saturating_add(other.unrecorded_processes),
+            cut_short: self.cut_short || other.cut_short,
+            overflowed_names: self.overflowed_names.saturating_add(other.overflowed_names),
+            pauses: self.pauses.saturating_add(other.pauses),
             unfinished_spans: self.unfinished_spans + other.unfinished_spans,
             surplus_ends: self.surplus_ends.saturating_add(other.surplus_ends),
             intact: self.intact && other.intact,

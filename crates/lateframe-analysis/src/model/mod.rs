@@ -23,5 +23,6 @@ pub(crate) use periods::Periods;
 pub use selection::Selection;
 pub(crate) use stand_in::{Count, Counted, Scale, StandIn, Statistic, Subject};
 pub(crate) use tables::{
-    DomainId, NameId, Process, ProcessId, RunId, SourceId, Tables, Tags, Track, TrackId, Warmup,
+    DomainId, Loss, NameId, Process, ProcessId, RunId, SourceId, Tables, Tags, Track, TrackId,
+    Warmup,
 };

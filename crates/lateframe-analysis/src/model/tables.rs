@@ -48,6 +48,11 @@ pub(crate) struct Tables {
     pub(crate) tracks: Vec<Track>,
     /// For each track of tasks, that of the thread on which they take turns with others.
     pub(crate) hosts: rustc_hash::FxHashMap<TrackId, TrackId>,
+    /// For a thread's or a task's track, when its process was last known to be running. A track has
+    /// no entry where the trace does not say, or where its last events may have been lost.
+    pub(crate) ends: rustc_hash::FxHashMap<TrackId, Time>,
+    /// When a forked child's thread was making its pool, just before its first event.
+    pub(crate) set_ups: Vec<(TrackId, Time, Time)>,
     pub(crate) runs: Vec<Run>,
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,
@@ -67,6 +72,8 @@ pub(crate) struct Source {
     /// The first and last time of what no event shows, and what stands in for discarded detail.
     pub(crate) covered: Option<(Time, Time)>,
     pub(crate) stand_ins: Vec<StandIn>,
+    /// The dropped events whose track and time are known, by track and time.
+    pub(crate) losses: Vec<Loss>,
     pub(crate) tags: Option<Tags>,
     /// For a board's core, whose tracks take turns: how long the running one was inside a span.
     pub(crate) core_busy_ns: Option<u64>,
@@ -76,6 +83,15 @@ impl Source {
     pub(crate) fn is_sifted(&self) -> bool {
         self.kept.is_some()
     }
+}
+
+/// Events of one track that the recorder dropped between two times.
+#[derive(Clone, Copy)]
+pub(crate) struct Loss {
+    pub(crate) track: TrackId,
+    pub(crate) events: u64,
+    pub(crate) from: Time,
+    pub(crate) to: Time,
 }
 
 /// What a SpiNNaker region adds to its spans.
@@ -139,6 +155,7 @@ impl Tables {
             kept: None,
             covered: None,
             stand_ins: Vec::new(),
+            losses: Vec::new(),
             tags: None,
             core_busy_ns: None,
         });

@@ -81,7 +81,11 @@ impl SpanFrames {
         sink: &'a mut S,
     ) -> Framed<'a, S> {
         for &Interval { start, end, frame, .. } in &self.found.intervals {
-            sink.frame(&FrameEvent { frame, time: start, step: FrameStep::Begin { at: start } });
+            sink.frame(&FrameEvent {
+                frame,
+                time: start,
+                step: FrameStep::Begin { at: start, track: None },
+            });
             sink.frame(&FrameEvent { frame, time: end, step: FrameStep::Finish });
         }
         Framed { frames: self, tables, sink }

@@ -179,7 +179,7 @@ impl<S: Sink> Sink for Selected<'_, S> {
 
     fn frame(&mut self, event: &FrameEvent) {
         let step = match event.step {
-            FrameStep::Begin { at } => FrameStep::Begin { at: self.shifted(at) },
+            FrameStep::Begin { at, track } => FrameStep::Begin { at: self.shifted(at), track },
             other => other,
         };
         if self.plan.has(&event.frame) {

@@ -132,6 +132,43 @@ payloads! {
         41 => Launches { recorder: RecorderId },
         /// A track for tasks that take turns with others on `thread`. Its ids are a series of their own.
         20 => Task { recorder: RecorderId, id: u32, thread: u64, name: &'a str },
+        /// The recorder's pool was read to its end.
+        21 => Left {
+            recorder: RecorderId,
+            /// When its process was last known to be running, on the reference clock.
+            at_ns: u64,
+            /// A ring overwrote none of its events from this time on.
+            whole_from_ns: u64,
+        },
+        /// A thread dropped `count` events between two times, which makes `total` so far.
+        22 => Lost {
+            recorder: RecorderId,
+            thread: u64,
+            /// The device's track that they were for, or none for the thread's own.
+            track: NameId,
+            count: u64,
+            total: u64,
+            from: Ticks,
+            to: Ticks,
+        },
+        /// How the recording ended. It comes just before the last summary.
+        23 => Ended {
+            /// Its command failed, or its last process was killed.
+            has_failed: bool,
+            /// A process was still recording.
+            is_cut_short: bool,
+            is_snapshot: bool,
+            /// The system's error number for the last process that got no pool.
+            pool_error: u32,
+        },
+        /// A forked child's thread made its pool between these times on the reference clock.
+        24 => SetUp { recorder: RecorderId, thread: u64, from_ns: u64, to_ns: u64 },
+        /// The recorder's streams may hold `Name` and `Run` records, which a reader needs beforehand.
+        25 => Inline { recorder: RecorderId },
+        /// The trace is only what began from this time on the reference clock.
+        26 => Since { from_ns: u64 },
+        /// Its processes could not reach the recording with this id, and are read with that one.
+        27 => Beside { recording: u64 },
     }
 }
 

@@ -12,7 +12,7 @@
 //! record has a length and a delta, so skipping an unknown one keeps the place and the time.
 
 use super::field::{Field, Malformed, Output, payloads};
-use super::types::{FrameRef, NameId, Value};
+use super::types::{FrameRef, NameId, RunKey, Value};
 
 /// Names below this fit the short and long begins.
 pub const SHORT_NAMES: u64 = 1 << 13;
@@ -64,6 +64,10 @@ payloads! {
             /// Context switches that may have been of either kind.
             switches: u32,
         },
+        /// A name that is not in the pool's table: the part of its text from byte `offset` on.
+        3 => Name { id: NameId, offset: u32, text: &'a str },
+        /// A run that is not in the pool's table, with the fields of that block.
+        4 => Run { key: RunKey, started_ns: u64, deadline_ns: u64, joins: bool, name: NameId },
         /// Begins a span.
         16 => Begin { name: NameId },
         /// Ends the span that has `under` open spans inside it.

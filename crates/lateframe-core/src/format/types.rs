@@ -44,6 +44,8 @@ impl NameId {
     pub const NONE: Self = Self(0);
     /// Stands for every name that the recorder had no room for.
     pub const OVERFLOW: Self = Self(1);
+    /// Ids from here up are defined by `Name` records, among the events that use them.
+    pub const FIRST_INLINE: Self = Self(1 << 17);
 }
 
 impl ClockSource {

@@ -113,7 +113,11 @@ impl Frames {
         for &Frame { id: frame, first, last, ending, sampling, .. } in
             self.frames.iter().filter(|it| it.first <= it.last)
         {
-            sink.frame(&FrameEvent { frame, time: first, step: FrameStep::Begin { at: first } });
+            sink.frame(&FrameEvent {
+                frame,
+                time: first,
+                step: FrameStep::Begin { at: first, track: None },
+            });
             let mark = sampling.map(FrameStep::Sampling);
             mark.inspect(|&step| sink.frame(&FrameEvent { frame, time: first, step }));
             ending.inspect(|&step| sink.frame(&FrameEvent { frame, time: last, step }));

@@ -120,6 +120,10 @@ pub(super) struct Condition {
     dropped_at_least: u64,
     closed: bool,
     pub(super) is_ring: bool,
+    /// Each event that is not in the file was overwritten in a ring, or is in a `Lost` block.
+    pub(super) knows_every_loss: bool,
+    is_cut_short: bool,
+    pool_error: u32,
     intact: bool,
     unknown_blocks: u64,
     discarded: Discarded,
@@ -153,7 +157,13 @@ impl Condition {
                 .push(format!("a newer recording, which has not ended, is in {}", newer.display()));
         }
         let streams = index.recorders.values().flat_map(|recorder| recorder.streams.values());
+        let losses = index.recorders.values().flat_map(|recorder| recorder.losses.values());
+        let placed = losses.fold(0, |sum, loss| loss.0.saturating_add(sum));
+        let is_known = |it: Totals| it.over_cap == 0 && it.unwritten == 0 && it.dropped <= placed;
         Self {
+            knows_every_loss: intact && summary.as_ref().is_some_and(|it| is_known(it.totals)),
+            is_cut_short: index.is_cut_short,
+            pool_error: index.pool_error,
             closed: summary.as_ref().is_some_and(|summary| summary.closed),
             totals: summary.map(|summary| summary.totals),
             dropped_at_least: streams.fold(0, |sum, stream| stream.dropped.saturating_add(sum)),
@@ -238,6 +248,10 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
         ..Health::default()
     };
     let totals = condition.totals.unwrap_or_default();
+    (health.too_deep_events, health.pauses) = (totals.too_deep, totals.pauses);
+    (health.unrecorded_processes, health.cut_short) =
+        (totals.unrecorded_processes, condition.is_cut_short);
+    health.overflowed_names = totals.overflowed_names;
     if condition.totals.is_some() {
         let absent = totals.committed.saturating_sub(tally.events).saturating_sub(discarded.events);
         let unwritten = totals.over_cap.saturating_add(totals.unwritten).min(absent);
@@ -256,6 +270,13 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
         None => condition.dropped_at_least,
     });
     let write_error = io::Error::from_raw_os_error(totals.write_error as i32);
+    let no_pool = match condition.pool_error {
+        0 => "not recorded, since no pool could be made".into(),
+        error => {
+            let cause = io::Error::from_raw_os_error(error as i32);
+            format!("not recorded, since no pool could be made: {cause}")
+        }
+    };
     let unknown = tally.unknown_records + condition.unknown_blocks;
     let counted = [
         (no_room, "event", "dropped because a pool was full; raise --pool-size, or record less"),
@@ -264,13 +285,13 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
         (totals.unwritten, "event", &format!("left out because writing failed: {write_error}")),
         (health.overwritten_events.unwrap_or(0), "event", "overwritten by newer ones in the ring"),
         (health.missing_events.unwrap_or(0), "event", "recorded but not found in the file"),
-        (totals.unrecorded_processes, "process", "not recorded, for want of room for a pool"),
+        (totals.unrecorded_processes, "process", &no_pool),
         (tally.malformed_chunks, "chunk", "read only up to a malformed record"),
         (unknown, "item", "skipped, being from a newer release of lateframe"),
         (
             totals.overflowed_names,
             "time",
-            "a new name or run found no room: \"(too many names)\"; raise --pool-size",
+            "a definition found no room in its pool: \"(too many names)\"; raise --pool-size",
         ),
         (health.unfinished_spans, "span", "left out of the statistics, having no end"),
         (health.surplus_ends, "end", "ignored, having no begin"),
@@ -300,6 +321,10 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
         (
             tally.stray_launches[0] > 0 && !tally.has_framed_launches && !source.runs.is_empty(),
             "no device work belongs to a frame, since none was launched inside a stage",
+        ),
+        (
+            condition.is_cut_short,
+            "the recording was cut short: a process was still recording at its end",
         ),
         (tally.unknown_runs, "some frames are of a run that this trace does not define"),
         (

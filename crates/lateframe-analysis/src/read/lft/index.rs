@@ -41,6 +41,8 @@ pub(super) struct StreamEntry {
     pub(super) dropped: u64,
     /// The sequence number and base time of the earliest that is in the file.
     pub(super) first_chunk: Option<(u32, Ticks)>,
+    /// The base time of the latest.
+    pub(super) last_chunk: Ticks,
 }
 
 #[derive(Default)]
@@ -57,6 +59,13 @@ pub(super) struct RecorderEntry {
     pub(super) links: BTreeMap<u32, String>,
     pub(super) is_layered: bool,
     pub(super) has_launches: bool,
+    pub(super) has_inline: bool,
+    /// When its process was last known to be running, and from when a ring kept all of its events.
+    pub(super) left_ns: Option<(u64, u64)>,
+    /// The thread that made a forked child's pool, and from when to when.
+    pub(super) set_up: Option<(u64, u64, u64)>,
+    /// The count and the first and last time, by thread, device track and total so far.
+    pub(super) losses: BTreeMap<(u64, format::NameId, u64), (u64, Ticks, Ticks)>,
 }
 
 pub(super) struct About {
@@ -97,6 +106,11 @@ pub(super) struct Index {
     pub(super) runs: BTreeMap<RunKey, RunEntry>,
     pub(super) sifted: Sifted,
     pub(super) summary: Option<Summary>,
+    pub(super) is_cut_short: bool,
+    pub(super) pool_error: u32,
+    pub(super) since_ns: Option<u64>,
+    /// The recording that it is read with.
+    pub(super) beside: Option<u64>,
     pub(super) unknown_blocks: u64,
 }
 
@@ -211,6 +225,22 @@ impl Index {
             Block::Task { recorder, id, thread, name } => {
                 self.recorder(recorder).tasks.insert(id, (thread, name.into()));
             }
+            Block::Left { recorder, at_ns, whole_from_ns } => {
+                let left_ns = &mut self.recorder(recorder).left_ns;
+                *left_ns = Some((at_ns, whole_from_ns)).max(*left_ns);
+            }
+            Block::Lost { recorder, thread, track, count, total, from, to } => {
+                self.recorder(recorder).losses.insert((thread, track, total), (count, from, to));
+            }
+            Block::Ended { is_cut_short, pool_error, .. } => {
+                (self.is_cut_short, self.pool_error) = (is_cut_short, pool_error);
+            }
+            Block::SetUp { recorder, thread, from_ns, to_ns } => {
+                self.recorder(recorder).set_up = Some((thread, from_ns, to_ns));
+            }
+            Block::Inline { recorder } => self.recorder(recorder).has_inline = true,
+            Block::Since { from_ns } => self.since_ns = Some(from_ns),
+            Block::Beside { recording } => self.beside = Some(recording),
             Block::Board { .. }
             | Block::Bracket { .. }
             | Block::Unlinked { .. }
@@ -230,6 +260,7 @@ impl StreamEntry {
         {
             self.thread = Some(thread);
             self.first_chunk = self.first_chunk.into_iter().chain([(sequence, Ticks(base))]).min();
+            self.last_chunk = self.last_chunk.max(Ticks(base));
             self.dropped = self.dropped.max(dropped);
             if (name_is_chosen, Ticks(base)) >= (self.name.0, self.name.1) {
                 self.name = (name_is_chosen, Ticks(base), thread_name.into());

@@ -4,9 +4,11 @@
 //! at a time, so memory does not grow with the number of spans.
 
 mod clock;
+mod definitions;
 mod digest;
 mod health;
 mod index;
+mod inline;
 mod input;
 mod join;
 mod kernel;
@@ -18,6 +20,7 @@ mod relayed;
 mod runs;
 mod scan;
 mod sifted;
+mod since;
 mod stream;
 mod thread;
 
@@ -26,12 +29,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lateframe_core::format::{self, Block, FILE_HEADER_LEN, HeaderError, Ticks, VERSION};
+use lateframe_core::format::{self, Block, FILE_HEADER_LEN, HeaderError, VERSION};
 
-use clock::Clock;
+use clock::{Clock, reference_time};
+use definitions::Tracks;
 pub(super) use health::BoardAccounts;
 use health::{Condition, Tally};
-use index::{About, Index, Pieces, RecorderEntry};
+use index::{About, Index, Pieces};
 pub(super) use input::Input;
 use join::Shared;
 pub(super) use join::join;
@@ -42,12 +46,7 @@ pub(crate) use sifted::StatisticKey;
 
 use super::progress::Progress;
 use crate::Error;
-use crate::model::{Health, NameId, Process, ProcessId, Sink, SourceId, Tables, Track, TrackId};
-
-/// A recorder numbers its names densely, so this far beyond their count is damage.
-const ID_SLACK: usize = 1 << 16;
-/// Tracks of tasks get thread ids from here up, which no system gives out.
-const FIRST_TASK_ID: u64 = 1 << 30;
+use crate::model::{Health, NameId, Sink, SourceId, Tables, Time, Track, TrackId};
 
 /// A file whose blocks have been checked, and which has yet to meet the others of its boot.
 pub(super) struct Scanned {
@@ -69,6 +68,8 @@ pub(super) struct Source {
     runs: Arc<Runs>,
     stand_ins: StandIns,
     labels: kernel::Labels,
+    /// What began before this is left out.
+    since: Time,
 }
 
 /// For what an event refers to and the file does not define.
@@ -82,6 +83,7 @@ struct Recorder {
     clock: usize,
     /// By the recorder's own id.
     names: Vec<NameId>,
+    inline_names: rustc_hash::FxHashMap<format::NameId, NameId>,
     tracks: BTreeMap<format::NameId, TrackId>,
     tasks: BTreeMap<u32, TrackId>,
     about: Option<About>,
@@ -117,6 +119,11 @@ impl Scanned {
         if header_is_damaged {
             damage.insert(0, 0..FILE_HEADER_LEN as u64);
         }
+        for stream in index.recorders.values_mut().flat_map(|it| it.streams.values_mut()) {
+            stream.pieces.abridged.sort_unstable();
+            stream.pieces.recorded.sort_unstable();
+        }
+        inline::gather(&mut index, &input, tables).map_err(unreadable)?;
         let condition = Condition::new(path, &input, &mut index, damage);
         Ok(Self { id, path: path.to_owned(), input, index, condition })
     }
@@ -161,6 +168,7 @@ impl Scanned {
             runs: Arc::clone(&shared.runs),
             stand_ins: StandIns { name: tables.name("(unknown name)"), track },
             labels: kernel::Labels::new(tables),
+            since: index.since_ns.map_or(Time::MIN, reference_time),
         };
         let mut tracks = Tracks::default();
         for (id, entry) in index.recorders {
@@ -173,114 +181,17 @@ impl Scanned {
             })?;
             source.add_recorder((id, entry), clock, &mut tracks, shared, tables);
         }
+        tables.sources[id.index()].losses.sort_by_key(|loss| (loss.track, loss.from));
         index.sifted.finish(id, &shared.runs, &mut shared.devices, tables);
         Ok(source)
     }
 }
 
 impl Source {
-    fn add_recorder(
-        &mut self,
-        (id, entry): (format::RecorderId, RecorderEntry),
-        clock: usize,
-        known: &mut Tracks,
-        shared: &mut Shared,
-        tables: &mut Tables,
-    ) {
-        let RecorderEntry {
-            about,
-            names,
-            tracks,
-            tasks,
-            streams,
-            warmups,
-            is_layered,
-            has_launches,
-            ..
-        } = entry;
-        let place = self.recorders.len();
-        for (run, until) in warmups {
-            self.runs.end_warmup(run, self.clocks[clock].time_of(until), tables);
-        }
-
-        let identity = about.as_ref().map(|about| (about.pid, about.image)).ok_or(place);
-        let process = *known.processes.entry(identity).or_insert_with(|| {
-            let (pid, name) =
-                about.as_ref().map_or((0, "(unknown)"), |it| (it.pid, &it.process_name));
-            tables.add_process(Process { pid, name: name.into() })
-        });
-        let domain = tables.domain(about.as_ref().map_or("cpu", |about| &about.domain));
-        for (number, mut stream) in streams {
-            let Some(id) = stream.thread else { continue };
-            let (thread, best_name) = known.threads.entry((process, id)).or_insert_with(|| {
-                let track = Track {
-                    source: self.id,
-                    name: format!("thread {id}"),
-                    domain,
-                    thread: Some((process, id)),
-                };
-                self.threads.push(Thread { track: tables.add_track(track), streams: Vec::new() });
-                (self.threads.len() - 1, (false, Ticks(0)))
-            });
-            let (thread, (is_chosen, named_at, name)) = (&mut self.threads[*thread], stream.name);
-            if (is_chosen, named_at) >= *best_name && !name.is_empty() {
-                *best_name = (is_chosen, named_at);
-                tables.tracks[thread.track.index()].name = name;
-            }
-            stream.pieces.abridged.sort_unstable();
-            stream.pieces.recorded.sort_unstable();
-            if let Some((1.., base)) = stream.first_chunk.filter(|_| self.condition.is_ring) {
-                let whole_from = &mut tables.sources[self.id.index()].whole_from;
-                *whole_from = self.clocks[clock].time_of(base).max(*whole_from);
-            }
-            thread.streams.push((place, stream.pieces, number));
-        }
-
-        let tasks = tasks.into_iter().map(|(id, (host, name))| {
-            let thread = Some((process, FIRST_TASK_ID + u64::from(id)));
-            let track = tables.add_track(Track { source: self.id, name, domain, thread });
-            let host = known.threads.get(&(process, host)).map(|it| self.threads[it.0].track);
-            tables.hosts.extend(host.map(|host| (track, host)));
-            (id, track)
-        });
-        let tasks = tasks.collect();
-
-        let tracks = tracks.into_iter().map(|(id, key)| {
-            let track = shared.devices.entry(key).or_insert_with_key(|(domain, name)| {
-                let domain = tables.domain(domain);
-                tables.add_track(Track {
-                    source: self.id,
-                    name: name.clone(),
-                    domain,
-                    thread: None,
-                })
-            });
-            (id, *track)
-        });
-        let tracks = tracks.collect();
-        let limit = names.len() + ID_SLACK;
-        let mut by_id = vec![self.stand_ins.name, tables.name("(too many names)")];
-        for (id, name) in names.into_iter().map(|(id, name)| (id.0 as usize, name)) {
-            if id < limit {
-                by_id.resize(by_id.len().max(id + 1), self.stand_ins.name);
-                by_id[id] = name;
-            }
-        }
-        self.recorders.push(Recorder {
-            id,
-            clock,
-            names: by_id,
-            tracks,
-            tasks,
-            about,
-            is_layered,
-            has_launches,
-        });
-    }
-
     #[inline(always)]
     fn name(&self, recorder: &Recorder, id: format::NameId) -> NameId {
-        recorder.names.get(id.0 as usize).copied().unwrap_or(self.stand_ins.name)
+        let name = recorder.names.get(id.0 as usize).or_else(|| recorder.inline_names.get(&id));
+        name.copied().unwrap_or(self.stand_ins.name)
     }
 
     fn track(&self, recorder: &Recorder, id: format::NameId) -> TrackId {
@@ -295,7 +206,7 @@ impl Source {
     ) -> Result<Health, Error> {
         let task =
             progress.task(format!("Going through {}", self.path.display()), self.input.len());
-        let mut tally = Tally::default();
+        let (mut tally, sink) = (Tally::default(), &mut since::Since { from: self.since, sink });
         let unreadable = |cause| Error::read(&self.path, cause);
         let mut ahead = thread::Ahead {
             layers: layers::Awaited::gather(self, tables).map_err(unreadable)?,
@@ -327,15 +238,6 @@ pub(crate) fn push_block(out: &mut Vec<u8>, block: Block) {
     out.resize(start + block.encoded_len(), 0);
     let len = block.encode(&mut out[start..]).unwrap_or(0);
     out.truncate(start + len);
-}
-
-/// The tracks made so far, so that recorders which name the same one share it.
-#[derive(Default)]
-struct Tracks {
-    /// By process id and image, or by recorder where those were lost.
-    processes: BTreeMap<Result<(u32, u32), usize>, ProcessId>,
-    /// The place in `Source::threads`, and the rank of the name that it has.
-    threads: BTreeMap<(ProcessId, u64), (usize, (bool, Ticks))>,
 }
 
 /// Says whether the header is damaged, or why the file cannot be read at all.

@@ -387,7 +387,7 @@ impl<S: Sink> Decoder<'_, S> {
             }
             Record::FrameBegin { frame, at_ns } => {
                 let at = if at_ns == 0 { time } else { reference_time(at_ns) };
-                self.frame_event(frame, time, FrameStep::Begin { at });
+                self.frame_event(frame, time, FrameStep::Begin { at, track: Some(track) });
             }
             Record::FrameEnd { frame, dropped, reason } => {
                 let reason = self.optional_name(reason);
