@@ -28,7 +28,7 @@ impl Durations {
 
     /// The least, the mean, p50, p90, p99, p99.9 and the greatest.
     pub fn figures(&self) -> [Option<u64>; 7] {
-        self.0.clone().summary().columns()
+        self.0.clone().summarise().columns()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::latency::Oddities;
 use super::{Figures, SpanRow};
-use crate::model::units::{printable, shortened, tally_warnings};
+use crate::model::units::{duration, printable, shortened, tally_warnings};
 
 pub(super) const NO_DEADLINE: &str =
     "late frames are not counted in a run without a deadline; try --deadline 33ms";
@@ -33,6 +33,11 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     if figures.health.lost_events > figures.health.overwritten_events {
         unfinished += "; the ends may be among the lost events";
     }
+    if let Some(ns) =
+        frames.times.ages.max_ns().filter(|_| frames.dropped == 0 && frames.late_unfinished == 0)
+    {
+        unfinished += &format!("; the oldest was still open after {}", duration(ns));
+    }
     let partly = match figures.health.discarded_events {
         0 => "left out, being only partly in the trace",
         _ => {
@@ -41,6 +46,11 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     };
     let mut warnings: Vec<_> = tally_warnings([
         (frames.unfinished, "frame", unfinished.as_str()),
+        (
+            frames.times.unfollowed,
+            "unfinished frame",
+            "not judged, and perhaps late: there was no room to follow so many at once",
+        ),
         (frames.unmeasured.saturating_sub(odd.backward), "frame", partly),
         (
             odd.backward,
@@ -54,7 +64,7 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
         ),
     ])
     .collect();
-    warnings.extend(match frames.count {
+    warnings.extend(match frames.measured() {
         0 if figures.health.events == 0 => Some("the trace has no events".into()),
         0 if figures.runs.is_empty() && !figures.tags.is_empty() => None,
         0 if figures.runs.is_empty() && figures.spans.is_empty() => {

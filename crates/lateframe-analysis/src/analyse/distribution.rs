@@ -22,7 +22,27 @@ pub(crate) struct Summary {
     pub(crate) quartiles_ns: Option<[u64; 2]>,
 }
 
+/// Of `count` values, of which there is at least one.
+pub(super) fn percentile(count: u64, per_mille: u64, at_rank: impl Fn(u64) -> u64) -> u64 {
+    let place = u128::from(count - 1) * u128::from(per_mille);
+    let (rank, fraction) = ((place / 1000) as u64, place % 1000);
+    let (below, above) = (at_rank(rank), at_rank((count - 1).min(rank + 1)));
+    below + ((u128::from(above - below) * fraction + 500) / 1000) as u64
+}
+
+pub(super) fn mean(count: u64, total: u128) -> u64 {
+    (total.saturating_add(u128::from(count / 2)) / u128::from(count)) as u64
+}
+
 impl Summary {
+    /// Where outliers begin: at Tukey's outer fence, and at least a fifth over the median so that a
+    /// steady series has none.
+    pub(super) fn fence_ns(&self) -> Option<u64> {
+        let ([low, high], median) = (self.quartiles_ns?, self.p50_ns?);
+        let fence = high.saturating_add((high - low).saturating_mul(3));
+        Some(fence.max(median.saturating_add(median / 5)))
+    }
+
     pub(super) fn exact(values: &mut [u64]) -> Self {
         values.sort_unstable();
         let total = values.iter().map(|&value| u128::from(value)).sum();
@@ -31,15 +51,10 @@ impl Summary {
 
     fn from_ranks(count: u64, total: u128, at_rank: impl Fn(u64) -> u64) -> Self {
         let Some(last) = count.checked_sub(1) else { return Self::default() };
-        let per_mille = |share: u128| {
-            let place = u128::from(last) * share;
-            let (rank, fraction) = ((place / 1000) as u64, place % 1000);
-            let (below, above) = (at_rank(rank), at_rank(last.min(rank + 1)));
-            Some(below + ((u128::from(above - below) * fraction + 500) / 1000) as u64)
-        };
+        let per_mille = |share| Some(percentile(count, share, &at_rank));
         Self {
             min_ns: Some(at_rank(0)),
-            mean_ns: Some(((total + u128::from(count / 2)) / u128::from(count)) as u64),
+            mean_ns: Some(mean(count, total)),
             p50_ns: per_mille(500),
             p90_ns: per_mille(900),
             p95_ns: per_mille(950),
@@ -64,7 +79,7 @@ impl Summary {
 }
 
 /// Takes any number of durations in bounded memory.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Distribution {
     count: u64,
     total: u128,
@@ -180,7 +195,30 @@ impl Distribution {
         self.total.try_into().unwrap_or(u64::MAX)
     }
 
-    pub(crate) fn summary(mut self) -> Summary {
+    pub(super) fn max_ns(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.max)
+    }
+
+    pub(super) fn has_percentiles(&self) -> bool {
+        !self.is_unranked
+    }
+
+    /// Each value with how often it came, the least first, as [`Distribution::summarise`] has
+    /// ranked them.
+    pub(super) fn ranked(&self) -> impl Iterator<Item = (u64, u64)> {
+        let (has_buckets, mut below) = (!self.buckets.is_empty(), 0u64);
+        let inner = self.buckets.iter().zip(self.first_bucket..).map(move |(&count, at)| {
+            let first = below.max(1);
+            below = below.saturating_add(count);
+            (middle(at).clamp(self.min, self.max), below.min(self.count - 1).saturating_sub(first))
+        });
+        let least = has_buckets.then_some((self.min, 1));
+        let greatest = (has_buckets && self.count > 1).then_some((self.max, 1));
+        let exact = self.values.iter().map(|&value| (value, 1));
+        exact.chain(least).chain(inner.filter(|it| it.1 > 0)).chain(greatest)
+    }
+
+    pub(crate) fn summarise(&mut self) -> Summary {
         if self.buckets.is_empty() {
             return Summary::exact(&mut self.values);
         }
@@ -226,6 +264,11 @@ impl Durations {
         self.discarded.absorb(other);
     }
 
+    pub(super) fn append(&mut self, mut other: Self) {
+        self.values.append(&mut other.values);
+        self.discarded.merge(&other.discarded);
+    }
+
     pub(super) fn count(&self) -> u64 {
         self.discarded.count.saturating_add(self.values.len() as u64)
     }
@@ -236,11 +279,23 @@ impl Durations {
         all
     }
 
-    pub(super) fn summary(mut self) -> Summary {
-        if self.discarded.count == 0 {
-            Summary::exact(&mut self.values)
-        } else {
-            self.pooled().summary()
+    pub(super) fn summary(self) -> Summary {
+        self.into_distribution().summarise()
+    }
+
+    /// Nothing more may be added to it, since that would make it inexact.
+    pub(super) fn into_distribution(self) -> Distribution {
+        if self.discarded.count > 0 {
+            return self.pooled();
+        }
+        let values = || self.values.iter().copied();
+        Distribution {
+            count: self.count(),
+            total: values().map(u128::from).sum(),
+            min: values().min().unwrap_or(0),
+            max: values().max().unwrap_or(0),
+            values: self.values,
+            ..Distribution::default()
         }
     }
 }
@@ -264,7 +319,7 @@ mod tests {
             .collect();
         let mut distribution = Distribution::default();
         values.iter().for_each(|&value| distribution.add(value));
-        let (found, exact) = (distribution.summary(), Summary::exact(&mut values));
+        let (found, exact) = (distribution.summarise(), Summary::exact(&mut values));
         for (found, exact) in found.columns().into_iter().flatten().zip(exact.columns()) {
             assert!(found.abs_diff(exact.unwrap()) * 200 <= exact.unwrap(), "{found} {exact:?}");
         }

@@ -60,7 +60,7 @@ impl Extents {
         covered_apart_ns(sources.map(whole), tables)
     }
 
-    pub(super) fn of(&self, source: SourceId, tables: &Tables) -> (Time, Time) {
+    pub(crate) fn of(&self, source: SourceId, tables: &Tables) -> (Time, Time) {
         let (first, last) = self.0[source.index()];
         tables[source].covered.map_or((first, last), |(from, to)| (first.min(from), last.max(to)))
     }

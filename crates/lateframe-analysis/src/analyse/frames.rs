@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::extent::covered_ns;
+use super::observation::{Observation, OpenSpan};
 use super::visits::{Visit, Visits};
 use crate::model::{
     FrameEvent, FrameId, FrameStep, NameId, Role, Sampling, Shape, Sink, Span, Tables, Time, Warmup,
@@ -25,17 +26,23 @@ impl Outcome {
     }
 }
 
+/// `lateness.rs` has the methods that say how long it took, and whether it is late.
 pub(crate) struct Frame<'a> {
     pub(crate) id: FrameId,
     /// `None` where it is not in the trace.
     pub(crate) begin: Option<Time>,
     pub(crate) outcome: Outcome,
+    /// Until when an unfinished frame is known to have been open. `None` if its end may be lost.
+    pub(crate) open_until: Option<Time>,
+    pub(crate) deadline_ns: Option<u64>,
     pub(crate) is_warmup: bool,
     pub(crate) sampling: Option<Sampling>,
     /// Its id was begun before in the same run.
     pub(crate) is_repeat: bool,
     /// By start.
     pub(crate) visits: &'a [Visit],
+    /// By start. Each ends where it was last seen open.
+    pub(crate) open_stages: &'a [Visit],
     pub(crate) events: &'a [FrameEvent],
     /// Of all frames.
     device_work: &'a [(Time, Time)],
@@ -50,22 +57,22 @@ pub(super) struct Wait {
 }
 
 impl Frame<'_> {
-    /// `None` unless it began and then finished.
-    pub(crate) fn latency_ns(&self) -> Option<u64> {
-        match (self.begin, self.outcome) {
-            (Some(begin), Outcome::Finished(end)) if begin <= end => Some(end.ns_since(begin)),
-            _ => None,
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(self.outcome, Outcome::Finished(_))
+    }
+
+    /// Where the frame's own end may have been lost, only a stage that is still open shows it open.
+    fn last_seen_open(&self, observation: &Observation, tables: &Tables) -> Option<Time> {
+        if let Some(event) = self.events.iter().find(|it| it.step == FrameStep::LastSeen) {
+            return Some(event.time);
         }
-    }
-
-    /// Whether it is left out of the latency and stage figures.
-    pub(crate) fn is_apart(&self) -> bool {
-        self.is_warmup || self.sampling.is_some()
-    }
-
-    /// `None` with no latency or no deadline. A frame that is set apart is never late.
-    pub(crate) fn is_late(&self, tables: &Tables) -> Option<bool> {
-        Some(self.latency_ns()? > tables[self.id.run].deadline_ns? && !self.is_apart())
+        let whole = self.events.iter().find_map(|event| {
+            let FrameStep::Begin { track, .. } = event.step else { return None };
+            let tracks = self.visits.iter().chain(self.open_stages).map(|visit| visit.track);
+            observation.frame_open_until(self.id.run, event.time, tracks.chain(track), tables)
+        });
+        let of_stages = self.open_stages.iter().map(|stage| stage.end).max();
+        whole.map(|until| until.max(self.extent()[1])).or(of_stages)
     }
 
     /// Whether it is only a stage left over from a frame that a statistic stands in for.
@@ -95,7 +102,8 @@ impl Frame<'_> {
 
     /// The first and last time that anything of it is known.
     pub(crate) fn extent(&self) -> [Time; 2] {
-        let visits = self.visits.iter().flat_map(|visit| [visit.start, visit.end]);
+        let visits = self.visits.iter().chain(self.open_stages);
+        let visits = visits.flat_map(|visit| [visit.start, visit.end]);
         let times = visits.chain(self.events.iter().map(|event| event.time)).chain(self.begin);
         times.fold([Time::MAX, Time::MIN], |[first, last], time| [first.min(time), last.max(time)])
     }
@@ -136,6 +144,8 @@ impl Frame<'_> {
 pub(crate) struct FrameLog {
     events: Vec<FrameEvent>,
     visits: Visits,
+    /// Each with whether it is inside another stage of its frame.
+    open_stages: Vec<(FrameId, OpenSpan, bool)>,
     device_work: Vec<(Time, Time)>,
     /// As [`FrameLog::first_warm_frames`] gives, where the log has only part of the trace.
     warm_from: Option<Vec<(Time, u64)>>,
@@ -144,8 +154,13 @@ pub(crate) struct FrameLog {
 impl Sink for FrameLog {
     #[inline(always)]
     fn span(&mut self, span: &Span) {
-        if span.role != Role::Detail && span.is_finished() {
-            self.visits.add(span);
+        if span.role != Role::Detail {
+            match OpenSpan::of(span) {
+                None => self.visits.add(span),
+                Some(open) => self.open_stages.extend(
+                    span.frames.iter().map(|&frame| (frame, open, span.role == Role::InnerStage)),
+                ),
+            }
         }
         if span.shape == Shape::Free && span.launch.is_some() {
             span.frames.iter().for_each(|&frame| self.add_device_work(frame, span));
@@ -195,15 +210,27 @@ impl FrameLog {
     }
 
     /// Calls `visit` with each frame, by run and id. An id that is begun again is a new frame.
-    pub(crate) fn for_each_frame(mut self, tables: &Tables, mut visit: impl FnMut(&Frame)) {
+    pub(crate) fn for_each_frame(
+        mut self,
+        observation: &Observation,
+        tables: &Tables,
+        mut visit: impl FnMut(&Frame),
+    ) {
         self.visits.sort();
         let warm_from = self.first_warm_frames(tables);
+        let (open_frames, open_stages) = self.observed_stages(observation, tables);
 
         // `taken` counts the visits that earlier frames with the same id have had.
         let (mut events, mut visits, mut taken) = (&self.events[..], Vec::new(), 0);
-        let mut previous = None;
-        while let Some(id) =
-            events.first().map(|it| it.frame).into_iter().chain(self.visits.next_frame()).min()
+        let (mut previous, mut next_open) = (None, 0);
+        while let Some(id) = [
+            events.first().map(|it| it.frame),
+            self.visits.next_frame(),
+            open_frames.get(next_open).copied(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
         {
             if previous != Some(id) {
                 self.visits.take(id, &mut visits);
@@ -223,10 +250,13 @@ impl FrameLog {
             let own_events;
             (own_events, events) = events.split_at(count);
             let begun_again = events.first().filter(|next| next.frame == id).map(|next| next.time);
-            let left = &visits[taken..];
-            let own_visits = &left
-                [..left.partition_point(|it| begun_again.is_none_or(|again| it.start < again))];
+            let is_own = |it: &Visit| begun_again.is_none_or(|again| it.start < again);
+            let own_visits = &visits[taken..][..visits[taken..].partition_point(is_own)];
             taken += own_visits.len();
+            let later = open_frames[next_open..].iter().zip(&open_stages[next_open..]);
+            let open_count = later.take_while(|(frame, it)| **frame == id && is_own(it)).count();
+            let own_open_stages = &open_stages[next_open..][..open_count];
+            next_open += open_count;
 
             let begin = own_events.iter().find_map(|event| match event.step {
                 FrameStep::Begin { at, .. } => Some(at),
@@ -242,19 +272,42 @@ impl FrameLog {
                 .find(|it| is_begin(it))
                 .or(own_events.first())
                 .map(|it| it.time)
-                .or(own_visits.first().map(|it| it.start));
-            visit(&Frame {
+                .or(own_visits.first().or(own_open_stages.first()).map(|it| it.start));
+            let mut frame = Frame {
                 id,
                 begin,
                 outcome: outcome.unwrap_or(Outcome::Unfinished),
+                open_until: None,
+                deadline_ns: tables[id.run].deadline_ns,
                 is_warmup: first_seen.is_some_and(|time| (time, id.id) < warm_from[id.run.index()]),
                 sampling: own_events.iter().filter_map(sampling).min(),
                 is_repeat: previous.replace(id) == Some(id),
                 visits: own_visits,
+                open_stages: own_open_stages,
                 events: own_events,
                 device_work: &self.device_work,
-            });
+            };
+            if outcome.is_none() {
+                frame.open_until = frame.last_seen_open(observation, tables);
+            }
+            visit(&frame);
         }
+    }
+
+    /// The stages that never ended, by frame and start, and the frame of each.
+    fn observed_stages(
+        &self,
+        observation: &Observation,
+        tables: &Tables,
+    ) -> (Vec<FrameId>, Vec<Visit>) {
+        let observed = self.open_stages.iter().filter_map(|&(frame, span, is_inner)| {
+            let OpenSpan { track, domain, name, start, .. } = span;
+            let end = observation.span_open_until(&span, tables)?;
+            Some((frame, Visit { start, end, name, domain, track, is_inner }))
+        });
+        let mut observed: Vec<_> = observed.collect();
+        observed.sort_by_key(|(frame, visit)| (*frame, visit.start, visit.is_inner));
+        observed.into_iter().unzip()
     }
 
     /// For each run, the least (time of recording, id) that is not warm-up.

@@ -4,7 +4,7 @@
 //! too, so that it can be explained later. One whose window is too large is kept alone.
 
 use super::explain::{Kind, is_kept, lot};
-use super::{Ending, Explanation, Finding, FrameNo, Outlines, Verdict};
+use super::{Explanation, Finding, FrameNo, Outlines, Verdict};
 use crate::model::{Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time};
 use crate::{Error, Trace};
 
@@ -19,7 +19,8 @@ const NEWEST: usize = 32;
 /// So are those whose device work may not have been recorded yet.
 const LAUNCHED_NS: i64 = 250_000_000;
 const SAMPLES: usize = 100;
-/// Of frames that a profiler sampled, this many of the newest are kept for their layers.
+/// Of frames that a profiler sampled, this many of the newest are kept for their layers, and as many
+/// of the slowest, which a budget may find late.
 const SAMPLED: usize = 4;
 /// Overload is told from the pace of this many frames.
 const PACE: usize = 17;
@@ -41,6 +42,7 @@ struct Item {
     end: Time,
     bytes: u64,
     frame: Option<FrameNo>,
+    has_open_span: bool,
 }
 
 struct Weigher<'a> {
@@ -51,11 +53,21 @@ struct Weigher<'a> {
 }
 
 impl Weigher<'_> {
+    fn add(&mut self, frame: FrameNo, time: Time, bytes: u64) {
+        let item = &mut self.items[frame.index()];
+        item.bytes += bytes;
+        if self.frames[frame].is_unfinished() {
+            item.end = item.end.max(time);
+        }
+    }
+
     fn add_other(&mut self, end: Time, bytes: u64) {
         let last = self.items.last_mut().filter(|last| last.frame.is_none());
         match last.filter(|last| last.begin <= end && end.ns_since(last.begin) < STRETCH_NS) {
             Some(last) => (last.end, last.bytes) = (end, last.bytes + bytes),
-            None => self.items.push(Item { begin: end, end, bytes, frame: None }),
+            None => {
+                self.items.push(Item { begin: end, end, bytes, frame: None, has_open_span: false })
+            }
         }
     }
 }
@@ -70,7 +82,10 @@ impl Sink for Weigher<'_> {
             STAGE_BYTES
         };
         match span.frames.first().and_then(|&id| self.frames.find(id, span.start, &mut self.near)) {
-            Some(frame) => self.items[frame.index()].bytes += bytes,
+            Some(frame) => {
+                self.add(frame, span.end, bytes);
+                self.items[frame.index()].has_open_span |= span.shape == Shape::Unfinished;
+            }
             None => self.add_other(span.end, bytes),
         }
     }
@@ -85,7 +100,7 @@ impl Sink for Weigher<'_> {
 
     fn frame(&mut self, event: &FrameEvent) {
         if let Some(frame) = self.frames.find(event.frame, event.time, &mut self.near) {
-            self.items[frame.index()].bytes += EVENT_BYTES;
+            self.add(frame, event.time, EVENT_BYTES);
         }
     }
 }
@@ -123,7 +138,9 @@ impl<'a> Keeper<'a> {
         let frames = &explanation.scene.frames;
         let items = frames.iter().map(|(no, it)| Item {
             begin: it.begin,
-            end: it.end,
+            // An unfinished frame reaches only to its last event, or every later window would hold it.
+            end: if it.is_unfinished() { it.begin } else { it.end },
+            has_open_span: false,
             bytes: 0,
             frame: Some(no),
         });
@@ -153,8 +170,11 @@ impl<'a> Keeper<'a> {
             windows: Vec::new(),
             spent: 0,
         };
-        let in_flight =
-            self.order.iter().rev().filter(|&&it| frames[it].ending == Ending::Unfinished);
+        // A hang shows in the frames with an open span and in the oldest. The newest will end soonest.
+        let mut working = self.order.iter().filter(|&&it| self.item(it).has_open_span);
+        working.try_for_each(|&frame| basket.take_alone(frame, bytes / 4));
+        let in_flight = self.order.iter().rev().filter(|&&it| frames[it].is_unfinished());
+        in_flight.clone().rev().try_for_each(|&frame| basket.take_alone(frame, bytes / 8));
         in_flight.clone().try_for_each(|&frame| basket.take_alone(frame, bytes / 4));
         if !is_last {
             let limit = basket.spent + bytes / 4;
@@ -190,13 +210,21 @@ impl<'a> Keeper<'a> {
                 / explanation.limits.of(frame).map_or(1, |limit| limit.ns.max(1)) as f64
         };
         late.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
+        // Frames that only wait may be without number, and must not crowd out the other late ones.
+        late.sort_by_key(|it| {
+            frames[it.frame].is_unfinished() && !self.item(it.frame).has_open_span
+        });
         dropped.sort_by_cached_key(|it| lot(&frames[it.frame]));
         basket.take_all(&dropped, basket.spent + bytes / 8);
         let mut held_up: Vec<_> = of(Verdict::HeldUp).collect();
         held_up.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
         let limit = basket.spent + bytes / 8;
-        let sampled = self.order.iter().rev().filter(|&&it| frames[it].is_sampled());
-        sampled.take(SAMPLED).for_each(|&it| _ = basket.take_alone(it, limit));
+        let is_excused = |it: &&FrameNo| frames[**it].is_sampled() && frames[**it].is_apart();
+        let mut sampled: Vec<_> = self.order.iter().rev().filter(is_excused).copied().collect();
+        let newest: Vec<_> = sampled.iter().copied().take(SAMPLED).collect();
+        sampled.sort_by_key(|&it| std::cmp::Reverse(frames[it].age_ns()));
+        let slowest = sampled.into_iter().take(SAMPLED);
+        slowest.chain(newest).for_each(|it| _ = basket.take_alone(it, limit));
         basket.take_all(&held_up, limit);
         basket.take_all(&late, bytes);
         basket.take_all(&dropped, bytes);
@@ -205,6 +233,10 @@ impl<'a> Keeper<'a> {
         let is_taken =
             |(no, _): (FrameNo, _)| basket.next[self.places[no.index()]] != self.places[no.index()];
         Keep { frames: frames.iter().map(is_taken).collect(), windows }
+    }
+
+    fn item(&self, frame: FrameNo) -> &Item {
+        &self.items[self.places[frame.index()]]
     }
 
     /// The begin of the frame that is `count` before `time`.
@@ -264,7 +296,7 @@ impl Basket<'_> {
         let (keeper, mut failures, mut alone_bytes) = (self.keeper, 0, 0);
         let frames = &keeper.explanation.scene.frames;
         for finding in findings {
-            let (begin, end) = (frames[finding.frame].begin, frames[finding.frame].end);
+            let Item { begin, end, .. } = *keeper.item(finding.frame);
             let arose = finding.cause.map_or(begin, |cause| frames[cause.frame].begin.min(begin));
             let is_overload = finding.cause.is_some_and(|cause| cause.class.kind == Kind::Overload);
             let paced =

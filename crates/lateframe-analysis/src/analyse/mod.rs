@@ -10,8 +10,13 @@ mod extent;
 mod frames;
 mod keep;
 mod latency;
+mod lateness;
+mod losses;
 mod markers;
+mod observation;
+mod open_times;
 mod outline;
+mod profiler_cost;
 mod spans;
 mod stages;
 mod survey;
@@ -30,14 +35,17 @@ pub(crate) use diff::{Change, Trend};
 pub(crate) use distribution::{Distribution, Summary};
 pub use explain::Explanation;
 pub(crate) use explain::{
-    Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Limits, Oddity,
-    PartView, QueueView, Scratch, State, Verdict,
+    Account, Behind, CauseRow, CauseView, Extent, Finding, FrameName, Kind, Oddity, PartView,
+    QueueView, Scratch, State, Verdict,
 };
 pub(crate) use extent::Extents;
 pub(crate) use frames::{Frame, FrameLog, Outcome};
 pub(crate) use keep::{Keep, Keeper};
 pub(crate) use latency::{DeviceTime, Frames, RunFrames};
+pub(crate) use lateness::Limits;
+pub(crate) use losses::{LossDetail, loss_rows};
 use markers::MarkerRow;
+pub(crate) use observation::{Observation, OpenSpan};
 pub(crate) use outline::{Ending, FrameNo, Outline, Outlines, Windows};
 use spans::OperatorRow;
 pub(crate) use spans::SpanRow;
@@ -115,13 +123,16 @@ impl Trace {
     /// Reads every event and works out the figures. If frames were late or dropped, it reads the
     /// events again for their causes.
     pub fn report(&self) -> Result<Report, Error> {
-        let survey = self.survey()?;
+        Ok(Report { figures: self.with_causes(self.survey()?)? })
+    }
+
+    fn with_causes(&self, survey: Survey) -> Result<Figures, Error> {
         let limits = Limits::new(&survey, &self.tables);
         if !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame) || frame.is_dropped()) {
-            return Ok(Report { figures: survey.figures });
+            return Ok(survey.figures);
         }
         let mut explanation = Explanation::of_all(self, survey)?;
         explanation.complete_figures();
-        Ok(Report { figures: explanation.figures })
+        Ok(explanation.figures)
     }
 }

@@ -1,6 +1,7 @@
 //! When each frame began and ended: all that a second pass needs to know of the first.
 
 use super::frames::{Frame, Outcome};
+use super::lateness;
 use crate::model::{FrameId, NameId, Periods, Sampling, SourceId, Tables, Time};
 
 /// A place in [`Outlines`].
@@ -18,6 +19,9 @@ impl FrameNo {
 pub(crate) enum Ending {
     Finished,
     Dropped(Option<NameId>),
+    /// It was still open when it was last observed.
+    Open,
+    /// It has no end in the trace, and its end may have been lost.
     Unfinished,
     /// Its begin is missing, or comes after its end.
     Unmeasured,
@@ -26,10 +30,13 @@ pub(crate) enum Ending {
 #[derive(Clone, Copy)]
 pub(crate) struct Outline {
     pub(crate) id: FrameId,
-    /// Where the trace lacks either, the first and last that is known of the frame.
+    /// Where the trace lacks either, the first and last that is known of the frame. An open frame
+    /// ends where it was last observed.
     pub(crate) begin: Time,
     pub(crate) end: Time,
     pub(crate) ending: Ending,
+    /// By its deadline.
+    pub(crate) is_late: bool,
     pub(crate) is_warmup: bool,
     pub(crate) sampling: Option<Sampling>,
 }
@@ -40,11 +47,11 @@ impl Outline {
     }
 
     pub(crate) fn is_apart(&self) -> bool {
-        self.is_warmup || self.sampling.is_some()
+        lateness::is_apart(self.is_warmup, self.sampling)
     }
 
     pub(crate) fn is_sampled(&self) -> bool {
-        self.sampling == Some(Sampling::Sampled)
+        self.sampling.is_some_and(Sampling::is_sampled)
     }
 
     pub(crate) fn is_held_up(&self) -> bool {
@@ -53,7 +60,11 @@ impl Outline {
 
     /// `None` unless it counts towards its run's latency.
     pub(crate) fn latency_ns(&self) -> Option<u64> {
-        (self.ending == Ending::Finished && !self.is_apart()).then(|| self.age_ns())
+        (self.ending == Ending::Finished && !self.is_apart() || self.is_late).then(|| self.age_ns())
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        matches!(self.ending, Ending::Open | Ending::Unfinished)
     }
 
     pub(crate) fn is_dropped(&self) -> bool {
@@ -75,19 +86,25 @@ impl std::ops::Index<FrameNo> for Outlines {
 }
 
 impl Outlines {
-    pub(super) fn add(&mut self, frame: &Frame) {
-        let (ending, [begin, end]) = match (frame.begin, frame.outcome) {
-            (Some(begin), Outcome::Finished(end)) if begin <= end => {
-                (Ending::Finished, [begin, end])
-            }
-            (Some(begin), Outcome::Dropped(end, reason)) if begin <= end => {
-                (Ending::Dropped(reason), [begin, end])
-            }
-            (Some(_), Outcome::Unfinished) => (Ending::Unfinished, frame.extent()),
-            _ => (Ending::Unmeasured, frame.extent()),
+    pub(super) fn add(&mut self, frame: &Frame) -> FrameNo {
+        let (lifetime, is_late) = (frame.lifetime(), frame.is_late());
+        let ending = match (frame.outcome, lifetime, frame.begin) {
+            (Outcome::Finished(_), Some(_), _) => Ending::Finished,
+            (Outcome::Dropped(_, reason), Some(_), _) => Ending::Dropped(reason),
+            (Outcome::Unfinished, Some(_), begin) if begin.is_some() || is_late => Ending::Open,
+            (Outcome::Unfinished, None, Some(_)) => Ending::Unfinished,
+            _ => Ending::Unmeasured,
         };
+        let (begin, end) = lifetime.unwrap_or_else(|| frame.extent().into());
         let Frame { id, is_warmup, sampling, .. } = *frame;
-        self.0.push(Outline { id, begin, end, ending, is_warmup, sampling });
+        self.0.push(Outline { id, begin, end, ending, is_late, is_warmup, sampling });
+        FrameNo(self.0.len() as u32 - 1)
+    }
+
+    /// For a sampled frame that turns out to be late by more than the profiler's cost.
+    pub(super) fn mark_late(&mut self, frame: FrameNo) {
+        let frame = &mut self.0[frame.index()];
+        (frame.is_late, frame.sampling) = (true, Some(Sampling::SampledLate));
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -21,6 +21,8 @@ pub(crate) struct SpanRow {
     pub(crate) thread: Option<ThreadRow>,
     pub(crate) counters: Vec<super::CounterRow>,
     #[serde(skip)]
+    pub(super) times: Distribution,
+    #[serde(skip)]
     pub(super) is_on_host: bool,
 }
 
@@ -213,7 +215,7 @@ impl Spans {
     /// The most self time first.
     pub(super) fn finish(mut self, tables: &Tables) -> Vec<SpanRow> {
         let rows = self.places.into_iter().map(|((name, domain), place)| {
-            let Tally { time, self_ns, stage, operator, is_on_device, thread, .. } =
+            let Tally { mut time, self_ns, stage, operator, is_on_device, thread, .. } =
                 std::mem::take(&mut self.tallies[place]);
             SpanRow {
                 name: tables[name].into(),
@@ -223,7 +225,8 @@ impl Spans {
                 count: time.count(),
                 total_ns: time.total_ns(),
                 self_ns,
-                time: time.summary(),
+                time: time.summarise(),
+                times: time,
                 thread: (thread[0] > 0).then(|| ThreadRow::from_array(thread)),
                 counters: Vec::new(),
                 is_on_host: !is_on_device,

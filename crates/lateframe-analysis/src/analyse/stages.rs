@@ -20,6 +20,8 @@ pub(crate) struct StageRow {
     #[serde(flatten)]
     pub(crate) time: Summary,
     pub(crate) wait: WaitRow,
+    #[serde(skip)]
+    pub(super) times: Distribution,
 }
 
 #[derive(Debug, Serialize)]
@@ -30,6 +32,8 @@ pub(crate) struct WaitRow {
     pub(crate) total_ns: u64,
     #[serde(flatten)]
     pub(crate) time: Summary,
+    #[serde(skip)]
+    pub(super) times: Distribution,
 }
 
 #[derive(Default)]
@@ -51,7 +55,9 @@ pub(super) struct Stages {
 
 impl Stages {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
-        for event in frame.events.iter().filter(|_| frame.latency_ns().is_some()) {
+        for event in
+            frame.events.iter().filter(|_| frame.is_finished() && frame.lifetime().is_some())
+        {
             if let FrameStep::Ready { stage, .. } = event.step {
                 let followed = self.awaited.entry(stage).or_default();
                 *followed = *followed || frame.visits.iter().any(|visit| visit.name == stage);
@@ -117,19 +123,21 @@ impl Stages {
         stages.sort_by_key(|(key, stage)| {
             (stage.offsets_ns / u128::from(stage.time.count().max(1)), *key)
         });
-        let row = |((name, domain), stage): ((NameId, DomainId), Stage)| StageRow {
+        let row = |((name, domain), mut stage): ((NameId, DomainId), Stage)| StageRow {
             name: tables[name].into(),
             domain: tables[domain].into(),
             count: stage.time.count(),
             total_ns: stage.time.total_ns(),
-            time: stage.time.summary(),
+            time: stage.time.summarise(),
             wait: WaitRow {
                 count: stage.wait.count(),
                 inferred: stage.inferred,
                 resource: stage.resource.map(|name| tables[name].into()),
                 total_ns: stage.wait.total_ns(),
-                time: stage.wait.summary(),
+                time: stage.wait.summarise(),
+                times: stage.wait,
             },
+            times: stage.time,
         };
         stages.into_iter().map(row).collect()
     }

@@ -1,17 +1,24 @@
 //! The one pass over a trace that gives its figures.
 
 use super::counters::Counters;
-use super::latency::{Latencies, was_all_warmup};
+use super::latency::{Latencies, all_warmup_runs};
+use super::lateness::is_settled;
 use super::markers::Markers;
+use super::observation::OpenSpan;
+use super::open_times::OpenTimes;
+use super::profiler_cost::{ProfilerCosts, SampledFrame};
 use super::spans::{self, Spans};
 use super::stages::Stages;
 use super::tags::Steps;
 use super::utilisation::Utilisation;
 use super::worst::Worst;
-use super::{Explanation, Extents, Figures, FrameLog, Limits, Outlines, caveats};
+use super::{
+    Explanation, Extents, Figures, FrameLog, Limits, LossDetail, Observation, Outlines, caveats,
+    loss_rows,
+};
 use crate::model::{
-    Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan, Sink, SourceId, Span,
-    StandIn, Subject, Summed, Tables, Time,
+    Count, Counter, FrameEvent, FrameStep, Health, Helper, Marker, Place, PlainSpan, Sampling,
+    Sink, SourceId, Span, StandIn, Subject, Summed, Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -23,6 +30,10 @@ pub(crate) struct Survey {
     pub(crate) origins: Vec<Time>,
     /// The first and last time of the first source.
     pub(crate) extent: (Time, Time),
+    pub(crate) observation: Observation,
+    pub(super) open_times: OpenTimes,
+    /// Those that are set apart, by run.
+    pub(super) sampled: Vec<SampledFrame>,
 }
 
 struct Collector<'a> {
@@ -38,6 +49,8 @@ struct Collector<'a> {
     markers: Markers,
     steps: Steps,
     frames: FrameLog,
+    open_spans: Vec<OpenSpan>,
+    costs: ProfilerCosts,
 }
 
 impl Sink for Collector<'_> {
@@ -49,13 +62,15 @@ impl Sink for Collector<'_> {
 
     fn span(&mut self, span: &Span) {
         self.extent.span(span);
-        if span.is_finished() {
-            self.spans.add(span, self.tables);
-            self.utilisation.add(span);
-            self.steps.add(span);
-            self.counters.add_span(span, self.tables);
-            self.frames.span(span);
+        self.frames.span(span);
+        if let Some(open) = OpenSpan::of(span) {
+            return self.open_spans.push(open);
         }
+        self.spans.add(span, self.tables);
+        self.utilisation.add(span);
+        self.steps.add(span);
+        self.counters.add_span(span, self.tables);
+        self.costs.add_span(span);
     }
 
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
@@ -106,19 +121,43 @@ impl Trace {
         &self,
         mut statistics: Option<&mut Vec<StandIn>>,
     ) -> Result<Survey, Error> {
-        let survey = self.survey_once(statistics.as_deref_mut())?;
-        let limits = Limits::new(&survey, &self.tables);
-        let is_settled = self.held_up.get().is_some()
+        let mut survey = self.survey_once(statistics.as_deref_mut())?;
+        if self.sampling_verdicts.get().is_some()
             || !survey.outlines.iter().any(|(_, frame)| frame.is_sampled())
-            || !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame));
-        if is_settled {
+        {
+            return Ok(survey);
+        }
+        let mut verdicts = self.mark_late_samples(&mut survey);
+        let limits = Limits::new(&survey, &self.tables);
+        if !survey.outlines.iter().any(|(_, frame)| limits.is_late(frame)) {
             return Ok(survey);
         }
         // Only an explanation tells which of the late frames are so because of sampling.
-        let held_up = Explanation::of_all(self, survey)?.held_up();
-        self.held_up.get_or_init(|| held_up);
+        verdicts.extend(Explanation::of_all(self, survey)?.held_up());
+        self.sampling_verdicts.get_or_init(|| verdicts);
         statistics.iter_mut().for_each(|all| all.clear());
         self.survey_once(statistics)
+    }
+
+    /// Returns a mark for each sampled frame that is late by more than the profiler's cost.
+    fn mark_late_samples(&self, survey: &mut Survey) -> Vec<FrameEvent> {
+        // No sifting has judged the frames by a deadline that is given only now.
+        let is_new_deadline = self.options.deadline_ns().is_some();
+        let mark = |sampled: &SampledFrame| {
+            let (number, time) = sampled.mark?;
+            let frame = survey.outlines[number];
+            let is_late = sampled.is_over(self.tables[sampled.run].deadline_ns?)
+                && (is_new_deadline || !is_settled(&frame, &self.tables));
+            is_late.then(|| {
+                survey.outlines.mark_late(number);
+                FrameEvent {
+                    frame: frame.id,
+                    time,
+                    step: FrameStep::Sampling(Sampling::SampledLate),
+                }
+            })
+        };
+        survey.sampled.iter().filter_map(mark).collect()
     }
 
     fn collect(&self, cores: usize) -> Result<(Collector<'_>, Health), Error> {
@@ -135,6 +174,8 @@ impl Trace {
             markers: Markers::default(),
             steps: Steps::default(),
             frames: FrameLog::default(),
+            open_spans: Vec::new(),
+            costs: ProfilerCosts::default(),
         };
         let health = self.replay(&mut found)?;
         if !found.trusts_helpers {
@@ -150,8 +191,12 @@ impl Trace {
             (&self.tables, self.collect(self.options.core_count())?);
         let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
         let (mut outlines, origins) = (Outlines::default(), found.extent.origins(tables));
-        found.frames.for_each_frame(tables, |frame| {
-            outlines.add(frame);
+        let observation = Observation::new(&health, &found.extent, tables);
+        let mut open_times = OpenTimes::of_spans(&found.open_spans, &observation, tables);
+        health.losses = loss_rows(&health, &found.extent, LossDetail::REPORT, tables);
+        found.frames.for_each_frame(&observation, tables, |frame| {
+            found.costs.add_frame(frame, outlines.add(frame));
+            open_times.add_frame(frame);
             latencies.add(frame, tables);
             stages.add(frame, tables);
             worst.add(frame, tables);
@@ -164,14 +209,15 @@ impl Trace {
                 Subject::Frames(run, Count::Finishes) => Some(run),
                 _ => None,
             });
-            let is_warmup = finished.clone().count() > 0
-                && finished.all(|run| was_all_warmup(run, all, tables));
+            let all_warmup = all_warmup_runs(all, tables);
+            let is_warmup = !all_warmup.is_empty() && finished.all(|run| all_warmup.contains(&run));
             for stand_in in all {
                 found.spans.absorb(stand_in);
                 found.utilisation.absorb(stand_in);
                 found.counters.absorb(stand_in);
                 found.markers.absorb(stand_in);
-                latencies.absorb(stand_in, all, tables);
+                latencies.absorb(stand_in, &all_warmup, tables);
+                found.costs.absorb(stand_in);
                 (!is_warmup).then(|| stages.absorb(stand_in));
             }
         }
@@ -188,6 +234,7 @@ impl Trace {
         }
         let (oddities, stray_waits) = (latencies.oddities, stages.stray_waits(tables));
         let (frames, runs) = latencies.finish(tables);
+        let sampled = found.costs.finish(&runs);
         let mut spans = found.spans.finish(tables);
         let duration_ns = found.extent.duration_ns(tables.source_ids(), tables);
         let counters = found.counters.finish(&mut spans, &frames, duration_ns, tables);
@@ -225,6 +272,7 @@ impl Trace {
         let health = &mut figures.health;
         health.warnings.extend(warnings.chain(health.notes.iter().map(|&note| note.into())));
         let extent = tables.source_ids().next().map(|source| found.extent.of(source, tables));
-        Ok(Survey { figures, outlines, origins, extent: extent.unwrap_or_default() })
+        let extent = extent.unwrap_or_default();
+        Ok(Survey { figures, outlines, origins, extent, observation, open_times, sampled })
     }
 }

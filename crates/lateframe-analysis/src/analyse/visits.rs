@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use crate::model::{DomainId, FrameId, NameId, Role, RunId, Span, Time};
+use crate::model::{DomainId, FrameId, NameId, Role, RunId, Span, Time, TrackId};
 
 const INNER: u32 = 1;
 /// The next visit is of the same frame.
@@ -19,6 +19,7 @@ pub(crate) struct Visit {
     pub(crate) end: Time,
     pub(crate) name: NameId,
     pub(super) domain: DomainId,
+    pub(super) track: TrackId,
     /// Whether it is inside another stage of its frame.
     pub(super) is_inner: bool,
 }
@@ -34,7 +35,7 @@ struct Packed {
 #[derive(Default)]
 pub(super) struct Visits {
     all: Vec<Packed>,
-    labels: IndexSet<(NameId, DomainId), FxBuildHasher>,
+    labels: IndexSet<(NameId, DomainId, TrackId), FxBuildHasher>,
     long_ends: Vec<Time>,
     /// The frame of each group, and where it starts in `all`.
     groups: Vec<(RunId, u64, u32)>,
@@ -43,7 +44,7 @@ pub(super) struct Visits {
 impl Visits {
     #[inline]
     pub(super) fn add(&mut self, span: &Span) {
-        let place = self.labels.insert_full((span.name, span.domain)).0 as u32;
+        let place = self.labels.insert_full((span.name, span.domain, span.track)).0 as u32;
         let mut label = place << FLAG_BITS | u32::from(span.role == Role::InnerStage);
         let length_ns = span.end.0.checked_sub(span.start.0).and_then(|ns| ns.try_into().ok());
         let length_ns = length_ns.unwrap_or_else(|| {
@@ -63,13 +64,13 @@ impl Visits {
     }
 
     fn unpack(&self, &Packed { start, length_ns, label }: &Packed) -> Visit {
-        let (name, domain) = self.labels[(label >> FLAG_BITS) as usize];
+        let (name, domain, track) = self.labels[(label >> FLAG_BITS) as usize];
         let end = if label & LONG == 0 {
             start.after(length_ns)
         } else {
             self.long_ends[length_ns as usize]
         };
-        Visit { start, end, name, domain, is_inner: label & INNER != 0 }
+        Visit { start, end, name, domain, track, is_inner: label & INNER != 0 }
     }
 
     /// Readies [`Visits::next_frame`] and [`Visits::take`], which go by run and id.

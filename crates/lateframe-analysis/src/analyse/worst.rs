@@ -13,6 +13,7 @@ pub(crate) struct WorstFrame {
     pub(crate) run: String,
     pub(crate) instance: u32,
     pub(crate) id: u64,
+    pub(crate) outcome: &'static str,
     pub(crate) start_ns: u64,
     pub(crate) latency_ns: u64,
     pub(crate) overhang_ns: Option<u64>,
@@ -27,6 +28,8 @@ pub(crate) struct WorstStage {
     pub(crate) ns: u64,
     pub(crate) wait_ns: Option<u64>,
     pub(crate) resource: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) open: bool,
 }
 
 /// Slowest first, each with its begin.
@@ -35,12 +38,17 @@ pub(super) struct Worst(Vec<((SourceId, Time), WorstFrame)>);
 
 impl Worst {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
-        let Some((begin, latency_ns)) = frame.begin.zip(frame.latency_ns()) else { return };
+        let Some(((begin, _), latency_ns)) = frame.lifetime().zip(frame.latency_ns()) else {
+            return;
+        };
         let place = self.0.partition_point(|(_, worse)| worse.latency_ns >= latency_ns);
         if place >= KEPT || frame.is_apart() {
             return;
         }
-        let stages = frame.waits().map(|(visit, wait)| WorstStage {
+        let finished = frame.waits().map(|(visit, wait)| (visit, wait, false));
+        let open = frame.open_stages.iter().map(|visit| (visit, None, true));
+        let stages = finished.chain(open).map(|(visit, wait, open)| WorstStage {
+            open,
             name: tables[visit.name].into(),
             ns: visit.end.ns_since(visit.start),
             wait_ns: wait.as_ref().map(|wait| wait.ns),
@@ -51,6 +59,7 @@ impl Worst {
             run: run.name.clone(),
             instance: run.instance,
             id: frame.id.id,
+            outcome: frame.outcome.word(),
             start_ns: 0,
             latency_ns,
             overhang_ns: frame.overhang_ns(),

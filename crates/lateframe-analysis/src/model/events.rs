@@ -230,6 +230,8 @@ pub(crate) struct FrameEvent {
 /// How a profiler that was switched on for some frames bore on one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sampling {
+    /// It was slowed on purpose, and is late by more than that.
+    SampledLate,
     /// It was slowed on purpose.
     Sampled,
     /// It was late only for waiting behind such a frame.
@@ -237,9 +239,13 @@ pub(crate) enum Sampling {
 }
 
 impl Sampling {
+    pub(crate) fn is_sampled(self) -> bool {
+        self != Self::HeldUp
+    }
+
     pub(crate) fn key(self) -> &'static str {
         match self {
-            Self::Sampled => "sampled",
+            Self::Sampled | Self::SampledLate => "sampled",
             Self::HeldUp => "held_up",
         }
     }
@@ -258,6 +264,8 @@ pub(crate) enum FrameStep {
         resource: Option<NameId>,
     },
     Sampling(Sampling),
+    /// The file says outright that the frame was still open when it was last observed, at this time.
+    LastSeen,
     Finish,
     Drop {
         reason: Option<NameId>,

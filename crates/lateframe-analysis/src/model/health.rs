@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::{LossCounts, LossRow};
+
 /// The events attempted are `events + discarded_events + lost_events`.
 /// `docs/report.md` describes each field.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,6 +23,10 @@ pub(crate) struct Health {
     pub(crate) unrecorded_processes: u64,
     /// The recording ended while one of its processes was still recording.
     pub(crate) cut_short: bool,
+    pub(crate) losses: Vec<LossRow>,
+    /// In the order of `Tables::sources`.
+    #[serde(skip)]
+    pub(crate) by_source: Vec<LossCounts>,
     /// Times that a track, a counter or a warm-up mark found no room; in an older trace, a name or a run too.
     #[serde(skip)]
     pub(crate) overflowed_names: u64,
@@ -44,6 +50,7 @@ impl Health {
     /// That of two traces together. What either does not know is unknown.
     pub(crate) fn pool(mut self, other: Self) -> Self {
         let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
+        self.by_source.extend(other.by_source);
         self.clocks.extend(other.clocks);
         self.warnings.extend(other.warnings);
         self.notes.extend(other.notes);

@@ -5,6 +5,7 @@ mod counters;
 mod events;
 mod health;
 mod helpers;
+mod losses;
 mod periods;
 mod selection;
 mod stand_in;
@@ -19,10 +20,11 @@ pub(crate) use events::{
 };
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use helpers::{Discard, Helper, Summed};
+pub(crate) use losses::{LossCounts, LossKind, LossRow};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
 pub(crate) use stand_in::{Count, Counted, Scale, StandIn, Statistic, Subject};
 pub(crate) use tables::{
-    DomainId, Loss, NameId, Process, ProcessId, RunId, SourceId, Tables, Tags, Track, TrackId,
-    Warmup,
+    DomainId, Loss, NameId, Process, ProcessId, RunId, SET_UP, SourceId, Tables, Tags, Track,
+    TrackId, Warmup,
 };

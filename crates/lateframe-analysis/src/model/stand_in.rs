@@ -52,7 +52,11 @@ pub(crate) enum Count {
     Sampled,
     SampledDropped,
     HeldUp,
-    Dropped(Option<NameId>),
+    /// With the deadline by which they were counted as late.
+    Dropped {
+        reason: Option<NameId>,
+        deadline_ns: Option<u64>,
+    },
     Unfinished,
     Unmeasured,
 }

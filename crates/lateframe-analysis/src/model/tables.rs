@@ -38,6 +38,9 @@ ids! {
     RunId => runs: Run,
 }
 
+/// What an explanation calls each of [`Tables::set_ups`].
+pub(crate) const SET_UP: &str = "lateframe set-up";
+
 #[derive(Default)]
 pub(crate) struct Tables {
     pub(crate) sources: Vec<Source>,
@@ -187,6 +190,10 @@ impl Tables {
         let id = NameId(intern(&mut self.names, text));
         self.name_bytes += if id.index() == known { text.len() } else { 0 };
         id
+    }
+
+    pub(crate) fn find_name(&self, text: &str) -> Option<NameId> {
+        self.names.get_index_of(text).map(|at| NameId(at as u32))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = (NameId, &str)> {

@@ -27,7 +27,7 @@ use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{FrameEvent, Health, Sink, SourceId, Tables, Warmup, units};
+use crate::model::{FrameEvent, Health, LossCounts, SET_UP, Sink, SourceId, Tables, Warmup, units};
 
 /// One or more open traces.
 ///
@@ -38,8 +38,9 @@ pub struct Trace {
     pub(crate) options: Options,
     /// How many of the sources, from the first, are files. The others are further processors in those.
     pub(crate) files: usize,
-    /// Marks the frames that sampling held up. The first survey works them out, and replays add them.
-    pub(crate) held_up: OnceLock<Vec<FrameEvent>>,
+    /// Marks the frames that sampling held up, and the sampled frames that are late. The first survey
+    /// works them out, and replays add them.
+    pub(crate) sampling_verdicts: OnceLock<Vec<FrameEvent>>,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
@@ -152,7 +153,7 @@ impl Trace {
         let mut trace = Self {
             files: tables.sources.len(),
             tables,
-            held_up: OnceLock::new(),
+            sampling_verdicts: OnceLock::new(),
             sources,
             warnings,
             options: options.clone(),
@@ -166,6 +167,9 @@ impl Trace {
         }
         trace.find_frames(options.frame_span.as_deref())?;
         trace.tables.number_instances();
+        if !trace.tables.set_ups.is_empty() {
+            trace.tables.name(SET_UP);
+        }
         for run in &mut trace.tables.runs {
             run.deadline_ns = options.deadline_ns().or(run.deadline_ns);
             run.warmup = options.warmup_frames.map_or(run.warmup, Warmup::Frames);
@@ -204,7 +208,7 @@ impl Trace {
         let name = units::printable(chosen.unwrap_or_default());
         satisfied.then_some(()).ok_or_else(|| {
             Error::request(format!(
-                "no finished host span is named \"{name}\", so there are none to take as frames; \
+                "no host span is named \"{name}\", so there are none to take as frames; \
                  a report without --frame lists the names"
             ))
         })
@@ -221,8 +225,9 @@ impl Trace {
                 }
                 None => source.events.replay(sink, tables, progress),
             }?;
-            let held_up = self.held_up.get().into_iter().flatten();
-            held_up.filter(|it| tables[it.frame.run].source == id).for_each(|it| sink.frame(it));
+            health.by_source = vec![LossCounts::of(&health)];
+            let verdicts = self.sampling_verdicts.get().into_iter().flatten();
+            verdicts.filter(|it| tables[it.frame.run].source == id).for_each(|it| sink.frame(it));
             if self.files > 1 {
                 let label = &tables[id].label;
                 health

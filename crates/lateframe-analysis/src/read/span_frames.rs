@@ -4,9 +4,12 @@ use rustc_hash::FxHashSet;
 
 use super::intervals::{Interval, Intervals};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Sink, SourceId, Span,
-    Tables,
+    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Shape, Sink, SourceId,
+    Span, Tables, Time,
 };
+
+/// The end of a frame whose span is still open where its track ends.
+const NEVER: Time = Time::MAX;
 
 /// A first pass, which finds the spans.
 pub(super) struct Finder<'a> {
@@ -39,13 +42,13 @@ impl Sink for Finder<'_> {
     fn span(&mut self, span: &Span) {
         let Span { track, start, end, name, .. } = *span;
         if self.found.names.contains(&name)
-            && span.is_finished()
+            && span.shape != Shape::EndLost
             && self.tables[track].thread.is_some()
         {
             self.found.intervals.push(Interval {
                 track,
                 start,
-                end,
+                end: if span.is_finished() { end } else { NEVER },
                 frame: FrameId { run: RunId(0), id: 0 },
             });
         }
@@ -80,13 +83,15 @@ impl SpanFrames {
         tables: &'a Tables,
         sink: &'a mut S,
     ) -> Framed<'a, S> {
-        for &Interval { start, end, frame, .. } in &self.found.intervals {
+        for &Interval { track, start, end, frame } in &self.found.intervals {
             sink.frame(&FrameEvent {
                 frame,
                 time: start,
-                step: FrameStep::Begin { at: start, track: None },
+                step: FrameStep::Begin { at: start, track: Some(track) },
             });
-            sink.frame(&FrameEvent { frame, time: end, step: FrameStep::Finish });
+            if end != NEVER {
+                sink.frame(&FrameEvent { frame, time: end, step: FrameStep::Finish });
+            }
         }
         Framed { frames: self, tables, sink }
     }

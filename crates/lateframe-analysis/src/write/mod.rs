@@ -7,6 +7,7 @@ mod explanation;
 mod html;
 #[cfg(unix)]
 mod lft;
+mod losses;
 mod report;
 mod selection;
 mod stacks;
@@ -23,7 +24,8 @@ pub use table::text_table;
 pub use tables::Table;
 pub use timeline::{Invocation, chrome_trace};
 
-use crate::model::{Selection, Sink};
+use crate::analyse::Observation;
+use crate::model::{LossRow, Selection, Sink, Time};
 use crate::{Error, Trace};
 
 /// How to render an answer, such as an [`Explanation`](crate::Explanation).
@@ -73,7 +75,10 @@ trait Exporter: Sink {
     /// Comes before `finish`, for a format that has a place for them.
     fn warnings(&mut self, _warnings: &[String]) {}
 
-    fn finish(self) -> io::Result<()>;
+    /// So does this, with the times between which to draw the loss.
+    fn loss(&mut self, _loss: &LossRow, _from: Time, _to: Time) {}
+
+    fn finish(self, observation: &Observation) -> io::Result<()>;
 }
 
 impl Trace {

@@ -5,9 +5,12 @@
 use rustc_hash::FxHashSet;
 
 use super::Exporter;
-use crate::analyse::{Extents, Frame, FrameLog, Windows, unavailable_counters};
+use crate::analyse::{
+    Extents, Frame, FrameLog, LossDetail, Observation, OpenSpan, Windows, loss_rows,
+    unavailable_counters,
+};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, Selection, Sink, SourceId, Span, Time,
+    Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Selection, Sink, SourceId, Span, Time,
 };
 use crate::{Error, Trace};
 
@@ -15,25 +18,38 @@ impl Selection {
     pub(super) fn plan<'a>(&self, trace: &'a Trace) -> Result<Plan<'a>, Error> {
         let window = self.window()?;
         let (mut survey, tables) = (Survey::default(), &trace.tables);
-        trace.replay(&mut survey)?;
+        let health = trace.replay(&mut survey)?;
         let Survey(extents, mut log) = survey;
         if log.has_sampled() {
-            // It finds the frames that sampling held up, which replays then mark.
+            // It finds which frames the sampling excuses, and replays then mark them.
             trace.survey()?;
         }
         let (origins, mut warm_from) = (extents.origins(tables), log.first_warm_frames(tables));
         for ((time, _), run) in warm_from.iter_mut().zip(&tables.runs) {
             time.0 = time.0.saturating_sub(origins[run.source.index()].0);
         }
-        let mut plan = Plan { trace, origins, warm_from, window, frames: None, moments: None };
+        let observation = Observation::new(&health, &extents, tables);
+        let mut plan = Plan {
+            trace,
+            observation: observation.clone().counted_from(&origins, tables),
+            losses: loss_rows(&health, &extents, LossDetail::TIMELINE, tables),
+            lasts: tables.source_ids().map(|it| extents.of(it, tables).1).collect(),
+            origins,
+            warm_from,
+            window,
+            frames: None,
+            moments: None,
+        };
         if window == (Time::MIN, Time::MAX) && !self.is_by_frame() {
             return Ok(plan);
         }
 
         let (mut frames, mut moments) = (FxHashSet::default(), Vec::new());
-        log.for_each_frame(tables, |frame: &Frame| {
+        log.for_each_frame(&observation, tables, |frame: &Frame| {
             let source = tables[frame.id.run].source;
-            let [first, last] = frame.extent().map(|time| plan.shifted(source, time));
+            let [first, last] = frame.extent();
+            let [first, last] =
+                [first, frame.open_until.unwrap_or(last)].map(|time| plan.shifted(source, time));
             if self.names(frame.id, tables) && plan.reaches(first, last) {
                 frames.insert(frame.id);
                 moments.push((tables[source].timeline, first, last));
@@ -82,6 +98,11 @@ pub(super) struct Plan<'a> {
     trace: &'a Trace,
     /// By source.
     origins: Vec<Time>,
+    /// By source, on its own clock.
+    lasts: Vec<Time>,
+    /// Its times count from the origins.
+    observation: Observation,
+    losses: Vec<LossRow>,
     /// By run.
     warm_from: Vec<(Time, u64)>,
     window: (Time, Time),
@@ -107,7 +128,17 @@ impl Plan<'_> {
         let mut health = self.trace.replay(&mut selected)?;
         health.warnings.extend(unavailable_counters(&self.trace.tables));
         selected.sink.warnings(&health.warnings);
-        selected.sink.finish().map_err(Error::write)?;
+        for loss in &self.losses {
+            // A loss whose time is not known lies over the whole of its trace.
+            let last = self.shifted(loss.source, self.lasts[loss.source.index()]);
+            let time = |ns: u64| Time(ns.try_into().unwrap_or(i64::MAX));
+            let from = loss.from_ns.map_or(Time(0), time);
+            let to = loss.to_ns.map_or(last, time).max(from);
+            if self.reaches(from, to) {
+                selected.sink.loss(loss, from, to);
+            }
+        }
+        selected.sink.finish(&self.observation).map_err(Error::write)?;
         Ok(health.warnings)
     }
 
@@ -161,9 +192,14 @@ impl<S: Sink> Sink for Selected<'_, S> {
             chosen = frames.iter().copied().filter(|frame| plan.has(frame)).collect();
             frames = &chosen;
         }
-        if plan.reaches(start, end) && (plan.moments.is_none() || !frames.is_empty()) {
-            let launch = span.launch.map(|(track, time)| (track, self.shifted(time)));
-            self.sink.span(&Span { start, end, frames, launch, ..*span });
+        let launch = span.launch.map(|(track, time)| (track, self.shifted(time)));
+        let span = Span { start, end, frames, launch, ..*span };
+        let open = OpenSpan::of(&span);
+        let until = open.and_then(|it| plan.observation.span_open_until(&it, &plan.trace.tables));
+        if plan.reaches(start, until.unwrap_or(end))
+            && (plan.moments.is_none() || !frames.is_empty())
+        {
+            self.sink.span(&span);
         }
     }
 

@@ -7,6 +7,7 @@ use inferno::flamegraph;
 use rustc_hash::FxHashMap;
 
 use super::Exporter;
+use crate::analyse::Observation;
 use crate::model::units::printable;
 use crate::model::{NameId, Shape, Sink, Span, Tables};
 
@@ -62,7 +63,7 @@ impl<W> Exporter for Stacks<'_, W> {
     }
 
     /// Tracks of one name are added up, as a pool's threads or a fleet's should be.
-    fn finish(self) -> io::Result<()> {
+    fn finish(self, _: &Observation) -> io::Result<()> {
         let (tables, mut stacks) = (self.tables, BTreeMap::<_, u64>::new());
         for (key, ns) in self.self_ns {
             let track = &tables.tracks[key[0] as usize];

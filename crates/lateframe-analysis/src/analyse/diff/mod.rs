@@ -101,13 +101,13 @@ impl Trace {
         let [first, second] = surveys.each_ref().map(|survey| &survey.figures.frames);
         let has_one_deadline =
             surveys.each_ref().map(deadlines).windows(2).all(|two| two[0] == two[1]);
-        if !has_one_deadline && first.count > 0 && second.count > 0 {
+        if !has_one_deadline && first.measured() > 0 && second.measured() > 0 {
             warnings.push("the deadlines differ, so miss rates are not compared; --deadline sets one for both".into());
         }
         let by_run = surveys.iter().all(|survey| survey.figures.runs.len() > 1);
         let read = |trace: &Trace, survey: &Survey| {
             let frames = frame_readings(survey, &trace.tables, by_run, has_one_deadline);
-            AllSeries::of(trace)
+            AllSeries::of(trace, &survey.observation)
                 .map(|series| (frames, span_readings(survey, &series, &trace.tables)))
         };
         let ((old_frames, [old_stages, old_spans]), (new_frames, [new_stages, new_spans])) =

@@ -52,31 +52,28 @@ pub(super) fn frame_readings(
 
     let mut readings = Readings::new();
     let mut add = |name: String, frames: &Frames, outlines: &[&Outline]| {
-        let Frames { count, late, dropped, latency, .. } = *frames;
+        let (count, dropped, latency) = (frames.measured(), frames.dropped, frames.latency);
         let latencies = outlines.iter().filter_map(|frame| frame.latency_ns()).collect();
         let rate = |found: u64, is_hit: &dyn Fn(&Outline) -> bool| {
-            let (all, hits) = (
-                count.saturating_add(dropped),
-                outlines.iter().map(|frame| is_hit(frame)).collect(),
-            );
+            let (all, hits) =
+                (frames.decided(), outlines.iter().map(|frame| is_hit(frame)).collect());
             (all > 0).then(|| Reading {
                 value: found as f64 / all as f64,
                 count: all,
                 evidence: Evidence::Rate(hits),
             })
         };
-        let is_missed = |frame: &Outline| {
-            frame.is_dropped()
-                || tables[frame.id.run].deadline_ns.is_some_and(|ns| frame.age_ns() > ns)
-        };
+        let is_missed = |frame: &Outline| frame.is_dropped() || frame.is_late;
         let all = [
             ("p50_ns", percentile(&latencies, latency.p50_ns, 0.5, count)),
             ("p90_ns", percentile(&latencies, latency.p90_ns, 0.9, count)),
             ("p99_ns", percentile(&latencies, latency.p99_ns, 0.99, count)),
             (
                 "miss_rate",
-                late.filter(|_| has_one_deadline)
-                    .and_then(|late| rate(late.saturating_add(dropped), &is_missed)),
+                frames
+                    .missed()
+                    .filter(|_| has_one_deadline)
+                    .and_then(|missed| rate(missed, &is_missed)),
             ),
             ("drop_rate", rate(dropped, &Outline::is_dropped)),
         ];

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analyse::FrameLog;
+use crate::analyse::{FrameLog, Observation};
 use crate::model::{DomainId, FrameEvent, NameId, Sink, SourceId, Span, Tables, Time};
 use crate::{Error, Trace};
 
@@ -65,13 +65,13 @@ impl Sink for AllSeries {
 
 impl AllSeries {
     /// Empty for a trace that kept only some frames, since those are no fair sample.
-    pub(super) fn of(trace: &Trace) -> Result<Self, Error> {
+    pub(super) fn of(trace: &Trace, observation: &Observation) -> Result<Self, Error> {
         let (mut all, tables) = (Self::default(), &trace.tables);
         if is_sifted(tables) {
             return Ok(all);
         }
         trace.replay(&mut all)?;
-        std::mem::take(&mut all.frames).for_each_frame(tables, |frame| {
+        std::mem::take(&mut all.frames).for_each_frame(observation, tables, |frame| {
             for (visit, wait) in frame.waits().filter(|_| !frame.is_apart()) {
                 let [times, waits] = all.stages.entry((visit.name, visit.domain)).or_default();
                 times.add(visit.start, visit.end.ns_since(visit.start));

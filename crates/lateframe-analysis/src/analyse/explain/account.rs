@@ -34,7 +34,7 @@ pub(crate) struct Account<'a> {
     pub(crate) id: u64,
     pub(crate) outcome: &'static str,
     pub(crate) start_ns: u64,
-    /// Up to its drop, or to the last that is known of it, where it did not finish.
+    /// Up to its drop, or to when it was last observed, where it did not finish.
     pub(crate) latency_ns: u64,
     pub(crate) limit_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +51,9 @@ pub(crate) struct Account<'a> {
     pub(crate) doubts: Vec<String>,
     #[serde(skip)]
     pub(crate) verdict: Verdict,
+    /// It is known to have been open for all of its latency, and never ended.
+    #[serde(skip)]
+    pub(crate) is_open: bool,
     #[serde(skip)]
     pub(crate) is_deadline: bool,
     /// The trace says which of its spans are a network's operators.
@@ -184,7 +187,7 @@ impl<'a> Explanation<'a> {
         let (outcome, reason) = match outline.ending {
             Ending::Finished => ("finished", None),
             Ending::Dropped(reason) => ("dropped", Some(self.text(reason).unwrap_or_default())),
-            Ending::Unfinished => ("unfinished", None),
+            Ending::Open | Ending::Unfinished => ("unfinished", None),
             Ending::Unmeasured => ("unmeasured", None),
         };
         let limit = self.limits.of(outline);
@@ -216,6 +219,7 @@ impl<'a> Explanation<'a> {
                 .map(|it| it.words(scene, self.doubter.clock_error_ns))
                 .collect(),
             verdict: finding.verdict,
+            is_open: outline.ending == Ending::Open,
             has_operators: !self.figures.operators.is_empty(),
             is_deadline: limit.is_some_and(|limit| limit.is_deadline),
         }

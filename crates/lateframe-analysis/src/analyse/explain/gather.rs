@@ -8,13 +8,14 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::oddities::Oddities;
+use super::open::OpenJobs;
 use super::scene::{ByFrame, Form, Holder, Job, JobId, Lane, Ready, Scene, Segment, Stint};
 use super::turns::Turns;
 use super::{backpressure, sampling, wait};
-use crate::analyse::{FrameNo, Outlines, Windows};
+use crate::analyse::{Ending, FrameNo, Observation, OpenSpan, Outlines, Windows};
 use crate::model::{
     Counter, Discard, FrameEvent, FrameId, FrameStep, Helper, NameId, Place, PlainSpan, Role,
-    Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time,
+    SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time,
 };
 
 /// In a stage with more segments than this, each run of short ones is summed up by name.
@@ -49,6 +50,8 @@ struct Track {
     /// Free spans of no frame.
     others: Vec<Stint>,
     last_job: Option<JobId>,
+    /// The innermost span that never ended, until the job around it comes.
+    open_span: Option<NameId>,
 }
 
 pub(super) struct Gatherer<'a> {
@@ -56,6 +59,7 @@ pub(super) struct Gatherer<'a> {
     frames: Outlines,
     windows: Windows,
     is_cast: Vec<bool>,
+    observation: Observation,
     timeline: SourceId,
     near: usize,
     helpers: Vec<Discard>,
@@ -77,6 +81,8 @@ impl Sink for Gatherer<'_> {
 
     fn span(&mut self, span: &Span) {
         let frame = self.cast(span.frames, span.start);
+        let observed = OpenSpan::of(span).and_then(|open| self.as_observed(span, &open, frame));
+        let span = observed.as_ref().unwrap_or(span);
         let is_wanted = frame.is_some()
             || span.frames.is_empty()
                 && self.windows.on(self.timeline).touches(span.start, span.end);
@@ -161,6 +167,7 @@ impl<'a> Gatherer<'a> {
         frames: Outlines,
         windows: Windows,
         cast: &[FrameNo],
+        observation: Observation,
         cores: usize,
         tables: &'a Tables,
     ) -> Self {
@@ -171,6 +178,7 @@ impl<'a> Gatherer<'a> {
             frames,
             windows,
             is_cast,
+            observation,
             timeline: SourceId(0),
             near: 0,
             helpers: vec![Discard; cores],
@@ -189,6 +197,23 @@ impl<'a> Gatherer<'a> {
     fn cast(&mut self, frames: &[FrameId], time: Time) -> Option<FrameNo> {
         let mut found = frames.iter().filter_map(|&id| self.frames.find(id, time, &mut self.near));
         found.find(|frame| self.is_cast[frame.index()])
+    }
+
+    /// A span that never ended lasts as long as it was observed, and holds up its frame to the last.
+    fn as_observed<'s>(
+        &mut self,
+        span: &Span<'s>,
+        open: &OpenSpan,
+        frame: Option<FrameNo>,
+    ) -> Option<Span<'s>> {
+        let until = self.observation.span_open_until(open, self.tables)?;
+        let frame = frame.map(|frame| &self.frames[frame]);
+        let end =
+            frame.filter(|it| it.ending == Ending::Open).map_or(until, |it| it.end.max(until));
+        let innermost = &mut self.tracks[span.track.index()].open_span;
+        *innermost = innermost.or(frame.map(|_| span.name));
+        let shape = if span.shape == Shape::EndLost { Shape::Overlay } else { span.shape };
+        Some(Span { end, shape, ..*span })
     }
 
     fn mates(&mut self, span: &Span, frame: FrameNo) -> Range<u32> {
@@ -235,6 +260,7 @@ impl<'a> Gatherer<'a> {
             launch,
             usage,
             is_sampled: false,
+            open_span: self.tracks[track.index()].open_span.take(),
         };
         self.jobs.push(Some(job));
         *self.tracks[track.index()].last_job.insert(JobId(self.jobs.len() as u32 - 1))
@@ -256,6 +282,11 @@ impl<'a> Gatherer<'a> {
         let mut jobs: Vec<_> = jobs.into_iter().flatten().collect();
         let parents = tracks.iter().flat_map(|track| &track.parents).copied().collect();
         let mut lanes: Vec<_> = tracks.into_iter().map(Track::into_lane).collect();
+        for (&(track, start, end), name) in
+            tables.set_ups.iter().zip(tables.find_name(SET_UP).iter().cycle())
+        {
+            lanes[track.index()].stints.push(Stint { start, end, holder: Holder::Other(*name) });
+        }
         let mut served = Vec::with_capacity(jobs.len());
         let mut on_track = vec![Vec::new(); lanes.len()];
         for (job, id) in jobs.iter().zip((0..).map(JobId)) {
@@ -270,6 +301,7 @@ impl<'a> Gatherer<'a> {
             jobs_of: ByFrame::new(&served, frames.len(), |id| jobs[id.index()].end),
             readies: ByFrame::new(&readies, frames.len(), |ready| ready.time),
             turns: turns.by_thread(tables),
+            open_jobs: OpenJobs::new(&jobs, &frames),
             tables,
             frames,
             windows,
@@ -323,7 +355,10 @@ impl Track {
             if let RootHolder::Frame(inner, Some(id)) = child.holder
                 && inner == frame
             {
-                jobs[id.index()] = None;
+                let open_span = jobs[id.index()].take().and_then(|inner| inner.open_span);
+                if let Some(outer) = job.and_then(|job| jobs[job.index()].as_mut()) {
+                    outer.open_span = open_span.or(outer.open_span);
+                }
             }
             if free < child.start {
                 self.segments.push(Segment { start: free, end: child.start, ..span });

@@ -45,6 +45,8 @@ pub(crate) enum Extent {
     Batch,
     /// It is a stage that most frames skip, at its usual speed.
     Occasional,
+    /// The span never ended.
+    Open,
 }
 
 /// A place in [`Origins`].

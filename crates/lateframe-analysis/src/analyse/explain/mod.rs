@@ -14,6 +14,7 @@ mod ledger;
 mod load;
 mod oddities;
 mod off_cpu;
+mod open;
 mod order;
 mod origins;
 mod part;
@@ -45,10 +46,11 @@ pub(crate) use parts::Scratch;
 pub(crate) use ranking::CauseRow;
 use scene::Scene;
 use subjects::Subjects;
-pub(crate) use subjects::{Limits, is_kept, lot, mixed};
+pub(crate) use subjects::{is_kept, lot, mixed};
 use typical::Typical;
 
-use super::{Figures, FrameNo, Outline, Survey};
+use super::lateness::is_settled;
+use super::{Ending, Figures, FrameNo, Limits, Outline, Survey};
 use crate::model::units::count;
 use crate::model::{FrameEvent, FrameId, FrameStep, Sampling, Selection, Time};
 use crate::{Error, Trace};
@@ -58,6 +60,7 @@ const FEW: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verdict {
+    /// It may have been dropped as well, or never have ended.
     Late,
     Dropped,
     /// It would have been on time but for a sampled frame.
@@ -85,7 +88,7 @@ pub struct Explanation<'a> {
     /// The most frames first.
     pub(crate) causes: Vec<CauseRow>,
     pub(crate) is_by_id: bool,
-    /// How many of the selected frames have a latency, and the slowest of them.
+    /// How many of the selected frames have a latency or are outliers, and the slowest of them.
     pub(crate) selected: (u64, Option<FrameNo>),
     /// The one run that was selected, by its place in the figures.
     pub(crate) only_run: Option<usize>,
@@ -167,9 +170,15 @@ impl<'a> Explanation<'a> {
         let limits = Limits::new(&survey, tables);
         let Subjects { frames, sample, cast, windows } =
             Subjects::choose(&survey, &limits, tables, is_asked);
-        let Survey { figures, outlines, origins, .. } = survey;
-        let mut gatherer =
-            Gatherer::new(outlines, windows, &cast, trace.options.core_count(), tables);
+        let Survey { figures, outlines, origins, observation, .. } = survey;
+        let mut gatherer = Gatherer::new(
+            outlines,
+            windows,
+            &cast,
+            observation,
+            trace.options.core_count(),
+            tables,
+        );
         trace.replay(&mut gatherer)?;
         let mut oddities = std::mem::take(&mut gatherer.oddities);
         let scene = gatherer.finish();
@@ -178,7 +187,8 @@ impl<'a> Explanation<'a> {
         let order = Order::learn(&scene, &sample);
         let typical = Typical::learn(&scene, &order, &limits, &sample);
         let measured = scene.frames.iter().filter(|(_, it)| is_selected(it));
-        let measured = measured.filter_map(|(no, it)| Some((it.latency_ns()?, no)));
+        let measured = measured.filter(|(_, it)| it.latency_ns().is_some() || limits.is_late(it));
+        let measured = measured.map(|(no, it)| (it.age_ns(), no));
         let (count, slowest) =
             measured.fold((0, None), |(count, most), it| (count + 1, Some(it).max(most)));
         let selected = (count, slowest.map(|it| it.1));
@@ -236,10 +246,9 @@ impl<'a> Explanation<'a> {
         new.map(|frame| FrameEvent { frame: frame.id, time: frame.end, step }).collect()
     }
 
-    /// A sifting settles which of the frames before it are late, and counts them so for good.
-    fn is_settled(&self, frame: &Outline) -> bool {
-        let source = self.scene.tables.source_of(frame.id.run);
-        source.is_sifted() && source.covered.is_none_or(|(_, last)| frame.end <= last)
+    /// A frame that was dropped after its deadline is so too, although its verdict is `Late`.
+    pub(crate) fn is_dropped(&self, finding: &Finding) -> bool {
+        self.scene.frames[finding.frame].is_dropped()
     }
 
     pub(crate) fn typical_of(&self, frame: FrameNo) -> &Typical {
@@ -247,8 +256,11 @@ impl<'a> Explanation<'a> {
     }
 
     fn parts<'s>(&self, frame: FrameNo, scratch: &'s mut Scratch) -> &'s [Part] {
-        let is_dropped = matches!(self.scene.frames[frame].ending, super::Ending::Dropped(_));
-        let pending = is_dropped.then(|| drops::pending(&self.scene, frame)).flatten();
+        let pending = match self.scene.frames[frame].ending {
+            Ending::Dropped(_) => drops::pending(&self.scene, frame),
+            Ending::Open => open::pending(&self.scene, frame, self.typical_of(frame)),
+            _ => None,
+        };
         scratch.walker(&self.scene, &self.order, frame).walk_frame(pending);
         scratch.parts(&self.scene, self.typical_of(frame))
     }
@@ -259,17 +271,18 @@ impl<'a> Explanation<'a> {
         let find = |frame: FrameNo| {
             let (outline, typical) = (&self.scene.frames[frame], self.typical_of(frame));
             let parts = self.parts(frame, &mut scratch);
-            let over_ns = outline
-                .latency_ns()
-                .zip(self.limits.of(outline))
-                .map_or(0, |(ns, limit)| ns.saturating_sub(limit.ns));
+            let is_late = self.limits.is_late(outline);
+            // Sampling may be why a frame was dropped, late or not.
+            let limit = self.limits.of(outline).filter(|_| is_late && !outline.is_dropped());
+            let over_ns = limit.map_or(0, |limit| outline.age_ns().saturating_sub(limit.ns));
             let own = blame.cause(frame, parts, over_ns);
             let delay = blame.delay(parts);
             let sampling_ns = delay.map_or(0, |it| it.ns);
             let finding = |verdict, cause| Finding { frame, verdict, cause, sampling_ns };
-            if outline.is_held_up()
-                || (1..=sampling_ns).contains(&over_ns) && !self.is_settled(outline)
-            {
+            let may_be_excused = outline.ending == Ending::Finished
+                && !outline.is_sampled()
+                && !is_settled(outline, self.scene.tables);
+            if outline.is_held_up() || may_be_excused && (1..=sampling_ns).contains(&over_ns) {
                 return finding(Verdict::HeldUp, delay.map(|it| it.origin));
             }
             // Less than a tenth of an ordinary frame is not why one was dropped, or why all are late.
@@ -286,9 +299,11 @@ impl<'a> Explanation<'a> {
                 };
                 let least_ns = least_ns.min(typical.frame.map_or(0.0, work_ns) / 10.0);
                 let cause = drops::cause(&mut blame, frame, own, least_ns);
-                return finding(Verdict::Dropped, cause);
+                if !is_late || cause.is_some() {
+                    return finding(if is_late { Verdict::Late } else { Verdict::Dropped }, cause);
+                }
             }
-            if !self.limits.is_late(outline) {
+            if !is_late {
                 return finding(Verdict::Other, None);
             }
             let is_enough =

@@ -89,6 +89,7 @@ pub(super) fn slow_stage(scene: &Scene, frame: FrameNo, parts: &[Part]) -> Optio
     let (ns, typical_ns) = runs
         .clone()
         .fold((0, 0), |(ns, usual), it| (ns + it.ns, u64::saturating_add(usual, it.typical_ns)));
+    let is_open = most.job.is_some_and(|job| scene[job].open_span == most.name);
     if most.excess_ns() < ns.saturating_sub(typical_ns) / 2 {
         let whole = origin(frame, most);
         return Some(Origin {
@@ -102,6 +103,10 @@ pub(super) fn slow_stage(scene: &Scene, frame: FrameNo, parts: &[Part]) -> Optio
     // One short span that doubles is still noise to its stage.
     let is_noise = most.excess_ns() <= typical_ns / NOISE / 4 && ns <= typical_ns;
     let is_parent = most.name.is_some_and(|name| scene.parents.contains(&name));
-    let extent = if is_parent { Extent::Outside } else { Extent::Whole };
+    let extent = match is_parent {
+        _ if is_open => Extent::Open,
+        true => Extent::Outside,
+        false => Extent::Whole,
+    };
     (!is_noise).then(|| Origin { extent, ..origin(frame, most) })
 }

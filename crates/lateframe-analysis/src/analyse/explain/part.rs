@@ -16,7 +16,7 @@ pub(crate) enum Kind {
     Gap,
     /// Only ever a cause.
     Overload,
-    /// Only ever a cause, and never that of a late frame.
+    /// Only ever a cause, of a frame that is held up or dropped.
     Sampling,
 }
 

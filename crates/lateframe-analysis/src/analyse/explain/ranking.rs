@@ -20,6 +20,8 @@ pub(crate) struct CauseRow {
     pub(crate) state: Option<State>,
     pub(crate) late: u64,
     pub(crate) dropped: u64,
+    /// Those that are in both of the counts above.
+    pub(crate) late_dropped: u64,
     /// The frames, or batches, in which it arose.
     pub(crate) occurrences: Option<u64>,
     pub(crate) worst: FrameName<String>,
@@ -59,6 +61,7 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
         let text =
             |name: Option<_>| name.map(|name: crate::model::NameId| scene.tables[name].to_owned());
         let late = all().filter(|finding| finding.verdict == Verdict::Late).count() as u64;
+        let dropped = all().filter(|finding| explanation.is_dropped(finding)).count() as u64;
         let mut arose: Vec<FrameNo> = all()
             .filter_map(|finding| {
                 finding.cause.map(|cause| cause.job.map_or(cause.frame, |job| scene[job].frame))
@@ -75,16 +78,18 @@ pub(super) fn rank(explanation: &Explanation) -> Vec<CauseRow> {
             stage: text(class.and_then(|it| it.stage)),
             state: class.and_then(|it| it.state),
             late,
-            dropped: members.len() as u64 - late,
+            dropped,
+            late_dropped: late + dropped - members.len() as u64,
             occurrences: is_countable.then_some(arose.len() as u64),
             worst: explanation.name(worst.frame).owned(),
-            worst_latency_ns: scene.frames[worst.frame].latency_ns(),
+            worst_latency_ns: (worst.verdict == Verdict::Late)
+                .then(|| scene.frames[worst.frame].age_ns()),
             extent: worst.cause.map_or(Extent::Whole, |cause| cause.extent),
             paced: worst.cause.is_some_and(|cause| explanation.is_paced(&cause)),
             members,
         }
     };
     let mut rows: Vec<_> = groups.into_iter().map(row).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse((row.late + row.dropped, row.worst_latency_ns)));
+    rows.sort_by_key(|row| std::cmp::Reverse((row.members.len(), row.worst_latency_ns)));
     rows
 }

@@ -16,15 +16,20 @@ pub(crate) struct Delay {
     pub(crate) origin: Origin,
 }
 
-/// A mark is of the stages that were open at its time, or else of all that its frame has.
+/// A mark is of the stages that were open at its time, or else of all that its frame has. Where those
+/// made the frame late by more than the profiler's cost, their delay is not the profiler's.
 pub(super) fn mark(scene: &mut Scene, marks: &[(FrameNo, Time)]) {
     for &(frame, time) in marks {
         let own = scene.jobs_of.of(frame);
         let open = own.iter().map(|&it| &scene[it]).filter(|it| (it.start..it.end).contains(&time));
         let stages: Vec<_> = open.map(|job| job.stage).collect();
-        for job in own {
-            let job = &mut scene.jobs[job.index()];
-            job.is_sampled |= stages.is_empty() || stages.contains(&job.stage);
+        let is_marked = |job: &JobId| stages.is_empty() || stages.contains(&scene[*job].stage);
+        let marked: Vec<_> = own.iter().copied().filter(is_marked).collect();
+        let (outline, marked_ns) =
+            (&scene.frames[frame], marked.iter().map(|&job| scene[job].duration_ns()));
+        let rest_ns = outline.age_ns().saturating_sub(marked_ns.fold(0, u64::saturating_add));
+        if !outline.is_late || Some(rest_ns) > scene.tables[outline.id.run].deadline_ns {
+            marked.iter().for_each(|job| scene.jobs[job.index()].is_sampled = true);
         }
     }
 }

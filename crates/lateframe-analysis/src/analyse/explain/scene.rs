@@ -2,6 +2,7 @@
 
 use std::ops::{Index, Range};
 
+use super::open::OpenJobs;
 use super::turns::Turns;
 use crate::analyse::{FrameNo, Outlines, Windows};
 use crate::model::{NameId, Tables, Time, TrackId, Usage};
@@ -48,6 +49,8 @@ pub(crate) struct Job {
     pub(super) usage: Option<Usage>,
     /// A profiler slowed it on purpose.
     pub(super) is_sampled: bool,
+    /// Where it never ended, the innermost span that was still open in it.
+    pub(super) open_span: Option<NameId>,
 }
 
 impl Job {
@@ -142,6 +145,7 @@ pub(crate) struct Scene<'a> {
     /// The names of spans that have others inside.
     pub(super) parents: rustc_hash::FxHashSet<NameId>,
     pub(super) turns: Turns,
+    pub(super) open_jobs: OpenJobs,
     /// By end.
     pub(super) jobs_of: ByFrame<JobId>,
     /// By time.

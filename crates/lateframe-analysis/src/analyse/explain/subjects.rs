@@ -1,6 +1,6 @@
 //! Chooses the frames to explain, those to compare them with, and so the times to look at closely.
 
-use crate::analyse::{Ending, FrameNo, Outline, Outlines, Summary, Survey, Windows};
+use crate::analyse::{Ending, FrameNo, Limits, Outline, Outlines, Survey, Windows};
 use crate::model::{Selection, Tables, Time};
 
 /// A late frame's cause may lie with one of this many frames before it, although those were on time.
@@ -9,47 +9,6 @@ const LEAD_IN: usize = 16;
 const SAMPLE_FRAMES: u64 = 10_000;
 const SAMPLE_SPANS: u64 = 500_000;
 const LEAST_SAMPLE: u64 = 32;
-
-/// What a run's frames are held to.
-#[derive(Clone, Copy)]
-pub(crate) struct Limit {
-    pub(crate) ns: u64,
-    /// Otherwise it is where outliers begin.
-    pub(crate) is_deadline: bool,
-}
-
-/// Tukey's outer fence, and at least a fifth over the median so that a steady run has no outliers.
-fn fence_ns(latency: &Summary) -> Option<u64> {
-    let ([low, high], median) = (latency.quartiles_ns?, latency.p50_ns?);
-    Some(high.saturating_add((high - low).saturating_mul(3)).max(median.saturating_add(median / 5)))
-}
-
-/// By run.
-pub(crate) struct Limits(Vec<Option<Limit>>);
-
-impl Limits {
-    pub(crate) fn new(survey: &Survey, tables: &Tables) -> Self {
-        let mut limits = vec![None; tables.runs.len()];
-        for run in &survey.figures.runs {
-            let deadline = run.frames.deadline_ns.map(|ns| Limit { ns, is_deadline: true });
-            let fence = || fence_ns(&run.frames.latency).map(|ns| Limit { ns, is_deadline: false });
-            limits[run.id.index()] = deadline.or_else(fence);
-        }
-        Self(limits)
-    }
-
-    pub(crate) fn of(&self, frame: &Outline) -> Option<Limit> {
-        self.0[frame.id.run.index()]
-    }
-
-    pub(crate) fn is_late(&self, frame: &Outline) -> bool {
-        frame.latency_ns().zip(self.of(frame)).is_some_and(|(ns, limit)| ns > limit.ns)
-    }
-
-    pub(crate) fn is_on_time(&self, frame: &Outline) -> bool {
-        frame.latency_ns().is_some() && !self.is_late(frame)
-    }
-}
 
 /// Whether all that happened during `frame` was kept.
 pub(crate) fn is_kept(frame: &Outline, tables: &Tables) -> bool {

@@ -8,8 +8,7 @@ use super::order::Order;
 use super::part::{Key, Kind};
 use super::parts::Scratch;
 use super::scene::{JobId, Scene};
-use super::subjects::Limits;
-use crate::analyse::FrameNo;
+use crate::analyse::{FrameNo, Limits};
 use crate::model::{NameId, Usage};
 
 /// Beside the one that held a frame up. Each may take a look through all of its jobs.

@@ -43,6 +43,8 @@ pub(super) struct Faults {
     pub(super) bad_counters: u64,
     pub(super) aggregates: u64,
     pub(super) backward_flows: u64,
+    /// What the recording behind one of lateframe's own exports is known to have lost.
+    pub(super) lost_before_export: Option<u64>,
 }
 
 pub(super) struct Builder<'a> {

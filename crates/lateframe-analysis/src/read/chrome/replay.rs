@@ -65,6 +65,9 @@ impl Source {
         let cut = faults.cut_at.iter().map(|place| {
             format!("the file is cut off at {place}; every event before that was read")
         });
+        let lost = faults.lost_before_export.map(|_| {
+            "the recording had lost events before it was exported; its own report says which".into()
+        });
         let counted = tally_warnings([
             (unfinished_spans, "span", "left out of the statistics, having no end"),
             (faults.surplus_ends, "end", "ignored, having no begin"),
@@ -92,11 +95,12 @@ impl Source {
         ]);
         Health {
             events: faults.events,
+            dropped_events: faults.lost_before_export,
             unfinished_spans,
             surplus_ends: faults.surplus_ends,
             intact: faults.cut_at.is_none(),
             notes: vec!["Chrome JSON does not say what its writer lost, or what recording cost"],
-            warnings: cut.chain(counted).collect(),
+            warnings: cut.chain(lost).chain(counted).collect(),
             ..Health::default()
         }
     }

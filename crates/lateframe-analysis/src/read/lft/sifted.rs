@@ -167,7 +167,11 @@ impl Sifted {
                 format::Subject::SAMPLED_DROPPED => Subject::Frames(run, Count::SampledDropped),
                 format::Subject::HELD_UP => Subject::Frames(run, Count::HeldUp),
                 format::Subject::DROPPED => {
-                    Subject::Frames(run, Count::Dropped((!key.name.is_empty()).then_some(name)))
+                    let reason = (!key.name.is_empty()).then_some(name);
+                    Subject::Frames(
+                        run,
+                        Count::Dropped { reason, deadline_ns: tables[run].deadline_ns },
+                    )
                 }
                 format::Subject::UNFINISHED => Subject::Frames(run, Count::Unfinished),
                 _ => Subject::Frames(run, Count::Unmeasured),
@@ -239,7 +243,7 @@ impl StatisticKey {
                     Count::Sampled => (Of::SAMPLED, None),
                     Count::SampledDropped => (Of::SAMPLED_DROPPED, None),
                     Count::HeldUp => (Of::HELD_UP, None),
-                    Count::Dropped(reason) => (Of::DROPPED, reason),
+                    Count::Dropped { reason, .. } => (Of::DROPPED, reason),
                     Count::Unfinished => (Of::UNFINISHED, None),
                     Count::Unmeasured => (Of::UNMEASURED, None),
                 };

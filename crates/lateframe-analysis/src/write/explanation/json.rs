@@ -27,7 +27,10 @@ struct Accounts<'a>(&'a Explanation<'a>, Verdict);
 impl Serialize for Accounts<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let (Self(explanation, verdict), mut scratch) = (self, Scratch::default());
-        let findings = explanation.findings.iter().filter(|finding| finding.verdict == *verdict);
+        let findings = explanation.findings.iter().filter(|finding| match verdict {
+            Verdict::Dropped => explanation.is_dropped(finding),
+            _ => finding.verdict == *verdict,
+        });
         out.collect_seq(findings.map(|finding| explanation.account(finding, &mut scratch)))
     }
 }

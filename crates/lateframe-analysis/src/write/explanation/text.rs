@@ -54,7 +54,7 @@ fn headline(explanation: &Explanation) -> String {
     let (figures, (selected, slowest)) = (&explanation.figures, explanation.selected);
     let frames = explanation.frame_figures();
     let is_sifted = figures.health.discarded_events > 0;
-    let total = if is_sifted { frames.count } else { selected };
+    let total = if is_sifted { frames.measured() } else { selected };
     let found =
         |verdict| explanation.findings.iter().filter(|it| it.verdict == verdict).count() as u64;
     let (late, dropped, all) =
@@ -66,10 +66,25 @@ fn headline(explanation: &Explanation) -> String {
         (None, true) => "late, or outliers where a run has no deadline".into(),
         (None, false) => "outliers; there is no deadline, which --deadline 33ms would set".into(),
     };
-    let (all_late, all_dropped) =
-        if is_sifted { (frames.late.unwrap_or(late), frames.dropped) } else { (late, dropped) };
+    let (all_late, all_dropped) = if is_sifted {
+        (frames.late.unwrap_or(late), frames.dropped.saturating_sub(frames.late_dropped))
+    } else {
+        (late, dropped)
+    };
     let share = percent(all_late as f64 / total.max(1) as f64);
     let mut text = format!("{} of {all} ({share}) were {against}.", number(all_late));
+    let late_frames = || {
+        let late = explanation.findings.iter().filter(|it| it.verdict == Verdict::Late);
+        late.map(|it| &explanation.scene.frames[it.frame])
+    };
+    let late_dropped = match is_sifted {
+        true => frames.late_dropped,
+        false => late_frames().filter(|it| it.is_dropped()).count() as u64,
+    };
+    let never_ended = late_frames().filter(|it| it.is_unfinished()).count() as u64;
+    text.extend(
+        words::late_endings(late_dropped, never_ended).map(|it| format!(" Of those, {it}.")),
+    );
     if all_dropped > 0 {
         text += &format!(
             " {} more {} dropped.",

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::words;
 use crate::analyse::{Account, Kind, PartView};
+use crate::model::SET_UP;
 
 /// Ordinary rows are joined until there are no more than this.
 const ROWS: usize = 14;
@@ -40,6 +41,7 @@ fn label(part: &PartView, account: &Account) -> String {
             format!("{}, {}", part.name, words::off_cpu(part.thread.and_then(|it| it.state)))
         }
         Kind::Queue => format!("wait {}", words::queue(part, account)),
+        Kind::OtherWork if part.name == SET_UP => SET_UP.into(),
         Kind::OtherWork => format!("wait for {} running {}", part.track.unwrap_or(""), part.name),
         Kind::Gap if !part.name.is_empty() => format!("held back by {}", part.name),
         Kind::Gap => match (part.stage, part.resource) {

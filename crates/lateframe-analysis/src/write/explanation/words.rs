@@ -3,6 +3,7 @@
 use crate::analyse::{
     Account, Behind, CauseRow, CauseView, Extent, FrameName, Kind, Oddity, PartView, State, Verdict,
 };
+use crate::model::SET_UP;
 use crate::model::units::{amount, count, duration, number, run_label, shortened, three_digits};
 
 /// Kernels' names run to thousands of characters.
@@ -37,6 +38,14 @@ fn before(stage: Option<&str>) -> String {
     stage.map_or("after the last stage".into(), |stage| format!("before {}", short(stage)))
 }
 
+/// How many of the late frames did not finish, where any did not.
+pub(crate) fn late_endings(dropped: u64, unfinished: u64) -> Option<String> {
+    let verb = if dropped == 1 { "was" } else { "were" };
+    let dropped = (dropped > 0).then(|| format!("{} {verb} then dropped", number(dropped)));
+    let unfinished = (unfinished > 0).then(|| format!("{} never ended", number(unfinished)));
+    unfinished.into_iter().chain(dropped).reduce(|first, second| format!("{first} and {second}"))
+}
+
 /// A few words, for a table.
 pub(crate) fn cause_label(row: &CauseRow) -> String {
     let name = short(&row.name);
@@ -48,12 +57,16 @@ pub(crate) fn cause_label(row: &CauseRow) -> String {
         (Some(Kind::Gap), _) => format!("unrecorded time {}", before(row.stage.as_deref())),
         (Some(_), Extent::Usual) => format!("no slower than usual; {name} is longest"),
         (_, Extent::Occasional) => format!("{name} ran, which most frames skip"),
+        (_, Extent::Open) => format!("{name} never ended"),
         (Some(Kind::Run), Extent::Outside) => format!("{name} ran long, outside its spans"),
         (Some(Kind::Run | Kind::Queue), _) => format!("{name} ran long"),
         _ if row.state == Some(State::Interrupted) => {
             format!("{name} lost its core to interrupts or a hypervisor")
         }
         (Some(Kind::OffCpu), _) => format!("{name} was {}", off_cpu(row.state)),
+        (Some(Kind::OtherWork), _) if row.name == SET_UP => {
+            "lateframe's own set-up in a new process".into()
+        }
         (Some(Kind::OtherWork), _) => format!("{name} held a track"),
         (Some(Kind::Overload), _) => format!("{name} is overloaded"),
         (Some(Kind::Sampling), _) => format!("held up by the sampling of {name}"),
@@ -100,7 +113,10 @@ pub(crate) fn story(account: &Account, names_run: bool) -> String {
 
 fn sampling(account: &Account) -> Option<String> {
     Some(match (account.verdict, account.sampling_ns) {
-        _ if account.sampled => "A profiler sampled it, so it is set apart and never late.".into(),
+        (Verdict::Late, _) if account.sampled => {
+            "A profiler sampled it, but it is late by more than that cost.".into()
+        }
+        _ if account.sampled => "A profiler sampled it, so it is set apart.".into(),
         (Verdict::HeldUp, _) => {
             "It was held up by the sampling, so it does not count as late.".into()
         }
@@ -117,13 +133,25 @@ fn headline(account: &Account, names_run: bool) -> String {
         true => format!("Frame {id} of {}", short(&run_label(account.run, account.instance))),
         false => format!("Frame {id}"),
     };
+    let over = match account.limit_ns.filter(|_| account.verdict == Verdict::Late) {
+        Some(limit) if account.is_deadline => format!(", {} over", beside(ns, ns - limit)),
+        Some(limit) => format!(", where outliers begin at {}", beside(ns, limit)),
+        None => String::new(),
+    };
     match (account.outcome, account.limit_ns) {
         ("dropped", _) => {
             let reason =
                 account.reason.filter(|it| !it.is_empty()).map(|it| format!(" ({})", short(it)));
-            format!("{subject} was dropped after {time}{}.", reason.unwrap_or_default())
+            format!("{subject} was dropped after {time}{}{over}.", reason.unwrap_or_default())
         }
-        ("unfinished", _) => format!("{subject} never finished; the trace follows it for {time}."),
+        _ if account.is_open => {
+            format!("{subject} never ended: it was still open after {time}{over}.")
+        }
+        ("unfinished", _) => {
+            format!(
+                "{subject} has no end, which may have been lost; the trace follows it for {time}."
+            )
+        }
         ("unmeasured", _) => format!("{subject} is only partly in the trace, for {time}."),
         (_, Some(limit)) if account.is_deadline && ns > limit => {
             let is_warmup = account.verdict == Verdict::Other && !account.sampled;
@@ -133,10 +161,7 @@ fn headline(account: &Account, names_run: bool) -> String {
         (_, Some(limit)) if account.is_deadline => {
             format!("{subject} took {time}, with {} to spare.", beside(ns, limit - ns))
         }
-        (_, Some(limit)) if account.verdict == Verdict::Late => {
-            format!("{subject} took {time}, where outliers begin at {}.", beside(ns, limit))
-        }
-        _ => format!("{subject} took {time}."),
+        _ => format!("{subject} took {time}{over}."),
     }
 }
 
@@ -197,6 +222,14 @@ fn reason(cause: &CauseView, account: &Account) -> String {
                 duration(cause.ns)
             );
         }
+        (Kind::OtherWork, _) if cause.name == SET_UP => {
+            let subject =
+                if is_own { "It".into() } else { format!("It was held up by {whose}, which") };
+            return format!(
+                "{subject} waited {} while lateframe set up its recording in a new process. That time is the profiler's own.",
+                duration(cause.ns)
+            );
+        }
         (Kind::OtherWork, _) if is_own => {
             return format!(
                 "It waited {} for {track}, which was running {name}, a span of no frame.",
@@ -215,6 +248,14 @@ fn reason(cause: &CauseView, account: &Account) -> String {
         }
         (_, Extent::Occasional) => {
             format!("{name}, which most frames skip, ran for {}", duration(cause.ns))
+        }
+        (_, Extent::Open) => {
+            let usual = cause.typical_ns.map(|ns| format!(", and usually takes {}", duration(ns)));
+            format!(
+                "{name} was still open after {}{}",
+                duration(cause.ns),
+                usual.unwrap_or_default()
+            )
         }
         (Kind::Run, Extent::Spread) => {
             format!("{name} ran {time}, spread over the spans within it")

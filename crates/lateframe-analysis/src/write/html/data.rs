@@ -6,6 +6,7 @@ use crate::analyse::{Ending, Figures, Finding, FrameNo, RunFrames, Scratch, Verd
 use crate::model::units::run_label;
 use crate::model::{Count, Sampling, Subject};
 use crate::write::explanation::{waterfall, words};
+use crate::write::losses;
 use crate::{Explanation, Options};
 
 /// Frames get a waterfall if they are among this many of the worst, of each cause's worst, or of
@@ -30,12 +31,14 @@ pub(super) struct Page<'a> {
     with_apart: &'static str,
     /// For each of `report.causes`.
     cause_labels: Vec<String>,
+    /// For each of `report.health.losses`: its track, and when it was.
+    loss_labels: Vec<[String; 2]>,
     /// For each of `report.runs`.
     runs: Vec<Run>,
     stories: Vec<Story<'a>>,
 }
 
-/// The columns are of its finished and dropped frames, as they began.
+/// The columns are of its finished and dropped frames and of the open ones that are late, as they began.
 #[derive(Default, Serialize)]
 struct Run {
     label: String,
@@ -50,6 +53,9 @@ struct Run {
     causes: Vec<i32>,
     /// Places in the columns.
     dropped: Vec<usize>,
+    /// Of those, the places of the frames that were past their deadline.
+    late_dropped: Vec<usize>,
+    unfinished: Vec<usize>,
     /// The place among the stories of its median on-time frame.
     typical: Option<usize>,
     /// Latencies in nanoseconds, each with how many frames had it whose detail was discarded.
@@ -75,7 +81,18 @@ impl<'a> Page<'a> {
                 cause.members.iter().map(|&member| explanation.findings[member as usize].frame);
             frames.for_each(|frame| marks[frame.index()] = at);
         }
-        let mut runs: Vec<_> = report.runs.iter().map(|run| Run::new(explanation, run)).collect();
+        let mut runs: Vec<_> = report.runs.iter().map(Run::new).collect();
+        for (subject, statistic) in
+            explanation.scene.tables.sources.iter().flat_map(|it| &it.stand_ins)
+        {
+            if let Subject::Frames(id, Count::Finished { .. }) = *subject
+                && let Ok(at) = report.runs.binary_search_by_key(&id, |run| run.id)
+            {
+                runs[at]
+                    .discarded
+                    .extend(statistic.buckets.iter().map(|(&ns, &count)| (ns, count)));
+            }
+        }
         // The place of each frame's run, and its own there.
         let mut places = vec![None; outlines.len()];
         let mut lasts = vec![(0i128, 0); runs.len()];
@@ -87,7 +104,13 @@ impl<'a> Page<'a> {
             let (run, (last_id, last_start)) = (&mut runs[at], &mut lasts[at]);
             match outline.ending {
                 Ending::Finished => {}
-                Ending::Dropped(_) => run.dropped.push(run.latencies.len()),
+                Ending::Dropped(_) => {
+                    run.dropped.push(run.latencies.len());
+                    run.late_dropped.extend(outline.is_late.then_some(run.latencies.len()));
+                }
+                Ending::Open if explanation.limits.is_late(outline) => {
+                    run.unfinished.push(run.latencies.len())
+                }
                 _ => continue,
             }
             let origin =
@@ -103,7 +126,7 @@ impl<'a> Page<'a> {
                 _ if outline.is_warmup => WARMUP_MARK,
                 Some(Sampling::Sampled) => SAMPLED_MARK,
                 Some(Sampling::HeldUp) => HELD_UP_MARK,
-                None => marks[frame.index()],
+                Some(Sampling::SampledLate) | None => marks[frame.index()],
             });
         }
 
@@ -124,6 +147,12 @@ impl<'a> Page<'a> {
             with_apart: report.frames.with_apart(),
             report,
             cause_labels: report.causes.iter().map(words::cause_label).collect(),
+            loss_labels: report
+                .health
+                .losses
+                .iter()
+                .map(|it| [losses::track(it), losses::period(it)])
+                .collect(),
             runs,
             stories,
         }
@@ -131,18 +160,12 @@ impl<'a> Page<'a> {
 }
 
 impl Run {
-    fn new(explanation: &Explanation, run: &RunFrames) -> Self {
-        let stand_ins =
-            explanation.scene.tables.sources.iter().flat_map(|source| &source.stand_ins);
-        let finished = stand_ins.filter(
-            |it| matches!(it.0, Subject::Frames(id, Count::Finished { .. }) if id == run.id),
-        );
+    fn new(run: &RunFrames) -> Self {
         // Four digits of the median.
         let digits = run.frames.latency.p50_ns.unwrap_or(1).max(1).ilog10();
         Self {
             label: run_label(&run.name, run.instance),
             unit_ns: 10u64.pow(digits.saturating_sub(4)),
-            discarded: finished.flat_map(|it| it.1.buckets.clone()).collect(),
             ..Self::default()
         }
     }

@@ -190,6 +190,9 @@ impl Abridger<'_> {
             {
                 self.put_firm(ticks, record)
             }
+            // A sampled frame that is late stays so by losing its mark, whatever else is kept.
+            Record::Sampled { frame, .. }
+                if self.find(frame, time).is_some_and(|it| self.frames[it].is_late) => {}
             // The verdict is written down, since the frames that it rests on may not be kept.
             Record::FrameEnd { frame, .. } | Record::FinishedAt { frame, .. }
                 if self

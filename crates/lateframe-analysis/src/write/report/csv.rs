@@ -49,6 +49,12 @@ struct Row<'a> {
     total: Option<f64>,
     per_second: Option<f64>,
     per_frame: Option<f64>,
+    unfinished: Option<u64>,
+    late_dropped: Option<u64>,
+    late_unfinished: Option<u64>,
+    outcome: &'static str,
+    from_ns: Option<u64>,
+    to_ns: Option<u64>,
 }
 
 impl<'a> Row<'a> {
@@ -92,12 +98,46 @@ impl<'a> Row<'a> {
     fn frames(kind: &'static str, name: &'a str, frames: &Frames) -> Self {
         let Frames { count, late, dropped, deadline_ns, throughput_hz, latency, .. } = *frames;
         let row = Self::new(kind, name, Some(count)).times(latency);
-        Self { late, dropped: Some(dropped), deadline_ns, throughput_hz, ..row }
+        let [unfinished, late_dropped, late_unfinished] =
+            [frames.unfinished, frames.late_dropped, frames.late_unfinished].map(Some);
+        Self {
+            late,
+            dropped: Some(dropped),
+            unfinished,
+            late_dropped,
+            late_unfinished,
+            deadline_ns,
+            throughput_hz,
+            ..row
+        }
+    }
+}
+
+/// Writes each row as it comes, and keeps the first failure.
+struct Rows<W: Write> {
+    table: csv::Writer<W>,
+    result: io::Result<()>,
+}
+
+impl<W: Write> Rows<W> {
+    fn push(&mut self, row: Row) {
+        if self.result.is_ok() {
+            // The conversion that the library offers would hide a broken pipe.
+            self.result = self.table.serialize(row).map_err(|error| match error.into_kind() {
+                csv::ErrorKind::Io(cause) => cause,
+                other => io::Error::other(format!("{other:?}")),
+            });
+        }
+    }
+
+    fn extend<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) {
+        rows.for_each(|row| self.push(row));
     }
 }
 
 pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let mut rows = vec![Row::frames("frames", "", &report.frames)];
+    let mut rows = Rows { table: csv::Writer::from_writer(out), result: Ok(()) };
+    rows.push(Row::frames("frames", "", &report.frames));
     let warmup = &report.frames.warmup;
     let row = Row::new("warmup", "", Some(warmup.count)).times(warmup.latency);
     rows.push(Row { dropped: Some(warmup.dropped), ..row });
@@ -121,7 +161,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     for frame in &report.worst_frames {
         let (instance, id, deadline_ns) = (Some(frame.instance), Some(frame.id), frame.deadline_ns);
         let row = Row::new("worst_frame", &frame.run, None).total("", frame.latency_ns);
-        rows.push(Row { instance, id, deadline_ns, ..row });
+        rows.push(Row { instance, id, deadline_ns, outcome: frame.outcome, ..row });
     }
     for stage in &report.stages {
         let row =
@@ -169,7 +209,15 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let label = no_formula(&cause_label(cause)).into_owned().into();
         let (late, dropped, max_ns) =
             (Some(cause.late), Some(cause.dropped), cause.worst_latency_ns);
-        rows.push(Row { kind: "cause", name: label, late, dropped, max_ns, ..Row::default() });
+        rows.push(Row {
+            kind: "cause",
+            name: label,
+            late,
+            dropped,
+            late_dropped: Some(cause.late_dropped),
+            max_ns,
+            ..Row::default()
+        });
     }
 
     let health = &report.health;
@@ -180,6 +228,14 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     rows.extend(
         health.cost.iter().map(|it| Row::new("health", "cost", None).total("", it.events_ns)),
     );
+    rows.extend(health.losses.iter().map(|loss| Row {
+        domain: no_formula(loss.domain.as_deref().unwrap_or_default()),
+        id: loss.pid.map(u64::from),
+        outcome: loss.kind.word(),
+        from_ns: loss.from_ns,
+        to_ns: loss.to_ns,
+        ..Row::new("loss", loss.track.as_deref().unwrap_or_default(), loss.events)
+    }));
     rows.extend(health.clocks.iter().map(|clock| Row {
         max_ns: clock.error_ns,
         ..Row::new(
@@ -190,7 +246,6 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     }));
     rows.extend(health.warnings.iter().map(|warning| Row::new("warning", warning, None)));
 
-    let mut table = csv::Writer::from_writer(Vec::new());
-    rows.into_iter().try_for_each(|row| table.serialize(row))?;
-    out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
+    rows.result?;
+    rows.table.flush()
 }

@@ -4,11 +4,14 @@
 use std::io::{self, Write};
 
 use bytesize::ByteSize;
+use rustc_hash::FxHashMap;
 
 use crate::analyse::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
 use crate::write::explanation::causes_table;
+use crate::write::explanation::words::late_endings;
+use crate::write::losses;
 use crate::write::table::{Table, line};
 
 /// A long table shows this many rows. JSON and CSV have them all.
@@ -29,6 +32,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     markers(report, out)?;
     writeln!(out, "\nHealth")?;
     health(report).iter().try_for_each(|text| line(out, &format!("  {text}")))?;
+    lost_events(&report.health, out)?;
     let title =
         if report.frames.late.is_some() { "<Causes of late frames" } else { "<Causes of outliers" };
     causes_table(title, &report.causes, FEW_ROWS, report.runs.len() > 1, out)?;
@@ -41,7 +45,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 pub(super) fn write_brief(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     headline(report, out)?;
     let latency = &report.frames.latency;
-    if report.frames.count > 0 {
+    if report.frames.measured() > 0 {
         let [p50, p99, max] = [latency.p50_ns, latency.p99_ns, latency.max_ns].map(time);
         line(out, &format!("Latency: p50 {p50}, p99 {p99}, max {max}"))?;
     }
@@ -63,11 +67,14 @@ fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         line(out, &frame_counts(&report.frames))?;
     }
     let frames = &report.frames;
-    if let Some(late) = frames.late.filter(|_| frames.count > 0) {
-        let share = percent(late as f64 / frames.count as f64);
+    if let Some(late) = frames.late.filter(|_| frames.measured() > 0) {
+        let share = percent(late as f64 / frames.measured() as f64);
         let deadline =
             frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
-        line(out, &format!("Late: {} ({share}){}", number(late), deadline.unwrap_or_default()))?;
+        let endings =
+            late_endings(frames.late_dropped, frames.late_unfinished).map(|it| format!("; {it}"));
+        let notes = deadline.into_iter().chain(endings).collect::<String>();
+        line(out, &format!("Late: {} ({share}){notes}", number(late)))?;
     }
     let health = &report.health;
     match health.lost_events {
@@ -119,7 +126,7 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         ["<Latency", "frames", "late", "min", "mean", "p50", "p90", "p99", "p99.9", "max"];
     let mut table = Table::new(&headings);
     let mut row = |name: &str, frames: &Frames| {
-        let counts = [number(frames.count), frames.late.map_or("-".into(), number)];
+        let counts = [number(frames.measured()), frames.late.map_or("-".into(), number)];
         table.row(name, counts.into_iter().chain(frames.latency.columns().map(time)));
     };
     if report.runs.len() > 1 {
@@ -157,8 +164,16 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let headings =
-        ["<Worst frames", "id", "at", "latency", "late by", "<longest stage", "<longest wait"];
+    let headings = [
+        "<Worst frames",
+        "id",
+        "at",
+        "latency",
+        "late by",
+        "<outcome",
+        "<longest stage",
+        "<longest wait",
+    ];
     let mut table = Table::new(&headings);
     for frame in report.worst_frames.iter().take(FEW_ROWS) {
         let WorstFrame { id, start_ns, latency_ns, deadline_ns, ref stages, .. } = *frame;
@@ -182,6 +197,11 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
                 duration(start_ns),
                 duration(latency_ns),
                 time(late_by),
+                match frame.outcome {
+                    "finished" => String::new(),
+                    "unfinished" => "never ended".into(),
+                    other => other.into(),
+                },
                 stage.map_or("-".into(), |stage| format!("{} {}", duration(stage.ns), stage.name)),
                 wait.unwrap_or("-".into()),
             ],
@@ -217,13 +237,13 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         "page faults",
         "switches",
     ]);
-    let rows = report.stages.iter().filter_map(|stage| {
-        let span = report
-            .spans
-            .iter()
-            .find(|it| (&it.name, &it.domain) == (&stage.name, &stage.domain))?;
-        Some((&stage.name, span.thread.as_ref()?))
-    });
+    let metered =
+        report.spans.iter().filter_map(|it| Some(((&it.name, &it.domain), it.thread.as_ref()?)));
+    let metered: FxHashMap<_, _> = metered.collect();
+    let rows = report
+        .stages
+        .iter()
+        .filter_map(|it| Some((&it.name, metered.get(&(&it.name, &it.domain))?)));
     for (name, it) in rows.take(ROWS) {
         let faults = it.minor_faults.saturating_add(it.major_faults);
         let times = [number(it.count), duration(it.cpu_ns), duration(it.off_cpu_ns)];
@@ -360,6 +380,23 @@ fn markers(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(&["<Markers", "count"]);
     report.markers.iter().take(FEW_ROWS).for_each(|row| table.row(&row.name, [number(row.count)]));
     table.write_part(report.markers.len(), FEW_ROWS, out)
+}
+
+/// Each track's first loss comes before any track's second, where there are too many rows.
+fn lost_events(health: &Health, out: &mut impl Write) -> io::Result<()> {
+    let same_track =
+        health.losses.chunk_by(|a, b| a.track_id.is_some() && a.track_id == b.track_id);
+    let mut rows: Vec<_> =
+        same_track.flat_map(|same| same.iter().enumerate()).enumerate().collect();
+    rows.sort_by_key(|&(_, (place, loss))| (loss.track_id.is_some(), place));
+    rows.truncate(ROWS);
+    rows.sort_by_key(|row| row.0);
+    let mut table = Table::new(&["<Lost events", "count", "<how", "<when"]);
+    for (_, (_, loss)) in rows {
+        let events = loss.events.map_or("unknown".into(), number);
+        table.row(&losses::track(loss), [events, loss.kind.word().into(), losses::period(loss)]);
+    }
+    table.write_part(health.losses.len(), ROWS, out)
 }
 
 fn events(health: &Health) -> String {

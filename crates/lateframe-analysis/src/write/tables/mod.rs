@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use schema::{Cell, Column};
 
 use super::Exporter;
-use crate::analyse::{FrameCounts, FrameLog};
+use crate::analyse::{FrameCounts, FrameLog, Observation};
 use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
 
 /// Which rows a tabular export has.
@@ -104,10 +104,10 @@ impl<W: RowWriter> Sink for Rows<'_, W> {
 }
 
 impl<W: RowWriter> Exporter for Rows<'_, W> {
-    fn finish(mut self) -> io::Result<()> {
+    fn finish(mut self, observation: &Observation) -> io::Result<()> {
         let tables = self.tables;
-        std::mem::take(&mut self.frames).for_each_frame(tables, |frame| {
-            if !frame.events.is_empty() {
+        std::mem::take(&mut self.frames).for_each_frame(observation, tables, |frame| {
+            if !frame.events.is_empty() || frame.is_late() {
                 let counts = self.counts.take(frame);
                 self.write(&schema::frame(frame, &counts, tables));
             }

@@ -19,12 +19,12 @@ pub use invocations::{Invocation, chrome_trace};
 use rows::{Owner, Rows};
 use rustc_hash::FxHashSet;
 
-use super::Exporter;
 use super::arguments::of_measure;
-use crate::analyse::{Frame, FrameCounts, FrameLog, Outcome};
+use super::{Exporter, losses};
+use crate::analyse::{Frame, FrameCounts, FrameLog, Observation, Outcome};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Role, Sampling, Shape, Sink, Span,
-    Tables, Time, TrackId, Value,
+    Counter, FrameEvent, FrameId, FrameStep, Link, LossRow, Marker, Role, Sampling, Shape, Sink,
+    Span, Tables, Time, TrackId, Value,
 };
 
 /// The arguments that put an event in a frame.
@@ -99,28 +99,28 @@ impl<'a, C: Canvas> Timeline<'a, C> {
 
     /// Returns where the slice starts, if it has a length.
     fn draw_slice(&mut self, frame: &Frame) -> Option<(Time, Row)> {
-        let (start, id) = (frame.begin?, frame.id.id);
-        let (end, reason) = match frame.outcome {
-            Outcome::Finished(end) => (end, None),
-            Outcome::Dropped(end, reason) => (end, reason),
-            Outcome::Unfinished => (frame.extent()[1], None),
-        };
-        if end < start {
-            return None;
-        }
-        let name = match frame.outcome {
-            Outcome::Finished(_) if frame.is_late(self.tables) == Some(true) => {
-                format!("frame {id} (late)")
-            }
-            Outcome::Finished(_) => match frame.sampling {
-                Some(Sampling::Sampled) => format!("frame {id} (sampled)"),
-                Some(Sampling::HeldUp) => format!("frame {id} (held up)"),
-                None => format!("frame {id}"),
+        let reason = if let Outcome::Dropped(_, reason) = frame.outcome { reason } else { None };
+        let is_unfinished = frame.outcome == Outcome::Unfinished;
+        let (start, end) =
+            match frame.lifetime().filter(|_| frame.begin.is_some() || frame.is_late()) {
+                Some(lifetime) => lifetime,
+                None => (frame.begin.filter(|_| is_unfinished)?, frame.extent()[1]),
+            };
+        let notes = [
+            frame.is_late().then_some("late"),
+            match frame.sampling {
+                _ if !frame.is_finished() => Some(frame.outcome.word()),
+                Some(Sampling::HeldUp) => Some("held up"),
+                sampling => sampling.map(|_| "sampled"),
             },
-            other => format!("frame {id} ({})", other.word()),
+        ];
+        let name = match notes.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+            notes if notes.is_empty() => format!("frame {}", frame.id.id),
+            notes => format!("frame {} ({notes})", frame.id.id),
         };
         let mut fixed = self.tags(&[frame.id]);
         fixed.push(("outcome", Value::Text(frame.outcome.word().into())));
+        fixed.extend(is_unfinished.then(|| ("age_ns", Value::Unsigned(end.ns_since(start)))));
         fixed.extend(reason.map(|reason| ("reason", Value::Name(reason))));
         fixed.extend(
             self.tables[frame.id.run].deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))),
@@ -251,10 +251,26 @@ impl<C: Canvas> Exporter for Timeline<'_, C> {
         self.rows.canvas.warnings(warnings);
     }
 
-    fn finish(mut self) -> io::Result<()> {
+    fn loss(&mut self, loss: &LossRow, from: Time, to: Time) {
+        let owner = loss.track_id.map_or(Owner::Losses(loss.source), Owner::Track);
+        let mut fixed = vec![("kind", Value::Text(loss.kind.word().into()))];
+        fixed.extend(loss.events.map(|events| ("events", Value::Unsigned(events))));
+        let row = self.rows.free(owner, from, to);
+        self.rows.canvas.item(&Item {
+            row,
+            name: &losses::label(loss),
+            category: "lateframe.loss",
+            start: from,
+            form: Form::Until(to),
+            arguments: &borrowed(&fixed),
+            ..Item::default()
+        });
+    }
+
+    fn finish(mut self, observation: &Observation) -> io::Result<()> {
         self.stops.sort_unstable_by_key(|&(frame, time, _)| (frame, time));
         std::mem::take(&mut self.frames)
-            .for_each_frame(self.tables, |frame| self.draw_frame(frame));
+            .for_each_frame(observation, self.tables, |frame| self.draw_frame(frame));
         self.links.sort_unstable_by_key(|&(link, ..)| (link.id, !link.is_start));
         for ends in self.links.chunk_by(|a, b| a.0.id == b.0.id) {
             if let &[(_, from, from_row), (_, to, to_row)] = ends

@@ -15,6 +15,8 @@ pub(super) enum Owner {
     Track(TrackId),
     /// Its frames are drawn as slices of their own.
     Run(RunId),
+    /// What the source lost on no known track.
+    Losses(SourceId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,6 +24,7 @@ enum Group {
     Process(ProcessId),
     Device(DomainId),
     Frames,
+    Losses,
 }
 
 /// The system's ids are kept, unless one is taken: they are reused, and namespaces repeat them.
@@ -91,6 +94,7 @@ impl<'a, C: Canvas> Rows<'a, C> {
                 let run = &self.tables[id];
                 (run.source, Group::Frames, None, run_label(&run.name, run.instance))
             }
+            Owner::Losses(source) => (source, Group::Losses, None, "no known track".into()),
             Owner::Track(id) => {
                 let track = &self.tables[id];
                 let group = track.process().map_or(Group::Device(track.domain), Group::Process);
@@ -110,6 +114,7 @@ impl<'a, C: Canvas> Rows<'a, C> {
                 Group::Process(id) => (Some(self.tables[id].pid.into()), &*self.tables[id].name),
                 Group::Device(domain) => (None, &self.tables[domain]),
                 Group::Frames => (None, "Frames"),
+                Group::Losses => (None, "Lost events"),
             };
             let (pid, trace) = (self.pids.take(wanted), &self.tables[timeline].label);
             self.canvas.process(

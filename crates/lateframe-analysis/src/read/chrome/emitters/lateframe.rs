@@ -19,6 +19,12 @@ pub(super) fn read(
     if event.is_of("lateframe.frame") {
         return read_frame(builder, event, start, end).map(|()| false);
     }
+    if event.is_of("lateframe.loss") {
+        let events = event.args.get("events").scaled(0).and_then(|count| count.try_into().ok());
+        let lost = builder.faults.lost_before_export.get_or_insert(0);
+        *lost = lost.saturating_add(events.unwrap_or(0));
+        return Ok(false);
+    }
     let (domain, operator) =
         (builder.tables.domain(&event.category.text()), event.whole.get("operator"));
     reading.details.operator =
@@ -46,7 +52,7 @@ pub(super) fn read(
 fn read_frame(builder: &mut Builder, event: &Event, start: Time, end: Time) -> Result<(), Flaw> {
     let Some(frame) = builder.frame(event) else { return Ok(()) };
     let ending = match event.args.get("outcome").bare() {
-        b"unfinished" => None,
+        b"unfinished" => (!event.args.get("age_ns").is_absent()).then_some(FrameStep::LastSeen),
         b"dropped" => {
             Some(FrameStep::Drop { reason: Some(builder.name(&event.args.get("reason").text())?) })
         }

@@ -11,7 +11,7 @@ function showChosen() {
     const text = input.value.trim();
     const at = /^\d+$/.test(text) ? choice.run.ids.indexOf(BigInt(text)) : -1;
     if (at >= 0) return choose({ at });
-    input.setCustomValidity("This run shows no finished or dropped frame with that id.");
+    input.setCustomValidity("This run shows no finished, dropped or late frame with that id.");
     input.reportValidity();
   });
 

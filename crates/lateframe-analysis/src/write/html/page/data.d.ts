@@ -9,12 +9,14 @@ interface PageData {
   with_apart: string;
   /** For each of `report.causes`. */
   cause_labels: string[];
+  /** For each of `report.health.losses`. */
+  loss_labels: [track: string, period: string][];
   /** For each of `report.runs`. */
   runs: RunColumns[];
   stories: Story[];
 }
 
-/** The columns are of a run's finished and dropped frames, as they began. */
+/** The columns are of a run's finished, dropped and late open frames, as they began. */
 interface RunColumns {
   label: string;
   /** The deadline, or with none, where outliers begin. */
@@ -29,6 +31,8 @@ interface RunColumns {
   causes: number[];
   /** Places in the columns. */
   dropped: number[];
+  late_dropped: number[];
+  unfinished: number[];
   /** The place among the stories of its median on-time frame. */
   typical: number | null;
   discarded: [ns: number, frames: number][];
@@ -58,6 +62,8 @@ type Times = Record<`${Statistic}_ns`, number | null>;
 interface FrameFigures {
   count: number;
   late: number | null;
+  late_dropped: number;
+  late_unfinished: number;
   dropped: number;
   unfinished: number;
   deadline_ns: number | null;
@@ -136,6 +142,7 @@ interface Health {
   events: number;
   discarded_events: number;
   lost_events: number | null;
+  losses: { kind: string; events: number | null }[];
   unfinished_spans: number;
   surplus_ends: number;
   intact: boolean;

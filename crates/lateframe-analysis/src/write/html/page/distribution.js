@@ -53,7 +53,7 @@ class Histogram {
       this.bins.set(bin, (this.bins.get(bin) ?? 0) + frames);
     };
     for (let at = 0; at < run.length; at++) {
-      if (!run.isDropped(at) && !run.isApart(at)) add(run.latencies[at], 1);
+      if (run.isMeasured(at)) add(run.latencies[at], 1);
     }
     for (const [ns, frames] of run.discarded) add(ns, frames);
   }

@@ -1,6 +1,6 @@
 // The tables whose rows choose something: causes, late frames and runs.
 /* global Table, addTable, timeColumns, report, runs, causeLabels, worstOfCause, choice, choose,
-   chooseRun, onChoice, select, duration, number, counted */
+   chooseRun, onChoice, measured, select, duration, number, counted */
 /* exported showFrameTables */
 
 function showFrameTables() {
@@ -56,6 +56,7 @@ function showLateFrames(hasDeadline) {
       isChosen: ({ run, at }) => choice.run === run && choice.at === at,
     },
     { title: "cause", value: ({ run, at }) => run.causeLabel(at) },
+    { title: "outcome", value: ({ run, at }) => run.outcome(at), isOptional: true },
     { title: "began at", value: ({ run, at }) => run.starts[at], format: duration },
     { title: "latency", value: ({ run, at }) => run.latencies[at], format: duration },
     {
@@ -84,7 +85,7 @@ function showRuns() {
   const latency = (run) => run.figures.latency;
   const table = addTable("runs", "Latency by run", runs, [
     name,
-    { title: "frames", value: (run) => run.figures.count, format: number },
+    { title: "frames", value: (run) => measured(run.figures), format: number },
     { title: "late", value: (run) => run.figures.late, format: number },
     { title: "dropped", value: (run) => run.figures.dropped, format: number },
     { title: "deadline", value: (run) => run.figures.deadline_ns, format: duration },

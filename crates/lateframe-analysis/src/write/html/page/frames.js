@@ -1,6 +1,6 @@
 // The data, with each run's columns decoded.
 /* global select, duration */
-/* exported data, report, causeLabels, runs, worstFrame, worstOfCause, describe */
+/* exported data, report, causeLabels, runs, worstFrame, worstOfCause, describe, measured */
 
 /** @type {PageData} */
 const data = JSON.parse(select("#data").textContent ?? "");
@@ -13,6 +13,15 @@ const APART = new Map([
   [-3, ", sampled by a profiler"],
   [-4, ", held up by sampling"],
 ]);
+
+/** How a frame ended, and the words for that before its latency. A finished frame is 0. */
+const [DROPPED, DROPPED_LATE, UNFINISHED] = [1, 2, 3];
+const ENDINGS = [
+  "took",
+  "was dropped after",
+  "was dropped after",
+  "never ended: it was still open after",
+];
 
 /** @typedef {{run: Run, at: number}} Frame `at` is its place in the run's columns. */
 
@@ -43,8 +52,11 @@ class Run {
       this.starts[at] = start * unit;
       this.latencies[at] = latencies[at] * unit;
     }
-    this.drops = new Uint8Array(this.length);
-    for (const at of columns.dropped) this.drops[at] = 1;
+    this.endings = new Uint8Array(this.length);
+    for (const at of columns.dropped) this.endings[at] = DROPPED;
+    for (const at of columns.late_dropped) this.endings[at] = DROPPED_LATE;
+    for (const at of columns.unfinished) this.endings[at] = UNFINISHED;
+    this.hasDropsInTime = columns.dropped.length > columns.late_dropped.length;
     /** Latencies are rounded, so only one above this is over the limit for certain. */
     this.surelyLate = (this.limit ?? Infinity) + unit / 2;
   }
@@ -59,14 +71,25 @@ class Run {
     return this.causes[at] <= WARMUP_MARK;
   }
 
-  /** @param {number} at */
-  isDropped(at) {
-    return this.drops[at] === 1;
+  /** One that was past its deadline by then is a late frame. @param {number} at */
+  isDroppedInTime(at) {
+    return this.endings[at] === DROPPED;
+  }
+
+  /** @param {number} at @returns {string | null} */
+  outcome(at) {
+    return [null, "dropped", "dropped", "never ended"][this.endings[at]];
+  }
+
+  /** Whether the latency figures take it in. An open outlier has no latency. @param {number} at */
+  isMeasured(at) {
+    if (this.endings[at] === UNFINISHED) return this.figures.deadline_ns !== null;
+    return !this.isDroppedInTime(at) && !this.isApart(at);
   }
 
   /** @param {number} at */
   isLate(at) {
-    if (this.isDropped(at) || this.isApart(at)) return false;
+    if (this.isDroppedInTime(at) || this.isApart(at)) return false;
     return this.causes[at] >= 0 || this.latencies[at] > this.surelyLate;
   }
 
@@ -95,6 +118,11 @@ class Run {
   }
 }
 
+/** How many frames have a latency. @param {FrameFigures} frames */
+function measured({ count, late_dropped, late_unfinished }) {
+  return count + late_dropped + late_unfinished;
+}
+
 /** @param {string} text @param {number} length */
 function decodeIds(text, length) {
   const [ids, steps] = [new BigUint64Array(length), text.split(" ")];
@@ -119,7 +147,7 @@ for (const story of data.stories) {
  */
 function worstFrame(among) {
   /** @param {Frame} frame */
-  const rank = ({ run, at }) => (run.isLate(at) ? 2 : run.isDropped(at) ? 0 : 1);
+  const rank = ({ run, at }) => (run.isLate(at) ? 2 : run.isDroppedInTime(at) ? 0 : 1);
   /** @param {Frame} frame */
   const latency = ({ run, at }) => run.latencies[at];
   const told = among.flatMap((run) => Array.from(run.stories.keys(), (at) => ({ run, at })));
@@ -142,7 +170,7 @@ function worstOfCause(cause) {
 
 /** What the columns alone say of a frame, in sentences. @param {Frame} frame */
 function describe({ run, at }) {
-  const ending = run.isDropped(at) ? "was dropped after" : "took";
+  const ending = ENDINGS[run.endings[at]];
   const note = APART.get(run.causes[at]) ?? "";
   const cause = run.causeLabel(at);
   const headline = `Frame ${run.ids[at]} ${ending} ${duration(run.latencies[at])}${note}.`;

@@ -1,5 +1,5 @@
 /* global report, runs, element, select, duration, number, counted, percent, threeDigits,
-   shortened, DASH */
+   shortened, measured, DASH */
 /* exported showHeadline */
 
 function showHeadline() {
@@ -36,8 +36,13 @@ function headlineFigures(frames) {
     ...(unfinished > 0 ? [`${number(unfinished)} unfinished`] : []),
   ];
   const limit = deadline_ns === null ? "their deadline" : duration(deadline_ns);
-  const lateShare = `${percent((late ?? 0) / (count || 1))} over ${limit}`;
-  const dropShare = dropped > 0 ? percent(dropped / (count + dropped)) : "";
+  const { late_dropped, late_unfinished } = frames;
+  const lateShare = [
+    `${percent((late ?? 0) / (measured(frames) || 1))} over ${limit}`,
+    ...(late_unfinished > 0 ? [`${number(late_unfinished)} never ended`] : []),
+    ...(late_dropped > 0 ? [`${number(late_dropped)} then dropped`] : []),
+  ].join(", ");
+  const dropShare = dropped > 0 ? percent(dropped / (count + dropped + late_unfinished)) : "";
   const pace = throughput_hz === null ? DASH : threeDigits(throughput_hz);
   return [
     figure("Frames", number(count), apart.length > 0 ? `and ${apart.join(", ")}` : "finished"),

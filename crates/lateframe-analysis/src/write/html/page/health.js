@@ -1,7 +1,18 @@
-/* global report, element, select, duration, number, percent, threeDigits */
+/* global data, report, addTable, element, select, duration, number, percent, threeDigits */
 /* exported showHealth */
 
+function showLosses() {
+  const rows = report.health.losses.map((loss, at) => ({ ...loss, words: data.loss_labels[at] }));
+  addTable("losses", "Lost events", rows, [
+    { title: "track", value: (it) => it.words[0] },
+    { title: "events", value: (it) => it.events, format: number },
+    { title: "how", value: (it) => it.kind },
+    { title: "when", value: (it) => it.words[1] },
+  ]);
+}
+
 function showHealth() {
+  showLosses();
   const { health, traces, duration_ns } = report;
   const list = element("dl");
   /** @param {string} term @param {string} text */

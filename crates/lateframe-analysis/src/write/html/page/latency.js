@@ -133,7 +133,7 @@ class LatencyChart {
   }
 
   hasDrops() {
-    return choice.run.drops.includes(1);
+    return choice.run.hasDropsInTime;
   }
 
   dropLane() {
@@ -156,7 +156,7 @@ class LatencyChart {
   /** @param {number} at */
   heightOf(at) {
     const { run } = choice;
-    return run.isDropped(at) ? this.dropLane() : this.y.pixel(run.latencies[at]);
+    return run.isDroppedInTime(at) ? this.dropLane() : this.y.pixel(run.latencies[at]);
   }
 
   /** @param {PointerEvent} event @returns {number | null} */

@@ -33,9 +33,9 @@ const CROWDED = 4;
 
 /** @param {Run} run @param {number} at */
 function layerOf(run, at) {
-  if (run.isWarmup(at)) return run.isDropped(at) ? 2 : 1;
-  if (run.isApart(at)) return run.isDropped(at) ? 4 : 3;
-  if (run.isDropped(at)) return 5;
+  if (run.isWarmup(at)) return run.isDroppedInTime(at) ? 2 : 1;
+  if (run.isApart(at)) return run.isDroppedInTime(at) ? 4 : 3;
+  if (run.isDroppedInTime(at)) return 5;
   return run.isLate(at) ? 6 : 0;
 }
 

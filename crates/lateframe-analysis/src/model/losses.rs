@@ -1,0 +1,84 @@
+//! What a trace lacks, and where.
+
+use serde::Serialize;
+
+use super::{Health, SourceId, TrackId};
+
+/// The counts of what one source lost. Unlike [`Health`], it still knows them beside a source that
+/// keeps no counts.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LossCounts {
+    pub(crate) dropped: u64,
+    /// Those of `dropped` that were spans nested too deep.
+    pub(crate) too_deep: u64,
+    pub(crate) overwritten: u64,
+    pub(crate) unwritten: u64,
+    pub(crate) missing: u64,
+    pub(crate) unrecorded_processes: u64,
+    pub(crate) pauses: u64,
+    /// The file has the count of all that the recording attempted.
+    pub(crate) has_total: bool,
+    /// The source has lost an unknown number of events as well, as a file that is cut off has.
+    pub(crate) is_incomplete: bool,
+    /// The source's format has no such counts.
+    pub(crate) is_uncounted: bool,
+}
+
+impl LossCounts {
+    /// `health` is that of a single source.
+    pub(crate) fn of(health: &Health) -> Self {
+        let is_uncounted = health.dropped_events.is_none() && health.lost_events.is_none();
+        Self {
+            dropped: health.dropped_events.unwrap_or(0),
+            too_deep: health.too_deep_events,
+            overwritten: health.overwritten_events.unwrap_or(0),
+            unwritten: health.unwritten_events.unwrap_or(0),
+            missing: health.missing_events.unwrap_or(0),
+            unrecorded_processes: health.unrecorded_processes,
+            pauses: health.pauses,
+            has_total: health.lost_events.is_some(),
+            is_incomplete: !health.intact || health.lost_events.is_none() && !is_uncounted,
+            is_uncounted,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LossKind {
+    Dropped,
+    Overwritten,
+    Unwritten,
+    Missing,
+    /// The file stops before the recording did.
+    Truncated,
+}
+
+impl LossKind {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Dropped => "dropped",
+            Self::Overwritten => "overwritten",
+            Self::Unwritten => "unwritten",
+            Self::Missing => "missing",
+            Self::Truncated => "truncated",
+        }
+    }
+}
+
+/// Events that were lost together. `docs/report.md` describes each field.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct LossRow {
+    pub(crate) kind: LossKind,
+    pub(crate) events: Option<u64>,
+    pub(crate) trace: String,
+    pub(crate) track: Option<String>,
+    pub(crate) domain: Option<String>,
+    pub(crate) pid: Option<u32>,
+    pub(crate) from_ns: Option<u64>,
+    pub(crate) to_ns: Option<u64>,
+    #[serde(skip)]
+    pub(crate) source: SourceId,
+    #[serde(skip)]
+    pub(crate) track_id: Option<TrackId>,
+}
