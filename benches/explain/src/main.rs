@@ -1,4 +1,4 @@
-//! Times `lateframe explain` beside `lateframe report`. Its one argument is the command's path.
+//! Times `lateframe explain` beside `lateframe report`, and a text report beside one in JSON. Its one argument is the command's path.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,6 +10,7 @@ use explain_bench::measure;
 use lateframe::{Frame, Options, Run, span, stage};
 
 const ROUNDS: usize = 5;
+const NAMES: u64 = 100_000;
 const COMMANDS: [&[&str]; 3] = [&["report"], &["explain"], &["explain", "--format", "json"]];
 
 fn spin(ns: u64) {
@@ -47,9 +48,54 @@ fn record(path: &Path, frames: u64, period_ns: u64) -> Result<()> {
     Ok(recording.finish()?)
 }
 
+/// Each frame has a stage with a name of its own.
+fn record_names(path: &Path, names: u64) -> Result<()> {
+    let recording = Options::new().pool_size(256 << 20).start(path)?;
+    let camera = Run::new("camera").with_deadline(Duration::from_micros(20));
+    for number in 0..names {
+        let frame = camera.begin_frame();
+        drop((
+            stage!(&format!("stage {number}"), frame),
+            spin(if number % 10 == 5 { 30_000 } else { 0 }),
+        ));
+        frame.finish();
+    }
+    Ok(recording.finish()?)
+}
+
+fn median(rounds: &[Vec<[f64; 2]>], figure: impl Fn(&[[f64; 2]]) -> f64) -> f64 {
+    let mut values: Vec<_> = rounds.iter().map(|round| figure(round)).collect();
+    values.sort_by(f64::total_cmp);
+    values[ROUNDS / 2]
+}
+
+/// For each round, the CPU time and peak memory of each command.
+fn rounds(lateframe: &str, commands: &[&[&str]], trace: &Path) -> Result<Vec<Vec<[f64; 2]>>> {
+    let one = |arguments: &&[&str]| measure(Command::new(lateframe).args(*arguments).arg(trace));
+    (0..ROUNDS).map(|_| commands.iter().map(one).collect()).collect()
+}
+
+fn time_names(lateframe: &str, trace: &Path) -> Result<()> {
+    ensure!(
+        Command::new(std::env::current_exe()?)
+            .arg(trace)
+            .arg(NAMES.to_string())
+            .status()?
+            .success()
+    );
+    let rounds = rounds(lateframe, &[&["report", "--format", "json"], &["report"]], trace)?;
+    let (seconds, peak) = (median(&rounds, |it| it[0][0]), median(&rounds, |it| it[1][1]));
+    let ratio = median(&rounds, |it| it[1][0] / it[0][0]);
+    println!("\n| Trace | `report` as JSON, CPU s | As text, × that | Peak MB |");
+    println!("|---|---|---|---|");
+    println!("| {NAMES} stage names | {seconds:.2} | {ratio:.2} | {peak:.0} |");
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let lateframe = match &std::env::args().collect::<Vec<_>>()[1..] {
         [lateframe] => lateframe.clone(),
+        [path, names] => return record_names(path.as_ref(), names.parse()?),
         [path, frames, period_ns] => {
             return record(path.as_ref(), frames.parse()?, period_ns.parse()?);
         }
@@ -73,24 +119,13 @@ fn main() -> Result<()> {
             let report = Command::new(&lateframe).arg("report").arg(&trace).output()?.stdout;
             let report = String::from_utf8(report)?;
             let late = report.split(['(', ')']).nth(1).context("the report has no late frames")?;
-            let round = |_| {
-                COMMANDS
-                    .map(|it| measure(Command::new(&lateframe).args(it).arg(&trace)))
-                    .into_iter()
-                    .collect()
-            };
-            let rounds: Vec<Vec<[f64; 2]>> = (0..ROUNDS).map(round).collect::<Result<_>>()?;
-            let median = |figure: &dyn Fn(&[[f64; 2]]) -> f64| {
-                let mut values: Vec<_> = rounds.iter().map(|round| figure(round)).collect();
-                values.sort_by(f64::total_cmp);
-                values[ROUNDS / 2]
-            };
-            let (seconds, peak) = (median(&|it| it[0][0]), median(&|it| it[2][1]));
-            let [text, json] = [1, 2].map(|at| median(&|it| it[at][0] / it[0][0]));
+            let rounds = rounds(&lateframe, &COMMANDS, &trace)?;
+            let (seconds, peak) = (median(&rounds, |it| it[0][0]), median(&rounds, |it| it[2][1]));
+            let [text, json] = [1, 2].map(|at| median(&rounds, |it| it[at][0] / it[0][0]));
             println!(
                 "| {frames} frames, {shape} | {late} | {seconds:.2} | {text:.2} | {json:.2} | {peak:.0} |"
             );
         }
     }
-    Ok(())
+    time_names(&lateframe, &trace)
 }

@@ -160,6 +160,29 @@ fn frames_pair_by_id_and_each_ending_is_counted() {
 }
 
 #[test]
+fn a_frame_past_its_deadline_is_late_although_it_is_discarded_or_still_open() {
+    let [hurried, patient] = [1, 3_600_000]
+        .map(|ms| Run::new(format!("{ms} ms")).with_deadline(Duration::from_millis(ms)));
+    let mut profiler = LatencyProfiler::default();
+    let frames = [&hurried, &patient].map(|run| {
+        profiler.attach(run).unwrap();
+        let [discarded, open] = [(); 2].map(|()| run.begin_frame_at(now_ns() - 300 * MS));
+        discarded.discard("timeout");
+        open
+    });
+    let counts = |report: &Report| {
+        let each = report.runs.iter();
+        Vec::from_iter(each.map(|it| (it.late, it.latency.count, it.unfinished, it.unmeasured)))
+    };
+    let report = profiler.finalize();
+    assert_eq!(counts(&report), [(Some(2), 2, 1, 0), (Some(0), 0, 1, 0)]);
+    assert!(report.end_to_end.latency.min_ns >= Some(300 * MS));
+
+    frames.into_iter().for_each(Frame::finish);
+    assert_eq!(counts(&profiler.finalize()), [(Some(2), 2, 0, 0), (Some(0), 1, 0, 0)]);
+}
+
+#[test]
 fn stages_have_their_time_their_waits_and_their_pace() {
     let (run, mut profiler) = attached(Options::new());
     let pause = |ms| thread::sleep(Duration::from_millis(ms));

@@ -19,7 +19,11 @@ pub(crate) fn begin(letter: char) -> Record<'static> {
 
 /// The records of a chunk on thread 9, each with its absolute time.
 pub(crate) fn chunk(base: u64, records: &[(u64, Record)]) -> Vec<u8> {
-    let start = Record::Start { thread: 9, dropped: 0, thread_name: "main", name_is_chosen: false };
+    chunk_on(9, base, records)
+}
+
+pub(crate) fn chunk_on(thread: u64, base: u64, records: &[(u64, Record)]) -> Vec<u8> {
+    let start = Record::Start { thread, dropped: 0, thread_name: "main", name_is_chosen: false };
     let (mut bytes, mut last) = (Vec::new(), 0);
     for (time, record) in [(base, start)].iter().chain(records) {
         let mut buffer = [0; 256];
@@ -38,28 +42,27 @@ impl Builder {
         let reference = ClockSource::MONOTONIC;
         let mut trace = Self(file_header(VERSION).into());
         trace.block(Block::Clock { id: 0, source, hertz, shift, reference, boot_id: "" });
-        for id in [RecorderId(1), RecorderId(2)] {
-            trace.block(Block::Recorder {
-                id,
-                clock: 0,
-                pid: 9,
-                image: 1,
-                setup_ns: 0,
-                span_event_ps: 0,
-                other_event_ps: 0,
-                domain: "cpu",
-                process_name: "app",
-                usage_ps: 0,
-            });
-            for letter in 'a'..='f' {
-                trace.block(Block::Name {
-                    recorder: id,
-                    id: name(letter),
-                    text: &letter.to_string(),
-                });
-            }
-        }
+        trace.recorder(RecorderId(1), 9).recorder(RecorderId(2), 9);
         trace
+    }
+
+    pub(crate) fn recorder(&mut self, id: RecorderId, pid: u32) -> &mut Self {
+        self.block(Block::Recorder {
+            id,
+            clock: 0,
+            pid,
+            image: 1,
+            setup_ns: 0,
+            span_event_ps: 0,
+            other_event_ps: 0,
+            domain: "cpu",
+            process_name: "app",
+            usage_ps: 0,
+        });
+        for letter in 'a'..='f' {
+            self.block(Block::Name { recorder: id, id: name(letter), text: &letter.to_string() });
+        }
+        self
     }
 
     /// A tick is a nanosecond.

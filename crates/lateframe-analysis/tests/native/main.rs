@@ -5,8 +5,14 @@ mod clocks;
 mod cores;
 mod damage;
 mod layers;
+mod losses;
+mod never_ending;
 mod sampling;
+mod script;
+mod slow_samples;
 mod streams;
+mod timeouts;
+mod unseen;
 
 use builder::report;
 

@@ -42,14 +42,17 @@ fn arrival(id: u64) -> u64 {
 }
 
 fn over_deadline(profiler: u64) -> Vec<u64> {
-    let frames = (0..).zip(play(profiler)).filter(|&(id, _)| !is_sampled(id));
+    let frames = (0..).zip(play(profiler));
     frames.filter(|&(id, [.., end])| end - arrival(id) > DEADLINE).map(|it| it.0).collect()
 }
 
-/// The frames that are late with no profiler, and the others that are with it.
+/// The frames that are late with no profiler, and the unsampled others that are with it.
 fn truth() -> (Vec<u64>, Vec<u64>) {
     let late = over_deadline(0);
-    let held_up = over_deadline(PROFILER).into_iter().filter(|id| !late.contains(id)).collect();
+    let held_up = over_deadline(PROFILER)
+        .into_iter()
+        .filter(|&id| !late.contains(&id) && !is_sampled(id))
+        .collect();
     (late, held_up)
 }
 
@@ -114,7 +117,7 @@ fn assert_has_the_figures(report: &Value) {
     let (frames, held_up) = (&report["frames"], held_up.len() as u64);
     assert_eq!(
         [&frames["count"], &frames["sampled"]["count"], &frames["held_up"]["count"]],
-        [FRAMES - 20 - held_up, 20, held_up]
+        [FRAMES - 19 - held_up, 19, held_up]
     );
     assert_eq!(frames["late"], late.len());
     assert_eq!(frames["sampled"]["latency"]["min_ns"], 5_000_000);
@@ -122,7 +125,8 @@ fn assert_has_the_figures(report: &Value) {
     let row = |table: &str, name: &str| {
         report[table].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap().clone()
     };
-    assert_eq!(row("stages", "a")["max_ns"], 800_000);
+    // Of the sampled frames, only the late one counts towards the stage.
+    assert_eq!(row("stages", "a")["total_ns"], ((FRAMES - 19 - held_up) * 800 + PROFILER) * 1000);
     assert_eq!(row("spans", "a")["self_ns"], (FRAMES * 800 + 20 * (PROFILER - 3000)) * 1000);
     assert_eq!(
         (&row("spans", "c")["stage"], &row("spans", "c")["count"]),
@@ -135,7 +139,9 @@ fn assert_has_the_figures(report: &Value) {
 #[test]
 fn the_late_frames_are_those_that_would_be_late_with_no_profiler() {
     let ((late, held_up), trace) = (truth(), open(&recording()));
-    assert!(late.contains(&251) && late.contains(&452) && held_up.contains(&51));
+    assert!(
+        late.contains(&250) && late.contains(&251) && late.contains(&452) && held_up.contains(&51)
+    );
     assert_has_the_figures(&report(&trace));
 
     let found: Value = serde_json::from_str(&explain(&trace, AnswerFormat::Json)).unwrap();
@@ -157,8 +163,9 @@ fn the_late_frames_are_those_that_would_be_late_with_no_profiler() {
 #[test]
 fn exports_mark_them_and_read_back_the_same() {
     let chrome = export(&open(&recording()), ExportFormat::Chrome);
-    let counts = ["(late)", "(held up)", "(sampled)"].map(|mark| chrome.matches(mark).count());
-    assert_eq!(counts, [truth().0.len(), truth().1.len(), 20]);
+    let counts = ["(late)", "(late, sampled)", "(held up)", "(sampled)"]
+        .map(|mark| chrome.matches(mark).count());
+    assert_eq!(counts, [truth().0.len() - 1, 1, truth().1.len(), 19]);
     assert_has_the_figures(&report(&open(chrome.as_bytes())));
     assert!(export(&open(&recording()), ExportFormat::Folded).contains("main;a;c 60000000"));
 }

@@ -42,7 +42,7 @@ fn text_fits_100_columns_and_names_cannot_steer_the_terminal(sandbox: &Sandbox) 
     }
     let leading: Vec<_> = text.lines().skip(1).take(2).collect();
     assert!(
-        leading[0].starts_with("Frames: 7 finished") && leading[1].starts_with("Late: 7"),
+        leading[0].starts_with("Frames: 7 finished") && leading[1].starts_with("Late: 14"),
         "{text}"
     );
     assert!(text.contains("推論") && text.contains("end") && text.contains("Health"), "{text}");

@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 const PLACES: usize = 1 << 15;
 /// A frame lies within this many places of where its tag points.
 const WINDOW: usize = 16;
+/// The begin of a place whose frame has ended, or whose next frame has yet to be written.
+const NOT_BEGUN: u64 = u64::MAX;
 
 /// Whoever holds the frame writes this, and hands the frame on by means that order the two.
 #[derive(Default)]
 pub(super) struct Flight {
     /// The place of the run's watch.
     pub(super) watch: AtomicUsize,
+    /// It is written last, with `Release`, so a report that sees it sees the frame's watch too.
     pub(super) begin_ns: AtomicU64,
     /// The end of its last stage or kernel, or else its begin.
     pub(super) idle_ns: AtomicU64,
@@ -40,7 +43,9 @@ impl Flights {
         fn blank<T: Default>() -> Box<[T]> {
             (0..PLACES + WINDOW).map(|_| T::default()).collect()
         }
-        Self { tags: blank(), flights: blank(), evicted: AtomicU64::new(0) }
+        let flights = Self { tags: blank(), flights: blank(), evicted: AtomicU64::new(0) };
+        flights.clear();
+        flights
     }
 
     #[inline]
@@ -72,7 +77,8 @@ impl Flights {
     }
 
     pub(super) fn land(&self, tag: u64) {
-        for (own, _) in self.window(tag).filter(|(own, _)| own.load(Relaxed) == tag) {
+        for (own, flight) in self.window(tag).filter(|(own, _)| own.load(Relaxed) == tag) {
+            flight.begin_ns.store(NOT_BEGUN, Relaxed);
             let _ = own.compare_exchange(tag, 0, Release, Relaxed);
         }
     }
@@ -81,7 +87,16 @@ impl Flights {
         self.tags.iter().zip(&self.flights).filter(|it| it.0.load(Acquire) != 0).map(|it| it.1)
     }
 
+    /// The watch and the age of each frame that is in flight and past its warm-up.
+    pub(super) fn ages(&self, now_ns: u64) -> impl Iterator<Item = (usize, u64)> {
+        self.all().filter_map(move |flight| {
+            let age_ns = now_ns.checked_sub(flight.begin_ns.load(Acquire))?;
+            (!flight.is_warmup.load(Relaxed)).then(|| (flight.watch.load(Relaxed), age_ns))
+        })
+    }
+
     pub(super) fn clear(&self) {
+        self.flights.iter().for_each(|flight| flight.begin_ns.store(NOT_BEGUN, Relaxed));
         self.evicted.store(0, Relaxed);
         self.tags.iter().for_each(|tag| tag.store(0, Relaxed));
     }

@@ -1,7 +1,7 @@
 //! Takes frames, stages and kernels from the recorder's tap to the profilers that follow their run.
 
 use std::cell::RefCell;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use lateframe::tap::{Invocation, Label, Step, Tap, run_of};
 use lateframe::{Frame, now_ns};
@@ -179,10 +179,11 @@ impl Follower {
         }
         if let Some(flight) = self.station.flights.take_off(tag(run_of(frame), id)) {
             flight.watch.store(self.place, Relaxed);
-            [&flight.begin_ns, &flight.idle_ns].iter().for_each(|it| it.store(begin_ns, Relaxed));
+            flight.idle_ns.store(begin_ns, Relaxed);
             flight.ready.iter().for_each(|[_, since_ns]| since_ns.store(0, Relaxed));
             flight.has_stage.store(false, Relaxed);
             flight.is_warmup.store(is_warmup, Relaxed);
+            flight.begin_ns.store(begin_ns, Release);
         }
         if !is_warmup {
             self.tally(|shard, _| shard.frames(self.place).begun += 1);
@@ -240,17 +241,17 @@ impl Follower {
         self.tally(|shard, _| {
             let frames = shard.frames(self.place);
             frames.strays += u64::from(!has_begun);
+            let (times, deadline_ns) =
+                (times.filter(|times| times[0] <= now_ns), self.watch.deadline_ns.load(Relaxed));
             if !is_finished {
+                times.map(|[begin_ns, _]| frames.add_if_late(now_ns - begin_ns, deadline_ns));
                 return frames.dropped[usize::from(has_stage)] += 1;
             }
             frames.finished += 1;
-            let Some([begin_ns, idle_ns]) = times.filter(|times| times[0] <= now_ns) else {
-                return;
-            };
-            let (latency_ns, deadline_ns) =
-                (now_ns - begin_ns, self.watch.deadline_ns.load(Relaxed));
-            frames.latency.add(latency_ns);
-            frames.late += u64::from(deadline_ns > 0 && latency_ns > deadline_ns);
+            let Some([begin_ns, idle_ns]) = times else { return frames.unmeasured += 1 };
+            if !frames.add_if_late(now_ns - begin_ns, deadline_ns) {
+                frames.latency.add(now_ns - begin_ns);
+            }
             if has_stage {
                 frames.pull_wait.add(now_ns.saturating_sub(idle_ns));
             }

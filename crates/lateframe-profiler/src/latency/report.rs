@@ -48,9 +48,10 @@ pub struct EndToEnd {
     pub unfinished: u64,
     /// Finished frames with no latency: their begin was not seen, or lies after their finish.
     pub unmeasured: u64,
-    /// Finished frames that were over their run's deadline. `None` where no run has one.
+    /// Frames that outlasted their run's deadline, whether they then finished, were discarded or are
+    /// still open. `None` where no run has one.
     pub late: Option<u64>,
-    /// From each frame's begin to its own finish.
+    /// From each frame's begin to its own finish. A late frame that did not finish counts by its age.
     pub latency: Times,
 }
 

@@ -66,10 +66,25 @@ pub(super) struct FrameTally {
     pub(super) dropped: [u64; 2],
     /// Ends of frames whose begin was not seen.
     pub(super) strays: u64,
+    /// Finished frames that have no latency.
+    pub(super) unmeasured: u64,
     pub(super) late: u64,
     pub(super) latency: Durations,
     pub(super) push_wait: Durations,
     pub(super) pull_wait: Durations,
+}
+
+impl FrameTally {
+    /// Counts a frame that has outlasted its deadline, however it ends, and says whether it has.
+    #[inline]
+    pub(super) fn add_if_late(&mut self, age_ns: u64, deadline_ns: u64) -> bool {
+        let is_late = deadline_ns > 0 && age_ns > deadline_ns;
+        if is_late {
+            self.late += 1;
+            self.latency.add(age_ns);
+        }
+        is_late
+    }
 }
 
 #[derive(Default)]

@@ -251,7 +251,11 @@ impl Attachment {
         let Some(station) = state.station() else { return Report::default() };
         let mut totals = lock(&station.totals);
         let shards = station.shards.each_ref().map(|shard| std::mem::take(&mut lock(&shard.0).1));
-        let mut report = totals.report(shards.into(), &state.runs, &self.options);
+        // A frame leaves the table before it is tallied, so in this order none is counted twice.
+        let has_deadline = state.runs.iter().any(|(_, run)| run.deadline_ns > 0);
+        let open = has_deadline.then(|| station.flights.ages(lateframe::now_ns()).collect());
+        let open: Vec<_> = open.unwrap_or_default();
+        let mut report = totals.report(shards.into(), &open, &state.runs, &self.options);
         for (place, _) in &state.runs {
             let Watch { begun, warmup_frames, .. } = &WATCHES[*place];
             report.frames_total += begun.load(Relaxed);

@@ -49,6 +49,7 @@ impl FrameTally {
         self.finished += more.finished;
         self.dropped = [0, 1].map(|at| self.dropped[at] + more.dropped[at]);
         self.strays += more.strays;
+        self.unmeasured += more.unmeasured;
         self.late += more.late;
         self.latency.merge(&more.latency);
         self.push_wait.merge(&more.push_wait);
@@ -64,7 +65,7 @@ impl FrameTally {
             outputs_dropped: self.dropped[1],
             outputs_pulled: self.finished,
             unfinished: self.begun.saturating_sub(ended - self.strays),
-            unmeasured: self.finished - self.latency.count(),
+            unmeasured: self.unmeasured,
             late: has_deadline.then_some(self.late),
             latency: Times::of(&self.latency),
         }
@@ -119,9 +120,11 @@ impl Totals {
         }
     }
 
+    /// `open` has the watch and age of each frame in flight, which count in this report alone.
     pub(super) fn report(
         &mut self,
         shards: Vec<Shard>,
+        open: &[(usize, u64)],
         runs: &[(usize, RunInfo)],
         options: &Options,
     ) -> Report {
@@ -142,8 +145,12 @@ impl Totals {
         let mut all = FrameTally::default();
         for (watch, run) in runs {
             let own = self.runs.entry(*watch).or_default();
-            all.add(&own.frames);
-            report.runs.push(own.frames.end_to_end(&run.name, run.deadline_ns > 0));
+            let mut frames = own.frames.clone();
+            for &(_, age_ns) in open.iter().filter(|it| it.0 == *watch) {
+                frames.add_if_late(age_ns, run.deadline_ns);
+            }
+            all.add(&frames);
+            report.runs.push(frames.end_to_end(&run.name, run.deadline_ns > 0));
             report.profiler_emits += own.emits;
             report.profiler_dropped += own.emits - own.delivered;
             report.backward_invocations += own.backward;
