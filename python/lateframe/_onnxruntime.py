@@ -29,8 +29,9 @@ def wrap_onnxruntime(
     """Makes each run of an `InferenceSession` the stage `name`, and returns that same session.
 
     With no current frame, a run is a frame of its own, which is late past `deadline`. One run in
-    `layers_every` also gets its layers' times, and its frame is set apart as sampled. ONNX Runtime's
-    own files for those runs are deleted, unless `keep_profiles` names a folder for them.
+    `layers_every` also gets its layers' times, and its frame is set apart as sampled, unless it is
+    late by more than the sampling cost. ONNX Runtime's own files for those runs are deleted, unless
+    `keep_profiles` names a folder for them.
     """
     runtime: Any = sys.modules.get("onnxruntime")
     if runtime is None or not isinstance(session, runtime.InferenceSession):

@@ -276,6 +276,28 @@ def test_a_signal_handlers_exception_is_never_swallowed(finish):
     signal.signal(signal.SIGALRM, before)
 
 
+def test_a_request_that_times_out_after_its_deadline_is_late(finish):
+    requests = lateframe.Run("requests", deadline="10ms")
+
+    async def serve(started):
+        with requests.begin_frame(), lateframe.span("generate"):
+            started.set()
+            await asyncio.Event().wait()
+
+    async def main():
+        started = asyncio.Event()
+        task = asyncio.create_task(serve(started))
+        await started.wait()
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(task, 0.05)
+
+    asyncio.run(main())
+    recorded = finish()
+    frames, (row,) = recorded.report["frames"], recorded.rows("frames")
+    assert [frames[key] for key in ("count", "late", "late_dropped", "dropped")] == [0, 1, 1, 1]
+    assert frames["latency"]["max_ns"] == int(row["latency_ns"]) > 40 * MS
+
+
 def test_a_frame_whose_last_stage_was_on_a_worker_waits_for_the_loop(finish):
     requests = lateframe.Run("requests", deadline="150ms")
 

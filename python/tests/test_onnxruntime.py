@@ -73,14 +73,15 @@ def test_layer_times_equal_onnx_runtimes_own_files(session, finish, tmp_path, sc
     recorded.assert_healthy()
 
 
-def test_a_sampled_frame_is_never_late(session, finish):
-    lateframe.wrap_onnxruntime(session, layers_every=3, deadline="1ns")
-    for _ in range(6):
-        session.run(None, FEED)
+def test_a_sampled_frame_is_late_if_its_layers_alone_are(session, finish):
+    lateframe.wrap_onnxruntime(session, layers_every=10, deadline="20ms")
+    for number in range(30):
+        session.run(None, {"x": FEED["x"].repeat(512 if number == 11 else 1, axis=0)})
     recorded = finish()
-    frames = recorded.report["frames"]
-    assert (frames["count"], frames["late"], frames["sampled"]["count"]) == (4, 4, 2)
-    assert [it["id"] for it in recorded.trace.explain()["late_frames"]] == [0, 2, 3, 5]
+    assert sampled(recorded) == [1, 11, 21]
+    (late,) = (it for it in recorded.trace.explain()["late_frames"] if it["id"] == 11)
+    assert late["sampled"] and late["cause"]["kind"] != "sampling"
+    assert recorded.report["frames"]["latency"]["max_ns"] >= late["latency_ns"]
 
 
 def test_a_run_serves_the_current_frame_or_batch(session, finish):

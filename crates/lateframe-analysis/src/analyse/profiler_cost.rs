@@ -36,12 +36,16 @@ pub(super) struct SampledFrame {
     pub(super) age_ns: u64,
     /// `None` where nothing shows it.
     pub(super) cost_ns: Option<u64>,
+    /// The median latency of its run, or 0 where there is none.
+    ordinary_ns: u64,
     pub(super) stages: Vec<SampledStage>,
 }
 
 impl SampledFrame {
-    /// Whether it would have taken longer than `limit_ns` with no profiler.
+    /// Whether it would have taken longer than `limit_ns` with no profiler. One that would have been
+    /// no slower than most frames adds nothing to what those show, and would spoil their figures.
     pub(super) fn is_over(&self, limit_ns: u64) -> bool {
+        let limit_ns = limit_ns.max(self.ordinary_ns);
         self.cost_ns.is_some_and(|cost_ns| self.age_ns.saturating_sub(cost_ns) > limit_ns)
     }
 }
@@ -102,7 +106,15 @@ impl ProfilerCosts {
         let own = layered.filter(|(start, _)| (begin..=end).contains(start)).map(|it| it.1);
         let (mark, cost_ns) =
             (marks.first().map(|&time| (number, time)), own.reduce(u64::saturating_add));
-        self.frames.push(SampledFrame { run, mark, count: 1, age_ns, cost_ns, stages });
+        self.frames.push(SampledFrame {
+            run,
+            mark,
+            count: 1,
+            age_ns,
+            cost_ns,
+            ordinary_ns: 0,
+            stages,
+        });
     }
 
     pub(super) fn absorb(&mut self, (subject, statistic): &StandIn) {
@@ -114,6 +126,7 @@ impl ProfilerCosts {
             count,
             age_ns,
             cost_ns: None,
+            ordinary_ns: 0,
             stages: Vec::new(),
         }));
     }
@@ -128,6 +141,8 @@ impl ProfilerCosts {
         let usual: FxHashMap<_, _> = usual.collect();
         self.frames.retain_mut(|frame| {
             let Some(&(count, sampled, ordinary_ns)) = usual.get(&frame.run) else { return true };
+            frame.ordinary_ns = ordinary_ns;
+            // A frame is no evidence about itself. A histogram has its latency to within a bucket.
             let is_alone = count == 1
                 && sampled.max_ns.is_some_and(|ns| ns.abs_diff(frame.age_ns) <= ns / 128);
             let Some(usual_ns) = usual_cost_ns(count, &sampled, ordinary_ns).filter(|_| !is_alone)
@@ -138,7 +153,7 @@ impl ProfilerCosts {
             frame.cost_ns = Some(frame.cost_ns.map_or(usual_ns, |least_ns| {
                 usual_ns.clamp(least_ns, least_ns.saturating_add(within_layers_ns))
             }));
-            frame.mark.is_some() || frame.is_over(ordinary_ns)
+            frame.mark.is_some() || frame.is_over(0)
         });
         self.frames.sort_by_key(|frame| frame.run);
         self.frames

@@ -63,6 +63,8 @@ fn its_row_and_its_story_say_that_it_is_both() {
 #[test]
 fn ordinary_ones_stay_apart_however_far_over_the_deadline() {
     let samples: Vec<_> = (0..20).map(|at| (100 * at + 1, 200 + 3 * at, None)).collect();
+    let with_layers = [(1, 90, Some(5)), (101, 92, Some(5))];
+    assert_eq!(model(1, &with_layers).counts(["late", "sampled/count"]), [1998, 2]);
     let whole = model(80, &samples);
     for trace in [whole.sifted(20_000), whole] {
         assert_eq!(trace.counts(["late", "sampled/count"]), [0, 20]);
