@@ -101,6 +101,27 @@ test("warm-up and dropped frames are drawn apart, and left out of the distributi
   assert.match(await page.innerText("#story"), /^Frame 0 took 90\.0 ms, in warm-up/);
 });
 
+test("frames that time out or never end are late, and losses have their times", async (t) => {
+  /** @type {Record<number, [number, object]>} */
+  const odd = { 3: [50, { outcome: "dropped" }], 7: [900, { outcome: "unfinished", age_ns: 9e8 }] };
+  const events = Array.from({ length: 20 }, (_, id) => {
+    const [length, ending] = odd[id] ?? [10, {}];
+    const args = { run: "camera", frame_id: id, ...ending };
+    return { ...span(`frame ${id}`, id * 100, length, args), cat: "lateframe.frame" };
+  });
+  const loss = { ...span("lost", 0, 5, { events: 150 }), cat: "lateframe.loss" };
+  const trace = { otherData: { exporter: "lateframe" }, traceEvents: [...events, loss] };
+  const page = await open(t, report("hang", JSON.stringify(trace), ...DEADLINE));
+  const late = ["Late", "2", "10.0% over 20.0 ms, 1 never ended, 1 then dropped"];
+  assert.deepEqual((await cells(page, "#figures > div"))[1], late);
+  assert.match(await page.innerText("#counted"), /^20 frames/);
+  assert.deepEqual(await column(page, "late"), ["7", "3"]);
+  assert.equal((await patches(page, "latency", "late")).length, 2);
+  assert.match(await page.innerText("#story"), /^Frame 7 never ended: it was still open after 900/);
+  const losses = await cells(page, "#losses tbody tr");
+  assert.deepEqual(losses[0], ["no known track", "150", "dropped", "at an unknown time"]);
+});
+
 test("the distribution counts frames whose detail was discarded", async (t) => {
   // Only a live recording discards frames, so they are added to the page's data.
   const file = report("kept", pipeline(), ...DEADLINE);

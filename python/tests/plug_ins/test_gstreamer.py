@@ -136,7 +136,9 @@ def test_an_element_that_keeps_buffers_is_named_and_its_drops_have_no_cause(laun
     slow = LIVE.replace("100/1", "20/1").replace("=60", "=30")
     launch(f"{slow} ! videorate name=rate ! video/x-raw,framerate=10/1 ! fakesink")
     causes = lateframe.load(tmp_path / "trace.lft", deadline="20ms").explain()["causes"]
-    late, dropped = (max(causes, key=lambda it: it[key]) for key in ("late", "dropped"))
+    late = max(causes, key=lambda it: it["late"] - it["late_dropped"])
+    in_time = lateframe.load(tmp_path / "trace.lft", deadline="1h").explain()["causes"]
+    dropped = max(in_time, key=lambda it: it["dropped"])
     assert (late["kind"], late["name"], dropped["kind"]) == ("gap", "rate", None), causes
 
 

@@ -33,9 +33,7 @@ pub(super) fn frame_warnings(figures: &Figures, odd: &Oddities) -> Vec<String> {
     if figures.health.lost_events > figures.health.overwritten_events {
         unfinished += "; the ends may be among the lost events";
     }
-    if let Some(ns) =
-        frames.times.ages.max_ns().filter(|_| frames.dropped == 0 && frames.late_unfinished == 0)
-    {
+    if let Some(ns) = frames.times.oldest_open_ns.filter(|_| frames.late_unfinished == 0) {
         unfinished += &format!("; the oldest was still open after {}", duration(ns));
     }
     let partly = match figures.health.discarded_events {

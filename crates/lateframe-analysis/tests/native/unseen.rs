@@ -114,6 +114,16 @@ fn frames_under_another_runs_name_count_against_each_run_that_they_could_break()
 }
 
 #[test]
+fn a_frame_of_an_unknown_run_may_have_been_late() {
+    let stray = FrameRef { run: RunKey(8), id: 0 };
+    steady().on(1, served(stray, 2000, 2)).finish().assert_checks(&[
+        (MAX, 2, "(unknown run)"),
+        ("[frames]\nmiss_rate = '0%'", 2, "(unknown run)"),
+        ("[frames]\nmiss_rate = '1%'\np50 = '2ms'", 0, ""),
+    ]);
+}
+
+#[test]
 fn spans_under_a_shared_name_count_against_each_name_that_they_could_break() {
     for pool in ["(other names)", "(too many names)"] {
         let mut script = steady();

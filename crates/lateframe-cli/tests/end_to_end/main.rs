@@ -7,6 +7,7 @@ mod counters;
 mod endless;
 mod export;
 mod frames;
+mod hangs;
 mod harness;
 mod judges;
 mod keeping;
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
         slow(endless::tests()),
         export::tests(),
         frames::tests(),
+        hangs::tests(),
         keeping::tests(),
         kill_sweeps::tests(),
         kills::tests(),

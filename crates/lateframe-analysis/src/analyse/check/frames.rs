@@ -11,10 +11,11 @@ use crate::model::Tables;
 use crate::model::budget::{Amount, Figure, Limit, Statistic};
 use crate::model::units::{count, run_label};
 
+const UNKNOWN_RUN: &str = "(unknown run)";
 /// The names of runs that hold frames of other runs, and how those came there.
 const POOLS: [(&str, &str); 3] = [
     ("(earlier runs)", "the recording kept the frames of some runs only as \"(earlier runs)\""),
-    ("(unknown run)", "some frames are of \"(unknown run)\", which may be this one"),
+    (UNKNOWN_RUN, "some frames are of \"(unknown run)\", which may be this one"),
     (TOO_MANY_NAMES, "some runs share the name \"(too many names)\", and may be this one"),
 ];
 
@@ -42,14 +43,24 @@ impl<'a> FrameJudge<'a> {
     }
 
     pub(super) fn all_runs(&self, limit: &Limit) -> Judgement {
-        let lacks_deadline = |run: &RunFrames| run.frames.late.is_none();
+        let lacks_deadline = |run: &RunFrames| run.frames.late.is_none() && run.name != UNKNOWN_RUN;
         if self.figures.runs.is_empty() && limit.figure != Figure::Count {
             let advice = caveats::frame_advice(self.figures);
             let none = Unseen::any_number(&format!("the trace has no frames{advice}"));
             return bounds::unknown(&[&self.missed.frames[..], &[none]].concat());
         }
+        // Frames of different runs that share an id there may be paired wrongly, and have no deadline.
+        let unknown = self.by_name.get(UNKNOWN_RUN).into_iter().flatten();
+        let unknown = unknown.map(|run| run.frames.count.saturating_add(run.frames.dropped));
+        let unknown = Unseen::counted(unknown.fold(0, u64::saturating_add), |frames| {
+            format!(
+                "the trace does not define the run of {}, which it calls \"{UNKNOWN_RUN}\"",
+                count(frames, "frame")
+            )
+        });
+        let lost: Vec<_> = self.missed.frames.iter().cloned().chain(unknown).collect();
         let has_deadlines = !self.figures.runs.iter().any(lacks_deadline);
-        self.judge(limit, (&self.figures.frames, has_deadlines), self.sampled, &self.missed.frames)
+        self.judge(limit, (&self.figures.frames, has_deadlines), self.sampled, &lost)
     }
 
     /// For each instance of the run, with its label. Instances that cannot be seen come last.

@@ -35,6 +35,8 @@ pub(in crate::analyse) struct FrameTimes {
     /// The ages of frames that have no latency and may have outlasted a limit: the open ones, and
     /// the dropped ones that have no deadline.
     pub(in crate::analyse) ages: Distribution,
+    /// The age of the oldest frame that is open and not late.
+    pub(in crate::analyse) oldest_open_ns: Option<u64>,
     /// Unfinished frames whose end may have been lost.
     pub(in crate::analyse) end_unknown: u64,
     /// Unfinished frames whose detail was discarded, so that their age is unknown.

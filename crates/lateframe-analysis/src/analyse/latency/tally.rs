@@ -254,6 +254,7 @@ impl Tally {
             times: FrameTimes {
                 latencies,
                 ages,
+                oldest_open_ns: self.open.iter().copied().max(),
                 end_unknown: self.end_unknown,
                 unfollowed: self.unfollowed,
                 untimed_drops,

@@ -1,0 +1,77 @@
+//! A worker that never comes back from a frame, in every way that a recording can be read.
+
+use std::fs;
+use std::sync::mpsc::channel;
+use std::thread;
+use std::time::Duration;
+
+use lateframe::{Frame, Run, span, stage};
+
+use crate::harness::{Sandbox, rendezvous, run, tests};
+
+tests![a_hang_is_late_at_a_normal_exit_however_the_trace_is_kept, a_hang_is_late_in_a_snapshot];
+
+const SERVED: u64 = 5000;
+
+/// The worker hangs with frame `SERVED`, and two more wait behind it. Nothing is recorded after
+/// that, so only the time at which the process was last observed shows the hang.
+fn hang() {
+    let (warm, camera) =
+        (Run::new("warm"), Run::new("camera").with_deadline(Duration::from_millis(20)));
+    let ((sender, frames), (has_hung, hung)) = (channel::<Frame>(), channel());
+    thread::spawn(move || {
+        for (frame, count) in frames.iter().zip(0..) {
+            let guards = (stage!("infer", frame), span!("npu ioctl"));
+            if count == SERVED {
+                has_hung.send(()).unwrap();
+                loop {
+                    thread::park();
+                }
+            }
+            drop((guards.1, guards.0));
+            frame.finish();
+            has_hung.send(()).unwrap();
+        }
+    });
+    for count in 0..SERVED + 3 {
+        let frame = if count < SERVED { &warm } else { &camera }.begin_frame();
+        frame.ready_for("infer", "queue");
+        sender.send(frame).unwrap();
+        if count <= SERVED {
+            hung.recv().unwrap();
+        }
+    }
+    thread::sleep(Duration::from_millis(100));
+}
+
+#[track_caller]
+fn assert_shows_the_hang(sandbox: &Sandbox, trace: &str) {
+    let found = sandbox.explain(&format!("{trace} --run camera"));
+    assert_eq!(["late", "late_unfinished"].map(|key| found.at(&format!("/frames/{key}"))), [3, 3]);
+    assert!(found.at("/frames/latency/min_ns") >= 100_000_000);
+    let cause = &found.list("/causes")[0];
+    assert!(cause["name"] == "npu ioctl" && cause["late"] == 3, "{cause:#}");
+    fs::write(sandbox.path("budget.toml"), "[spans.'npu ioctl']\nmax = '99ms'").unwrap();
+    run(&mut sandbox.lateframe(&format!("check {trace} --budget budget.toml"))).expect(1);
+}
+
+fn a_hang_is_late_at_a_normal_exit_however_the_trace_is_kept(_: &Sandbox) {
+    for options in ["", "--keep-late 200kB", "--ring"] {
+        let sandbox = Sandbox::new();
+        sandbox.record(options, hang);
+        assert_shows_the_hang(&sandbox, "trace.lft");
+    }
+}
+
+fn a_hang_is_late_in_a_snapshot(sandbox: &Sandbox) {
+    let application = || {
+        hang();
+        rendezvous();
+    };
+    let mut child = sandbox.recorder("", application).spawn().unwrap();
+    sandbox.await_file("ready");
+    run(&mut sandbox.lateframe("snapshot trace.lft -o snapshot.lft")).expect(0);
+    fs::write(sandbox.path("go"), "").unwrap();
+    assert!(child.wait().unwrap().success());
+    assert_shows_the_hang(sandbox, "snapshot.lft");
+}
