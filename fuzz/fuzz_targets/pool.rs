@@ -3,9 +3,11 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use lateframe_analysis::{Options, Trace};
+use lateframe_core::format::Mode;
 use lateframe_pool::{Recording, Settings};
 use tempfile::TempDir;
 
@@ -30,19 +32,26 @@ fn sound_pool(folder: &TempDir) -> Vec<u8> {
     };
     std::thread::scope(|scope| _ = scope.spawn(frame));
     frame();
-    let recording = Recording::of_trace(&File::open(path).unwrap()).unwrap().unwrap();
-    fs::read(recording.address().join("1.pool")).unwrap()
+    fs::read(pool_path(folder)).unwrap()
+}
+
+/// That of the one recording which is on.
+fn pool_path(folder: &TempDir) -> PathBuf {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path().join("1.pool"));
+    entries.into_iter().find(|pool| pool.exists()).unwrap()
 }
 
 static KILLED: LazyLock<Killed> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     // SAFETY: no other thread reads the environment. With this the pools go with the folder.
     unsafe { std::env::set_var("LATEFRAME_POOL_DIR", folder.path()) };
-    let sound = sound_pool(&folder);
-    let settings = Settings { pool_len: POOL_LEN, ..Settings::default() };
+    let mut sound = sound_pool(&folder);
+    let settings = Settings { mode: Mode::RING, pool_len: POOL_LEN, ..Settings::default() };
     let recording = Recording::create(&folder.path().join("trace.lft"), &settings).unwrap();
     recording.create_pool().unwrap();
-    let pool = File::options().write(true).open(recording.address().join("1.pool")).unwrap();
+    let pool = File::options().read(true).write(true).open(pool_path(&folder)).unwrap();
+    // A pool starts with the id of its recording.
+    pool.read_exact_at(&mut sound[..16], 0).unwrap();
     let is_used = |&at: &usize| sound[at & !63..][..64].iter().any(|&byte| byte != 0);
     Killed { places: (0..sound.len()).filter(is_used).collect(), folder, pool, sound }
 });

@@ -43,6 +43,7 @@ __all__ = [
     "is_recording",
     "is_track_idle",
     "marker",
+    "note_exit",
     "now_ns",
     "pause",
     "prepare_to_exit",
@@ -237,7 +238,10 @@ class Recording:
     ) -> Self: ...
     @property
     def environment(self) -> list[tuple[str, str]]: ...
-    def finish(self) -> None: ...
+    def finish(self, has_failed: bool) -> None: ...
+    def make_readable(self) -> None: ...
+
+def note_exit() -> None: ...
 
 @final
 class Trace:

@@ -1,5 +1,6 @@
 """Recording from code."""
 
+import atexit
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 # A recording goes on whether or not the caller keeps it.
 _running: set["Recording"] = set()
+
+atexit.register(_native.note_exit)
 
 
 class Recording:
@@ -30,6 +33,9 @@ class Recording:
 
         An `OSError` means that the trace lacks events, as on a full disk. What it has is readable.
         """
+        self._end(has_failed=False)
+
+    def _end(self, *, has_failed: bool) -> None:
         _running.discard(self)
         while self._replaced:
             name, value = self._replaced.popitem()
@@ -37,17 +43,18 @@ class Recording:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-        self._native.finish()
+        self._native.finish(has_failed)
 
     def load(self) -> Trace:
         """Opens what has been recorded so far."""
+        self._native.make_readable()
         return load(self.path)
 
     def __enter__(self) -> "Self":
         return self
 
-    def __exit__(self, *_exception: object) -> None:
-        self.finish()
+    def __exit__(self, kind: type[BaseException] | None, *_rest: object) -> None:
+        self._end(has_failed=kind is not None and issubclass(kind, Exception))
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -65,7 +72,8 @@ def record(
 ) -> Recording:
     """Starts recording this process, and those that it starts from now on, to `path`.
 
-    The options are those of `lateframe record`. It is a `RuntimeError` if a recording is on.
+    The options are those of `lateframe record`. Under that command its recording goes on, and
+    `path` gets a copy of this part. It is a `RuntimeError` if this program has one on already.
     """
     whole = Path(path).absolute()
     native = _native.Recording(whole, ring, paused, pool_size, max_size, counters, count_spans)

@@ -43,7 +43,7 @@ mod _native {
         inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
-        recording::{Recording, is_recording, pause, resume, snapshot},
+        recording::{Recording, is_recording, note_exit, pause, resume, snapshot},
         run::Run,
         span::{Span, batch_stage, begin, end, stage},
         thread::set_thread_name,

@@ -70,11 +70,24 @@ impl Recording {
         Ok(Self { recording: GilCell::new(Some(recording)), environment })
     }
 
-    fn finish(&self, py: Python) -> PyResult<()> {
+    fn finish(&self, py: Python, has_failed: bool) -> PyResult<()> {
         thread::catch_up(py);
         let recording = self.recording.with(py, Option::take);
-        py.detach(|| recording.map_or(Ok(()), lateframe::Recording::finish)).map_err(error)
+        py.detach(|| recording.map_or(Ok(()), |mut it| it.end(has_failed))).map_err(error)
     }
+
+    fn make_readable(&self, py: Python) -> PyResult<()> {
+        thread::catch_up(py);
+        self.recording
+            .with(py, |it| it.as_ref().map_or(Ok(()), |it| it.make_readable()))
+            .map_err(error)
+    }
+}
+
+/// Called as the interpreter begins to shut down, which can take longer than a deadline.
+#[pyfunction]
+pub(crate) fn note_exit() {
+    lateframe::tasks::note_exit();
 }
 
 /// Whether events are being recorded: a recording is on, and not paused.

@@ -3,7 +3,9 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
+use std::sync::Arc;
 
+use lateframe_pool::isolated::GIVE_UP;
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
@@ -20,6 +22,13 @@ impl Supervisor {
         // A signal that `nohup` or the shell had ignored must stay so for the command.
         let caught = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal));
         SignalsInfo::<WithRawSiginfo>::new(caught.chain([SIGCHLD])).map(Self)
+    }
+
+    /// From now on, a signal that would have ended the command gives up any analysis instead.
+    pub(crate) fn heed_interrupts(&self) {
+        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&it| !is_ignored(it)) {
+            let _ = signal_hook::flag::register(signal, Arc::clone(&GIVE_UP));
+        }
     }
 
     /// Returns the status as a shell gives it: the exit code, or 128 plus the signal.
@@ -40,11 +49,16 @@ impl Supervisor {
     }
 }
 
+/// A command that was asked to stop has not failed.
+pub(crate) fn is_failure(status: u8) -> bool {
+    status != 0 && ![SIGHUP, SIGINT, SIGTERM].contains(&(c_int::from(status) - 128))
+}
+
 fn shell_status(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-fn is_ignored(signal: c_int) -> bool {
+pub(crate) fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

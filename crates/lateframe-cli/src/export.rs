@@ -21,7 +21,10 @@ pub(crate) fn run(arguments: &Export) -> Result<Vec<String>> {
         // Every file is written before any is put in place.
         let (mut written, mut warnings) = (Vec::new(), Vec::new());
         for (path, table) in files(arguments, is_tabular)? {
-            let mut out = Output::open(Some(&path), traces)?;
+            let mut out = match arguments.format {
+                ExportAs::Chrome => Output::open_for_timeline(&path, traces)?,
+                _ => Output::open(Some(&path), traces)?,
+            };
             warnings = trace.export(format(arguments.format, table), &selection, out.writer())?;
             written.push(out);
         }

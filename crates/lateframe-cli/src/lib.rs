@@ -7,13 +7,16 @@ mod arguments;
 mod capture;
 mod child;
 mod counters;
+mod drafts;
 mod export;
+mod linger;
 mod live;
 mod output;
 mod plug_ins;
 mod progress;
 mod record;
 mod sampling;
+mod summary;
 mod values;
 
 use std::ffi::OsString;
@@ -59,9 +62,9 @@ fn run(command: Command) -> Result<u8> {
         Command::Counters { format } => counters::list(format)?,
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;
-            output::summarise(&output)?;
+            summary::print(&output)?;
         }
-        Command::Recover { trace } => output::summarise(&live::recover(&trace)?)?,
+        Command::Recover { trace } => summary::print(&live::recover(&trace)?)?,
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();

@@ -1,16 +1,18 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use lateframe_analysis::{Error, Options, ReportFormat, Trace};
+use lateframe_analysis::{Error, Options, Trace};
+use lateframe_core::format::{VERSION, file_header};
+use os_display::Quotable;
 use tempfile::NamedTempFile;
 
-use crate::progress;
+use crate::drafts::Drafts;
 
 /// Unlike `eprintln!`, this does not panic once the terminal has gone.
 pub(crate) fn say(message: &str) {
@@ -29,14 +31,32 @@ pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
     kind.or(bare.map(io::Error::kind)) == Some(io::ErrorKind::BrokenPipe)
 }
 
-/// Says in a few lines what a trace that was just made holds.
-pub(crate) fn summarise(path: &Path) -> Result<()> {
-    let report = progress::shown(Options::new(), |options| Trace::open(path, options)?.report())?;
-    let mut brief = Vec::new();
-    report.write(ReportFormat::Brief, &mut brief)?;
-    String::from_utf8_lossy(&brief).lines().for_each(say);
-    warn(report.recording_warnings());
-    Ok(())
+/// How our own export for Chrome begins.
+const TIMELINE_START: &str = r#"{"displayTimeUnit":"ns","otherData":{"exporter":"lateframe""#;
+/// A trace shows what it is well before this many bytes.
+const SAMPLE_LEN: u64 = 1 << 20;
+
+/// Whether the other commands would read `path` as a trace.
+pub(crate) fn is_trace(path: &Path) -> bool {
+    let opens = |path: &Path| Trace::open(path, &Options::new()).is_ok();
+    let start = || -> io::Result<_> {
+        let mut copy = NamedTempFile::new()?;
+        io::copy(&mut File::open(path)?.take(SAMPLE_LEN), &mut copy).map(|_| copy)
+    };
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() || found.len() == 0 => false,
+        // One of ours that is damaged, or from a later release, is a trace all the same.
+        Ok(_) if starts_with(path, &file_header(VERSION)[..4]) => true,
+        Ok(found) if found.len() > SAMPLE_LEN => {
+            start().map_or_else(|_| opens(path), |copy| opens(copy.path()))
+        }
+        _ => opens(path),
+    }
+}
+
+fn starts_with(path: &Path, start: &[u8]) -> bool {
+    let mut found = vec![0; start.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
 }
 
 /// Where a result goes. A file appears under its name only at [`Output::commit`], so a failure
@@ -49,15 +69,31 @@ pub(crate) enum Output {
 impl Output {
     /// `None` and `-` are standard output.
     pub(crate) fn open(target: Option<&Path>, inputs: &[PathBuf]) -> Result<Self> {
+        Self::open_over(target, inputs, |_| false)
+    }
+
+    /// As [`Output::open`], for a timeline, which may replace an earlier one though that is a trace too.
+    pub(crate) fn open_for_timeline(target: &Path, inputs: &[PathBuf]) -> Result<Self> {
+        Self::open_over(Some(target), inputs, |path| starts_with(path, TIMELINE_START.as_bytes()))
+    }
+
+    fn open_over(
+        target: Option<&Path>,
+        inputs: &[PathBuf],
+        is_own: impl Fn(&Path) -> bool,
+    ) -> Result<Self> {
         let Some(target) = target.filter(|&path| path != Path::new("-")) else {
             return Ok(Self::Stream(Box::new(io::stdout())));
         };
-        let failure = || format!("cannot write {}", target.display());
+        let failure = || format!("cannot write {}", target.maybe_quote());
         let existing = fs::metadata(target).ok();
         if let Some(found) = &existing {
             let is_it = |it: fs::Metadata| (it.dev(), it.ino()) == (found.dev(), found.ino());
-            let is_input = found.is_file() && inputs.iter().flat_map(fs::metadata).any(is_it);
-            ensure!(!is_input, "{} is a trace being read; choose another output", target.display());
+            let source = |path: &PathBuf| {
+                fs::metadata(if path == "-" { Path::new("/dev/stdin") } else { path })
+            };
+            let is_input = found.is_file() && inputs.iter().flat_map(source).any(is_it);
+            ensure!(!is_input, "{} is being read; choose another output", target.maybe_quote());
             // Replacing the file behind `/dev/stdout` would lose what it was being appended to.
             let stdout = io::stdout().as_fd().try_clone_to_owned();
             if stdout.and_then(|it| File::from(it).metadata()).is_ok_and(is_it) {
@@ -67,9 +103,15 @@ impl Output {
             if !found.is_file() {
                 return Ok(Self::Stream(Box::new(file)));
             }
+            ensure!(
+                is_own(target) || !is_trace(target),
+                "{} is a trace; choose another output, or remove it",
+                target.maybe_quote()
+            );
         }
         let place = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
         let kept = existing.map(|found| found.permissions());
+        let mut drafts = Drafts::lock();
         let draft = tempfile::Builder::new()
             .prefix(place.file_name().unwrap_or_default())
             .suffix(".partial")
@@ -77,6 +119,7 @@ impl Output {
             .tempfile_in(place.parent().unwrap_or(&place))
             .map_err(|error| io::Error::from(error.kind()))
             .with_context(failure)?;
+        drafts.add(draft.path());
         // The umask has had its say. A file system that has no modes may refuse.
         let _ = kept.map(|kept| draft.as_file().set_permissions(kept));
         Ok(Self::File(draft, place))
@@ -91,6 +134,9 @@ impl Output {
 
     pub(crate) fn commit(self) -> Result<()> {
         let Self::File(draft, place) = self else { return Ok(()) };
-        draft.persist(&place).map(drop).with_context(|| format!("cannot write {}", place.display()))
+        draft
+            .persist(&place)
+            .map(drop)
+            .with_context(|| format!("cannot write {}", place.maybe_quote()))
     }
 }

@@ -78,7 +78,7 @@ pub fn thread_cpu_ns() -> u64 {
 }
 
 #[inline]
-fn system_ns(clock: libc::clockid_t) -> u64 {
+pub(crate) fn system_ns(clock: libc::clockid_t) -> u64 {
     // SAFETY: all zeros is a valid `timespec`, and the call writes only to it.
     let time = unsafe {
         let mut time: libc::timespec = std::mem::zeroed();

@@ -10,8 +10,7 @@
 //! let recording = Recording::create(&folder.path().join("trace.lft"), &Settings::default())?;
 //! let drain = DrainThread::spawn(&recording)?;
 //! // Processes that join the recording write to pools of their own here.
-//! drain.stop();
-//! assert_eq!(recording.close()?.totals.committed, 0);
+//! assert_eq!(recording.close(drain.stop(), false)?.totals.committed, 0);
 //! # Ok::<(), std::io::Error>(())
 //! ```
 #![cfg(unix)]
@@ -20,17 +19,20 @@
 
 mod batch;
 pub mod clock;
+pub mod isolated;
 mod metronome;
 pub mod os;
 mod own_thread;
 mod pool;
 mod recording;
 mod steps;
+mod store;
 
 pub use metronome::Metronome;
-pub use pool::{Commit, Lease, MAX_NAME_LEN, Pool, Priority, Tally};
+pub use pool::{Commit, Lease, MAX_NAME_LEN, Need, Pool, Priority, SMALL_CHUNK_LEN, Tally};
 pub use recording::{
-    Closed, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
-    Settings, Sifter, Sifting, WATCHER_VARIABLE, is_finished, partial_path, snapshot,
+    Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
+    Settings, Sifter, Sifting, WATCHER_VARIABLE, create_draft, partial_path, paths_beside,
+    put_in_place, resolve, trace_ends,
 };
 pub use steps::Step;

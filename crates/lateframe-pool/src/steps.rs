@@ -21,8 +21,11 @@ macro_rules! steps {
 }
 
 steps! {
+    PoolCreated,
+    PoolRegistered,
     NameReserved,
     NameWritten,
+    TableGrown,
     SlotTaken,
     SlotEmptied,
     SlotOpened,

@@ -3,13 +3,17 @@
 #[path = "../src/pool/slot.rs"]
 #[allow(dead_code, unreachable_pub, unfulfilled_lint_expectations)]
 mod slot;
+#[path = "../src/pool/slot_table.rs"]
+#[allow(dead_code)]
+mod slot_table;
 
 use lateframe_pool::Step;
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::sync::atomic::{self, AtomicU64, Ordering::Relaxed};
 use loom::thread;
-use slot::{Commit, Slot};
+use slot::{Claim, Commit, Slot};
+use slot_table::{Counts, SlotTable};
 
 const NEVER: u64 = 0;
 const ALWAYS: u64 = u64::MAX;
@@ -19,12 +23,19 @@ const ALWAYS: u64 = u64::MAX;
 struct Shared<Byte> {
     slot: Slot,
     bytes: [Byte; 2],
+    overwritten_ns: AtomicU64,
+}
+
+fn claim(ticket: u64) -> Claim {
+    Claim { ticket, stream: ticket as u32, sequence: 0 }
 }
 
 impl<Byte> Shared<Byte> {
     /// Gives how many records it wrote.
     fn fill(&self, ticket: u64, overwrite_before: u64, records: usize, put: impl Fn(&Byte)) -> u64 {
-        let Some(mut commit) = self.slot.claim(ticket, overwrite_before, ticket as u32, 0) else {
+        let overwrite =
+            (overwrite_before != NEVER).then_some((overwrite_before, &self.overwritten_ns));
+        let Some(mut commit) = self.slot.claim(claim(ticket), overwrite) else {
             return 0;
         };
         for byte in &self.bytes[..records] {
@@ -32,7 +43,7 @@ impl<Byte> Shared<Byte> {
             commit = commit.after(1, 1);
             commit.publish(&self.slot.commit);
         }
-        self.slot.seal(ticket + 1);
+        self.slot.seal(ticket + 1, 1000 * ticket);
         records as u64
     }
 
@@ -52,7 +63,7 @@ impl Shared<Plain> {
 
     /// Gives the records that it took.
     fn drain(&self) -> Vec<u64> {
-        let Some(chunk) = self.slot.chunk(0) else { return Vec::new() };
+        let Some(chunk) = self.slot.chunk(0, 0) else { return Vec::new() };
         assert_eq!(u64::from(chunk.stream), chunk.ticket);
         let new = &self.bytes[chunk.drained.len()..chunk.commit.len()];
         // SAFETY: as above.
@@ -110,14 +121,93 @@ fn a_snapshot_never_keeps_a_copy_that_a_ring_wrote_over() {
         let shared = Arc::new(Shared::<AtomicU64>::default());
         shared.fill(1, NEVER, 2, |it| it.store(1, Relaxed));
         let writer = spawn(&shared, |it| it.fill(2, ALWAYS, 1, |it| it.store(2, Relaxed)));
-        if let Some(chunk) = shared.slot.chunk(0) {
+        if let Some(chunk) = shared.slot.chunk(0, 0) {
             let copy = shared.bytes[..chunk.commit.len()].iter().map(|it| it.load(Relaxed));
             let copy: Vec<_> = copy.chain([chunk.stream.into()]).collect();
             if shared.slot.still_holds(&chunk) {
                 assert!(copy.iter().all(|&it| it == chunk.ticket), "{copy:?} of {}", chunk.ticket);
                 assert!(chunk.ticket == 2 || chunk.commit.len() == 2);
+                // A snapshot that lacks the older chunk knows up to when events are gone.
+                assert!(chunk.ticket == 1 || shared.overwritten_ns.load(Relaxed) == 1000);
             }
         }
         writer.join().unwrap();
+    });
+}
+
+/// Two slots, each with the memory that must be readied before anyone looks at it.
+#[derive(Default)]
+struct Growing {
+    counts: Counts,
+    slots: [Slot; 2],
+    is_populated: [AtomicU64; 2],
+}
+
+impl Growing {
+    fn table(&self) -> SlotTable<'_> {
+        SlotTable { counts: &self.counts, slots: &self.slots }
+    }
+
+    /// Writes one event in a chunk of its own, and gives the slot.
+    fn write(&self, ticket: u64) -> Option<usize> {
+        let populate = |at: usize| {
+            self.is_populated[at].store(1, Relaxed);
+            true
+        };
+        let (at, empty) = self.table().claim(claim(ticket), populate)?;
+        assert_eq!(self.is_populated[at].load(Relaxed), 1);
+        empty.after(1, 1).publish(&self.slots[at].commit);
+        self.table().seal(at, ticket + 1, 0);
+        Some(at)
+    }
+
+    /// Gives the events that it took.
+    fn drain(&self) -> u64 {
+        let take = |(at, slot): (usize, &Slot)| {
+            assert_eq!(self.is_populated[at].load(Relaxed), 1);
+            let chunk = slot.chunk(0, at).filter(|chunk| chunk.sealed)?;
+            self.table().mark_drained(&chunk);
+            Some(chunk.undrained_events())
+        };
+        self.table().grown().iter().enumerate().filter_map(take).sum()
+    }
+}
+
+/// A claim has so many steps that every order would take a minute.
+fn with_few_switches(model: fn()) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(model);
+}
+
+#[test]
+fn writers_that_race_to_grow_a_table_each_get_a_slot() {
+    with_few_switches(|| {
+        let shared = Arc::new(Growing::default());
+        let other = spawn(&shared, |it| it.write(1));
+        let mut slots = [shared.write(2), other.join().unwrap()];
+        slots.sort_unstable();
+        assert_eq!((slots, shared.drain()), ([Some(0), Some(1)], 2));
+    });
+}
+
+#[test]
+fn the_drain_looks_only_at_slots_that_have_their_memory() {
+    with_few_switches(|| {
+        let shared = Arc::new(Growing::default());
+        shared.write(1);
+        let drain = spawn(&shared, Growing::drain);
+        assert!(shared.write(2).is_some());
+        assert_eq!(drain.join().unwrap() + shared.drain(), 2);
+    });
+}
+
+#[test]
+fn a_table_does_not_grow_while_the_drain_keeps_up() {
+    loom::model(|| {
+        let shared = Growing::default();
+        for ticket in 0..3 {
+            assert_eq!((shared.write(ticket), shared.drain()), (Some(0), 1));
+        }
     });
 }

@@ -51,10 +51,10 @@ impl Frame {
     #[inline]
     pub fn ready_for(self, stage: impl AsName, resource: impl AsName) {
         let (stage, resource) = (stage.as_name(), resource.as_name());
-        thread::record(|member| Record::Wait {
+        thread::record(|namer| Record::Wait {
             frame: self.0,
-            stage: stage.id(member),
-            resource: resource.id(member),
+            stage: stage.id(namer),
+            resource: resource.id(namer),
         });
         tap::show(|tap| tap.frame(self, Step::Ready(stage.label())));
     }
@@ -74,10 +74,10 @@ impl Frame {
     #[inline]
     pub fn discard(self, reason: impl AsName) {
         let reason = reason.as_name();
-        thread::record(|member| Record::FrameEnd {
+        thread::record(|namer| Record::FrameEnd {
             frame: self.0,
             dropped: true,
-            reason: reason.id(member),
+            reason: reason.id(namer),
         });
         tap::show(|tap| tap.frame(self, Step::Discard));
     }

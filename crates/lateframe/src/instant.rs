@@ -8,12 +8,12 @@ use crate::{AsName, Number, thread};
 #[inline]
 pub fn marker(name: impl AsName) {
     let name = name.as_name();
-    thread::record(|member| Record::Marker { name: name.id(member) });
+    thread::record(|namer| Record::Marker { name: name.id(namer) });
 }
 
 /// Records a counter's value. For a literal name, [`counter!`](crate::counter!) is faster.
 #[inline]
 pub fn counter(name: impl AsName, value: impl Into<Number>) {
     let (name, value) = (name.as_name(), value.into().0);
-    thread::record(|member| Record::Counter { name: name.id(member), value });
+    thread::record(|namer| Record::Counter { name: name.id(namer), value });
 }

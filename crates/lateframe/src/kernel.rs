@@ -200,17 +200,20 @@ impl<'a> Kernel<'a> {
     pub fn record(self) {
         thread::record_inline(
             #[inline(always)]
-            move |member| {
-                let label =
-                    |name: Option<NameRef>| name.map_or(NameId::NONE, |name| name.id(member));
+            move |namer| {
+                let (name, track) = match self.place {
+                    Place::Track(track) => (self.name.id(namer), track.id(namer)),
+                    Place::Backend(name) => {
+                        (self.name.id(namer), namer.pool.intern_track(name, name))
+                    }
+                };
+                let mut label =
+                    |name: Option<NameRef>| name.map_or(NameId::NONE, |name| name.id(namer));
                 let index = |index: Option<u32>| index.map_or(0, |index| u64::from(index) + 1);
                 let duration_ns = i128::from(self.end_ns) - i128::from(self.start_ns);
                 Record::Kernel {
-                    track: match self.place {
-                        Place::Track(track) => track.id(member),
-                        Place::Backend(name) => member.pool.intern_track(name, name),
-                    },
-                    name: self.name.id(member),
+                    track,
+                    name,
                     start_ns: self.start_ns,
                     duration_ns: duration_ns.try_into().unwrap_or(-1),
                     frame: self.frame,

@@ -9,6 +9,7 @@ use lateframe_pool::Priority;
 
 use crate::process::{Generation, Member};
 use crate::tap::{self, Label};
+use crate::thread::Namer;
 
 /// A name that is looked up once, so it costs no more to use than a literal in a macro.
 ///
@@ -94,8 +95,9 @@ pub enum NameRef<'a> {
     Cached(&'a Name),
 }
 
-/// Added to the cached id of a span that is counted, which keeps it off the hot path.
-const COUNTED: u32 = 1 << 31;
+/// Keeps a name off the hot path. It is added to the cached id of a span that is counted, and stands
+/// alone for a name that is not in the table.
+const SLOW: u32 = 1 << 31;
 
 impl<'a> NameRef<'a> {
     #[inline]
@@ -107,18 +109,22 @@ impl<'a> NameRef<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn id(self, member: &Member) -> NameId {
-        let name = match self {
-            Self::Text(text) => return member.pool.intern_name(text, Priority::Text),
-            Self::Cached(name) => name,
+    pub(crate) fn id(self, namer: &mut Namer) -> NameId {
+        let in_table = match self {
+            Self::Text(text) => namer.pool.intern_name(text, Priority::Text),
+            Self::Cached(name) => {
+                let cached = name.id.get_or(namer, || {
+                    let is_literal = matches!(name.text, Cow::Borrowed(_));
+                    let priority = if is_literal { Priority::Literal } else { Priority::Text };
+                    match namer.pool.intern_name(&name.text, priority) {
+                        Some(id) => NameId(id.0 | if self.is_counted(namer) { SLOW } else { 0 }),
+                        None => NameId(SLOW),
+                    }
+                });
+                Some(NameId(cached.0 & !SLOW)).filter(|&id| id != NameId::NONE)
+            }
         };
-        let cached = name.id.get_or(member, || {
-            let is_literal = matches!(name.text, Cow::Borrowed(_));
-            let priority = if is_literal { Priority::Literal } else { Priority::Text };
-            let id = member.pool.intern_name(&name.text, priority);
-            NameId(id.0 | if self.is_counted(member) { COUNTED } else { 0 })
-        });
-        NameId(cached.0 & !COUNTED)
+        in_table.unwrap_or_else(|| namer.inline_name(self.label()))
     }
 
     /// Whether the recording asks for counters on spans of this name.

@@ -37,10 +37,10 @@ impl Work {
     /// On any thread of the process, at any later time.
     pub fn record(self, track: &DeviceTrack, name: impl AsName) {
         let Self { ticket, start_ns, duration_ns, bytes } = self;
-        thread::record(|member| {
+        thread::record(|namer| {
             static DECLARED: CachedId = CachedId::new();
-            DECLARED.define_once(member, || Block::Launches { recorder: member.pool.id() });
-            let (track, name) = (track.id(member), name.as_name().id(member));
+            DECLARED.define_once(namer, || Block::Launches { recorder: namer.pool.id() });
+            let (track, name) = (track.id(namer), name.as_name().id(namer));
             Record::Launched { ticket, track, name, start_ns, duration_ns, bytes }
         });
     }
@@ -48,12 +48,12 @@ impl Work {
 
 /// A span that ends now, and may have begun on another thread.
 pub fn interval(name: impl AsName, duration_ns: u64) {
-    thread::record(|member| Record::Interval { name: name.as_name().id(member), duration_ns });
+    thread::record(|namer| Record::Interval { name: name.as_name().id(namer), duration_ns });
 }
 
 /// Says how many events `source` has dropped so far, before they reached the recorder.
 pub fn missed(source: impl AsName, total: u64) {
-    thread::record(|member| Record::Missed { source: source.as_name().id(member), total });
+    thread::record(|namer| Record::Missed { source: source.as_name().id(namer), total });
 }
 
 /// Begins a stage at `start`, or at this thread's last event if that is later. It is not metered.

@@ -1,13 +1,14 @@
 //! Starting, pausing and saving a recording from code.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
+use std::{fmt, io};
 
 use lateframe_core::format::Mode;
 use lateframe_pool::{JOIN_VARIABLE, Settings};
 
-use crate::process::{self, COMPILED_IN, Gate, Generation, Hold};
+use crate::process::{self, COMPILED_IN, Gate, Hold, Started};
 
 /// A recording that this process started. It ends when this is dropped, or when the process exits.
 ///
@@ -17,11 +18,10 @@ use crate::process::{self, COMPILED_IN, Gate, Generation, Hold};
 /// recording.finish()?;
 /// # Ok::<(), std::io::Error>(())
 /// ```
-#[derive(Debug)]
 #[must_use = "the recording ends at once unless it is bound to a name, such as `_recording`"]
 pub struct Recording {
-    /// `None` once finished, or where the recorder is compiled away.
-    started: Option<(Generation, PathBuf)>,
+    /// With its invitation. `None` once finished, or where the recorder is compiled away.
+    started: Option<(Started, OsString)>,
 }
 
 impl Recording {
@@ -32,27 +32,45 @@ impl Recording {
 
     /// Has `command` and its children record into this trace. Forked children always do.
     pub fn share_with<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.envs(self.started.iter().map(|(_, address)| (JOIN_VARIABLE, address)))
+        command.envs(self.started.iter().map(|(_, invitation)| (JOIN_VARIABLE, invitation)))
     }
 
     /// Ends the recording, in every process that shares it, and closes the trace.
     ///
     /// An error means that the trace lacks events, as on a full disk. What it has is readable.
     pub fn finish(mut self) -> io::Result<()> {
-        self.end()
+        self.end(false)
     }
 
-    fn end(&mut self) -> io::Result<()> {
+    /// Makes sure that its file has what is recorded so far, or leads a reader to it.
+    #[doc(hidden)]
+    pub fn make_readable(&self) -> io::Result<()> {
+        match self.started {
+            Some((Started::Excerpt, _)) if COMPILED_IN => process::excerpt::save(),
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`Recording::finish`]. The first trace of a program that `has_failed` is kept the longest.
+    #[doc(hidden)]
+    pub fn end(&mut self, has_failed: bool) -> io::Result<()> {
         match self.started.take() {
-            Some((generation, _)) if COMPILED_IN => process::finish(generation),
+            Some((started, _)) if COMPILED_IN => process::finish(started, has_failed),
             _ => Ok(()),
         }
     }
 }
 
+/// The invitation is left out, since it lets in whoever has it.
+impl fmt::Debug for Recording {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Recording").finish_non_exhaustive()
+    }
+}
+
 impl Drop for Recording {
     fn drop(&mut self) {
-        let _ = self.end();
+        let _ = self.end(std::thread::panicking());
     }
 }
 
@@ -69,7 +87,7 @@ impl Drop for Recording {
 pub struct Options(Settings);
 
 impl Options {
-    /// Streams to the file with no cap, through a pool of 16 MiB.
+    /// Streams to the file with no cap, through a pool that grows to at most 16 MiB.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,7 +97,7 @@ impl Options {
         Self(Settings { mode: Mode::RING, ..self.0 })
     }
 
-    /// The memory that each process records into, from 256 KiB to 1 GiB.
+    /// The most memory that each process records into, from 256 KiB to 1 GiB.
     pub fn pool_size(self, bytes: u64) -> Self {
         Self(Settings { pool_len: bytes, ..self.0 })
     }
@@ -105,18 +123,20 @@ impl Options {
         Self(Settings { counted_spans: names.into(), ..self.0 })
     }
 
-    /// Starts recording to `path`, which it replaces. This takes a few milliseconds.
+    /// Starts recording to `path`. An earlier trace of that name becomes `path.old`.
     ///
-    /// The error is [`io::ErrorKind::AlreadyExists`] if this process is recording already, as it is
-    /// under `lateframe record`.
+    /// Under `lateframe record` or `LATEFRAME_OUTPUT` that recording goes on with its own options, and
+    /// `path` gets a copy of what began between this call and the finish.
+    ///
+    /// The error is [`io::ErrorKind::AlreadyExists`] if this process has started one already.
     pub fn start(&self, path: impl AsRef<Path>) -> io::Result<Recording> {
         if !COMPILED_IN {
             return Ok(Recording { started: None });
         }
         let path = path.as_ref();
-        let started = process::start(|| lateframe_pool::Recording::create(path, &self.0).map(Some))
+        let started = process::start_from_code(path, &self.0)
             .map_err(|error| process::failure("record to", path, &error))?;
-        Ok(Recording { started })
+        Ok(Recording { started: Some(started) })
     }
 }
 
@@ -147,6 +167,6 @@ pub fn snapshot(path: impl AsRef<Path>) -> io::Result<()> {
     Hold::current()
         .filter(|member| !member.recording.is_closed())
         .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no recording is on"))
-        .and_then(|member| lateframe_pool::snapshot(&member.recording, path.as_ref()))
+        .and_then(|member| member.recording.snapshot(path.as_ref(), None))
         .map_err(|error| process::failure("save a snapshot to", path.as_ref(), &error))
 }

@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use lateframe_core::format::{Block, FrameRef, RunKey, truncate};
+use lateframe_core::format::{Block, FrameRef, NameId, Record, RunKey, truncate};
 use lateframe_pool::os::Page;
 use lateframe_pool::{MAX_NAME_LEN, clock};
 
 use crate::name::CachedId;
-use crate::process::{COMPILED_IN, Member};
+use crate::process::COMPILED_IN;
+use crate::thread::Namer;
 use crate::{Frame, tap, thread};
 
 /// One running pipeline: a named series of frames, with an optional deadline.
@@ -85,15 +86,16 @@ impl Run {
     /// ```
     #[inline]
     pub fn frame(&self, id: u64) -> Frame {
-        thread::with_member(|member| self.define(member));
+        thread::with_namer(|namer| self.define(namer));
         Frame(FrameRef { run: self.key, id })
     }
 
     /// Marks the frames begun so far as warm-up, which reports show apart. The first call counts.
     pub fn end_warmup(&self) {
         tap::show(|tap| tap.end_warmup(self.key.0));
-        thread::with_member(|member| {
-            self.define(member);
+        thread::with_namer(|namer| {
+            self.define(namer);
+            let member = &**namer;
             self.warmed_up.define_once(member, || {
                 // With a tick on either side, even a slow clock orders frames against the mark.
                 let until = member.next_tick();
@@ -108,12 +110,24 @@ impl Run {
         self.frame(self.shared_next_id.as_deref().unwrap_or(&self.next_id).fetch_add(1, Relaxed))
     }
 
-    fn define(&self, member: &Member) {
-        self.defined.define_once(member, || {
-            let Self { key, started_ns, deadline_ns, joins, .. } = *self;
+    fn define(&self, namer: &mut Namer) {
+        let Self { key, started_ns, deadline_ns, joins, .. } = *self;
+        let place = self.defined.get_or(namer, || {
             let name = truncate(&self.name, MAX_NAME_LEN);
-            Block::Run { key, started_ns, deadline_ns, joins, name }
+            // Sifting forgets the runs that are long over, so there each says that it is still going.
+            let block = Block::Run { key, started_ns, deadline_ns, joins, name };
+            let is_in_table = !namer.recording.is_sifted() && namer.pool.define_run(block);
+            if is_in_table { NameId::NONE } else { NameId::OVERFLOW }
         });
+        if place == NameId::OVERFLOW {
+            namer.inline_run(key, &self.name, |name| Record::Run {
+                key,
+                started_ns,
+                deadline_ns,
+                joins,
+                name,
+            });
+        }
     }
 }
 

@@ -56,8 +56,8 @@ impl Layers {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         static DECLARED: CachedId = CachedId::new();
         let ticket = TICKETS.fetch_add(1, Relaxed);
-        thread::record(|member| {
-            DECLARED.define_once(member, || Block::Layered { recorder: member.pool.id() });
+        thread::record(|namer| {
+            DECLARED.define_once(namer, || Block::Layered { recorder: namer.pool.id() });
             Record::LayersFollow { ticket }
         });
         Self { ticket, frame: frame.0 }
@@ -66,13 +66,13 @@ impl Layers {
     /// On any thread of the process, at any time and in any order. `stage` is the span's stage.
     pub fn record(self, stage: impl AsName, layer: &Layer) {
         let Layer { name, operator, provider, offset_ns, duration_ns } = *layer;
-        thread::record(|member| Record::Layer {
+        thread::record(|namer| Record::Layer {
             ticket: self.ticket,
             frame: self.frame,
-            stage: stage.as_name().id(member),
-            name: name.as_name().id(member),
-            operator: operator.map_or(NameId::NONE, |it| it.as_name().id(member)),
-            provider: provider.map_or(NameId::NONE, |it| member.pool.intern_track(it, "layers")),
+            stage: stage.as_name().id(namer),
+            name: name.as_name().id(namer),
+            operator: operator.map_or(NameId::NONE, |it| it.as_name().id(namer)),
+            provider: provider.map_or(NameId::NONE, |it| namer.pool.intern_track(it, "layers")),
             offset_ns,
             duration_ns,
         });

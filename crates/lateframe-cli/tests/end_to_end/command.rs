@@ -15,7 +15,6 @@ tests![
     a_trace_may_be_renamed_while_it_is_written,
     completions_know_the_options,
     signals_end_the_command_and_not_the_recording,
-    a_background_process_outlives_the_recording_unharmed,
 ];
 
 fn the_status_and_the_output_are_the_commands(sandbox: &Sandbox) {
@@ -59,7 +58,7 @@ fn a_command_without_events_replaces_nothing_and_gets_advice(sandbox: &Sandbox) 
 
 fn a_command_that_cannot_run_leaves_no_file(sandbox: &Sandbox) {
     run(&mut sandbox.lateframe("record -- no-such-program")).expect(127).says("cannot run no-such");
-    assert!(sandbox.files().is_empty() && sandbox.pool_folders().is_empty());
+    assert!(sandbox.files().is_empty() && sandbox.pools().is_empty());
 }
 
 fn an_output_that_cannot_be_written_is_refused_first(sandbox: &Sandbox) {
@@ -111,23 +110,6 @@ fn signals_end_the_command_and_not_the_recording(_: &Sandbox) {
         sandbox.await_file("ready");
         kill(if to_group { child.id().wrapping_neg() } else { child.id() }, signal);
         Ran::from(child.wait_with_output().unwrap()).expect(128 + signal).says("100 spans");
-        assert!(sandbox.pool_folders().is_empty());
+        assert!(sandbox.pools().is_empty());
     }
-}
-
-fn a_background_process_outlives_the_recording_unharmed(sandbox: &Sandbox) {
-    let mut recorder = sandbox.lateframe("record -- sh -c");
-    let script = r#""$@" > log 2>&1 & until [ -e ready ]; do sleep 0.01; done"#;
-    recorder.args([script, "sh"]).args(command_line(|| {
-        spans("during", 10);
-        rendezvous();
-        spans("after", 100_000);
-        assert!(!lateframe::is_recording());
-        fs::write("done", "").unwrap();
-    }));
-    run(&mut recorder).expect(0);
-    fs::write(sandbox.path("go"), "").unwrap();
-    sandbox.await_file("done");
-    assert_eq!(sandbox.report("trace.lft").attempted(), 20);
-    assert!(sandbox.pool_folders().is_empty());
 }

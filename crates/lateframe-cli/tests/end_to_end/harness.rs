@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -56,13 +57,45 @@ pub(crate) fn become_application_if_asked() {
 
 pub(crate) struct Sandbox {
     folder: tempfile::TempDir,
-    pools: tempfile::TempDir,
+    /// Without this, pools are in segments, and the test's thread has a namespace of those to itself.
+    pools: Option<tempfile::TempDir>,
+}
+
+/// Only root may.
+fn isolate_segments() -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call touches no memory.
+    return unsafe { libc::unshare(libc::CLONE_NEWIPC) } == 0;
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+/// Says so where the test cannot run, which in CI is a failure.
+pub(crate) fn skips(is_possible: bool, why: &str) -> bool {
+    assert!(is_possible || std::env::var_os("CI").is_none(), "{why}");
+    if !is_possible {
+        eprintln!("skipped: {why}");
+    }
+    !is_possible
 }
 
 impl Sandbox {
+    /// With pools in segments, as by default, where what is left of those can be told from others'.
     pub(crate) fn new() -> Self {
+        match isolate_segments() {
+            true => Self { folder: tempfile::tempdir().unwrap(), pools: None },
+            false => Self::with_pools_in_files(),
+        }
+    }
+
+    pub(crate) fn with_pools_in_files() -> Self {
         let pools = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        Self { folder: tempfile::tempdir().unwrap(), pools }
+        Self { folder: tempfile::tempdir().unwrap(), pools: Some(pools) }
+    }
+
+    /// For a test of segments, of namespaces or of a second user.
+    pub(crate) fn lacks_root(&self) -> bool {
+        skips(self.pools.is_none(), "it takes root to make namespaces and to become a second user")
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -77,12 +110,19 @@ impl Sandbox {
         names
     }
 
-    pub(crate) fn pool_folders(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.pools.path()).unwrap().map(|entry| entry.unwrap().path()).collect()
+    /// The folders or the segments that recordings have, or have left.
+    pub(crate) fn pools(&self) -> Vec<PathBuf> {
+        match &self.pools {
+            Some(pools) => {
+                fs::read_dir(pools).unwrap().map(|entry| entry.unwrap().path()).collect()
+            }
+            None => segments().into_iter().map(|segment| segment[1].clone().into()).collect(),
+        }
     }
 
     pub(crate) fn inside(&self, mut command: Command) -> Command {
-        command.current_dir(self.folder.path()).env("LATEFRAME_POOL_DIR", self.pools.path());
+        command.current_dir(self.folder.path()).env_remove("LATEFRAME_POOL_DIR");
+        command.envs(self.pools.iter().map(|pools| ("LATEFRAME_POOL_DIR", pools.path())));
         command
     }
 
@@ -136,6 +176,18 @@ impl Sandbox {
     }
 }
 
+/// The columns of each segment in this thread's namespace.
+fn segments() -> Vec<Vec<String>> {
+    let table = fs::read_to_string("/proc/sysvipc/shm").unwrap();
+    table.lines().skip(1).map(|row| row.split_whitespace().map(Into::into).collect()).collect()
+}
+
+/// The memory that all of them take.
+pub(crate) fn segment_bytes() -> u64 {
+    const RESIDENT: usize = 14;
+    segments().iter().map(|segment| segment[RESIDENT].parse::<u64>().unwrap()).sum()
+}
+
 /// What `cargo xtask test-slow` gives through the environment.
 pub(crate) fn given(variable: &str) -> OsString {
     std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"))
@@ -166,6 +218,23 @@ pub(crate) fn rendezvous() {
 pub(crate) fn spans(name: &str, count: u64) {
     let name = lateframe::Name::new(name);
     (0..count).for_each(|_| drop(lateframe::span(&name)));
+}
+
+/// Frames of the run `camera`, with one stage each.
+pub(crate) fn frames(count: u64) {
+    let camera = lateframe::Run::new("camera");
+    for _ in 0..count {
+        let frame = camera.begin_frame();
+        drop(lateframe::stage!("infer", frame));
+        frame.finish();
+    }
+}
+
+/// Has `command` start with this soft and hard limit on a resource.
+pub(crate) fn limit(command: &mut Command, resource: i32, most: u64) -> &mut Command {
+    let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
+    // SAFETY: the call is safe between fork and exec, and only reads `limit`.
+    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(resource as _, &limit))) }
 }
 
 pub(crate) fn spin(micros: u64) {

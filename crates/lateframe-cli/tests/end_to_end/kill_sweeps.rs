@@ -109,7 +109,7 @@ fn assert_accounted_for(sandbox: &Sandbox, case: &str) {
     assert!((2 * counted..=2 * counted + 2).contains(&attempted), "{case}: {attempted}, {counted}");
     assert!(lost > 0 || spans == attempted / 2, "{case}: {spans} spans of {attempted} events");
 
-    if !sandbox.pool_folders().is_empty() {
+    if !sandbox.pools().is_empty() {
         run(&mut sandbox.lateframe("recover trace.lft")).expect(0);
     }
     let recovered = figures();
@@ -118,7 +118,7 @@ fn assert_accounted_for(sandbox: &Sandbox, case: &str) {
         recovered.1 == spans || recovered.2 > lost,
         "{case}: {recovered:?}, and {spans} before"
     );
-    assert_eq!(sandbox.pool_folders(), [] as [std::path::PathBuf; 0], "{case}");
+    assert_eq!(sandbox.pools(), [] as [std::path::PathBuf; 0], "{case}");
 }
 
 fn at_each_named_step(_: &Sandbox) {
@@ -129,9 +129,12 @@ fn at_each_named_step(_: &Sandbox) {
     for &step in Step::ALL {
         let is_writers = (step as u8) < Step::BlocksWritten as u8;
         let is_siftings = step as u8 >= Step::DraftWritten as u8;
+        let is_of_set_up = matches!(step, Step::PoolCreated | Step::PoolRegistered);
         let visit = match step {
             Step::RecordWritten | Step::RecordCommitted => 100_001,
             Step::PoolRetired | Step::TraceClosed => 1,
+            _ if is_of_set_up => 1,
+            Step::TableGrown => 2,
             _ if is_writers => 5,
             _ => 2,
         };
@@ -152,6 +155,11 @@ fn at_each_named_step(_: &Sandbox) {
             let child =
                 command.env("LATEFRAME_DIE_AT", format!("{step:?}:{visit}")).spawn().unwrap();
             assert_eq!(await_all(child), 128 + libc::SIGKILL, "{case} was never reached");
+            if is_of_set_up {
+                // A pool that was never listed is found by the next recording.
+                let _ = run(&mut sandbox.lateframe("recover trace.lft"));
+                run(&mut sandbox.lateframe("record -o next.lft -- true")).expect(0);
+            }
             assert_accounted_for(&sandbox, &case);
         }
     }
@@ -164,7 +172,8 @@ fn at_random_moments(_: &Sandbox) {
     let cases = MODES.into_iter().flat_map(|mode| victims.map(|victim| (mode, victim)));
     let cases = cases.filter(|&case| case != (Mode::KeepLate, Victim::Unsupervised));
     for (round, (mode, victim)) in (0..setting("KILL_ROUNDS", 30)).zip(cases.cycle()) {
-        let sandbox = Sandbox::new();
+        // There is an odd number of cases, so each meets both.
+        let sandbox = if round % 2 == 0 { Sandbox::new() } else { Sandbox::with_pools_in_files() };
         fs::write(sandbox.path("endless"), "").unwrap();
         let child = command(&sandbox, mode, victim != Victim::Unsupervised).spawn().unwrap();
         await_that(|| count(&sandbox) > 0);

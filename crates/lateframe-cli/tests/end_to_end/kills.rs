@@ -35,7 +35,7 @@ fn assert_every_span(report: &Report) {
 fn a_killed_application_keeps_every_span_under_record(sandbox: &Sandbox) {
     for mode in ["", "--ring"] {
         run(&mut sandbox.recorder(mode, record_and_die)).expect(128 + libc::SIGKILL);
-        assert_eq!((sandbox.files(), sandbox.pool_folders()), (vec!["trace.lft".into()], vec![]));
+        assert_eq!(sandbox.pools(), [] as [std::path::PathBuf; 0]);
         assert_every_span(&sandbox.report("trace.lft"));
     }
 }
@@ -52,7 +52,7 @@ fn a_killed_application_is_read_from_its_pool_and_recovered(sandbox: &Sandbox) {
     assert_every_span(&sandbox.report("moved.lft"));
 
     run(&mut sandbox.lateframe("recover moved.lft")).expect(0);
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
     assert_every_span(&sandbox.report("moved.lft"));
 }
 
@@ -68,7 +68,7 @@ fn an_application_outlives_a_killed_record_and_closes_the_trace(sandbox: &Sandbo
     recorder.kill().unwrap();
     recorder.wait().unwrap();
     fs::write(sandbox.path("go"), "").unwrap();
-    await_that(|| sandbox.pool_folders().is_empty());
+    await_that(|| sandbox.pools().is_empty());
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!(report.count("work"), 100_000);
@@ -77,15 +77,16 @@ fn an_application_outlives_a_killed_record_and_closes_the_trace(sandbox: &Sandbo
 fn the_next_recording_clears_up_after_a_killed_one(sandbox: &Sandbox) {
     kill_without_record(sandbox);
     run(&mut sandbox.lateframe("record -- true")).expect(0).says("left as it was");
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
     assert_every_span(&sandbox.report("trace.lft"));
 }
 
-fn pools_that_others_could_have_planted_are_not_read(sandbox: &Sandbox) {
+fn pools_that_others_could_have_planted_are_not_read(_: &Sandbox) {
     use std::os::unix::fs::PermissionsExt;
 
+    let sandbox = &Sandbox::with_pools_in_files();
     kill_without_record(sandbox);
-    let folder = &sandbox.pool_folders()[0];
+    let folder = &sandbox.pools()[0];
     assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
     fs::set_permissions(folder, fs::Permissions::from_mode(0o777)).unwrap();
     let report = sandbox.report("trace.lft");
@@ -94,16 +95,16 @@ fn pools_that_others_could_have_planted_are_not_read(sandbox: &Sandbox) {
     report.assert_warns("not a folder private to");
 }
 
-fn another_user_can_neither_read_nor_plant_a_pool(sandbox: &Sandbox) {
+fn another_user_can_neither_read_nor_plant_a_pool(default: &Sandbox) {
     use std::os::unix::fs::{PermissionsExt, chown};
     const OTHER: u32 = 65_534;
 
-    kill_without_record(sandbox);
-    let folder = sandbox.pool_folders().remove(0);
-    if chown(sandbox.path("trace.lft"), Some(0), None).is_err() {
-        assert!(std::env::var_os("CI").is_none(), "only root can become a second user");
-        return eprintln!("skipped a second user, which only root can become");
+    if default.lacks_root() {
+        return;
     }
+    let sandbox = &Sandbox::with_pools_in_files();
+    kill_without_record(sandbox);
+    let folder = sandbox.pools().remove(0);
     let shared = folder.parent().unwrap();
     fs::set_permissions(shared, fs::Permissions::from_mode(0o1777)).unwrap();
     let mut other = sandbox.application(|| {
@@ -128,5 +129,6 @@ fn another_user_can_neither_read_nor_plant_a_pool(sandbox: &Sandbox) {
     // As if that user had made the folder and its pool before us.
     chown(&folder, Some(OTHER), None).unwrap();
     sandbox.report("trace.lft").assert_warns("not a folder private to");
-    run(&mut sandbox.recorder("", || spans("work", 1))).expect(2).says("not a folder private to");
+    assert_eq!(sandbox.record("", || spans("work", 1)).count("work"), 1);
+    sandbox.report("trace.lft.old").assert_warns("not a folder private to");
 }

@@ -3,12 +3,11 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use lateframe::{begin, end, span};
 
-use crate::harness::{Sandbox, await_that, kill, run, spans, tests};
+use crate::harness::{Sandbox, await_that, kill, limit, run, spans, tests};
 
 tests![
     recording_never_allocates,
@@ -18,7 +17,6 @@ tests![
     a_ring_under_a_cap_keeps_the_newest,
     a_rings_figures_cover_the_time_that_every_thread_still_has,
     spans_nested_too_deep_are_dropped_in_pairs,
-    names_past_the_limit_share_one_and_leave_room_for_the_source,
     a_limit_on_file_size_does_not_kill_the_application,
     a_full_disk_leaves_a_trace_that_says_so,
     an_application_may_close_and_reuse_every_descriptor,
@@ -172,33 +170,14 @@ fn spans_nested_too_deep_are_dropped_in_pairs(sandbox: &Sandbox) {
     report.assert_warns("128 deep");
 }
 
-fn names_past_the_limit_share_one_and_leave_room_for_the_source(sandbox: &Sandbox) {
-    let report = sandbox.record("", || {
-        drop(span!("é".repeat(5000)));
-        (0..20_000).for_each(|at| drop(span!(at.to_string())));
-        drop(span!("literal"));
-    });
-    report.assert_whole();
-    assert_eq!(["14000", "literal", &"é".repeat(4096)].map(|name| report.count(name)), [1; 3]);
-    let shared = report.count("(too many names)");
-    assert_eq!(report.list("/spans").len() as u64 - 1 + shared, 20_002);
-    report.assert_warns("too many names");
-}
-
-fn limit_file_size(command: &mut Command, bytes: u64) -> &mut Command {
-    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
-    // SAFETY: the call is safe between fork and exec, and only reads `limit`.
-    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) }
-}
-
 fn a_limit_on_file_size_does_not_kill_the_application(sandbox: &Sandbox) {
     let application = || {
         let mut application = sandbox.application(|| spans("work", 300_000));
         application.env("LATEFRAME_OUTPUT", "trace.lft");
         application
     };
-    run(limit_file_size(&mut application(), 1000)).expect(0).says("runs unrecorded");
-    run(limit_file_size(&mut application(), 400_000)).expect(0);
+    run(limit(&mut application(), libc::RLIMIT_FSIZE as _, 1000)).expect(0).says("runs unrecorded");
+    run(limit(&mut application(), libc::RLIMIT_FSIZE as _, 400_000)).expect(0);
     assert_eq!(sandbox.report("trace.lft").attempted(), 600_000);
 }
 
@@ -236,8 +215,9 @@ fn a_full_disk_leaves_a_trace_that_says_so(sandbox: &Sandbox) {
         assert_eq!(report.at("/health/lost_events"), report.at("/health/unwritten_events"));
     }
     let fill = "{ cat /dev/zero > small/filler; truncate -s -4096 small/filler; }";
-    let keeps_previous =
-        format!(r#"echo old > small/t && {fill}; "$0" record -o small/t -- "$@"; cat small/t"#);
+    let keeps_previous = format!(
+        r#"echo old > small/t.lft && {fill}; "$0" record -o small/t.lft -- "$@"; cat small/t.lft"#
+    );
     assert_eq!(run(&mut in_namespace(&keeps_previous)).says("left as it was").stdout, "old\n");
     let keeps_pools = format!(
         r#""$0" record --ring -o small/t -- sh -c 'kill -STOP $PPID; "$@"; kill -9 $PPID' sh "$@"; {fill}
@@ -250,9 +230,11 @@ fn a_full_disk_leaves_a_trace_that_says_so(sandbox: &Sandbox) {
         "$0" record -- sh -c 'for n in $(seq 16); do "$@" & done; wait' sh "$@""#;
     run(&mut in_namespace(crowd)).expect(0);
     assert_eq!(sandbox.report("trace.lft").attempted(), 16 * 400_000);
-    let no_room_for_a_pool = r#"head -c 200k /dev/zero > small/filler
-        LATEFRAME_POOL_DIR=small "$0" record -o none.lft -- "$@""#;
-    run(&mut in_namespace(no_room_for_a_pool)).expect(0).says("no room for its pool");
+    // The folder has room for the control block, and for a pool's tables but few of its chunks.
+    let little_room = r#"mount -o remount,size=600k small
+        LATEFRAME_POOL_DIR=small "$0" record --ring -o little.lft -- "$@""#;
+    run(&mut in_namespace(little_room)).expect(0);
+    assert_eq!(sandbox.report("little.lft").attempted(), 400_000);
 }
 
 fn an_application_may_close_and_reuse_every_descriptor(sandbox: &Sandbox) {

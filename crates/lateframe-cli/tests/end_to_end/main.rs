@@ -6,6 +6,7 @@ mod command;
 mod counters;
 mod endless;
 mod export;
+mod files;
 mod frames;
 mod harness;
 mod judges;
@@ -13,10 +14,13 @@ mod keeping;
 mod kill_sweeps;
 mod kills;
 mod limits;
+mod memory;
+mod names;
 mod output;
 mod planted;
 mod processes;
 mod serial;
+mod services;
 mod several;
 mod snapshots;
 mod spans;
@@ -24,6 +28,7 @@ mod starting;
 mod storms;
 mod threads;
 mod tracing_layer;
+mod users;
 
 fn main() -> std::process::ExitCode {
     harness::become_application_if_asked();
@@ -37,16 +42,20 @@ fn main() -> std::process::ExitCode {
         counters::tests(),
         slow(endless::tests()),
         export::tests(),
+        files::tests(),
         frames::tests(),
         keeping::tests(),
         kill_sweeps::tests(),
         kills::tests(),
         limits::tests(),
+        memory::tests(),
+        names::tests(),
         output::tests(),
         slow(judges::tests()),
         slow(planted::tests()),
         processes::tests(),
         serial::tests(),
+        services::tests(),
         several::tests(),
         snapshots::tests(),
         spans::tests(),
@@ -54,6 +63,7 @@ fn main() -> std::process::ExitCode {
         storms::tests(),
         threads::tests(),
         tracing_layer::tests(),
+        users::tests(),
     ];
     let tests = modules.into_iter().flatten().collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit_code()

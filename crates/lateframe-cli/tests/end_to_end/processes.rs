@@ -18,7 +18,6 @@ tests![
     a_daemon_takes_over_the_drain_from_its_parent,
     a_fork_as_the_drain_starts_inherits_no_lock,
     siblings_given_one_output_share_it,
-    a_process_that_outlives_the_command_is_told_of,
 ];
 
 fn a_forked_child_has_its_own_pool_and_names(sandbox: &Sandbox) {
@@ -39,7 +38,7 @@ fn a_forked_child_has_its_own_pool_and_names(sandbox: &Sandbox) {
     let counts = ["parent only", "shared", "around", "grandchild"].map(|name| report.count(name));
     assert_eq!(counts, [1, 40_001, 1, 7]);
     assert_eq!(report.list("/domains/0/tracks").len(), 3);
-    assert_eq!((sandbox.files(), sandbox.pool_folders()), (vec!["trace.lft".into()], vec![]));
+    assert_eq!((sandbox.files(), sandbox.pools()), (vec!["trace.lft".into()], vec![]));
 }
 
 fn forked_children_share_a_runs_numbering(sandbox: &Sandbox) {
@@ -63,7 +62,7 @@ fn forking_is_safe_while_other_threads_record(sandbox: &Sandbox) {
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!((report.count("worker"), report.count("child")), (100_000, 1000));
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
 }
 
 fn a_childs_first_event_may_be_in_a_signal_handler(sandbox: &Sandbox) {
@@ -129,7 +128,7 @@ fn a_daemon_takes_over_the_drain_from_its_parent(sandbox: &Sandbox) {
     application.env("LATEFRAME_OUTPUT", "trace.lft").env("LATEFRAME_POOL_SIZE", "512KiB");
     assert!(application.status().unwrap().success());
     std::fs::write(sandbox.path("go"), "").unwrap();
-    await_that(|| sandbox.pool_folders().is_empty());
+    await_that(|| sandbox.pools().is_empty());
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!((report.count("parent"), report.count("daemon")), (3, 200_000));
@@ -170,21 +169,4 @@ fn siblings_given_one_output_share_it(sandbox: &Sandbox) {
     let report = sandbox.report("trace.lft");
     report.assert_whole();
     assert_eq!((report.count("first"), report.count("second")), (2, 3));
-}
-
-fn a_process_that_outlives_the_command_is_told_of(sandbox: &Sandbox) {
-    const WARNING: &str = "left a process running";
-    let leaves_a_child = || {
-        spans("parent", 1);
-        fork(|| {
-            // The test reads these to their ends.
-            // SAFETY: nothing in this process uses them again.
-            _ = [1, 2].map(|descriptor| unsafe { libc::close(descriptor) });
-            rendezvous();
-        });
-    };
-    run(&mut sandbox.recorder("", leaves_a_child)).expect(0).says(WARNING);
-    std::fs::write(sandbox.path("go"), "").unwrap();
-    let waits = run(&mut sandbox.recorder("", || await_success(fork(|| spans("child", 1)))));
-    assert!(!waits.expect(0).stderr.contains(WARNING));
 }

@@ -14,6 +14,7 @@ tests![
     finished_recordings_give_their_memory_back,
     a_recording_from_code_covers_children_and_ends_at_exit,
     only_one_recording_is_on_at_a_time,
+    a_program_that_records_itself_gets_its_own_part_under_record,
     a_bad_environment_is_named_and_harms_nothing,
 ];
 
@@ -117,21 +118,51 @@ fn a_recording_from_code_covers_children_and_ends_at_exit(sandbox: &Sandbox) {
         std::process::exit(3);
     }))
     .expect(3);
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
     let report = sandbox.report("trace.lft");
     assert_eq!(["forked", "spawned", "own"].map(|name| report.count(name)), [1; 3]);
 }
 
 fn only_one_recording_is_on_at_a_time(sandbox: &Sandbox) {
-    let report = sandbox.record("", || {
+    run(&mut sandbox.application(|| {
+        let _recording = Recording::start("trace.lft").unwrap();
         assert_eq!(Recording::start("other.lft").unwrap_err().kind(), ErrorKind::AlreadyExists);
         let mut second = std::process::Command::new(crate::harness::LATEFRAME);
         run(second.args(["record", "--", "true"]))
             .expect(2)
             .says("another recording is writing it");
         spans("work", 1);
+    }))
+    .expect(0);
+    assert_eq!(
+        (sandbox.report("trace.lft").count("work"), sandbox.files()),
+        (1, vec!["trace.lft".into()])
+    );
+}
+
+fn a_program_that_records_itself_gets_its_own_part_under_record(sandbox: &Sandbox) {
+    let outer = sandbox.record("", || {
+        let camera = Run::new("camera");
+        let frames = |name, count| {
+            spans(name, count);
+            (0..count).for_each(|_| camera.begin_frame().finish());
+        };
+        frames("before", 1);
+        let first = Recording::start("first.lft").unwrap();
+        assert_eq!(Recording::start("other.lft").unwrap_err().kind(), ErrorKind::AlreadyExists);
+        frames("first", 20);
+        first.finish().unwrap();
+        Recording::start("trace.lft").unwrap().finish().unwrap();
+        std::mem::forget(Recording::start("second.lft").unwrap());
+        frames("second", 300);
     });
-    assert_eq!((report.count("work"), sandbox.files()), (1, vec!["trace.lft".into()]));
+    outer.assert_whole();
+    let found = |report: crate::harness::Report| {
+        (["before", "first", "second"].map(|name| report.count(name)), report.at("/frames/count"))
+    };
+    assert_eq!(found(outer), ([1, 20, 300], 321));
+    assert_eq!(found(sandbox.report("first.lft")), ([0, 20, 0], 20));
+    assert_eq!(found(sandbox.report("second.lft")), ([0, 0, 300], 300));
 }
 
 fn a_bad_environment_is_named_and_harms_nothing(sandbox: &Sandbox) {
@@ -143,7 +174,7 @@ fn a_bad_environment_is_named_and_harms_nothing(sandbox: &Sandbox) {
     with("/dev/null", "LATEFRAME_RING", "").says("not a regular file");
     with("trace.lft", "LATEFRAME_MAX_SIZE", "lots").says("LATEFRAME_MAX_SIZE is \"lots\"");
     with("trace.lft", "LATEFRAME_POOL_SIZE", "1kB").says("256 KiB to 1 GiB");
-    assert!(sandbox.files().is_empty() && sandbox.pool_folders().is_empty());
+    assert!(sandbox.files().is_empty() && sandbox.pools().is_empty());
     assert_eq!(with("trace.lft", "LATEFRAME_MAX_SIZE", " 10 Mb ").stderr, "");
     assert_eq!(sandbox.report("trace.lft").count("work"), 1);
 }

@@ -29,5 +29,5 @@ fn a_storm_of_forks_is_accounted_for(sandbox: &Sandbox) {
     });
     report.assert_whole();
     assert_eq!((report.count("child"), report.count("grandchild")), (250, 2250));
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
 }

@@ -87,7 +87,7 @@ fn a_thread_may_still_be_recording_at_exit(sandbox: &Sandbox) {
     run(application.env("LATEFRAME_OUTPUT", "trace.lft")).expect(0);
     let report = sandbox.report("trace.lft");
     assert!(report.count("busy") >= 1000 && report.0["health"]["intact"] == true);
-    assert!(sandbox.pool_folders().is_empty());
+    assert!(sandbox.pools().is_empty());
 }
 
 fn signal_handlers_lose_nothing_and_nest_where_they_ran(sandbox: &Sandbox) {

@@ -158,6 +158,8 @@ payloads! {
             /// A process was still recording.
             is_cut_short: bool,
             is_snapshot: bool,
+            /// It is sifted, or has a `Since` block.
+            is_partial: bool,
             /// The system's error number for the last process that got no pool.
             pool_error: u32,
         },

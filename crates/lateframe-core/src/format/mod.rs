@@ -18,8 +18,8 @@ pub use framing::{
 };
 pub use numeric::Numeric;
 pub use record::{
-    LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_VALUE, Record, Records,
-    SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
+    INLINE_WINDOW, LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_VALUE, Record,
+    Records, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
     short_end,
 };
 pub use sending::send_board_block;

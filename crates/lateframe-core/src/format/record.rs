@@ -26,6 +26,9 @@ pub const LONG_BEGIN_DELTAS: u64 = 1 << 32;
 pub const LONG_END_DELTAS: u64 = 1 << 29;
 /// The most bytes of a text value that are sure to fit a record.
 pub const MAX_TEXT_VALUE: usize = 224;
+/// An event refers to a `Name` or `Run` record only while that is among its stream's last this many,
+/// not counting those that the event itself needed.
+pub const INLINE_WINDOW: usize = 16;
 /// The most bytes that any record takes.
 pub const MAX_RECORD_LEN: usize = 256;
 

@@ -17,23 +17,41 @@ pub(crate) const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
 /// A mapping holds its open file, and so that file's lock, with no descriptor.
 pub(super) const MAPPING_KEEPS_LOCK: bool = true;
 
-/// Gives `file` real blocks, so that a full disk fails here and not as `SIGBUS` later.
-pub(crate) fn allocate(file: &File, len: usize) -> io::Result<()> {
+/// Makes the empty `file` `len` bytes long. The first `needed` get real blocks, so that a full disk
+/// fails here and not as `SIGBUS` later. The rest must be [populated](populate) before use.
+pub(crate) fn allocate(file: &File, needed: usize, len: usize) -> io::Result<()> {
     // SAFETY: the descriptor is open for the length of the call.
-    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, len as libc::off_t) } {
-        0 => Ok(()),
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, needed as libc::off_t) } {
+        0 => file.set_len(len as u64),
         error => Err(io::Error::from_raw_os_error(error)),
     }
 }
 
-/// Whether the pages were made writable ahead of use, which needs Linux 5.14.
+/// Makes the pages writable ahead of use. False where a write would have raised `SIGBUS`.
 ///
 /// # Safety
-/// The range is a mapping that the caller owns.
-pub(super) unsafe fn populate(start: *mut libc::c_void, len: usize) -> bool {
+/// The range is in a mapping that the caller owns, and starts at a page.
+pub(super) unsafe fn populate(start: *mut u8, len: usize) -> bool {
     const MADV_POPULATE_WRITE: libc::c_int = 23;
+    const ADD_NOTHING: libc::c_int = libc::FUTEX_OP_ADD << 28;
+    // Before Linux 5.14, the kernel is asked to add 0 to a word of each page.
+    let touch = |at| {
+        let (word, call) = (start.wrapping_add(at), libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG);
+        // SAFETY: the addition is atomic, and changes nothing.
+        unsafe { libc::syscall(libc::SYS_futex, word, call, 0, 0usize, word, ADD_NOTHING) >= 0 }
+    };
     // SAFETY: the advice changes no contents.
-    unsafe { libc::madvise(start, len, MADV_POPULATE_WRITE) == 0 }
+    let is_done = unsafe { libc::madvise(start.cast(), len, MADV_POPULATE_WRITE) == 0 };
+    is_done || (0..len).step_by(4096).all(touch)
+}
+
+/// Gives the pages back to the system, for every process.
+///
+/// # Safety
+/// The range is in a shared mapping that the caller owns, starts at a page, and is valid as zeros.
+pub(super) unsafe fn release(start: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::madvise(start.cast(), len, libc::MADV_REMOVE) };
 }
 
 /// # Safety
@@ -112,6 +130,15 @@ pub fn image_id() -> u32 {
     let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
     // The same bytes seed the stack protector, so only a short digest of them leaves the process.
     random.map_or(0, |random| crc32fast::hash(random) & 0xf_ffff)
+}
+
+/// How long ago the process began, to a hundredth of a second. `exec` does not change it.
+pub(crate) fn process_age_ns() -> Option<u64> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+    // SAFETY: the call touches no memory.
+    let hertz = u64::try_from(unsafe { libc::sysconf(libc::_SC_CLK_TCK) }).ok()?;
+    crate::clock::system_ns(libc::CLOCK_BOOTTIME).checked_sub(ticks * (1_000_000_000 / hertz))
 }
 
 /// Whether the program has more rights than the user who chose its environment.

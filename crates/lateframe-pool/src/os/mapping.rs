@@ -1,7 +1,8 @@
-//! A file mapped for sharing between processes.
+//! A file or a segment, mapped for sharing between processes.
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::ptr;
 
@@ -12,6 +13,7 @@ use super::platform;
 pub(crate) struct Mapping {
     start: *mut libc::c_void,
     len: usize,
+    is_segment: bool,
     _file: Option<File>,
 }
 
@@ -21,6 +23,11 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 const READ_WRITE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+fn page_len() -> usize {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
 
 impl Mapping {
     pub(crate) fn new(file: File, len: usize) -> io::Result<Self> {
@@ -34,7 +41,15 @@ impl Mapping {
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { start, len, _file: (!platform::MAPPING_KEEPS_LOCK).then_some(file) })
+        let _file = (!platform::MAPPING_KEEPS_LOCK).then_some(file);
+        Ok(Self { start, len, is_segment: false, _file })
+    }
+
+    /// # Safety
+    /// The range is one that `shmat` has just given.
+    #[cfg(target_os = "linux")]
+    pub(super) unsafe fn of_segment(start: *mut libc::c_void, len: usize) -> Self {
+        Self { start, len, is_segment: true, _file: None }
     }
 
     /// Aligned to a page, and valid for the length given until the mapping is dropped.
@@ -43,17 +58,32 @@ impl Mapping {
         self.start.cast()
     }
 
-    /// Takes the page faults now, and not in the middle of a span.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Readies `range` for use, and takes its page faults now and not in the middle of a span.
+    /// False where a file has no room for it.
+    pub(crate) fn populate(&self, range: Range<usize>) -> bool {
+        // A segment's page cannot fail, and one fault costs less than the call.
+        if self.is_segment && range.len() <= 4096 {
+            return true;
+        }
+        let start = range.start / page_len() * page_len();
+        let len = range.end.min(self.len).saturating_sub(start);
+        // SAFETY: the range is ours, and starts at a page.
+        let is_done = unsafe { platform::populate(self.start().wrapping_add(start), len) };
+        is_done || self.is_segment
+    }
+
+    /// Gives back all but its first page, in every process.
     ///
     /// # Safety
-    /// The mapping is all zeros, and nothing else uses it yet.
-    pub(crate) unsafe fn prefault(&self) {
-        // SAFETY: every write is in range, and stores the zero that is already there.
-        unsafe {
-            if !platform::populate(self.start, self.len) {
-                (0..self.len).step_by(4096).for_each(|at| self.start().add(at).write_volatile(0));
-            }
-        }
+    /// Everything in the mapping is valid as zeros.
+    pub(crate) unsafe fn release(&self) {
+        let kept = page_len().min(self.len);
+        // SAFETY: the caller's promise.
+        unsafe { platform::release(self.start().add(kept), self.len - kept) }
     }
 
     /// Keeps forked children from pinning the file and its lock.

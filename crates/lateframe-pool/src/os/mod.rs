@@ -1,8 +1,12 @@
-//! System calls that `std` lacks. None allocates, so a signal handler may make any of them.
+//! System calls that `std` lacks. Those that an event can reach do not allocate, so a signal handler
+//! may make them.
 
+mod exit;
 pub mod forks;
 mod mapping;
 mod page;
+#[cfg_attr(not(target_os = "linux"), path = "no_segment.rs")]
+mod segment;
 mod signals;
 mod stack_path;
 
@@ -15,13 +19,15 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+pub use exit::at_exit;
 pub(crate) use mapping::Mapping;
 pub use page::Page;
-pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, wait, wake};
+pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, process_age_ns, wait, wake};
 pub use platform::{
     errno_location, image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };
-pub use signals::{SignalsBlocked, may_be_in_handler};
+pub(crate) use segment::Segment;
+pub use signals::{SignalsBlocked, catch_if_fatal, die_of, is_caught_by, may_be_in_handler};
 pub(crate) use stack_path::StackPath;
 
 /// What a thread has used since it started. The counts wrap.
@@ -48,12 +54,28 @@ pub(crate) fn lock(file: &File, operation: libc::c_int) -> io::Result<()> {
 }
 
 /// Growing a file past this raises `SIGXFSZ`, which would kill the application.
-#[allow(clippy::unnecessary_cast)] // The width differs between targets.
 pub(crate) fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the call writes only to `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, limit) })
+}
+
+pub(crate) fn address_space_limit() -> u64 {
+    // SAFETY: the call writes only to `limit`.
+    soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_AS, limit) })
+}
+
+#[allow(clippy::unnecessary_cast)] // The width differs between targets.
+fn soft_limit(read: impl FnOnce(&mut libc::rlimit) -> libc::c_int) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    read(&mut limit);
     if limit.rlim_cur == libc::RLIM_INFINITY { u64::MAX } else { limit.rlim_cur as u64 }
+}
+
+/// Whether any other holds a lock on `file`.
+pub(crate) fn is_locked(file: &File) -> bool {
+    let tried = lock(file, libc::LOCK_EX | libc::LOCK_NB);
+    let _ = lock(file, libc::LOCK_UN);
+    tried.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
 #[allow(clippy::unnecessary_cast)] // The widths differ between targets.

@@ -10,12 +10,18 @@ pub use libc::__error as errno_location;
 pub(crate) const MEMORY_FOLDER: Option<&str> = None;
 pub(super) const MAPPING_KEEPS_LOCK: bool = false;
 
-pub(crate) fn allocate(mut file: &File, len: usize) -> io::Result<()> {
+pub(crate) fn allocate(mut file: &File, _needed: usize, len: usize) -> io::Result<()> {
     io::copy(&mut io::repeat(0).take(len as u64), &mut file).map(drop)
 }
 
-pub(super) unsafe fn populate(_start: *mut libc::c_void, _len: usize) -> bool {
-    false
+pub(super) unsafe fn populate(_start: *mut u8, _len: usize) -> bool {
+    true
+}
+
+pub(super) unsafe fn release(_start: *mut u8, _len: usize) {}
+
+pub(crate) fn process_age_ns() -> Option<u64> {
+    None
 }
 
 pub(super) unsafe fn hide_from_children(_start: *mut libc::c_void, _len: usize) {}

@@ -23,7 +23,7 @@ impl StackPath {
         Ok(Self(bytes))
     }
 
-    pub(crate) fn as_c_str(&self) -> &CStr {
+    fn as_c_str(&self) -> &CStr {
         CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
     }
 
@@ -32,12 +32,6 @@ impl StackPath {
         let flags = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
         // SAFETY: the path ends in a zero byte, and nothing else owns the new descriptor.
         unsafe { Ok(File::from_raw_fd(check(libc::open(self.as_c_str().as_ptr(), flags, 0o600))?)) }
-    }
-
-    pub(crate) fn rename_to(&self, other: &Self) -> io::Result<()> {
-        // SAFETY: both paths end in a zero byte.
-        check(unsafe { libc::rename(self.as_c_str().as_ptr(), other.as_c_str().as_ptr()) })
-            .map(drop)
     }
 
     pub(crate) fn remove(&self) {

@@ -2,6 +2,7 @@
 //!
 //! Each is stored as a finished block, so the drain only copies it. Nothing here locks or waits.
 //! Two threads that race to intern one text may each define it; the reader joins equal names.
+//! A name or a run that finds no room here is defined among the events that use it.
 
 use std::hash::BuildHasher;
 use std::slice;
@@ -25,9 +26,9 @@ const ID_GROWTH: usize = 2;
 /// How many sixteenths of the table a kind of definition may fill.
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// Text made at run time, of which there may be no end.
+    /// Names and runs made at run time, of which there may be no end.
     Text = 14,
-    /// Runs and tracks, of which a long-lived service may also make too many.
+    /// Tracks, counters and marks, which have no other place to go.
     Object = 15,
     /// Names in the source.
     Literal = 16,
@@ -51,7 +52,8 @@ impl Entry {
 }
 
 impl Pool {
-    pub fn intern_name(&self, text: &str, priority: Priority) -> NameId {
+    /// `None` if there is no room.
+    pub fn intern_name(&self, text: &str, priority: Priority) -> Option<NameId> {
         let text = truncate(text, MAX_NAME_LEN);
         let block = |id| Block::Name { recorder: self.id, id, text };
         self.intern(FxBuildHasher.hash_one(text), text, priority, block)
@@ -60,13 +62,14 @@ impl Pool {
     pub fn intern_track(&self, domain: &str, name: &str) -> NameId {
         let (domain, name) = (truncate(domain, MAX_NAME_LEN), truncate(name, MAX_NAME_LEN));
         let block = |id| Block::Track { recorder: self.id, id, domain, name };
-        self.intern(FxBuildHasher.hash_one((domain, name)), name, Priority::Object, block)
+        let hash = FxBuildHasher.hash_one((domain, name));
+        self.or_overflow(self.intern(hash, name, Priority::Object, block))
     }
 
     /// Describes a counter of this machine, and gives the id of its name.
     pub fn intern_counter(&self, description: &Description) -> NameId {
         self.define_counter("cpu", description, description.problem.as_deref().unwrap_or_default());
-        self.intern_name(&description.name, Priority::Object)
+        self.or_overflow(self.intern_name(&description.name, Priority::Object))
     }
 
     /// Stores its description once, however often it is opened. `problem` is empty where there is none.
@@ -77,12 +80,35 @@ impl Pool {
             [domain, unit, problem, name].map(|text| truncate(text, MAX_NAME_LEN));
         let hash = FxBuildHasher.hash_one((mode, exponent, domain, unit, problem, name));
         let block = |_| Block::Counter { mode, exponent, read_ps, domain, unit, problem, name };
-        self.intern(hash, name, Priority::Object, block);
+        self.or_overflow(self.intern(hash, name, Priority::Object, block));
     }
 
     /// Stores a block that no record refers to by id.
     pub fn define(&self, block: Block) {
-        self.append(0, Priority::Object, |_| block);
+        self.or_overflow(self.append(0, Priority::Object, |_| block));
+    }
+
+    /// Stores a run's block. False if there is no room.
+    pub fn define_run(&self, block: Block) -> bool {
+        self.append(0, Priority::Text, |_| block).is_some()
+    }
+
+    /// Tells a reader to look for definitions among this pool's events.
+    pub fn declare_inline(&self) {
+        self.append(0, Priority::Literal, |_| Block::Inline { recorder: self.id });
+    }
+
+    /// An id for a name that is defined among the events. They come round again after 2^31 less a few.
+    pub fn new_inline_id(&self) -> NameId {
+        let count = self.header().inline_names.fetch_add(1, Relaxed);
+        NameId(NameId::FIRST_INLINE.0 + count % ((1 << 31) - NameId::FIRST_INLINE.0))
+    }
+
+    fn or_overflow(&self, id: Option<NameId>) -> NameId {
+        id.unwrap_or_else(|| {
+            self.count(Tally::OverflowedName);
+            NameId::OVERFLOW
+        })
     }
 
     /// `text` is the block's last field.
@@ -92,7 +118,7 @@ impl Pool {
         text: &str,
         priority: Priority,
         block: impl Fn(NameId) -> Block<'a>,
-    ) -> NameId {
+    ) -> Option<NameId> {
         let lookup = self.words(self.layout.lookup_at, 2 * self.layout.definitions);
         let tag = hash >> 32 << 32;
         // The table is at most half full, so a vacant place is always near.
@@ -100,21 +126,19 @@ impl Pool {
             let place = &lookup[(hash as usize).wrapping_add(probe) & (lookup.len() - 1)];
             let found = place.load(Acquire);
             if found == 0 {
-                let id = self.append(text.len(), priority, block);
-                if id != NameId::OVERFLOW {
-                    let _ = place.compare_exchange(0, tag | u64::from(id.0), Release, Relaxed);
-                }
-                return id;
+                let id = self.append(text.len(), priority, block)?;
+                let _ = place.compare_exchange(0, tag | u64::from(id.0), Release, Relaxed);
+                return Some(id);
             }
             let id = NameId(found as u32);
             let same = |(entry, bytes): (Entry, &[u8])| {
                 entry.text_len() == text.len() && bytes.ends_with(text.as_bytes())
             };
             if found >> 32 << 32 == tag && self.definition(id).is_some_and(same) {
-                return id;
+                return Some(id);
             }
         }
-        NameId::OVERFLOW
+        None
     }
 
     #[cold]
@@ -123,28 +147,38 @@ impl Pool {
         text_len: usize,
         priority: Priority,
         block: impl Fn(NameId) -> Block<'a>,
-    ) -> NameId {
-        let room = block(NameId::NONE).encoded_len() + ID_GROWTH;
+    ) -> Option<NameId> {
+        let block_len = block(NameId::NONE).encoded_len() + ID_GROWTH;
         let share = |all: usize| all / 16 * priority as usize;
-        let reserved = self.header().definitions_used.fetch_update(Relaxed, Relaxed, |used| {
-            let fits = (FIRST_ID + (used >> 32) as u32) < share(self.layout.definitions) as u32
-                && used as u32 as usize + room <= share(self.layout.text_len);
-            fits.then_some(used + (1 << 32) + room as u64)
-        });
-        let Ok(used) = reserved else {
-            self.count(Tally::OverflowedName);
-            return NameId::OVERFLOW;
+        let (most_ids, most_bytes) = match priority {
+            Priority::Text => {
+                (share(self.layout.definitions), share(self.layout.text_len).min(self.text_limit))
+            }
+            Priority::Object => (share(self.layout.definitions), share(self.layout.text_len)),
+            // The last place is kept for the block that declares inline definitions.
+            Priority::Literal if text_len > 0 => {
+                (self.layout.definitions - 1, self.layout.text_len - 32)
+            }
+            Priority::Literal => (self.layout.definitions, self.layout.text_len),
         };
+        let reserve = |used: u64| {
+            let start = self.layout.text_at + used as u32 as usize;
+            let fits = (FIRST_ID as usize + (used >> 32) as usize) < most_ids
+                && used as u32 as usize + block_len <= most_bytes
+                && self.mapping.populate(start..start + block_len);
+            fits.then_some(used + (1 << 32) + block_len as u64)
+        };
+        let used = self.header().definitions_used.fetch_update(Relaxed, Relaxed, reserve).ok()?;
         crate::Step::NameReserved.reached();
         let (id, offset) = (NameId(FIRST_ID + (used >> 32) as u32), used as u32 as usize);
         // SAFETY: the update above gave this range of the text to this call alone, and nobody
         // reads it before the index entry is stored.
         let text =
-            unsafe { slice::from_raw_parts_mut(self.at(self.layout.text_at + offset), room) };
+            unsafe { slice::from_raw_parts_mut(self.at(self.layout.text_at + offset), block_len) };
         let len = block(id).encode(text).unwrap_or(0);
         crate::Step::NameWritten.reached();
         self.index()[id.0 as usize].store(Entry::new(offset, len, text_len).0, Release);
-        id
+        Some(id)
     }
 
     /// Appends the blocks that the trace lacks, and returns the mark to store once they are in it.

@@ -65,13 +65,24 @@ pub(super) struct Slot {
     drained: AtomicU64,
     /// The pool's ticket count when the chunk was sealed.
     sealed_at: AtomicU64,
+    sealed_ns: AtomicU64,
     stream: AtomicU32,
     sequence: AtomicU32,
+}
+
+/// Whose chunk a slot is to hold.
+#[derive(Clone, Copy)]
+pub(super) struct Claim {
+    pub(super) ticket: u64,
+    pub(super) stream: u32,
+    pub(super) sequence: u32,
 }
 
 /// A chunk as it stood at one moment.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunk {
+    /// The table of its size, and its place there.
+    pub(super) class: usize,
     pub(super) slot: usize,
     pub(crate) ticket: u64,
     pub(crate) sealed: bool,
@@ -82,24 +93,30 @@ pub(crate) struct Chunk {
 }
 
 impl Chunk {
+    /// An open chunk with nothing new but context waits for the event that will need it.
+    pub(crate) fn is_due(&self) -> bool {
+        self.sealed || self.undrained_events() > 0
+    }
+
     pub(crate) fn undrained_events(&self) -> u64 {
         self.commit.events().saturating_sub(self.drained.events())
     }
 }
 
 impl Slot {
-    /// Takes the slot if it is free, or was sealed before the ticket count reached `overwrite_before`.
+    /// Takes the slot if it is free. A ring also takes one that was sealed before the ticket count
+    /// reached the first of `overwrite`, and first raises the second to the time of that seal.
     pub(super) fn claim(
         &self,
-        ticket: u64,
-        overwrite_before: u64,
-        stream: u32,
-        sequence: u32,
+        claim: Claim,
+        overwrite: Option<(u64, &AtomicU64)>,
     ) -> Option<Commit> {
-        let state = self.state.load(Acquire);
-        let stale = state & PHASE == SEALED && self.sealed_at.load(Relaxed) < overwrite_before;
-        if state & PHASE != FREE && !stale {
-            return None;
+        let (Claim { ticket, stream, sequence }, state) = (claim, self.state.load(Acquire));
+        if state & PHASE != FREE {
+            let (_, overwritten_ns) = overwrite.filter(|&(before, _)| {
+                state & PHASE == SEALED && self.sealed_at.load(Relaxed) < before
+            })?;
+            overwritten_ns.fetch_max(self.sealed_ns.load(Relaxed), Relaxed);
         }
         self.state.compare_exchange(state, ticket << 2 | CLAIMING, Acquire, Relaxed).ok()?;
         fence(Release);
@@ -116,7 +133,8 @@ impl Slot {
     }
 
     /// Only the writer that claimed the slot calls this.
-    pub(super) fn seal(&self, tickets: u64) {
+    pub(super) fn seal(&self, tickets: u64, now_ns: u64) {
+        self.sealed_ns.store(now_ns, Relaxed);
         self.sealed_at.store(tickets, Relaxed);
         Step::SealStamped.reached();
         self.state.store(self.state.load(Relaxed) | SEALED, Release);
@@ -124,9 +142,10 @@ impl Slot {
     }
 
     /// The slot's chunk, if it has one. Trust it only if [`Slot::still_holds`] afterwards.
-    pub(super) fn chunk(&self, slot: usize) -> Option<Chunk> {
+    pub(super) fn chunk(&self, class: usize, slot: usize) -> Option<Chunk> {
         let state = self.state.load(Acquire);
         (state & PHASE >= WRITING).then(|| Chunk {
+            class,
             slot,
             ticket: state >> 2,
             sealed: state & PHASE == SEALED,

@@ -1,14 +1,11 @@
-//! The small file that all processes of a recording map: its settings and the drain's state.
+//! The block that all processes of a recording map: its settings, its pools and the drain's state.
 //!
 //! The drain keeps nothing elsewhere that matters, so any process can take over from a dead one.
 
 use std::ffi::OsString;
-use std::fs::{File, OpenOptions};
 use std::io;
-use std::mem::offset_of;
 use std::ops::Deref;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};
@@ -17,12 +14,14 @@ use std::time::Duration;
 use lateframe_core::format::{ClockSource, Mode, Ticks, Totals};
 
 use super::Settings;
-use crate::clock::Pair;
+use super::phase::Phase;
+use super::registry::Registry;
+use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
+use crate::store::Tokens;
 
-/// The layout of this file and of a pool. Programs carry the recorder that they were built with, so
-/// a later `record` must still offer and drain this one. New fields go at the end of `Shared`.
-const LAYOUT: u64 = u64::from_le_bytes(*b"lfpool03");
+/// Stands for the layout of this block and of a pool.
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfctrl04");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;
 pub(super) const MAX_TEXT_LEN: usize = 4096;
@@ -71,12 +70,29 @@ pub(super) struct Shared {
     external_drain: AtomicU32,
     is_sifted: AtomicU32,
 
-    closed: AtomicU32,
+    /// The user who started it, and the number by which another is let in.
+    pub(super) owner: AtomicU32,
+    pub(super) secret: AtomicU64,
+    pub(super) started_unix_ns: AtomicU64,
+
+    pub(super) phase: Phase,
+    pub(super) tokens: Tokens,
     sleep: AtomicU32,
+    /// Its command has ended, and it goes on only for the processes that that left.
+    pub(super) is_lingering: Flag,
+    pub(super) has_failed: Flag,
+    /// When a drain was last at work.
+    pub(super) alive_ns: AtomicU64,
+    /// The process that `record` ran, and when it ended.
+    pub(super) command_pid: AtomicU32,
+    pub(super) command_ended_ns: AtomicU64,
     pub(super) recorders: AtomicU32,
     /// Changes when a pool appears.
     pub(super) arrivals: AtomicU32,
     pub(super) unrecorded_processes: AtomicU64,
+    /// The system's error number for the last of those.
+    pub(super) pool_error: AtomicU32,
+    pub(super) pools: Registry,
 
     /// Its low bit picks the current ledger, so one store commits a whole new one.
     ledger_version: AtomicU64,
@@ -90,8 +106,21 @@ pub(super) struct Shared {
     counted_spans: Text,
 }
 
-const _: () =
-    assert!(offset_of!(Shared, closed) == 52 && offset_of!(Shared, counted_spans) == 14_732);
+pub(super) const CONTROL_LEN: usize = size_of::<Shared>();
+
+/// Unlike an `AtomicBool`, it is valid whatever another process has written there.
+#[repr(C)]
+pub(super) struct Flag(AtomicU32);
+
+impl Flag {
+    pub(super) fn get(&self) -> bool {
+        self.0.load(SeqCst) != 0
+    }
+
+    pub(super) fn raise_if(&self, condition: bool) {
+        self.0.fetch_or(condition.into(), SeqCst);
+    }
+}
 
 #[repr(C)]
 struct Text {
@@ -123,17 +152,20 @@ impl Deref for Control {
 }
 
 impl Control {
+    /// `mapping` is new, and [`CONTROL_LEN`] long.
     pub(super) fn create(
-        path: &Path,
-        id: u64,
+        mapping: Mapping,
+        [id, secret]: [u64; 2],
         output: &Path,
         clock: ClockSource,
         settings: &Settings,
-    ) -> io::Result<Self> {
-        let file =
-            OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-        os::allocate(&file, size_of::<Shared>())?;
-        let control = Self(Mapping::new(file, size_of::<Shared>())?);
+    ) -> Self {
+        let control = Self(mapping);
+        let started = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        control.started_unix_ns.store(started.as_nanos() as u64, Relaxed);
+        control.alive_ns.store(clock::now_ns(), Relaxed);
+        control.owner.store(os::user_id(), Relaxed);
+        control.secret.store(secret, Relaxed);
         control.id.store(id, Relaxed);
         control.pool_len.store(settings.pool_len, Relaxed);
         control.max_trace_len.store(settings.max_trace_len.unwrap_or(u64::MAX), Relaxed);
@@ -147,15 +179,15 @@ impl Control {
         control.counters.store(settings.counters.as_bytes());
         control.counted_spans.store(settings.counted_spans.as_bytes());
         control.layout.store(LAYOUT, Release);
-        Ok(control)
+        control
     }
 
-    pub(super) fn open(file: File) -> io::Result<Self> {
-        let control = Self(Mapping::new(file, size_of::<Shared>())?);
-        if control.layout.load(Acquire) != LAYOUT {
-            return Err(io::Error::other("it was started by another release of lateframe"));
-        }
-        Ok(control)
+    /// `mapping` is [`CONTROL_LEN`] long.
+    pub(super) fn open(mapping: Mapping) -> io::Result<Self> {
+        let control = Self(mapping);
+        (control.layout.load(Acquire) == LAYOUT)
+            .then_some(control)
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 }
 
@@ -166,6 +198,12 @@ fn boot_digest() -> u32 {
 impl Shared {
     pub(super) fn id(&self) -> u64 {
         self.id.load(Relaxed)
+    }
+
+    /// A trace that is sifted has to hold each live pool's table, so those must stay a small part of it.
+    pub(super) fn text_limit(&self) -> usize {
+        let limit = if self.is_sifted() { self.max_trace_len() / 128 } else { u64::MAX };
+        limit.try_into().unwrap_or(usize::MAX)
     }
 
     pub(super) fn pool_len(&self) -> u64 {
@@ -210,12 +248,9 @@ impl Shared {
         (text(&self.counters), text(&self.counted_spans))
     }
 
-    pub(super) fn is_closed(&self) -> bool {
-        self.closed.load(SeqCst) != 0
-    }
-
-    pub(super) fn mark_closed(&self) {
-        self.closed.store(1, SeqCst);
+    pub(super) fn count_unrecorded(&self, why: &io::Error) {
+        self.pool_error.store(why.raw_os_error().unwrap_or(0) as u32, Relaxed);
+        self.unrecorded_processes.fetch_add(1, Relaxed);
     }
 
     /// Makes a system call only if the drain is in a long sleep.

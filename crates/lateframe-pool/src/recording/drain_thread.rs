@@ -1,51 +1,98 @@
 //! Runs the drain in the background.
 
-use std::io;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use super::Recording;
 use super::drain::Drain;
+use crate::os;
 use crate::own_thread::{Leash, OwnThread};
 
 /// While chunks keep coming the drain polls, so that no recording thread has to wake it.
 const BUSY_SLEEP: Duration = Duration::from_millis(2);
-const IDLE_SLEEP: Duration = Duration::from_millis(250);
-/// A default pool takes about three times this long to fill, flat out.
+const IDLE_SLEEP: Duration = Duration::from_millis(50);
+/// A default pool takes about twice this long to fill, flat out.
 const STANDBY_SLEEP: Duration = Duration::from_millis(20);
+/// A signal often goes to a whole group, whose other processes are given this long to die first.
+const GROUP_PATIENCE: Duration = Duration::from_millis(100);
+/// The thread that took the signal may hold a lock that closing needs, such as the allocator's.
+const DYING_PATIENCE: Duration = Duration::from_secs(2);
+
+const RUNNING: u32 = 0;
+const DYING: u32 = 1;
+const HAS_LEFT: u32 = 2;
 
 /// A thread that is the recording's drain, or stands by to become it when the present one leaves.
 pub struct DrainThread {
-    recording: Arc<Recording>,
+    shared: Arc<Shared>,
     thread: OwnThread,
+}
+
+struct Shared {
+    recording: Arc<Recording>,
+    drain: Mutex<Option<Drain>>,
+    state: AtomicU32,
 }
 
 impl DrainThread {
     pub fn spawn(recording: &Arc<Recording>) -> io::Result<Self> {
-        let shared = Arc::clone(recording);
-        let thread = OwnThread::spawn("lateframe-drain", move |leash| run(&shared, leash))?;
-        Ok(Self { recording: Arc::clone(recording), thread })
+        let drain = Mutex::new(Drain::take_over(recording).unwrap_or(None));
+        let shared =
+            Arc::new(Shared { recording: Arc::clone(recording), drain, state: RUNNING.into() });
+        let own = Arc::clone(&shared);
+        let thread = OwnThread::spawn("lateframe-drain", move |leash| own.run(leash))?;
+        Ok(Self { shared, thread })
     }
 
-    pub fn stop(self) {
-        self.thread.stop(|| self.recording.wake_drain());
+    /// Returns the right to drain, if the thread had that.
+    pub fn stop(self) -> Option<Drain> {
+        self.thread.stop(|| self.shared.recording.wake_drain());
+        self.shared.drain.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
+    /// Has the thread leave the recording, and waits for that. A signal handler may call this.
+    pub fn leave_before_dying(&self) {
+        let (state, start) = (&self.shared.state, Instant::now());
+        let _ = state.compare_exchange(RUNNING, DYING, SeqCst, SeqCst);
+        self.shared.recording.wake_drain();
+        while state.load(SeqCst) == DYING && start.elapsed() < DYING_PATIENCE {
+            os::wait(state, DYING, DYING_PATIENCE / 8);
+        }
     }
 }
 
-fn run(recording: &Recording, mut leash: Leash) {
-    while leash.holds() && !recording.is_closed() {
-        let Ok(Some(mut drain)) = Drain::take_over(recording) else {
-            thread::park_timeout(STANDBY_SLEEP);
-            continue;
-        };
-        while leash.holds() && !recording.is_closed() {
-            if drain.pass() {
-                thread::park_timeout(BUSY_SLEEP);
-            } else {
-                let has_ended = || leash.is_stopped() || recording.is_closed();
-                recording.control.sleep(IDLE_SLEEP, || has_ended() || drain.has_arrivals());
+impl Shared {
+    fn run(&self, mut leash: Leash) {
+        let (recording, is_dying) = (&self.recording, || self.state.load(SeqCst) == DYING);
+        let mut drain = self.drain.lock().unwrap_or_else(PoisonError::into_inner);
+        while leash.holds() && !recording.is_closed() && !is_dying() {
+            match drain.as_mut().map(|drain| (drain.pass(), drain)) {
+                Some((true, _)) => thread::park_timeout(BUSY_SLEEP),
+                Some((false, drain)) => recording.control.sleep(IDLE_SLEEP, || {
+                    leash.is_stopped()
+                        || recording.is_closed()
+                        || is_dying()
+                        || drain.has_arrivals()
+                }),
+                None => {
+                    thread::park_timeout(STANDBY_SLEEP);
+                    *drain = Drain::take_over(recording).unwrap_or(None);
+                }
             }
         }
+        if recording.is_closed() {
+            // The one who closed it is waiting for the right.
+            *drain = None;
+        } else if is_dying() {
+            let copies = recording.pools().filter(|pool| pool.is_of_this_program()).count();
+            let copies = copies.saturating_sub(1) as u64;
+            recording.await_others_but(copies, GROUP_PATIENCE);
+            let _ = recording.leave_with(drain.take(), false, copies);
+        }
+        self.state.store(HAS_LEFT, SeqCst);
+        os::wake(&self.state);
     }
 }

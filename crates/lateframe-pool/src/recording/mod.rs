@@ -1,237 +1,122 @@
 //! A recording: one trace, one drain, and a pool for each copy of the recorder that joins.
 
+mod closing;
 mod control;
 mod drain;
 mod drain_thread;
-mod folder;
+mod earlier;
+mod guests;
+mod invitation;
 mod leftovers;
+mod phase;
+mod registry;
 mod sample_stream;
 mod settings;
+mod snapshot;
+mod start;
+mod sweep;
+pub mod trace_ends;
 mod trace_file;
 
-use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{self, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
 
-use lateframe_core::format::{self, Block, ClockSource, Mode, RecorderId, Totals};
+use lateframe_core::format::{Block, ClockSource, Mode, RecorderId, Totals};
 
-use control::{Control, Ledger};
-use drain::{Drain, IfUnwritable};
-pub use drain::{Sifter, Sifting};
+pub use closing::Closed;
+use control::{CONTROL_LEN, Control, Ledger};
+pub use drain::{Drain, Sifter, Sifting};
 pub use drain_thread::DrainThread;
-use folder::Folder;
-pub use leftovers::{Leftovers, snapshot};
+pub use earlier::{create_draft, partial_path, put_in_place};
+pub use leftovers::Leftovers;
 pub use sample_stream::SampleStream;
 pub use settings::Settings;
+pub use start::paths_beside;
 use trace_file::TraceFile;
-pub use trace_file::partial_path;
+pub use trace_file::resolve;
 
-use crate::batch::Batch;
-use crate::clock::{self, Pair};
-use crate::os::{self, Mapping};
+use crate::Step;
+use crate::os::Mapping;
 use crate::pool::{self, Pool};
+use crate::store::{Place, Store};
 
-/// Holds [`Recording::address`] in the environment of processes that should join.
+/// Holds [`Recording::invitation`] in the environment of processes that should join.
 pub const JOIN_VARIABLE: &str = "LATEFRAME_JOIN";
 /// Names a library that each copy of the recorder loads, and lets ask what frame a thread is in.
 pub const WATCHER_VARIABLE: &str = "LATEFRAME_STAGE_WATCHER";
 /// Has the CUDA library capture one frame in this many.
 pub const EVERY_VARIABLE: &str = "LATEFRAME_CUDA_EVERY";
 
-/// How long a drain in another process is given to notice that the recording has been closed.
-const HANDOVER: Duration = Duration::from_secs(10);
-
 /// This process's hold on a recording.
 pub struct Recording {
-    folder: Folder,
+    store: Store,
     control: Control,
+    /// A copy, since a process with fewer rights than this one may write the control block.
+    output: PathBuf,
     /// `None` for one who only looks on, or has left.
     presence: Mutex<Option<Mapping>>,
-    /// Open between one drain of this process and the next, in case it is renamed.
+    /// Open until this process's next drain, in case it is renamed.
     trace: Mutex<Option<TraceFile>>,
     sifter: Option<Sifter>,
 }
 
-/// How a recording ended.
-#[derive(Debug)]
-pub struct Closed {
-    pub totals: Totals,
-    /// No event was written, so the file that was at the output before is still there.
-    pub kept_previous: bool,
-    /// How many copies of the recorder joined.
-    pub recorders: u32,
-    /// Another process was still in the recording.
-    pub cut_short: bool,
-}
-
 impl Recording {
-    /// Starts a recording. It is an error if another is writing `output`.
-    pub fn create(output: &Path, settings: &Settings) -> io::Result<Arc<Self>> {
-        Self::start(output, settings, |_| {
-            let why = "another recording is writing it; end that one, or choose another name";
-            Err(io::Error::new(io::ErrorKind::ResourceBusy, why))
+    /// `sifter` is used if the recording had one.
+    fn new(store: Store, control: Control, sifter: Option<Sifter>) -> Arc<Self> {
+        let (output, sifter) = (control.output(), sifter.filter(|_| control.is_sifted()));
+        Arc::new(Self {
+            store,
+            control,
+            output,
+            presence: Mutex::new(None),
+            trace: Mutex::new(None),
+            sifter,
         })
     }
 
-    /// Joins the recording that is writing `output`, or else starts one.
-    pub fn create_or_join(output: &Path, settings: &Settings) -> io::Result<Arc<Self>> {
-        Self::start(output, settings, |folder| Self::open(folder)?.enter())
-    }
-
-    /// Joins the recording at `address`. `None` if it has ended.
-    pub fn join(address: &Path) -> io::Result<Option<Arc<Self>>> {
-        let joined = Folder::existing(address, os::user_id()).and_then(|folder| {
-            let _lock = folder.lock()?;
-            Self::open(folder)?.enter()
-        });
-        Ok(unless_gone(joined)?.filter(|recording| !recording.is_closed()))
+    fn open(address: &OsStr, owner: u32, sifter: Option<Sifter>) -> io::Result<Arc<Self>> {
+        let (store, mapping) = Store::open(address, owner, CONTROL_LEN)?;
+        Ok(Self::new(store, Control::open(mapping)?, sifter))
     }
 
     /// The recording that has yet to close `trace`, if its pools are on this machine.
-    pub fn of_trace(trace: &File) -> io::Result<Option<Self>> {
-        if is_finished(trace)? {
+    pub fn of_trace(trace: &File, sifter: Option<Sifter>) -> io::Result<Option<Arc<Self>>> {
+        if trace_ends::ending(trace).is_some_and(|ending| ending.is_closed) {
             return Ok(None);
         }
-        Self::named_by(trace)
+        Self::named_by(trace, sifter)
     }
 
-    /// Removes the folder of one that was killed just after closing `trace`. False if there is none.
-    pub fn clear_up_after(trace: &File) -> io::Result<bool> {
-        let Some(recording) = Self::named_by(trace)? else { return Ok(false) };
-        let _lock = recording.folder.lock()?;
-        let is_over = recording.is_closed() && recording.folder.pool_ids()?.is_empty();
-        Ok(is_over.then(|| recording.folder.remove()).is_some())
-    }
-
-    fn named_by(trace: &File) -> io::Result<Option<Self>> {
-        let Some((id, folder)) = trace_file::identify(trace) else { return Ok(None) };
-        let owner = trace.metadata()?.uid();
-        for folder in [&folder, &Folder::aside(&folder)] {
-            let found = unless_gone(Folder::existing(folder, owner).and_then(Self::open))?;
-            if let Some(recording) = found.filter(|recording| recording.control.id() == id) {
-                return Ok(Some(recording));
-            }
-        }
-        Ok(None)
-    }
-
-    fn start(
-        output: &Path,
-        settings: &Settings,
-        if_running: impl FnOnce(Folder) -> io::Result<Arc<Self>>,
-    ) -> io::Result<Arc<Self>> {
-        settings.check()?;
-        if os::file_size_limit() < pool::MIN_LEN as u64 {
-            return Err(io::Error::other("the limit on file size (ulimit -f) is below 256 KiB"));
-        }
-        let output = trace_file::resolve(output)?;
-        let (folder, _lock) = loop {
-            let (folder, lock) = Folder::for_output(&output, settings.pool_len)?;
-            if folder.is_in_use() {
-                return if_running(folder);
-            }
-            if folder.is_empty()? {
-                break (folder, lock);
-            }
-            // What a killed recording left goes into its trace, which may yet be kept. If that was
-            // moved, its pools are still of use.
-            let killed = Self::open(Folder::existing(folder.path(), os::user_id())?);
-            if killed
-                .and_then(|killed| {
-                    let sifter = settings.sifter.filter(|_| killed.control.is_sifted());
-                    Self { sifter, ..killed }.close_locked(IfUnwritable::Keep)
-                })
-                .is_err()
-            {
-                folder.set_aside()?;
-            }
-        };
-        match Self::lay_out(&folder, &output, settings) {
-            Ok(control) => Self { sifter: settings.sifter, ..Self::new(folder, control) }.enter(),
-            Err(error) => {
-                let _ = fs::remove_file(partial_path(&output));
-                folder.remove();
-                Err(error)
-            }
+    /// Removes what one left that was killed just after closing `trace`.
+    pub fn clear_up_after(trace: &File) {
+        let is_closed = trace_ends::ending(trace).is_some_and(|it| it.is_closed && !it.is_snapshot);
+        if let Ok(Some(recording)) = Self::named_by(trace, None)
+            && is_closed
+            && recording.control.pools.all().is_empty()
+        {
+            recording.store.remove();
         }
     }
 
-    /// Creates the control file and the start of the trace.
-    fn lay_out(folder: &Folder, output: &Path, settings: &Settings) -> io::Result<Control> {
-        let source = if settings.monotonic_clock {
-            ClockSource::MONOTONIC
-        } else {
-            clock::cheapest_source()
-        };
-        // Set-up runs between the first two pairs, so they give a rate with no sleep.
-        let first_pair = Pair::take(source);
-        let id = RandomState::new().hash_one((std::process::id(), first_pair.reference_ns));
-        let control = Control::create(&folder.control_path(), id, output, source, settings)?;
-        folder.create_drain_file()?;
-        let mut file = trace_file::create(&partial_path(output))?;
-
-        let started_unix_ns =
-            SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64);
-        let pools = folder.path().as_os_str().as_bytes();
-        let (reference, boot_id) = (ClockSource::MONOTONIC, &clock::boot_id());
-        let hertz = if source == reference { 1_000_000_000 } else { 0 };
-        let mut bytes = Batch::default();
-        bytes.push_encoded(&format::file_header(format::VERSION));
-        bytes.push(&Block::Recording { id, started_unix_ns, mode: settings.mode, pools });
-        bytes.push(&Block::Clock { id: 0, source, hertz, shift: 0, reference, boot_id });
-        bytes.push(&first_pair.block());
-        bytes.push(&Pair::take(source).block());
-        let trace_len = bytes.len() as u64;
-        bytes.push_summary(trace_len, false, Totals::default());
-        file.write_all(&bytes)?;
-        control.commit(&Ledger { trace_len, ..Ledger::default() });
-
-        if !(settings.keep_previous && fs::metadata(output).is_ok_and(|found| found.len() > 0)) {
-            fs::rename(partial_path(output), output)?;
-        }
-        Ok(control)
+    fn named_by(trace: &File, sifter: Option<Sifter>) -> io::Result<Option<Arc<Self>>> {
+        let Some(named) = trace_ends::beginning(trace) else { return Ok(None) };
+        let found = unless_gone(Self::open(&named.address, trace.metadata()?.uid(), sifter))?;
+        Ok(found.filter(|recording| recording.control.id() == named.id))
     }
 
-    fn open(folder: Folder) -> io::Result<Self> {
-        let control = Control::open(folder.open_control()?)?;
-        Ok(Self::new(folder, control))
-    }
-
-    fn new(folder: Folder, control: Control) -> Self {
-        Self { folder, control, presence: Mutex::new(None), trace: Mutex::new(None), sifter: None }
-    }
-
-    fn enter(mut self) -> io::Result<Arc<Self>> {
-        self.presence = Mutex::new(Some(self.folder.enter()?));
+    /// Becomes one of its processes. False if it has ended.
+    fn enter(&self) -> io::Result<bool> {
+        let presence = unless_gone(self.store.enter(&self.control.tokens))?;
+        let presence = presence.filter(|_| self.control.phase.keep_open());
+        let has_entered = presence.is_some();
+        let _ = self.presence.lock().map(|mut own| *own = presence);
         crate::steps::arm();
-        Ok(Arc::new(self))
-    }
-
-    /// Makes this process's pool, or counts the process as unrecorded. Never allocates.
-    pub fn create_pool(&self) -> io::Result<Pool> {
-        // Ids start at 1, since 0 in the ledger is no pool.
-        let id = RecorderId(self.control.recorders.fetch_add(1, Relaxed).wrapping_add(1));
-        let pool = self.folder.create_pool(id, self.control.pool_len());
-        match pool {
-            Ok(_) => drop(self.control.arrivals.fetch_add(1, SeqCst)),
-            Err(_) => drop(self.control.unrecorded_processes.fetch_add(1, Relaxed)),
-        }
-        self.wake_drain();
-        pool
-    }
-
-    /// Ends the recording for every process. This process's drain thread has been stopped.
-    pub fn close(&self) -> io::Result<Closed> {
-        let _lock = self.folder.lock()?;
-        self.end_presence();
-        let cut_short = self.folder.is_in_use();
-        self.close_locked(IfUnwritable::Count).map(|closed| Closed { cut_short, ..closed })
+        Ok(has_entered)
     }
 
     fn end_presence(&self) {
@@ -239,51 +124,78 @@ impl Recording {
         drop(self.presence.try_lock().map(|mut presence| presence.take()));
     }
 
-    /// Ends a killed recording, whose trace is now at `path`. If the trace cannot take all that the
-    /// pools hold, that is an error and they are kept. `sifter` is used if the recording had one.
-    pub fn recover(mut self, path: &Path, sifter: Sifter) -> io::Result<Closed> {
-        self.sifter = self.control.is_sifted().then_some(sifter);
-        self.trace = Mutex::new(Some(TraceFile::open_at(path, &self.output(), self.control.id())?));
-        let _lock = self.folder.lock()?;
-        self.close_locked(IfUnwritable::Keep)
-    }
-
-    /// Ends the recording if no other process is left in it. The drain thread has been stopped.
-    pub fn leave(&self) -> io::Result<Option<Closed>> {
-        let Some(_lock) = unless_gone(self.folder.lock())? else { return Ok(None) };
-        self.end_presence();
-        // With no sifter, closing would give up all that does not fit. `recover` has one.
-        let needs_sifter = self.control.is_sifted() && self.sifter.is_none();
-        if self.is_closed() || self.folder.is_in_use() || needs_sifter {
-            return Ok(None);
-        }
-        self.close_locked(IfUnwritable::Count).map(Some)
-    }
-
-    fn close_locked(&self, if_unwritable: IfUnwritable) -> io::Result<Closed> {
-        self.control.mark_closed();
-        self.wake_drain();
-        let asked = std::time::Instant::now();
-        while asked.elapsed() < HANDOVER {
-            match Drain::take_over(self)? {
-                Some(drain) => return drain.close(if_unwritable),
-                None => std::thread::sleep(Duration::from_millis(1)),
+    /// Makes this process's pool, or counts the process as unrecorded. Never allocates.
+    pub fn create_pool(&self) -> io::Result<Pool> {
+        let control = &self.control;
+        // Ids start at 1, since 0 in the ledger is no pool.
+        let id = RecorderId(control.recorders.fetch_add(1, Relaxed).wrapping_add(1));
+        let create = |len: usize| {
+            let lens = (Pool::needed_len(len, control.mode())?, len);
+            let (place, mapping) = self.store.create_pool(id, lens, control.owner.load(Relaxed))?;
+            let pool = Pool::new(mapping, id, control.mode(), control.text_limit())?;
+            pool.adopt(control.id(), self.store.segment());
+            Step::PoolCreated.reached();
+            let added = control.pools.add(place);
+            Step::PoolRegistered.reached();
+            // One who has just closed the recording may not have seen it.
+            if added.is_err() || self.is_closed() {
+                self.store.remove_pool(place);
             }
+            added.map(|()| pool)
+        };
+        // Address space may be short, and a smaller pool is better than none.
+        let len =
+            control.pool_len().min(crate::os::address_space_limit() / 16).max(pool::MIN_LEN as u64);
+        let pool = create(len as usize).or_else(|_| create(pool::MIN_LEN));
+        match &pool {
+            Ok(_) => drop(control.arrivals.fetch_add(1, SeqCst)),
+            Err(error) => control.count_unrecorded(error),
         }
-        Err(io::Error::new(io::ErrorKind::TimedOut, "the process that writes it is not responding"))
+        self.wake_drain();
+        pool
+    }
+
+    fn open_pool(&self, place: Place) -> io::Result<Pool> {
+        let mapping = self.store.map_pool(place)?;
+        if !pool::is_pool_of(&mapping, self.control.id()) {
+            return Err(io::Error::from_raw_os_error(libc::ENOENT));
+        }
+        Pool::new(mapping, place.id, self.mode(), 0)
+    }
+
+    /// Those that can be opened, one at a time.
+    fn pools(&self) -> impl Iterator<Item = Pool> {
+        self.control.pools.all().into_iter().flat_map(|place| self.open_pool(place))
+    }
+
+    /// Takes it off the list, and removes its memory if that is still the pool's.
+    fn remove_pool(&self, place: Place) {
+        if self.open_pool(place).is_ok() {
+            self.store.remove_pool(place);
+        }
+        self.control.pools.remove(place);
     }
 
     /// Whether a process is writing the trace as events come.
     pub fn has_drain(&self) -> bool {
-        self.folder.has_drain()
+        self.store.has_drain(&self.control.tokens)
     }
 
-    pub fn address(&self) -> &Path {
-        self.folder.path()
+    /// Whether any process is still in it.
+    pub fn is_running(&self) -> bool {
+        self.has_drain() || self.store.is_in_use(&self.control.tokens, 0)
     }
 
-    pub fn output(&self) -> PathBuf {
-        self.control.output()
+    fn needs_sifter(&self) -> bool {
+        self.is_sifted() && self.sifter.is_none()
+    }
+
+    pub fn is_sifted(&self) -> bool {
+        self.control.is_sifted()
+    }
+
+    pub fn output(&self) -> &Path {
+        &self.output
     }
 
     pub fn mode(&self) -> Mode {
@@ -308,19 +220,19 @@ impl Recording {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.control.is_closed()
+        self.control.phase.is_closed()
     }
 
     pub fn wake_drain(&self) {
         self.control.wake_drain();
     }
 
-    fn arrivals(&self) -> u32 {
-        self.control.arrivals.load(SeqCst)
+    fn open_trace(&self) -> io::Result<TraceFile> {
+        TraceFile::open(&self.output, self.control.id())
     }
 
-    fn open_trace(&self) -> io::Result<TraceFile> {
-        TraceFile::open(&self.output(), self.control.id())
+    fn keep_trace(&self, trace: TraceFile) {
+        let _ = self.trace.try_lock().map(|mut kept| *kept = Some(trace));
     }
 
     fn totals<'a>(&self, ledger: &Ledger, pools: impl Iterator<Item = &'a Totals>) -> Totals {
@@ -329,11 +241,18 @@ impl Recording {
         pools.for_each(|pool| totals.add(pool));
         totals
     }
-}
 
-/// Whether `trace` is one of ours that has been closed.
-pub fn is_finished(trace: &File) -> io::Result<bool> {
-    Ok(trace_file::identify(trace).is_some() && trace_file::is_closed(trace)?)
+    fn ended(
+        &self,
+        is_cut_short: bool,
+        is_snapshot: bool,
+        since_ns: Option<u64>,
+    ) -> Block<'static> {
+        let (has_failed, pool_error) =
+            (self.control.has_failed.get(), self.control.pool_error.load(Relaxed));
+        let is_partial = self.is_sifted() || since_ns.is_some();
+        Block::Ended { has_failed, is_cut_short, is_snapshot, is_partial, pool_error }
+    }
 }
 
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -7,7 +7,7 @@ use lateframe_core::format::{Block, MAX_RECORD_LEN, NameId, Record, Ticks};
 use lateframe_counters::{Counts, Set};
 
 use super::Recording;
-use crate::{Commit, Lease, Pool, Tally, clock};
+use crate::{Commit, Lease, Need, Pool, Tally, clock};
 
 pub struct SampleStream {
     recording: Arc<Recording>,
@@ -60,16 +60,15 @@ impl SampleStream {
             let record = Record::reading(self.names[at], measured.value, measured.missed_ppm, 0);
             if self.put(&record, now).is_none() {
                 self.dropped += 1;
-                self.pool.count(Tally::NoRoom);
+                self.pool.count_drop(Tally::NoRoom, std::process::id().into(), NameId::NONE, now);
             }
         }
     }
 
     fn next_chunk(&mut self, now: Ticks) {
-        let mode = self.recording.mode();
-        self.chunk.take().into_iter().for_each(|(lease, ..)| self.pool.seal(mode, lease));
+        self.chunk.take().into_iter().for_each(|(lease, ..)| self.pool.seal(lease));
         self.recording.wake_drain();
-        let Some(lease) = self.pool.claim(mode, self.stream, self.sequence) else { return };
+        let Some(lease) = self.pool.claim(Need::Slow, self.stream, self.sequence) else { return };
         let empty = lease.empty;
         (self.chunk, self.sequence) =
             (Some((lease, empty, Ticks(0))), self.sequence.wrapping_add(1));

@@ -8,7 +8,7 @@ use super::Sifter;
 use super::control::MAX_TEXT_LEN;
 use crate::pool::{MAX_LEN, MIN_LEN};
 
-/// A quarter of a container's shared memory.
+/// The most that a process's pool grows to.
 const DEFAULT_POOL_LEN: u64 = 16 << 20;
 /// Room for the first blocks and one whole chunk.
 const MIN_TRACE_LEN: u64 = 64_000;
@@ -54,7 +54,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(super) fn check(&self) -> io::Result<()> {
+    pub fn check(&self) -> io::Result<()> {
         let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
         if !(MIN_LEN as u64..=MAX_LEN as u64).contains(&self.pool_len) {
             return refuse(format!("a pool takes 256 KiB to 1 GiB, not {} bytes", self.pool_len));

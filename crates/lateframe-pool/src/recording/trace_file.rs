@@ -4,33 +4,31 @@
 //! current if the machine loses power, and a full disk still has room for the last summary.
 
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::{ffi::OsStr, mem, os::unix::ffi::OsStrExt};
+use std::{io, mem};
 
-use lateframe_core::format::{Block, FILE_HEADER_LEN, SUMMARY_LEN, Totals, check_file_header};
+use lateframe_core::format::{Block, Totals};
 
+use super::earlier::{self, partial_path, with_suffix};
+use super::trace_ends::beginning;
 use crate::batch::Batch;
+use crate::os;
 
-/// Where a recording writes until it has an event, so that it never replaces `output` with nothing.
-pub fn partial_path(output: &Path) -> PathBuf {
-    with_suffix(output, ".partial")
-}
-
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
-}
-
-/// Makes `output` absolute and free of links, and refuses what renaming over would harm.
-pub(super) fn resolve(output: &Path) -> io::Result<PathBuf> {
+/// Makes `output` absolute and free of links, and refuses a file that is not for a trace.
+pub fn resolve(output: &Path) -> io::Result<PathBuf> {
     let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
     match (fs::metadata(output), output.file_name()) {
         (Ok(found), _) if !found.is_file() => refuse("it is not a regular file"),
-        (Ok(_), _) => {
-            OpenOptions::new().write(true).open(output).and_then(|_| output.canonicalize())
+        (Ok(found), _) => {
+            let file = OpenOptions::new().read(true).write(true).open(output)?;
+            let output = output.canonicalize()?;
+            let is_named_so = output.extension().is_some_and(|it| it.eq_ignore_ascii_case("lft"));
+            match found.len() == 0 || is_named_so || beginning(&file).is_some() {
+                true => Ok(output),
+                false => refuse("that file is not a trace; choose another name, or remove it"),
+            }
         }
         (Err(_), _)
             if output.as_os_str() == "-" || output.as_os_str().as_bytes().ends_with(b"/") =>
@@ -43,23 +41,6 @@ pub(super) fn resolve(output: &Path) -> io::Result<PathBuf> {
         }
         (Err(_), None) => refuse("it has no file name"),
     }
-}
-
-/// The id and the folder of pools that a trace's first block names.
-pub(super) fn identify(trace: &File) -> Option<(u64, PathBuf)> {
-    let mut start = vec![0; 8192];
-    let len = trace.read_at(&mut start, 0).ok()?;
-    check_file_header(&start[..len]).ok()?;
-    match Block::decode(&start[FILE_HEADER_LEN..len]).ok()?.0 {
-        Block::Recording { id, pools, .. } => Some((id, OsStr::from_bytes(pools).into())),
-        _ => None,
-    }
-}
-
-pub(super) fn is_closed(trace: &File) -> io::Result<bool> {
-    let mut end = [0; SUMMARY_LEN];
-    trace.read_at(&mut end, trace.metadata()?.len().saturating_sub(SUMMARY_LEN as u64))?;
-    Ok(matches!(Block::decode(&end), Ok((Block::Summary { closed: true, .. }, _))))
 }
 
 pub(super) struct TraceFile {
@@ -86,11 +67,16 @@ impl TraceFile {
     /// Opens it at `path`, where it may have been moved to.
     pub(super) fn open_at(path: &Path, output: &Path, id: u64) -> io::Result<Self> {
         let file = OpenOptions::new().read(true).write(true).open(path)?;
-        identify(&file).filter(|(found, _)| *found == id).ok_or(io::ErrorKind::NotFound)?;
+        beginning(&file).filter(|found| found.id == id).ok_or(io::ErrorKind::NotFound)?;
         let (inode, path) = (inode(&file)?, path.canonicalize()?);
         let published = path != partial_path(output);
         let moved_to = Some(path).filter(|path| published && path != output);
         Ok(Self { file: Some(file), inode, id, output: output.to_owned(), moved_to, published })
+    }
+
+    /// Shows others that it is being written. Not every file system can.
+    pub(super) fn lock(&mut self) {
+        let _ = self.file().and_then(|file| os::lock(file, libc::LOCK_SH));
     }
 
     /// Hands the open file on, so that the next drain need not find it by name.
@@ -108,6 +94,7 @@ impl TraceFile {
         self.disown_if_reused();
         if self.file.is_none() {
             *self = Self::open(&self.output, self.id)?;
+            self.lock();
         }
         self.file.as_ref().ok_or(io::ErrorKind::NotFound.into())
     }
@@ -120,12 +107,22 @@ impl TraceFile {
         self.file()?.write_all_at(bytes, offset)
     }
 
-    /// Ends the file with a summary at `offset`, over whatever a failed write left there.
-    pub(super) fn end_at(&mut self, offset: u64, closed: bool, totals: Totals) -> io::Result<()> {
-        let mut summary = Batch::default();
-        summary.push_summary(offset, closed, totals);
-        self.file()?.set_len(offset + summary.len() as u64)?;
-        self.write_at(offset, &summary)
+    /// Ends the file with a summary at `offset`, over whatever a failed write left there. With
+    /// `ended` it is closed, and has that block too if the disk has room.
+    pub(super) fn end_at(
+        &mut self,
+        offset: u64,
+        ended: Option<Block>,
+        totals: Totals,
+    ) -> io::Result<()> {
+        let mut write = |block: Option<&Block>| {
+            let mut end = Batch::default();
+            block.inspect(|block| end.push(block));
+            end.push_summary(offset + end.len() as u64, ended.is_some(), totals);
+            self.write_at(offset, &end)?;
+            self.file()?.set_len(offset + end.len() as u64)
+        };
+        write(ended.as_ref()).or_else(|_| write(None))
     }
 
     pub(super) fn inode(&self) -> u64 {
@@ -137,11 +134,10 @@ impl TraceFile {
         let own_name =
             if self.published { self.output.clone() } else { partial_path(&self.output) };
         let path = self.moved_to.clone().unwrap_or(own_name);
-        let (draft, permissions) =
-            (with_suffix(&path, ".sifting"), self.file()?.metadata()?.permissions());
+        let draft = with_suffix(&path, ".sifting");
         let replace = || {
-            let file = create(&draft)?;
-            file.set_permissions(permissions)?;
+            let file = earlier::create_draft(&draft, &path)?;
+            let _ = os::lock(&file, libc::LOCK_SH);
             file.write_all_at(bytes, 0)?;
             // Otherwise a power cut could leave the name on an empty file, and lose the whole history.
             file.sync_data()?;
@@ -155,7 +151,7 @@ impl TraceFile {
 
     pub(super) fn free_bytes(&self) -> io::Result<u64> {
         let folder = self.output.parent().unwrap_or(&self.output);
-        crate::os::free_bytes(&std::ffi::CString::new(folder.as_os_str().as_bytes())?)
+        os::free_bytes(&std::ffi::CString::new(folder.as_os_str().as_bytes())?)
     }
 
     pub(super) fn is_published(&self) -> bool {
@@ -164,7 +160,7 @@ impl TraceFile {
 
     pub(super) fn publish(&mut self) -> io::Result<()> {
         if !self.published {
-            fs::rename(partial_path(&self.output), &self.output)?;
+            earlier::put_in_place(&partial_path(&self.output), &self.output)?;
             self.published = true;
         }
         Ok(())
@@ -183,10 +179,4 @@ impl Drop for TraceFile {
 
 fn inode(file: &File) -> io::Result<(u64, u64)> {
     file.metadata().map(|found| (found.dev(), found.ino()))
-}
-
-/// Makes a new file, and never writes through a link that someone left under that name.
-pub(super) fn create(path: &Path) -> io::Result<File> {
-    let _ = fs::remove_file(path);
-    File::create_new(path)
 }

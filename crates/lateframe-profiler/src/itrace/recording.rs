@@ -29,6 +29,14 @@ pub(super) enum Share {
     Joined,
 }
 
+/// A new root file name may be on another file system, so the trace gets there under a draft's name.
+fn move_trace(from: &Path, to: &Path) -> io::Result<()> {
+    let draft = lateframe_pool::partial_path(to);
+    fs::rename(from, &draft)
+        .or_else(|_| fs::copy(from, &draft).and_then(|_| fs::remove_file(from)))?;
+    lateframe_pool::put_in_place(&draft, to)
+}
+
 impl Share {
     /// Starts a recording at `path`, unless one is on. A `log_size` of 0 is the default.
     pub(super) fn take(path: &Path, log_size: usize) -> Result<Self, Error> {
@@ -36,6 +44,9 @@ impl Share {
             if let Some(started) = started.as_mut().filter(|it| !it.lineage.is_inherited()) {
                 started.loggers += 1;
                 return Ok(Self::Ours);
+            }
+            if lateframe::tasks::is_on() {
+                return Ok(Self::Joined);
             }
             let options = match log_size as u64 {
                 0 => Options::new(),
@@ -70,9 +81,7 @@ impl Share {
             let Some(last) = started.take_if(is_last) else { return Self::save(path).map(Ok) };
             let finished = last.recording.finish();
             create_folder_of(path)?;
-            // A new root file name may be on another file system.
-            fs::rename(&last.path, path)
-                .or_else(|_| fs::copy(&last.path, path).and_then(|_| fs::remove_file(&last.path)))
+            move_trace(&last.path, path)
                 .map_err(|cause| Error::file("move the trace to", path, cause))?;
             // The old name's folders go, unless they hold something.
             let is_ours = |it: &&Path| it.ends_with("lft") || it.ends_with(DEFAULT_FOLDER);

@@ -19,12 +19,12 @@ pub(super) extern "C" fn at_load() {
     let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let started = if !super::COMPILED_IN || os::is_privileged() {
         return;
-    } else if let Some(address) = path(JOIN_VARIABLE) {
-        start(|| Recording::join(&address))
-            .map_err(|error| failure("record into", &address, &error))
+    } else if let Some(invitation) = path(JOIN_VARIABLE) {
+        start(true, || Recording::join(invitation.as_os_str()))
+            .map_err(|error| io::Error::other(format!("cannot join the recording: {error}")))
             .inspect(|_| path(WATCHER_VARIABLE).into_iter().for_each(introduce))
     } else if let Some(output) = path("LATEFRAME_OUTPUT") {
-        start(|| Recording::create_or_join(&output, &settings()?).map(Some))
+        start(true, || Recording::create_or_join(&output, &settings()?).map(Some))
             .map_err(|error| failure("record to", &output, &error))
     } else {
         return;

@@ -9,14 +9,15 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use lateframe_core::format::{Block, ClockSource, Mode, Ticks};
+use lateframe_core::format::{Block, ClockSource, Ticks};
 use lateframe_pool::os::{self, Page};
-use lateframe_pool::{DrainThread, Pool, Recording, clock};
+use lateframe_pool::{Drain, DrainThread, Pool, Recording, clock};
 
 use super::{Generation, gate};
 use crate::counters::Automatic;
-use crate::thread::{self, ShortText};
+use crate::thread::{Costs, ShortText};
 
 static CURRENT: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
 /// A list through `Member::older`, changed only under the set-up lock.
@@ -24,31 +25,46 @@ static RETIRED: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
 /// Threads that are between reading `CURRENT` and counting their hold.
 static ARRIVING: AtomicUsize = AtomicUsize::new(0);
 
-pub(crate) struct Member {
-    pub(crate) generation: Generation,
-    pub(crate) pool: Pool,
-    pub(crate) mode: Mode,
-    pub(crate) clock: ClockSource,
+/// What a forked child takes over from its parent's member.
+#[derive(Clone)]
+pub(crate) struct Inherited {
     pub(crate) recording: Arc<Recording>,
     pub(crate) counters: Option<Arc<Automatic>>,
     pub(super) process_name: ShortText,
+    pub(super) costs: Costs,
+    /// The environment put it in the recording, and not the program's own code.
+    pub(super) is_from_outside: bool,
+}
+
+pub(crate) struct Member {
+    pub(crate) generation: Generation,
+    pub(crate) pool: Pool,
+    pub(crate) clock: ClockSource,
+    pub(super) inherited: Inherited,
     pid: u32,
     drain: Mutex<Option<DrainThread>>,
     holds: AtomicUsize,
     older: AtomicPtr<Member>,
 }
 
+impl Deref for Member {
+    type Target = Inherited;
+
+    #[inline]
+    fn deref(&self) -> &Inherited {
+        &self.inherited
+    }
+}
+
 impl Member {
-    /// Makes a pool in `recording` and becomes the current member. Never allocates.
+    /// Makes a pool in the recording and becomes the current member. Never allocates.
     pub(super) fn install(
-        recording: Arc<Recording>,
-        counters: Option<Arc<Automatic>>,
+        inherited: Inherited,
         generation: Generation,
-        process_name: ShortText,
         began_ns: u64,
     ) -> io::Result<Hold> {
+        let Inherited { recording, costs, process_name, .. } = &inherited;
         let (pool, pid) = (recording.create_pool()?, std::process::id());
-        let costs = thread::measure_costs(recording.clock());
         pool.define(Block::Recorder {
             id: pool.id(),
             clock: 0,
@@ -64,11 +80,8 @@ impl Member {
         let member = Page::private(Self {
             generation,
             pool,
-            mode: recording.mode(),
             clock: recording.clock(),
-            recording,
-            counters,
-            process_name,
+            inherited,
             pid,
             drain: Mutex::new(None),
             holds: AtomicUsize::new(0),
@@ -93,11 +106,22 @@ impl Member {
         Ok(())
     }
 
-    pub(super) fn stop_drain(&self) {
-        if self.is_ours()
-            && let Some(drain) = self.drain.lock().ok().and_then(|mut drain| drain.take())
-        {
-            drain.stop();
+    /// Returns the right to drain, if this process had it.
+    pub(super) fn stop_drain(&self) -> Option<Drain> {
+        self.is_ours().then(|| self.drain.lock().ok()?.take()?.stop())?
+    }
+
+    /// For a signal handler. Without a drain's thread the pools stay, as after `SIGKILL`.
+    pub(super) fn leave_before_dying(&self) {
+        if self.is_ours() {
+            self.pool.note_exit();
+            // Another thread may have taken the same signal, and is waited for.
+            for _ in 0..2000 {
+                match self.drain.try_lock() {
+                    Ok(drain) => return drain.iter().for_each(DrainThread::leave_before_dying),
+                    Err(_) => std::thread::sleep(Duration::from_millis(1)),
+                }
+            }
         }
     }
 

@@ -1,21 +1,28 @@
 //! How this copy of the recorder enters and leaves a recording: start, fork, finish and exit.
 
 mod environment;
+pub(crate) mod excerpt;
 mod gate;
 mod member;
+mod signals;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
+use lateframe_core::format::Block;
 use lateframe_pool::os::{self, SignalsBlocked, forks};
-use lateframe_pool::{Closed, Recording, Tally, clock};
+use lateframe_pool::{Closed, Recording, Settings, Tally, clock};
+use os_display::Quotable;
 
 pub(crate) use gate::{Gate, Generation};
+use member::Inherited;
 pub(crate) use member::{Hold, Member};
+pub(crate) use signals::catch_fatal_signals;
 
 use crate::counters::Automatic;
 use crate::thread::{self, ShortText};
@@ -47,17 +54,44 @@ impl Drop for SetUpLock {
     }
 }
 
-/// Enters the recording that `open` gives, if any. Returns its generation and address.
-pub(crate) fn start(
+/// How a recording that the program asked for is kept.
+#[derive(Clone, Copy)]
+pub(crate) enum Started {
+    Own(Generation),
+    Excerpt,
+}
+
+/// Starts a recording for the program's own code. Returns that, and the invitation to it.
+pub(crate) fn start_from_code(
+    output: &Path,
+    settings: &Settings,
+) -> io::Result<(Started, OsString)> {
+    let outer = Hold::current().filter(|it| it.is_from_outside && !it.recording.is_closed());
+    if let Some(outer) = outer {
+        settings.check()?;
+        excerpt::start(output, settings.start_paused)?;
+        return Ok((Started::Excerpt, outer.recording.invitation()));
+    }
+    let member = start(false, || Recording::create(output, settings).map(Some))?;
+    let member = member.ok_or(io::ErrorKind::NotFound)?;
+    Ok((Started::Own(member.generation), member.recording.invitation()))
+}
+
+fn already_recording(output: &Path) -> io::Error {
+    let why = format!("this process is recording to {}", output.maybe_quote());
+    io::Error::new(io::ErrorKind::AlreadyExists, why)
+}
+
+/// Enters the recording that `open` gives, if any.
+fn start(
+    is_from_outside: bool,
     open: impl FnOnce() -> io::Result<Option<Arc<Recording>>>,
-) -> io::Result<Option<(Generation, PathBuf)>> {
+) -> io::Result<Option<Hold>> {
     install_hooks()?;
     let _lock = SetUpLock::take();
     if let Some(member) = Hold::current() {
         if !member.recording.is_closed() {
-            let why =
-                format!("this process is recording to {}", member.recording.output().display());
-            return Err(io::Error::new(io::ErrorKind::AlreadyExists, why));
+            return Err(already_recording(member.recording.output()));
         }
         gate::close(Gate::load().generation());
         member.stop_drain();
@@ -67,29 +101,35 @@ pub(crate) fn start(
     let began_ns = clock::now_ns();
     let Some(recording) = open()? else { return Ok(None) };
     let generation = Generation::next();
-    let entered = Automatic::new(recording.counters())
-        .and_then(|counters| {
-            Member::install(Arc::clone(&recording), counters, generation, process_name(), began_ns)
-        })
-        .and_then(|member| member.spawn_drain());
-    if let Err(error) = entered {
+    let enter = || {
+        let inherited = Inherited {
+            recording: Arc::clone(&recording),
+            counters: Automatic::new(recording.counters())?,
+            process_name: process_name(),
+            costs: thread::measure_costs(recording.clock()),
+            is_from_outside,
+        };
+        let member = Member::install(inherited, generation, began_ns)?;
+        member.spawn_drain().map(|()| member)
+    };
+    let member = enter().inspect_err(|_| {
         member::retire_current();
-        let _ = recording.leave();
-        return Err(error);
-    }
+        let _ = recording.leave(None, false);
+    })?;
     PAUSED.store(recording.starts_paused(), Relaxed);
     gate::open(generation, recording.starts_paused());
-    Ok(Some((generation, recording.address().to_owned())))
+    Ok(Some(member))
 }
 
-/// Closes the recording that began as `generation`. A forked child's copy of it does nothing.
-pub(crate) fn finish(generation: Generation) -> io::Result<()> {
+/// Closes a recording that the program started. A forked child's copy of it does nothing.
+pub(crate) fn finish(started: Started, has_failed: bool) -> io::Result<()> {
+    let Started::Own(generation) = started else { return excerpt::finish() };
     let _lock = SetUpLock::take();
     let is_it = |member: &Hold| member.generation == generation && member.is_ours();
     let Some(member) = Hold::current().filter(is_it) else { return Ok(()) };
     gate::close(generation);
-    member.stop_drain();
-    let result = check(&member, member.recording.close());
+    member.pool.note_exit();
+    let result = check(&member, member.recording.close(member.stop_drain(), has_failed));
     member.stand_down();
     drop(member);
     member::retire_current();
@@ -112,29 +152,24 @@ pub(crate) fn set_up_child() {
     let errno = unsafe { *os::errno_location() };
     // Creating a thread is the one step that a signal handler may not take. Without it the child
     // still records, but cannot take over if the parent's drain goes first.
-    let may_spawn = !os::may_be_in_handler();
-    if let Some(member) = make_child_pool().filter(|_| may_spawn) {
-        let _ = member.spawn_drain();
+    let (from_ns, may_spawn) = (clock::now_ns(), !os::may_be_in_handler());
+    if let Some(member) = make_child_pool(from_ns) {
+        if may_spawn {
+            let _ = member.spawn_drain();
+        }
+        let (recorder, thread) = (member.pool.id(), os::thread_id());
+        member.pool.define(Block::SetUp { recorder, thread, from_ns, to_ns: clock::now_ns() });
     }
     // SAFETY: as above.
     unsafe { *os::errno_location() = errno };
 }
 
-fn make_child_pool() -> Option<Hold> {
+fn make_child_pool(began_ns: u64) -> Option<Hold> {
     let _lock = SetUpLock::take();
     let generation = Some(Gate::load()).filter(|gate| gate.is_forked())?.generation();
+    let parent = Hold::current().filter(|parent| !parent.recording.is_closed());
     let member =
-        Hold::current().filter(|parent| !parent.recording.is_closed()).and_then(|parent| {
-            let recording = Arc::clone(&parent.recording);
-            Member::install(
-                recording,
-                parent.counters.clone(),
-                generation,
-                parent.process_name,
-                clock::now_ns(),
-            )
-            .ok()
-        });
+        parent.and_then(|it| Member::install(it.inherited.clone(), generation, began_ns).ok());
     match member {
         Some(_) => gate::mark_pool_made(),
         None => gate::close(generation),
@@ -154,7 +189,7 @@ fn install_hooks() -> io::Result<()> {
                 Some(forks::after_fork_in_parent),
                 Some(in_forked_child),
             ) == 0
-                && libc::atexit(at_exit) == 0
+                && os::at_exit(at_exit)
         };
         hooked && thread::install_exit_hook()
     });
@@ -188,16 +223,19 @@ extern "C" fn in_forked_child() {
 }
 
 /// The last process out closes the trace.
-extern "C" fn at_exit() {
+fn at_exit(status: libc::c_int) {
     let Some(member) = Hold::current() else { return };
+    member.pool.note_exit();
     // Leaving allocates, which is not worth risking in a handler when another process will close.
     if member.recording.has_external_drain() && os::may_be_in_handler() {
         return;
     }
+    if excerpt::is_on() {
+        let _ = excerpt::finish().inspect_err(warn);
+    }
     let _lock = SetUpLock::take();
-    member.stop_drain();
-    if let Some(Err(error)) = member.recording.leave().transpose().map(|left| check(&member, left))
-    {
+    let left = member.recording.leave(member.stop_drain(), status != 0);
+    if let Some(Err(error)) = left.transpose().map(|left| check(&member, left)) {
         warn(&error);
     }
 }
@@ -207,11 +245,11 @@ fn check(member: &Member, closed: io::Result<Closed>) -> io::Result<()> {
         0 => Ok(()),
         _ => Err(io::Error::from_raw_os_error(closed.totals.write_error as i32)),
     });
-    written.map_err(|error| failure("write all of", &member.recording.output(), &error))
+    written.map_err(|error| failure("write all of", member.recording.output(), &error))
 }
 
 pub(crate) fn failure(action: &str, path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
+    io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.maybe_quote()))
 }
 
 /// Unlike `eprintln!`, this cannot panic.

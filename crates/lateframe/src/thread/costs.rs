@@ -16,6 +16,7 @@ use crate::process::Gate;
 const EVENTS: u64 = 64;
 const ROUNDS: usize = 5;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Costs {
     pub(crate) span_event_ps: u64,
     pub(crate) other_event_ps: u64,

@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicU64, compiler_fence};
 use lateframe_core::format::{NameId, Record, SHORT_NAMES, Ticks};
 use lateframe_pool::{Commit, clock};
 
+use super::Namer;
 use super::open_spans::{OpenSpan, Token};
 use super::writer::Writer;
 use crate::name::CachedId;
-use crate::process::{Gate, Generation, Hold, Member};
+use crate::process::{Gate, Generation, Hold};
 
 /// No gate has either value. Nor does the 0 that a lane starts with, by the time that it matters.
 const SLOW: u64 = 1;
@@ -133,7 +134,7 @@ impl Lane {
     pub(super) fn write(
         &self,
         gate: Gate,
-        describe: impl FnOnce(&Member) -> Record<'static>,
+        describe: impl FnOnce(&mut Namer) -> Record<'static>,
     ) -> bool {
         // SAFETY: no gate equals `BUSY`.
         self.key.load(Relaxed) == gate.0
@@ -142,7 +143,8 @@ impl Lane {
                     #[inline(always)]
                     |State { writer, member }| match &**member {
                         Some(member) if writer.cursor.has_room() => {
-                            (gate.0, writer.cursor.put(&describe(member), clock::raw()).is_some())
+                            let record = describe(&mut Namer { writer, member });
+                            (gate.0, writer.cursor.put(&record, clock::raw()).is_some())
                         }
                         _ => (gate.0, false),
                     },

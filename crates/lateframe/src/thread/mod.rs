@@ -7,6 +7,7 @@ pub(crate) mod apart;
 mod costs;
 mod counting;
 mod cursor;
+mod inline;
 mod lane;
 mod meter;
 mod open_spans;
@@ -19,9 +20,10 @@ use std::sync::atomic::{Ordering::Acquire, fence};
 
 use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
 use lateframe_counters::Measured;
-use lateframe_pool::{Tally, clock};
+use lateframe_pool::{Tally, clock, os};
 
-pub(crate) use costs::measure_costs;
+pub(crate) use costs::{Costs, measure_costs};
+pub(crate) use inline::Namer;
 use lane::{Lane, Miss, State};
 pub(crate) use open_spans::Token;
 pub(crate) use short_text::ShortText;
@@ -102,9 +104,12 @@ pub(crate) fn begin_slowly(name: NameRef, guarded: bool) -> Token {
         with_writer(0, |writer, _| writer.hold_place(Token::UNGUARDED_INERT));
         return Token::INERT;
     }
-    let begin = |writer: &mut Writer, member: &Member| match name.is_counted(member) {
-        true => writer.begin_counted(member, name.id(member), None, guarded),
-        false => writer.begin(member, name.id(member), None, guarded),
+    let begin = |writer: &mut Writer, member: &Member| {
+        let id = name.id(&mut Namer { writer, member });
+        match name.is_counted(member) {
+            true => writer.begin_counted(member, id, None, guarded),
+            false => writer.begin(member, id, None, guarded),
+        }
     };
     with_writer(1, begin).unwrap_or(Token::NO_ROOM)
 }
@@ -140,9 +145,10 @@ pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
         return Token::INERT;
     }
     let begin = |writer: &mut Writer, member: &Member| {
+        let name = name.id(&mut Namer { writer, member });
         let token = match frames.first() {
-            Some(frame) => writer.begin_stage(member, name.id(member), frame.0),
-            None => writer.begin(member, name.id(member), None, true),
+            Some(frame) => writer.begin_stage(member, name, frame.0),
+            None => writer.begin(member, name, None, true),
         };
         frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0, None));
         token
@@ -153,7 +159,8 @@ pub(crate) fn begin_stage(name: NameRef, frames: &[Frame]) -> Token {
 pub(crate) fn begin_stage_at(name: NameRef, frames: &[Frame], time: Ticks) -> Token {
     let begin = |writer: &mut Writer, member: &Member| {
         let (first, time) = (frames.first().map(|frame| frame.0), Some(time));
-        let token = writer.begin_at(member, name.id(member), first, true, time);
+        let name = name.id(&mut Namer { writer, member });
+        let token = writer.begin_at(member, name, first, true, time);
         frames.iter().skip(1).for_each(|frame| writer.serves(member, token, frame.0, time));
         token
     };
@@ -162,21 +169,27 @@ pub(crate) fn begin_stage_at(name: NameRef, frames: &[Frame], time: Ticks) -> To
 
 pub(crate) fn argument(token: Token, name: NameRef, value: Value) {
     let token = tap::recorded(token);
-    with_writer(1, |writer, member| writer.argument(member, token, name.id(member), value));
+    with_writer(1, |writer, member| {
+        let name = name.id(&mut Namer { writer, member });
+        writer.argument(member, token, name, value)
+    });
 }
 
 /// Records the event that `describe` gives, unless recording is off or paused.
 #[inline(always)]
-pub(crate) fn record(describe: impl FnOnce(&Member) -> Record<'static>) {
+pub(crate) fn record(describe: impl FnOnce(&mut Namer) -> Record<'static>) {
     if crate::is_recording() {
-        with_writer(1, |writer, member| writer.write(member, &describe(member)));
+        with_writer(1, |writer, member| {
+            let record = describe(&mut Namer { writer, member });
+            writer.write(member, &record)
+        });
     }
 }
 
 /// As [`record`], with the usual case inlined at the site.
 #[inline(always)]
 #[allow(clippy::redundant_closure)] // A reference to `describe` would be called through a shim.
-pub(crate) fn record_inline(describe: impl Fn(&Member) -> Record<'static>) {
+pub(crate) fn record_inline(describe: impl Fn(&mut Namer) -> Record<'static>) {
     let gate = Gate::load();
     if !gate.is_off()
         && !first_lane(
@@ -211,8 +224,14 @@ pub(crate) fn record_even_if_paused(record: &Record, prepare: impl FnOnce(&Membe
 /// Runs `work` if a recording is on, paused or not.
 #[inline(always)]
 pub(crate) fn with_member(work: impl FnOnce(&Member)) {
+    with_namer(|namer| work(namer));
+}
+
+/// As [`with_member`], for work that defines something.
+#[inline(always)]
+pub(crate) fn with_namer(work: impl FnOnce(&mut Namer)) {
     if !Gate::load().is_off() {
-        with_writer(0, |_, member| work(member));
+        with_writer(0, |writer, member| work(&mut Namer { writer, member }));
     }
 }
 
@@ -253,7 +272,8 @@ fn with_writer<R>(events: usize, work: impl FnOnce(&mut Writer, &Member) -> R) -
 #[cold]
 fn count_as_dropped(events: usize) {
     if let Some(member) = Hold::current().filter(|_| !Gate::load().is_off()) {
-        (0..events).for_each(|_| member.pool.count(Tally::NoRoom));
+        let (thread, now) = (os::thread_id(), clock::read(member.clock));
+        (0..events).for_each(|_| member.pool.count_drop(Tally::NoRoom, thread, NameId::NONE, now));
     }
 }
 
@@ -265,6 +285,7 @@ fn join_current_pool(state: &mut State) {
     *state.member = Hold::current();
     if let Some((member, &key)) = state.member.as_ref().zip(EXIT_KEY.get()) {
         state.writer.start_stream(member);
+        process::catch_fatal_signals(member);
         // SAFETY: the key is ours. Its value only has to be other than null.
         unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
     }

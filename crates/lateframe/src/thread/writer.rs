@@ -1,10 +1,11 @@
 //! One stream of chunks, and every case that the hot path leaves out.
 
 use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
-use lateframe_pool::{Lease, Tally, clock, os};
+use lateframe_pool::{Lease, Need, SMALL_CHUNK_LEN, Tally, clock, os};
 
 use super::counting::Counting;
 use super::cursor::Cursor;
+use super::inline::Recent;
 use super::meter::Meter;
 use super::open_spans::{OpenSpan, OpenSpans, Token};
 use super::{Readings, ShortText};
@@ -12,6 +13,12 @@ use crate::process::Member;
 
 /// No `Open` or `Task` record is longer.
 const CONTEXT_RECORD_LEN: usize = 48;
+/// Nor is the `Open` record of a span that is no stage.
+const PLAIN_OPEN_LEN: usize = 22;
+/// A small chunk still has room for events after a list of open spans this long.
+const SMALL_CONTEXT_LEN: usize = SMALL_CHUNK_LEN / 2;
+/// A thread is busy if a chunk lasts it less than this.
+const BUSY_NS: u64 = 100_000_000;
 
 /// The hot path's fields come first, to share a cache line.
 #[repr(C)]
@@ -20,7 +27,10 @@ pub(super) struct Writer {
     pub(super) open: OpenSpans,
     meter: Meter,
     counting: Counting,
+    pub(super) recent: Recent,
     lease: Option<Lease>,
+    /// When it last got a chunk.
+    claimed_ns: u64,
     thread: u64,
     /// The id of the task whose spans are in `open`, or 0 for the thread's own.
     pub(super) task: u32,
@@ -40,7 +50,9 @@ impl Writer {
             open: OpenSpans::new(),
             meter: Meter::new(),
             counting: Counting::new(),
+            recent: Recent::new(),
             lease: None,
+            claimed_ns: 0,
             thread: 0,
             task: 0,
             stream: 0,
@@ -58,6 +70,7 @@ impl Writer {
         self.open.clear();
         self.meter.clear();
         self.counting.clear();
+        self.recent.clear();
     }
 
     pub(super) fn start_stream(&mut self, member: &Member) {
@@ -100,7 +113,11 @@ impl Writer {
         }
         let written = self.cursor.put(record, time.unwrap_or_else(|| clock::read(member.clock)));
         if written.is_none() && record.is_event() {
-            self.count_drop(member, Tally::NoRoom);
+            let track = match *record {
+                Record::Kernel { track, .. } | Record::Launched { track, .. } => track,
+                _ => NameId::NONE,
+            };
+            self.count_drop_for(member, Tally::NoRoom, track);
         }
         written
     }
@@ -270,7 +287,7 @@ impl Writer {
     /// Says that the spans now in `open` are those of `task`.
     pub(super) fn announce(&mut self, member: &Member, task: u32) {
         self.task = task;
-        if !self.cursor.has_room_after((self.open.recorded().count() + 1) * CONTEXT_RECORD_LEN) {
+        if !self.cursor.has_room_after(self.context_len()) {
             return self.next_chunk(member, None);
         }
         if let Some(now) = self.cursor.put(&Record::Task { id: task }, clock::read(member.clock)) {
@@ -295,17 +312,23 @@ impl Writer {
         None
     }
 
-    #[cold]
     fn count_drop(&mut self, member: &Member, why: Tally) {
+        self.count_drop_for(member, why, NameId::NONE);
+    }
+
+    /// `track` is the device's that the event was for, if any.
+    #[cold]
+    fn count_drop_for(&mut self, member: &Member, why: Tally, track: NameId) {
         self.dropped += 1;
-        member.pool.count(why);
+        member.pool.count_drop(why, self.thread, track, clock::read(member.clock));
     }
 
     /// Hands the chunk to the drain.
     pub(super) fn seal(&mut self, member: &Member) {
         self.cursor = Cursor::NONE;
+        self.recent.clear();
         if let Some(lease) = self.lease.take() {
-            member.pool.seal(member.mode, lease);
+            member.pool.seal(lease);
         }
     }
 
@@ -319,7 +342,14 @@ impl Writer {
         if self.starved_at == releases {
             return;
         }
-        let lease = member.pool.claim(member.mode, self.stream, self.sequence);
+        let now_ns = clock::now_ns();
+        let need = match self.sequence {
+            _ if self.context_len() > SMALL_CONTEXT_LEN => Need::Large,
+            0 => Need::First,
+            _ if now_ns.saturating_sub(self.claimed_ns) < BUSY_NS => Need::Fast,
+            _ => Need::Slow,
+        };
+        let lease = member.pool.claim(need, self.stream, self.sequence);
         if lease.as_ref().is_none_or(|lease| lease.wake_drain) {
             member.recording.wake_drain();
         }
@@ -331,9 +361,16 @@ impl Writer {
         // up. The pool stays mapped while this thread holds `member`.
         self.cursor =
             unsafe { Cursor::new(lease.bytes, lease.capacity, lease.commit, lease.empty) };
-        (self.lease, self.starved_at) = (Some(lease), None);
+        (self.lease, self.starved_at, self.claimed_ns) = (Some(lease), None, now_ns);
         self.sequence = self.sequence.wrapping_add(1);
         self.write_context(time.unwrap_or_else(|| clock::read(member.clock)));
+    }
+
+    /// The most that a `Task` record and the list of open spans take.
+    fn context_len(&self) -> usize {
+        let len =
+            |(_, frame)| if frame == FrameRef::NONE { PLAIN_OPEN_LEN } else { CONTEXT_RECORD_LEN };
+        CONTEXT_RECORD_LEN + self.open.recorded().map(len).sum::<usize>()
     }
 
     /// Starts a chunk with all that a reader needs if the ones before it are gone.

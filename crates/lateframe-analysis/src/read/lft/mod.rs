@@ -30,6 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lateframe_core::format::{self, Block, FILE_HEADER_LEN, HeaderError, VERSION};
+use os_display::Quotable;
 
 use clock::{Clock, reference_time};
 use definitions::Tracks;
@@ -66,6 +67,8 @@ pub(super) struct Source {
     recorders: Vec<Recorder>,
     threads: Vec<Thread>,
     runs: Arc<Runs>,
+    /// As the file defines them.
+    run_entries: BTreeMap<format::RunKey, index::RunEntry>,
     stand_ins: StandIns,
     labels: kernel::Labels,
     /// What began before this is left out.
@@ -113,7 +116,7 @@ impl Scanned {
             check_header(&header).map_err(|problem| Error::content(path, problem))?;
 
         let mut index = Index::default();
-        let task = progress.task(format!("Checking {}", path.display()), input.len());
+        let task = progress.task(format!("Checking {}", path.maybe_quote()), input.len());
         let mut damage =
             scan::scan(&input, &task, |found| index.add(found, tables)).map_err(unreadable)?;
         if header_is_damaged {
@@ -166,6 +169,7 @@ impl Scanned {
             recorders: Vec::new(),
             threads: Vec::new(),
             runs: Arc::clone(&shared.runs),
+            run_entries: index.runs,
             stand_ins: StandIns { name: tables.name("(unknown name)"), track },
             labels: kernel::Labels::new(tables),
             since: index.since_ns.map_or(Time::MIN, reference_time),
@@ -205,7 +209,7 @@ impl Source {
         progress: &Progress,
     ) -> Result<Health, Error> {
         let task =
-            progress.task(format!("Going through {}", self.path.display()), self.input.len());
+            progress.task(format!("Going through {}", self.path.maybe_quote()), self.input.len());
         let (mut tally, sink) = (Tally::default(), &mut since::Since { from: self.since, sink });
         let unreadable = |cause| Error::read(&self.path, cause);
         let mut ahead = thread::Ahead {

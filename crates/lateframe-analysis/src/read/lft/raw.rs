@@ -2,13 +2,13 @@
 
 use std::io;
 
-use lateframe_core::format::{Block, FrameRef, Record, RecorderId, Records, Ticks};
+use lateframe_core::format::{self, Block, FrameRef, Record, RecorderId, Records, Ticks};
 
 use super::clock::Clock;
-use super::index::Pieces;
+use super::index::{Pieces, RunEntry};
 use super::stream::Stream;
 use super::{Recorder, Source, StatisticKey, scan};
-use crate::model::{FrameId, Subject, Tables, Time};
+use crate::model::{FrameId, NameId, Subject, Tables, Time};
 use crate::read::progress::Progress;
 
 #[derive(Clone, Copy)]
@@ -47,6 +47,14 @@ impl<'a> Raw<'a> {
         )
     }
 
+    /// The block of each run, whether it was defined by one or among the events.
+    pub(crate) fn runs(self) -> impl Iterator<Item = Block<'a>> {
+        self.0.run_entries.iter().map(|(&key, run)| {
+            let RunEntry { started_ns, deadline_ns, joins, ref name } = *run;
+            Block::Run { key, started_ns, deadline_ns, joins, name }
+        })
+    }
+
     pub(crate) fn frame(self, frame: FrameRef, time: Time) -> Option<FrameId> {
         self.0.runs.frame(frame, time)
     }
@@ -64,6 +72,11 @@ impl<'a> Raw<'a> {
 impl RawStream<'_> {
     pub(crate) fn time_of(&self, ticks: Ticks) -> Time {
         self.clock.time_of(ticks)
+    }
+
+    /// The name that was defined among the events under `id`.
+    pub(crate) fn inline_name(&self, id: format::NameId) -> Option<NameId> {
+        self.about.inline_names.get(&id).copied()
     }
 
     pub(crate) fn has_launches(&self) -> bool {

@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use std::{io, mem};
 
 use lateframe_core::format::{
-    Block, FrameRef, MAX_RECORD_LEN, NameId, Record, RecorderId, Records, RunKey, Ticks,
+    Block, FrameRef, MAX_RECORD_LEN, NameId, Record, RecorderId, Records, Ticks,
 };
 use rustc_hash::FxHashMap;
 
+use super::recent::Recent;
 use crate::analyse::{FrameNo, Keep, Outlines};
 use crate::model::Time;
 use crate::read::{Raw, RawStream};
@@ -60,9 +61,10 @@ struct Abridger<'a> {
     out: Abridged,
 }
 
+/// A stream that `is_live` may write more.
 pub(super) fn abridge(
     raw: Raw,
-    stream: &RawStream,
+    (stream, is_live): (&RawStream, bool),
     frames: &Outlines,
     keep: &Keep,
     relayed_from: Time,
@@ -73,7 +75,7 @@ pub(super) fn abridge(
         Abridger { raw, frames, keep, near: 0, thread, task, open: Vec::new(), sampled, out }
     };
     let (mut abridger, mut parked, mut last) = (new(0), BTreeMap::new(), Ticks(0));
-    let mut missed = BTreeMap::new();
+    let (mut missed, mut recent) = (BTreeMap::new(), Recent::default());
     let reached = stream.records(|ticks, time, record, following| {
         last = ticks;
         let task = match record {
@@ -99,6 +101,7 @@ pub(super) fn abridge(
                 let is_kept = launch.unwrap_or_else(|| keep.windows.touches(start, start));
                 return abridger.put_if(is_kept, ticks, record);
             }
+            Record::Name { .. } | Record::Run { .. } => return recent.add(record),
             Record::Missed { source, total } => {
                 missed.insert(source, total);
                 return;
@@ -117,6 +120,7 @@ pub(super) fn abridge(
     }
     // The stream's next record counts its time from here.
     abridger.start_part(last);
+    abridger.out.bytes.extend(recent.into_bytes().filter(|_| is_live));
     let mut all = Abridged { reached, ..Abridged::default() };
     for Abridger { out, .. } in parked.into_values().chain([abridger]) {
         all.parts.extend(out.parts.iter().map(|start| start + all.bytes.len()));
@@ -339,28 +343,11 @@ impl Abridged {
         self.parts.iter().zip(ends).map(|(&start, end)| &self.bytes[start..end])
     }
 
-    /// That of each frame that a record names.
-    pub(super) fn runs(&self) -> impl Iterator<Item = RunKey> {
-        self.each_part().flat_map(Records::new).flatten().filter_map(|(_, record)| match record {
-            Record::Open { frame, .. }
-            | Record::Stage { frame, .. }
-            | Record::Serves { frame }
-            | Record::Sampled { frame, .. }
-            | Record::FrameBegin { frame, .. }
-            | Record::FrameEnd { frame, .. }
-            | Record::FinishedAt { frame, .. }
-            | Record::Wait { frame, .. }
-            | Record::Kernel { frame, .. } => Some(frame.run),
-            _ => None,
-        })
-    }
-
-    /// That of each record.
-    pub(super) fn times(&self) -> impl Iterator<Item = Ticks> {
+    pub(super) fn records(&self) -> impl Iterator<Item = (Ticks, Record<'_>)> {
         self.each_part().flat_map(|part| {
-            Records::new(part).flatten().scan(0u64, |ticks, (delta, _)| {
+            Records::new(part).flatten().scan(0u64, |ticks, (delta, record)| {
                 *ticks = ticks.saturating_add(delta);
-                Some(Ticks(*ticks))
+                Some((Ticks(*ticks), record))
             })
         })
     }

@@ -1,17 +1,21 @@
 //! Rewrites a recording with the detail of only some frames, and statistics for the rest.
 
 mod abridge;
+mod definitions;
+mod names;
+mod recent;
 mod relayed;
 mod runs;
 mod statistics;
 
 use std::io;
 
-use lateframe_core::format::{Block, RecorderId, Ticks, Totals, VERSION, file_header};
+use lateframe_core::format::{Block, Totals, VERSION, file_header};
 use lateframe_pool::Sifting;
 use rustc_hash::FxHashSet;
 
 use abridge::{Tickets, abridge};
+use definitions::Needed;
 use runs::Retired;
 
 use crate::analyse::{Explanation, Keep, Keeper};
@@ -21,6 +25,8 @@ use crate::{Error, Trace};
 
 /// The share of the file that is kept, in hundredths. The rest is room to record until the next time.
 const KEPT_SHARE: u64 = 60;
+/// The share that the statistics of runs may take, and as much again those of names.
+const STATISTICS_SHARE: u64 = 20;
 /// Sizes are estimated, so a draft may be too large. Each attempt asks for less.
 const ATTEMPTS: u32 = 6;
 
@@ -38,8 +44,10 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     let keeper = Keeper::new(trace, &explanation, last)?;
     let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
 
-    let (retired, mut stand_ins) = (Retired::new(raw, &whole).map_err(Error::write)?, Vec::new());
-    statistics::write(&retired.pool(whole.clone()), &mut stand_ins);
+    let share = sifting.max_len / 100 * STATISTICS_SHARE;
+    let (retired, mut stand_ins) = (Retired::new(raw, &whole, share), Vec::new());
+    let pool = |all, kept: &_| names::pool(retired.pool(all), kept, share);
+    statistics::write(&pool(whole.clone(), &Default::default()), &mut stand_ins);
     let target = (sifting.max_len / 100 * KEPT_SHARE).saturating_sub(stand_ins.len() as u64);
     // Frames get some room even where the statistics take most of it.
     let target = target.max(sifting.max_len.saturating_sub(stand_ins.len() as u64) / 4);
@@ -63,7 +71,7 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     push(&mut closed, Block::Summary { offset, closed: true, totals: Totals::default() });
     let (kept, survey) = statistics::of(&Trace::from_parts(None, 0, closed)?)?;
     push(&mut draft, sifted_block(&health, &survey.figures.health, (first, last)));
-    statistics::write(&retired.pool(statistics::less(whole, &kept)), &mut draft);
+    statistics::write(&pool(statistics::less(whole, &kept), &kept), &mut draft);
     Ok(draft)
 }
 
@@ -91,59 +99,25 @@ fn write_kept(
     retired: &Retired,
     sifting: &Sifting,
 ) -> io::Result<Vec<u8>> {
-    let mut recorders: FxHashSet<RecorderId> = sifting.live.iter().map(|it| it.0).collect();
-    let (mut events, mut pairs) = (Vec::new(), FxHashSet::from_iter(raw.pairs_for(Ticks(0))));
-    let mut runs = FxHashSet::default();
+    let live: FxHashSet<_> =
+        sifting.live.iter().flat_map(|(id, streams)| streams.iter().map(|&it| (*id, it))).collect();
+    let (mut events, mut needed) =
+        (Vec::new(), Needed::new(raw, sifting.live.iter().map(|it| it.0)));
     let (frames, mut tickets) = (&explanation.scene.frames, Tickets::default());
     // This pass only finds the launches that are kept, since their work is on other streams.
     for stream in raw.streams().filter(|stream| stream.has_launches()) {
-        abridge(raw, &stream, frames, keep, relayed_from, &mut tickets)?;
+        abridge(raw, (&stream, false), frames, keep, relayed_from, &mut tickets)?;
     }
     for stream in raw.streams() {
-        let is_live = sifting
-            .live
-            .iter()
-            .any(|(id, streams)| *id == stream.recorder && streams.contains(&stream.number));
-        let abridged = abridge(raw, &stream, frames, keep, relayed_from, &mut tickets)?;
-        if abridged.has_events() || is_live || recorders.is_empty() {
-            recorders.insert(stream.recorder);
-            runs.extend(abridged.runs());
-            abridged.times().for_each(|ticks| pairs.extend(raw.pairs_for(ticks)));
+        let is_live = live.contains(&(stream.recorder, stream.number));
+        let abridged = abridge(raw, (&stream, is_live), frames, keep, relayed_from, &mut tickets)?;
+        if abridged.has_events() || is_live || !needed.has_recorders() {
+            abridged.records().for_each(|(ticks, record)| needed.add(raw, &stream, ticks, record));
             abridged.blocks(&stream).for_each(|block| push(&mut events, block));
         }
     }
-    raw.blocks(|block, _| {
-        if let Block::Warmup { until, .. } = block {
-            pairs.extend(raw.pairs_for(until));
-        }
-    })?;
-
-    let (mut out, mut written) = (file_header(VERSION).to_vec(), FxHashSet::default());
-    raw.blocks(|block, bytes| {
-        let is_needed = match block {
-            Block::Recording { .. } | Block::Clock { .. } | Block::Counter { .. } => true,
-            Block::Run { key: run, .. } | Block::Warmup { run, .. } => {
-                !retired.has(run) || runs.contains(&run)
-            }
-            Block::Remote { .. } => true,
-            Block::Pair { reference_ns, .. } => pairs.contains(&reference_ns),
-            Block::Recorder { id: recorder, .. }
-            | Block::Name { recorder, .. }
-            | Block::Layered { recorder }
-            | Block::Launches { recorder }
-            | Block::Task { recorder, .. }
-            | Block::Track { recorder, .. } => recorders.contains(&recorder),
-            _ => false,
-        };
-        if is_needed && written.insert(bytes.to_vec()) {
-            out.extend_from_slice(bytes);
-        }
-    })?;
-    for block in retired.blocks() {
-        let mut bytes = Vec::new();
-        push(&mut bytes, block);
-        out.extend(written.insert(bytes.clone()).then_some(bytes).into_iter().flatten());
-    }
+    let mut out = file_header(VERSION).to_vec();
+    needed.write(raw, explanation.scene.tables, retired, sifting.max_len, &mut out)?;
     for (from, to) in keep.windows.iter() {
         push(&mut out, Block::Kept { from_ns: reference_ns(from), to_ns: reference_ns(to) });
     }

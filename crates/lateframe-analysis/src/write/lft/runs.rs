@@ -1,57 +1,80 @@
 //! Pools the statistics of runs that are long over, since a service may start no end of them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
 use lateframe_core::format::{Block, RunKey, Subject};
 
 use super::statistics::{self, Statistics};
 use crate::read::{Raw, StatisticKey};
 
-/// This many of those that were active last stay apart.
-const APART: usize = 32;
 const POOLED_NAME: &str = "(earlier runs)";
 
-/// The deadline of each run that is pooled. Those with one deadline share a pool.
-pub(super) struct Retired(BTreeMap<u64, u64>);
+pub(super) struct Retired {
+    /// The deadline of each run that is pooled. Those with one deadline share a pool.
+    runs: BTreeMap<u64, u64>,
+    /// The deadline of each pool, now or from earlier.
+    pools: BTreeSet<u64>,
+}
 
 /// No recorder makes such a key.
 fn pool_key(deadline_ns: u64) -> u64 {
     deadline_ns | 1 << 63
 }
 
+pub(super) fn is_pool(run: RunKey) -> bool {
+    run.0 >> 63 == 1
+}
+
+fn is_of_frames(subject: Subject) -> bool {
+    subject >= Subject::FINISHED
+        && ![Subject::SPAN_COUNTER, Subject::FRAME_COUNTER].contains(&subject)
+}
+
 impl Retired {
-    pub(super) fn new(raw: Raw, whole: &Statistics) -> io::Result<Self> {
-        let mut runs = BTreeSet::new();
-        raw.blocks(|block, _| {
-            if let Block::Run { key, started_ns, deadline_ns, joins: false, .. } = block
-                && key.0 != pool_key(deadline_ns)
-            {
-                let finishes = StatisticKey {
-                    of: Subject::FINISHES,
-                    number: key.0,
-                    name: String::new(),
-                    domain: String::new(),
-                };
-                let active_ns = whole.get(&finishes).map_or(started_ns, |(_, it)| it.max);
-                runs.insert((active_ns, key.0, deadline_ns));
+    /// The runs that were active last stay apart, as many as fit in `room` bytes.
+    pub(super) fn new(raw: Raw, whole: &Statistics, room: u64) -> Self {
+        // The time of each one's last finish, and the length of its statistics.
+        let mut known = BTreeMap::<u64, (u64, u64)>::new();
+        for (key, entry) in whole.iter().filter(|(key, _)| is_of_frames(key.of)) {
+            let (active_ns, len) = known.entry(key.number).or_default();
+            *active_ns = if key.of == Subject::FINISHES { entry.1.max } else { *active_ns };
+            *len += statistics::len(key, entry);
+        }
+        let (mut runs, mut pools) = (Vec::new(), BTreeSet::new());
+        for block in raw.runs() {
+            match block {
+                Block::Run { key, deadline_ns, .. } if key.0 == pool_key(deadline_ns) => {
+                    _ = pools.insert(deadline_ns)
+                }
+                Block::Run { key, started_ns, deadline_ns, joins: false, .. } => {
+                    let (active_ns, len) = known.get(&key.0).copied().unwrap_or_default();
+                    runs.push((
+                        active_ns.max(started_ns),
+                        key.0,
+                        deadline_ns,
+                        len + block.encoded_len() as u64,
+                    ));
+                }
+                _ => {}
             }
-        })?;
-        Ok(Self(
-            runs.into_iter()
-                .rev()
-                .skip(APART)
-                .map(|(_, key, deadline_ns)| (key, deadline_ns))
-                .collect(),
-        ))
+        }
+        runs.sort_unstable_by(|a, b| b.cmp(a));
+        let mut used = 0;
+        let surplus = runs.into_iter().skip_while(|&(.., len)| {
+            used += len;
+            used <= room
+        });
+        let runs: BTreeMap<_, _> =
+            surplus.map(|(_, key, deadline_ns, _)| (key, deadline_ns)).collect();
+        pools.extend(runs.values());
+        Self { runs, pools }
     }
 
     pub(super) fn has(&self, run: RunKey) -> bool {
-        self.0.contains_key(&run.0)
+        self.runs.contains_key(&run.0)
     }
 
     pub(super) fn blocks(&self) -> impl Iterator<Item = Block<'static>> {
-        let deadlines: BTreeSet<_> = self.0.values().copied().collect();
         let pool = |deadline_ns| Block::Run {
             key: RunKey(pool_key(deadline_ns)),
             started_ns: 0,
@@ -59,15 +82,15 @@ impl Retired {
             joins: false,
             name: POOLED_NAME,
         };
-        deadlines.into_iter().map(pool)
+        self.pools.iter().copied().map(pool)
     }
 
     pub(super) fn pool(&self, all: Statistics) -> Statistics {
         let mut pooled = Statistics::new();
         for (key, (detail, statistic)) in all {
-            let is_of_frames = key.of >= Subject::FINISHED;
+            let is_of_frames = is_of_frames(key.of);
             let number = self
-                .0
+                .runs
                 .get(&key.number)
                 .filter(|_| is_of_frames)
                 .map_or(key.number, |&ns| pool_key(ns));
@@ -75,6 +98,7 @@ impl Retired {
                 pooled.insert(key, (detail, statistic));
             } else if statistic.count > 0 || key.of == Subject::FINISHES {
                 statistics::add(
+                    key.of,
                     &mut pooled.entry(StatisticKey { number, ..key }).or_default().1,
                     &statistic,
                 );

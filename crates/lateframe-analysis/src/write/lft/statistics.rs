@@ -23,19 +23,33 @@ pub(super) fn of(trace: &Trace) -> Result<(Statistics, Survey), Error> {
         let (key, detail) = raw.statistic_key(subject, &trace.tables);
         // The system uses a thread's id again, and then two tracks have one key.
         match all.get_mut(&key) {
-            Some((_, earlier)) => add(earlier, &statistic),
+            Some((_, earlier)) => add(key.of, earlier, &statistic),
             None => _ = all.insert(key, (detail, statistic)),
         }
     }
     Ok((all, survey))
 }
 
-/// For any but a counter's.
-pub(super) fn add(sum: &mut Statistic, more: &Statistic) {
-    let is_new = *sum == Statistic::default();
-    (sum.min, sum.max) =
-        (if is_new { more.min } else { sum.min.min(more.min) }, sum.max.max(more.max));
-    (sum.count, sum.total) = (sum.count + more.count, sum.total.saturating_add(more.total));
+/// A counter's total, least and greatest are the bits of a float.
+fn is_of_counter(subject: Subject) -> bool {
+    matches!(subject, Subject::COUNTER | Subject::SPAN_COUNTER | Subject::FRAME_COUNTER)
+}
+
+pub(super) fn add(of: Subject, sum: &mut Statistic, more: &Statistic) {
+    let float =
+        |join: fn(f64, f64) -> f64, a, b| join(f64::from_bits(a), f64::from_bits(b)).to_bits();
+    (sum.min, sum.max, sum.total) = match is_of_counter(of) {
+        _ if *sum == Statistic::default() => (more.min, more.max, more.total),
+        true => (
+            float(f64::min, sum.min, more.min),
+            float(f64::max, sum.max, more.max),
+            float(|a, b| a + b, sum.total, more.total),
+        ),
+        false => {
+            (sum.min.min(more.min), sum.max.max(more.max), sum.total.saturating_add(more.total))
+        }
+    };
+    sum.count += more.count;
     sum.sums = (0..sum.sums.len().max(more.sums.len()))
         .map(|at| sum.sum(at).wrapping_add(more.sum(at)))
         .collect();
@@ -59,11 +73,9 @@ pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
         let own = own.map(|(it, _)| it.clone()).unwrap_or_else(|| key.clone());
         let Some((_, all)) = whole.get_mut(&own) else { continue };
         all.count = all.count.saturating_sub(kept.count);
-        all.total = match key.of {
-            Subject::COUNTER | Subject::SPAN_COUNTER | Subject::FRAME_COUNTER => {
-                (f64::from_bits(all.total) - f64::from_bits(kept.total)).to_bits()
-            }
-            _ => all.total.saturating_sub(kept.total),
+        all.total = match is_of_counter(key.of) {
+            true => (f64::from_bits(all.total) - f64::from_bits(kept.total)).to_bits(),
+            false => all.total.saturating_sub(kept.total),
         };
         all.sums.iter_mut().zip(&kept.sums).for_each(|(sum, kept)| *sum = sum.wrapping_sub(*kept));
         for (middle, kept) in &kept.buckets {
@@ -78,12 +90,22 @@ pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
     for key in gone.into_iter().skip(THREADS) {
         let (_, statistic) = whole.remove(&key).unwrap_or_default();
         let pooled = StatisticKey { number: 0, name: "(other threads)".into(), ..key };
-        add(&mut whole.entry(pooled).or_default().1, &statistic);
+        add(Subject::TRACK, &mut whole.entry(pooled).or_default().1, &statistic);
     }
     whole
 }
 
-pub(super) fn write(statistics: &Statistics, out: &mut Vec<u8>) {
+/// How many bytes it takes in the file.
+pub(super) fn len(key: &StatisticKey, entry: &(String, Statistic)) -> u64 {
+    let mut bytes = Vec::new();
+    write([(key, entry)], &mut bytes);
+    bytes.len() as u64
+}
+
+pub(super) fn write<'a>(
+    statistics: impl IntoIterator<Item = (&'a StatisticKey, &'a (String, Statistic))>,
+    out: &mut Vec<u8>,
+) {
     for (StatisticKey { of, number, name, domain }, (detail, statistic)) in statistics {
         let Statistic { count, total, min, max, ref sums, ref buckets } = *statistic;
         let sums = &sums[..sums.iter().rposition(|&sum| sum != 0).map_or(0, |last| last + 1)];

@@ -3,18 +3,20 @@
 //! The order is always: write, commit the ledger, free the slots. Dying between two steps at worst
 //! writes a block twice, which a reader counts once.
 
+mod pools;
 mod sifting;
 
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::io;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lateframe_core::format::{Mode, RecorderId, SUMMARY_LEN, Totals};
+use lateframe_core::format::{Block, Mode, SUMMARY_LEN, Totals};
 
+use pools::Pools;
 pub use sifting::{Sifter, Sifting};
 
 use super::control::Ledger;
+use super::trace_ends::ENDED_LEN;
 use super::trace_file::TraceFile;
 use super::{Closed, Recording};
 use crate::Step;
@@ -22,15 +24,18 @@ use crate::batch::Batch;
 use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
 use crate::pool::{Chunk, Pool};
+use crate::store::Place;
 
 /// Small enough to stay in a core's cache between the checksum and the write.
 const BATCH_LEN: usize = 256 << 10;
 /// More than a chunk's block and a clock pair add to its records.
 const CHUNK_OVERHEAD: usize = 80;
-/// How often open chunks are written and the clocks compared. It bounds the loss in a power cut.
-const FLUSH_NS: u64 = 2_000_000_000;
-/// How often pools are checked for a dead owner.
-const ROLL_CALL_NS: u64 = 200_000_000;
+/// How often open chunks are written. It bounds what is lost with the pools, as when a container dies.
+const FLUSH_NS: u64 = 250_000_000;
+/// The clocks are compared at least this often.
+const PAIR_NS: u64 = 2_000_000_000;
+/// How often pools are checked for a dead owner, which is how closely the time of a kill is known.
+const ROLL_CALL_NS: u64 = 20_000_000;
 
 /// What becomes of events that the file cannot take.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,21 +46,18 @@ pub(super) enum IfUnwritable {
     Keep,
 }
 
-struct Tracked {
-    pool: Rc<Pool>,
-    totals: Totals,
-}
-
-pub(super) struct Drain<'a> {
-    recording: &'a Recording,
+/// The right to write a recording's trace. A forked child must not drop its parent's.
+pub struct Drain {
+    recording: Arc<Recording>,
     trace: TraceFile,
     if_unwritable: IfUnwritable,
     ledger: Ledger,
-    pools: BTreeMap<RecorderId, Tracked>,
+    pools: Pools,
     batch: Batch,
     arrivals: Option<u32>,
     started_ns: u64,
-    next_pair_ns: u64,
+    /// When a pair is due if there is something to write, and when in any case.
+    next_pair_ns: [u64; 2],
     next_flush_ns: u64,
     next_roll_call_ns: u64,
     cpu_ns: u64,
@@ -63,55 +65,68 @@ pub(super) struct Drain<'a> {
     _lock: Mapping,
 }
 
-impl<'a> Drain<'a> {
+impl Drain {
     /// Becomes the recording's drain, unless it has a live one.
-    pub(super) fn take_over(recording: &'a Recording) -> io::Result<Option<Self>> {
-        // SAFETY: a drain stays on the stack of one thread, which does not fork.
-        let Some(lock) = (unsafe { recording.folder.try_lock_drain() })? else { return Ok(None) };
+    pub(super) fn take_over(recording: &Arc<Recording>) -> io::Result<Option<Self>> {
+        // SAFETY: a forked child does not drop its parent's drain.
+        let lock = unsafe { recording.store.try_lock_drain(&recording.control.tokens) }?;
+        let Some(lock) = lock else { return Ok(None) };
         let now = clock::now_ns();
-        let trace = match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
+        let mut trace = match recording.trace.try_lock().ok().and_then(|mut kept| kept.take()) {
             Some(trace) => trace,
             None => recording.open_trace()?,
         };
+        trace.lock();
         let ledger =
             recording.control.ledger().of_file(trace.inode()).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Some(Self {
-            recording,
+        let mut drain = Self {
+            recording: Arc::clone(recording),
             trace,
             if_unwritable: IfUnwritable::Count,
             ledger,
-            pools: BTreeMap::new(),
+            pools: Pools::new(),
             batch: Batch::default(),
             arrivals: None,
             started_ns: now,
-            next_pair_ns: now,
+            next_pair_ns: [now, now + PAIR_NS],
             next_flush_ns: now + FLUSH_NS,
             next_roll_call_ns: now,
-            cpu_ns: clock::thread_cpu_ns(),
+            cpu_ns: 0,
             clock_is_valid: recording.control.is_of_this_boot(),
             _lock: lock,
-        }))
+        };
+        // The process may be about to drop the privileges that it takes to open them.
+        drain.find_pools();
+        drain.places().into_iter().for_each(|place| _ = drain.open(place));
+        Ok(Some(drain))
     }
 
     /// Writes what is ready, and says whether there was anything.
     pub(super) fn pass(&mut self) -> bool {
+        self.cpu_ns = clock::thread_cpu_ns();
         let now = clock::now_ns();
         let flush = now >= self.next_flush_ns;
         if flush {
             self.next_flush_ns = now + FLUSH_NS;
+        }
+        if now >= self.next_pair_ns[1] {
             self.take_pair();
         }
-        let roll_call = self.has_arrivals() || now >= self.next_roll_call_ns;
+        let mut worked = self.has_arrivals();
+        let roll_call = worked || now >= self.next_roll_call_ns;
         if roll_call {
             self.next_roll_call_ns = now + ROLL_CALL_NS;
-            // A pool that cannot be opened now is tried again at the next roll call.
-            let _ = self.find_pools();
+            self.recording.control.alive_ns.store(now, Relaxed);
+            self.recording.admit_guest();
+            self.find_pools();
         }
-        let (mut worked, is_published) = (false, self.trace.is_published());
-        for pool in self.all_pools() {
+        let is_published = self.trace.is_published();
+        for place in self.places() {
+            // A pool that cannot be opened now is tried again at the next pass.
+            let Ok(Some(pool)) = self.open(place) else { continue };
             // Neither step fails while what cannot be written is only counted.
-            if roll_call && self.recording.folder.is_abandoned(pool.id()) {
-                let _ = self.retire(&pool);
+            if roll_call && !self.is_alive(place, &pool, now) {
+                let _ = self.retire(place, &pool, None);
             } else if self.recording.mode() == Mode::STREAM {
                 worked |= self.empty(&pool, flush || !is_published).unwrap_or(false);
             } else if !is_published {
@@ -119,42 +134,53 @@ impl<'a> Drain<'a> {
             }
         }
         if !is_published && (self.ledger.has_events || self.ring_will_fit()) {
-            // Freeing a large file takes long enough for a pool to fill, so another thread does it.
-            let replaced = std::fs::File::open(self.recording.output());
             // If this fails, `close` tries again and reports it.
-            if self.trace.publish().is_ok() {
-                let _ = std::thread::Builder::new().spawn(|| drop(replaced));
-            }
+            let _ = self.trace.publish();
         }
         worked
     }
 
-    /// Whether a pool has appeared that the last pass did not see.
-    pub(super) fn has_arrivals(&self) -> bool {
-        self.arrivals != Some(self.recording.arrivals())
+    /// Writes all that can be, for a drain that may have no successor.
+    pub(super) fn flush(&mut self) {
+        (self.next_flush_ns, self.next_roll_call_ns) = (0, 0);
+        self.pass();
     }
 
-    /// Writes all that is left and ends the trace. The caller holds the folder's lock.
+    /// Writes all that is left and ends the trace.
     pub(super) fn close(mut self, if_unwritable: IfUnwritable) -> io::Result<Closed> {
-        self.if_unwritable = if_unwritable;
-        self.find_pools()?;
+        (self.if_unwritable, self.cpu_ns) = (if_unwritable, clock::thread_cpu_ns());
+        self.find_pools();
         self.take_pair();
-        self.all_pools().iter().try_for_each(|pool| self.retire(pool))?;
+        let (now, mut is_cut_short) = (clock::now_ns(), false);
+        for place in self.places() {
+            let pool = match self.open(place) {
+                Err(error) if if_unwritable == IfUnwritable::Keep => return Err(error),
+                opened => {
+                    opened.inspect_err(|error| self.recording.control.count_unrecorded(error))
+                }
+            };
+            let Ok(Some(pool)) = pool else { continue };
+            let is_alive = self.is_alive(place, &pool, now);
+            is_cut_short |= is_alive && pool.is_recording();
+            self.retire(place, &pool, is_alive.then_some(now))?;
+        }
+        // One who ends a recording from code has chosen where it stops.
+        let (store, tokens) = (&self.recording.store, &self.recording.control.tokens);
+        is_cut_short &= self.recording.has_external_drain() && store.is_in_use(tokens, 0);
         self.write(|_, _| {});
         // Should this fail, the trace only has more detail than was asked for.
         self.sift(true);
-        let totals = self.totals();
-        self.trace.end_at(self.ledger.trace_len, true, totals)?;
+        self.commit();
+        let (totals, ended) = (self.totals(), self.recording.ended(is_cut_short, false, None));
+        self.trace.end_at(self.ledger.trace_len, Some(ended), totals)?;
         let kept_previous = !self.ledger.has_events && !self.trace.is_published();
-        if kept_previous { self.trace.discard() } else { self.trace.publish() }?;
+        // The trace is whole, whichever name it is left with.
+        let named =
+            if kept_previous { self.trace.discard().or(Ok(())) } else { self.trace.publish() };
+        self.recording.control.phase.finish();
         Step::TraceClosed.reached();
-        self.recording.folder.remove();
-        Ok(Closed {
-            cut_short: false,
-            totals,
-            kept_previous,
-            recorders: self.recording.control.recorders.load(Relaxed),
-        })
+        self.recording.store.remove();
+        named.map(|()| self.recording.closed(totals, kept_previous))
     }
 
     /// A ring writes nothing until its end, but should be found under its name before that.
@@ -162,26 +188,6 @@ impl<'a> Drain<'a> {
         let has_events = self.recording.mode() == Mode::RING && self.totals().committed > 0;
         let room = self.recording.control.pool_len();
         has_events && self.trace.free_bytes().is_ok_and(|free| free >= room)
-    }
-
-    fn all_pools(&self) -> Vec<Rc<Pool>> {
-        self.pools.values().map(|tracked| Rc::clone(&tracked.pool)).collect()
-    }
-
-    fn find_pools(&mut self) -> io::Result<()> {
-        let folder = &self.recording.folder;
-        self.arrivals = Some(self.recording.arrivals());
-        for id in folder.pool_ids()? {
-            if u64::from(id.0) == self.ledger.last_retired {
-                folder.remove_pool(id);
-            } else if let Entry::Vacant(place) = self.pools.entry(id) {
-                let pool = folder.open_pool(id)?;
-                // SAFETY: as for the drain's lock.
-                unsafe { pool.hide_from_children() };
-                place.insert(Tracked { pool: Rc::new(pool), totals: Totals::default() });
-            }
-        }
-        Ok(())
     }
 
     fn survey(&mut self, pool: &Pool) -> Vec<Chunk> {
@@ -193,22 +199,23 @@ impl<'a> Drain<'a> {
     /// Writes the pool's sealed chunks, and with `flush` the open ones too.
     fn empty(&mut self, pool: &Pool, flush: bool) -> io::Result<bool> {
         let mut chunks = self.survey(pool);
-        chunks.retain(|chunk| chunk.sealed || flush && chunk.undrained_events() > 0);
+        chunks.retain(|chunk| chunk.sealed || flush && chunk.is_due());
         if self.needs_sifting(pool, &chunks) && self.sift(false) {
             return Ok(true);
         }
         if self.recording.mode() == Mode::RING {
             // Under a size cap it is the oldest that go, as in the ring itself.
-            self.write_chunks(pool, &[])?;
-            let mut room = self.room();
+            self.write_chunks(pool, &[], Extra::Losses)?;
+            let mut room = self.room().saturating_sub(CHUNK_OVERHEAD);
             let fitting = chunks.iter().rev().map_while(|chunk| {
                 room.checked_sub(chunk.commit.len() + CHUNK_OVERHEAD).inspect(|&left| room = left)
             });
             chunks.drain(..chunks.len() - fitting.count());
         }
+        let extra = if flush { Extra::Losses } else { Extra::Nothing };
         let longest = chunks.iter().map(|chunk| chunk.commit.len()).max().unwrap_or(0);
         for batch in chunks.chunks(BATCH_LEN / longest.max(1024)) {
-            self.write_chunks(pool, batch)?;
+            self.write_chunks(pool, batch, extra)?;
             // A ring is emptied only once, and its writers take slots back themselves.
             if self.recording.mode() == Mode::STREAM {
                 pool.mark_drained(batch);
@@ -217,29 +224,38 @@ impl<'a> Drain<'a> {
         Ok(!chunks.is_empty())
     }
 
-    /// Takes the last from a pool, moves its accounts to the ledger, and deletes it.
-    fn retire(&mut self, pool: &Pool) -> io::Result<()> {
-        if !self.empty(pool, true)? {
-            // A run or a warm-up mark may have been defined since the last event.
-            self.write_chunks(pool, &[])?;
-        }
+    /// Takes the last from a pool, moves its accounts to the ledger, and deletes it. `now_ns` is
+    /// given if its process is running.
+    fn retire(&mut self, place: Place, pool: &Pool, now_ns: Option<u64>) -> io::Result<()> {
+        self.empty(pool, true)?;
+        // A run or a warm-up mark may have been defined since the last event.
+        self.write_chunks(pool, &[], Extra::Last(pool.left(now_ns)))?;
         let totals = self.pools.remove(&pool.id()).map(|tracked| tracked.totals);
         self.ledger.totals.add(&totals.unwrap_or_default());
         self.ledger.last_retired = pool.id().0.into();
         self.commit();
         Step::PoolRetired.reached();
-        self.recording.folder.remove_pool(pool.id());
+        if !self.recording.store.remove_pool(place) {
+            pool.mark_spent();
+        }
+        self.recording.control.pools.remove(place);
         Ok(())
     }
 
-    fn write_chunks(&mut self, pool: &Pool, chunks: &[Chunk]) -> io::Result<()> {
-        if clock::now_ns() >= self.next_pair_ns {
+    fn write_chunks(&mut self, pool: &Pool, chunks: &[Chunk], extra: Extra) -> io::Result<()> {
+        if clock::now_ns() >= self.next_pair_ns[0] {
             self.take_pair();
         }
-        let (mut mark, mut copied) = (0, 0);
+        let (mut mark, mut losses, mut copied) = (0, Vec::new(), 0);
         let mut left: u64 = chunks.iter().map(Chunk::undrained_events).sum();
         let written = self.write(|drain, room| {
             mark = pool.copy_definitions(&mut drain.batch);
+            if !matches!(extra, Extra::Nothing) {
+                losses = pool.copy_losses(&mut drain.batch);
+            }
+            if let Extra::Last(block) = extra {
+                drain.batch.push(&block);
+            }
             for chunk in chunks {
                 let before = drain.batch.len();
                 if pool.copy(chunk, &mut drain.batch) {
@@ -253,7 +269,10 @@ impl<'a> Drain<'a> {
         });
         self.ledger.has_events |= copied > 0 && matches!(written, Written::Yes);
         match written {
-            Written::Yes => pool.mark_definitions_drained(mark),
+            Written::Yes => {
+                pool.mark_definitions_drained(mark);
+                pool.mark_losses_drained(&losses);
+            }
             Written::OverCap => self.ledger.totals.over_cap += copied,
             Written::Failed(error) if self.if_unwritable == IfUnwritable::Keep => {
                 return Err(error);
@@ -268,7 +287,7 @@ impl<'a> Drain<'a> {
     /// How much more the trace may take.
     fn room(&self) -> usize {
         let cap = self.recording.control.max_trace_len().min(os::file_size_limit());
-        cap.saturating_sub(self.ledger.trace_len + SUMMARY_LEN as u64)
+        cap.saturating_sub(self.ledger.trace_len + (ENDED_LEN + SUMMARY_LEN) as u64)
             .try_into()
             .unwrap_or(usize::MAX)
     }
@@ -291,7 +310,7 @@ impl<'a> Drain<'a> {
         self.batch.push_summary(end, false, totals);
         if let Err(error) = self.trace.write_at(offset, &self.batch) {
             self.ledger.totals.write_error = error.raw_os_error().unwrap_or(libc::ENOENT) as u64;
-            let _ = self.trace.end_at(offset, false, totals);
+            let _ = self.trace.end_at(offset, None, totals);
             return Written::Failed(error);
         }
         (self.ledger.trace_len, self.ledger.pairs_written) = (end, pairs_taken);
@@ -306,14 +325,15 @@ impl<'a> Drain<'a> {
         if self.clock_is_valid {
             let pair = Pair::take(self.recording.clock());
             let age = pair.reference_ns - self.started_ns;
-            self.next_pair_ns = pair.reference_ns.saturating_add(age.max(1_000_000) * 4);
+            self.next_pair_ns =
+                [age.max(1_000_000) * 4, PAIR_NS].map(|ns| pair.reference_ns.saturating_add(ns));
             self.recording.control.keep_pair(pair);
         }
     }
 
     fn commit(&mut self) {
         let cpu_ns = clock::thread_cpu_ns();
-        self.ledger.totals.drain_cpu_ns += cpu_ns - self.cpu_ns;
+        self.ledger.totals.drain_cpu_ns += cpu_ns.saturating_sub(self.cpu_ns);
         self.cpu_ns = cpu_ns;
         self.recording.control.commit(&self.ledger);
     }
@@ -323,13 +343,19 @@ impl<'a> Drain<'a> {
     }
 }
 
-impl Drop for Drain<'_> {
+impl Drop for Drain {
     fn drop(&mut self) {
-        self.commit();
-        if let Ok(mut kept) = self.recording.trace.try_lock() {
-            *kept = Some(self.trace.take());
-        }
+        self.recording.keep_trace(self.trace.take());
     }
+}
+
+/// What to write with some chunks, beside the definitions that they need.
+#[derive(Clone, Copy)]
+enum Extra {
+    Nothing,
+    Losses,
+    /// The losses, and the pool's last block.
+    Last(Block<'static>),
 }
 
 enum Written {

@@ -5,13 +5,14 @@
 
 use std::fs::File;
 use std::io;
+use std::time::Duration;
 
 use lateframe_core::format::{RecorderId, SUMMARY_LEN};
 
-use super::{CHUNK_OVERHEAD, Drain, Ledger};
+use super::{CHUNK_OVERHEAD, Drain, ENDED_LEN, Ledger};
 use crate::batch::Batch;
 use crate::pool::{Chunk, Pool};
-use crate::{Step, os};
+use crate::{Step, isolated, os};
 
 /// For clock pairs, and for names that are defined between the check and the write.
 const SPARE: usize = 16 << 10;
@@ -33,7 +34,7 @@ pub struct Sifting<'a> {
     pub is_last: bool,
 }
 
-impl Drain<'_> {
+impl Drain {
     /// Whether these chunks would not fit a trace that can be sifted.
     pub(super) fn needs_sifting(&mut self, pool: &Pool, chunks: &[Chunk]) -> bool {
         if self.recording.sifter.is_none() {
@@ -56,37 +57,36 @@ impl Drain<'_> {
     }
 
     fn try_sift(&mut self, sifter: Sifter, is_last: bool) -> io::Result<()> {
-        self.find_pools()?;
+        self.find_pools();
         let (mut pending, mut taken, mut live) = (Batch::default(), Vec::new(), Vec::new());
-        for pool in self.all_pools() {
+        for place in self.places() {
+            let Some(pool) = self.open(place)? else { continue };
             let mut chunks = self.survey(&pool);
-            let mark = pool.copy_definitions(&mut pending);
+            let marks = (pool.copy_definitions(&mut pending), pool.copy_losses(&mut pending));
             chunks.iter().for_each(|chunk| _ = pool.copy(chunk, &mut pending));
             live.push((pool.id(), chunks.iter().map(|chunk| chunk.stream).collect()));
             // An open chunk with only context so far was not copied, and its events will need that.
-            chunks.retain(|chunk| chunk.sealed || chunk.undrained_events() > 0);
-            taken.push((pool, chunks, mark));
+            chunks.retain(Chunk::is_due);
+            taken.push((place, chunks, marks));
         }
         // After the last event, so that no time in the new trace is read off the end of the pairs.
         self.take_pair();
         let (pairs, pairs_written) = self.recording.control.pairs_from(self.ledger.pairs_written);
         pairs.for_each(|pair| pending.push(&pair.block()));
-        let (old, totals) = (self.ledger, self.totals());
-        pending.push_summary(old.trace_len + pending.len() as u64, true, totals);
+        let totals = self.totals();
+        pending.push_summary(self.ledger.trace_len + pending.len() as u64, true, totals);
 
         let max_len = self.recording.control.max_trace_len().min(os::file_size_limit());
-        let (old_inode, trace_len) = (self.trace.inode(), old.trace_len);
+        let (old_inode, trace_len) = (self.trace.inode(), self.ledger.trace_len);
         let trace = self.trace.file()?;
-        let mut bytes = sifter(&Sifting {
-            trace,
-            trace_len,
-            pending: &pending,
-            live: &live,
-            max_len,
-            is_last,
-        })?;
+        let sifting =
+            Sifting { trace, trace_len, pending: &pending, live: &live, max_len, is_last };
+        let sifted = isolated::run(Duration::MAX, || sifter(&sifting));
+        self.ledger.totals.drain_cpu_ns += sifted.cpu_ns;
+        let (mut bytes, old) = (sifted.result.ok_or(io::ErrorKind::Interrupted)??, self.ledger);
         let (trace_len, mut summary) = (bytes.len() as u64, Batch::default());
-        if trace_len + (SUMMARY_LEN + if is_last { 0 } else { SPARE }) as u64 > max_len {
+        if trace_len + (ENDED_LEN + SUMMARY_LEN + if is_last { 0 } else { SPARE }) as u64 > max_len
+        {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         summary.push_summary(trace_len, false, totals);
@@ -109,8 +109,10 @@ impl Drain<'_> {
         self.ledger = if replaced.is_ok() { new } else { old };
         self.commit();
         replaced?;
-        for (pool, chunks, mark) in taken {
-            pool.mark_definitions_drained(mark);
+        for (place, chunks, (definitions, losses)) in taken {
+            let Some(pool) = self.open(place)? else { continue };
+            pool.mark_definitions_drained(definitions);
+            pool.mark_losses_drained(&losses);
             pool.mark_drained(&chunks);
         }
         Ok(())
