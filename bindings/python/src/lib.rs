@@ -23,6 +23,9 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: lateframe_cli::Allocator = lateframe_cli::Allocator;
+
 /// Runs the `lateframe` command, and returns its exit status.
 #[pyfunction]
 fn command(py: Python, arguments: Vec<OsString>) -> u8 {

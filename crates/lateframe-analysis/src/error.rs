@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::read::quoted;
+
 /// What was wrong, where, and what to do, as one sentence.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -10,9 +12,9 @@ pub struct Error(#[from] Kind);
 
 #[derive(Debug, thiserror::Error)]
 enum Kind {
-    #[error("cannot read {}: {cause}", path.display())]
+    #[error("cannot read {}: {cause}", quoted(path))]
     Read { path: PathBuf, cause: io::Error },
-    #[error("{} {problem}", path.display())]
+    #[error("{} {problem}", quoted(path))]
     Content { path: PathBuf, problem: String },
     #[error("{0}")]
     Request(String),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use lateframe_analysis::{ExportFormat, Options, Table, Trace};
+use os_display::Quotable;
 
 use crate::arguments::{Export, ExportAs, TableName};
 use crate::output::Output;
@@ -39,7 +40,8 @@ fn files(arguments: &Export, is_tabular: bool) -> Result<Vec<(PathBuf, TableName
     if !(is_tabular && is_folder) {
         return Ok(vec![(output.clone(), arguments.table.unwrap_or(TableName::Spans))]);
     }
-    fs::create_dir_all(output).with_context(|| format!("cannot create {}", output.display()))?;
+    fs::create_dir_all(output)
+        .with_context(|| format!("cannot create {}", output.maybe_quote()))?;
     let tables = arguments.table.map_or(TableName::value_variants().to_vec(), |table| vec![table]);
     let file = |table: TableName| {
         let name = output.join(table.to_possible_value()?.get_name());

@@ -9,6 +9,7 @@ mod child;
 mod counters;
 mod export;
 mod live;
+mod memory;
 mod output;
 mod plug_ins;
 mod progress;
@@ -22,6 +23,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
+pub use memory::Allocator;
 use output::Output;
 
 const SUCCESS: u8 = 0;
@@ -44,6 +46,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn run(command: Command) -> Result<u8> {
     if !matches!(command, Command::Record(_)) {
         allow_many_files();
+        memory::exit_when_exhausted();
     }
     match command {
         Command::Record(arguments) => return record::run(&arguments),

@@ -4,17 +4,15 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
 use lateframe_core::format::board::LINE_MARK;
 use lateframe_core::format::{Block, FILE_HEADER_LEN, HeaderError, check_file_header};
 use serde::de::IgnoredAny;
 
-use super::board;
 use super::progress::{Progress, Task};
+use super::{board, gzip, quoted, spool};
 use crate::Error;
 
 const SNIFFED: u64 = 4096;
-const GZIP: &[u8] = b"\x1f\x8b";
 
 pub(super) enum Content {
     Native(File),
@@ -83,26 +81,21 @@ pub(super) fn open(path: &Path, name: &Path, progress: &Progress) -> Result<Cont
     let file =
         (path != Path::new("-")).then(|| File::open(path)).transpose().map_err(unreadable)?;
     let size = file.as_ref().and_then(|file| file.metadata().ok()).filter(|found| found.is_file());
-    let task = progress
-        .task(format!("Reading {}", name.display()), size.as_ref().map_or(0, |it| it.len()));
+    let task =
+        progress.task(format!("Reading {}", quoted(name)), size.as_ref().map_or(0, |it| it.len()));
     let input: Box<dyn Read> = match &file {
         Some(file) => Box::new(Counted(file.try_clone().map_err(unreadable)?, task)),
         None => Box::new(Counted(io::stdin(), task)),
     };
 
     let (mut start, mut input) = sniff(input).map_err(unreadable)?;
-    if start.starts_with(GZIP) {
-        (start, input) = sniff(Box::new(MultiGzDecoder::new(input))).map_err(unreadable)?;
+    if start.starts_with(gzip::SIGNATURE) {
+        (start, input) = sniff(Box::new(gzip::Decoder::new(input))).map_err(unreadable)?;
     } else if let Some(file) = file.filter(|_| size.is_some() && is_native(&start)) {
         return Ok(Content::Native(file));
     }
     if is_native(&start) {
-        // It is read more than once, which a pipe does not allow.
-        let mut copy = tempfile::tempfile().map_err(unreadable)?;
-        return match io::copy(&mut input, &mut copy) {
-            Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => Err(unreadable(cause)),
-            _ => Ok(Content::Native(copy)),
-        };
+        return spool::to_temporary_file(input).map(Content::Native).map_err(unreadable);
     }
     if !is_json(&start) {
         let (mut bytes, mut limited) = (Vec::new(), input.take(board::MAX_BYTES));

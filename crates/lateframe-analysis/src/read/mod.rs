@@ -4,6 +4,8 @@ mod board;
 mod budget;
 mod chrome;
 mod detect;
+mod file_name;
+mod gzip;
 mod intervals;
 mod layers;
 mod lft;
@@ -13,6 +15,7 @@ mod profile;
 mod progress;
 mod span_frames;
 mod spinnaker;
+mod spool;
 
 use std::fs::File;
 use std::num::NonZeroUsize;
@@ -20,6 +23,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use detect::Content;
+pub(crate) use file_name::quoted;
+use file_name::{LIVE_RECORDING, STANDARD_INPUT};
 pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
 pub use options::{Options, SpinnakerOptions};
 pub use profile::{ProfiledLayer, profiled_layers};
@@ -77,7 +82,7 @@ impl Trace {
         let (mut native, mut sources, mut boards) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths {
             let path = path.as_ref();
-            let name = if path == Path::new("-") { Path::new("standard input") } else { path };
+            let name = if path == Path::new("-") { Path::new(STANDARD_INPUT) } else { path };
             let id = tables.add_source(name.display().to_string());
             if let Some(spinnaker) = &options.spinnaker {
                 let input = detect::plain(path, name)?;
@@ -120,7 +125,7 @@ impl Trace {
         rest: Vec<u8>,
     ) -> Result<Self, Error> {
         let (mut tables, options, name) =
-            (Tables::default(), Options::new().cores(NonZeroUsize::MIN), "the recording");
+            (Tables::default(), Options::new().cores(NonZeroUsize::MIN), LIVE_RECORDING);
         let (id, input) =
             (tables.add_source(name.into()), lft::Input::joined(file, file_len, rest));
         let native = lft::Scanned::new(id, Path::new(name), input, &mut tables, &options.progress)?;
@@ -179,7 +184,7 @@ impl Trace {
         for (source, id) in self.sources.iter_mut().zip(self.tables.source_ids()) {
             let names = match &source.events {
                 Events::Chrome(chrome) if chrome.has_frames() => {
-                    let label = &self.tables[id].label;
+                    let label = quoted(&self.tables[id].label);
                     let ignored = format!(
                         "{label} gives its frames by args.frame_id, so --frame does not apply"
                     );
@@ -224,7 +229,7 @@ impl Trace {
             let held_up = self.held_up.get().into_iter().flatten();
             held_up.filter(|it| tables[it.frame.run].source == id).for_each(|it| sink.frame(it));
             if self.files > 1 {
-                let label = &tables[id].label;
+                let label = quoted(&tables[id].label);
                 health
                     .warnings
                     .iter_mut()

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::chrome;
+use super::file_name::RUN_PROFILE;
 use super::progress::Progress;
 use crate::Error;
 use crate::model::{Sink, Span, Tables, Time};
@@ -51,7 +52,7 @@ impl Sink for Finder<'_> {
 
 /// Reads the profile of one run.
 pub fn profiled_layers(text: impl Read + 'static) -> Result<Vec<ProfiledLayer>, Error> {
-    let (mut tables, path) = (Tables::default(), Path::new("ONNX Runtime's profile"));
+    let (mut tables, path) = (Tables::default(), Path::new(RUN_PROFILE));
     let id = tables.add_source(path.display().to_string());
     let source = chrome::Source::read(id, path, Box::new(text), &mut tables, false)?;
     let mut finder = Finder { tables: &tables, run_start: None, found: Vec::new() };

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use lateframe_pool::{EVERY_VARIABLE, WATCHER_VARIABLE};
+use os_display::Quotable;
 
 pub(super) const COUNTERS: &str = "gpu-power,gpu-energy";
 pub(super) const ADVICE: &str = "it launched no CUDA work and marked no NVTX range";
@@ -20,7 +21,7 @@ pub(super) fn attach(command: &mut Command, every: Option<NonZeroU64>) -> Result
             bail!(
                 "another profiler is set to take CUDA's events ({hook} is {}), so they are not \
                  recorded; run without that profiler",
-                other.display()
+                other.maybe_quote()
             );
         }
     }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use os_display::Quotable;
 use tempfile::TempDir;
 
 use crate::arguments::Record;
@@ -54,7 +55,7 @@ fn find(file: &str) -> Result<PathBuf> {
         format!(
             "{file} is not in {}, so the command runs without it; install lateframe with \
              `cargo xtask install --prefix DIR` or pip, or name its folder in {FOLDER_VARIABLE}",
-            folders[folders.len() - 1].display()
+            folders[folders.len() - 1].maybe_quote()
         )
     })
 }

@@ -11,6 +11,7 @@ tests![
     a_cut_trace_gives_what_came_before_the_cut,
     a_damaged_trace_gives_the_rest_and_counts_the_loss,
     a_trace_may_come_through_a_pipe,
+    file_names_in_messages_are_quoted_and_inert,
 ];
 
 fn what_cannot_be_read_gets_one_sentence(sandbox: &Sandbox) {
@@ -75,4 +76,26 @@ fn a_trace_may_come_through_a_pipe(sandbox: &Sandbox) {
     let mut shell = sandbox.inside(std::process::Command::new("sh"));
     shell.args(["-c", r#"cat trace.lft | "$0" report /dev/stdin"#, crate::harness::LATEFRAME]);
     assert!(run(&mut shell).expect(0).stdout.contains("100,000 spans"));
+}
+
+fn file_names_in_messages_are_quoted_and_inert(sandbox: &Sandbox) {
+    let cut = r#"[{"ph":"X","name":"work","ts":1,"dur":1,"args":{"frame_id":1}},{"ph""#;
+    fs::write(sandbox.path("other.json"), cut).unwrap();
+    let names = [("a b", "'a b'"), ("it's", "\"it's\""), ("a\x1b[2Jb", r"$'a\x1B[2Jb'")];
+    for (name, quoted) in names {
+        let given = |command: &str| run(sandbox.lateframe(command).arg(name));
+        given("report").expect(2).says(&format!("cannot read {quoted}: No such file"));
+        fs::write(sandbox.path(name), "").unwrap();
+        given("report").expect(2).says(&format!("{quoted} is empty"));
+
+        fs::write(sandbox.path(name), cut).unwrap();
+        given("report --frame work").expect(0).says(&format!("{quoted} gives its frames"));
+        given("report other.json").expect(0).says(&format!("warning: {quoted}: "));
+        for command in ["report", "report other.json", "explain other.json", "diff other.json"] {
+            let ran = given(command).expect(0);
+            assert!(!(ran.stdout.clone() + &ran.stderr).contains('\x1b'), "{ran:?}");
+        }
+        let json = given("report --format json").expect(0).stdout;
+        assert!(json.contains(&serde_json::to_string(name).unwrap()), "{json}");
+    }
 }

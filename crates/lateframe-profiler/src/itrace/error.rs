@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{fmt, io};
 
+use os_display::Quotable;
+
 /// What went wrong, in a sentence that says where and what to do.
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -40,7 +42,7 @@ impl Error {
     }
 
     pub(super) fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::File, format!("cannot {action} {}: {cause}", path.display()))
+        Self::new(ErrorKind::File, format!("cannot {action} {}: {cause}", path.maybe_quote()))
     }
 
     pub(super) fn no_thread(cause: io::Error) -> Self {

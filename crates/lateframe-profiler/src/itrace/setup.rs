@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lateframe_pool::Metronome;
+use os_display::Quotable;
 
 use super::queue::Queue;
 use super::system::warn;
@@ -123,7 +124,7 @@ impl Logger {
     pub fn set_up_from_file(&self, path: impl AsRef<Path>) -> Result<Vec<Profiler>, Error> {
         let (mut setup, mut opened) = (Setup::read(path.as_ref())?, Vec::new());
         if setup.profilers.is_empty() {
-            warn(&format!("{} names no domain, such as D:CPU", path.as_ref().display()));
+            warn(&format!("{} names no domain, such as D:CPU", path.as_ref().maybe_quote()));
         }
         // The first profiler starts the recording, which should have the CPU's log size.
         setup.profilers.sort_by_key(|wanted| wanted.domain != DomainId::Cpu);

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use os_display::Quotable;
+
 use super::{Error, ErrorKind};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -21,7 +23,7 @@ pub(super) fn for_each_line(
     };
     File::open(path).and_then(read).map_err(|cause| Error::file("read", path, cause))?;
     if bytes.len() as u64 > MAX_BYTES {
-        let why = format!("{} is over the limit of 1 MiB", path.display());
+        let why = format!("{} is over the limit of 1 MiB", path.maybe_quote());
         return Err(Error::new(ErrorKind::BadParameter, why));
     }
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
@@ -32,7 +34,7 @@ pub(super) fn for_each_line(
 }
 
 pub(super) fn at_line(path: &Path, number: usize, error: &Error) -> Error {
-    Error::new(error.kind(), format!("{}, line {number}: {error}", path.display()))
+    Error::new(error.kind(), format!("{}, line {number}: {error}", path.maybe_quote()))
 }
 
 /// In a line that gives a path, a comment needs a space before it.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use os_display::Quotable;
+
 pub(super) const FORMS: &str = "exec:COMMAND, unix:PATH or device:PATH";
 
 #[derive(Clone, Debug)]
@@ -30,9 +32,9 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Exec(command) => write!(formatter, "exec:{command}"),
-            Self::Unix(path) => write!(formatter, "unix:{path}"),
-            Self::Device(path) => write!(formatter, "device:{path}"),
+            Self::Exec(command) => write!(formatter, "exec:{}", command.maybe_quote()),
+            Self::Unix(path) => write!(formatter, "unix:{}", path.maybe_quote()),
+            Self::Device(path) => write!(formatter, "device:{}", path.maybe_quote()),
         }
     }
 }

@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use os_display::Quotable;
+
 const NAMES: [&str; 4] = ["libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8", "libcupti.so"];
 /// From the folder of the CUDA runtime, in NVIDIA's wheels and in its toolkit.
 const FROM_RUNTIME: [&str; 3] = [".", "../../cuda_cupti/lib", "../../../extras/CUPTI/lib64"];
@@ -22,7 +24,9 @@ pub(super) fn open() -> Result<*mut c_void, String> {
         return Ok(library);
     }
     if let Some(path) = env::var_os("LATEFRAME_CUPTI").filter(|path| !path.is_empty()) {
-        return load(path.as_ref()).map_err(|why| format!("LATEFRAME_CUPTI is of no use: {why}"));
+        // The loader's message has the file's name in it.
+        let refusal = |why: String| format!("LATEFRAME_CUPTI is of no use: {}", why.quote());
+        return load(path.as_ref()).map_err(refusal);
     }
 
     let runtime = loaded("libcudart").and_then(Path::parent);

@@ -12,6 +12,7 @@ use crate::model::{
 };
 use crate::read::nesting::{MAX_DEPTH, Nesting};
 use crate::read::progress::Progress;
+use crate::read::quoted;
 
 /// With this many open on a thread, a slice that overlaps without nesting is taken on its own.
 /// Such a thread is a queue of requests, and ending them out of order would take quadratic time.
@@ -45,7 +46,7 @@ impl Source {
         self.store.markers.iter().for_each(|marker| sink.marker(marker));
         self.store.counters.iter().for_each(|counter| sink.counter(counter));
         let total = self.store.slices.iter().map(|(_, slices)| slices.len() as u64).sum();
-        let task = progress.task(format!("Going through {}", self.path.display()), total);
+        let task = progress.task(format!("Going through {}", quoted(&self.path)), total);
         let mut player =
             Player { source: self, tables, sink, details: None, unfinished: 0, early_kernels: 0 };
         for (track, slices) in &self.store.slices {
