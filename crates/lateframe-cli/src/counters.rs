@@ -1,7 +1,7 @@
 //! `lateframe counters`.
 
 use anyhow::Result;
-use lateframe_counters::{Mode, Set};
+use lateframe_counters::{Mode, Scope, Set};
 
 use crate::arguments::TextOrJson;
 use crate::output::Output;
@@ -9,7 +9,7 @@ use crate::output::Output;
 pub(crate) fn list(format: TextOrJson) -> Result<()> {
     let mut sets = Vec::new();
     for (counter, meaning) in lateframe_counters::offered() {
-        sets.push((Set::new(vec![counter], true)?, meaning));
+        sets.push((Set::new(vec![counter], Scope::ThisThread)?, meaning));
     }
     let rows = sets.iter().map(|(set, meaning)| (&set.descriptions()[0], *meaning));
     let mut output = Output::open(None, &[])?;

@@ -2,7 +2,7 @@
 
 use crate::counter::Source;
 use crate::system::{self, Quantity};
-use crate::{Counter, Kind, nvml};
+use crate::{Counter, Kind, nvml, usage};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Event {
@@ -25,6 +25,19 @@ impl Event {
     /// Context switches and migrations happen in the kernel alone.
     pub(crate) fn needs_kernel(self) -> bool {
         self.family == SOFTWARE && matches!(self.config, 3 | 4)
+    }
+
+    /// What a thread's own usage has in place of it, if anything.
+    #[inline]
+    pub(crate) fn in_usage(self) -> Option<usage::Quantity> {
+        Some(match (self.family, self.config) {
+            (SOFTWARE, 1) => usage::Quantity::CpuTime,
+            (SOFTWARE, 2) => usage::Quantity::Faults,
+            (SOFTWARE, 3) => usage::Quantity::Switches,
+            (SOFTWARE, 5) => usage::Quantity::MinorFaults,
+            (SOFTWARE, 6) => usage::Quantity::MajorFaults,
+            _ => return None,
+        })
     }
 }
 

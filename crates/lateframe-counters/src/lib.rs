@@ -15,14 +15,18 @@
 //! - A PMU holds a few events. More form sets that the kernel rotates, and a value is then scaled up
 //!   from the share of the time that its set was counting.
 //! - Without privilege, perf counts no context switch and reads 0. Such a counter is unavailable.
-//! - Hardware events and page faults count user mode only, so that they mean the same for any user.
+//! - Perf counts hardware events and page faults in user mode only, so that they mean the same for
+//!   any user. A thread's own usage, which takes no descriptor, has the kernel's faults for it too.
+//! - Counters hold a small share of the process's descriptors. Events past that are unavailable.
 //! - Energy is the whole package's, and its register moves about once a millisecond.
 #![cfg(unix)]
 // Elsewhere nothing reads what describes a perf event.
 #![cfg_attr(not(any(target_os = "linux", target_os = "android")), allow(dead_code))]
 
 mod catalogue;
+mod clock;
 mod counter;
+mod descriptor;
 mod memory;
 mod nvml;
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_perf.rs")]
@@ -30,16 +34,17 @@ mod perf;
 mod reader;
 mod set;
 mod system;
+mod usage;
 
 #[doc(hidden)]
 pub use catalogue::offered;
 pub use counter::{Counter, Error, Kind, Mode};
 #[doc(hidden)]
-pub use nvml::missing_gpu;
+pub use descriptor::SHARE_IS_USED;
 #[doc(hidden)]
-pub use perf::Groups;
+pub use nvml::missing_gpu;
 #[doc(hidden)]
 pub use reader::{OWN_THREAD_PREFIX, Reader, Scope};
 pub use set::{Counts, MAX_COUNTERS, Reading};
 #[doc(hidden)]
-pub use set::{Description, Latest, Measured, Set};
+pub use set::{Description, Events, Latest, Measured, Set};

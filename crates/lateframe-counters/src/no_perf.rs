@@ -11,7 +11,7 @@ pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)>) -> Plan {
 
 /// No events.
 #[derive(Debug, Default)]
-pub struct Groups {
+pub(crate) struct Groups {
     pub(crate) failure: Option<&'static str>,
 }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use crate::catalogue::Event;
+use crate::descriptor::{Descriptor, SHARE_IS_USED};
 use crate::set::{Counts, MAX_COUNTERS, MAX_GROUPS, Plan, Target};
 
 /// `perf_event_attr` in its first version, which every kernel takes.
@@ -36,11 +37,7 @@ const INHERIT: u64 = flag(1);
 const USER_ONLY: u64 = flag(5) | flag(6);
 const ENABLE_ON_EXEC: u64 = flag(12);
 
-/// A program that closes every descriptor opens its next files far below this, so a reading fails
-/// and does not take their bytes.
-const LEAST_DESCRIPTOR: libc::c_int = 512;
-
-fn open(event: Event, target: Target, leader: Option<&OwnedFd>) -> io::Result<OwnedFd> {
+fn open(event: Event, target: Target, leader: Option<&Descriptor>) -> io::Result<Descriptor> {
     let (thread, following) = match target {
         Target::Thread(id) => (id, 0),
         Target::Family(id) => (id, INHERIT),
@@ -56,23 +53,19 @@ fn open(event: Event, target: Target, leader: Option<&OwnedFd>) -> io::Result<Ow
         ..Attributes::default()
     };
     let (any_core, leader) = (-1 as libc::c_int, leader.map_or(-1, AsRawFd::as_raw_fd));
-    // SAFETY: the call only reads the attributes, and each descriptor that comes back is new.
-    unsafe {
-        let owned = |found: libc::c_int| match found {
-            0.. => Ok(OwnedFd::from_raw_fd(found)),
-            _ => Err(io::Error::last_os_error()),
-        };
+    // SAFETY: the call only reads the attributes, and a descriptor that comes back is new.
+    Descriptor::hold(|| unsafe {
         let (call, attributes) = (libc::SYS_perf_event_open, &raw const attributes);
-        let low = libc::syscall(call, attributes, thread, any_core, leader, CLOSE_ON_EXEC);
-        let low = owned(low as libc::c_int)?;
-        Ok(owned(libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR))
-            .unwrap_or(low))
-    }
+        match libc::syscall(call, attributes, thread, any_core, leader, CLOSE_ON_EXEC) {
+            found @ 0.. => Ok(OwnedFd::from_raw_fd(found as libc::c_int)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    })
 }
 
 /// The time enabled, the time running, and the values.
 #[inline(always)]
-fn read<'a>(leader: &OwnedFd, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Option<&'a [u64]> {
+fn read<'a>(leader: &Descriptor, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Option<&'a [u64]> {
     // SAFETY: the read stays inside `words`.
     let len =
         unsafe { libc::read(leader.as_raw_fd(), words.as_mut_ptr().cast(), size_of_val(words)) };
@@ -81,7 +74,7 @@ fn read<'a>(leader: &OwnedFd, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Opti
 }
 
 /// The kernel accepts a group that fits an empty PMU, though its watchdog may hold a counter.
-fn is_counting(leader: &OwnedFd) -> bool {
+fn is_counting(leader: &Descriptor) -> bool {
     let running = || read(leader, &mut [0; _]).map(|found| found[1]);
     running() < running()
 }
@@ -89,6 +82,7 @@ fn is_counting(leader: &OwnedFd) -> bool {
 /// Why `event` did not open, and what to do.
 fn problem(event: Event, error: &io::Error) -> &'static str {
     match error.raw_os_error().unwrap_or(0) {
+        _ if error.kind() == io::ErrorKind::QuotaExceeded => SHARE_IS_USED,
         libc::EACCES | libc::EPERM if event.needs_kernel() => {
             "it happens in the kernel, which this user may not count; run \
              `sudo sysctl kernel.perf_event_paranoid=1`"
@@ -145,9 +139,9 @@ pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)> + Clone) -> Plan
 
 /// The perf events of a [`Set`](crate::Set), open on one thread.
 #[derive(Debug, Default)]
-pub struct Groups {
+pub(crate) struct Groups {
     /// By the counter's place.
-    files: [Option<OwnedFd>; MAX_COUNTERS],
+    files: [Option<Descriptor>; MAX_COUNTERS],
     /// For each group, a bit for the place of each member. Its first is its leader.
     members: [u32; MAX_GROUPS],
     pub(crate) failure: Option<&'static str>,
@@ -173,7 +167,7 @@ impl Groups {
     }
 
     #[inline]
-    fn leader(&self, members: u32) -> Option<&OwnedFd> {
+    fn leader(&self, members: u32) -> Option<&Descriptor> {
         self.files.get(members.trailing_zeros() as usize)?.as_ref()
     }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::set::Target;
-use crate::{Counter, Counts, Error, Groups, Set};
+use crate::{Counter, Counts, Error, Events, Set};
 
 /// Starts the name of each thread that lateframe adds to a process.
 pub const OWN_THREAD_PREFIX: &str = "lateframe-";
@@ -14,6 +14,9 @@ pub(crate) const EXITED: &str = "the thread has exited";
 pub enum Scope {
     /// The one that makes the reader.
     ThisThread,
+    /// The one that opens them, which alone may read them. The commonest software events then take
+    /// no descriptor.
+    OwnThread,
     /// The one with this id.
     Thread(u32),
     /// All of its threads but lateframe's own, and the threads and processes that they start.
@@ -22,30 +25,30 @@ pub enum Scope {
     NextCommand,
 }
 
-/// Any thread may read it.
+/// Any thread may read it, unless its scope is [`Scope::OwnThread`].
 #[derive(Debug)]
 pub struct Reader {
     /// What it reads.
     pub set: Set,
-    threads: Vec<Groups>,
+    threads: Vec<Events>,
 }
 
 impl Reader {
     /// An error only for too many counters.
     pub fn new(counters: Vec<Counter>, scope: Scope) -> Result<Self, Error> {
-        let mut set = Set::new(counters, matches!(scope, Scope::ThisThread))?;
-        let threads = match scope {
-            Scope::ThisThread => vec![set.open(Target::Thread(0))],
+        let mut set = Set::new(counters, scope)?;
+        let mut threads = match scope {
+            Scope::ThisThread | Scope::OwnThread => vec![set.open(Target::Thread(0))],
             Scope::Thread(id) => vec![set.open(Target::Thread(id))],
             Scope::NextCommand => vec![set.open(Target::NextCommand)],
             Scope::Process => {
                 let opened = thread_ids().into_iter().map(|id| set.open(Target::Family(id)));
-                opened.filter(|groups| groups.failure != Some(EXITED)).collect()
+                opened.filter(|events| events.failure() != Some(EXITED)).collect()
             }
         };
-        if let Some(problem) = threads.iter().find_map(|groups| groups.failure) {
+        if let Some(problem) = threads.iter().find_map(Events::failure) {
             set.fail(problem);
-            return Ok(Self { set, threads: Vec::new() });
+            threads = vec![set.open_on_this_thread()];
         }
         Ok(Self { set, threads })
     }

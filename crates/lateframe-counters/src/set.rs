@@ -3,14 +3,19 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::catalogue::Event;
+use crate::clock::now_ns;
 use crate::counter::Source;
 use crate::perf::{self, Groups};
 use crate::system::Sensors;
-use crate::{Counter, Error, Kind, Mode, memory, nvml};
+use crate::usage::{self, Usage};
+use crate::{Counter, Error, Kind, Mode, Scope, memory, nvml};
 
 /// How many counters can be read together.
 pub const MAX_COUNTERS: usize = 32;
 pub(crate) const MAX_GROUPS: usize = 8;
+const CLOSED: &str = "it could not be read any more, as when the program closes its descriptor; \
+                      `lateframe record --counters` samples from outside";
 
 /// Whose events are counted. Thread 0 is the calling one.
 #[derive(Clone, Copy)]
@@ -30,12 +35,29 @@ pub(crate) struct Plan {
     pub(crate) sets: usize,
 }
 
+/// The events of a [`Set`], open on one thread.
+#[derive(Debug)]
+pub struct Events {
+    groups: Groups,
+    /// The thread's usage as they were opened, since events count from then.
+    start: Option<Usage>,
+}
+
+impl Events {
+    /// Why a perf event did not open.
+    pub(crate) fn failure(&self) -> Option<&'static str> {
+        self.groups.failure
+    }
+}
+
 /// All counters of a list at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
     time_ns: u64,
     /// A bit for each counter that was read.
     found: u32,
+    /// Why a perf event did not open on the thread that was read.
+    failure: Option<&'static str>,
     /// For each group, how long it was enabled and how long it was counting.
     pub(crate) times: [[u64; 2]; MAX_GROUPS],
     pub(crate) values: [u64; MAX_COUNTERS],
@@ -112,6 +134,9 @@ pub struct Set {
     /// A bit for each perf event that has a group, and for each other counter that works.
     in_groups: u32,
     others: u32,
+    /// The places of the events that come from the reading thread's usage.
+    from_usage: Vec<(usize, usage::Quantity)>,
+    usage_calls: usage::Calls,
     /// Frequency is that of the reading thread's core.
     is_local: bool,
     /// The process whose memory is read, or 0 for this one.
@@ -120,9 +145,15 @@ pub struct Set {
 
 impl Set {
     /// This takes time and allocates. Reading does neither.
-    pub fn new(counters: Vec<Counter>, is_local: bool) -> Result<Self, Error> {
+    pub fn new(counters: Vec<Counter>, scope: Scope) -> Result<Self, Error> {
         Error::check_count(counters.len())?;
-        let plan = perf::plan(events(&counters));
+        let has_usage = matches!(scope, Scope::OwnThread) && usage::is_offered();
+        let in_usage = |event: Event| event.in_usage().filter(|_| has_usage);
+        let plan = perf::plan(events(&counters).filter(|(_, event)| in_usage(*event).is_none()));
+        let from_usage: Vec<_> =
+            events(&counters).filter_map(|(at, event)| Some((at, in_usage(event)?))).collect();
+        let mut usage_calls = usage::Calls::default();
+        from_usage.iter().for_each(|&(_, quantity)| usage_calls.add(quantity));
         let (mut descriptions, mut sensors) = (Vec::new(), Vec::new());
         let (mut in_groups, mut others) = (0, 0);
         for (at, counter) in counters.iter().enumerate() {
@@ -137,8 +168,12 @@ impl Set {
                 Source::Gpu(quantity, index) => nvml::probe(*quantity, *index).map(|()| None),
                 Source::Custom(_) => Ok(None),
             };
-            let bits = if plan.places[at].is_some() { &mut in_groups } else { &mut others };
-            *bits |= u32::from(opened.is_ok()) << at;
+            match counter.source {
+                Source::Perf(_) => {
+                    in_groups |= u32::from(matches!(plan.places[at], Some(Ok(_)))) << at
+                }
+                _ => others |= u32::from(opened.is_ok()) << at,
+            }
             let rate = if counter.mode() == Mode::Normalised { "/s" } else { "" };
             descriptions.push(Description {
                 name: counter.to_string(),
@@ -150,8 +185,18 @@ impl Set {
             });
             sensors.push(opened.ok().flatten());
         }
-        let mut set =
-            Self { counters, descriptions, sensors, plan, in_groups, others, is_local, pid: 0 };
+        let mut set = Self {
+            counters,
+            descriptions,
+            sensors,
+            plan,
+            in_groups,
+            others,
+            from_usage,
+            usage_calls,
+            is_local: matches!(scope, Scope::ThisThread | Scope::OwnThread),
+            pid: 0,
+        };
         set.time_a_reading();
         Ok(set)
     }
@@ -161,9 +206,11 @@ impl Set {
         let is_custom = |at: &usize| matches!(self.counters[*at].source, Source::Custom(_));
         let custom = bits(self.others).filter(is_custom).fold(0, |all, at| all | 1 << at);
         self.others &= !custom;
-        let (groups, timed) = ([self.open_on_this_thread()], self.in_groups | self.others);
+        let events = [self.open_on_this_thread()];
+        let timed =
+            self.from_usage.iter().fold(self.in_groups | self.others, |all, (at, _)| all | 1 << at);
         let once = |_| {
-            let start_ns = self.read(&groups).time_ns;
+            let start_ns = self.read(&events).time_ns;
             now_ns() - start_ns
         };
         let each_ps =
@@ -196,14 +243,15 @@ impl Set {
     }
 
     /// Never allocates.
-    pub fn open_on_this_thread(&self) -> Groups {
+    pub fn open_on_this_thread(&self) -> Events {
         self.open(Target::Thread(0))
     }
 
-    pub(crate) fn open(&self, target: Target) -> Groups {
+    pub(crate) fn open(&self, target: Target) -> Events {
         let placed = events(&self.counters)
             .filter_map(|(at, event)| Some((at, event, self.plan.places[at]?.ok()?)));
-        Groups::open(placed, target)
+        let groups = Groups::open(placed.filter(|(at, ..)| self.in_groups >> at & 1 == 1), target);
+        Events { groups, start: Usage::read(self.usage_calls) }
     }
 
     /// Gives up the perf events, which did not open where they were wanted.
@@ -216,11 +264,21 @@ impl Set {
     ///
     /// Each return after a system call is mispredicted, so all of this is inlined in its caller.
     #[inline(always)]
-    pub fn read(&self, threads: &[Groups]) -> Counts {
+    pub fn read(&self, threads: &[Events]) -> Counts {
         let mut counts = Counts { time_ns: now_ns(), ..Counts::default() };
         counts.found = self.in_groups;
-        for groups in threads {
-            counts.found &= groups.add_to(&mut counts);
+        for events in threads {
+            counts.found &= events.groups.add_to(&mut counts);
+            counts.failure = events.failure();
+        }
+        if !self.from_usage.is_empty()
+            && let [Events { start: Some(start), .. }] = threads
+            && let Some(now) = Usage::read(self.usage_calls)
+        {
+            for &(at, quantity) in &self.from_usage {
+                counts.found |= 1 << at;
+                counts.values[at] = now.get(quantity).wrapping_sub(start.get(quantity));
+            }
         }
         if self.others != 0 {
             self.read_others(&mut counts);
@@ -242,10 +300,11 @@ impl Set {
         }
     }
 
-    /// Whether that perf event was open once, and could not be read at `now`.
+    /// Why that perf event, which this machine has, could not be read at `now`.
     #[inline]
-    pub fn is_closed(&self, at: usize, now: &Counts) -> bool {
-        (self.in_groups & !now.found) >> at & 1 == 1 && now.time_ns > 0
+    pub fn failure(&self, at: usize, now: &Counts) -> Option<&'static str> {
+        let is_missing = (self.in_groups & !now.found) >> at & 1 == 1 && now.time_ns > 0;
+        is_missing.then(|| now.failure.unwrap_or(CLOSED))
     }
 
     /// `before`, but where a change is not one thread's own, the last reading by any thread.
@@ -274,8 +333,13 @@ impl Set {
 
     #[inline]
     fn measure_as(&self, mode: Mode, at: usize, before: &Counts, after: &Counts) -> Measured {
-        static START: Counts =
-            Counts { time_ns: 0, found: u32::MAX, times: [[0; 2]; _], values: [0; _] };
+        static START: Counts = Counts {
+            time_ns: 0,
+            found: u32::MAX,
+            failure: None,
+            times: [[0; 2]; _],
+            values: [0; _],
+        };
         let before = if mode == Mode::Raw { &START } else { before };
         let mut value = after.values[at].wrapping_sub(before.values[at]) as i64;
         let [enabled, running] = match self.plan.places[at] {
@@ -343,7 +407,7 @@ impl std::fmt::Debug for Set {
     }
 }
 
-fn events(counters: &[Counter]) -> impl Iterator<Item = (usize, crate::catalogue::Event)> + Clone {
+fn events(counters: &[Counter]) -> impl Iterator<Item = (usize, Event)> + Clone {
     counters.iter().enumerate().filter_map(|(at, counter)| match counter.source {
         Source::Perf(event) => Some((at, event)),
         _ => None,
@@ -359,27 +423,17 @@ fn bits(mut rest: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-#[inline]
-fn now_ns() -> u64 {
-    // SAFETY: all zeros is a valid `timespec`, and the call writes only to it.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
-        time
-    };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn reading(name: &str, before: (u64, [u64; 2]), after: (u64, [u64; 2])) -> Reading {
-        let mut set = Set::new(Counter::list(name).unwrap(), true).unwrap();
+        let mut set = Set::new(Counter::list(name).unwrap(), Scope::ThisThread).unwrap();
         set.plan.places[0] = Some(Ok(0));
         let counts = |(value, times): (u64, [u64; 2])| Counts {
             time_ns: times[0],
             found: 1,
+            failure: None,
             times: [times; _],
             values: [value; _],
         };
@@ -388,7 +442,7 @@ mod tests {
 
     #[test]
     fn a_stale_reading_of_a_shared_counter_adds_nothing() {
-        let mut set = Set::new(Counter::list("page-faults").unwrap(), false).unwrap();
+        let mut set = Set::new(Counter::list("page-faults").unwrap(), Scope::Process).unwrap();
         set.in_groups = 1;
         let latest = Latest::default();
         let changes = [10, 30, 20, 35].map(|value| {

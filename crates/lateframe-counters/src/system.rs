@@ -1,11 +1,15 @@
 //! Frequency, temperature and energy, from the files of cpufreq, thermal and powercap in sysfs.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
+use std::io::{ErrorKind, Read};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+
+use os_display::Quotable;
+
+use crate::descriptor::Descriptor;
 
 /// Stands for `/sys`, as where a container has the host's mounted elsewhere.
 const ROOT_VARIABLE: &str = "LATEFRAME_SYSFS";
@@ -61,7 +65,9 @@ pub(crate) fn zones(quantity: Quantity) -> Vec<Zone> {
 }
 
 struct Sensor {
-    file: File,
+    path: PathBuf,
+    /// `None` past the counters' share of descriptors, and each reading then opens the file.
+    held: Option<Descriptor>,
     core: Option<u32>,
     /// For energy: one more than the greatest value, and the last reading with its wraps added.
     period: u64,
@@ -71,7 +77,14 @@ struct Sensor {
 impl Sensor {
     fn read(&self) -> Option<i64> {
         let mut text = [0; 32];
-        let len = self.file.read_at(&mut text, 0).ok()?;
+        let len = match &self.held {
+            // SAFETY: the read stays inside `text`.
+            Some(file) => usize::try_from(unsafe {
+                libc::pread(file.as_raw_fd(), text.as_mut_ptr().cast(), text.len(), 0)
+            })
+            .ok()?,
+            None => File::open(&self.path).ok()?.read(&mut text).ok()?,
+        };
         str::from_utf8(&text[..len]).ok()?.trim().parse().ok()
     }
 
@@ -124,7 +137,7 @@ impl Sensors {
     }
 
     fn open_one(zone: &Zone, quantity: Quantity) -> Result<Sensor, String> {
-        let path = zone.file.display();
+        let path = zone.file.maybe_quote();
         let file = File::open(&zone.file).map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => {
                 format!("only root may read it; run `sudo chmod a+r {path}`")
@@ -135,7 +148,10 @@ impl Sensors {
         let range = range.and_then(|range| range.parse::<u64>().ok()).filter(|&range| range > 0);
         let period = range.unwrap_or(u64::MAX).min(1 << 62) + 1;
         let core = zone.name.parse().ok().filter(|_| quantity == Quantity::Frequency);
-        let sensor = Sensor { file, core, period, last: AtomicU64::new(0) };
+        let held = Descriptor::hold(|| Ok(file.into())).ok();
+        // The process may change its folder.
+        let absolute = std::path::absolute(&zone.file).unwrap_or_else(|_| zone.file.clone());
+        let sensor = Sensor { path: absolute, held, core, period, last: AtomicU64::new(0) };
         sensor.read().ok_or(format!("{path} gives no number; see that its device is on"))?;
         Ok(sensor)
     }

@@ -5,8 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Barrier};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -23,6 +23,10 @@ tests![
     own_counters_come_in_each_mode,
     frames_that_share_an_id_have_their_own_counts,
     closed_descriptors_are_told_and_not_read,
+    counted_stages_on_many_threads_take_no_descriptor,
+    threads_past_the_share_of_descriptors_have_no_value_and_a_reason,
+    counters_of_code_keep_to_the_share_and_give_it_back,
+    sensors_past_the_share_are_still_read,
     the_systems_files_give_frequency_temperature_and_energy,
     a_throttled_clock_is_mentioned_in_the_late_frame,
     what_the_machine_lacks_is_null_with_a_reason,
@@ -435,4 +439,119 @@ fn closed_descriptors_are_told_and_not_read(sandbox: &Sandbox) {
     });
     assert!(report.span("work").list("/counters").is_empty());
     report.assert_warns("when the program closes its descriptor");
+}
+
+const OPEN_FILES: usize = 256;
+const SHARE: usize = OPEN_FILES / 8;
+const THREADS: usize = 100;
+
+fn limit_open_files() {
+    let limit = libc::rlimit { rlim_cur: OPEN_FILES as _, rlim_max: OPEN_FILES as _ };
+    // SAFETY: the call only reads the limit.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+}
+
+/// The descriptors whose file has `part` in its name.
+fn held(part: &str) -> usize {
+    let files = fs::read_dir("/proc/self/fd").unwrap().flat_map(|it| fs::read_link(it?.path()));
+    files.filter(|file| file.to_string_lossy().contains(part)).count()
+}
+
+/// Runs `work` on one new thread after another, and then `check` while each still has its result.
+fn with_live_threads<T>(work: impl Fn() -> T + Sync, check: impl FnOnce()) {
+    let (worked, checked) = (Barrier::new(2), Barrier::new(THREADS + 1));
+    std::thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(|| (work(), worked.wait(), checked.wait()).2);
+            worked.wait();
+        }
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check));
+        checked.wait();
+        outcome.unwrap();
+    });
+}
+
+/// Each thread has a stage that faults in 50 pages and sleeps once.
+fn serve_on_many_threads(expected_descriptors: usize) {
+    limit_open_files();
+    let requests = Run::new("requests");
+    let serve = || {
+        let frame = requests.begin_frame();
+        drop((stage!("serve", frame), touch(50), sleep(Duration::from_millis(2))));
+        frame.finish();
+    };
+    with_live_threads(serve, || assert_eq!(held("perf_event"), expected_descriptors));
+}
+
+fn counted_stages_on_many_threads_take_no_descriptor(sandbox: &Sandbox) {
+    let list = "task-clock,page-faults,minor-faults,major-faults,context-switches";
+    let report = sandbox.record(&format!("--counters {list}"), || serve_on_many_threads(0));
+    for name in list.split(',') {
+        let row = report.span("serve").row("/counters", name).0;
+        assert!(row["count"] == THREADS && row["status"] == "exact", "{row}");
+    }
+    let [clock, faults, minor, major, switches] =
+        ["task-clock", "page-faults", "minor-faults", "major-faults", "context-switches"]
+            .map(|name| ["min", "total"].map(|field| figure(&report, "serve", name, field)));
+    // A new thread's stack and its first chunk may fault too.
+    assert!((50.0..60.0).contains(&minor[0]), "{minor:?}");
+    assert_eq!(faults[1], minor[1] + major[1]);
+    assert!((1.0..2e6).contains(&clock[0]), "{clock:?}");
+    assert!(switches[1] >= THREADS as f64, "{switches:?}");
+}
+
+fn threads_past_the_share_of_descriptors_have_no_value_and_a_reason(sandbox: &Sandbox) {
+    if lacks_perf() {
+        return;
+    }
+    let report =
+        sandbox.record("--counters alignment-faults,page-faults", || serve_on_many_threads(SHARE));
+    let [perf, own] = ["alignment-faults", "page-faults"]
+        .map(|name| report.span("serve").row("/counters", name).0);
+    assert!(perf["count"] == SHARE && perf["status"] == "scaled", "{perf}");
+    assert!((perf["coverage"].as_f64().unwrap() - SHARE as f64 / THREADS as f64).abs() < 1e-6);
+    assert!(own["count"] == THREADS && own["status"] == "exact", "{own}");
+    report.assert_warns("alignment-faults is unavailable: counters take at most an eighth");
+}
+
+fn counters_of_code_keep_to_the_share_and_give_it_back(sandbox: &Sandbox) {
+    if lacks_perf() {
+        return;
+    }
+    let report = sandbox.record("", || {
+        limit_open_files();
+        let of_process = || Counters::of_process(Counter::list("page-faults").unwrap()).unwrap();
+        let assert_refused = |counters: Counters| {
+            assert!(counters.problem(0).unwrap().contains("ulimit -n"));
+            assert!(counters.totals(&counters.read()).eq([Reading::Unavailable]));
+        };
+        let count = || {
+            let counters = of_thread("page-faults");
+            drop((counters.span("serve"), touch(50)));
+            counters
+        };
+        with_live_threads(count, || assert_eq!(held("perf_event"), SHARE));
+        with_live_threads(|| {}, || assert_refused(of_process()));
+        assert_eq!((held("perf_event"), of_thread("page-faults").problem(0)), (0, None));
+
+        let mut files: Vec<_> = std::iter::from_fn(|| fs::File::open(".").ok()).collect();
+        files.truncate(files.len() - 5);
+        assert_refused(of_thread("page-faults"));
+    });
+    let row = report.span("serve").row("/counters", "page-faults").0;
+    assert!(
+        row["count"] == SHARE && row["status"] == "scaled" && row["min"].as_f64() >= Some(50.0),
+        "{row}"
+    );
+}
+
+fn sensors_past_the_share_are_still_read(sandbox: &Sandbox) {
+    let application = sandbox.application(|| {
+        limit_open_files();
+        let all: Vec<_> = (0..THREADS).map(|_| of_thread("temperature")).collect();
+        assert_eq!(held("thermal_zone"), SHARE);
+        set("sys/class/thermal/thermal_zone1/temp", 70_000);
+        assert!(all.iter().all(|it| it.totals(&it.read()).eq([Reading::Exact(70.0)])));
+    });
+    run(&mut with_fixture(sandbox, application)).expect(0);
 }

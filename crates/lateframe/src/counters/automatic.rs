@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use lateframe_core::format::NameId;
-use lateframe_counters::{Counter, Counts, Measured, Set};
+use lateframe_counters::{Counter, Counts, Measured, Scope, Set};
 
 use super::named::Names;
 use crate::process::Member;
@@ -24,7 +24,8 @@ impl Automatic {
             return Ok(None);
         }
         let spans = spans.split(',').map(str::trim).filter(|name| !name.is_empty());
-        let (set, spans) = (Set::new(counters, true).map_err(invalid)?, spans.map(Into::into));
+        let (set, spans) =
+            (Set::new(counters, Scope::OwnThread).map_err(invalid)?, spans.map(Into::into));
         Ok(Some(Arc::new(Self { set, names: Names::new(), spans: spans.collect() })))
     }
 

@@ -55,6 +55,12 @@ impl Counters {
         Self::new(counters, Scope::Process)
     }
 
+    /// As [`Counters::of_this_thread`], for a caller that reads them on this thread alone.
+    #[doc(hidden)]
+    pub fn of_own_thread(counters: Vec<Counter>) -> Result<Self, Error> {
+        Self::new(counters, Scope::OwnThread)
+    }
+
     #[doc(hidden)]
     pub fn of_thread(id: u32, counters: Vec<Counter>) -> Result<Self, Error> {
         Self::new(counters, Scope::Thread(id))

@@ -1,13 +1,10 @@
 //! Gives a set's counters their names and descriptions in the current pool.
 
 use lateframe_core::format::NameId;
-use lateframe_counters::{Counts, MAX_COUNTERS, Measured, Set};
+use lateframe_counters::{Counts, MAX_COUNTERS, Measured, SHARE_IS_USED, Set};
 
 use crate::name::CachedId;
 use crate::process::Member;
-
-const CLOSED: &str = "it could not be read any more, as when the program closes its descriptor; \
-                      `lateframe record --counters` samples from outside";
 
 #[derive(Debug)]
 pub(super) struct Names([CachedId; MAX_COUNTERS]);
@@ -29,9 +26,13 @@ impl Names {
     ) {
         for (at, (description, id)) in set.descriptions().iter().zip(&self.0).enumerate() {
             let name = id.get_or(member, || member.pool.intern_counter(description));
-            if set.is_closed(at, after) {
-                member.pool.define_counter("cpu", description, CLOSED);
-            } else if description.problem.is_none() {
+            let failure = set.failure(at, after);
+            if let Some(failure) = failure {
+                member.pool.define_counter("cpu", description, failure);
+            }
+            // A thread past the share records that it has no value, so that the other threads'
+            // counts do not pass for the whole.
+            if failure.or(description.problem.as_deref()).is_none_or(|it| it == SHARE_IS_USED) {
                 put(name, set.measure(at, before, after));
             }
         }

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use lateframe_core::format::{NameId, Ticks};
-use lateframe_counters::{Counts, Groups};
+use lateframe_counters::{Counts, Events};
 use lateframe_pool::os::Page;
 
 use crate::counters::Automatic;
@@ -15,7 +15,7 @@ const DEPTH: usize = 8;
 type Key = (Ticks, NameId);
 
 struct Open {
-    groups: [Groups; 1],
+    events: [Events; 1],
     spans: [Option<(Key, Counts)>; DEPTH],
 }
 
@@ -31,13 +31,13 @@ impl Counting {
         *self.0 = None;
     }
 
-    /// The first call opens the thread's perf events.
+    /// The first call opens the thread's events.
     pub(super) fn read(&mut self, counters: &Automatic) -> Option<Counts> {
         if self.0.is_none() {
-            let groups = [counters.set.open_on_this_thread()];
-            *self.0 = Page::private(Open { groups, spans: [None; DEPTH] });
+            let events = [counters.set.open_on_this_thread()];
+            *self.0 = Page::private(Open { events, spans: [None; DEPTH] });
         }
-        Some(counters.set.read(&self.0.as_ref()?.groups))
+        Some(counters.set.read(&self.0.as_ref()?.events))
     }
 
     pub(super) fn start(&mut self, span: Key, before: &Counts) {

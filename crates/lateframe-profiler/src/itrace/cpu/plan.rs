@@ -45,7 +45,7 @@ impl Followed {
 
     fn open(self, counters: &[Counter]) -> Arc<Counters> {
         let opened = match self {
-            Self::Reader => Counters::of_this_thread(counters.into()),
+            Self::Reader => Counters::of_own_thread(counters.into()),
             Self::Process => Counters::of_process(counters.into()),
             Self::Thread(id) => Counters::of_thread(id, counters.into()),
         };
