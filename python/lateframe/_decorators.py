@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from typing import Any
 
 _Function = Callable[..., Any]
@@ -24,9 +24,44 @@ def wrap(new_span: _NewSpan, function: _Function) -> Any:  # noqa: ANN401
         wrapper = _of_async_generator(new_span, function)
     elif any(map(inspect.isgeneratorfunction, forms)):
         wrapper = _of_generator(new_span, function)
+    elif _is_made_by(contextmanager, function):
+        wrapper = _of_manager(new_span, function)
+    elif _is_made_by(asynccontextmanager, function):
+        wrapper = _of_async_manager(new_span, function)
     else:
         wrapper = _of_plain(new_span, function)
     return functools.wraps(function)(wrapper)
+
+
+def _is_made_by(decorator: _Function, function: _Function) -> bool:
+    """All the functions that one decorator makes share their code, and others may wrap them."""
+    code = decorator(_is_made_by).__code__
+
+    def has_code(layer: object) -> bool:
+        return getattr(layer, "__code__", None) is code
+
+    return has_code(inspect.unwrap(function, stop=has_code))
+
+
+def _of_manager(new_span: _NewSpan, function: _Function) -> _Function:
+    """The span holds the manager's entry, the block and its exit, since the call does no work."""
+
+    @contextmanager
+    def wrapper(*args: object, **kwargs: object) -> Generator[object, None, None]:
+        with new_span(), function(*args, **kwargs) as value:
+            yield value
+
+    return wrapper
+
+
+def _of_async_manager(new_span: _NewSpan, function: _Function) -> _Function:
+    @asynccontextmanager
+    async def wrapper(*args: object, **kwargs: object) -> AsyncGenerator[object, None]:
+        with new_span():
+            async with function(*args, **kwargs) as value:
+                yield value
+
+    return wrapper
 
 
 def _of_plain(new_span: _NewSpan, function: _Function) -> _Function:

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import enum
+import functools
 import gc
 import inspect
 import sys
@@ -149,6 +150,82 @@ def test_a_decorated_async_generator_is_closed_with_its_wrapper(finish: Finish) 
 
     assert (asyncio.run(two()), closed) == ([0, 1], [True])
     assert [it.duration >= 2 * MS for it in finish().named("step")] == [True, True]
+
+
+def test_a_span_over_a_context_manager_holds_its_entry_block_and_exit(finish: Finish) -> None:
+    @lateframe.span("session")
+    @contextlib.contextmanager
+    def session(value: int) -> Iterator[int]:
+        with lateframe.span("entry"):
+            pass
+        with contextlib.suppress(KeyError):
+            yield value
+        with lateframe.span("exit"):
+            pass
+
+    manager = session(7)
+    with lateframe.span("before"):
+        pass
+    with manager as value, lateframe.span("block"):
+        time.sleep(0.02)
+        raise KeyError
+    with pytest.raises(IndexError), session(8):
+        raise IndexError
+    recorded = finish()
+    assert (value, session.__name__) == (7, "session")
+    assert [(it.name, it.depth) for it in recorded.spans] == [
+        ("before", 0),
+        ("session", 0),
+        ("entry", 1),
+        ("block", 1),
+        ("exit", 1),
+        ("session", 0),
+        ("entry", 1),
+    ]
+    assert recorded.named("session")[0].duration >= 20 * MS
+    recorded.assert_healthy()
+
+
+def test_a_timed_context_manager_still_decorates_under_other_decorators(finish: Finish) -> None:
+    @contextlib.contextmanager
+    def session() -> Iterator[None]:
+        yield
+
+    timed = lateframe.span("session")(functools.wraps(session)(lambda: session()))
+
+    @timed()
+    def double(number: int) -> int:
+        with lateframe.span("block"):
+            return 2 * number
+
+    assert (double(1), double(2)) == (2, 4)
+    assert [(it.name, it.depth) for it in finish().spans] == [("session", 0), ("block", 1)] * 2
+
+
+def test_a_span_over_an_async_context_manager_holds_its_block(finish: Finish) -> None:
+    @lateframe.span
+    @contextlib.asynccontextmanager
+    async def session() -> AsyncGenerator[str, None]:
+        with contextlib.suppress(KeyError):
+            yield "value"
+
+    @session()
+    async def decorated() -> None:
+        await asyncio.sleep(0.02)
+
+    async def use() -> str:
+        async with session() as value:
+            await asyncio.sleep(0.02)
+            raise KeyError
+        await decorated()
+        with pytest.raises(IndexError):
+            async with session():
+                await asyncio.sleep(0.02)
+                raise IndexError
+        return value
+
+    assert asyncio.run(use()) == "value"
+    assert [it.duration >= 19 * MS for it in finish().named(session.__qualname__)] == [True] * 3
 
 
 def test_a_span_that_is_freed_while_open_ends(finish: Finish) -> None:
