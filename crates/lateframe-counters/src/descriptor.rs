@@ -1,14 +1,14 @@
 //! Holds the descriptors that counters keep open to a share of the process's limit.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::sync::atomic::AtomicU64;
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU64};
 
 /// Counters hold one descriptor in this many, and take none of the last that many that are free.
 const SHARE: u64 = 8;
-/// A program that closes every descriptor opens its next files far below this, so a reading fails
-/// and does not take their bytes.
+/// A program that closes every descriptor opens its next files far below this, so a reading finds
+/// ours closed before the number is used again.
 const LEAST_NUMBER: RawFd = 512;
 
 /// Why an event that this machine has was not opened.
@@ -36,7 +36,8 @@ impl Drop for Permit {
 
 #[derive(Debug)]
 pub(crate) struct Descriptor {
-    file: OwnedFd,
+    /// -1 once the program is seen to have closed it, since the number may then become the program's.
+    number: AtomicI32,
     _permit: Permit,
 }
 
@@ -51,21 +52,42 @@ impl Descriptor {
         if lowest.as_raw_fd() as u64 >= limit - limit / SHARE {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
-        // SAFETY: a descriptor that comes back is new.
-        let file = unsafe {
-            match libc::fcntl(lowest.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LEAST_NUMBER) {
-                moved @ 0.. => OwnedFd::from_raw_fd(moved),
-                _ => lowest,
-            }
-        };
-        Ok(Self { file, _permit })
+        // SAFETY: the call only makes a new descriptor.
+        let moved = unsafe { libc::fcntl(lowest.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LEAST_NUMBER) };
+        let number = if moved < 0 { lowest.into_raw_fd() } else { moved };
+        Ok(Self { number: number.into(), _permit })
+    }
+
+    /// Gives its number to `read`, which is a system call that returns a length or -1.
+    #[inline(always)]
+    pub(crate) fn read_with(&self, read: impl FnOnce(RawFd) -> isize) -> Option<usize> {
+        let len = usize::try_from(read(self.as_raw_fd())).ok();
+        if len.is_none() && io::Error::last_os_error().raw_os_error() == Some(libc::EBADF) {
+            self.number.store(-1, Relaxed);
+        }
+        len
+    }
+
+    /// Notes whether the program has closed one that is never read itself.
+    pub(crate) fn check(&self) {
+        // SAFETY: the call only reads the descriptor's flags.
+        self.read_with(|number| unsafe { libc::fcntl(number, libc::F_GETFD) } as isize);
     }
 }
 
 impl AsRawFd for Descriptor {
     #[inline]
     fn as_raw_fd(&self) -> RawFd {
-        self.file.as_raw_fd()
+        self.number.load(Relaxed)
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if let number @ 0.. = self.as_raw_fd() {
+            // SAFETY: nothing else of ours has this number.
+            unsafe { libc::close(number) };
+        }
     }
 }
 

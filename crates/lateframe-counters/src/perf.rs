@@ -67,9 +67,8 @@ fn open(event: Event, target: Target, leader: Option<&Descriptor>) -> io::Result
 #[inline(always)]
 fn read<'a>(leader: &Descriptor, words: &'a mut [u64; HEAD + MAX_COUNTERS]) -> Option<&'a [u64]> {
     // SAFETY: the read stays inside `words`.
-    let len =
-        unsafe { libc::read(leader.as_raw_fd(), words.as_mut_ptr().cast(), size_of_val(words)) };
-    let len = usize::try_from(len).ok()? / 8;
+    let read = |file| unsafe { libc::read(file, words.as_mut_ptr().cast(), size_of_val(words)) };
+    let len = leader.read_with(read)? / 8;
     (len > HEAD && words[0] == (len - HEAD) as u64).then(|| &words[1..len])
 }
 
@@ -180,6 +179,7 @@ impl Groups {
             let Some([enabled, running, values @ ..]) =
                 self.leader(members).and_then(|leader| read(leader, &mut words))
             else {
+                self.files.iter().flatten().for_each(Descriptor::check);
                 continue;
             };
             *times = [times[0] + enabled, times[1] + running];

@@ -77,12 +77,10 @@ struct Sensor {
 impl Sensor {
     fn read(&self) -> Option<i64> {
         let mut text = [0; 32];
-        let len = match &self.held {
-            // SAFETY: the read stays inside `text`.
-            Some(file) => usize::try_from(unsafe {
-                libc::pread(file.as_raw_fd(), text.as_mut_ptr().cast(), text.len(), 0)
-            })
-            .ok()?,
+        // SAFETY: the read stays inside `text`.
+        let read = |file| unsafe { libc::pread(file, text.as_mut_ptr().cast(), text.len(), 0) };
+        let len = match self.held.as_ref().filter(|held| held.as_raw_fd() >= 0) {
+            Some(held) => held.read_with(read)?,
             None => File::open(&self.path).ok()?.read(&mut text).ok()?,
         };
         str::from_utf8(&text[..len]).ok()?.trim().parse().ok()

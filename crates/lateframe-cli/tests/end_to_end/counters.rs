@@ -1,6 +1,7 @@
 //! Counters: perf's software events for real, and the system's files against a fixture.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -23,6 +24,7 @@ tests![
     own_counters_come_in_each_mode,
     frames_that_share_an_id_have_their_own_counts,
     closed_descriptors_are_told_and_not_read,
+    a_number_that_the_program_took_over_is_neither_read_nor_closed,
     counted_stages_on_many_threads_take_no_descriptor,
     threads_past_the_share_of_descriptors_have_no_value_and_a_reason,
     counters_of_code_keep_to_the_share_and_give_it_back,
@@ -439,6 +441,26 @@ fn closed_descriptors_are_told_and_not_read(sandbox: &Sandbox) {
     });
     assert!(report.span("work").list("/counters").is_empty());
     report.assert_warns("when the program closes its descriptor");
+}
+
+fn a_number_that_the_program_took_over_is_neither_read_nor_closed(sandbox: &Sandbox) {
+    if lacks_perf() {
+        return;
+    }
+    let mut application = sandbox.application(|| {
+        let counters = of_thread("page-faults,task-clock");
+        let file = fs::File::open(std::env::current_exe().unwrap()).unwrap();
+        // SAFETY: only the counters have these numbers, and the calls touch no memory.
+        unsafe {
+            assert_eq!([512, 513].map(|number| libc::close(number)), [0; 2]);
+            counters.read();
+            assert_eq!([512, 513].map(|number| libc::dup2(file.as_raw_fd(), number)), [512, 513]);
+            counters.read();
+            drop(counters);
+            assert_eq!([512, 513].map(|number| libc::lseek(number, 0, libc::SEEK_CUR)), [0; 2]);
+        }
+    });
+    run(&mut application).expect(0);
 }
 
 const OPEN_FILES: usize = 256;
