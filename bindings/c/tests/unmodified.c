@@ -1,5 +1,5 @@
-/* Knows nothing of lateframe. It touches pages for a while, and exits with 7. With an argument, it
- * first has a forked child exit, and runs itself twice at once. */
+/* Knows nothing of lateframe. It touches pages for a while, and exits with 7. With `children`, it
+ * first has a forked child exit, and runs itself twice at once. With `daemon`, it becomes one. */
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +35,10 @@ static void start_children(void) {
 int main(int count, char **arguments) {
     if (count > 1 && strcmp(arguments[1], "children") == 0) {
         start_children();
+    }
+    if (count > 1 && strcmp(arguments[1], "daemon") == 0) {
+        char folder[2];
+        CHECK(daemon(0, 1) == 0 && getcwd(folder, sizeof folder) != NULL);
     }
     for (int round = 0; round < ROUNDS; round++) {
         touch_pages();

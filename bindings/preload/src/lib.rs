@@ -5,6 +5,8 @@
 #![cfg(any(target_os = "linux", target_os = "android"))]
 
 use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::{env, path, process};
@@ -31,6 +33,8 @@ std::arch::global_asm!(
 static LOGGER: AtomicUsize = AtomicUsize::new(0);
 /// The process that is sampled, or 0. A child of `fork` or `vfork` sees its parent's.
 static SAMPLED: AtomicU32 = AtomicU32::new(0);
+/// The set-up file, and the folder that the program started in.
+static STARTED_WITH: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -57,14 +61,21 @@ extern "C" fn at_load() {
     }
 
     // Every child would fail in the same way, so only the first process says so.
-    if let Some(logger) = lateframe_c::set_up_quietly(file.as_ref()) {
-        LOGGER.store(logger, SeqCst);
-        SAMPLED.store(process::id(), SeqCst);
+    if set_up(file.as_ref()) {
+        let _ = STARTED_WITH.set((file.into(), env::current_dir().unwrap_or_default()));
         // SAFETY: the hook stays loaded.
         unsafe { libc::atexit(tear_down) };
     } else if is_first {
         warn("the program is not sampled: ");
     }
+}
+
+/// Whether this process is now sampled.
+fn set_up(file: &Path) -> bool {
+    let Some(logger) = lateframe_c::set_up_quietly(file) else { return false };
+    LOGGER.store(logger, SeqCst);
+    SAMPLED.store(process::id(), SeqCst);
+    true
 }
 
 extern "C" fn tear_down() {
@@ -92,6 +103,33 @@ extern "C" fn _exit(status: c_int) -> ! {
 #[allow(non_snake_case)]
 extern "C" fn _Exit(status: c_int) -> ! {
     _exit(status)
+}
+
+/// The C library ends the caller by an `_exit` of its own, and the program goes on in a child that
+/// has none of the sampler's threads. So the caller writes its outputs first, and the child starts anew.
+#[unsafe(no_mangle)]
+extern "C" fn daemon(keeps_folder: c_int, keeps_streams: c_int) -> c_int {
+    type Daemon = extern "C" fn(c_int, c_int) -> c_int;
+    // SAFETY: the C library's function of this name has this type, and null is `None`.
+    let next: Option<Daemon> =
+        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"daemon".as_ptr())) };
+    let Some(next) = next else { return -1 };
+    tear_down();
+    let status = next(keeps_folder, keeps_streams);
+    // After a failure the caller reads `errno`, which setting up would change.
+    if status == 0
+        && let Some((file, first_folder)) = STARTED_WITH.get()
+        && let Ok(folder) = env::current_dir()
+    {
+        lateframe_profiler::itrace::tag_outputs(&process::id().to_string());
+        // The outputs go beside the caller's, and a daemon is usually in the root folder by now.
+        let _ = env::set_current_dir(first_folder);
+        if !set_up(file) {
+            warn("the daemon is not sampled: ");
+        }
+        let _ = env::set_current_dir(folder);
+    }
+    status
 }
 
 /// Says why the last call failed.

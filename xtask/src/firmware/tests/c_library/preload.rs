@@ -37,6 +37,13 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     assert_eq!(ran.files("json")?.len(), 3);
     traces[..2].iter().try_for_each(|child| ran.sampled_its_pages(library, child))?;
 
+    // The daemon keeps its streams, so the run lasts until it has exited.
+    let ran = run(library, plain().arg("daemon"), &[(DEFAULT_FILE, SETUP)], 0)?;
+    let traces = ran.files("lft")?;
+    assert_eq!((&*ran.printed, &*ran.errors), ("done\n", ""));
+    assert!(traces.len() == 2 && traces[1] == "itrace_output.lft", "{traces:?}");
+    ran.sampled_its_pages(library, &traces[0])?;
+
     let mistaken = [(DEFAULT_FILE, "D:CPU\nLS:many\n")];
     for (files, words) in [(&[][..], DEFAULT_FILE), (&mistaken, "many")] {
         let ran = run(library, plain().arg("children"), files, STATUS)?;
