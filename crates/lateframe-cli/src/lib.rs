@@ -11,6 +11,7 @@ mod drafts;
 mod export;
 mod linger;
 mod live;
+mod memory;
 mod output;
 mod plug_ins;
 mod progress;
@@ -25,6 +26,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
+pub use memory::Allocator;
 use output::Output;
 
 const SUCCESS: u8 = 0;
@@ -47,6 +49,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn run(command: Command) -> Result<u8> {
     if !matches!(command, Command::Record(_)) {
         allow_many_files();
+        memory::exit_when_exhausted();
     }
     match command {
         Command::Record(arguments) => return record::run(&arguments),
