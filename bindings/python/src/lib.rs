@@ -23,6 +23,9 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: lateframe_cli::Allocator = lateframe_cli::Allocator;
+
 /// Runs the `lateframe` command, and returns its exit status.
 #[pyfunction]
 fn command(py: Python, arguments: Vec<OsString>) -> u8 {
@@ -43,7 +46,7 @@ mod _native {
         inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
-        recording::{Recording, is_recording, pause, resume, snapshot},
+        recording::{Recording, is_recording, note_exit, pause, resume, snapshot},
         run::Run,
         span::{Span, batch_stage, begin, end, stage},
         thread::set_thread_name,

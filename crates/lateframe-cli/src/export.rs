@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use lateframe_analysis::{ExportFormat, Options, Table, Trace};
+use os_display::Quotable;
 
 use crate::arguments::{Export, ExportAs, TableName};
 use crate::output::Output;
@@ -21,7 +22,10 @@ pub(crate) fn run(arguments: &Export) -> Result<Vec<String>> {
         // Every file is written before any is put in place.
         let (mut written, mut warnings) = (Vec::new(), Vec::new());
         for (path, table) in files(arguments, is_tabular)? {
-            let mut out = Output::open(Some(&path), traces)?;
+            let mut out = match arguments.format {
+                ExportAs::Chrome => Output::open_for_timeline(&path, traces)?,
+                _ => Output::open(Some(&path), traces)?,
+            };
             warnings = trace.export(format(arguments.format, table), &selection, out.writer())?;
             written.push(out);
         }
@@ -39,7 +43,8 @@ fn files(arguments: &Export, is_tabular: bool) -> Result<Vec<(PathBuf, TableName
     if !(is_tabular && is_folder) {
         return Ok(vec![(output.clone(), arguments.table.unwrap_or(TableName::Spans))]);
     }
-    fs::create_dir_all(output).with_context(|| format!("cannot create {}", output.display()))?;
+    fs::create_dir_all(output)
+        .with_context(|| format!("cannot create {}", output.maybe_quote()))?;
     let tables = arguments.table.map_or(TableName::value_variants().to_vec(), |table| vec![table]);
     let file = |table: TableName| {
         let name = output.join(table.to_possible_value()?.get_name());

@@ -7,13 +7,17 @@ mod arguments;
 mod capture;
 mod child;
 mod counters;
+mod drafts;
 mod export;
+mod linger;
 mod live;
+mod memory;
 mod output;
 mod plug_ins;
 mod progress;
 mod record;
 mod sampling;
+mod summary;
 mod values;
 
 use std::ffi::OsString;
@@ -22,6 +26,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
+pub use memory::Allocator;
 use output::Output;
 
 const SUCCESS: u8 = 0;
@@ -44,6 +49,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn run(command: Command) -> Result<u8> {
     if !matches!(command, Command::Record(_)) {
         allow_many_files();
+        memory::exit_when_exhausted();
     }
     match command {
         Command::Record(arguments) => return record::run(&arguments),
@@ -59,9 +65,9 @@ fn run(command: Command) -> Result<u8> {
         Command::Counters { format } => counters::list(format)?,
         Command::Snapshot { trace, output } => {
             live::snapshot(&trace, &output)?;
-            output::summarise(&output)?;
+            summary::print(&output)?;
         }
-        Command::Recover { trace } => output::summarise(&live::recover(&trace)?)?,
+        Command::Recover { trace } => summary::print(&live::recover(&trace)?)?,
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();

@@ -6,6 +6,7 @@ mod command;
 mod counters;
 mod endless;
 mod export;
+mod files;
 mod frames;
 mod hangs;
 mod harness;
@@ -14,10 +15,13 @@ mod keeping;
 mod kill_sweeps;
 mod kills;
 mod limits;
+mod memory;
+mod names;
 mod output;
 mod planted;
 mod processes;
 mod serial;
+mod services;
 mod several;
 mod snapshots;
 mod spans;
@@ -25,6 +29,7 @@ mod starting;
 mod storms;
 mod threads;
 mod tracing_layer;
+mod users;
 
 fn main() -> std::process::ExitCode {
     harness::become_application_if_asked();
@@ -38,17 +43,21 @@ fn main() -> std::process::ExitCode {
         counters::tests(),
         slow(endless::tests()),
         export::tests(),
+        files::tests(),
         frames::tests(),
         hangs::tests(),
         keeping::tests(),
         kill_sweeps::tests(),
         kills::tests(),
         limits::tests(),
+        memory::tests(),
+        names::tests(),
         output::tests(),
         slow(judges::tests()),
         slow(planted::tests()),
         processes::tests(),
         serial::tests(),
+        services::tests(),
         several::tests(),
         snapshots::tests(),
         spans::tests(),
@@ -56,6 +65,7 @@ fn main() -> std::process::ExitCode {
         storms::tests(),
         threads::tests(),
         tracing_layer::tests(),
+        users::tests(),
     ];
     let tests = modules.into_iter().flatten().collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit_code()
