@@ -59,8 +59,13 @@ fn each_kind_of_loss_is_named() {
     ring.trace.block(Block::Recording { id: 1, started_unix_ns: 0, mode: Mode::RING, pools: b"" });
     ring.totals.committed += 900;
     let mut cut_short = steady();
-    let ended =
-        Block::Ended { has_failed: false, is_cut_short: true, is_snapshot: false, pool_error: 0 };
+    let ended = Block::Ended {
+        has_failed: false,
+        is_cut_short: true,
+        is_snapshot: false,
+        pool_error: 0,
+        is_partial: false,
+    };
     cut_short.trace.block(ended);
     let cases = [
         (with(Totals { committed: 900, unwritten: 900, ..none }), "900 never written"),
