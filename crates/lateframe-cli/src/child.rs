@@ -58,7 +58,7 @@ fn shell_status(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-pub(crate) fn is_ignored(signal: c_int) -> bool {
+fn is_ignored(signal: c_int) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -7,7 +7,7 @@ mod arguments;
 mod capture;
 mod child;
 mod counters;
-mod drafts;
+mod draft;
 mod export;
 mod linger;
 mod live;

@@ -1,9 +1,9 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use lateframe_core::format::{VERSION, file_header};
 use os_display::Quotable;
 use tempfile::NamedTempFile;
 
-use crate::drafts::Drafts;
+use crate::draft::Draft;
 
 /// Unlike `eprintln!`, this does not panic once the terminal has gone.
 pub(crate) fn say(message: &str) {
@@ -63,7 +63,7 @@ fn starts_with(path: &Path, start: &[u8]) -> bool {
 /// leaves the old one in place.
 pub(crate) enum Output {
     Stream(Box<dyn Write + Send>),
-    File(NamedTempFile, PathBuf),
+    File(Draft),
 }
 
 impl Output {
@@ -110,33 +110,19 @@ impl Output {
             );
         }
         let place = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
-        let kept = existing.map(|found| found.permissions());
-        let mut drafts = Drafts::lock();
-        let draft = tempfile::Builder::new()
-            .prefix(place.file_name().unwrap_or_default())
-            .suffix(".partial")
-            .permissions(kept.clone().unwrap_or(Permissions::from_mode(0o666)))
-            .tempfile_in(place.parent().unwrap_or(&place))
-            .map_err(|error| io::Error::from(error.kind()))
-            .with_context(failure)?;
-        drafts.add(draft.path());
-        // The umask has had its say. A file system that has no modes may refuse.
-        let _ = kept.map(|kept| draft.as_file().set_permissions(kept));
-        Ok(Self::File(draft, place))
+        let draft = Draft::new(place, existing.map(|found| found.permissions()));
+        draft.map(Self::File).map_err(|error| io::Error::from(error.kind())).with_context(failure)
     }
 
     pub(crate) fn writer(&mut self) -> &mut (dyn Write + Send) {
         match self {
             Self::Stream(stream) => stream,
-            Self::File(draft, _) => draft.as_file_mut(),
+            Self::File(draft) => &mut draft.file,
         }
     }
 
     pub(crate) fn commit(self) -> Result<()> {
-        let Self::File(draft, place) = self else { return Ok(()) };
-        draft
-            .persist(&place)
-            .map(drop)
-            .with_context(|| format!("cannot write {}", place.maybe_quote()))
+        let Self::File(mut draft) = self else { return Ok(()) };
+        draft.put_in_place().with_context(|| format!("cannot write {}", draft.place.maybe_quote()))
     }
 }

@@ -1,5 +1,6 @@
 //! Opens trace files and replays their events, with one module for each format.
 
+mod beside;
 mod board;
 mod budget;
 mod chrome;
@@ -81,8 +82,9 @@ impl Trace {
     ) -> Result<Self, Error> {
         let mut tables = Tables::default();
         let (mut native, mut sources, mut boards) = (Vec::new(), Vec::new(), Vec::new());
-        for path in paths {
-            let path = path.as_ref();
+        let paths = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+        for path in &beside::with_files_beside(paths) {
+            let path = path.as_path();
             let name = if path == Path::new("-") { Path::new(STANDARD_INPUT) } else { path };
             let id = tables.add_source(name.display().to_string());
             if let Some(spinnaker) = &options.spinnaker {

@@ -12,6 +12,7 @@ tests![
     record_refuses_what_is_not_a_trace_or_is_named_in_its_command,
     recording_again_keeps_the_earlier_trace_and_its_permissions,
     a_crash_loop_keeps_its_first_crash_in_three_files,
+    a_trace_that_has_not_got_its_name_is_read_under_it,
     a_snapshot_keeps_an_earlier_one_and_refuses_any_other_trace,
     an_interrupted_output_leaves_nothing,
     names_in_hints_and_errors_are_quoted_and_inert,
@@ -20,6 +21,7 @@ tests![
 /// As many as `COUNT` says, and then it ends as `END` does.
 fn some_frames() {
     frames(std::env::var("COUNT").unwrap().parse().unwrap());
+    await_that(|| !fs::exists("trace.lft.partial").unwrap());
     match &*std::env::var("END").unwrap() {
         "killed" => kill(std::process::id(), libc::SIGKILL),
         status => std::process::exit(status.parse().unwrap()),
@@ -132,6 +134,16 @@ fn a_crash_loop_keeps_its_first_crash_in_three_files(_: &Sandbox) {
     }
 }
 
+fn a_trace_that_has_not_got_its_name_is_read_under_it(sandbox: &Sandbox) {
+    sandbox.record("", || frames(1));
+    let script = r#"kill -STOP $PPID; until grep -q ') T ' /proc/$PPID/stat; do :; done; "$@"; kill -9 $PPID"#;
+    let mut recorder = sandbox.lateframe("record -- sh -c");
+    run(recorder.args([script, "sh"]).args(crate::harness::command_line(|| frames(2))));
+    assert_eq!((counts(sandbox, ["trace.lft"]), sandbox.files().len()), ([2], 2));
+    sandbox.record("", || frames(3));
+    assert_eq!(counts(sandbox, ["trace.lft", "trace.lft.old", "trace.lft.first"]), [3, 2, 1]);
+}
+
 fn a_snapshot_keeps_an_earlier_one_and_refuses_any_other_trace(sandbox: &Sandbox) {
     run(&mut sandbox.recorder("-o other.lft", || frames(1))).expect(0);
     let mut recorder = sandbox.recorder("--ring", || {
@@ -150,13 +162,15 @@ fn a_snapshot_keeps_an_earlier_one_and_refuses_any_other_trace(sandbox: &Sandbox
 }
 
 fn an_interrupted_output_leaves_nothing(sandbox: &Sandbox) {
-    // It waits for its input with the draft open.
-    let mut report = sandbox.lateframe("report - -o report.txt");
-    let mut report = report.stdin(std::process::Stdio::piped()).spawn().unwrap();
-    let _input = report.stdin.take();
-    await_that(|| !sandbox.files().is_empty());
-    kill(report.id(), libc::SIGTERM);
-    assert_eq!((report.wait().unwrap().signal(), sandbox.files()), (Some(libc::SIGTERM), vec![]));
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        let mut report = sandbox.lateframe("report - -o report.txt");
+        let mut report = report.stdin(std::process::Stdio::piped()).spawn().unwrap();
+        // It opens its output first, and no pipe holds this much.
+        let mut input = report.stdin.take().unwrap();
+        std::io::Write::write_all(&mut input, &[b' '; 2 << 20]).unwrap();
+        kill(report.id(), signal);
+        assert_eq!((report.wait().unwrap().signal(), sandbox.files()), (Some(signal), vec![]));
+    }
 }
 
 fn names_in_hints_and_errors_are_quoted_and_inert(sandbox: &Sandbox) {

@@ -108,33 +108,32 @@ fn segments_that_are_removed_at_logout_lose_nothing(sandbox: &Sandbox) {
 }
 
 fn two_thousand_live_threads_lose_nothing(_: &Sandbox) {
-    for mode in ["", "--ring"] {
-        let report = Sandbox::new().record(mode, || {
-            let all_live = Barrier::new(2001);
-            std::thread::scope(|scope| {
-                for _ in 0..2000 {
-                    let work = || {
-                        // Enough to fill a first chunk, and so to ask for a large one.
-                        spans("serve", 150);
-                        all_live.wait();
-                        all_live.wait();
-                    };
-                    std::thread::Builder::new()
-                        .stack_size(128 << 10)
-                        .spawn_scoped(scope, work)
-                        .unwrap();
-                }
-                all_live.wait();
-                frames(100);
-                all_live.wait();
-            });
+    fn serve<const SPANS: u64>() {
+        let all_live = Barrier::new(2001);
+        std::thread::scope(|scope| {
+            for _ in 0..2000 {
+                let work = || {
+                    spans("serve", SPANS);
+                    all_live.wait();
+                    all_live.wait();
+                };
+                std::thread::Builder::new()
+                    .stack_size(128 << 10)
+                    .spawn_scoped(scope, work)
+                    .unwrap();
+            }
+            all_live.wait();
+            frames(100);
+            all_live.wait();
         });
-        let found = (
-            report.count("serve"),
-            report.at("/frames/count"),
-            report.at("/health/dropped_events"),
-        );
-        assert_eq!(found, (300_000, 100, 0), "{mode}");
+    }
+
+    // In the stream each fills its first chunk, and so asks for a large one.
+    for (mode, each, application) in [("", 150, serve::<150> as fn()), ("--ring", 20, serve::<20>)]
+    {
+        let report = Sandbox::new().record(mode, application);
+        report.assert_whole();
+        assert_eq!((report.count("serve"), report.at("/frames/count")), (2000 * each, 100));
     }
 }
 

@@ -68,9 +68,13 @@ impl Pool {
         let _ = self.header().exited_ns.compare_exchange(0, clock::now_ns(), Relaxed, Relaxed);
     }
 
+    pub(crate) fn has_events(&self) -> bool {
+        self.tickets() > 0
+    }
+
     /// Whether it has had an event, and its process has not begun to exit.
     pub(crate) fn is_recording(&self) -> bool {
-        self.tickets() > 0 && self.header().exited_ns.load(Relaxed) == 0
+        self.has_events() && self.header().exited_ns.load(Relaxed) == 0
     }
 
     pub(crate) fn is_watched(&self) -> bool {

@@ -92,6 +92,22 @@ impl Recording {
         Self::named_by(trace, sifter)
     }
 
+    /// The draft beside `output`, if that has events and so is the newest trace of that name. Its
+    /// process was killed just after its first event, or had dropped the right to rename it.
+    pub fn unnamed_trace(output: &Path) -> Option<PathBuf> {
+        let draft = partial_path(output);
+        let file = draft.is_file().then(|| File::open(&draft))?.ok()?;
+        let ending = trace_ends::ending(&file).filter(|it| !it.is_snapshot)?;
+        let has_events = match Self::of_trace(&file, None) {
+            Ok(Some(it)) => {
+                it.output == output
+                    && (!ending.is_empty() || it.pools().any(|pool| pool.has_events()))
+            }
+            _ => !ending.is_empty(),
+        };
+        has_events.then_some(draft)
+    }
+
     /// Removes what one left that was killed just after closing `trace`.
     pub fn clear_up_after(trace: &File) {
         let is_closed = trace_ends::ending(trace).is_some_and(|it| it.is_closed && !it.is_snapshot);
@@ -182,7 +198,7 @@ impl Recording {
     }
 
     /// Whether any process is still in it.
-    pub fn is_running(&self) -> bool {
+    fn is_running(&self) -> bool {
         self.has_drain() || self.store.is_in_use(&self.control.tokens, 0)
     }
 

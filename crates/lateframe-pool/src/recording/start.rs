@@ -100,6 +100,12 @@ impl Recording {
         let (output, _turn) = prepare(output, settings)?;
         match holder(&output, settings) {
             Holder::Nobody => {}
+            // The program that this process was before an `exec` had it, and so it goes on.
+            Holder::Recording(it)
+                if !it.is_running() && it.mode() == settings.mode && it.enter()? =>
+            {
+                return Ok(it);
+            }
             Holder::Recording(it) if it.control.is_lingering.get() || !it.is_running() => {
                 it.close(None, false)?;
             }

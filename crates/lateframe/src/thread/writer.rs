@@ -346,7 +346,8 @@ impl Writer {
         let need = match self.sequence {
             _ if self.context_len() > SMALL_CONTEXT_LEN => Need::Large,
             0 => Need::First,
-            _ if now_ns.saturating_sub(self.claimed_ns) < BUSY_NS => Need::Fast,
+            // One burst fills a small chunk, and says little.
+            2.. if now_ns.saturating_sub(self.claimed_ns) < BUSY_NS => Need::Fast,
             _ => Need::Slow,
         };
         let lease = member.pool.claim(need, self.stream, self.sequence);

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::Path;
 
 use lateframe_core::format::{Mode, RecorderId, Totals};
-use os_display::Quotable;
 
 use super::index::{Index, Summary};
 use super::input::{Completion, Input};
@@ -14,6 +13,7 @@ use super::sifted::{Discarded, StatisticKey};
 use super::{Recorder, Source};
 use crate::model::units::{count, number, printable, tally_warnings};
 use crate::model::{Clock, Cost, Health, NameId, SourceId, Statistic, Tables, Time};
+use crate::read::quoted;
 
 /// What decoding counts.
 #[derive(Default)]
@@ -142,7 +142,7 @@ impl Condition {
         let summary = index.summary.take();
         let mut warnings = faults(input, index, summary.as_ref(), damage);
         let intact = warnings.is_empty();
-        let name = path.maybe_quote();
+        let name = quoted(path);
         warnings.extend(input.completion.map(|completion| match completion {
             Completion::StillRunning => {
                 "the recording has not ended, so this is what it holds now".to_owned()
@@ -154,7 +154,7 @@ impl Condition {
         }));
         #[cfg(unix)]
         if let Some(newer) = Some(lateframe_pool::partial_path(path)).filter(|it| it.exists()) {
-            warnings.push(format!("a newer recording is in {}", newer.maybe_quote()));
+            warnings.push(format!("a newer recording is in {}", quoted(&newer)));
         }
         let streams = index.recorders.values().flat_map(|recorder| recorder.streams.values());
         let losses = index.recorders.values().flat_map(|recorder| recorder.losses.values());

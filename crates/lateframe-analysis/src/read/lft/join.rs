@@ -7,6 +7,7 @@ use super::runs::Runs;
 use super::{Scanned, Source};
 use crate::Error;
 use crate::model::{Tables, TrackId};
+use crate::read::quoted;
 
 /// What the files on one timeline have in common.
 pub(super) struct Shared {
@@ -39,7 +40,8 @@ pub(in crate::read) fn join(
             (None, Some(files)) => files.push(file),
             (twin, _) => {
                 warnings.extend(twin.map(|twin| {
-                    let (first, second) = (&tables[twin].label, &tables[file.id].label);
+                    let (first, second) =
+                        (quoted(&tables[twin].label), quoted(&tables[file.id].label));
                     format!(
                         "{first} and {second} are of one recording, so what both hold counts twice"
                     )

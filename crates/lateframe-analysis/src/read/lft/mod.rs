@@ -30,7 +30,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lateframe_core::format::{self, Block, FILE_HEADER_LEN, HeaderError, VERSION};
-use os_display::Quotable;
 
 use clock::{Clock, reference_time};
 use definitions::Tracks;
@@ -46,6 +45,7 @@ use runs::Runs;
 pub(crate) use sifted::StatisticKey;
 
 use super::progress::Progress;
+use super::quoted;
 use crate::Error;
 use crate::model::{Health, NameId, Sink, SourceId, Tables, Time, Track, TrackId};
 
@@ -116,7 +116,7 @@ impl Scanned {
             check_header(&header).map_err(|problem| Error::content(path, problem))?;
 
         let mut index = Index::default();
-        let task = progress.task(format!("Checking {}", path.maybe_quote()), input.len());
+        let task = progress.task(format!("Checking {}", quoted(path)), input.len());
         let mut damage =
             scan::scan(&input, &task, |found| index.add(found, tables)).map_err(unreadable)?;
         if header_is_damaged {
@@ -208,8 +208,7 @@ impl Source {
         tables: &Tables,
         progress: &Progress,
     ) -> Result<Health, Error> {
-        let task =
-            progress.task(format!("Going through {}", self.path.maybe_quote()), self.input.len());
+        let task = progress.task(format!("Going through {}", quoted(&self.path)), self.input.len());
         let (mut tally, sink) = (Tally::default(), &mut since::Since { from: self.since, sink });
         let unreadable = |cause| Error::read(&self.path, cause);
         let mut ahead = thread::Ahead {
