@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
@@ -53,7 +53,19 @@ impl Bench {
 
     /// Runs the job in a child of its own.
     pub fn run<T: DeserializeOwned>(&self, job: &Job) -> Result<T> {
-        run_with_default_settings(job.command()?)
+        self.run_command(job.command()?, None)
+    }
+
+    /// Runs any program that replies as a job does. It records itself to `output`, if that is given.
+    pub fn run_command<T: DeserializeOwned>(&self, mut command: Command, output: Option<&Path>) -> Result<T> {
+        // A variable left in the shell could change a recorder's settings, or switch recording on.
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("LATEFRAME") || text.starts_with("TRACY_") {
+                command.env_remove(&name);
+            }
+        }
+        job::parse_reply(&command.envs(output.map(|path| ("LATEFRAME_OUTPUT", path))).output()?)
     }
 
     /// Runs the job in a child of `lateframe record`.
@@ -72,26 +84,20 @@ impl Bench {
         command.current_dir(trace.with_file_name(""));
         command.arg("record").args(options).arg("-o").arg(trace).arg("--");
         command.arg(child.get_program()).args(child.get_args());
-        run_with_default_settings(command)
+        self.run_command(command, None)
     }
 
-    /// Where the command and the C library are installed.
-    pub fn prefix(&self) -> Result<PathBuf> {
-        Ok(self.lateframe.ancestors().nth(2).context("the command is not under a prefix")?.into())
+    /// Builds a C program against the shared library that is installed beside the command.
+    pub fn compile(&self, source: &str, program: &Path) -> Result<()> {
+        let prefix = self.lateframe.ancestors().nth(2).context("the command is not under a prefix")?.display();
+        let mut compiler = Command::new("cc");
+        compiler.args(["-O2", source, &format!("-I{prefix}/include"), &format!("-L{prefix}/lib")]);
+        compiler.args([&format!("-Wl,-rpath,{prefix}/lib"), "-llateframe", "-pthread", "-o"]).arg(program);
+        ensure!(compiler.status()?.success(), "cannot build against the library under {prefix}");
+        Ok(())
     }
 
     pub fn report(&self, trace: &Path) -> Result<Report> {
         Report::run(&self.lateframe, trace)
     }
-}
-
-/// A variable left in the shell could change a recorder's settings, or switch recording on.
-fn run_with_default_settings<T: DeserializeOwned>(mut command: Command) -> Result<T> {
-    for (name, _) in std::env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("LATEFRAME") || text.starts_with("TRACY_") {
-            command.env_remove(&name);
-        }
-    }
-    job::parse_reply(&command.output()?)
 }

@@ -1,6 +1,5 @@
 //! What spans and sections cost a C program, through the shared library.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -42,7 +41,7 @@ struct Sample {
 pub fn run(bench: &Bench) -> Result<()> {
     let folder = bench.trace_file()?;
     let program = folder.path.with_file_name("calls");
-    compile(&bench.prefix()?, &program)?;
+    bench.compile(SOURCE, &program)?;
 
     let mut table = Table::new(["Case", "ns", "Floor", "Its ns", "× floor", "Target", "", "Kept"]);
     for (case, label, floor) in CASES {
@@ -76,14 +75,5 @@ pub fn run(bench: &Bench) -> Result<()> {
          and a group read is one `read` of those two. \"Kept\" is for the worst round."
     );
     println!("{table}");
-    Ok(())
-}
-
-fn compile(prefix: &Path, program: &Path) -> Result<()> {
-    let prefix = prefix.display();
-    let mut compiler = Command::new("cc");
-    compiler.args(["-O2", SOURCE, &format!("-I{prefix}/include"), &format!("-L{prefix}/lib")]);
-    compiler.args([&format!("-Wl,-rpath,{prefix}/lib"), "-llateframe", "-o"]).arg(program);
-    ensure!(compiler.status()?.success(), "cannot build against the library under {prefix}");
     Ok(())
 }

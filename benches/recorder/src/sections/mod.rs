@@ -3,6 +3,7 @@
 pub mod dense;
 mod from_c;
 pub mod kernels;
+mod many;
 pub mod sampling;
 pub mod single_calls;
 mod span;
@@ -24,6 +25,8 @@ pub enum Section {
     Kernels,
     /// Spans and sections from C, with and without counters
     C,
+    /// Forks, 200 processes and 2,000 threads that each record little
+    Many,
     /// A busy thread, while counters are sampled
     Sampling,
 }
@@ -36,6 +39,7 @@ impl Section {
             Self::Sparse => sparse::run(bench),
             Self::Kernels => kernels::run(bench),
             Self::C => from_c::run(bench),
+            Self::Many => many::run(bench),
             Self::Sampling => sampling::run(bench),
         }
     }

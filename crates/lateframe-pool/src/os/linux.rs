@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 #[cfg(target_os = "android")]
-pub use libc::__errno as errno_location;
+pub(super) use libc::__errno as errno_location;
 #[cfg(target_os = "linux")]
-pub use libc::__errno_location as errno_location;
+pub(super) use libc::__errno_location as errno_location;
 
 pub(crate) const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
 

@@ -69,7 +69,7 @@ impl Mapping {
         if self.is_segment && range.len() <= 4096 {
             return true;
         }
-        let start = range.start / page_len() * page_len();
+        let (_errno, start) = (super::KeptErrno::new(), range.start / page_len() * page_len());
         let len = range.end.min(self.len).saturating_sub(start);
         // SAFETY: the range is ours, and starts at a page.
         let is_done = unsafe { platform::populate(self.start().wrapping_add(start), len) };

@@ -24,7 +24,7 @@ pub(crate) use mapping::Mapping;
 pub use page::Page;
 pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, process_age_ns, wait, wake};
 pub use platform::{
-    errno_location, image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
+    image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };
 pub(crate) use segment::Segment;
 pub use signals::{SignalsBlocked, catch_if_fatal, die_of, is_caught_by, may_be_in_handler};
@@ -36,6 +36,25 @@ pub struct ThreadUsage {
     pub cpu_ns: u64,
     /// Voluntary and involuntary context switches, then minor and major page faults.
     pub counts: [u32; 4],
+}
+
+/// Puts this thread's `errno` back when it is dropped, since an event may come between a call and the
+/// application's look at that, or in a signal handler.
+pub struct KeptErrno(libc::c_int);
+
+impl KeptErrno {
+    #[expect(clippy::new_without_default, reason = "it reads the thread's state")]
+    pub fn new() -> Self {
+        // SAFETY: the pointer is to this thread's `errno`.
+        Self(unsafe { *platform::errno_location() })
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { *platform::errno_location() = self.0 };
+    }
 }
 
 fn check(status: libc::c_int) -> io::Result<libc::c_int> {

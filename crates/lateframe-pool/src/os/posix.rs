@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-pub use libc::__error as errno_location;
+pub(super) use libc::__error as errno_location;
 
 pub(crate) const MEMORY_FOLDER: Option<&str> = None;
 pub(super) const MAPPING_KEEPS_LOCK: bool = false;

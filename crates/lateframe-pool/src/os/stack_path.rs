@@ -29,7 +29,15 @@ impl StackPath {
 
     /// Creates a file that only this user can open.
     pub(crate) fn create(&self) -> io::Result<File> {
-        let flags = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
+        self.open_with(libc::O_CREAT | libc::O_EXCL)
+    }
+
+    pub(crate) fn open(&self) -> io::Result<File> {
+        self.open_with(libc::O_NOFOLLOW)
+    }
+
+    fn open_with(&self, flags: libc::c_int) -> io::Result<File> {
+        let flags = flags | libc::O_RDWR | libc::O_CLOEXEC;
         // SAFETY: the path ends in a zero byte, and nothing else owns the new descriptor.
         unsafe { Ok(File::from_raw_fd(check(libc::open(self.as_c_str().as_ptr(), flags, 0o600))?)) }
     }

@@ -105,7 +105,7 @@ impl Layout {
 
         // A stream that has run out of large chunks goes on in small ones, but a ring never runs out.
         let room = len - slots_at - PAGE;
-        let small_room = room / if mode == Mode::RING { 5 } else { 3 };
+        let small_room = room / if mode == Mode::RING { 5 } else { 2 };
         let chunk_len = (len / 512 / PAGE * PAGE).clamp(PAGE, 32 << 10);
         let small = small_room / (SMALL_CHUNK_LEN + size_of::<Slot>()) / 4 * 4;
         let large = (room - small_room) / (chunk_len + size_of::<Slot>());
@@ -141,7 +141,7 @@ mod tests {
         for len in (MIN_LEN..=MAX_LEN).step_by(65_521).chain([MAX_LEN]) {
             for mode in [Mode::STREAM, Mode::RING] {
                 let [small, large] = Layout::of(len, mode).unwrap().classes;
-                assert!(small.count >= 24 && large.count >= 24, "{len}");
+                assert!(small.count >= 24 && large.count >= 16, "{len}");
                 assert!(large.chunks_at + large.count * large.chunk_len <= len, "{len}");
             }
         }
@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn the_default_pool_has_the_documented_limits() {
         let [stream, ring] = [Mode::STREAM, Mode::RING].map(|it| Layout::of(16 << 20, it).unwrap());
-        assert_eq!(stream.classes.map(|class| class.count), [4_424, 310]);
+        assert_eq!(stream.classes.map(|class| class.count), [6_636, 232]);
         assert_eq!(ring.classes.map(|class| class.count), [2_652, 372]);
         assert_eq!((stream.definitions, stream.text_len), (16_384, 1 << 20));
     }

@@ -3,9 +3,9 @@
 //! Each mapping keeps its file's lock. A pool's is exclusive, and held by the process that writes it.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use lateframe_core::format::RecorderId;
@@ -65,9 +65,9 @@ impl Folder {
         &self.0
     }
 
+    /// Never allocates.
     fn open(&self, name: &str) -> io::Result<File> {
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).custom_flags(libc::O_NOFOLLOW).open(self.0.join(name))
+        StackPath::new(&self.0, format_args!("{name}"))?.open()
     }
 
     pub(super) fn map_control(&self, len: usize) -> io::Result<Mapping> {

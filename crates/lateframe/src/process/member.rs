@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -43,6 +43,8 @@ pub(crate) struct Member {
     pub(super) inherited: Inherited,
     pid: u32,
     drain: Mutex<Option<DrainThread>>,
+    /// It is a forked child that has yet to start its drain's thread.
+    pub(super) owes_drain: AtomicBool,
     holds: AtomicUsize,
     older: AtomicPtr<Member>,
 }
@@ -84,6 +86,7 @@ impl Member {
             inherited,
             pid,
             drain: Mutex::new(None),
+            owes_drain: AtomicBool::new(false),
             holds: AtomicUsize::new(0),
             older: AtomicPtr::default(),
         });
@@ -104,6 +107,18 @@ impl Member {
             *drain = Some(DrainThread::spawn(&self.recording)?);
         }
         Ok(())
+    }
+
+    /// Starts a forked child's thread, which takes over if the parent's drain goes first. That costs
+    /// more than the fork did, so it waits until the child has filled a chunk or finds no drain.
+    pub(crate) fn stand_by(&self) {
+        // Creating a thread is the one step that a signal handler may not take.
+        if self.owes_drain.load(Relaxed)
+            && !os::may_be_in_handler()
+            && self.owes_drain.swap(false, Relaxed)
+        {
+            let _ = self.spawn_drain();
+        }
     }
 
     /// Returns the right to drain, if this process had it.

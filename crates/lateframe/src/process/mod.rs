@@ -148,20 +148,15 @@ pub(crate) fn set_paused(paused: bool) {
 /// Gives a forked child its own pool, at its first event. Children that only `exec` pay nothing.
 #[cold]
 pub(crate) fn set_up_child() {
-    // SAFETY: the pointer is to this thread's `errno`, which a signal handler must leave as it was.
-    let errno = unsafe { *os::errno_location() };
-    // Creating a thread is the one step that a signal handler may not take. Without it the child
-    // still records, but cannot take over if the parent's drain goes first.
-    let (from_ns, may_spawn) = (clock::now_ns(), !os::may_be_in_handler());
+    let (_errno, from_ns) = (os::KeptErrno::new(), clock::now_ns());
     if let Some(member) = make_child_pool(from_ns) {
-        if may_spawn {
-            let _ = member.spawn_drain();
+        if !member.recording.has_external_drain() {
+            member.owes_drain.store(true, Relaxed);
+            (!member.recording.has_drain()).then(|| member.stand_by());
         }
         let (recorder, thread) = (member.pool.id(), os::thread_id());
         member.pool.define(Block::SetUp { recorder, thread, from_ns, to_ns: clock::now_ns() });
     }
-    // SAFETY: as above.
-    unsafe { *os::errno_location() = errno };
 }
 
 fn make_child_pool(began_ns: u64) -> Option<Hold> {

@@ -9,7 +9,7 @@ use lateframe_core::format::{
 };
 use lateframe_pool::Commit;
 
-/// Only ends use a chunk's last bytes, so a change of chunk seldom falls inside the span.
+/// Only an end starts in a chunk's last bytes, so a change of chunk seldom falls inside the span.
 const KEPT_FOR_ENDS: usize = 128;
 /// The longest end.
 const END_LEN: usize = 14;
@@ -19,7 +19,7 @@ pub(super) struct Cursor {
     pub(super) commit: Commit,
     /// The time of the last record.
     last: Ticks,
-    /// Below this length any record fits, and below `end_limit` an end does. 0 with no chunk.
+    /// Below this length a record may start, and below `end_limit` an end fits. 0 with no chunk.
     limit: usize,
     end_limit: usize,
     bytes: *mut u8,
@@ -44,7 +44,7 @@ impl Cursor {
         published: *const AtomicU64,
         empty: Commit,
     ) -> Self {
-        let limit = capacity.saturating_sub(MAX_RECORD_LEN + KEPT_FOR_ENDS);
+        let limit = capacity.saturating_sub(KEPT_FOR_ENDS);
         let end_limit = capacity.saturating_sub(END_LEN);
         Self { commit: empty, last: Ticks(0), limit, end_limit, bytes, published }
     }
@@ -56,7 +56,7 @@ impl Cursor {
 
     /// Whether any record would still fit after `len` more bytes.
     pub(super) fn has_room_after(&self, len: usize) -> bool {
-        self.commit.len() + len < self.limit
+        self.commit.len() + len + MAX_RECORD_LEN < self.limit
     }
 
     #[inline(always)]

@@ -98,19 +98,31 @@ impl Writer {
 
     /// False if the pool is full.
     pub(super) fn make_room(&mut self, member: &Member) -> bool {
-        if !self.cursor.has_room() {
+        if !self.cursor.has_room_after(0) {
             self.next_chunk(member, None);
         }
-        self.cursor.has_room()
+        self.cursor.has_room_after(0)
     }
 
     /// With `time`, the event happened then and not now.
     #[inline(always)]
     fn write_at(&mut self, member: &Member, record: &Record, time: Option<Ticks>) -> Option<Ticks> {
         let is_end = matches!(record, Record::End { .. });
-        if !(self.cursor.has_room() || is_end && self.cursor.has_room_for_end()) {
-            self.next_chunk(member, time);
-        }
+        let may_start = self.cursor.has_room() || is_end && self.cursor.has_room_for_end();
+        let now = || time.unwrap_or_else(|| clock::read(member.clock));
+        let written = if may_start { self.cursor.put(record, now()) } else { None };
+        written.or_else(|| self.write_in_next_chunk(member, record, time))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_in_next_chunk(
+        &mut self,
+        member: &Member,
+        record: &Record,
+        time: Option<Ticks>,
+    ) -> Option<Ticks> {
+        self.next_chunk(member, time);
         let written = self.cursor.put(record, time.unwrap_or_else(|| clock::read(member.clock)));
         if written.is_none() && record.is_event() {
             let track = match *record {
@@ -334,9 +346,13 @@ impl Writer {
 
     #[cold]
     fn next_chunk(&mut self, member: &Member, time: Option<Ticks>) {
+        let _errno = os::KeptErrno::new();
         self.seal(member);
         if member.recording.is_closed() {
             return member.stand_down();
+        }
+        if self.sequence > 0 {
+            member.stand_by();
         }
         let releases = Some(member.pool.releases());
         if self.starved_at == releases {
