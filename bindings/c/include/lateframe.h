@@ -59,7 +59,7 @@ typedef struct {
     size_t size;        /* Of this struct, which lets it grow. */
     bool ring;          /* Keep only the newest events, until a snapshot or the end. */
     bool paused;        /* Record nothing until lateframe_resume. */
-    uint64_t pool_size; /* The bytes that each process records into, or 0 for 16 MiB. */
+    uint64_t pool_size; /* The most memory that each process takes, or 0 for 16 MiB. */
     uint64_t max_size;  /* The most bytes in the file, or 0 for no limit. */
 } lateframe_options_t;
 

@@ -68,7 +68,7 @@ pub(crate) enum Command {
 #[derive(Args)]
 #[command(group = ArgGroup::new("sampled").multiple(true).args(["counters", "cuda"]))]
 pub(crate) struct Record {
-    /// The trace to write
+    /// The trace to write; an earlier one becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "trace.lft")]
     pub(crate) output: PathBuf,
     /// Record GStreamer's pipelines: each buffer is a frame, and each element a stage
@@ -89,7 +89,7 @@ pub(crate) struct Record {
     /// Keep only the newest events, in memory, until a snapshot or the end
     #[arg(long)]
     pub(crate) ring: bool,
-    /// The memory that each process records into, from 256KiB to 1GiB [default: 16MiB]
+    /// The most memory that each process records into, from 256KiB to 1GiB [default: 16MiB]
     #[arg(long, value_name = "SIZE")]
     pub(crate) pool_size: Option<ByteSize>,
     /// Record nothing until the program calls `resume`

@@ -130,11 +130,20 @@ impl Options {
     ///
     /// The error is [`io::ErrorKind::AlreadyExists`] if this process has started one already.
     pub fn start(&self, path: impl AsRef<Path>) -> io::Result<Recording> {
+        self.start_as(path.as_ref(), true)
+    }
+
+    /// As [`Options::start`], but the error is also `AlreadyExists` under `lateframe record`.
+    #[doc(hidden)]
+    pub fn start_alone(&self, path: &Path) -> io::Result<Recording> {
+        self.start_as(path, false)
+    }
+
+    fn start_as(&self, path: &Path, may_be_excerpt: bool) -> io::Result<Recording> {
         if !COMPILED_IN {
             return Ok(Recording { started: None });
         }
-        let path = path.as_ref();
-        let started = process::start_from_code(path, &self.0)
+        let started = process::start_from_code(path, &self.0, may_be_excerpt)
             .map_err(|error| process::failure("record to", path, &error))?;
         Ok(Recording { started: Some(started) })
     }

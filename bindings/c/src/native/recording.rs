@@ -66,7 +66,7 @@ unsafe extern "C" fn lateframe_start(file: *const c_char, given: *const GivenOpt
         if options.is_none() && !given.is_null() {
             return Err(Code::BadArgument.because("the options must start as lateframe_options()"));
         }
-        match options.unwrap_or_default().start(path) {
+        match options.unwrap_or_default().start_alone(path) {
             Ok(recording) => drop(swap_started(Some(recording))),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 return Err(Code::AlreadyRecording.because(error));

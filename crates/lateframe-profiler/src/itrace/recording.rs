@@ -45,15 +45,12 @@ impl Share {
                 started.loggers += 1;
                 return Ok(Self::Ours);
             }
-            if lateframe::tasks::is_on() {
-                return Ok(Self::Joined);
-            }
             let options = match log_size as u64 {
                 0 => Options::new(),
                 bytes => Options::new().pool_size(bytes.clamp(POOL_SIZES[0], POOL_SIZES[1])),
             };
             create_folder_of(path)?;
-            match options.start(path) {
+            match options.start_alone(path) {
                 Ok(recording) => {
                     let (path, lineage) = (path.into(), Lineage::current());
                     *started = Some(Started { recording, path, lineage, loggers: 1 });

@@ -61,13 +61,15 @@ pub(crate) enum Started {
     Excerpt,
 }
 
-/// Starts a recording for the program's own code. Returns that, and the invitation to it.
+/// Starts a recording for the program's own code, or with `may_be_excerpt` a part of the one that the
+/// environment has it in. Returns that, and the invitation to it.
 pub(crate) fn start_from_code(
     output: &Path,
     settings: &Settings,
+    may_be_excerpt: bool,
 ) -> io::Result<(Started, OsString)> {
     let outer = Hold::current().filter(|it| it.is_from_outside && !it.recording.is_closed());
-    if let Some(outer) = outer {
+    if let Some(outer) = outer.filter(|_| may_be_excerpt) {
         settings.check()?;
         excerpt::start(output, settings.start_paused)?;
         return Ok((Started::Excerpt, outer.recording.invitation()));
