@@ -33,6 +33,7 @@ __all__ = [
     "add_track",
     "batch_stage",
     "begin",
+    "catch_fatal_signals",
     "command",
     "count_turn",
     "counter",
@@ -41,6 +42,8 @@ __all__ = [
     "end_task",
     "forget_current_frame",
     "is_recording",
+    "is_unsupervised",
+    "leave",
     "is_track_idle",
     "marker",
     "note_exit",
@@ -242,6 +245,9 @@ class Recording:
     def make_readable(self) -> None: ...
 
 def note_exit() -> None: ...
+def leave() -> None: ...
+def is_unsupervised() -> bool: ...
+def catch_fatal_signals() -> None: ...
 
 @final
 class Trace:

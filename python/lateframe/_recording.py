@@ -1,12 +1,11 @@
 """Recording from code."""
 
-import atexit
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lateframe import _native
+from lateframe import _ending, _native
 from lateframe._trace import Trace, load
 
 if TYPE_CHECKING:
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
 
 # A recording goes on whether or not the caller keeps it.
 _running: set["Recording"] = set()
-
-atexit.register(_native.note_exit)
 
 
 class Recording:
@@ -77,4 +74,5 @@ def record(
     """
     whole = Path(path).absolute()
     native = _native.Recording(whole, ring, paused, pool_size, max_size, counters, count_spans)
+    _ending.prepare()
     return Recording(whole, native)

@@ -3,6 +3,7 @@
 mod context;
 mod counters;
 mod durations;
+mod ending;
 mod event_loop;
 mod frame;
 mod gil;
@@ -41,12 +42,13 @@ mod _native {
         command,
         context::{current_frame, forget_current_frame},
         counters::{Counters, Counts, Reading, Sampler},
+        ending::{catch_fatal_signals, is_unsupervised, leave, note_exit},
         event_loop::{add_track, count_turn, end_task, is_track_idle, prepare_to_exit},
         frame::{Current, Frame},
         inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
-        recording::{Recording, is_recording, note_exit, pause, resume, snapshot},
+        recording::{Recording, is_recording, pause, resume, snapshot},
         run::Run,
         span::{Span, batch_stage, begin, end, stage},
         thread::set_thread_name,

@@ -84,12 +84,6 @@ impl Recording {
     }
 }
 
-/// Called as the interpreter begins to shut down, which can take longer than a deadline.
-#[pyfunction]
-pub(crate) fn note_exit() {
-    lateframe::tasks::note_exit();
-}
-
 /// Whether events are being recorded: a recording is on, and not paused.
 #[pyfunction]
 pub(crate) fn is_recording() -> bool {

@@ -40,7 +40,10 @@ struct Readme;
 struct CountersPage;
 
 pub mod counters;
+#[doc(hidden)]
+pub mod ending;
 mod frame;
+mod frame_ids;
 mod instant;
 mod kernel;
 mod macros;

@@ -2,14 +2,12 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use lateframe_core::format::{Block, FrameRef, NameId, Record, RunKey, truncate};
-use lateframe_pool::os::Page;
 use lateframe_pool::{MAX_NAME_LEN, clock};
 
+use crate::frame_ids::FrameIds;
 use crate::name::CachedId;
 use crate::process::COMPILED_IN;
 use crate::thread::Namer;
@@ -25,9 +23,7 @@ pub struct Run {
     started_ns: u64,
     pub(crate) deadline_ns: u64,
     joins: bool,
-    /// In memory that forked children share, so that they never give out the same id.
-    shared_next_id: Option<Page<AtomicU64>>,
-    next_id: AtomicU64,
+    ids: FrameIds,
     defined: CachedId,
     warmed_up: CachedId,
 }
@@ -44,8 +40,7 @@ impl Run {
             started_ns,
             deadline_ns: 0,
             joins: false,
-            shared_next_id: COMPILED_IN.then(|| Page::shared_with_children(0.into())).flatten(),
-            next_id: AtomicU64::new(0),
+            ids: if COMPILED_IN { FrameIds::shared_with_children() } else { FrameIds::default() },
             defined: CachedId::new(),
             warmed_up: CachedId::new(),
         }
@@ -107,7 +102,7 @@ impl Run {
 
     #[inline]
     fn next_frame(&self) -> Frame {
-        self.frame(self.shared_next_id.as_deref().unwrap_or(&self.next_id).fetch_add(1, Relaxed))
+        self.frame(self.ids.next())
     }
 
     fn define(&self, namer: &mut Namer) {

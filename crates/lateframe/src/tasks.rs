@@ -16,11 +16,6 @@ pub fn is_on() -> bool {
     !Gate::load().is_off()
 }
 
-/// For a runtime that takes long to shut down: frames that are open now age no further.
-pub fn note_exit() {
-    crate::process::Hold::current().inspect(|member| member.pool.note_exit());
-}
-
 /// A time on the recording's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment(pub(crate) Ticks);

@@ -9,6 +9,7 @@ use crate::harness::{Report, Sandbox, await_uptime, run, tests};
 tests![
     every_name_is_kept_past_the_size_of_the_table,
     a_run_for_each_connection_hides_no_late_frame,
+    live_runs_leave_the_application_its_mappings,
     a_ring_keeps_the_names_and_runs_of_what_it_keeps,
     keeping_late_frames_survives_endless_names_and_runs,
     each_of_many_live_runs_keeps_its_own_figures,
@@ -61,6 +62,16 @@ fn a_run_for_each_connection_hides_no_late_frame(sandbox: &Sandbox) {
     report.assert_whole();
     assert_eq!((report.list("/runs").len(), report.at("/frames/late")), (20_000, 2000));
     assert_eq!((report.count("reply"), report.count("request 19999")), (20_000, 1));
+}
+
+fn live_runs_leave_the_application_its_mappings(sandbox: &Sandbox) {
+    run(&mut sandbox.application(|| {
+        let runs: Vec<_> = (0..100_000).map(|_| Run::new("connection")).collect();
+        assert!(runs.iter().all(|run| [run.begin_frame().id(), run.begin_frame().id()] == [0, 1]));
+        let mappings = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+        assert!(mappings.lines().count() < 1000);
+    }))
+    .expect(0);
 }
 
 fn a_ring_keeps_the_names_and_runs_of_what_it_keeps(sandbox: &Sandbox) {

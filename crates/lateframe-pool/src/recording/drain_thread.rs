@@ -16,7 +16,7 @@ const BUSY_SLEEP: Duration = Duration::from_millis(2);
 const IDLE_SLEEP: Duration = Duration::from_millis(50);
 /// A default pool takes about twice this long to fill, flat out.
 const STANDBY_SLEEP: Duration = Duration::from_millis(20);
-/// A signal often goes to a whole group, whose other processes are given this long to die first.
+/// A signal often goes to a whole group, so the drain gives the others this long to die first.
 const GROUP_PATIENCE: Duration = Duration::from_millis(100);
 /// The thread that took the signal may hold a lock that closing needs, such as the allocator's.
 const DYING_PATIENCE: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ impl DrainThread {
 
     /// Returns the right to drain, if the thread had that.
     pub fn stop(self) -> Option<Drain> {
-        self.thread.stop(|| self.shared.recording.wake_drain());
+        self.thread.stop(|| self.shared.wake());
         self.shared.drain.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
@@ -57,7 +57,7 @@ impl DrainThread {
     pub fn leave_before_dying(&self) {
         let (state, start) = (&self.shared.state, Instant::now());
         let _ = state.compare_exchange(RUNNING, DYING, SeqCst, SeqCst);
-        self.shared.recording.wake_drain();
+        self.shared.wake();
         while state.load(SeqCst) == DYING && start.elapsed() < DYING_PATIENCE {
             os::wait(state, DYING, DYING_PATIENCE / 8);
         }
@@ -65,6 +65,11 @@ impl DrainThread {
 }
 
 impl Shared {
+    fn wake(&self) {
+        self.recording.wake_drain();
+        os::wake(&self.state);
+    }
+
     fn run(&self, mut leash: Leash) {
         let (recording, is_dying) = (&self.recording, || self.state.load(SeqCst) == DYING);
         let mut drain = self.drain.lock().unwrap_or_else(PoisonError::into_inner);
@@ -78,7 +83,7 @@ impl Shared {
                         || drain.has_arrivals()
                 }),
                 None => {
-                    thread::park_timeout(STANDBY_SLEEP);
+                    os::wait(&self.state, RUNNING, STANDBY_SLEEP);
                     *drain = Drain::take_over(recording).unwrap_or(None);
                 }
             }
@@ -89,7 +94,7 @@ impl Shared {
         } else if is_dying() {
             let copies = recording.pools().filter(|pool| pool.is_of_this_program()).count();
             let copies = copies.saturating_sub(1) as u64;
-            recording.await_others_but(copies, GROUP_PATIENCE);
+            drain.is_some().then(|| recording.await_others_but(copies, GROUP_PATIENCE));
             let _ = recording.leave_with(drain.take(), false, copies);
         }
         self.state.store(HAS_LEFT, SeqCst);

@@ -76,6 +76,8 @@ fn prepare(output: &Path, settings: &Settings) -> io::Result<(PathBuf, Turn)> {
 fn holder(output: &Path, settings: &Settings) -> Holder {
     for trace in [partial_path(output), output.to_owned()].iter().flat_map(File::open) {
         match Recording::of_trace(&trace, settings.sifter) {
+            // It is a copy of a trace that has another name, or was moved here.
+            Ok(Some(found)) if found.output != output && !is_being_written(&trace) => {}
             Ok(Some(found))
                 if !found.is_closed() && (found.is_running() || found.was_this_process()) =>
             {

@@ -22,7 +22,7 @@ use os_display::Quotable;
 pub(crate) use gate::{Gate, Generation};
 use member::Inherited;
 pub(crate) use member::{Hold, Member};
-pub(crate) use signals::catch_fatal_signals;
+pub(crate) use signals::{catch_fatal_signals, catch_fatal_signals_once};
 
 use crate::counters::Automatic;
 use crate::thread::{self, ShortText};
@@ -220,7 +220,7 @@ extern "C" fn in_forked_child() {
 }
 
 /// The last process out closes the trace.
-fn at_exit(status: libc::c_int) {
+pub(crate) fn at_exit(status: libc::c_int) {
     let Some(member) = Hold::current() else { return };
     member.pool.note_exit();
     // Leaving allocates, which is not worth risking in a handler when another process will close.

@@ -13,13 +13,16 @@ use super::{Hold, Member};
 const FATAL: [libc::c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
 /// This waits for the first event, since some runtimes install a handler only where they find none.
-pub(crate) fn catch_fatal_signals(member: &Member) {
+pub(crate) fn catch_fatal_signals_once(member: &Member) {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !member.recording.has_external_drain() && !IS_DONE.swap(true, Relaxed) {
+        catch_fatal_signals(member);
+    }
+}
+
+pub(crate) fn catch_fatal_signals(member: &Member) {
     // A container's first process is not ended by a signal that it does not handle.
-    if !member.recording.has_external_drain()
-        && !IS_DONE.swap(true, Relaxed)
-        && std::process::id() != 1
-    {
+    if !member.recording.has_external_drain() && std::process::id() != 1 {
         FATAL.into_iter().for_each(|signal| os::catch_if_fatal(signal, leave_and_die));
     }
 }

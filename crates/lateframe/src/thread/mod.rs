@@ -285,7 +285,7 @@ fn join_current_pool(state: &mut State) {
     *state.member = Hold::current();
     if let Some((member, &key)) = state.member.as_ref().zip(EXIT_KEY.get()) {
         state.writer.start_stream(member);
-        process::catch_fatal_signals(member);
+        process::catch_fatal_signals_once(member);
         // SAFETY: the key is ours. Its value only has to be other than null.
         unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
     }
