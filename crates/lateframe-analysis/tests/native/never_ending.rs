@@ -9,6 +9,16 @@ use crate::script::{
 };
 
 const COUNTS: [&str; 4] = ["count", "late", "late_unfinished", "unfinished"];
+/// The worker is blocked for nearly all of a frame, which is part of its usual time all the same.
+const ASLEEP: Record = Record::Usage {
+    under: 0,
+    cpu_ns: 25_000,
+    blocks: 1,
+    preemptions: 0,
+    minor_faults: 0,
+    major_faults: 0,
+    switches: 0,
+};
 
 /// Frame N begins at 10 N + 10 ms on thread 1. Thread 2 serves each for 2 ms in the stage `a`,
 /// inside the span `b`, until it hangs there with frame `hung`.
@@ -19,7 +29,8 @@ fn hang(deadline_ms: u64, hung: u64, frames: u64) -> Script {
         script.on(1, vec![(at, begin_frame(frame(id))), (at, ready)]);
         let mut work = vec![(at, stage('a', frame(id))), (at, begin('b'))];
         if id < hung {
-            work.extend([(at + 2, END), (at + 2, END), (at + 2, end_frame(frame(id), false))]);
+            let ends = [END, ASLEEP, END, end_frame(frame(id), false)];
+            work.extend(ends.map(|record| (at + 2, record)));
         }
         if id <= hung {
             script.on(2, work);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::off_cpu;
 use super::order::Order;
-use super::part::{Key, Part};
+use super::part::{Key, Kind, Part};
 use super::path::Walker;
 use super::scene::{JobId, Scene};
 use super::typical::Typical;
@@ -56,6 +56,11 @@ impl Scratch {
         for part in &mut self.parts {
             let is_further = part.ahead.is_some() && queue.replace(part.key()) == Some(part.key());
             part.typical_ns = if is_further { 0 } else { typical.ns(part.key()) };
+            // A stage is metered at its end, so one that never ended has its time off the CPU left in.
+            if part.kind == Kind::Run && part.job.is_some_and(|job| scene[job].open_span.is_some())
+            {
+                part.typical_ns = part.typical_ns.max(typical.wall_ns(part.key()));
+            }
         }
         &self.parts
     }
