@@ -9,7 +9,6 @@ Nothing is recorded until a recording is on: run the program under `lateframe re
 `LATEFRAME_OUTPUT`, or call `record`. `load` reads the result.
 """
 
-import atexit as _atexit
 import os as _os
 
 from lateframe import _decorators, _native, _tasks  # noqa: F401  (so that no span imports them)
@@ -75,4 +74,3 @@ __all__ = [
 ]
 
 _os.register_at_fork(after_in_child=_native.forget_current_frame)
-_atexit.register(_native.prepare_to_exit)

@@ -11,6 +11,7 @@ from lateframe import _native
 def _at_exit() -> None:
     # Shutting down can take longer than a deadline.
     _native.note_exit()
+    _native.prepare_to_exit()
     # After an uncaught Ctrl-C, Python ends by sending itself that signal.
     if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         _native.leave()
