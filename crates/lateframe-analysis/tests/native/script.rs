@@ -132,7 +132,7 @@ fn words(text: &str) -> String {
 
 impl Recorded {
     pub(crate) fn open(&self, options: &Options) -> Trace {
-        Trace::open(file(&self.0), options).unwrap()
+        Trace::open(file(&self.0).path(), options).unwrap()
     }
 
     pub(crate) fn report_as(&self, format: ReportFormat) -> String {
