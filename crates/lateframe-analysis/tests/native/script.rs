@@ -73,7 +73,7 @@ impl Script {
     /// Adds a chunk. Only a thread's last may leave a span open.
     pub(crate) fn on(&mut self, thread: u32, steps: Steps) -> &mut Self {
         let records: Vec<_> = steps.into_iter().map(|(ms, record)| (ms * MS, record)).collect();
-        self.totals.committed += records.len() as u64;
+        self.totals.committed += records.iter().filter(|it| it.1.is_event()).count() as u64;
         let sequence = *self.chunks.entry(thread).and_modify(|it| *it += 1).or_default();
         let (recorder, records) =
             (Self::recorder(thread), &chunk_on(thread.into(), records[0].0, &records));
