@@ -64,6 +64,11 @@ pub fn stage_since(name: impl AsName, frames: &[Frame], start: Option<Moment>) -
     }
 }
 
+/// Leaves the frame unfinished at its present age, as the end of its process would.
+pub fn abandon(frame: Frame) {
+    thread::record(|_| Record::Abandoned { frame: frame.0 });
+}
+
 /// As [`Frame::finish`], at a past time on the clock of [`now_ns`](crate::now_ns).
 pub fn finish_at(frame: Frame, at_ns: u64) {
     thread::record(|_| Record::FinishedAt { frame: frame.0, at_ns });

@@ -51,6 +51,8 @@ pub(crate) struct Element {
     /// For its work after it has pushed, and outside the call that brought the buffer.
     pub(crate) continued: Name,
     pub(crate) kind: Kind,
+    /// It passes a buffer on during the call that brought it, or never.
+    pub(crate) holds_nothing: bool,
     pub(crate) playing_since_ns: AtomicU64,
     /// For a sink, the buffers that it had thrown away when it was last asked.
     pub(crate) too_late: AtomicU64,
@@ -84,6 +86,7 @@ impl Element {
             continued: Name::new(format!("{name} (continued)")),
             name: Arc::new(Name::new(name)),
             kind,
+            holds_nothing: object.is_a(c"GstValve"),
             playing_since_ns: AtomicU64::new(0),
             too_late: AtomicU64::new(0),
             has_input: AtomicBool::new(false),

@@ -22,7 +22,7 @@ impl Drop for Flight {
         match (self.leak.get(), *self.delivered_ns.get_mut(), self.discarder.get()) {
             (Some(queue), ..) => self.frame.discard(&**queue),
             (None, delivered_ns @ 1.., _) => plug_in::finish_at(self.frame, delivered_ns),
-            _ if *self.is_abandoned.get_mut() => {}
+            _ if *self.is_abandoned.get_mut() => plug_in::abandon(self.frame),
             (.., Some(discarder)) => self.frame.discard(&**discarder),
             _ => self.frame.discard("reached no sink"),
         }

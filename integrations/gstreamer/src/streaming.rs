@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use lateframe::tasks::Moment;
 use lateframe::{Name, Span, batch_stage, plug_in};
 
-use crate::element::{Arrival, Element, Kind, PadState};
+use crate::element::{Arrival, Element, Ending, Kind, PadState};
 use crate::flight::Cargo;
 use crate::gst::{self, Held, Pad};
 use crate::matching::{Input, Stamp};
@@ -109,6 +109,7 @@ pub(crate) fn pushed(is_flushing: bool) {
                 push.record_render(pad, sink);
                 push.cargo.deliver();
             }
+            Some((_, element)) if element.holds_nothing => element.end(Ending::OfStream),
             _ => {}
         }
         drop(push);

@@ -264,3 +264,10 @@ def test_a_muxers_wait_for_its_other_input_is_not_work(launch):
         "audiotestsrc is-live=true num-buffers=25 ! queue ! mux."
     )
     assert 0 < sum(it.duration for it in recorded.spans if it.name.startswith("mux")) < 150 * MS
+
+
+def test_a_closed_valve_drops_its_buffers_at_once(launch, tmp_path):
+    recorded = launch(f"{LIVE} ! valve name=gate drop=true ! fakesink async=false")
+    assert counts(recorded) == (0, 60, 0)
+    assert recorded.report["frames"]["drop_reasons"] == [{"reason": "gate", "count": 60}]
+    assert lateframe.load(tmp_path / "trace.lft", deadline="300ms").report()["frames"]["late"] == 0

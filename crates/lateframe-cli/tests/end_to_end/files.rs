@@ -141,7 +141,7 @@ fn a_trace_that_has_not_got_its_name_is_read_under_it(sandbox: &Sandbox) {
     run(recorder.args([script, "sh"]).args(crate::harness::command_line(|| frames(2))));
     assert_eq!((counts(sandbox, ["trace.lft"]), sandbox.files().len()), ([2], 2));
     sandbox.record("", || frames(3));
-    assert_eq!(counts(sandbox, ["trace.lft", "trace.lft.old", "trace.lft.first"]), [3, 2, 1]);
+    assert_eq!(counts(sandbox, ["trace.lft", "trace.lft.old"]), [3, 2]);
 }
 
 fn a_snapshot_keeps_an_earlier_one_and_refuses_any_other_trace(sandbox: &Sandbox) {

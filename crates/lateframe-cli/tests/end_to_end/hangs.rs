@@ -9,7 +9,11 @@ use lateframe::{Frame, Run, span, stage};
 
 use crate::harness::{Sandbox, rendezvous, run, tests};
 
-tests![a_hang_is_late_at_a_normal_exit_however_the_trace_is_kept, a_hang_is_late_in_a_snapshot];
+tests![
+    a_hang_is_late_at_a_normal_exit_however_the_trace_is_kept,
+    a_hang_is_late_in_a_snapshot,
+    a_frame_whose_pipeline_stopped_ages_no_further
+];
 
 const SERVED: u64 = 5000;
 
@@ -74,4 +78,16 @@ fn a_hang_is_late_in_a_snapshot(sandbox: &Sandbox) {
     fs::write(sandbox.path("go"), "").unwrap();
     assert!(child.wait().unwrap().success());
     assert_shows_the_hang(sandbox, "snapshot.lft");
+}
+
+fn a_frame_whose_pipeline_stopped_ages_no_further(sandbox: &Sandbox) {
+    for mode in ["", "--keep-late 200kB"] {
+        let report = sandbox.record(mode, || {
+            let camera = Run::new("camera").with_deadline(Duration::from_millis(300));
+            lateframe::plug_in::abandon(camera.begin_frame());
+            camera.begin_frame();
+            thread::sleep(Duration::from_millis(400));
+        });
+        assert_eq!((report.at("/frames/unfinished"), report.at("/frames/late")), (2, 1));
+    }
 }

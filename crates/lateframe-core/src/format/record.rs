@@ -126,6 +126,8 @@ payloads! {
         },
         /// The bytes from `offset` on of the blocks that came over a link to a remote domain.
         30 => Relayed { link: u32, offset: u64, bytes: &'a [u8] },
+        /// The frame's pipeline has stopped, so it stays unfinished and ages no further.
+        31 => Abandoned { frame: FrameRef },
         /// A profiler slowed the frame on purpose, in the stage that is open or else in all.
         40 => Sampled {
             frame: FrameRef,

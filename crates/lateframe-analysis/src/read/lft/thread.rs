@@ -397,6 +397,7 @@ impl<S: Sink> Decoder<'_, S> {
             Record::FinishedAt { frame, at_ns } => {
                 self.frame_event(frame, reference_time(at_ns), FrameStep::Finish)
             }
+            Record::Abandoned { frame } => self.frame_event(frame, time, FrameStep::LastSeen),
             Record::Wait { frame, stage, resource } => {
                 let (stage, resource) = (self.name(stage), self.optional_name(resource));
                 self.frame_event(frame, time, FrameStep::Ready { stage, resource });

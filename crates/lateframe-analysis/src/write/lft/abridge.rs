@@ -209,6 +209,7 @@ impl Abridger<'_> {
             Record::FrameBegin { frame, .. }
             | Record::FrameEnd { frame, .. }
             | Record::FinishedAt { frame, .. }
+            | Record::Abandoned { frame }
             | Record::Wait { frame, .. }
             | Record::Sampled { frame, is_held_up: false }
             | Record::Kernel { frame, .. }

@@ -30,6 +30,7 @@ fn references(record: Record) -> (FrameRef, [NameId; 5]) {
     let (frame, names): (_, &[NameId]) = match record {
         Record::Open { name, frame, .. } | Record::Stage { name, frame } => (frame, &[name]),
         Record::Serves { frame }
+        | Record::Abandoned { frame }
         | Record::Sampled { frame, .. }
         | Record::FrameBegin { frame, .. }
         | Record::FinishedAt { frame, .. } => (frame, &[]),
