@@ -5,10 +5,9 @@ import signal
 import subprocess
 import sys
 
+import lateframe
 import pytest
 from conftest import COMMAND
-
-import lateframe
 
 START = """
 import os, signal, lateframe

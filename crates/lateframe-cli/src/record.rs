@@ -68,7 +68,7 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
     };
     let told =
         ended.with_context(|| format!("cannot finish {name}")).and_then(|closed| match closed {
-            Some(closed) => conclude(output, &closed, arguments.paused, &attached),
+            Some(closed) => conclude(arguments, &closed, status, &attached),
             None => {
                 say("the command left a process running, which is recorded until it ends");
                 say_next(output);
@@ -133,7 +133,8 @@ fn settings(arguments: &Record) -> Settings {
     }
 }
 
-fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -> Result<()> {
+fn conclude(arguments: &Record, closed: &Closed, status: u8, attached: &Attached) -> Result<()> {
+    let (output, paused) = (&arguments.output, arguments.paused);
     let name = output.maybe_quote();
     if closed.totals.committed > 0 && closed.kept_previous {
         let cause = std::io::Error::from_raw_os_error(closed.totals.write_error as i32);
@@ -149,7 +150,7 @@ fn conclude(output: &Path, closed: &Closed, paused: bool, attached: &Attached) -
     let no_pool = format!("it could not make its pool: {}", closed.pool_error);
     say(match closed {
         _ if closed.totals.unrecorded_processes > 0 => &no_pool,
-        _ if attached.has_complained => return Ok(()),
+        _ if attached.has_complained || status != 0 => return Ok(()),
         _ if !attached.advice.is_empty() && !paused => attached.advice,
         _ if closed.recorders == 0 => {
             "add the lateframe crate to the program (without its `off` feature) and mark work with \

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use lateframe_analysis::in_process::number;
 use lateframe_analysis::{Options, ReportFormat, Trace};
@@ -19,7 +19,8 @@ const MAX_LEN: u64 = 8_000_000;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) fn print(path: &Path) -> Result<()> {
-    let file = File::open(path)?;
+    let is_gone = || format!("{} was moved or deleted during the recording", path.maybe_quote());
+    let file = File::open(path).with_context(is_gone)?;
     let len = file.metadata()?.len();
     let analysed = (len <= MAX_LEN).then(|| isolated::run(PATIENCE, || analyse(path)).result);
     match analysed.flatten().transpose()? {

@@ -32,7 +32,7 @@ pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Need, Pool, Priority, SMALL_CHUNK_LEN, Tally};
 pub use recording::{
     Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
-    Settings, Sifter, Sifting, WATCHER_VARIABLE, create_draft, partial_path, paths_beside,
-    put_in_place, resolve, trace_ends,
+    Settings, Sifter, Sifting, TOO_MANY_POOLS, WATCHER_VARIABLE, create_draft, partial_path,
+    put_in_place, resolve, trace_ends, traces_beside,
 };
 pub use steps::Step;

@@ -2,9 +2,10 @@
 
 use crate::process::{self, Hold};
 
-/// For a runtime that takes long to shut down: frames that are open now age no further.
+/// For a runtime that takes long to shut down: frames that are open now age no further, if it
+/// then reaches `exit`.
 pub fn note_exit() {
-    Hold::current().inspect(|member| member.pool.note_exit());
+    Hold::current().inspect(|member| member.note_ending());
 }
 
 /// Leaves the recording as `exit` would, for a program that is about to end without that.

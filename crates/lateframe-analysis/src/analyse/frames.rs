@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::extent::covered_ns;
 use super::observation::{Observation, OpenSpan};
-use super::visits::{Visit, Visits};
+use super::visits::{Servers, Visit, Visits};
 use crate::model::{
-    FrameEvent, FrameId, FrameStep, NameId, Role, Sampling, Shape, Sink, Span, Tables, Time, Warmup,
+    FrameEvent, FrameId, FrameStep, NameId, Role, Sampling, Shape, Sink, Span, Tables, Time,
+    TrackId, Warmup,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,15 +62,43 @@ impl Frame<'_> {
         matches!(self.outcome, Outcome::Finished(_))
     }
 
+    /// Those that began it or worked on it.
+    pub(super) fn tracks(&self) -> impl Iterator<Item = TrackId> + Clone {
+        let began = self.events.iter().filter_map(|event| match event.step {
+            FrameStep::Begin { track, .. } => track,
+            _ => None,
+        });
+        self.visits.iter().chain(self.open_stages).map(|visit| visit.track).chain(began)
+    }
+
+    /// The tracks of the stage that it is waiting for, if only other processes run that.
+    fn awaited<'a>(&self, servers: &'a Servers, tables: &Tables) -> &'a [TrackId] {
+        let process = |track: TrackId| tables[track].thread.map(|(process, _)| process);
+        let is_own = |&server: &TrackId| self.tracks().any(|own| process(own) == process(server));
+        let awaited = self.events.iter().rev().find_map(|event| match event.step {
+            FrameStep::Ready { stage, .. } => Some((stage, event.time)),
+            _ => None,
+        });
+        let is_waiting = |&(_, since): &(NameId, Time)| {
+            self.visits.iter().chain(self.open_stages).all(|visit| visit.start < since)
+        };
+        let tracks = awaited.filter(is_waiting).and_then(|(stage, _)| servers.get(&stage));
+        tracks.filter(|tracks| !tracks.iter().any(is_own)).map_or(&[], |tracks| tracks)
+    }
+
     /// Where the frame's own end may have been lost, only a stage that is still open shows it open.
-    fn last_seen_open(&self, observation: &Observation, tables: &Tables) -> Option<Time> {
+    fn last_seen_open(
+        &self,
+        observation: &Observation,
+        servers: &Servers,
+        tables: &Tables,
+    ) -> Option<Time> {
         if let Some(event) = self.events.iter().find(|it| it.step == FrameStep::LastSeen) {
             return Some(event.time);
         }
-        let whole = self.events.iter().find_map(|event| {
-            let FrameStep::Begin { track, .. } = event.step else { return None };
-            let tracks = self.visits.iter().chain(self.open_stages).map(|visit| visit.track);
-            observation.frame_open_until(self.id.run, event.time, tracks.chain(track), tables)
+        let whole = self.events.iter().find(|it| is_begin(it)).and_then(|begin| {
+            let tracks = self.tracks().chain(self.awaited(servers, tables).iter().copied());
+            observation.frame_open_until(self.id.run, begin.time, tracks, tables)
         });
         let of_stages = self.open_stages.iter().map(|stage| stage.end).max();
         whole.map(|until| until.max(self.extent()[1])).or(of_stages)
@@ -219,6 +248,7 @@ impl FrameLog {
         self.visits.sort();
         let warm_from = self.first_warm_frames(tables);
         let (open_frames, open_stages) = self.observed_stages(observation, tables);
+        let servers = self.visits.servers(&open_stages, tables);
 
         // `taken` counts the visits that earlier frames with the same id have had.
         let (mut events, mut visits, mut taken) = (&self.events[..], Vec::new(), 0);
@@ -288,7 +318,7 @@ impl FrameLog {
                 device_work: &self.device_work,
             };
             if outcome.is_none() {
-                frame.open_until = frame.last_seen_open(observation, tables);
+                frame.open_until = frame.last_seen_open(observation, &servers, tables);
             }
             visit(&frame);
         }

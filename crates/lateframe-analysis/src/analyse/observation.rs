@@ -58,7 +58,8 @@ pub(crate) struct Observation {
 fn frame_ends_from(source: SourceId, counts: &LossCounts, tables: &Tables) -> Time {
     let (source, has_drops) = (&tables[source], counts.dropped > counts.too_deep);
     let is_at_any_time = counts.is_incomplete
-        || [counts.unwritten, counts.missing, counts.unrecorded_processes, counts.pauses] != [0; 4]
+        || [counts.unwritten, counts.missing, counts.unrecorded_processes] != [0; 3]
+        || counts.pauses > 0 && source.paused_until.is_none()
         || has_drops && counts.dropped > events(source.losses.iter())
         || counts.overwritten > 0 && source.whole_from == Time::MIN;
     if is_at_any_time {
@@ -66,7 +67,7 @@ fn frame_ends_from(source: SourceId, counts: &LossCounts, tables: &Tables) -> Ti
     }
     let on_threads =
         source.losses.iter().filter(|it| has_drops && tables[it.track].thread.is_some());
-    on_threads.map(|loss| loss.to).fold(source.whole_from, Time::max)
+    on_threads.map(|loss| loss.to).chain(source.paused_until).fold(source.whole_from, Time::max)
 }
 
 impl Observation {

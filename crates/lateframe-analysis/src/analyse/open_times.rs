@@ -11,6 +11,9 @@ pub(super) struct OpenTimes {
     pub(super) stages: Vec<(NameId, DomainId, u64)>,
     /// By the stage that was waited for, which has not ended or not begun.
     pub(super) waits: Vec<(NameId, u64)>,
+    /// How many were open in a process that died unwatched, and so may have lasted any time.
+    pub(super) unwatched_spans: u64,
+    pub(super) unwatched_frames: u64,
 }
 
 impl OpenTimes {
@@ -19,10 +22,13 @@ impl OpenTimes {
             let until = observation.span_open_until(span, tables)?;
             Some((span.name, span.domain, until.ns_since(span.start)))
         });
-        Self { spans: aged.collect(), ..Self::default() }
+        let unwatched = spans.iter().filter(|span| tables.unwatched.contains(&span.track));
+        Self { spans: aged.collect(), unwatched_spans: unwatched.count() as u64, ..Self::default() }
     }
 
-    pub(super) fn add_frame(&mut self, frame: &Frame) {
+    pub(super) fn add_frame(&mut self, frame: &Frame, tables: &Tables) {
+        let is_unwatched = || frame.tracks().any(|track| tables.unwatched.contains(&track));
+        self.unwatched_frames += u64::from(frame.open_until.is_some() && is_unwatched());
         // The stages of a sampled frame are judged with the profiler's cost.
         if frame.sampling == Some(Sampling::Sampled) && !frame.is_warmup {
             return;

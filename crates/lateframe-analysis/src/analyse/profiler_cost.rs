@@ -36,6 +36,8 @@ pub(super) struct SampledFrame {
     pub(super) age_ns: u64,
     /// `None` where nothing shows it.
     pub(super) cost_ns: Option<u64>,
+    /// Its time from the start of the first sampled stage on, since no cost came before that.
+    most_cost_ns: u64,
     /// The median latency of its run, or 0 where there is none.
     ordinary_ns: u64,
     pub(super) stages: Vec<SampledStage>,
@@ -99,7 +101,10 @@ impl ProfilerCosts {
             is_sampled: marks.iter().any(|mark| (visit.start..visit.end).contains(mark)),
         };
         let mut stages: Vec<_> = frame.visits.iter().chain(frame.open_stages).map(stage).collect();
-        if !stages.iter().any(|stage| stage.is_sampled) {
+        let visits = frame.visits.iter().chain(frame.open_stages).zip(&stages);
+        let from = visits.filter(|it| it.1.is_sampled).map(|it| it.0.start).min();
+        let most_cost_ns = from.map_or(age_ns, |from| end.ns_since(from.min(marks[0])));
+        if from.is_none() {
             stages.iter_mut().for_each(|stage| stage.is_sampled = true);
         }
         let layered = self.layered.get(&frame.id).into_iter().flatten();
@@ -112,6 +117,7 @@ impl ProfilerCosts {
             count: 1,
             age_ns,
             cost_ns,
+            most_cost_ns,
             ordinary_ns: 0,
             stages,
         });
@@ -126,6 +132,7 @@ impl ProfilerCosts {
             count,
             age_ns,
             cost_ns: None,
+            most_cost_ns: age_ns,
             ordinary_ns: 0,
             stages: Vec::new(),
         }));
@@ -150,9 +157,10 @@ impl ProfilerCosts {
                 return true;
             };
             let within_layers_ns = ordinary_ns.saturating_mul(MOST_FRAMES);
-            frame.cost_ns = Some(frame.cost_ns.map_or(usual_ns, |least_ns| {
+            let cost_ns = frame.cost_ns.map_or(usual_ns, |least_ns| {
                 usual_ns.clamp(least_ns, least_ns.saturating_add(within_layers_ns))
-            }));
+            });
+            frame.cost_ns = Some(cost_ns.min(frame.most_cost_ns));
             frame.mark.is_some() || frame.is_over(0)
         });
         self.frames.sort_by_key(|frame| frame.run);

@@ -196,7 +196,7 @@ impl Trace {
         health.losses = loss_rows(&health, &found.extent, LossDetail::REPORT, tables);
         found.frames.for_each_frame(&observation, tables, |frame| {
             found.costs.add_frame(frame, outlines.add(frame));
-            open_times.add_frame(frame);
+            open_times.add_frame(frame, tables);
             latencies.add(frame, tables);
             stages.add(frame, tables);
             worst.add(frame, tables);

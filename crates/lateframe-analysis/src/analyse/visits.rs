@@ -1,9 +1,9 @@
 //! Each stage's work on each frame, held compactly until the frames are put together.
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::model::{DomainId, FrameId, NameId, Role, RunId, Span, Time, TrackId};
+use crate::model::{DomainId, FrameId, NameId, Role, RunId, Span, Tables, Time, TrackId};
 
 const INNER: u32 = 1;
 /// The next visit is of the same frame.
@@ -23,6 +23,9 @@ pub(crate) struct Visit {
     /// Whether it is inside another stage of its frame.
     pub(super) is_inner: bool,
 }
+
+/// For each stage, a track of each process that has run it.
+pub(super) type Servers = FxHashMap<NameId, Vec<TrackId>>;
 
 struct Packed {
     start: Time,
@@ -71,6 +74,19 @@ impl Visits {
             self.long_ends[length_ns as usize]
         };
         Visit { start, end, name, domain, track, is_inner: label & INNER != 0 }
+    }
+
+    /// With those of `open`, which never ended.
+    pub(super) fn servers(&self, open: &[Visit], tables: &Tables) -> Servers {
+        let (mut servers, mut seen) = (Servers::default(), FxHashSet::default());
+        let ended = self.labels.iter().map(|&(name, _, track)| (name, track));
+        for (name, track) in ended.chain(open.iter().map(|it| (it.name, it.track))) {
+            let Some((process, _)) = tables[track].thread else { continue };
+            if seen.insert((name, process)) {
+                servers.entry(name).or_default().push(track);
+            }
+        }
+        servers
     }
 
     /// Readies [`Visits::next_frame`] and [`Visits::take`], which go by run and id.

@@ -54,6 +54,8 @@ pub(crate) struct Tables {
     /// For a thread's or a task's track, when its process was last known to be running. A track has
     /// no entry where the trace does not say, or where its last events may have been lost.
     pub(crate) ends: rustc_hash::FxHashMap<TrackId, Time>,
+    /// The tracks whose process died at some unknown time after that.
+    pub(crate) unwatched: rustc_hash::FxHashSet<TrackId>,
     /// When a forked child's thread was making its pool, just before its first event.
     pub(crate) set_ups: Vec<(TrackId, Time, Time)>,
     pub(crate) runs: Vec<Run>,
@@ -70,6 +72,8 @@ pub(crate) struct Source {
     pub(crate) timeline: SourceId,
     /// A ring has overwritten some tracks' events from before this.
     pub(crate) whole_from: Time,
+    /// When the last pause of any of its processes ended, where the trace says.
+    pub(crate) paused_until: Option<Time>,
     /// Where detail was discarded on purpose, the times for which all of it was kept.
     pub(crate) kept: Option<Periods>,
     /// The first and last time of what no event shows, and what stands in for discarded detail.
@@ -155,6 +159,7 @@ impl Tables {
             label,
             timeline: id,
             whole_from: Time::MIN,
+            paused_until: None,
             kept: None,
             covered: None,
             stand_ins: Vec::new(),

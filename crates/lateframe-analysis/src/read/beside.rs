@@ -19,10 +19,14 @@ pub(super) fn with_files_beside(paths: Vec<PathBuf>) -> Vec<PathBuf> {
         let own = first_blocks(&newest);
         all.push(newest);
         let Some(own) = own else { continue };
-        for other in lateframe_pool::paths_beside(&place).take_while(|other| other.exists()) {
-            let is_given = |id| paths.iter().filter_map(first_blocks).any(|given| given.id == id);
-            if first_blocks(&other).is_some_and(|it| it.beside == Some(own.id) && !is_given(it.id))
-            {
+        let mut seen = None;
+        for other in lateframe_pool::traces_beside(&place) {
+            let Some(found) = first_blocks(&other).filter(|it| it.beside == Some(own.id)) else {
+                continue;
+            };
+            let given = || paths.iter().filter_map(first_blocks).map(|it| it.id).collect();
+            let seen: &mut rustc_hash::FxHashSet<_> = seen.get_or_insert_with(given);
+            if seen.insert(found.id) {
                 all.push(other);
             }
         }

@@ -90,7 +90,13 @@ fn many_losses_are_joined_across_their_shortest_breaks_and_none_is_left_out() {
 fn a_ring_loses_its_start_and_a_full_disk_or_a_cut_its_end() {
     let mut ring = recording();
     ring.trace.block(Block::Recording { id: 1, started_unix_ns: 0, mode: Mode::RING, pools: b"" });
-    ring.trace.block(Block::Left { recorder: RecorderId(1), at_ns: 0, whole_from_ns: 500 * MS });
+    ring.trace.block(Block::Left {
+        recorder: RecorderId(1),
+        at_ns: 0,
+        whole_from_ns: 500 * MS,
+        paused_until_ns: 0,
+        is_end_unseen: false,
+    });
     ring.totals.committed += 40;
     assert_eq!(rows(&ring.finish()), json!([["overwritten", null, 40, null, 400]]));
     let mut full = recording();

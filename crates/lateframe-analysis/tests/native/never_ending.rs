@@ -144,7 +144,13 @@ fn a_stage_that_is_open_past_the_deadline_needs_no_begin_of_its_frame() {
         script.on(2, vec![(100, stage('a', frame(0))), (100, begin('b'))]);
         script.on(1, served(frame(9), 120, 2)).totals.committed += 40;
         let (recorder, at_ns) = (RecorderId(1), until_ms * MS);
-        script.trace.block(Block::Left { recorder, at_ns, whole_from_ns: 120 * MS });
+        script.trace.block(Block::Left {
+            recorder,
+            at_ns,
+            whole_from_ns: 120 * MS,
+            paused_until_ns: 0,
+            is_end_unseen: false,
+        });
         assert_eq!(script.finish().counts(COUNTS), counts);
     }
 }
@@ -193,4 +199,55 @@ fn sifting_changes_no_count_and_keeps_the_hung_frame_of_any_backlog() {
     assert_eq!(crowded.counts(["unfinished", "latency/max_ns"]), [4980, 49_790 * MS]);
     assert_eq!(crowded.explain()["causes"][0]["worst"]["id"], 20);
     crowded.assert_checks(&[("[frames]\np50 = '1h'", 2, "no room to follow")]);
+}
+
+const MISSES: &str = "[frames]\nmiss_rate = '10%'";
+
+fn left(at_ms: u64, paused_until_ms: u64, is_end_unseen: bool) -> Block<'static> {
+    let (at_ns, paused_until_ns) = (at_ms * MS, paused_until_ms * MS);
+    Block::Left { recorder: RecorderId(1), at_ns, whole_from_ns: 0, paused_until_ns, is_end_unseen }
+}
+
+#[test]
+fn a_pause_hides_only_the_ends_of_frames_that_began_before_it_was_over() {
+    let mut script = hang(33, 20, 30);
+    script.trace.block(left(500, 275, false));
+    assert_eq!(ids(&script.finish().explain()["late_frames"]), [20, 27, 28, 29]);
+}
+
+#[test]
+fn a_frame_that_was_open_when_its_process_died_unwatched_may_have_lasted_any_time() {
+    for (is_end_unseen, status, text) in [(false, 0, ""), (true, 2, "nothing was watching")] {
+        let mut script = hang(33, 20, 21);
+        script.trace.block(left(215, 0, is_end_unseen));
+        let budgets = ["[frames]\nmax = '33ms'", "[spans.b]\nmax = '33ms'"];
+        script.finish().assert_checks(&budgets.map(|budget| (budget, status, text)));
+    }
+}
+
+#[test]
+fn a_loop_that_ends_stuck_does_not_pass_on_its_one_late_frame() {
+    hang(33, 20, 21).observed_until(1, 5000).finish().assert_checks(&[(MISSES, 2, "ends stuck")]);
+    hang(33, 20, 21).observed_until(1, 400).finish().assert_checks(&[(MISSES, 0, "")]);
+    // The run goes on without that frame.
+    let mut script = hang(33, 20, 21);
+    script.on(1, served(frame(21), 4900, 2)).observed_until(1, 5000);
+    script.finish().assert_checks(&[(MISSES, 0, "")]);
+}
+
+#[test]
+fn a_frame_that_waits_for_another_process_ages_after_its_own_has_gone() {
+    for (server, late) in [(CHILD, 1), (1, 0)] {
+        let ready = Record::Wait { frame: frame(1), stage: name('a'), resource: NameId::NONE };
+        let work = |at| vec![(at, stage('a', frame(0))), (at + 1, END)];
+        let mut script = Script::new(33);
+        script.on(1, vec![(10, begin_frame(frame(0)))]);
+        script
+            .on(CHILD, work(10))
+            .on(server, work(12))
+            .on(1, vec![(15, end_frame(frame(0), false))]);
+        script.on(1, vec![(20, begin_frame(frame(1))), (20, ready)]);
+        script.observed_until(1, 21).observed_until(CHILD, 500);
+        assert_eq!(script.finish().counts(["late_unfinished"]), [late]);
+    }
 }

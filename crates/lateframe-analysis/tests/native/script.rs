@@ -84,7 +84,13 @@ impl Script {
     /// The thread's process was last known to be running then.
     pub(crate) fn observed_until(&mut self, thread: u32, ms: u64) -> &mut Self {
         let recorder = Self::recorder(thread);
-        self.trace.block(Block::Left { recorder, at_ns: ms * MS, whole_from_ns: 0 });
+        self.trace.block(Block::Left {
+            recorder,
+            at_ns: ms * MS,
+            whole_from_ns: 0,
+            paused_until_ns: 0,
+            is_end_unseen: false,
+        });
         self
     }
 

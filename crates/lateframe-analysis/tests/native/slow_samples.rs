@@ -98,3 +98,19 @@ fn where_nothing_shows_the_cost_no_limit_that_it_is_over_passes() {
         ]);
     }
 }
+
+#[test]
+fn time_lost_before_the_sampled_stage_is_not_the_profilers() {
+    let mut script = Script::new(33);
+    for (id, at) in (0..60).map(|id| (id, 1000 * id + 1)) {
+        let is_sampled = id % 20 == 10;
+        let start = at + if is_sampled { 300 } else { 1 };
+        let mut steps = served(frame(id), start, 2);
+        steps[0].0 = at;
+        if is_sampled {
+            steps.insert(2, (start, Record::Sampled { frame: frame(id), is_held_up: false }));
+        }
+        script.on(1, steps);
+    }
+    assert_eq!(ids(&script.finish().explain()["late_frames"]), [10, 30, 50]);
+}

@@ -64,6 +64,8 @@ fn each_kind_of_loss_is_named() {
         is_cut_short: true,
         is_snapshot: false,
         pool_error: 0,
+        recorders: 1,
+        family: 0,
         is_partial: false,
     };
     cut_short.trace.block(ended);

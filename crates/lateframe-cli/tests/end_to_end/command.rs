@@ -45,13 +45,19 @@ fn a_command_without_events_replaces_nothing_and_gets_advice(sandbox: &Sandbox) 
 
     sandbox.record("", || spans("precious", 1));
     let before = fs::read(sandbox.path("trace.lft")).unwrap();
-    run(&mut sandbox.lateframe("record -- false")).expect(1).says("left as it was");
+    run(&mut sandbox.lateframe("record -- true")).expect(0).says("left as it was");
     run(&mut sandbox.lateframe("record -- no-such-program")).expect(127);
-    run(&mut sandbox.recorder("", || {})).expect(0).says("it has the recorder");
-    run(&mut sandbox.recorder("--paused", || spans("work", 1))).expect(0).says("resume");
     run(sandbox.application(|| {}).env("LATEFRAME_OUTPUT", "trace.lft")).expect(0);
     assert_eq!(fs::read(sandbox.path("trace.lft")).unwrap(), before);
     assert_eq!(sandbox.files(), ["trace.lft"]);
+
+    // After these, a gate must not pass on the earlier trace.
+    run(&mut sandbox.lateframe("record -- false")).expect(1).says("holds none");
+    sandbox.report("trace.lft").assert_warns("no events");
+    run(&mut sandbox.recorder("", || {})).expect(0).says("it has the recorder");
+    run(&mut sandbox.recorder("--paused", || spans("work", 1))).expect(0).says("resume");
+    assert_eq!(fs::read(sandbox.path("trace.lft.old")).unwrap(), before);
+    assert_eq!(sandbox.files(), ["trace.lft", "trace.lft.old"]);
 
     assert_eq!(sandbox.record("", || spans("newer", 1)).count("newer"), 1);
 }

@@ -14,6 +14,8 @@ tests![
     a_crash_loop_keeps_its_first_crash_in_three_files,
     a_trace_that_has_not_got_its_name_is_read_under_it,
     a_snapshot_keeps_an_earlier_one_and_refuses_any_other_trace,
+    a_users_own_files_beside_the_trace_are_spared,
+    a_link_to_a_trace_that_is_yet_to_be_made_is_followed,
     an_interrupted_output_leaves_nothing,
     names_in_hints_and_errors_are_quoted_and_inert,
 ];
@@ -183,4 +185,19 @@ fn names_in_hints_and_errors_are_quoted_and_inert(sandbox: &Sandbox) {
         (record("\x1b[2J$(x).lft").expect(0), record("\x1b[2J/t.lft").expect(2));
     assert!(!steering.says(r"report $'\x1B[2J$(x).lft'").stderr.contains('\x1b'));
     assert!(!missing.says("cannot record to $'").stderr.contains('\x1b'));
+}
+
+fn a_users_own_files_beside_the_trace_are_spared(sandbox: &Sandbox) {
+    let names = ["trace.lft.partial", "trace.lft.old", "trace.lft.first"];
+    names.iter().for_each(|name| fs::write(sandbox.path(name), name).unwrap());
+    (0..3).for_each(|_| _ = sandbox.record("", || frames(1)));
+    for name in names {
+        assert_eq!(fs::read_to_string(sandbox.path(&format!("{name}~"))).unwrap(), name);
+    }
+}
+
+fn a_link_to_a_trace_that_is_yet_to_be_made_is_followed(sandbox: &Sandbox) {
+    std::os::unix::fs::symlink("on-volume.lft", sandbox.path("trace.lft")).unwrap();
+    sandbox.record("", || frames(3));
+    assert_eq!(sandbox.report("on-volume.lft").at("/frames/count"), 3);
 }

@@ -12,7 +12,9 @@ use crate::harness::{Sandbox, rendezvous, run, tests};
 tests![
     a_hang_is_late_at_a_normal_exit_however_the_trace_is_kept,
     a_hang_is_late_in_a_snapshot,
-    a_frame_whose_pipeline_stopped_ages_no_further
+    a_frame_whose_pipeline_stopped_ages_no_further,
+    a_frame_in_flight_at_exit_does_not_age_through_exit_handlers,
+    a_hang_while_a_runtime_shuts_down_is_late,
 ];
 
 const SERVED: u64 = 5000;
@@ -90,4 +92,30 @@ fn a_frame_whose_pipeline_stopped_ages_no_further(sandbox: &Sandbox) {
         });
         assert_eq!((report.at("/frames/unfinished"), report.at("/frames/late")), (2, 1));
     }
+}
+
+const DEADLINE: Duration = Duration::from_millis(300);
+
+fn a_frame_in_flight_at_exit_does_not_age_through_exit_handlers(sandbox: &Sandbox) {
+    extern "C" fn slow() {
+        thread::sleep(2 * DEADLINE);
+    }
+    let report = sandbox.record("", || {
+        // SAFETY: the handler is a plain function.
+        unsafe { libc::atexit(slow) };
+        let _ = Run::new("camera").with_deadline(DEADLINE).begin_frame();
+        std::process::exit(0);
+    });
+    assert_eq!([report.at("/frames/unfinished"), report.at("/frames/late")], [1, 0]);
+}
+
+fn a_hang_while_a_runtime_shuts_down_is_late(sandbox: &Sandbox) {
+    run(&mut sandbox.recorder("", || {
+        lateframe::ending::note_exit();
+        let _ = Run::new("camera").with_deadline(DEADLINE).begin_frame();
+        thread::sleep(2 * DEADLINE);
+        crate::harness::kill(std::process::id(), libc::SIGKILL);
+    }))
+    .expect(137);
+    assert_eq!(sandbox.report("trace.lft").at("/frames/late_unfinished"), 1);
 }

@@ -22,6 +22,8 @@ tests![
     a_new_recording_cuts_a_daemons_short_and_says_so,
     a_program_that_starts_after_the_command_has_ended_is_recorded,
     two_containers_on_one_volume_keep_both_runs,
+    workers_that_are_all_replaced_at_once_share_one_trace,
+    a_worker_that_outlives_its_parent_closes_the_trace_when_it_is_signalled,
 ];
 
 fn recording_itself(sandbox: &Sandbox, application: fn()) -> Command {
@@ -139,12 +141,14 @@ fn a_program_that_starts_after_the_command_has_ended_is_recorded(_: &Sandbox) {
     for has_earlier in [false, true] {
         let sandbox = Sandbox::new();
         has_earlier.then(|| sandbox.record("", || frames(1)));
-        let script = r#"{ until [ -e go ]; do sleep 0.01; done; "$@"; touch done; } > log 2>&1 &"#;
+        let script =
+            r#"{ until [ -e go ]; do sleep 0.01; done; "$@"; "$@"; touch done; } > log 2>&1 &"#;
         let mut recorder = sandbox.lateframe("record -- sh -c");
         run(recorder.args([script, "sh"]).args(command_line(|| frames(100)))).expect(0);
         fs::write(sandbox.path("go"), "").unwrap();
         sandbox.await_file("done");
-        assert_closed_with(&sandbox, 100);
+        assert_closed_with(&sandbox, 200);
+        assert!(!sandbox.path("trace.lft.2").exists());
     }
 }
 
@@ -168,6 +172,40 @@ fn two_containers_on_one_volume_keep_both_runs(sandbox: &Sandbox) {
     assert!(first.wait().unwrap().success());
     assert_closed_with(sandbox, 200);
     assert_eq!(sandbox.report("trace.lft trace.lft.2").at("/frames/count"), 200);
-    // The file beside it is not read with a later recording.
+    // The file beside it is not read with a later recording, and stays with its own.
     assert_eq!(sandbox.record("", || frames(1)).at("/frames/count"), 1);
+    assert_eq!(sandbox.report("trace.lft.old").at("/frames/count"), 200);
+}
+
+/// As in a server that loads the application only in its workers, the master does not record.
+fn workers_that_are_all_replaced_at_once_share_one_trace(sandbox: &Sandbox) {
+    fn master() {
+        lateframe::ending::leave();
+        for _ in 0..3 {
+            assert!(command(|| frames(10)).status().unwrap().success());
+        }
+    }
+    run(&mut recording_itself(sandbox, master)).expect(0);
+    assert_closed_with(sandbox, 30);
+    assert_eq!(sandbox.files(), ["trace.lft"]);
+    // Another run of the server has a trace of its own.
+    run(&mut recording_itself(sandbox, master)).expect(0);
+    assert_closed_with(sandbox, 30);
+    assert_eq!(sandbox.files(), ["trace.lft", "trace.lft.old"]);
+}
+
+fn a_worker_that_outlives_its_parent_closes_the_trace_when_it_is_signalled(sandbox: &Sandbox) {
+    let mut application = recording_itself(sandbox, || {
+        fork(|| {
+            frames(1);
+            rendezvous();
+            frames(1);
+            kill(std::process::id(), SIGTERM);
+        });
+        await_that(|| fs::exists("ready").unwrap());
+    });
+    assert!(application.status().unwrap().success());
+    fs::write(sandbox.path("go"), "").unwrap();
+    await_that(|| sandbox.pools().is_empty());
+    assert_closed_with(sandbox, 2);
 }

@@ -139,6 +139,10 @@ payloads! {
             at_ns: u64,
             /// A ring overwrote none of its events from this time on.
             whole_from_ns: u64,
+            /// It, or a child that it forked, may have been paused until this time.
+            paused_until_ns: u64,
+            /// Its process died unwatched, at any time after `at_ns`.
+            is_end_unseen: bool,
         },
         /// A thread dropped `count` events between two times, which makes `total` so far.
         22 => Lost {
@@ -162,6 +166,10 @@ payloads! {
             is_partial: bool,
             /// The system's error number for the last process that got no pool.
             pool_error: u32,
+            /// How many pools were asked for.
+            recorders: u32,
+            /// Stands for the process whose later workers may reopen the trace, or is 0.
+            family: u64,
         },
         /// A forked child's thread made its pool between these times on the reference clock.
         24 => SetUp { recorder: RecorderId, thread: u64, from_ns: u64, to_ns: u64 },

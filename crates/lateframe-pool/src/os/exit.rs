@@ -1,5 +1,6 @@
-//! The recorder's one exit handler.
+//! The recorder's hooks in `exit`.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
@@ -16,6 +17,21 @@ extern "C" fn call(status: c_int, _: *mut c_void) {
 pub unsafe fn at_exit(hook: fn(c_int)) -> bool {
     // SAFETY: the caller's promise.
     HOOK.set(hook).is_ok() && unsafe { register() } == 0
+}
+
+/// Has `exit` call `hook` before every handler, if both this call and that are on the main thread.
+/// Only glibc can: it first runs the destructors of the thread that calls `exit`.
+pub fn before_exit_handlers(hook: fn()) {
+    struct Early(Cell<Option<fn()>>);
+    impl Drop for Early {
+        fn drop(&mut self) {
+            self.0.get().inspect(|hook| hook());
+        }
+    }
+    thread_local!(static EARLY: Early = const { Early(Cell::new(None)) });
+    if cfg!(target_env = "gnu") && super::thread_id() == u64::from(std::process::id()) {
+        let _ = EARLY.try_with(|early| early.0.set(Some(hook)));
+    }
 }
 
 #[cfg(target_env = "gnu")]

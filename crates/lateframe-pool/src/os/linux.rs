@@ -14,6 +14,8 @@ pub(super) use libc::__errno_location as errno_location;
 
 pub(crate) const MEMORY_FOLDER: Option<&str> = Some("/dev/shm");
 
+pub(super) const SINCE_BOOT: libc::clockid_t = libc::CLOCK_BOOTTIME;
+
 /// A mapping holds its open file, and so that file's lock, with no descriptor.
 pub(super) const MAPPING_KEEPS_LOCK: bool = true;
 
@@ -130,15 +132,6 @@ pub fn image_id() -> u32 {
     let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
     // The same bytes seed the stack protector, so only a short digest of them leaves the process.
     random.map_or(0, |random| crc32fast::hash(random) & 0xf_ffff)
-}
-
-/// How long ago the process began, to a hundredth of a second. `exec` does not change it.
-pub(crate) fn process_age_ns() -> Option<u64> {
-    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
-    let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
-    // SAFETY: the call touches no memory.
-    let hertz = u64::try_from(unsafe { libc::sysconf(libc::_SC_CLK_TCK) }).ok()?;
-    crate::clock::system_ns(libc::CLOCK_BOOTTIME).checked_sub(ticks * (1_000_000_000 / hertz))
 }
 
 /// Whether the program has more rights than the user who chose its environment.

@@ -3,6 +3,7 @@
 
 mod exit;
 pub mod forks;
+mod lineage;
 mod mapping;
 mod page;
 #[cfg_attr(not(target_os = "linux"), path = "no_segment.rs")]
@@ -19,10 +20,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-pub use exit::at_exit;
+pub use exit::{at_exit, before_exit_handlers};
+pub(crate) use lineage::{family, process_age_ns};
 pub(crate) use mapping::Mapping;
 pub use page::Page;
-pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, process_age_ns, wait, wake};
+pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, wait, wake};
 pub use platform::{
     image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };

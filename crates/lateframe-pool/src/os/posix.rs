@@ -8,6 +8,7 @@ use std::time::Duration;
 pub(super) use libc::__error as errno_location;
 
 pub(crate) const MEMORY_FOLDER: Option<&str> = None;
+pub(super) const SINCE_BOOT: libc::clockid_t = libc::CLOCK_MONOTONIC;
 pub(super) const MAPPING_KEEPS_LOCK: bool = false;
 
 pub(crate) fn allocate(mut file: &File, _needed: usize, len: usize) -> io::Result<()> {
@@ -19,10 +20,6 @@ pub(super) unsafe fn populate(_start: *mut u8, _len: usize) -> bool {
 }
 
 pub(super) unsafe fn release(_start: *mut u8, _len: usize) {}
-
-pub(crate) fn process_age_ns() -> Option<u64> {
-    None
-}
 
 pub(super) unsafe fn hide_from_children(_start: *mut libc::c_void, _len: usize) {}
 

@@ -38,6 +38,14 @@ pub(super) struct Header {
     pub(super) created_ns: AtomicU64,
     /// When the drain last saw its process alive.
     pub(super) alive_ns: AtomicU64,
+    /// The process of the drain that did.
+    pub(super) watcher: AtomicU32,
+    /// A drain found its process gone so soon after `alive_ns` that this is its end.
+    pub(super) is_end_seen: AtomicU32,
+    /// When its last pause ended: 0 with none, and the greatest value during one.
+    pub(super) paused_until_ns: AtomicU64,
+    /// A child that is forked in a pause has no pool in which to say so.
+    pub(super) has_paused_child: AtomicU32,
     /// When its process began to exit, or 0.
     pub(super) exited_ns: AtomicU64,
     /// When the newest chunk that a ring has overwritten was sealed.

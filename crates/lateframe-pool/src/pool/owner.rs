@@ -10,6 +10,8 @@ use crate::clock;
 use crate::os::{self, Mapping, Segment};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"lfpool04");
+/// A process that is found gone within this time of a sign of life ended at that sign.
+const WATCH_NS: u64 = 250_000_000;
 
 fn header_of(mapping: &Mapping) -> Option<&Header> {
     // SAFETY: the mapping is longer than a header, which is made of atomics.
@@ -61,11 +63,27 @@ impl Pool {
 
     pub(crate) fn note_alive(&self, at_ns: u64) {
         self.header().alive_ns.fetch_max(at_ns, Relaxed);
+        self.header().watcher.store(std::process::id(), Relaxed);
+    }
+
+    pub(crate) fn note_gone(&self, now_ns: u64) {
+        let header = self.header();
+        let is_seen = now_ns.saturating_sub(header.alive_ns.load(Relaxed)) <= WATCH_NS;
+        header.is_end_seen.fetch_or(is_seen.into(), Relaxed);
+    }
+
+    pub fn note_pause(&self, is_paused: bool) {
+        let until_ns = if is_paused { u64::MAX } else { clock::now_ns() };
+        self.header().paused_until_ns.store(until_ns, Relaxed);
+    }
+
+    pub fn note_paused_child(&self) {
+        self.header().has_paused_child.store(1, Relaxed);
     }
 
     /// A frame that is open when its process begins to exit ages no further. The first call counts.
-    pub fn note_exit(&self) {
-        let _ = self.header().exited_ns.compare_exchange(0, clock::now_ns(), Relaxed, Relaxed);
+    pub fn note_exit(&self, at_ns: u64) {
+        let _ = self.header().exited_ns.compare_exchange(0, at_ns, Relaxed, Relaxed);
     }
 
     pub(crate) fn has_events(&self) -> bool {
@@ -88,11 +106,19 @@ impl Pool {
     /// The block that follows its last events. `now_ns` is given if its process is running.
     pub(crate) fn left(&self, now_ns: Option<u64>) -> Block<'static> {
         let header = self.header();
-        let at_ns = match header.exited_ns.load(Relaxed) {
-            0 => now_ns.unwrap_or(header.alive_ns.load(Relaxed)),
-            exited_ns => exited_ns,
+        let known_ns = Some(header.exited_ns.load(Relaxed)).filter(|&ns| ns != 0).or(now_ns);
+        let at_ns = known_ns.unwrap_or(header.alive_ns.load(Relaxed));
+        // A drain in the same process died with it.
+        let is_end_unseen = known_ns.is_none()
+            && header.is_end_seen.load(Relaxed) == 0
+            && header.watcher.load(Relaxed) != self.pid();
+        let paused_until_ns = match header.paused_until_ns.load(Relaxed) {
+            _ if header.has_paused_child.load(Relaxed) != 0 => u64::MAX,
+            u64::MAX if !is_end_unseen => at_ns,
+            until_ns => until_ns,
         };
-        Block::Left { recorder: self.id, at_ns, whole_from_ns: header.overwritten_ns.load(Relaxed) }
+        let whole_from_ns = header.overwritten_ns.load(Relaxed);
+        Block::Left { recorder: self.id, at_ns, whole_from_ns, paused_until_ns, is_end_unseen }
     }
 
     /// Gives back the memory of a pool that this process may not remove, and marks it for one who may.

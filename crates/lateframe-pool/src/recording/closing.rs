@@ -56,12 +56,12 @@ impl Recording {
         self.end_presence();
         // `record` ends its own. With no sifter, closing would give up all that does not fit.
         let is_for_another = drain.is_none() && self.has_external_drain() && self.has_drain();
+        self.control.has_failed.raise_if(has_failed && !is_for_another);
         let is_in_use = || self.store.is_in_use(&self.control.tokens, copies);
         if is_for_another || self.needs_sifter() || !self.control.phase.close_unless(is_in_use) {
             drain.iter_mut().filter(|_| !self.is_closed()).for_each(Drain::flush);
             return Ok(None);
         }
-        self.control.has_failed.raise_if(has_failed);
         self.finish(drain, IfUnwritable::Count).map(Some)
     }
 

@@ -86,6 +86,8 @@ pub(super) struct Shared {
     /// The process that `record` ran, and when it ended.
     pub(super) command_pid: AtomicU32,
     pub(super) command_ended_ns: AtomicU64,
+    /// That of the process that started it from its environment, or 0.
+    pub(super) family: AtomicU64,
     pub(super) recorders: AtomicU32,
     /// Changes when a pool appears.
     pub(super) arrivals: AtomicU32,

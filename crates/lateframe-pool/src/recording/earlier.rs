@@ -54,6 +54,19 @@ fn has_failed(path: &Path) -> bool {
     ending(path).is_some_and(|it| it.has_failed || !it.is_closed)
 }
 
+/// Moves a file that is no trace out of the way of one, to the first free name with `~` added.
+pub(super) fn spare_if_no_trace(path: &Path) -> io::Result<()> {
+    let is_own = |found: Metadata| found.len() == 0 || found.is_file() && ending(path).is_some();
+    if fs::symlink_metadata(path).map_or(true, is_own) {
+        return Ok(());
+    }
+    let mut spare = with_suffix(path, "~");
+    while fs::symlink_metadata(&spare).is_ok() {
+        spare = with_suffix(&spare, "~");
+    }
+    fs::rename(path, spare)
+}
+
 /// Renames `draft` to `output`. What was there is kept, unless the new trace has all that it holds.
 pub fn put_in_place(draft: &Path, output: &Path) -> io::Result<()> {
     if let Ok(earlier) = fs::metadata(output) {
@@ -70,6 +83,9 @@ pub fn put_in_place(draft: &Path, output: &Path) -> io::Result<()> {
 
 fn keep(output: &Path) -> io::Result<()> {
     let [old, first] = [".old", ".first"].map(|suffix| with_suffix(output, suffix));
+    if ending(output).is_some() {
+        spare_if_no_trace(&old).and_then(|()| spare_if_no_trace(&first))?;
+    }
     let ended = |path: &Path| fs::metadata(path).and_then(|found| found.modified()).ok();
     let gap =
         ended(output).zip(ended(&old)).and_then(|(end, before)| end.duration_since(before).ok());

@@ -7,6 +7,7 @@ mod drain_thread;
 mod earlier;
 mod guests;
 mod invitation;
+mod lay_out;
 mod leftovers;
 mod phase;
 mod registry;
@@ -34,9 +35,10 @@ pub use drain::{Drain, Sifter, Sifting};
 pub use drain_thread::DrainThread;
 pub use earlier::{create_draft, partial_path, put_in_place};
 pub use leftovers::Leftovers;
+pub use registry::TOO_MANY_POOLS;
 pub use sample_stream::SampleStream;
 pub use settings::Settings;
-pub use start::paths_beside;
+pub use start::traces_beside;
 use trace_file::TraceFile;
 pub use trace_file::resolve;
 
@@ -92,20 +94,20 @@ impl Recording {
         Self::named_by(trace, sifter)
     }
 
-    /// The draft beside `output`, if that has events and so is the newest trace of that name. Its
-    /// process was killed just after its first event, or had dropped the right to rename it.
+    /// The draft beside `output`, if that is the newest trace of that name: it is of `record`, or has
+    /// events and a process that was killed just after the first, or may not rename it.
     pub fn unnamed_trace(output: &Path) -> Option<PathBuf> {
         let draft = partial_path(output);
         let file = draft.is_file().then(|| File::open(&draft))?.ok()?;
         let ending = trace_ends::ending(&file).filter(|it| !it.is_snapshot)?;
-        let has_events = match Self::of_trace(&file, None) {
+        let is_newest = match Self::of_trace(&file, None) {
             Ok(Some(it)) => {
-                it.output == output
-                    && (!ending.is_empty() || it.pools().any(|pool| pool.has_events()))
+                let has_events = !ending.is_empty() || it.pools().any(|pool| pool.has_events());
+                it.output == output && (has_events || it.has_external_drain())
             }
             _ => !ending.is_empty(),
         };
-        has_events.then_some(draft)
+        is_newest.then_some(draft)
     }
 
     /// Removes what one left that was killed just after closing `trace`.
@@ -197,6 +199,11 @@ impl Recording {
         self.store.has_drain(&self.control.tokens)
     }
 
+    /// Whether it is for this process to start a drain, since there may be none when it is needed.
+    pub fn wants_drain(&self) -> bool {
+        !self.has_external_drain() || !self.has_drain() && !self.needs_sifter()
+    }
+
     /// Whether any process is still in it.
     fn is_running(&self) -> bool {
         self.has_drain() || self.store.is_in_use(&self.control.tokens, 0)
@@ -264,10 +271,16 @@ impl Recording {
         is_snapshot: bool,
         since_ns: Option<u64>,
     ) -> Block<'static> {
-        let (has_failed, pool_error) =
-            (self.control.has_failed.get(), self.control.pool_error.load(Relaxed));
-        let is_partial = self.is_sifted() || since_ns.is_some();
-        Block::Ended { has_failed, is_cut_short, is_snapshot, is_partial, pool_error }
+        let control = &self.control;
+        Block::Ended {
+            has_failed: control.has_failed.get(),
+            is_cut_short,
+            is_snapshot,
+            is_partial: self.is_sifted() || since_ns.is_some(),
+            pool_error: control.pool_error.load(Relaxed),
+            recorders: control.recorders.load(Relaxed),
+            family: control.family.load(Relaxed),
+        }
     }
 }
 

@@ -11,6 +11,8 @@ use crate::store::Place;
 
 /// Three quarters of the segments that Linux allows by default, which leaves some for others.
 const MAX_POOLS: usize = 3072;
+/// The error number of a process that found the list full.
+pub const TOO_MANY_POOLS: u32 = libc::EUSERS as u32;
 
 #[repr(C)]
 pub(super) struct Registry {
@@ -31,7 +33,7 @@ impl Registry {
             entry.compare_exchange(0, encode(place), SeqCst, SeqCst).is_ok()
         };
         let mut free = self.entries.iter().enumerate().filter(|(_, entry)| entry.load(SeqCst) == 0);
-        free.any(take).then_some(()).ok_or(io::Error::from_raw_os_error(libc::EUSERS))
+        free.any(take).then_some(()).ok_or(io::Error::from_raw_os_error(TOO_MANY_POOLS as i32))
     }
 
     fn used(&self) -> impl Iterator<Item = &AtomicU64> {

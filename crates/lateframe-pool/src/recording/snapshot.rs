@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use super::earlier::{create_draft, partial_path, put_in_place};
+use super::earlier::{create_draft, partial_path, put_in_place, spare_if_no_trace};
 use super::trace_ends::is_being_written;
 use super::{Leftovers, Recording, trace_file};
 use crate::os;
@@ -37,6 +37,7 @@ impl Recording {
         let mut source = trace.file()?;
         source.rewind()?;
 
+        spare_if_no_trace(&draft)?;
         // A new copy of a private trace is private too.
         let mut file = create_draft(&draft, if output.exists() { &output } else { &self.output })?;
         io::copy(&mut source.take(leftovers.trace_len), &mut file)

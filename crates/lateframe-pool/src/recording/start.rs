@@ -1,33 +1,40 @@
 //! Starts a recording under a name, or joins the one that has it.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use lateframe_core::format::{self, Block, ClockSource, Totals};
-
-use super::control::{CONTROL_LEN, Control, Ledger};
-use super::earlier::{self, partial_path, with_suffix};
+use super::earlier::{partial_path, with_suffix};
 use super::invitation::Invitation;
-use super::trace_ends::{beginning, ending, is_being_written};
-use super::{Recording, Settings, guests, sweep, trace_file, unless_gone};
-use crate::batch::Batch;
-use crate::clock::{self, Pair};
-use crate::store::Store;
+use super::lay_out::Origin;
+use super::trace_ends::{beginning, is_being_written};
+use super::{Recording, Settings, guests, trace_file, unless_gone};
 use crate::{os, pool};
 
 /// Any program may lock a folder, so a start waits no longer than this for its turn.
 const TURN: Duration = Duration::from_secs(2);
 
-/// The names of the traces that may have been recorded beside `output`.
-pub fn paths_beside(output: &Path) -> impl Iterator<Item = PathBuf> {
+/// The files that may have been recorded beside `trace`, under its name or the one that it first had.
+pub fn traces_beside(trace: &Path) -> Vec<PathBuf> {
+    let is_kept = trace.extension().is_some_and(|it| it == "old" || it == "first");
+    let names = std::iter::once(trace.to_owned()).chain(is_kept.then(|| trace.with_extension("")));
+    let beside =
+        |name: PathBuf| paths_beside(&name).take_while(|it| it.exists()).collect::<Vec<_>>();
+    let kept = |path: PathBuf| ["", ".old", ".first"].map(|suffix| with_suffix(&path, suffix));
+    names.flat_map(beside).flat_map(kept).collect()
+}
+
+fn paths_beside(output: &Path) -> impl Iterator<Item = PathBuf> {
     (2..100).map(move |number| with_suffix(output, &format!(".{number}")))
+}
+
+/// Whether a process that could not reach the recording `id` is still recording beside it.
+fn goes_on_beside(output: &Path, id: u64) -> bool {
+    let mut traces = paths_beside(output).map_while(|path| File::open(path).ok());
+    traces.any(|it| beginning(&it).is_some_and(|it| it.beside == Some(id)) && is_being_written(&it))
 }
 
 /// Who has a name.
@@ -116,15 +123,23 @@ impl Recording {
                 return Err(io::Error::new(io::ErrorKind::ResourceBusy, why));
             }
         }
-        Self::lay_out(&output, settings, None)
+        Self::lay_out(&output, settings, Origin::default())
     }
 
-    /// Joins the recording that is writing `output`, or else starts one.
+    /// Joins the recording that is writing `output`, or else starts one. A server may have no worker
+    /// for a moment, and one of two containers may restart, so their recording is reopened.
     pub fn create_or_join(output: &Path, settings: &Settings) -> io::Result<Arc<Self>> {
         let (output, _turn) = prepare(output, settings)?;
         loop {
             match holder(&output, settings) {
-                Holder::Nobody => return Self::lay_out(&output, settings, None),
+                Holder::Nobody => {
+                    let family = os::family();
+                    let is_ours =
+                        |id, own| family != 0 && own == family || goes_on_beside(&output, id);
+                    let origin = Origin { family, ..Origin::default() };
+                    return Self::reopen(&output, settings, family, is_ours)
+                        .map_or_else(|| Self::lay_out(&output, settings, origin), Ok);
+                }
                 Holder::Recording(found) if found.enter()? => return Ok(found),
                 Holder::Recording(_) => {}
                 Holder::Unreachable(id) => return Self::start_beside(&output, id, settings),
@@ -154,9 +169,16 @@ impl Recording {
             let is_out_of_reach =
                 || is_being_written(&trace) && matches!(Self::of_trace(&trace, None), Ok(None));
             if found.id == *id && (*is_of_command || is_out_of_reach()) {
-                return Self::start_beside(output, *id, settings).map(Some);
+                let resumed = Self::resume(output, settings, |found| found == *id)?;
+                return resumed
+                    .map_or_else(|| Self::start_beside(output, *id, settings), Ok)
+                    .map(Some);
             }
             if *is_of_command && found.started_unix_ns < invitation.started_unix_ns {
+                if let Holder::Nobody = holder(output, settings) {
+                    let origin = Origin { id: Some(*id), ..Origin::default() };
+                    return Self::lay_out(output, settings, origin).map(Some);
+                }
                 drop(turn);
                 return Self::create_or_join(output, settings).map(Some);
             }
@@ -164,84 +186,49 @@ impl Recording {
         Ok(None)
     }
 
+    /// Enters the recording at `output` if its id is wanted, and reopens it if need be.
+    fn resume(
+        output: &Path,
+        settings: &Settings,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> io::Result<Option<Arc<Self>>> {
+        loop {
+            match holder(output, settings) {
+                Holder::Nobody => {
+                    return Ok(Self::reopen(output, settings, 0, |id, _| is_wanted(id)));
+                }
+                Holder::Recording(found) if is_wanted(found.control.id()) => {
+                    if found.enter()? {
+                        return Ok(Some(found));
+                    }
+                }
+                _ => return Ok(None),
+            }
+        }
+    }
+
     /// Records to a file that is read with the recording `id` at `output`. The caller has its turn.
     fn start_beside(output: &Path, id: u64, settings: &Settings) -> io::Result<Arc<Self>> {
         for path in paths_beside(output) {
-            let first = || beginning(&File::open(&path).ok()?);
-            match holder(&path, settings) {
-                Holder::Recording(found) if found.enter()? => return Ok(found),
-                Holder::Nobody
-                    if !path.exists()
-                        || first().and_then(|it| it.beside).is_some_and(|it| it != id) =>
-                {
-                    return Self::lay_out(&path, settings, Some(id));
-                }
-                _ => {}
+            let traces = [partial_path(&path), path.clone()];
+            let found = traces.iter().flat_map(File::open).filter_map(|it| beginning(&it));
+            let own: Vec<_> = found.filter(|it| it.beside == Some(id)).map(|it| it.id).collect();
+            if let Some(resumed) = Self::resume(&path, settings, |id| own.contains(&id))? {
+                return Ok(resumed);
+            }
+            let is_stale = || {
+                let first = File::open(&path).ok().and_then(|it| beginning(&it));
+                first.and_then(|it| it.beside).is_some_and(|it| it != id)
+            };
+            if matches!(holder(&path, settings), Holder::Nobody) && (!path.exists() || is_stale()) {
+                return Self::lay_out(
+                    &path,
+                    settings,
+                    Origin { beside: Some(id), ..Origin::default() },
+                );
             }
         }
         Err(io::Error::other("its recording is out of reach, and there is no free name beside it"))
-    }
-
-    /// Creates the control block and the start of the trace. The caller has its turn.
-    fn lay_out(output: &Path, settings: &Settings, beside: Option<u64>) -> io::Result<Arc<Self>> {
-        sweep::sweep(output, settings.sifter);
-        let draft = partial_path(output);
-        // A process that has dropped its privileges cannot give its trace its name.
-        if File::open(&draft).is_ok_and(|left| ending(&left).is_some_and(|it| !it.is_empty())) {
-            earlier::put_in_place(&draft, output)?;
-        }
-        let source = if settings.monotonic_clock {
-            ClockSource::MONOTONIC
-        } else {
-            clock::cheapest_source()
-        };
-        // Set-up runs between the first two pairs, so they give a rate with no sleep.
-        let first_pair = Pair::take(source);
-        let [id, secret] = [0, 1].map(|it| {
-            RandomState::new().hash_one((std::process::id(), first_pair.reference_ns, it))
-        });
-        let (store, mapping) = Store::create(id, output, CONTROL_LEN)?;
-        let control = Control::create(mapping, [id, secret], output, source, settings);
-        let recording = Self::new(store, control, settings.sifter);
-
-        let begin = || {
-            let mut file = earlier::create_draft(&draft, output)?;
-            file.write_all(&recording.first_blocks(first_pair, beside))?;
-            if !(settings.keep_previous && fs::metadata(output).is_ok_and(|found| found.len() > 0))
-            {
-                earlier::put_in_place(&draft, output)?;
-            }
-            let mut trace = recording.open_trace()?;
-            trace.lock();
-            recording.keep_trace(trace);
-            recording.enter()
-        };
-        begin().map(|_| Arc::clone(&recording)).inspect_err(|_| {
-            let _ = fs::remove_file(&draft);
-            recording.store.remove();
-        })
-    }
-
-    fn first_blocks(&self, first_pair: Pair, beside: Option<u64>) -> Batch {
-        let (control, address, source) = (&self.control, self.store.address(), self.clock());
-        let (reference, boot_id) = (ClockSource::MONOTONIC, &clock::boot_id());
-        let hertz = if source == reference { 1_000_000_000 } else { 0 };
-        let mut bytes = Batch::default();
-        bytes.push_encoded(&format::file_header(format::VERSION));
-        bytes.push(&Block::Recording {
-            id: control.id(),
-            started_unix_ns: control.started_unix_ns.load(Relaxed),
-            mode: control.mode(),
-            pools: address.as_bytes(),
-        });
-        beside.inspect(|&recording| bytes.push(&Block::Beside { recording }));
-        bytes.push(&Block::Clock { id: 0, source, hertz, shift: 0, reference, boot_id });
-        bytes.push(&first_pair.block());
-        bytes.push(&Pair::take(source).block());
-        let trace_len = bytes.len() as u64;
-        bytes.push_summary(trace_len, false, Totals::default());
-        control.commit(&Ledger { trace_len, ..Ledger::default() });
-        bytes
     }
 
     /// Whether this process recorded into it as the program that it was before an `exec`.

@@ -35,9 +35,14 @@ pub fn resolve(output: &Path) -> io::Result<PathBuf> {
         {
             refuse("it is not the name of a file")
         }
+        (Err(error), _) if error.kind() != io::ErrorKind::NotFound => Err(error),
         (Err(_), Some(name)) => {
             let absolute = std::path::absolute(output)?;
-            Ok(absolute.parent().unwrap_or(&absolute).canonicalize()?.join(name))
+            let folder = absolute.parent().unwrap_or(&absolute).canonicalize()?;
+            match fs::read_link(output) {
+                Ok(target) => resolve(&folder.join(target)),
+                Err(_) => Ok(folder.join(name)),
+            }
         }
         (Err(_), None) => refuse("it has no file name"),
     }

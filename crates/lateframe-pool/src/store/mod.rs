@@ -52,7 +52,7 @@ fn new_segment(len: usize) -> io::Result<(Segment, Mapping)> {
 }
 
 impl Store {
-    /// Makes the store of the recording `id`, with a control block of `len` bytes.
+    /// Makes a store with the unique number `id`, and a control block of `len` bytes.
     pub(crate) fn create(id: u64, output: &Path, len: usize) -> io::Result<(Self, Mapping)> {
         let in_files = |parent: &Path| {
             Folder::create(parent, id, len).map(|(folder, control)| (Self::Files(folder), control))
@@ -93,7 +93,8 @@ impl Store {
 
     pub(crate) fn address(&self) -> OsString {
         match self {
-            Self::Segments(segment) => format!("{SEGMENT_PREFIX}{}", segment.0).into(),
+            // Of one length, so that a trace that is reopened can take a new one in place.
+            Self::Segments(segment) => format!("{SEGMENT_PREFIX}{:010}", segment.0).into(),
             Self::Files(folder) => folder.path().into(),
         }
     }

@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,6 +24,10 @@ static CURRENT: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
 static RETIRED: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
 /// Threads that are between reading `CURRENT` and counting their hold.
 static ARRIVING: AtomicUsize = AtomicUsize::new(0);
+static FORKED_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// A forked child that has lived this long is a worker, beside which a thread costs little.
+const WORKER_NS: u64 = 2_000_000;
 
 /// What a forked child takes over from its parent's member.
 #[derive(Clone)]
@@ -45,6 +49,10 @@ pub(crate) struct Member {
     drain: Mutex<Option<DrainThread>>,
     /// It is a forked child that has yet to start its drain's thread.
     pub(super) owes_drain: AtomicBool,
+    /// When it was forked, or started.
+    born_ns: u64,
+    /// When the process began to shut down, or 0. That is its end only if it then reaches `exit`.
+    ending_ns: AtomicU64,
     holds: AtomicUsize,
     older: AtomicPtr<Member>,
 }
@@ -87,6 +95,8 @@ impl Member {
             pid,
             drain: Mutex::new(None),
             owes_drain: AtomicBool::new(false),
+            born_ns: began_ns.min(FORKED_NS.load(Relaxed)),
+            ending_ns: AtomicU64::new(0),
             holds: AtomicUsize::new(0),
             older: AtomicPtr::default(),
         });
@@ -101,7 +111,7 @@ impl Member {
     }
 
     pub(super) fn spawn_drain(&self) -> io::Result<()> {
-        if !self.recording.has_external_drain()
+        if self.recording.wants_drain()
             && let Ok(mut drain) = self.drain.lock()
         {
             *drain = Some(DrainThread::spawn(&self.recording)?);
@@ -110,7 +120,7 @@ impl Member {
     }
 
     /// Starts a forked child's thread, which takes over if the parent's drain goes first. That costs
-    /// more than the fork did, so it waits until the child has filled a chunk or finds no drain.
+    /// more than the fork did, so it waits until the child is a worker, has filled a chunk or finds no drain.
     pub(crate) fn stand_by(&self) {
         // Creating a thread is the one step that a signal handler may not take.
         if self.owes_drain.load(Relaxed)
@@ -121,6 +131,23 @@ impl Member {
         }
     }
 
+    #[inline]
+    pub(crate) fn stand_by_if_worker(&self) {
+        if self.owes_drain.load(Relaxed) && clock::now_ns() - self.born_ns > WORKER_NS {
+            let _errno = os::KeptErrno::new();
+            self.stand_by();
+        }
+    }
+
+    pub(crate) fn note_ending(&self) {
+        let _ = self.ending_ns.compare_exchange(0, clock::now_ns(), Relaxed, Relaxed);
+    }
+
+    pub(super) fn note_exit(&self) {
+        self.note_ending();
+        self.pool.note_exit(self.ending_ns.load(Relaxed));
+    }
+
     /// Returns the right to drain, if this process had it.
     pub(super) fn stop_drain(&self) -> Option<Drain> {
         self.is_ours().then(|| self.drain.lock().ok()?.take()?.stop())?
@@ -129,7 +156,7 @@ impl Member {
     /// For a signal handler. Without a drain's thread the pools stay, as after `SIGKILL`.
     pub(super) fn leave_before_dying(&self) {
         if self.is_ours() {
-            self.pool.note_exit();
+            self.pool.note_exit(clock::now_ns());
             // Another thread may have taken the same signal, and is waited for.
             for _ in 0..2000 {
                 match self.drain.try_lock() {
@@ -209,6 +236,7 @@ pub(super) fn retire_current() {
 
 /// Forgets what the parent's other threads were doing at the fork.
 pub(super) fn reset_in_child() {
+    FORKED_NS.store(clock::now_ns(), Relaxed);
     ARRIVING.store(0, SeqCst);
     RETIRED.store(ptr::null_mut(), Relaxed);
 }

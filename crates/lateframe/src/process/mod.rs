@@ -119,6 +119,8 @@ fn start(
         let _ = recording.leave(None, false);
     })?;
     PAUSED.store(recording.starts_paused(), Relaxed);
+    recording.starts_paused().then(|| member.pool.note_pause(true));
+    os::before_exit_handlers(crate::ending::note_exit);
     gate::open(generation, recording.starts_paused());
     Ok(Some(member))
 }
@@ -130,7 +132,7 @@ pub(crate) fn finish(started: Started, has_failed: bool) -> io::Result<()> {
     let is_it = |member: &Hold| member.generation == generation && member.is_ours();
     let Some(member) = Hold::current().filter(is_it) else { return Ok(()) };
     gate::close(generation);
-    member.pool.note_exit();
+    member.note_exit();
     let result = check(&member, member.recording.close(member.stop_drain(), has_failed));
     member.stand_down();
     drop(member);
@@ -141,9 +143,10 @@ pub(crate) fn finish(started: Started, has_failed: bool) -> io::Result<()> {
 pub(crate) fn set_paused(paused: bool) {
     if COMPILED_IN && gate::set_paused(paused) {
         PAUSED.store(paused, Relaxed);
-        if paused {
-            thread::with_member(|member| member.pool.count(Tally::Pause));
-        }
+        thread::with_member(|member| {
+            member.pool.note_pause(paused);
+            paused.then(|| member.pool.count(Tally::Pause));
+        });
     }
 }
 
@@ -152,7 +155,7 @@ pub(crate) fn set_paused(paused: bool) {
 pub(crate) fn set_up_child() {
     let (_errno, from_ns) = (os::KeptErrno::new(), clock::now_ns());
     if let Some(member) = make_child_pool(from_ns) {
-        if !member.recording.has_external_drain() {
+        if member.recording.wants_drain() {
             member.owes_drain.store(true, Relaxed);
             (!member.recording.has_drain()).then(|| member.stand_by());
         }
@@ -214,6 +217,7 @@ extern "C" fn in_forked_child() {
     forks::after_fork_in_child();
     member::reset_in_child();
     if let Some(parent) = Hold::current() {
+        PAUSED.load(Relaxed).then(|| parent.pool.note_paused_child());
         parent.pool.detach();
         gate::open_in_child(PAUSED.load(Relaxed));
     }
@@ -222,7 +226,7 @@ extern "C" fn in_forked_child() {
 /// The last process out closes the trace.
 pub(crate) fn at_exit(status: libc::c_int) {
     let Some(member) = Hold::current() else { return };
-    member.pool.note_exit();
+    member.note_exit();
     // Leaving allocates, which is not worth risking in a handler when another process will close.
     if member.recording.has_external_drain() && os::may_be_in_handler() {
         return;

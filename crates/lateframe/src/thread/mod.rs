@@ -264,7 +264,9 @@ fn with_writer<R>(events: usize, work: impl FnOnce(&mut Writer, &Member) -> R) -
             if state.member.as_ref().is_none_or(|member| member.generation != generation) {
                 join_current_pool(state);
             }
-            Some(work(&mut state.writer, state.member.as_ref()?))
+            let member = state.member.as_ref()?;
+            member.stand_by_if_worker();
+            Some(work(&mut state.writer, member))
         })?
     })
 }

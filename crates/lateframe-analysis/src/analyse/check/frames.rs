@@ -58,7 +58,9 @@ impl<'a> FrameJudge<'a> {
                 count(frames, "frame")
             )
         });
-        let lost: Vec<_> = self.missed.frames.iter().cloned().chain(unknown).collect();
+        let stuck = self.figures.runs.iter().filter_map(|run| stuck(run, limit));
+        let lost: Vec<_> =
+            self.missed.frames.iter().cloned().chain(unknown).chain(stuck.take(1)).collect();
         let has_deadlines = !self.figures.runs.iter().any(lacks_deadline);
         self.judge(limit, (&self.figures.frames, has_deadlines), self.sampled, &lost)
     }
@@ -85,7 +87,8 @@ impl<'a> FrameJudge<'a> {
     fn of_run(&self, limit: &Limit, run: &RunFrames, lost: &[Unseen]) -> Judgement {
         let own = &self.sampled[self.sampled.partition_point(|it| it.run < run.id)..];
         let own = &own[..own.partition_point(|it| it.run == run.id)];
-        self.judge(limit, (&run.frames, run.frames.late.is_some()), own, lost)
+        let lost: Vec<_> = lost.iter().cloned().chain(stuck(run, limit)).collect();
+        self.judge(limit, (&run.frames, run.frames.late.is_some()), own, &lost)
     }
 
     /// Whether any part of the pool's frames could break the limit.
@@ -179,6 +182,17 @@ impl<'a> FrameJudge<'a> {
         });
         [self.unmeasured(frames), unfollowed, end_unknown(frames)].into_iter().flatten()
     }
+}
+
+/// A loop that hangs begins no more frames, so its one late frame is a small share of all.
+fn stuck(run: &RunFrames, limit: &Limit) -> Option<Unseen> {
+    let is_affected = matches!(limit.figure, Figure::Time(_) | Figure::MissRate);
+    (run.frames.times.ends_stuck && is_affected).then(|| {
+        let run = run_label(&run.name, run.instance);
+        Unseen::any_number(&format!(
+            "the run {run} ends stuck, and may have missed any number of frames"
+        ))
+    })
 }
 
 fn end_unknown(frames: &Frames) -> Option<Unseen> {

@@ -98,7 +98,8 @@ impl Trace {
 
 /// The limits that could be judged, and a sentence for each of the others.
 fn judge(budget: &Budget, survey: &Survey, tables: &Tables) -> (Vec<Line>, Vec<String>) {
-    let (figures, missed) = (&survey.figures, Missed::new(&survey.figures.health, tables));
+    let (figures, missed) =
+        (&survey.figures, Missed::new(&survey.figures.health, &survey.open_times, tables));
     let frames = FrameJudge::new(figures, &missed, &survey.sampled, tables);
     let of_section = |section| {
         let names =

@@ -2,6 +2,7 @@
 
 use super::bounds::{self, Judgement, Unseen};
 use crate::analyse::losses::events;
+use crate::analyse::open_times::OpenTimes;
 use crate::model::budget::Figure;
 use crate::model::units::{count, number};
 use crate::model::{Health, LossCounts, Tables};
@@ -17,7 +18,7 @@ pub(super) struct Missed {
 }
 
 impl Missed {
-    pub(super) fn new(health: &Health, tables: &Tables) -> Self {
+    pub(super) fn new(health: &Health, open: &OpenTimes, tables: &Tables) -> Self {
         let sum = |of: fn(&LossCounts) -> u64| {
             health.by_source.iter().map(of).fold(0, u64::saturating_add)
         };
@@ -43,15 +44,19 @@ impl Missed {
         let kinds =
             kinds.iter().filter(|it| it.0 > 0).map(|it| format!("{} {}", number(it.0), it.1));
         let reason = format!("events were lost ({})", kinds.collect::<Vec<_>>().join(", "));
-        let with_lost = |lost: u64| {
-            uncounted.iter().cloned().chain(Unseen::counted(lost, |_| reason.clone())).collect()
+        let with_lost = |lost: u64, unwatched: u64| {
+            let unwatched = Unseen::counted(unwatched, |_| {
+                "a process died with work open while nothing was watching it, so the trace does not say when".into()
+            });
+            let lost = Unseen::counted(lost, |_| reason.clone());
+            uncounted.iter().cloned().chain(lost).chain(unwatched).collect()
         };
         let losses = tables.sources.iter().flat_map(|source| &source.losses);
         let on_devices = events(losses.filter(|loss| tables[loss.track].thread.is_none()));
         let of_no_frame = on_devices.saturating_add(sum(|it| it.too_deep));
         Self {
-            spans: with_lost(lost_events),
-            frames: with_lost(lost_events.saturating_sub(of_no_frame)),
+            spans: with_lost(lost_events, open.unwatched_spans + open.unwatched_frames),
+            frames: with_lost(lost_events.saturating_sub(of_no_frame), open.unwatched_frames),
             uncounted,
             lost_events,
         }

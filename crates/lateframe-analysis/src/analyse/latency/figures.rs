@@ -43,6 +43,8 @@ pub(in crate::analyse) struct FrameTimes {
     pub(in crate::analyse) unfollowed: u64,
     /// Dropped frames whose age is unknown.
     pub(in crate::analyse) untimed_drops: u64,
+    /// A late frame was open to the end, and no other had finished for a long time.
+    pub(in crate::analyse) ends_stuck: bool,
 }
 
 impl Frames {

@@ -8,6 +8,10 @@ use crate::analyse::distribution::{Distribution, Durations};
 use crate::analyse::frames::{Frame, Outcome};
 use crate::model::{Count, NameId, Sampling, Statistic, Tables, Time};
 
+/// A run is stuck if a frame is open and none finishes for this many deadlines, and for this long.
+const STALL_DEADLINES: u64 = 10;
+const STALL_NS: u64 = 1_000_000_000;
+
 #[derive(Default)]
 pub(super) struct Tally {
     /// Those of finished frames.
@@ -27,6 +31,8 @@ pub(super) struct Tally {
     pub(super) unfinished: u64,
     /// The ages of the unfinished frames that are late. No statistic has them, since they still grow.
     late_unfinished: Vec<u64>,
+    /// Of those that outlasted any passing stall: the run is stuck unless a frame finished after this.
+    stalled_until: Option<Time>,
     /// The ages of the other open frames, but for sampled ones.
     open: Vec<u64>,
     end_unknown: u64,
@@ -80,7 +86,14 @@ impl Tally {
         let whole_from = tables.source_of(frame.id.run).whole_from;
         let is_whole = frame.begin.is_some_and(|begin| begin >= whole_from);
         match frame.age_ns() {
-            Some(age_ns) if frame.is_late() => self.late_unfinished.push(age_ns),
+            Some(age_ns) if frame.is_late() => {
+                self.late_unfinished.push(age_ns);
+                let stall_ns =
+                    frame.deadline_ns.unwrap_or(0).saturating_mul(STALL_DEADLINES).max(STALL_NS);
+                let until = frame.open_until.filter(|_| age_ns > stall_ns);
+                let until = until.map(|it| Time(it.0.saturating_sub_unsigned(stall_ns)));
+                self.stalled_until = self.stalled_until.max(until);
+            }
             Some(_) if frame.sampling == Some(Sampling::Sampled) && !frame.is_warmup => {}
             Some(age_ns) => self.open.push(age_ns),
             None => self.end_unknown += u64::from(is_whole),
@@ -258,6 +271,7 @@ impl Tally {
                 end_unknown: self.end_unknown,
                 unfollowed: self.unfollowed,
                 untimed_drops,
+                ends_stuck: self.stalled_until > self.finishes.map(|(_, last)| last),
             },
         }
     }

@@ -78,9 +78,11 @@ impl Source {
             *last = stream.last_chunk.max(*last);
             thread.streams.push((place, stream.pieces, number));
         }
-        if let Some((_, overwritten_ns @ 1..)) = entry.left_ns {
-            whole_from = whole_from.max(reference_time(overwritten_ns));
-        }
+        let time = |ns: u64| (ns > 0).then(|| reference_time(ns));
+        whole_from =
+            whole_from.max(entry.left.and_then(|it| time(it.whole_from_ns)).unwrap_or(Time::MIN));
+        let paused_until = &mut tables.sources[source.index()].paused_until;
+        *paused_until = entry.left.and_then(|it| time(it.paused_until_ns)).max(*paused_until);
         tables.sources[source.index()].whole_from = tables[source].whole_from.max(whole_from);
 
         let tracks = entry.tracks.into_iter().map(|(id, key)| {
@@ -102,10 +104,12 @@ impl Source {
             let [from, to] = [from, to].map(|ticks| self.clocks[clock].time_of(ticks));
             tables.sources[source.index()].losses.push(Loss { track, events, from, to });
         }
-        let end = entry.left_ns.filter(|_| self.condition.knows_every_loss);
-        let end = end.map(|(at_ns, _)| reference_time(at_ns));
+        let left = entry.left.filter(|_| self.condition.knows_every_loss);
+        let (end, is_end_unseen) =
+            (left.map(|it| reference_time(it.at_ns)), left.is_some_and(|it| it.is_end_unseen));
         for (&(track, _), end) in last_chunks.values().zip(end.into_iter().cycle()) {
             tables.ends.insert(track, end);
+            tables.unwatched.extend(is_end_unseen.then_some(track));
         }
         if let Some((thread, from_ns, to_ns)) = entry.set_up
             && let Some(&(track, _)) = last_chunks.get(&thread)
@@ -119,6 +123,7 @@ impl Source {
             tables
                 .ends
                 .extend(end.filter(|_| last_chunks.contains_key(&host)).map(|it| (track, it)));
+            tables.unwatched.extend(is_end_unseen.then_some(track));
             let host = known.threads.get(&(process, host)).map(|it| self.threads[it.0].track);
             tables.hosts.extend(host.map(|host| (track, host)));
             (id, track)

@@ -272,6 +272,10 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
     let write_error = io::Error::from_raw_os_error(totals.write_error as i32);
     let no_pool = match condition.pool_error {
         0 => "not recorded, since no pool could be made".into(),
+        #[cfg(unix)]
+        lateframe_pool::TOO_MANY_POOLS => {
+            "not recorded, since too many were recording at once".into()
+        }
         error => {
             let cause = io::Error::from_raw_os_error(error as i32);
             format!("not recorded, since no pool could be made: {cause}")

@@ -61,7 +61,7 @@ pub(super) struct RecorderEntry {
     pub(super) has_launches: bool,
     pub(super) has_inline: bool,
     /// When its process was last known to be running, and from when a ring kept all of its events.
-    pub(super) left_ns: Option<(u64, u64)>,
+    pub(super) left: Option<Left>,
     /// The thread that made a forked child's pool, and from when to when.
     pub(super) set_up: Option<(u64, u64, u64)>,
     /// The count and the first and last time, by thread, device track and total so far.
@@ -225,9 +225,10 @@ impl Index {
             Block::Task { recorder, id, thread, name } => {
                 self.recorder(recorder).tasks.insert(id, (thread, name.into()));
             }
-            Block::Left { recorder, at_ns, whole_from_ns } => {
-                let left_ns = &mut self.recorder(recorder).left_ns;
-                *left_ns = Some((at_ns, whole_from_ns)).max(*left_ns);
+            Block::Left { recorder, at_ns, whole_from_ns, paused_until_ns, is_end_unseen } => {
+                let left = &mut self.recorder(recorder).left;
+                *left =
+                    Some(Left { at_ns, whole_from_ns, paused_until_ns, is_end_unseen }).max(*left);
             }
             Block::Lost { recorder, thread, track, count, total, from, to } => {
                 self.recorder(recorder).losses.insert((thread, track, total), (count, from, to));
@@ -251,6 +252,15 @@ impl Index {
     fn recorder(&mut self, id: RecorderId) -> &mut RecorderEntry {
         self.recorders.entry(id).or_default()
     }
+}
+
+/// What a recorder's `Left` block says.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Left {
+    pub(super) at_ns: u64,
+    pub(super) whole_from_ns: u64,
+    pub(super) paused_until_ns: u64,
+    pub(super) is_end_unseen: bool,
 }
 
 impl StreamEntry {

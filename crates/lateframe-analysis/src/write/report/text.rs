@@ -165,7 +165,7 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 
 fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     let headings = [
-        "<Worst frames",
+        if report.health.discarded_events > 0 { "<Worst frames kept" } else { "<Worst frames" },
         "id",
         "at",
         "latency",

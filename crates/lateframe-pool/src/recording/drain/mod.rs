@@ -173,7 +173,12 @@ impl Drain {
         self.commit();
         let (totals, ended) = (self.totals(), self.recording.ended(is_cut_short, false, None));
         self.trace.end_at(self.ledger.trace_len, Some(ended), totals)?;
-        let kept_previous = !self.ledger.has_events && !self.trace.is_published();
+        // A gate must not take the earlier trace for that of a command that had no event.
+        let control = &self.recording.control;
+        let has_run = control.external_drain()
+            && (control.has_failed.get() || control.recorders.load(Relaxed) > 0);
+        let is_worth_its_name = self.ledger.has_events || has_run && totals.committed == 0;
+        let kept_previous = !is_worth_its_name && !self.trace.is_published();
         // The trace is whole, whichever name it is left with.
         let named =
             if kept_previous { self.trace.discard().or(Ok(())) } else { self.trace.publish() };

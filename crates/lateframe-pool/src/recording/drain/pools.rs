@@ -75,7 +75,11 @@ impl Drain {
         if is_alive {
             pool.note_alive(now_ns);
         } else if pool.pid() == control.command_pid.load(Relaxed) {
-            pool.note_alive(control.command_ended_ns.load(Relaxed));
+            let ended_ns = control.command_ended_ns.load(Relaxed);
+            pool.note_alive(ended_ns);
+            pool.note_gone(ended_ns);
+        } else {
+            pool.note_gone(now_ns);
         }
         is_alive
     }
