@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import gc
 import sys
 
 from lateframe import _native
@@ -12,6 +13,8 @@ def _at_exit() -> None:
     # Shutting down can take longer than a deadline.
     _native.note_exit()
     _native.prepare_to_exit()
+    # Python next gives signals their default actions back, and collects garbage straight after.
+    gc.callbacks.append(lambda *_: _native.catch_fatal_signals())
     # After an uncaught Ctrl-C, Python ends by sending itself that signal.
     if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         _native.leave()

@@ -30,12 +30,25 @@ frames(100)
 assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 os.kill(os.getpid(), signal.SIGTERM)
 """
+WHILE_SHUTTING_DOWN = """
+signal.signal(signal.SIGTERM, lambda *_: None)
+frames(100)
+class Last:
+    def __del__(self, kill=os.kill, pid=os.getpid(), number=int(signal.SIGTERM)):
+        kill(pid, number)
+last = Last()
+"""
 INTERRUPTED = "frames(100); raise KeyboardInterrupt"
 
 
 @pytest.mark.parametrize(
     ("program", "fatal"),
-    [(AS_UVICORN, signal.SIGTERM), (UNHANDLED, signal.SIGTERM), (INTERRUPTED, signal.SIGINT)],
+    [
+        (AS_UVICORN, signal.SIGTERM),
+        (UNHANDLED, signal.SIGTERM),
+        (WHILE_SHUTTING_DOWN, signal.SIGTERM),
+        (INTERRUPTED, signal.SIGINT),
+    ],
 )
 def test_a_signal_ends_the_program_and_leaves_no_pool(tmp_path, program, fatal):
     pools, trace = tmp_path / "pools", tmp_path / "own.lft"
