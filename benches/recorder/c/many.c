@@ -17,7 +17,7 @@ static pthread_barrier_t all_live;
 static void record_frames(void) {
     for (int count = 0; count < FRAMES; count++) {
         lateframe_frame_t frame = lateframe_begin_frame(camera);
-        lateframe_end_span(lateframe_begin_stage_text("infer", frame));
+        lateframe_end_span(lateframe_begin_stage_text("work", frame));
         lateframe_finish_frame(frame);
     }
 }

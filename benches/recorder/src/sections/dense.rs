@@ -21,8 +21,8 @@ const EARLY_DIVISOR: u64 = 50;
 const FLOOR_DIVISOR: u64 = 10;
 
 const MAX_BYTES_A_SPAN: f64 = 7.0;
-/// Room for code and stack pages that are first touched late.
-const MAX_GROWTH_MB: f64 = 0.5;
+/// A pool grows while events wait for the drain, up to its default size.
+const MAX_GROWTH_MB: f64 = 16.8;
 const MAX_REPORT_MB: f64 = 100.0;
 
 #[derive(Serialize, Deserialize)]
@@ -119,7 +119,7 @@ fn add_application_rows(table: &mut Table<4>, samples: &[Sample], batches: u64) 
     table.row([
         "Growth between them, MB",
         &growth.show(2),
-        &format!("fixed (≤ {MAX_GROWTH_MB})"),
+        &format!("≤ {MAX_GROWTH_MB}, the pool's limit"),
         verdict(growth.max <= MAX_GROWTH_MB),
     ]);
 
