@@ -57,7 +57,11 @@ impl Bench {
     }
 
     /// Runs any program that replies as a job does. It records itself to `output`, if that is given.
-    pub fn run_command<T: DeserializeOwned>(&self, mut command: Command, output: Option<&Path>) -> Result<T> {
+    pub fn run_command<T: DeserializeOwned>(
+        &self,
+        mut command: Command,
+        output: Option<&Path>,
+    ) -> Result<T> {
         // A variable left in the shell could change a recorder's settings, or switch recording on.
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
@@ -89,10 +93,17 @@ impl Bench {
 
     /// Builds a C program against the shared library that is installed beside the command.
     pub fn compile(&self, source: &str, program: &Path) -> Result<()> {
-        let prefix = self.lateframe.ancestors().nth(2).context("the command is not under a prefix")?.display();
+        let prefix = self
+            .lateframe
+            .ancestors()
+            .nth(2)
+            .context("the command is not under a prefix")?
+            .display();
         let mut compiler = Command::new("cc");
         compiler.args(["-O2", source, &format!("-I{prefix}/include"), &format!("-L{prefix}/lib")]);
-        compiler.args([&format!("-Wl,-rpath,{prefix}/lib"), "-llateframe", "-pthread", "-o"]).arg(program);
+        compiler
+            .args([&format!("-Wl,-rpath,{prefix}/lib"), "-llateframe", "-pthread", "-o"])
+            .arg(program);
         ensure!(compiler.status()?.success(), "cannot build against the library under {prefix}");
         Ok(())
     }

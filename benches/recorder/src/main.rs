@@ -36,7 +36,11 @@ struct Options {
     lateframe: Option<PathBuf>,
 
     /// The sections to run, separated by commas
-    #[arg(long, value_delimiter = ',', default_value = "span,dense,sparse,kernels,c,many,sampling")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "span,dense,sparse,kernels,c,many,sampling"
+    )]
     sections: Vec<Section>,
 
     /// Multiplies every span count; the targets are set for 1

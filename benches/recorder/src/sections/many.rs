@@ -43,9 +43,13 @@ pub fn run(bench: &Bench) -> Result<()> {
     let round = |_| {
         let bare = |job, count| bench.run_command::<f64>(command(job, count), None);
         let bare_ns = bare("forks", FORKS)?;
-        let [supervised, alone] = [recorded("forks", FORKS, true)?, recorded("forks", FORKS, false)?];
+        let [supervised, alone] =
+            [recorded("forks", FORKS, true)?, recorded("forks", FORKS, false)?];
         let (bytes, spans) = recorded("processes", PROCESSES, true)?;
-        ensure!([supervised.1, alone.1, spans] == [FORKS, FORKS, 10 * PROCESSES], "a process was not recorded");
+        ensure!(
+            [supervised.1, alone.1, spans] == [FORKS, FORKS, 10 * PROCESSES],
+            "a process was not recorded"
+        );
         let (frames, kept) = recorded("threads", THREADS, true)?;
         Ok(Round {
             fork_ns: [bare_ns, supervised.0, alone.0],
@@ -60,11 +64,21 @@ pub fn run(bench: &Bench) -> Result<()> {
     let mut row = |label, figure: &dyn Fn(&Round) -> f64, decimals, most: Option<f64>| {
         let spread = Spread::of(&rounds, figure);
         let target = most.map_or(String::new(), |most| format!("≤ {most}"));
-        table.row([label, &spread.show(decimals), &target, most.map_or("", |most| verdict(spread.median <= most))]);
+        table.row([
+            label,
+            &spread.show(decimals),
+            &target,
+            most.map_or("", |most| verdict(spread.median <= most)),
+        ]);
     };
     row("A bare fork and wait, µs", &|it| it.fork_ns[0] / 1e3, 0, None);
     row("With one span under `record`, × that", &|it| it.fork_ns[1] / it.fork_ns[0], 2, Some(2.0));
-    row("With one span and `LATEFRAME_OUTPUT`, × that", &|it| it.fork_ns[2] / it.fork_ns[0], 2, Some(2.0));
+    row(
+        "With one span and `LATEFRAME_OUTPUT`, × that",
+        &|it| it.fork_ns[2] / it.fork_ns[0],
+        2,
+        Some(2.0),
+    );
     row("200 processes unrecorded, MB", &|it| it.bytes[0] / 1e6, 1, None);
     row("With 40 events each, and `record` itself, MB", &|it| it.bytes[1] / 1e6, 1, Some(100.0));
     row("Stages lost by 2,000 live threads", &|it| it.frames_lost, 0, Some(0.0));
