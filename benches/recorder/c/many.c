@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FRAMES = 10, STACK_BYTES = 128 << 10 };
+enum { FRAMES = 10, STACK_BYTES = 128 << 10, MAX_COUNT = 100000 };
 
 static lateframe_run_t *camera;
 static pthread_barrier_t all_live;
@@ -114,7 +114,8 @@ static long frames_of_threads(long count) {
 }
 
 int main(int count, char **words) {
-    if (count != 3) {
+    long times = count == 3 ? strtol(words[2], NULL, 10) : 0;
+    if (times < 1 || times > MAX_COUNT) {
         return 2;
     }
     camera = lateframe_new_run("camera", 0);
@@ -124,6 +125,6 @@ int main(int count, char **words) {
     } else if (strcmp(words[1], "processes") == 0) {
         job = bytes_in_all;
     }
-    printf("%ld\n", job(strtol(words[2], NULL, 10)));
+    printf("%ld\n", job(times));
     return 0;
 }
