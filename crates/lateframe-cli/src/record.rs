@@ -150,8 +150,9 @@ fn conclude(arguments: &Record, closed: &Closed, status: u8, attached: &Attached
     let no_pool = format!("it could not make its pool: {}", closed.pool_error);
     say(match closed {
         _ if closed.totals.unrecorded_processes > 0 => &no_pool,
-        _ if attached.has_complained || status != 0 => return Ok(()),
+        _ if attached.has_complained => return Ok(()),
         _ if !attached.advice.is_empty() && !paused => attached.advice,
+        _ if status != 0 => return Ok(()),
         _ if closed.recorders == 0 => {
             "add the lateframe crate to the program (without its `off` feature) and mark work with \
              `lateframe::span!`, in Python with `lateframe.span`, or in C with `LATEFRAME_SPAN`; a \

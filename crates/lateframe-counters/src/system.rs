@@ -46,7 +46,7 @@ pub(crate) fn zones(quantity: Quantity) -> Vec<Zone> {
         entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry))).collect();
     // Intel shows a package a second time, through another register.
     entries.retain(|(name, entry)| !name.contains("mmio") && entry.path().join(value).exists());
-    entries.sort_by_key(|(name, _)| (name.len(), name.clone()));
+    entries.sort_unstable_by(|(one, _), (other, _)| (one.len(), one).cmp(&(other.len(), other)));
 
     let mut seen = Vec::new();
     let zone = |(name, entry): (String, fs::DirEntry)| {

@@ -267,7 +267,9 @@ def test_a_muxers_wait_for_its_other_input_is_not_work(launch):
 
 
 def test_a_closed_valve_drops_its_buffers_at_once(launch, tmp_path):
-    recorded = launch(f"{LIVE} ! valve name=gate drop=true ! fakesink async=false")
+    # In its default mode it would drop the end of the stream too.
+    valve = "valve name=gate drop=true drop-mode=forward-sticky-events"
+    recorded = launch(f"{LIVE} ! {valve} ! fakesink async=false")
     assert counts(recorded) == (0, 60, 0)
     assert recorded.report["frames"]["drop_reasons"] == [{"reason": "gate", "count": 60}]
     assert lateframe.load(tmp_path / "trace.lft", deadline="300ms").report()["frames"]["late"] == 0

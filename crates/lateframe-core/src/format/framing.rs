@@ -71,7 +71,7 @@ impl<'a> Block<'a> {
         let mut out = Output::new(checked);
         out.bytes(&payload_len.to_le_bytes());
         out.byte(self.kind());
-        self.put_fields(&mut out);
+        self.put_payload(&mut out);
         while out.len() + head.len() < len {
             out.byte(0);
         }
@@ -83,9 +83,15 @@ impl<'a> Block<'a> {
     /// How many bytes [`Block::encode`] writes.
     pub fn encoded_len(&self) -> usize {
         let mut counter = Output::new(&mut []);
-        self.put_fields(&mut counter);
+        self.put_payload(&mut counter);
         let least = if matches!(self, Self::Summary { .. }) { SUMMARY_LEN } else { 0 };
         least.max(BLOCK_HEADER_LEN + counter.len())
+    }
+
+    /// One copy of the code for every kind, which is large.
+    #[inline(never)]
+    fn put_payload(&self, out: &mut Output) {
+        self.put_fields(out);
     }
 
     /// Checks and decodes the block at the start of `bytes`, and gives its length.

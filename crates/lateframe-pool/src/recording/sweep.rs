@@ -38,7 +38,7 @@ pub(super) fn sweep(output: &Path, sifter: Option<Sifter>) {
     let killed = addresses.iter().filter_map(|address| open(address)).filter(is_killed);
     let mut homeless: Vec<_> =
         killed.filter(|it| it.needs_sifter() || it.close_killed().is_err()).collect();
-    homeless.sort_by_key(|it| Reverse(alive_ns(it)));
+    homeless.sort_unstable_by_key(|it| Reverse(alive_ns(it)));
     for recording in homeless.iter().skip(KEPT) {
         recording.control.pools.all().into_iter().for_each(|place| recording.remove_pool(place));
         recording.store.remove();

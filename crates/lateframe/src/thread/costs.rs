@@ -26,12 +26,17 @@ pub(crate) struct Costs {
 /// Takes about 30 µs. Caches are warm, so an event after a long pause costs more than this says.
 pub(crate) fn measure_costs(source: ClockSource) -> Costs {
     let lane = Lane::new();
-    let put = |record: Record| {
-        lane.enter(|state| state.writer.cursor.put(black_box(&record), clock::read(source)));
-    };
+    // As for a real event, only the code for this kind of record is compiled in.
+    macro_rules! put {
+        ($record:expr) => {
+            _ = lane.enter(|state| state.writer.cursor.put(&$record, clock::read(source)))
+        };
+    }
     let frame = FrameRef { run: RunKey(1 << 48), id: 1000 };
     let other_event_ps = least_ps(&lane, source, || {
-        (0..EVENTS).for_each(|_| put(Record::Stage { name: NameId::NONE, frame }));
+        (0..EVENTS).for_each(|_| {
+            put!(Record::Stage { name: black_box(NameId::NONE), frame: black_box(frame) })
+        });
     });
     // An id that was never cached reads as 0 in generation 0.
     let (gate, name) = (Gate(0), CachedId::new());
@@ -43,8 +48,8 @@ pub(crate) fn measure_costs(source: ClockSource) -> Costs {
                 let _ =
                     black_box(&lane).end::<false>(token.unwrap_or(Token::INERT), gate, clock::raw);
             } else {
-                put(Record::Begin { name: NameId::NONE });
-                put(Record::End { under: 0 });
+                put!(Record::Begin { name: black_box(NameId::NONE) });
+                put!(Record::End { under: black_box(0) });
             }
         }
     });
