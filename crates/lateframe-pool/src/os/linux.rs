@@ -35,7 +35,8 @@ pub(crate) fn allocate(file: &File, needed: usize, len: usize) -> io::Result<()>
 /// The range is in a mapping that the caller owns, and starts at a page.
 pub(super) unsafe fn populate(start: *mut u8, len: usize) -> bool {
     const MADV_POPULATE_WRITE: libc::c_int = 23;
-    const ADD_NOTHING: libc::c_int = libc::FUTEX_OP_ADD << 28;
+    /// `FUTEX_OP_ADD` of 0.
+    const ADD_NOTHING: libc::c_int = 1 << 28;
     // Before Linux 5.14, the kernel is asked to add 0 to a word of each page.
     let touch = |at| {
         let (word, call) = (start.wrapping_add(at), libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG);
