@@ -499,7 +499,7 @@ fn serve_on_many_threads(expected_descriptors: usize) {
     let requests = Run::new("requests");
     let serve = || {
         let frame = requests.begin_frame();
-        drop((stage!("serve", frame), touch(50), sleep(Duration::from_millis(2))));
+        drop((stage!("serve", frame), touch(50), sleep(Duration::from_millis(10))));
         frame.finish();
     };
     with_live_threads(serve, || assert_eq!(held("perf_event"), expected_descriptors));
@@ -518,7 +518,9 @@ fn counted_stages_on_many_threads_take_no_descriptor(sandbox: &Sandbox) {
     // A new thread's stack and its first chunk may fault too.
     assert!((50.0..60.0).contains(&minor[0]), "{minor:?}");
     assert_eq!(faults[1], minor[1] + major[1]);
-    assert!((1.0..2e6).contains(&clock[0]), "{clock:?}");
+    // Most of each sleep is in the stage's time and not in its CPU time, however slow the machine.
+    let asleep_ns = report.span("serve").at("/total_ns") as f64 - clock[1];
+    assert!(clock[0] >= 1.0 && asleep_ns > 5e6 * THREADS as f64, "{clock:?}, {asleep_ns}");
     assert!(switches[1] >= THREADS as f64, "{switches:?}");
 }
 

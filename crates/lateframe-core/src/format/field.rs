@@ -204,6 +204,7 @@ impl Iterator for Numbers<'_> {
 
 /// Declares an enum whose variants are numbered kinds of payload, so that the order of fields is
 /// written down once for both directions. A reader gets `Unknown` for any other number.
+/// The enum needs a `put_field`, by which it chooses between speed and size.
 macro_rules! payloads {
     (
         $(#[$meta:meta])*
@@ -237,7 +238,7 @@ macro_rules! payloads {
             #[inline(always)]
             pub(super) fn put_fields(&self, out: &mut Output) {
                 match self {
-                    $(Self::$variant { $($field),* } => { $($field.put(out);)* })*
+                    $(Self::$variant { $($field),* } => { $(Self::put_field($field, out);)* })*
                     Self::Unknown { .. } => {}
                 }
             }

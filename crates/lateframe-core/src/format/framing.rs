@@ -8,7 +8,7 @@
 //! After damage a reader looks for the next sync word whose checksum holds.
 
 use super::block::{Block, SUMMARY_LEN};
-use super::field::{Malformed, Output};
+use super::field::{Field, Malformed, Output};
 
 /// The format version that this release writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -71,7 +71,7 @@ impl<'a> Block<'a> {
         let mut out = Output::new(checked);
         out.bytes(&payload_len.to_le_bytes());
         out.byte(self.kind());
-        self.put_payload(&mut out);
+        self.put_fields(&mut out);
         while out.len() + head.len() < len {
             out.byte(0);
         }
@@ -83,15 +83,15 @@ impl<'a> Block<'a> {
     /// How many bytes [`Block::encode`] writes.
     pub fn encoded_len(&self) -> usize {
         let mut counter = Output::new(&mut []);
-        self.put_payload(&mut counter);
+        self.put_fields(&mut counter);
         let least = if matches!(self, Self::Summary { .. }) { SUMMARY_LEN } else { 0 };
         least.max(BLOCK_HEADER_LEN + counter.len())
     }
 
-    /// One copy of the code for every kind, which is large.
+    /// Blocks are few and of many kinds, so their code is kept small.
     #[inline(never)]
-    fn put_payload(&self, out: &mut Output) {
-        self.put_fields(out);
+    pub(super) fn put_field(field: &impl Field<'a>, out: &mut Output) {
+        field.put(out);
     }
 
     /// Checks and decodes the block at the start of `bytes`, and gives its length.

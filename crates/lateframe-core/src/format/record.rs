@@ -211,6 +211,11 @@ impl Record<'_> {
         self.kind() >= FIRST_EVENT_KIND
     }
 
+    #[inline(always)]
+    fn put_field<'a>(field: &impl Field<'a>, out: &mut Output) {
+        field.put(out);
+    }
+
     /// Writes the shortest form at the start of `buffer` and returns its length, if it fits.
     #[inline(always)]
     pub fn encode(&self, delta: u64, buffer: &mut [u8]) -> Option<usize> {

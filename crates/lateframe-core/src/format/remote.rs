@@ -23,6 +23,11 @@ payloads! {
 }
 
 impl<'a> Message<'a> {
+    #[inline(always)]
+    fn put_field(field: &impl Field<'a>, out: &mut Output) {
+        field.put(out);
+    }
+
     /// Writes the framed message at the start of `buffer` and returns it, if it fits.
     pub fn encode<'b>(&self, buffer: &'b mut [u8; MAX_MESSAGE_LEN]) -> Option<&'b [u8]> {
         let mut out = Output::new(buffer);
