@@ -28,9 +28,21 @@ pub(crate) use platform::{MEMORY_FOLDER, allocate, name_thread, wait, wake};
 pub use platform::{
     image_id, is_privileged, thread_id, thread_name, thread_usage, zero_in_children,
 };
-pub(crate) use segment::Segment;
 pub use signals::{SignalsBlocked, catch_if_fatal, die_of, is_caught_by, may_be_in_handler};
 pub(crate) use stack_path::StackPath;
+
+/// The id of a System V segment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Segment(pub(crate) u32);
+
+pub(crate) struct Status {
+    pub(crate) len: usize,
+    /// How many mappings of it there are, in all processes.
+    pub(crate) mappings: u64,
+    pub(crate) creator: u32,
+    /// It has the mode that we give, which lets no other user in.
+    pub(crate) is_private: bool,
+}
 
 /// What a thread has used since it started. The counts wrap.
 #[derive(Clone, Copy)]

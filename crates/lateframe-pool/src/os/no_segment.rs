@@ -3,17 +3,7 @@
 
 use std::io;
 
-use super::Mapping;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Segment(pub(crate) u32);
-
-pub(crate) struct Status {
-    pub(crate) len: usize,
-    pub(crate) mappings: u64,
-    pub(crate) creator: u32,
-    pub(crate) is_private: bool,
-}
+use super::{Mapping, Segment, Status};
 
 fn absent<T>() -> io::Result<T> {
     Err(io::Error::from_raw_os_error(libc::ENOENT))

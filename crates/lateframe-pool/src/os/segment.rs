@@ -7,23 +7,11 @@
 
 use std::{io, mem, ptr};
 
-use super::{Mapping, check};
+use super::{Mapping, Segment, Status, check};
 
 /// No other program has reason to make a segment executable, so the bit marks ours.
 const MODE: libc::c_int = 0o700;
 const SHM_STAT: libc::c_int = 13;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Segment(pub(crate) u32);
-
-pub(crate) struct Status {
-    pub(crate) len: usize,
-    /// How many mappings of it there are, in all processes.
-    pub(crate) mappings: u64,
-    pub(crate) creator: u32,
-    /// It has the mode that we give, which lets no other user in.
-    pub(crate) is_private: bool,
-}
 
 /// The system says that an id with no segment is invalid.
 fn found(status: libc::c_int) -> io::Result<libc::c_int> {
