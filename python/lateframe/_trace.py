@@ -65,6 +65,17 @@ class Trace:
         """Why frames were late, or where the time of those with these `ids` went."""
         return Answer(*self._native.explain((_ranges(ids), run, None, None)))
 
+    def predict(
+        self,
+        *,
+        scale: Mapping[str, float] | None = None,
+        workers: Mapping[str, int] | None = None,
+        rate: float | None = None,
+    ) -> Answer:
+        """The figures with spans' times scaled, other numbers of workers, or another rate."""
+        scales, counts = list(dict(scale or {}).items()), list(dict(workers or {}).items())
+        return Answer(*self._native.predict(scales, counts, rate))
+
     def diff(self, after: "Trace") -> Answer:
         """What changed from this trace to `after`."""
         if not isinstance(after, Trace):

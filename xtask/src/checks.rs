@@ -47,6 +47,7 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
     )
     .run()?;
 
+    score(shell)?;
     test_page(shell)?;
     crate::firmware::test(shell, None)?;
     crate::python::test(shell)?;
@@ -62,6 +63,14 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
         .env("PERFETTO_SQL", judge)
         .env("PERSON_DETECT", example)
         .run()?;
+    Ok(())
+}
+
+/// Causes and predictions beside the simulator's truth.
+pub(crate) fn score(shell: &Shell) -> Result<()> {
+    let packages = crate::install::host::packages(None);
+    let shown = ["--ignored", "--nocapture", "--test-threads", "1"];
+    cmd!(shell, "cargo test --release --locked {packages...} -p lateframe-analysis --test answers -- {shown...}").run()?;
     Ok(())
 }
 

@@ -83,6 +83,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Score causes and predictions on simulated pipelines; SEED=2 draws others
+    BenchAccuracy,
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
     /// Time the command on 500 million spans and on 10 million frames, with 10 GB of disk
@@ -109,6 +111,7 @@ fn main() -> Result<()> {
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,
+        Task::BenchAccuracy => checks::score(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,
         Task::TestPython => python::test(&shell)?,

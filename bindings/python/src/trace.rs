@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use lateframe_analysis::{
-    AnswerFormat, Error, ExportFormat, Options, ReportFormat, Selection, Table,
+    AnswerFormat, Changes, Error, ExportFormat, Options, ReportFormat, Selection, Table,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -105,6 +105,25 @@ impl Trace {
             let explanation = self.0.explain(&chosen.into())?;
             answer(|format, out| explanation.write(format, out))
         };
+        py.detach(render).map_err(error)
+    }
+
+    fn predict(
+        &self,
+        py: Python,
+        scale: Vec<(String, f64)>,
+        workers: Vec<(String, i64)>,
+        rate: Option<f64>,
+    ) -> PyResult<Answer> {
+        let changes = rate.into_iter().fold(Changes::new(), Changes::rate);
+        let changes = scale.into_iter().fold(changes, |all, (name, by)| all.scale(name, by));
+        let changes = workers.into_iter().try_fold(changes, |all, (stage, count)| {
+            let refuse =
+                |_| PyValueError::new_err(format!("{stage:?} cannot have {count} workers"));
+            usize::try_from(count).map_err(refuse).map(|count| all.workers(&stage, count))
+        })?;
+        let render =
+            || self.0.predict(&changes).and_then(|it| answer(|format, out| it.write(format, out)));
         py.detach(render).map_err(error)
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::read::quoted;
+use crate::model::quoted;
 
 /// What was wrong, where, and what to do, as one sentence.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,11 @@ enum Kind {
     Request(String),
     #[error("cannot write the output: {0}")]
     Write(io::Error),
+    #[error(
+        "cannot keep a temporary file in {}: {cause}; set TMPDIR to another folder",
+        quoted(tempfile::env::temp_dir())
+    )]
+    Temporary { cause: io::Error },
 }
 
 impl Error {
@@ -40,10 +45,16 @@ impl Error {
         Kind::Write(cause).into()
     }
 
+    pub(crate) fn temporary(cause: io::Error) -> Self {
+        Kind::Temporary { cause }.into()
+    }
+
     /// `None` unless the system refused to read or write.
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
         match &self.0 {
-            Kind::Read { cause, .. } | Kind::Write(cause) => Some(cause.kind()),
+            Kind::Read { cause, .. } | Kind::Write(cause) | Kind::Temporary { cause } => {
+                Some(cause.kind())
+            }
             _ => None,
         }
     }

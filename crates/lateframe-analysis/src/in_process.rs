@@ -1,7 +1,8 @@
 //! The statistics and writers that `lateframe-profiler` reports with. They may change in any release.
 #![allow(missing_docs)]
 
-use crate::analyse::Distribution;
+use crate::figures::Distribution;
+pub use crate::frames::wait::{is_parallel, is_too_early, wait_start};
 pub use crate::write::{Invocation, chrome_trace, text_table};
 
 /// Any number of durations, in bounded memory.

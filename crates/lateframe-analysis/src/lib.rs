@@ -9,21 +9,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Data flows one way: `read` turns a file into the events of `model`, `analyse` turns those into
-//! figures, and `write` renders either.
+//! Each module imports only from those before it: `model`, `spill`, `read`, `frames`, `figures`,
+//! `window`, `baseline`, `graph`, `path`, `replay`, `cause`, `answer` and `write`.
 #![forbid(unsafe_code)]
 // Sifting, which only a recording needs, is built on Unix alone.
 #![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
-mod analyse;
+mod answer;
+mod baseline;
+mod cause;
 mod error;
+mod figures;
+mod frames;
+mod graph;
 #[doc(hidden)]
 pub mod in_process;
 mod model;
+mod path;
 mod read;
+mod replay;
+mod spill;
+mod window;
 mod write;
 
-pub use analyse::{Check, Diff, Explanation, Report};
+pub use answer::{Changes, Check, Diff, Explanation, Prediction, Report};
 pub use error::Error;
 #[doc(hidden)]
 pub use model::units::parse_duration;

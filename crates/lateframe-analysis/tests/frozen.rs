@@ -1,7 +1,7 @@
 //! Traces of each format version, which must open whole and give the same figures for good.
 //!
 //! Never change a trace here. Its `.json` beside it may only gain fields, or have a wrong figure put
-//! right.
+//! right. Causes are not promised, since a better one is welcome, so those files leave them out.
 
 use std::fs;
 use std::path::{Path, PathBuf};

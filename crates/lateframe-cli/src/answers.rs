@@ -3,7 +3,7 @@
 use anyhow::Result;
 use lateframe_analysis::{Budget, Options, Trace};
 
-use crate::arguments::{Check, Diff, Explain, Framing, Report};
+use crate::arguments::{Check, Diff, Explain, Framing, Predict, Report};
 use crate::output::{self, Output};
 use crate::progress;
 
@@ -39,6 +39,16 @@ pub(crate) fn explain(arguments: &Explain) -> Result<()> {
     })?;
     explanation.write(answer.format(), out.writer())?;
     conclude(out, explanation.warnings())
+}
+
+pub(crate) fn predict(arguments: &Predict) -> Result<()> {
+    let Predict { input, answer, .. } = arguments;
+    let mut out = Output::open(answer.output.as_deref(), &input.traces)?;
+    let prediction = progress::shown(options(&input.framing, Options::new()), |options| {
+        Trace::open_all(&input.traces, options)?.predict(&arguments.changes())
+    })?;
+    prediction.write(answer.format(), out.writer())?;
+    conclude(out, prediction.warnings())
 }
 
 pub(crate) fn diff(Diff { before, after, framing, answer }: &Diff) -> Result<()> {

@@ -9,10 +9,13 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use lateframe_analysis::{
-    AnswerFormat, Options, ReportFormat, Selection, SpinnakerOptions, parse_duration,
+    AnswerFormat, Changes, Options, ReportFormat, Selection, SpinnakerOptions, parse_duration,
 };
 
-use crate::values::{parse_deadline, parse_ids, parse_label, parse_period, parse_rate, trace_file};
+use crate::values::{
+    parse_deadline, parse_factor, parse_ids, parse_label, parse_period, parse_rate, parse_scale,
+    parse_workers, trace_file,
+};
 
 /// A latency profiler for inference pipelines.
 #[derive(Parser)]
@@ -32,6 +35,8 @@ pub(crate) enum Command {
     Report(Report),
     /// Say why frames were late or dropped
     Explain(Explain),
+    /// Replay a trace with a faster stage, more workers or another rate, and give the new figures
+    Predict(Predict),
     /// Show what changed between two recordings, and tell it from noise
     Diff(Diff),
     /// Hold traces to a budget; the status is 1 if it is broken
@@ -162,6 +167,31 @@ pub(crate) struct Explain {
     run: Option<String>,
     #[command(flatten)]
     pub(crate) answer: Answer,
+}
+
+#[derive(Args)]
+pub(crate) struct Predict {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    /// Multiply the time of a stage, span, layer or kernel, such as infer=0.5 for twice as fast
+    #[arg(long, value_name = "NAME=FACTOR", value_parser = parse_scale)]
+    scale: Vec<(String, f64)>,
+    /// Give a stage this many workers in all, such as infer=2
+    #[arg(long, value_name = "STAGE=COUNT", value_parser = parse_workers)]
+    workers: Vec<(String, usize)>,
+    /// Make frames come this many times as often, such as 1.5x
+    #[arg(long, value_name = "FACTOR", allow_hyphen_values = true, value_parser = parse_factor)]
+    rate: Option<f64>,
+    #[command(flatten)]
+    pub(crate) answer: Answer,
+}
+
+impl Predict {
+    pub(crate) fn changes(&self) -> Changes {
+        let changes = self.rate.into_iter().fold(Changes::new(), Changes::rate);
+        let changes = self.scale.iter().fold(changes, |all, (name, by)| all.scale(name, *by));
+        self.workers.iter().fold(changes, |all, (stage, count)| all.workers(stage, *count))
+    }
 }
 
 #[derive(Args)]

@@ -56,6 +56,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Capture(arguments) => capture::run(&arguments)?,
         Command::Report(arguments) => answers::report(&arguments)?,
         Command::Explain(arguments) => answers::explain(&arguments)?,
+        Command::Predict(arguments) => answers::predict(&arguments)?,
         Command::Diff(arguments) => answers::diff(&arguments)?,
         Command::Check(arguments) if !answers::check(&arguments)? => {
             return Ok(BUDGET_BROKEN);

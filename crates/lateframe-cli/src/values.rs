@@ -50,3 +50,22 @@ pub(crate) fn parse_ids(text: &str) -> Result<RangeInclusive<u64>, &'static str>
         first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
     ids.filter(|ids| !ids.is_empty()).ok_or("give ids and rising ranges of them, such as 7,410-415")
 }
+
+pub(crate) fn parse_factor(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches(['x', 'X', '×']).trim_end();
+    number.parse().or(Err("give a factor, such as 1.5x for half as much again"))
+}
+
+/// A name may hold `=` itself, so the value is what follows the last.
+fn named<T>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(String, T)> {
+    let (name, value) = text.rsplit_once('=')?;
+    Some((name.trim().to_owned(), parse(value.trim())?)).filter(|it| !it.0.is_empty())
+}
+
+pub(crate) fn parse_scale(text: &str) -> Result<(String, f64), &'static str> {
+    named(text, |it| parse_factor(it).ok()).ok_or("give a name and a factor, such as infer=0.5")
+}
+
+pub(crate) fn parse_workers(text: &str) -> Result<(String, usize), &'static str> {
+    named(text, |it| it.parse().ok()).ok_or("give a stage and a count from 1, such as infer=2")
+}

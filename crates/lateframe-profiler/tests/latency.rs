@@ -387,3 +387,22 @@ fn each_frame_counts_once_however_many_are_in_flight_and_however_often_it_ends()
     assert_eq!((all.outputs_pulled, all.unfinished, all.inputs_dropped), (40_000, 0, 0));
     assert!(all.unmeasured > 7000);
 }
+
+#[test]
+fn a_stalled_branch_waits_from_the_fork_although_another_branch_ends_meanwhile() {
+    let (run, mut profiler) = attached(Options::new());
+    for id in 0..4 {
+        let frame = run.begin_frame();
+        drop(stage!("pre", frame));
+        let flow = || thread::spawn(move || drop(stage!("flow", frame))).join().unwrap();
+        let detect = stage!("detect", frame);
+        (id < 3).then(flow);
+        thread::sleep(Duration::from_millis(if id < 3 { 20 } else { 400 }));
+        drop(detect);
+        (id == 3).then(flow);
+        frame.finish();
+    }
+    let report = profiler.finalize();
+    let flow = report.stages.iter().find(|it| it.stage_name == "flow").unwrap();
+    assert!(flow.queue_wait.max_ns >= Some(400 * MS), "{}", report.to_text());
+}

@@ -1,6 +1,6 @@
 //! What a counter's readings are, and those that a span has.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{DomainId, NameId};
 
@@ -41,7 +41,7 @@ impl CounterInfo {
 }
 
 /// What one counter read over one span.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub(crate) struct Measure {
     pub(crate) name: NameId,
     /// It means nothing where the coverage is 0.

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use super::{DomainId, Helper, Measure, NameId, RunId, SourceId, Summed, Tables, TrackId};
 
 /// Nanoseconds on the trace's timeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) struct Time(pub(crate) i64);
 
 impl Time {
@@ -22,9 +24,43 @@ impl Time {
     pub(crate) fn ns_since(self, earlier: Self) -> u64 {
         if self > earlier { self.0.abs_diff(earlier.0) } else { 0 }
     }
+
+    /// For a time that is stored as the step from another, and must come back exactly.
+    #[inline]
+    pub(crate) fn wrapping_add(self, ns: i64) -> Self {
+        Self(self.0.wrapping_add(ns))
+    }
+
+    /// A number that sorts as the time does.
+    pub(crate) fn sort_key(self) -> u64 {
+        self.0.abs_diff(i64::MIN)
+    }
+
+    pub(crate) fn from_sort_key(key: u64) -> Self {
+        Self(i64::MIN.wrapping_add_unsigned(key))
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// It saturates, as subtraction does, since a damaged trace may hold any times.
+impl std::ops::Add<i64> for Time {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, ns: i64) -> Self {
+        Self(self.0.saturating_add(ns))
+    }
+}
+
+impl std::ops::Sub for Time {
+    type Output = i64;
+
+    #[inline]
+    fn sub(self, earlier: Self) -> i64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub(crate) struct FrameId {
     pub(crate) run: RunId,
     pub(crate) id: u64,
@@ -76,7 +112,7 @@ pub(crate) struct Link {
 }
 
 /// How a span lies on its track.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Shape {
     /// Wholly inside or outside each other nested span of the track.
     Nested,
@@ -93,7 +129,7 @@ pub(crate) enum Shape {
 }
 
 /// What a span is to its frames.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Role {
     /// It brings them to the track.
     Stage,
@@ -104,7 +140,7 @@ pub(crate) enum Role {
 }
 
 /// What a thread used during a stage.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Usage {
     pub(crate) cpu_ns: u64,
     /// Times that it gave up its core to wait.
@@ -228,7 +264,7 @@ pub(crate) struct FrameEvent {
 }
 
 /// How a profiler that was switched on for some frames bore on one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) enum Sampling {
     /// It was slowed on purpose, and is late by more than that.
     SampledLate,
@@ -252,7 +288,7 @@ impl Sampling {
 }
 
 /// In the order that holds at one instant.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) enum FrameStep {
     Begin {
         at: Time,
@@ -262,6 +298,8 @@ pub(crate) enum FrameStep {
     Ready {
         stage: NameId,
         resource: Option<NameId>,
+        /// The one that said so.
+        track: TrackId,
     },
     Sampling(Sampling),
     /// The file says outright that the frame was still open when it was last observed, at this time.
@@ -269,12 +307,6 @@ pub(crate) enum FrameStep {
     Finish,
     Drop {
         reason: Option<NameId>,
-    },
-    /// Device work that the frame launched ends at the event's time. Whoever notes that keeps the
-    /// work's intervals, of which these are `first..end`.
-    DeviceDone {
-        first: u32,
-        end: u32,
     },
 }
 
@@ -289,6 +321,11 @@ pub(crate) trait Sink {
     fn source(&mut self, _source: SourceId) {}
 
     fn span(&mut self, span: &Span);
+
+    /// False if the sink has no use for what happened between these times. A reader may then skip it.
+    fn wants(&self, _from: Time, _to: Time) -> bool {
+        true
+    }
 
     /// `spans` are in the order in which they ended.
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {

@@ -71,9 +71,14 @@ impl Selection {
     }
 
     /// From the first event.
-    pub(crate) fn window(&self) -> Result<(Time, Time), Error> {
+    #[inline]
+    pub(crate) fn times(&self) -> (Time, Time) {
         let time = |time: Duration| Time(time.as_nanos().try_into().unwrap_or(i64::MAX));
-        let window = (self.start.map_or(Time::MIN, time), self.end.map_or(Time::MAX, time));
+        (self.start.map_or(Time::MIN, time), self.end.map_or(Time::MAX, time))
+    }
+
+    pub(crate) fn window(&self) -> Result<(Time, Time), Error> {
+        let window = self.times();
         let reversed = || Error::request("the window's start is after its end".into());
         (window.0 <= window.1).then_some(window).ok_or_else(reversed)
     }

@@ -4,11 +4,12 @@ use std::ops::Index;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{CounterInfo, CounterKey, Periods, StandIn, Time};
+use super::{Aggregate, CounterInfo, CounterKey, FrameId, FrameName, Periods, Time};
 
 macro_rules! ids {
     ($($id:ident => $table:ident: $item:ty,)*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Deserialize, serde::Serialize)]
         pub(crate) struct $id(pub(crate) u32);
 
         impl $id {
@@ -59,6 +60,8 @@ pub(crate) struct Tables {
     /// When a forked child's thread was making its pool, just before its first event.
     pub(crate) set_ups: Vec<(TrackId, Time, Time)>,
     pub(crate) runs: Vec<Run>,
+    /// For the numbered names of spans that are frames, such as `ProfilerStep#7`, the name that they share.
+    pub(crate) frame_names: rustc_hash::FxHashMap<NameId, NameId>,
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,
 }
@@ -78,12 +81,14 @@ pub(crate) struct Source {
     pub(crate) kept: Option<Periods>,
     /// The first and last time of what no event shows, and what stands in for discarded detail.
     pub(crate) covered: Option<(Time, Time)>,
-    pub(crate) stand_ins: Vec<StandIn>,
+    pub(crate) aggregates: Vec<Aggregate>,
     /// The dropped events whose track and time are known, by track and time.
     pub(crate) losses: Vec<Loss>,
     pub(crate) tags: Option<Tags>,
     /// For a board's core, whose tracks take turns: how long the running one was inside a span.
     pub(crate) core_busy_ns: Option<u64>,
+    /// How many cores the recorded program could use, where the trace says.
+    pub(crate) cores: Option<u32>,
 }
 
 impl Source {
@@ -99,6 +104,12 @@ pub(crate) struct Loss {
     pub(crate) events: u64,
     pub(crate) from: Time,
     pub(crate) to: Time,
+}
+
+impl Loss {
+    pub(crate) fn events_in<'a>(losses: impl IntoIterator<Item = &'a Self>) -> u64 {
+        losses.into_iter().map(|loss| loss.events).fold(0, u64::saturating_add)
+    }
 }
 
 /// What a SpiNNaker region adds to its spans.
@@ -162,10 +173,11 @@ impl Tables {
             paused_until: None,
             kept: None,
             covered: None,
-            stand_ins: Vec::new(),
+            aggregates: Vec::new(),
             losses: Vec::new(),
             tags: None,
             core_busy_ns: None,
+            cores: None,
         });
         id
     }
@@ -180,6 +192,10 @@ impl Tables {
 
     pub(crate) fn source_of(&self, run: RunId) -> &Source {
         &self[self[run].source]
+    }
+
+    pub(crate) fn frame_name(&self, FrameId { run, id }: FrameId) -> FrameName<&str> {
+        FrameName { run: &self[run].name, instance: self[run].instance, id }
     }
 
     pub(crate) fn timeline_of(&self, run: RunId) -> SourceId {

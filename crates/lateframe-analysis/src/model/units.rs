@@ -112,6 +112,19 @@ pub(crate) fn no_formula(cell: &str) -> Cow<'_, str> {
     if is_formula { format!("'{cell}").into() } else { cell.into() }
 }
 
+pub(crate) fn quoted_name(name: &str) -> String {
+    format!("\"{}\"", shortened(&printable(name), 60))
+}
+
+/// The five of `names` that are most like `wanted`, in quotes. `None` if there are no names.
+pub(crate) fn nearest(wanted: &str, mut names: Vec<&str>) -> Option<String> {
+    let plain = |name: &str| shortened(&name.to_lowercase(), 200);
+    let wanted = plain(wanted);
+    names.sort_by_cached_key(|name| (strsim::levenshtein(&plain(name), &wanted), *name));
+    names.dedup();
+    names.into_iter().take(5).map(quoted_name).reduce(|all, next| format!("{all}, {next}"))
+}
+
 pub(crate) fn run_label(name: &str, instance: u32) -> String {
     let name = if name.is_empty() { "(unnamed)" } else { name };
     if instance > 1 { format!("{name} #{instance}") } else { name.into() }

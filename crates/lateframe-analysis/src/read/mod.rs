@@ -5,11 +5,12 @@ mod board;
 mod budget;
 mod chrome;
 mod detect;
-mod file_name;
 mod gzip;
 mod intervals;
 mod layers;
 mod lft;
+#[cfg(test)]
+mod listed;
 mod nesting;
 mod options;
 mod profile;
@@ -21,19 +22,19 @@ mod spool;
 use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use detect::Content;
-pub(crate) use file_name::quoted;
-use file_name::{LIVE_RECORDING, STANDARD_INPUT};
 pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
+#[cfg(test)]
+pub(crate) use listed::Listed;
 pub use options::{Options, SpinnakerOptions};
 pub use profile::{ProfiledLayer, profiled_layers};
 use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
-use crate::model::{FrameEvent, Health, LossCounts, SET_UP, Sink, SourceId, Tables, Warmup, units};
+use crate::model::file_name::{LIVE_RECORDING, STANDARD_INPUT};
+use crate::model::{Health, LossCounts, SET_UP, Sink, SourceId, Tables, Warmup, quoted, units};
 
 /// One or more open traces.
 ///
@@ -44,9 +45,6 @@ pub struct Trace {
     pub(crate) options: Options,
     /// How many of the sources, from the first, are files. The others are further processors in those.
     pub(crate) files: usize,
-    /// Marks the frames that sampling held up, and the sampled frames that are late. The first survey
-    /// works them out, and replays add them.
-    pub(crate) sampling_verdicts: OnceLock<Vec<FrameEvent>>,
     /// In the order of `Tables::sources`.
     sources: Vec<Source>,
     warnings: Vec<String>,
@@ -62,6 +60,8 @@ enum Events {
     Native(Box<lft::Source>),
     Chrome(Box<chrome::Source>),
     Spinnaker(Box<spinnaker::Source>),
+    #[cfg(test)]
+    Listed(Listed),
 }
 
 impl Trace {
@@ -160,7 +160,6 @@ impl Trace {
         let mut trace = Self {
             files: tables.sources.len(),
             tables,
-            sampling_verdicts: OnceLock::new(),
             sources,
             warnings,
             options: options.clone(),
@@ -200,7 +199,7 @@ impl Trace {
                 }
                 _ if chosen.is_some() => chosen.as_slice(),
                 Events::Chrome(_) => &chrome::FRAME_SPANS,
-                Events::Native(_) | Events::Spinnaker(_) => continue,
+                _ => continue,
             };
             for name in names {
                 let Some(mut finder) = Finder::new(name, &self.tables) else { continue };
@@ -233,8 +232,6 @@ impl Trace {
                 None => source.events.replay(sink, tables, progress),
             }?;
             health.by_source = vec![LossCounts::of(&health)];
-            let verdicts = self.sampling_verdicts.get().into_iter().flatten();
-            verdicts.filter(|it| tables[it.frame.run].source == id).for_each(|it| sink.frame(it));
             if self.files > 1 {
                 let label = quoted(&tables[id].label);
                 health
@@ -271,6 +268,8 @@ impl Events {
             Self::Native(source) => source.replay(sink, tables, progress),
             Self::Chrome(source) => source.replay(sink, tables, progress),
             Self::Spinnaker(source) => source.replay(sink, tables),
+            #[cfg(test)]
+            Self::Listed(source) => Ok(source.replay(sink)),
         }
     }
 }

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use super::chrome;
-use super::file_name::RUN_PROFILE;
 use super::progress::Progress;
 use crate::Error;
+use crate::model::file_name::RUN_PROFILE;
 use crate::model::{Sink, Span, Tables, Time};
 
 /// A layer, or the run around all of them, which has no operator.

@@ -64,7 +64,8 @@ impl Found {
         tables: &mut Tables,
     ) -> Option<SpanFrames> {
         self.intervals.first()?;
-        let run = tables.add_run(source, name, None);
+        let (run, shared_name) = (tables.add_run(source, name, None), tables.name(name));
+        tables.frame_names.extend(self.names.iter().map(|&numbered| (numbered, shared_name)));
         self.intervals.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
         self.intervals.iter_mut().zip(0..).for_each(|(span, id)| span.frame = FrameId { run, id });
         Some(SpanFrames { lookup: Intervals::new(&self.intervals, tables), found: self })

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 
 use lateframe_core::format::{BLOCK_SYNC, Block};
 
-use super::file_name::quoted;
+use crate::model::file_name::quoted;
 
 /// Many times the longest block, so that each piece of a sound trace has a whole one.
 const PIECE_LEN: u64 = 1 << 20;

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::io::{self, Write};
 
 use super::explanation::causes_table;
+use super::format::{AnswerFormat, buffered, pretty_json};
 use super::table::{Table, line, paragraph};
-use super::{AnswerFormat, buffered, pretty_json};
-use crate::analyse::Line;
+use crate::answer::Line;
 use crate::model::budget::{Amount, Section};
 use crate::model::units::{count, duration, number, three_digits};
 use crate::{Check, Error};

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
+use super::format::{AnswerFormat, buffered, pretty_json};
 use super::table::{Table, line, paragraph};
-use super::{AnswerFormat, buffered, pretty_json};
-use crate::analyse::{Change, Trend};
+use crate::answer::{Change, Trend};
 use crate::model::units::{count, duration, number, shortened, three_digits};
 use crate::{Diff, Error};
 

@@ -4,93 +4,108 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Exporter;
-use crate::analyse::{
-    Extents, Frame, FrameLog, LossDetail, Observation, OpenSpan, Windows, loss_rows,
-    unavailable_counters,
-};
+use super::exporter::Exporter;
+use crate::figures::{LossDetail, loss_rows, unavailable_counters};
+use crate::frames::{Frame, FrameLog, Observation, OpenSpan, TimeRanges};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Selection, Sink, SourceId, Span, Time,
+    Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Periods, Place, PlainSpan, Selection,
+    Sink, SourceId, Span, Time,
 };
 use crate::{Error, Trace};
 
 impl Selection {
     pub(super) fn plan<'a>(&self, trace: &'a Trace) -> Result<Plan<'a>, Error> {
         let window = self.window()?;
-        let (mut survey, tables) = (Survey::default(), &trace.tables);
-        let health = trace.replay(&mut survey)?;
-        let Survey(extents, mut log) = survey;
-        if log.has_sampled() {
-            // It finds which frames the sampling excuses, and replays then mark them.
-            trace.survey()?;
-        }
-        let (origins, mut warm_from) = (extents.origins(tables), log.first_warm_frames(tables));
+        let tables = &trace.tables;
+        let is_all = window == (Time::MIN, Time::MAX) && !self.is_by_frame();
+        let mut overview = Overview {
+            ranges: TimeRanges::default(),
+            log: FrameLog::new(tables),
+            is_all,
+            has_sampled: false,
+        };
+        let health = trace.replay(&mut overview)?;
+        let Overview { ranges, log, has_sampled, .. } = overview;
+        let verdicts = if has_sampled { trace.first_pass()?.verdicts } else { Vec::new() };
+        let (origins, mut warm_from) = (ranges.origins(tables), log.first_warm_frames());
         for ((time, _), run) in warm_from.iter_mut().zip(&tables.runs) {
             time.0 = time.0.saturating_sub(origins[run.source.index()].0);
         }
-        let observation = Observation::new(&health, &extents, tables);
+        let observation = Observation::new(&health, &ranges, tables);
         let mut plan = Plan {
             trace,
             observation: observation.clone().counted_from(&origins, tables),
-            losses: loss_rows(&health, &extents, LossDetail::TIMELINE, tables),
-            lasts: tables.source_ids().map(|it| extents.of(it, tables).1).collect(),
+            losses: loss_rows(&health, &ranges, LossDetail::TIMELINE, tables),
+            lasts: tables.source_ids().map(|it| ranges.of(it, tables).1).collect(),
             origins,
             warm_from,
+            verdicts,
             window,
             frames: None,
             moments: None,
         };
-        if window == (Time::MIN, Time::MAX) && !self.is_by_frame() {
+        if is_all {
             return Ok(plan);
         }
 
-        let (mut frames, mut moments) = (FxHashSet::default(), Vec::new());
-        log.for_each_frame(&observation, tables, |frame: &Frame| {
+        let (mut frames, mut moments) =
+            (FxHashSet::default(), vec![Vec::new(); tables.sources.len()]);
+        log.for_each_frame(&observation, |frame: &Frame| {
             let source = tables[frame.id.run].source;
-            let [first, last] = frame.extent();
+            let [first, last] = frame.time_range();
             let [first, last] =
                 [first, frame.open_until.unwrap_or(last)].map(|time| plan.shifted(source, time));
             if self.names(frame.id, tables) && plan.reaches(first, last) {
                 frames.insert(frame.id);
-                moments.push((tables[source].timeline, first, last));
+                moments[tables[source].timeline.index()].push((first, last));
             }
-        });
+        })?;
         if self.is_by_frame() && frames.is_empty() {
             return Err(Error::request(
                 "no frame matches; `--format csv --table frames` lists them".into(),
             ));
         }
-        let moments = Windows::new(moments, tables);
+        let moments = moments.into_iter().map(Periods::from_iter).collect();
         (plan.frames, plan.moments) = (Some(frames), self.is_by_frame().then_some(moments));
         Ok(plan)
     }
 }
 
-/// A first pass over the whole trace.
-#[derive(Default)]
-struct Survey(Extents, FrameLog);
+/// A first look at the whole trace.
+struct Overview<'a> {
+    ranges: TimeRanges,
+    log: FrameLog<'a>,
+    /// No frame is left out, so only the begins that a warm-up counts are logged.
+    is_all: bool,
+    has_sampled: bool,
+}
 
-impl Sink for Survey {
+impl Sink for Overview<'_> {
     fn source(&mut self, source: SourceId) {
-        self.0.source(source);
+        self.ranges.source(source);
     }
 
     fn span(&mut self, span: &Span) {
-        self.0.span(span);
-        self.1.span(span);
+        self.ranges.span(span);
+        (!self.is_all).then(|| self.log.span(span));
+    }
+
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        self.ranges.plain_spans(place, origin, spans);
     }
 
     fn marker(&mut self, marker: &Marker) {
-        self.0.marker(marker);
+        self.ranges.marker(marker);
     }
 
     fn counter(&mut self, counter: &Counter) {
-        self.0.counter(counter);
+        self.ranges.counter(counter);
     }
 
     fn frame(&mut self, event: &FrameEvent) {
-        self.0.frame(event);
-        self.1.frame(event);
+        self.ranges.frame(event);
+        self.has_sampled |= matches!(event.step, FrameStep::Sampling(_));
+        if self.is_all { self.log.count_for_warmup(event) } else { self.log.frame(event) }
     }
 }
 
@@ -105,27 +120,35 @@ pub(super) struct Plan<'a> {
     losses: Vec<LossRow>,
     /// By run.
     warm_from: Vec<(Time, u64)>,
+    /// Which frames a profiler made late, and which it did not.
+    verdicts: Vec<FrameEvent>,
     window: (Time, Time),
     /// `None` for all.
     frames: Option<FxHashSet<FrameId>>,
     /// When the frames were on each timeline, if they were chosen by name or id.
-    moments: Option<Windows>,
+    moments: Option<Vec<Periods>>,
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
     /// What time 0 is on the first trace's own clock.
     pub(super) fn origin(&self) -> Time {
         self.origins.first().copied().unwrap_or_default()
     }
 
     /// An empty log that knows the warm-up, which depends on what the export leaves out.
-    pub(super) fn frame_log(&self) -> FrameLog {
-        FrameLog::with_first_warm_frames(self.warm_from.clone())
+    pub(super) fn frame_log(&self) -> FrameLog<'a> {
+        let mut log = FrameLog::new(&self.trace.tables);
+        log.warm_from = Some(self.warm_from.clone());
+        log
     }
 
     pub(super) fn export(&self, exporter: impl Exporter) -> Result<Vec<String>, Error> {
         let mut selected = Selected { plan: self, source: SourceId(0), sink: exporter };
         let mut health = self.trace.replay(&mut selected)?;
+        for verdict in &self.verdicts {
+            selected.source = self.trace.tables[verdict.frame.run].source;
+            selected.frame(verdict);
+        }
         health.warnings.extend(unavailable_counters(&self.trace.tables));
         selected.sink.warnings(&health.warnings);
         for loss in &self.losses {
@@ -138,7 +161,7 @@ impl Plan<'_> {
                 selected.sink.loss(loss, from, to);
             }
         }
-        selected.sink.finish(&self.observation).map_err(Error::write)?;
+        selected.sink.finish(&self.observation)?;
         Ok(health.warnings)
     }
 
@@ -170,7 +193,7 @@ impl<S> Selected<'_, S> {
     fn instant(&self, time: Time) -> Option<Time> {
         let (time, timeline) = (self.shifted(time), self.plan.trace.tables[self.source].timeline);
         let in_a_frame =
-            self.plan.moments.as_ref().is_none_or(|it| it.on(timeline).touches(time, time));
+            self.plan.moments.as_ref().is_none_or(|it| it[timeline.index()].touches(time, time));
         (in_a_frame && self.plan.reaches(time, time)).then_some(time)
     }
 }

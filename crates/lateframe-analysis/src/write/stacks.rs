@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use inferno::flamegraph;
 use rustc_hash::FxHashMap;
 
-use super::Exporter;
-use crate::analyse::Observation;
+use super::exporter::Exporter;
+use crate::Error;
+use crate::frames::Observation;
 use crate::model::units::printable;
 use crate::model::{NameId, Shape, Sink, Span, Tables};
 
@@ -63,7 +64,7 @@ impl<W> Exporter for Stacks<'_, W> {
     }
 
     /// Tracks of one name are added up, as a pool's threads or a fleet's should be.
-    fn finish(self, _: &Observation) -> io::Result<()> {
+    fn finish(self, _: &Observation) -> Result<(), Error> {
         let (tables, mut stacks) = (self.tables, BTreeMap::<_, u64>::new());
         for (key, ns) in self.self_ns {
             let track = &tables.tracks[key[0] as usize];
@@ -74,7 +75,7 @@ impl<W> Exporter for Stacks<'_, W> {
             *total = total.saturating_add(ns);
         }
         let lines: Vec<_> = stacks.into_iter().map(|(stack, ns)| format!("{stack} {ns}")).collect();
-        (self.render)(&lines, &self.warnings, self.out)
+        (self.render)(&lines, &self.warnings, self.out).map_err(Error::write)
     }
 }
 

@@ -7,8 +7,8 @@ use crate::pipeline::{Pipeline, stage};
 use crate::{deadline, open};
 
 fn diff(before: &Pipeline, after: &Pipeline, seed: u64) -> (Value, String) {
-    let [before, after] =
-        [before.play(2 * seed), after.play(2 * seed + 1)].map(|it| open(&it.0, &deadline(33_000)));
+    let [before, after] = [before.play(2 * seed), after.play(2 * seed + 1)]
+        .map(|it| open(&it.events, &deadline(33_000)));
     let (diff, mut json, mut text) = (before.diff(&after).unwrap(), Vec::new(), Vec::new());
     diff.write(AnswerFormat::Json, &mut json).unwrap();
     diff.write(AnswerFormat::Text, &mut text).unwrap();

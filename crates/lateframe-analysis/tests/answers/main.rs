@@ -5,6 +5,9 @@ mod changes;
 mod parts;
 mod pipeline;
 mod planted;
+mod scores;
+mod shapes;
+mod simulator;
 
 use std::time::Duration;
 

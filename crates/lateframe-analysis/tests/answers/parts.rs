@@ -76,7 +76,9 @@ fn a_wait_is_followed_to_the_layer_of_the_frame_ahead() {
             [&json!("run"), &json!("conv"), &json!(5)]
         );
     }
-    let story = "Frame 6 took 36.0 ms, 16.0 over. It waited 24.0 ms for thread 1 behind frame 5, whose conv ran 42.0 ms instead of 8.00.";
+    let story = "Frame 6 took 36.0 ms, 16.0 ms over its deadline. It waited 24.0 ms for thread 1, \
+        behind frame 5. The delay began earlier: in frame 5, the span conv in infer took 42.0 ms \
+        instead of 8.00 ms. Without that, frame 6 would have taken 12.0 ms.";
     assert!(text.starts_with(story), "{text}");
 }
 
@@ -87,7 +89,7 @@ fn a_frame_on_time_can_be_asked_for_and_has_no_cause() {
         (&found["late_frames"], &found["other_frames"][0]["cause"]),
         (&json!([]), &Value::Null)
     );
-    assert!(text.starts_with("Frame 2 took 12.0 ms, with 8.00 to spare."), "{text}");
+    assert!(text.starts_with("Frame 2 took 12.0 ms, with 8.00 ms to spare."), "{text}");
     let missing = open(&slow_layer(), &Options::new())
         .explain(&Selection::all().frames(50..=50))
         .unwrap_err();
@@ -172,7 +174,7 @@ fn time_between_operators_blames_no_layer() {
     let cause = &found["late_frames"][0]["cause"];
     assert_eq!([&cause["name"], &cause["extent"]], [&json!("model_run"), &json!("outside")]);
     assert!(
-        text.contains("outside every operator") && text.contains("no layer is to blame"),
+        text.contains("8.02 ms instead of 30.0 µs between its layers, and not in any of them"),
         "{text}"
     );
 }

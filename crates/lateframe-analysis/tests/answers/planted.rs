@@ -4,18 +4,19 @@ use lateframe_analysis::{Options, Selection};
 use serde_json::Value;
 
 use crate::pipeline::{Pipeline, Stage, stage};
+use crate::scores::has_fields;
+use crate::simulator::Played;
 use crate::{deadline, explain};
 
 #[track_caller]
 fn assert_finds_faults(pipeline: &Pipeline, options: &Options) {
-    let (events, faults) = pipeline.play(7);
+    let Played { events, faults, .. } = pipeline.play(7);
     let (found, _) = explain(&events, options, &Selection::all());
     let late = found["late_frames"].as_array().unwrap();
     let is_wrong = |frame: &&Value| {
         let end =
             ["start_ns", "latency_ns"].map(|key| frame[key].as_f64().unwrap() / 1e3).iter().sum();
-        let (_, planted) = faults.iter().rfind(|(time, _)| *time < end).unwrap();
-        planted.as_object().unwrap().iter().any(|(key, value)| frame["cause"][key] != *value)
+        !has_fields(&frame["cause"], &faults.iter().rfind(|it| it.time < end).unwrap().cause)
     };
     let wrong: Vec<_> = late.iter().filter(is_wrong).collect();
     assert!(late.len() >= faults.len(), "only {} are late", late.len());
@@ -99,7 +100,7 @@ fn in_deep_branches() {
 fn a_backlog_that_never_drains_is_overload_and_keeps_few_parts() {
     for (period, micros) in [(12_000.0, 33_000), (13_700.0, 33_000), (12_000.0, 15_000)] {
         let pipeline = Pipeline { period, fault: 0.0, ..Pipeline::linear() };
-        let (found, text) = explain(&pipeline.play(1).0, &deadline(micros), &Selection::all());
+        let (found, text) = explain(&pipeline.play(1).events, &deadline(micros), &Selection::all());
         let late = found["late_frames"].as_array().unwrap();
         let overloaded = late
             .iter()
@@ -125,7 +126,7 @@ fn a_stall_on_a_track_with_little_to_spare_is_blamed_until_it_has_drained() {
 #[test]
 fn an_old_fault_is_not_blamed_for_overload() {
     let pipeline = Pipeline { period: 13_000.0, ..Pipeline::linear() };
-    let (found, text) = explain(&pipeline.play(1).0, &deadline(33_000), &Selection::all());
+    let (found, text) = explain(&pipeline.play(1).events, &deadline(33_000), &Selection::all());
     assert_eq!(found["causes"][0]["kind"], "overload", "{text}");
     assert!(found["causes"][0]["late"].as_u64().unwrap() > 450, "{text}");
 }

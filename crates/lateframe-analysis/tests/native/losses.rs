@@ -89,7 +89,13 @@ fn many_losses_are_joined_across_their_shortest_breaks_and_none_is_left_out() {
 #[test]
 fn a_ring_loses_its_start_and_a_full_disk_or_a_cut_its_end() {
     let mut ring = recording();
-    ring.trace.block(Block::Recording { id: 1, started_unix_ns: 0, mode: Mode::RING, pools: b"" });
+    ring.trace.block(Block::Recording {
+        id: 1,
+        started_unix_ns: 0,
+        mode: Mode::RING,
+        pools: b"",
+        cores: 0,
+    });
     ring.trace.block(Block::Left {
         recorder: RecorderId(1),
         at_ns: 0,

@@ -72,8 +72,8 @@ fn a_hung_frame_and_those_behind_it_are_late_by_its_open_span() {
         "{text}"
     );
     let text = trace.explain_as(AnswerFormat::Text);
-    let story = "Frame 20 never ended: it was still open after 3.79 s, 3.76 over. \
-                 Its b was still open after 3.79 s, and usually takes 2.00 ms.";
+    let story = "Frame 20 never ended: it was still open after 3.79 s, 3.76 s over its deadline. \
+                 The span b in a was still open after 3.79 s, and usually takes 2.00 ms.";
     assert!(text.contains(story) && text.contains("b never ended 376"), "{text}");
     let table = trace.table(&["latency_ns", "late", "outcome"]);
     assert_eq!([&table[20], &table[396]], ["3790000000,true,unfinished", ",,unfinished"]);
@@ -140,6 +140,7 @@ fn a_stage_that_is_open_past_the_deadline_needs_no_begin_of_its_frame() {
             started_unix_ns: 0,
             mode: Mode::RING,
             pools: b"",
+            cores: 0,
         });
         script.on(2, vec![(100, stage('a', frame(0))), (100, begin('b'))]);
         script.on(1, served(frame(9), 120, 2)).totals.committed += 40;

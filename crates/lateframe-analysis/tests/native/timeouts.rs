@@ -36,8 +36,11 @@ fn a_timeout_is_late_and_dropped_and_counts_once_in_each_share() {
     assert_eq!(found["late_frames"][0]["cause"]["name"], "a");
     let text = trace.explain_as(AnswerFormat::Text);
     let headline = "4 of 36 frames (11.1%) were late, against a deadline of 100 ms. \
-                    Of those, 4 were then dropped. 4 more were dropped.";
-    assert!(text.contains(headline) && text.contains("dropped after 301 ms, 201 over"), "{text}");
+                    Of the late ones, 4 were then dropped. 4 more were dropped.";
+    assert!(
+        text.contains(headline) && text.contains("dropped after 301 ms, 201 ms over"),
+        "{text}"
+    );
 
     trace.assert_checks(&[
         ("[frames]\nmax = '100ms'", 1, "301 ms"),

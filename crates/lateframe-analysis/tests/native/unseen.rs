@@ -56,7 +56,13 @@ fn a_median_is_judged_until_half_of_the_frames_may_be_lost() {
 fn each_kind_of_loss_is_named() {
     let none = Totals::default();
     let mut ring = steady();
-    ring.trace.block(Block::Recording { id: 1, started_unix_ns: 0, mode: Mode::RING, pools: b"" });
+    ring.trace.block(Block::Recording {
+        id: 1,
+        started_unix_ns: 0,
+        mode: Mode::RING,
+        pools: b"",
+        cores: 0,
+    });
     ring.totals.committed += 900;
     let mut cut_short = steady();
     let ended = Block::Ended {

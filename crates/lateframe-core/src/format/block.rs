@@ -16,6 +16,8 @@ payloads! {
             mode: Mode,
             /// The folder with the pools, which holds the newest events until the file is closed.
             pools: &'a [u8],
+            /// How many cores the recording's process could use, or 0.
+            cores: u32,
         },
         2 => Clock {
             id: u32,

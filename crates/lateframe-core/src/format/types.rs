@@ -89,6 +89,7 @@ impl Subject {
     pub const SAMPLED_DROPPED: Self = Self(18);
     pub const HELD_UP: Self = Self(19);
     pub const DEVICE: Self = Self(20);
+    pub const CAUSE: Self = Self(21);
 }
 
 /// A frame, or no frame where `run` is 0.

@@ -142,6 +142,7 @@ impl Recording {
             started_unix_ns: control.started_unix_ns.load(Relaxed),
             mode: control.mode(),
             pools: address.as_bytes(),
+            cores: std::thread::available_parallelism().map_or(0, |cores| cores.get() as u32),
         });
         bytes
     }

@@ -58,7 +58,7 @@ pub fn beginning(trace: &File) -> Option<Beginning> {
     let len = trace.read_at(&mut start, 0).ok()?;
     check_file_header(&start[..len]).ok()?;
     let blocks = &start[FILE_HEADER_LEN..len];
-    let (Block::Recording { id, started_unix_ns, mode, pools }, len) =
+    let (Block::Recording { id, started_unix_ns, mode, pools, .. }, len) =
         Block::decode(blocks).ok()?
     else {
         return None;

@@ -3,6 +3,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+use super::waits::LastStages;
+
 const PLACES: usize = 1 << 15;
 /// A frame lies within this many places of where its tag points.
 const WINDOW: usize = 16;
@@ -18,6 +20,7 @@ pub(super) struct Flight {
     pub(super) begin_ns: AtomicU64,
     /// The end of its last stage or kernel, or else its begin.
     pub(super) idle_ns: AtomicU64,
+    pub(super) stages: LastStages,
     /// For each of two branches, the hash of a stage that it is ready for and since when.
     pub(super) ready: [[AtomicU64; 2]; 2],
     pub(super) has_stage: AtomicBool,
@@ -60,7 +63,7 @@ impl Flights {
     }
 
     /// With no free place it takes the oldest frame's, which is most likely one that never ends.
-    pub(super) fn take_off(&self, tag: u64) -> Option<&Flight> {
+    pub(super) fn insert(&self, tag: u64) -> Option<&Flight> {
         let claim = |own: &AtomicU64, old| own.compare_exchange(old, tag, Acquire, Relaxed).is_ok();
         let is_claimed = |(own, _): &(&AtomicU64, _)| own.load(Relaxed) == 0 && claim(own, 0);
         let oldest = || {
@@ -76,7 +79,7 @@ impl Flights {
         self.evicted.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
     }
 
-    pub(super) fn land(&self, tag: u64) {
+    pub(super) fn remove(&self, tag: u64) {
         for (own, flight) in self.window(tag).filter(|(own, _)| own.load(Relaxed) == tag) {
             flight.begin_ns.store(NOT_BEGUN, Relaxed);
             let _ = own.compare_exchange(tag, 0, Release, Relaxed);

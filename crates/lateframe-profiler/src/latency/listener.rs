@@ -7,7 +7,7 @@ use lateframe::tap::{Invocation, Label, Step, Tap, run_of};
 use lateframe::{Frame, now_ns};
 
 use super::flights::{Flight, tag};
-use super::station::{Follower, NO_IDS, followers, set_range};
+use super::slot::{Follower, NO_IDS, followers, set_range};
 
 /// An entry is used again, so that a stage allocates only the first time.
 #[derive(Default)]
@@ -69,7 +69,10 @@ impl Tap for Listener {
             let at = stages.iter().position(|stage| stage.place == Some(place))?;
             let OpenStage { ref name, hash, start_ns, ref frames, .. } = stages[at];
             for (follower, frame, is_first) in measured(frames) {
-                follower.flight(frame).inspect(|it| _ = it.idle_ns.fetch_max(now_ns, Relaxed));
+                if let Some(flight) = follower.flight(frame) {
+                    flight.idle_ns.fetch_max(now_ns, Relaxed);
+                    flight.stages.end(hash, now_ns);
+                }
                 if is_first {
                     follower.tally(|shard, _| {
                         let stage =
@@ -124,7 +127,7 @@ fn measured(frames: &[Frame]) -> impl Iterator<Item = (Follower, Frame, bool)> {
     let all = frames.iter().flat_map(|&frame| followers(run_of(frame)).map(move |it| (it, frame)));
     let all = all.filter(|(it, frame)| !it.is_warmup(Some(frame.id()), it.flight(*frame)));
     all.scan(0u64, |seen, (follower, frame)| {
-        let bit = 1 << follower.station_place();
+        let bit = 1 << follower.slot_place();
         Some((follower, frame, std::mem::replace(seen, *seen | bit) & bit == 0))
     })
 }
@@ -132,12 +135,13 @@ fn measured(frames: &[Frame]) -> impl Iterator<Item = (Follower, Frame, bool)> {
 #[inline]
 fn add_kernel(it: &Invocation) {
     for follower in followers(it.run) {
-        let flight = it.frame_id.and_then(|id| follower.station.flights.find(tag(it.run, id)));
+        let flight = it.frame_id.and_then(|id| follower.slot.flights.find(tag(it.run, id)));
         if follower.is_warmup(it.frame_id, flight) {
             continue;
         }
         if let Some(flight) = flight.filter(|flight| flight.idle_ns.load(Relaxed) < it.end_ns) {
             flight.idle_ns.store(it.end_ns, Relaxed);
+            flight.stages.follow(it.end_ns);
         }
         follower.tally(|shard, options| shard.add_kernel(follower.place, it, options));
     }
@@ -145,7 +149,7 @@ fn add_kernel(it: &Invocation) {
 
 impl Follower {
     fn flight(self, frame: Frame) -> Option<&'static Flight> {
-        self.station.flights.find(tag(run_of(frame), frame.id()))
+        self.slot.flights.find(tag(run_of(frame), frame.id()))
     }
 
     /// For a frame that is not in flight this goes by its id, and with no frame by the count so far.
@@ -177,9 +181,10 @@ impl Follower {
         if !is_warmup && self.is_warmup(Some(id), None) {
             set_range(&watch.warmup_ids, NO_IDS);
         }
-        if let Some(flight) = self.station.flights.take_off(tag(run_of(frame), id)) {
+        if let Some(flight) = self.slot.flights.insert(tag(run_of(frame), id)) {
             flight.watch.store(self.place, Relaxed);
             flight.idle_ns.store(begin_ns, Relaxed);
+            flight.stages.reset(begin_ns);
             flight.ready.iter().for_each(|[_, since_ns]| since_ns.store(0, Relaxed));
             flight.has_stage.store(false, Relaxed);
             flight.is_warmup.store(is_warmup, Relaxed);
@@ -209,7 +214,9 @@ impl Follower {
             let ready = flight.ready.iter().find(|[own, _]| own.load(Relaxed) == name.hash);
             let ready_ns =
                 ready.map(|[_, since_ns]| since_ns.swap(0, Relaxed)).filter(|&ns| ns > 0);
-            ready_ns.or((!is_inner).then(|| flight.idle_ns.load(Relaxed)))
+            let order = (&self.slot.order, run_of(frame));
+            let since_ns = flight.stages.start(order, name.hash, ready_ns, now_ns);
+            (ready_ns.is_some() || !is_inner).then_some(since_ns)
         });
         let entering = flight.filter(|flight| !flight.has_stage.swap(true, Relaxed));
         self.tally(|shard, _| {
@@ -228,10 +235,11 @@ impl Follower {
         let is_warmup = self.is_warmup(Some(frame.id()), flight);
         let times = flight.map(|it| [&it.begin_ns, &it.idle_ns].map(|ns| ns.load(Relaxed)));
         let has_stage = flight.is_some_and(|flight| flight.has_stage.load(Relaxed));
-        self.station.flights.land(tag(run_of(frame), frame.id()));
+        flight.inspect(|it| self.slot.order.learn(run_of(frame), &it.stages));
+        self.slot.flights.remove(tag(run_of(frame), frame.id()));
         let [least, greatest] = self.watch.ids.each_ref().map(|id| id.load(Relaxed));
         let is_placeless = flight.is_none() && (least..=greatest).contains(&frame.id());
-        let has_begun = flight.is_some() || is_placeless && self.station.flights.take_evicted();
+        let has_begun = flight.is_some() || is_placeless && self.slot.flights.take_evicted();
         // Only where ids leave no holes is it sure to have begun, and so to have ended before.
         let has_ended =
             is_placeless && !has_begun && self.watch.begun.load(Relaxed) > greatest - least;

@@ -32,9 +32,10 @@ mod report;
 mod ring;
 mod session;
 mod shard;
-mod station;
+mod slot;
 mod summing;
 mod text;
+mod waits;
 
 use std::sync::Arc;
 
@@ -42,7 +43,7 @@ pub use invocation::KernelInvocation;
 use lateframe::Run;
 pub use report::{EndToEnd, InputStream, KernelAggregate, MemcpySite, Report, StageStats, Times};
 pub use session::Session;
-use station::{Attachment, RunInfo};
+use slot::{Attachment, RunInfo};
 
 use crate::lock;
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use lateframe::Run;
 
-use super::station::{Attachment, RunInfo};
+use super::slot::{Attachment, RunInfo};
 use super::{AttachError, Attachable, LatencyProfiler, lock};
 
 /// A group of runs. A profiler that is attached to it follows those that are added later too.

@@ -7,7 +7,7 @@ use lateframe::tap::Label;
 use lateframe_analysis::in_process::Durations;
 
 use super::shard::{FrameTally, KernelTally, Route, Shard, StageTally, TOO_MANY, Table, place};
-use super::station::RunInfo;
+use super::slot::RunInfo;
 use super::{
     EndToEnd, InputStream, KernelAggregate, KernelInvocation, MemcpySite, Options, Report,
     StageStats, Times,

@@ -199,7 +199,7 @@ impl Writer {
 
     /// The thread's usage is read before the stage's time starts.
     pub(super) fn begin_stage(&mut self, member: &Member, name: NameId, frame: FrameRef) -> Token {
-        let reading = self.meter.read_if_due();
+        let reading = self.meter.read_if_due(name);
         let token = self.begin_counted(member, name, Some(frame), true);
         match reading.filter(|_| token.is_guarded() || token.is_metered()) {
             Some(reading) => self.meter.start(token.metered(), reading),

@@ -147,7 +147,7 @@ pub(super) fn convert(
     accounts.whole_from = first.map(|chunk| Time(converter.time(chunk.base()) as i64));
     let mut out = converter.write(source);
     if recording.header.mode() == Mode::WORST {
-        totals::stand_in(recording, alignment, &converter.kept, &mut accounts, &mut out);
+        totals::aggregate(recording, alignment, &converter.kept, &mut accounts, &mut out);
     }
     let offset = out.len() as u64;
     push(&mut out, Block::Summary { offset, closed: true, totals: Totals::default() });
@@ -371,6 +371,7 @@ impl Converter<'_> {
                 started_unix_ns: 0,
                 mode: Mode::STREAM,
                 pools: &[],
+                cores: 0,
             },
         );
         push(

@@ -1,4 +1,4 @@
-//! Turns the statistics of a board that kept its worst frames into stand-ins.
+//! Turns the statistics of a board that kept its worst frames into aggregates.
 //!
 //! The board counts every span and frame. Those that it kept are counted again as they are read, so
 //! they are taken out here.
@@ -59,7 +59,7 @@ impl Kept {
     }
 }
 
-pub(super) fn stand_in(
+pub(super) fn aggregate(
     recording: &Recording,
     alignment: &Alignment,
     kept: &Kept,

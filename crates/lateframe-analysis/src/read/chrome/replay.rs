@@ -1,18 +1,19 @@
 //! Plays the sorted slices of each track through the same nesting as our own traces.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use super::Source;
 use super::scalar::Raw;
 use super::store::{Details, Kind, Slice};
 use crate::Error;
+use crate::model::quoted;
 use crate::model::units::{number, printable, tally_warnings};
 use crate::model::{
     Argument, FrameId, Health, Role, Shape, Sink, Span, Tables, Time, TrackId, Value,
 };
 use crate::read::nesting::{MAX_DEPTH, Nesting};
 use crate::read::progress::Progress;
-use crate::read::quoted;
 
 /// With this many open on a thread, a slice that overlaps without nesting is taken on its own.
 /// Such a thread is a queue of requests, and ending them out of order would take quadratic time.
@@ -22,6 +23,14 @@ const PROGRESS_STEP: usize = 1 << 16;
 pub(super) fn too_deep(path: &Path, track: &str) -> Error {
     let (limit, track) = (number(MAX_DEPTH as u64), printable(track));
     Error::content(path, format!("nests spans on \"{track}\" deeper than the limit of {limit}"))
+}
+
+/// A file with no word for a batch has the same slice once for each of its frames.
+#[inline(always)]
+fn is_copy(last: &Slice, next: &Slice) -> bool {
+    (last.start, last.end, last.name) == (next.start, next.end, next.name)
+        && last.start < last.end
+        && last.frame.zip(next.frame).is_some_and(|(last, next)| last != next)
 }
 
 /// Adds to each span what nesting does not know.
@@ -51,11 +60,18 @@ impl Source {
             Player { source: self, tables, sink, details: None, unfinished: 0, early_kernels: 0 };
         for (track, slices) in &self.store.slices {
             let mut thread = Thread { nesting: Nesting::new(*track, tables), open: Vec::new() };
-            for slices in slices.chunks(PROGRESS_STEP) {
-                let played = slices.iter().try_for_each(|slice| thread.play(slice, &mut player));
+            // An export, which has each slice's own arguments, keeps the copies apart.
+            let spans = slices.chunk_by(|last, next| !S::WANTS_ARGUMENTS && is_copy(last, next));
+            for (copies, count) in spans.zip(1usize..) {
+                let frames = match copies {
+                    [only] => Cow::Borrowed(player.frames_of(only)),
+                    _ => copies.iter().flat_map(|it| player.frames_of(it)).copied().collect(),
+                };
+                let played = thread.play(&copies[0], &frames, &mut player);
                 played.ok_or_else(|| too_deep(&self.path, &tables[*track].name))?;
-                task.advance(slices.len());
+                count.is_multiple_of(PROGRESS_STEP).then(|| task.advance(PROGRESS_STEP));
             }
+            task.advance(slices.len() % PROGRESS_STEP);
             thread.finish(&mut player);
         }
         Ok(self.health(player.unfinished, player.early_kernels))
@@ -116,17 +132,21 @@ struct Thread<'a> {
 impl<'a> Thread<'a> {
     /// `None` if it nests too deep.
     #[inline(always)]
-    fn play<S: Sink>(&mut self, slice: &'a Slice, player: &mut Player<'a, S>) -> Option<()> {
+    fn play<S: Sink>(
+        &mut self,
+        slice: &'a Slice,
+        frames: &[FrameId],
+        player: &mut Player<'a, S>,
+    ) -> Option<()> {
         self.end_until(slice.start, player);
         let crosses = self.first_to_end().is_some_and(|at| self.open[at].0.end < slice.end);
         if !matches!(slice.kind, Kind::Nested | Kind::Unfinished)
             || crosses && self.open.len() >= CROWD
         {
-            player.play_alone(self.nesting.track, slice);
+            player.play_alone(self.nesting.track, slice, frames);
             return Some(());
         }
         self.nesting.begin(slice.start, slice.name, 0)?;
-        let frames = player.frames_of(slice);
         if crosses || frames != self.nesting.place().frames {
             frames.iter().for_each(|&frame| self.nesting.serve(self.open.len(), frame));
         }
@@ -183,7 +203,7 @@ impl<'a, S: Sink> Player<'a, S> {
     }
 
     /// Plays a slice that takes no part in nesting.
-    fn play_alone(&mut self, track: TrackId, slice: &Slice) {
+    fn play_alone(&mut self, track: TrackId, slice: &Slice, tagged: &[FrameId]) {
         let Slice { start, end, name, kind, .. } = *slice;
         self.details = self.details_of(slice);
         let launch = self.details.and_then(|it| self.source.store.launch(it.launch?, start));
@@ -192,7 +212,6 @@ impl<'a, S: Sink> Player<'a, S> {
         let launched_for = launch.zip(self.source.launch_frames.as_ref());
         let launched_for = launched_for
             .and_then(|((track, time), frames)| frames.launching(track, time, self.tables));
-        let tagged = self.frames_of(slice);
         let (shape, self_ns) = match kind {
             Kind::Endless | Kind::Unfinished => (Shape::EndLost, 0),
             Kind::Overlay if self.tables[track].thread.is_none() => (Shape::Overlay, 0),

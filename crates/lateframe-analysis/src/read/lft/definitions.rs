@@ -133,10 +133,10 @@ impl Source {
         let (inline, names): (rustc_hash::FxHashMap<_, _>, _) =
             names.into_iter().partition(|(id, _)| *id >= format::NameId::FIRST_INLINE);
         let limit = names.len() + ID_SLACK;
-        let mut by_id = vec![self.stand_ins.name, tables.name("(too many names)")];
+        let mut by_id = vec![self.placeholders.name, tables.name("(too many names)")];
         for (id, name) in names.into_iter().map(|(id, name)| (id.0 as usize, name)) {
             if id < limit {
-                by_id.resize(by_id.len().max(id + 1), self.stand_ins.name);
+                by_id.resize(by_id.len().max(id + 1), self.placeholders.name);
                 by_id[id] = name;
             }
         }

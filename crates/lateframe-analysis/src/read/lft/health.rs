@@ -11,9 +11,9 @@ use super::index::{Index, Summary};
 use super::input::{Completion, Input};
 use super::sifted::{Discarded, StatisticKey};
 use super::{Recorder, Source};
+use crate::model::quoted;
 use crate::model::units::{count, number, printable, tally_warnings};
 use crate::model::{Clock, Cost, Health, NameId, SourceId, Statistic, Tables, Time};
-use crate::read::quoted;
 
 /// What decoding counts.
 #[derive(Default)]

@@ -101,6 +101,7 @@ pub(super) struct Index {
     pub(super) boot_id: String,
     pub(super) mode: Option<Mode>,
     pub(super) pools: String,
+    pub(super) cores: u32,
     pub(super) clocks: BTreeMap<u32, Evidence>,
     pub(super) recorders: BTreeMap<RecorderId, RecorderEntry>,
     pub(super) runs: BTreeMap<RunKey, RunEntry>,
@@ -121,8 +122,8 @@ impl Index {
             return;
         }
         match found.block {
-            Block::Recording { id, mode, pools, .. } => {
-                self.recording = id;
+            Block::Recording { id, mode, pools, cores, .. } => {
+                (self.recording, self.cores) = (id, cores);
                 (self.mode, self.pools) = (Some(mode), String::from_utf8_lossy(pools).into());
             }
             Block::Clock { id, source, hertz, shift, reference, boot_id } => {

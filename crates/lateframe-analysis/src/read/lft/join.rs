@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::runs::Runs;
 use super::{Scanned, Source};
 use crate::Error;
+use crate::model::quoted;
 use crate::model::{Tables, TrackId};
-use crate::read::quoted;
 
 /// What the files on one timeline have in common.
 pub(super) struct Shared {

@@ -45,8 +45,8 @@ use runs::Runs;
 pub(crate) use sifted::StatisticKey;
 
 use super::progress::Progress;
-use super::quoted;
 use crate::Error;
+use crate::model::quoted;
 use crate::model::{Health, NameId, Sink, SourceId, Tables, Time, Track, TrackId};
 
 /// A file whose blocks have been checked, and which has yet to meet the others of its boot.
@@ -69,14 +69,14 @@ pub(super) struct Source {
     runs: Arc<Runs>,
     /// As the file defines them.
     run_entries: BTreeMap<format::RunKey, index::RunEntry>,
-    stand_ins: StandIns,
+    placeholders: Placeholders,
     labels: kernel::Labels,
     /// What began before this is left out.
     since: Time,
 }
 
 /// For what an event refers to and the file does not define.
-struct StandIns {
+struct Placeholders {
     name: NameId,
     track: TrackId,
 }
@@ -153,6 +153,7 @@ impl Scanned {
             .filter_map(|(id, found)| Some((id, Clock::fit(found)?)))
             .unzip();
 
+        tables.sources[id.index()].cores = Some(index.cores).filter(|&cores| cores > 0);
         let domain = tables.domain("(unknown domain)");
         let track = tables.add_track(Track {
             source: id,
@@ -170,7 +171,7 @@ impl Scanned {
             threads: Vec::new(),
             runs: Arc::clone(&shared.runs),
             run_entries: index.runs,
-            stand_ins: StandIns { name: tables.name("(unknown name)"), track },
+            placeholders: Placeholders { name: tables.name("(unknown name)"), track },
             labels: kernel::Labels::new(tables),
             since: index.since_ns.map_or(Time::MIN, reference_time),
         };
@@ -195,11 +196,11 @@ impl Source {
     #[inline(always)]
     fn name(&self, recorder: &Recorder, id: format::NameId) -> NameId {
         let name = recorder.names.get(id.0 as usize).or_else(|| recorder.inline_names.get(&id));
-        name.copied().unwrap_or(self.stand_ins.name)
+        name.copied().unwrap_or(self.placeholders.name)
     }
 
     fn track(&self, recorder: &Recorder, id: format::NameId) -> TrackId {
-        recorder.tracks.get(&id).copied().unwrap_or(self.stand_ins.track)
+        recorder.tracks.get(&id).copied().unwrap_or(self.placeholders.track)
     }
 
     pub(super) fn replay(

@@ -7,7 +7,8 @@ use lateframe_core::format::{self, Block, Numbers, RunKey};
 use super::clock::reference_time;
 use super::runs::Runs;
 use crate::model::{
-    Count, Counted, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track, TrackId,
+    Class, Count, Counted, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track,
+    TrackId,
 };
 
 /// What a statistic is of, as the file has it.
@@ -72,7 +73,7 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known = (format::Subject::SPAN..=format::Subject::DEVICE).contains(&of);
+                let is_known = (format::Subject::SPAN..=format::Subject::CAUSE).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -117,7 +118,20 @@ impl Sifted {
             .filter(|(track, _)| track.source == source);
         let mut threads: BTreeMap<_, _> =
             of_source.map(|(track, id)| (thread_number(track, tables), id)).collect();
-        let stand_ins = self.statistics.into_iter().map(|(key, (detail, statistic))| {
+        let aggregates = self.statistics.into_iter().map(|(key, (detail, statistic))| {
+            if key.of == format::Subject::CAUSE {
+                let class = serde_json::from_str::<Class<String>>(&key.domain).ok();
+                let named = |class| Class {
+                    name: Some(key.name.clone()).filter(|it| !it.is_empty()),
+                    ..class
+                };
+                let class = class.map(|class| named(class).map(|text| tables.name(&text)));
+                let run = runs.run(RunKey(key.number), Time::MAX);
+                return (
+                    Subject::Cause { run, class, deadline_ns: tables[run].deadline_ns },
+                    statistic,
+                );
+            }
             let (name, domain) = (tables.name(&key.name), tables.domain(&key.domain));
             let (first, second) = detail.rsplit_once('\0').unwrap_or((&detail, ""));
             let [given, operator] =
@@ -178,10 +192,10 @@ impl Sifted {
             };
             (subject, statistic)
         });
-        let stand_ins = stand_ins.collect();
+        let aggregates = aggregates.collect();
         let source = &mut tables.sources[source.index()];
-        (source.kept, source.covered, source.stand_ins) =
-            (Some(self.kept.into_iter().collect()), self.covered, stand_ins);
+        (source.kept, source.covered, source.aggregates) =
+            (Some(self.kept.into_iter().collect()), self.covered, aggregates);
     }
 }
 
@@ -231,6 +245,12 @@ impl StatisticKey {
                     }
                 };
                 (of, 0, name, &tables[domain], "")
+            }
+            Subject::Cause { run, class, .. } => {
+                let rest =
+                    class.map(|class| Class { name: None, ..class }.map(|name| &tables[name]));
+                both = serde_json::to_string(&rest).unwrap_or_default();
+                (Of::CAUSE, runs.key(run).0, text(class.and_then(|it| it.name)), both.as_str(), "")
             }
             Subject::Frames(run, count) => {
                 let (of, name) = match count {

@@ -271,8 +271,11 @@ impl<S: Sink> Decoder<'_, S> {
 
     fn switch_to(&mut self, task: u32) {
         let known = self.recorder.tasks.get(&task).copied();
-        let track =
-            if task == 0 { self.own_track } else { known.unwrap_or(self.source.stand_ins.track) };
+        let track = if task == 0 {
+            self.own_track
+        } else {
+            known.unwrap_or(self.source.placeholders.track)
+        };
         if track != self.nesting.track {
             let next =
                 self.parked.remove(&track).unwrap_or_else(|| Nesting::new(track, self.tables));
@@ -400,7 +403,7 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Abandoned { frame } => self.frame_event(frame, time, FrameStep::LastSeen),
             Record::Wait { frame, stage, resource } => {
                 let (stage, resource) = (self.name(stage), self.optional_name(resource));
-                self.frame_event(frame, time, FrameStep::Ready { stage, resource });
+                self.frame_event(frame, time, FrameStep::Ready { stage, resource, track });
             }
             Record::Sampled { frame, is_held_up } => {
                 let sampling = if is_held_up { Sampling::HeldUp } else { Sampling::Sampled };

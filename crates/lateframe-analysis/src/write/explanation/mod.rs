@@ -1,23 +1,25 @@
 //! Renders an explanation.
 
 mod json;
+pub(super) mod labels;
+pub(super) mod story;
 mod text;
 pub(super) mod waterfall;
-pub(super) mod words;
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
 
 pub(super) use text::causes_table;
 
-use super::{AnswerFormat, buffered};
+use super::format::{AnswerFormat, buffered};
 use crate::{Error, Explanation};
 
 impl Explanation<'_> {
     /// Only JSON includes the [warnings](Explanation::warnings).
     pub fn write(&self, format: AnswerFormat, out: impl Write) -> Result<(), Error> {
-        buffered(out, |out| match format {
-            AnswerFormat::Text => text::write(self, out),
-            AnswerFormat::Json => json::write(self, out),
-        })
+        if format == AnswerFormat::Text {
+            return buffered(out, |out| text::write(self, out));
+        }
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        json::write(self, &mut out).and_then(|()| out.flush().map_err(Error::write))
     }
 }

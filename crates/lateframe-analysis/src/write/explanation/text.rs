@@ -1,31 +1,29 @@
-//! The explanation for a terminal: causes first, then the worst frame of each leading cause.
+//! The explanation for a terminal: causes first, then the worst frame of each leading cause, and
+//! last what would cure most.
 
 use std::io::{self, Write};
 
-use super::{waterfall, words};
+use super::{labels, story, waterfall};
 use crate::Explanation;
-use crate::analyse::{Account, CauseRow, Finding, Kind, Scratch, Verdict};
+use crate::answer::Account;
 use crate::model::units::{count, duration, number, percent, run_label};
+use crate::model::{CauseRow, Kind};
 use crate::write::table::{Table, line, paragraph};
 
 const CAUSES: usize = 15;
 const STORIES: usize = 3;
-/// Of frames that are asked for by id.
-const MOST_STORIES: usize = 100;
+const REMEDIES: usize = 3;
 const BAR_WIDTH: u64 = 32;
 
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
-    let (findings, mut scratch) = (&explanation.findings, Scratch::default());
-    let names_run = explanation.figures.runs.len() > 1;
-    let mut tell = |finding: &Finding, out: &mut _| {
-        story(&explanation.account(finding, &mut scratch), names_run, out)
-    };
-    if explanation.is_by_id {
-        for (at, finding) in findings.iter().take(MOST_STORIES).enumerate() {
+    let (figures, counts) = (&explanation.analysis.pass.figures, &explanation.counts);
+    let names_run = figures.runs.len() > 1;
+    if explanation.selection.has_ids() {
+        for (at, account) in explanation.asked.iter().enumerate() {
             out.write_all(if at > 0 { b"\n" } else { b"" })?;
-            tell(finding, out)?;
+            tell(account, names_run, out)?;
         }
-        let more = findings.len().saturating_sub(MOST_STORIES) as u64;
+        let more = counts.findings - explanation.asked.len() as u64;
         return if more > 0 {
             line(out, &format!("{} more, in JSON", number(more)))
         } else {
@@ -33,68 +31,97 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         };
     }
     paragraph(out, &headline(explanation))?;
-    causes_table("<Causes", &explanation.causes, CAUSES, names_run, out)?;
-    for cause in explanation.causes.iter().take(STORIES) {
+    causes_table("<Causes", &figures.causes, CAUSES, names_run, out)?;
+    let told: Vec<_> = explanation
+        .stories
+        .iter()
+        .flatten()
+        .take(STORIES)
+        .chain(&explanation.worst_held_up)
+        .collect();
+    for account in &told {
         writeln!(out)?;
-        tell(&findings[cause.members[0] as usize], out)?;
+        tell(account, names_run, out)?;
     }
-    let held_up = findings.iter().filter(|it| it.verdict == Verdict::HeldUp);
-    let worst = held_up.max_by_key(|it| explanation.scene.frames[it.frame].age_ns());
-    if let Some(finding) = worst {
-        writeln!(out)?;
-        tell(finding, out)?;
-    }
-    if findings.len() > STORIES.min(explanation.causes.len()) + usize::from(worst.is_some()) {
+    if counts.findings > told.len() as u64 {
         writeln!(out, "\n--id N explains any one frame, and --format json gives them all.")?;
+    }
+    for (at, remedy) in explanation.remedies.iter().take(REMEDIES).enumerate() {
+        if at == 0 {
+            writeln!(out, "\nWhat would help most, each on its own, by replaying the trace:")?;
+        }
+        let row = figures.causes.iter().find(|row| row.class == Some(remedy.class));
+        let change = labels::remedy(remedy, row, explanation.analysis.tables);
+        let cured = match (remedy.cured, counts.late) {
+            (1, 1) => "the late frame".into(),
+            (cured, late) if cured == late => format!("all {} late frames", number(late)),
+            (cured, late) => format!("{} of {} late frames", number(cured), number(late)),
+        };
+        paragraph(out, &format!("- {change}, {cured} would have been on time."))?;
     }
     Ok(())
 }
 
 fn headline(explanation: &Explanation) -> String {
-    let (figures, (selected, slowest)) = (&explanation.figures, explanation.selected);
-    let frames = explanation.frame_figures();
+    let (figures, counts, frames) =
+        (&explanation.analysis.pass.figures, &explanation.counts, explanation.frame_figures());
     let is_sifted = figures.health.discarded_events > 0;
-    let total = if is_sifted { frames.measured() } else { selected };
-    let found =
-        |verdict| explanation.findings.iter().filter(|it| it.verdict == verdict).count() as u64;
-    let (late, dropped, all) =
-        (found(Verdict::Late), found(Verdict::Dropped), count(total, "frame"));
-    let limit = |run: &crate::analyse::RunFrames| run.frames.deadline_ns.is_some();
-    let has_deadlines = explanation.only_run.is_none() && figures.runs.iter().any(limit);
-    let against = match (frames.deadline_ns, has_deadlines) {
-        (Some(ns), _) => format!("late, against a deadline of {}", duration(ns)),
-        (None, true) => "late, or outliers where a run has no deadline".into(),
-        (None, false) => "outliers; there is no deadline, which --deadline 33ms would set".into(),
+    let [measured, with_deadline, late, late_dropped, dropped] = match is_sifted {
+        true => [
+            frames.measured(),
+            frames.with_deadline,
+            frames.late.unwrap_or(0),
+            frames.late_dropped,
+            frames.dropped.saturating_sub(frames.late_dropped),
+        ],
+        false => [
+            counts.measured,
+            counts.with_deadline,
+            counts.late - counts.outliers,
+            counts.late_dropped,
+            counts.dropped,
+        ],
     };
-    let (all_late, all_dropped) = if is_sifted {
-        (frames.late.unwrap_or(late), frames.dropped.saturating_sub(frames.late_dropped))
-    } else {
-        (late, dropped)
+    let share = |found: u64, of: u64| {
+        format!(
+            "{} of {} ({})",
+            number(found),
+            count(of, "frame"),
+            percent(found as f64 / of.max(1) as f64)
+        )
     };
-    let share = percent(all_late as f64 / total.max(1) as f64);
-    let mut text = format!("{} of {all} ({share}) were {against}.", number(all_late));
-    let late_frames = || {
-        let late = explanation.findings.iter().filter(|it| it.verdict == Verdict::Late);
-        late.map(|it| &explanation.scene.frames[it.frame])
+    let outliers = share(counts.outliers, measured.saturating_sub(with_deadline));
+    let mut text = match frames.deadline_ns {
+        Some(ns) => format!(
+            "{} were late, against a deadline of {}.",
+            share(late, with_deadline),
+            duration(ns)
+        ),
+        None if with_deadline == 0 => format!(
+            "{outliers} were outliers; there is no deadline, which --deadline 33ms would set."
+        ),
+        None if with_deadline == measured => {
+            format!("{} were late, against their runs' deadlines.", share(late, with_deadline))
+        }
+        None => format!(
+            "{} that have a deadline were late. With no deadline, {outliers} were outliers.",
+            share(late, with_deadline)
+        ),
     };
-    let late_dropped = match is_sifted {
-        true => frames.late_dropped,
-        false => late_frames().filter(|it| it.is_dropped()).count() as u64,
-    };
-    let never_ended = late_frames().filter(|it| it.is_unfinished()).count() as u64;
     text.extend(
-        words::late_endings(late_dropped, never_ended).map(|it| format!(" Of those, {it}.")),
+        labels::late_endings(late_dropped, counts.never_ended)
+            .map(|it| format!(" Of the late ones, {it}.")),
     );
-    if all_dropped > 0 {
+    if dropped > 0 {
         text += &format!(
             " {} more {} dropped.",
-            number(all_dropped),
-            if all_dropped == 1 { "was" } else { "were" }
+            number(dropped),
+            if dropped == 1 { "was" } else { "were" }
         );
     }
-    if late + dropped < all_late + all_dropped {
-        text +=
-            &format!(" The recording kept the detail of {}, worst first.", number(late + dropped));
+    let kept = counts.late + counts.dropped;
+    if kept - counts.outliers < late.saturating_add(dropped) {
+        text += &format!(" The recording kept the detail of {}, worst first.", number(kept));
     }
     let sampled = frames.sampled.count + frames.sampled.dropped;
     if sampled > 0 {
@@ -104,10 +131,8 @@ fn headline(explanation: &Explanation) -> String {
             held_up => format!(", and {} late only for waiting behind those.", number(held_up)),
         };
     }
-    if let Some(frame) = slowest.filter(|_| explanation.findings.is_empty()) {
-        let frame = &explanation.scene.frames[frame];
-        let (time, id) = (duration(frame.age_ns()), frame.id.id);
-        text += &format!(" The slowest took {time}; --id {id} shows its parts.");
+    if let Some((ns, frame)) = counts.slowest.filter(|_| counts.findings == 0) {
+        text += &format!(" The slowest took {}; --id {} shows its parts.", duration(ns), frame.id);
     }
     text
 }
@@ -119,34 +144,33 @@ pub(in crate::write) fn causes_table(
     names_run: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let mut table = Table::new(&[title, "late", "dropped", "arose in", "worst", "<frame"]);
+    let mut table = Table::new(&[title, "late", "dropped", "happened", "worst", "<in frame"]);
     let some = |found: u64| if found > 0 { number(found) } else { "-".into() };
     for row in causes.iter().take(rows) {
-        let run = if names_run {
-            format!(" of {}", run_label(&row.worst.run, row.worst.instance))
-        } else {
-            String::new()
-        };
+        let run =
+            names_run.then(|| format!(" of {}", run_label(&row.worst.run, row.worst.instance)));
         let cells = [
             some(row.late),
             some(row.dropped),
-            row.occurrences.map_or("-".into(), |frames| count(frames, "frame")),
+            row.occurrences.map_or("-".into(), labels::times),
             row.worst_latency_ns.map_or("-".into(), duration),
-            format!("{}{run}", row.worst.id),
+            format!("{}{}", row.worst.id, run.unwrap_or_default()),
         ];
-        table.row(&words::cause_label(row), cells);
+        table.row(&labels::cause(row), cells);
     }
     let rest = causes.get(rows..).unwrap_or_default();
     if !rest.is_empty() {
-        let sums =
-            [rest.iter().map(|row| row.late).sum(), rest.iter().map(|row| row.dropped).sum()];
-        table.row(&format!("{} more", number(rest.len() as u64)), sums.map(some));
+        let sum = |of: fn(&CauseRow) -> u64| some(rest.iter().map(of).fold(0, u64::saturating_add));
+        table.row(
+            &format!("{} more", number(rest.len() as u64)),
+            [sum(|row| row.late), sum(|row| row.dropped)],
+        );
     }
     table.write(out)
 }
 
-fn story(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<()> {
-    paragraph(out, &words::story(account, names_run))?;
+fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<()> {
+    paragraph(out, &story::of(account, names_run))?;
     let mut table = Table::new(&["<", "time", "typical", "="]);
     let column = |ns: u64| {
         (u128::from(ns) * u128::from(BAR_WIDTH) / u128::from(account.latency_ns.max(1))) as usize
@@ -162,7 +186,10 @@ fn story(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result
             _ => "░",
         };
         let bar = " ".repeat(from.min(BAR_WIDTH as usize - 1)) + &ink.repeat((to - from).max(1));
-        table.row(&row.label, [duration(row.ns), row.typical_ns.map_or("-".into(), duration), bar]);
+        let typical = row
+            .typical_ns
+            .map_or("-".into(), |ns| if ns == 0 { "none".into() } else { duration(ns) });
+        table.row(&row.label, [duration(row.ns), typical, bar]);
     }
     table.write_close(out)
 }

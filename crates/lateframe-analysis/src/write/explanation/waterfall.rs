@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::words;
-use crate::analyse::{Account, Kind, PartView};
-use crate::model::SET_UP;
+use super::labels;
+use crate::answer::{Account, PartView};
+use crate::model::units::number;
+use crate::model::{Kind, SET_UP};
 
 /// Ordinary rows are joined until there are no more than this.
 const ROWS: usize = 14;
@@ -21,6 +22,8 @@ pub(crate) struct Row<'a> {
     pub(crate) is_notable: bool,
     #[serde(skip)]
     stage: Option<&'a str>,
+    #[serde(skip)]
+    is_on_device: bool,
     /// How many stages it stands for.
     #[serde(skip)]
     stages: usize,
@@ -33,16 +36,25 @@ impl Row<'_> {
     }
 }
 
+fn is_on_device(part: &PartView) -> bool {
+    part.track.is_some_and(|track| track.device.is_some())
+}
+
 fn label(part: &PartView, account: &Account) -> String {
+    let place = || part.track.map(|track| track.label()).unwrap_or_default();
     match part.kind {
-        Kind::Run if part.is_parent => format!("{}, outside its spans", part.name),
+        Kind::Run if is_on_device(part) => format!("{} on {}", part.name, place()),
+        Kind::Run if part.has_children => format!("{}, outside the spans in it", part.name),
+        Kind::Run if part.calls > 1 => format!("{} × {}", part.name, number(part.calls)),
         Kind::Run | Kind::Overload | Kind::Sampling => part.name.into(),
         Kind::OffCpu => {
-            format!("{}, {}", part.name, words::off_cpu(part.thread.and_then(|it| it.state)))
+            format!("{}, {}", part.name, labels::off_cpu(part.thread.and_then(|it| it.state)))
         }
-        Kind::Queue => format!("wait {}", words::queue(part, account)),
+        Kind::Queue => {
+            format!("wait {}", labels::queue(part, part.queue.map_or(1, |it| it.ahead), account))
+        }
         Kind::OtherWork if part.name == SET_UP => SET_UP.into(),
-        Kind::OtherWork => format!("wait for {} running {}", part.track.unwrap_or(""), part.name),
+        Kind::OtherWork => format!("wait for {}, busy with {}", place(), part.name),
         Kind::Gap if !part.name.is_empty() => format!("held back by {}", part.name),
         Kind::Gap => match (part.stage, part.resource) {
             (None, _) => "unrecorded, at the end".into(),
@@ -65,8 +77,8 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
             || part.ns.saturating_sub(part.typical_ns.unwrap_or(if is_work { part.ns } else { 0 }))
                 > least_ns;
         let PartView { kind, ns, typical_ns, stage, .. } = *part;
-        let row =
-            Row { label: label(part, account), kind, ns, typical_ns, is_notable, stage, stages: 1 };
+        let (label, is_on_device) = (label(part, account), is_on_device(part) && is_work);
+        let row = Row { label, kind, ns, typical_ns, is_notable, stage, is_on_device, stages: 1 };
         if is_notable || kind != Kind::Run && ns > least_ns {
             rows.push(row);
         } else if !is_work {
@@ -80,8 +92,18 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
         } else {
             let mut of_stage =
                 rows.iter_mut().rev().take_while(|it| it.stage == stage && it.kind.is_work());
-            match of_stage.find(|it| it.kind == Kind::Run && !it.is_notable) {
+            match of_stage.find(|it| {
+                it.kind == Kind::Run && !it.is_notable && it.is_on_device == is_on_device
+            }) {
+                Some(rest) if is_on_device => {
+                    rest.absorb(&row);
+                    rest.label = format!(
+                        "kernels on {}",
+                        part.track.map(|it| it.label()).unwrap_or_default()
+                    );
+                }
                 Some(rest) => rest.absorb(&row),
+                None if is_on_device => rows.push(row),
                 None => rows.push(Row {
                     label: stage.unwrap_or(part.name).into(),
                     kind: Kind::Run,
@@ -95,7 +117,8 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
         let is_split = rows[near]
             .iter()
             .any(|it| it.is_notable && it.kind == Kind::Run && it.stage == rows[at].stage);
-        if is_split && rows[at].kind == Kind::Run && !rows[at].is_notable {
+        if is_split && rows[at].kind == Kind::Run && !rows[at].is_notable && !rows[at].is_on_device
+        {
             rows[at].label = format!("the rest of {}", rows[at].label);
         }
     }

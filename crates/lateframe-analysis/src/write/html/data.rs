@@ -1,13 +1,23 @@
 //! What the page's scripts are given. `page/data.d.ts` declares the same for them.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::fmt::Write;
+
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::analyse::{Ending, Figures, Finding, FrameNo, RunFrames, Scratch, Verdict};
+use crate::answer::{Account, Analysis};
+use crate::cause::{Finding, Verdict};
+use crate::figures::{Figures, RunFrames};
+use crate::frames::Ending;
+use crate::graph::Graph;
 use crate::model::units::run_label;
-use crate::model::{Count, Sampling, Subject};
-use crate::write::explanation::{waterfall, words};
+use crate::model::{Class, Count, Sampling, Subject};
+use crate::window::Purpose;
+use crate::write::explanation::{labels, story, waterfall};
 use crate::write::losses;
-use crate::{Explanation, Options};
+use crate::{Error, Explanation, Options};
 
 /// Frames get a waterfall if they are among this many of the worst, of each cause's worst, or of
 /// those on time.
@@ -72,19 +82,93 @@ struct Story<'a> {
     rows: Vec<waterfall::Row<'a>>,
 }
 
-impl<'a> Page<'a> {
-    pub(super) fn new(explanation: &'a Explanation, options: &'a Options) -> Self {
-        let (report, outlines) = (&explanation.figures, &explanation.scene.frames);
-        let mut marks = vec![ON_TIME_MARK; outlines.len()];
-        for (cause, at) in explanation.causes.iter().zip(0..) {
-            let frames =
-                cause.members.iter().map(|&member| explanation.findings[member as usize].frame);
-            frames.for_each(|frame| marks[frame.index()] = at);
+/// The worst few of some frames, by whether each is late, its latency and its number.
+#[derive(Default)]
+struct Worst(BinaryHeap<Reverse<(bool, u64, u64)>>);
+
+impl Worst {
+    /// Whether it is among the worst `most` so far.
+    fn offer(&mut self, frame: (bool, u64, u64), most: usize) -> bool {
+        self.0.push(Reverse(frame));
+        self.0.len() <= most || self.0.pop() != Some(Reverse(frame))
+    }
+}
+
+/// What the page needs of the findings.
+#[derive(Default)]
+pub(super) struct Found<'a> {
+    worst: Worst,
+    causes: IndexMap<Option<Class>, Worst>,
+    /// For each late or dropped frame, its number and the place of its cause in `causes`.
+    marks: Vec<(u64, u32)>,
+    /// By number. Some are no longer among the worst.
+    accounts: BTreeMap<u64, Account<'a>>,
+}
+
+impl<'a> Found<'a> {
+    pub(super) fn add(&mut self, analysis: &Analysis<'a>, graph: &Graph<'a>, finding: &Finding) {
+        let member = &graph.window.frames[finding.frame];
+        let badness = (finding.verdict == Verdict::Late, member.frame.age_ns(), member.number);
+        let mut is_told = self.worst.offer(badness, WORST);
+        if matches!(finding.verdict, Verdict::Late | Verdict::Dropped) {
+            let entry = self.causes.entry(finding.cause.map(|cause| cause.class));
+            self.marks.push((member.number, entry.index() as u32));
+            is_told |=
+                entry.index() < CAUSES && entry.or_default().offer(badness, WORST_OF_A_CAUSE);
+            self.causes.entry(finding.cause.map(|cause| cause.class)).or_default();
         }
+        is_told.then(|| self.accounts.insert(member.number, analysis.account(graph, finding)));
+        if self.accounts.len() > 4 * WORST {
+            self.forget_the_rest();
+        }
+    }
+
+    fn forget_the_rest(&mut self) {
+        let worst = self.causes.values().take(CAUSES).chain([&self.worst]).flat_map(|it| &it.0);
+        self.accounts = worst.filter_map(|it| self.accounts.remove_entry(&it.0.2)).collect();
+    }
+
+    /// Adds some of the sample, with the median frame of each run.
+    fn add_on_time(&mut self, analysis: &Analysis<'a>) -> Result<(), Error> {
+        let runs = analysis.pass.figures.runs.iter();
+        let step = runs
+            .map(|run| analysis.baseline.on_time(run.id))
+            .sum::<usize>()
+            .div_ceil(ON_TIME)
+            .max(1);
+        let mut count = 0;
+        analysis.for_each_graph(Purpose::Sample, &[], |graph| {
+            let sample = graph
+                .window
+                .frames
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.is_subject && analysis.limits.is_on_time(&it.frame));
+            for (frame, member) in sample {
+                if count % step == 0
+                    || analysis.baseline.median_frame(member.frame.id.run) == Some(member.number)
+                {
+                    let finding = Finding::new(frame, Verdict::Other);
+                    self.accounts.insert(member.number, analysis.account(graph, &finding));
+                }
+                count += 1;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<'a> Page<'a> {
+    pub(super) fn new(
+        explanation: &'a Explanation<'a>,
+        mut found: Found<'a>,
+        options: &'a Options,
+    ) -> Result<Self, Error> {
+        let (analysis, report) = (&explanation.analysis, &explanation.analysis.pass.figures);
+        found.forget_the_rest();
+        found.add_on_time(analysis)?;
         let mut runs: Vec<_> = report.runs.iter().map(Run::new).collect();
-        for (subject, statistic) in
-            explanation.scene.tables.sources.iter().flat_map(|it| &it.stand_ins)
-        {
+        for (subject, statistic) in analysis.tables.sources.iter().flat_map(|it| &it.aggregates) {
             if let Subject::Frames(id, Count::Finished { .. }) = *subject
                 && let Ok(at) = report.runs.binary_search_by_key(&id, |run| run.id)
             {
@@ -93,60 +177,65 @@ impl<'a> Page<'a> {
                     .extend(statistic.buckets.iter().map(|(&ns, &count)| (ns, count)));
             }
         }
-        // The place of each frame's run, and its own there.
-        let mut places = vec![None; outlines.len()];
-        let mut lasts = vec![(0i128, 0); runs.len()];
-        for frame in outlines.in_time_order(explanation.scene.tables) {
-            let outline = &outlines[frame];
-            let Ok(at) = report.runs.binary_search_by_key(&outline.id.run, |run| run.id) else {
-                continue;
+        let rows: BTreeMap<_, _> = report.causes.iter().map(|row| row.class).zip(0..).collect();
+        let rows: Vec<_> = found
+            .causes
+            .keys()
+            .map(|class| rows.get(class).copied().unwrap_or(ON_TIME_MARK))
+            .collect();
+        let (mut marks, mut accounts) =
+            (found.marks.into_iter().peekable(), found.accounts.into_iter().peekable());
+        let (mut lasts, mut stories, mut numbers) = (vec![(0i128, 0); runs.len()], Vec::new(), 0..);
+        analysis.pass.summaries.for_each(|frame| {
+            let number = numbers.next();
+            let (mark, account) = (
+                marks.next_if(|it| Some(it.0) == number),
+                accounts.next_if(|it| Some(it.0) == number),
+            );
+            let Ok(place) = report.runs.binary_search_by_key(&frame.id.run, |run| run.id) else {
+                return;
             };
-            let (run, (last_id, last_start)) = (&mut runs[at], &mut lasts[at]);
-            match outline.ending {
+            let (run, (last_id, last_start)) = (&mut runs[place], &mut lasts[place]);
+            let at = run.latencies.len();
+            match frame.ending {
                 Ending::Finished => {}
                 Ending::Dropped(_) => {
-                    run.dropped.push(run.latencies.len());
-                    run.late_dropped.extend(outline.is_late.then_some(run.latencies.len()));
+                    run.dropped.push(at);
+                    run.late_dropped.extend(frame.is_late.then_some(at));
                 }
-                Ending::Open if explanation.limits.is_late(outline) => {
-                    run.unfinished.push(run.latencies.len())
-                }
-                _ => continue,
+                Ending::Open if analysis.limits.is_late(&frame) => run.unfinished.push(at),
+                _ => return,
             }
-            let origin =
-                explanation.origins[explanation.scene.tables[outline.id.run].source.index()];
-            let (id, start) =
-                (i128::from(outline.id.id), outline.begin.ns_since(origin) / run.unit_ns);
-            places[frame.index()] = Some((at, run.latencies.len()));
-            run.limit_ns = explanation.limits.of(outline).map(|limit| limit.ns);
-            run.id_steps += &format!("{} ", id - std::mem::replace(last_id, id));
+            let origin = analysis.pass.origins[analysis.tables[frame.id.run].source.index()];
+            let (id, start) = (i128::from(frame.id.id), frame.begin.ns_since(origin) / run.unit_ns);
+            run.limit_ns = analysis.limits.of(frame.id.run).map(|limit| limit.ns);
+            _ = write!(run.id_steps, "{} ", id - std::mem::replace(last_id, id));
             run.start_steps.push(start - std::mem::replace(last_start, start));
-            run.latencies.push((outline.age_ns() + run.unit_ns / 2) / run.unit_ns);
-            run.causes.push(match outline.sampling {
-                _ if outline.is_warmup => WARMUP_MARK,
+            run.latencies.push((frame.age_ns() + run.unit_ns / 2) / run.unit_ns);
+            run.causes.push(match frame.sampling {
+                _ if frame.is_warmup => WARMUP_MARK,
                 Some(Sampling::Sampled) => SAMPLED_MARK,
                 Some(Sampling::HeldUp) => HELD_UP_MARK,
-                Some(Sampling::SampledLate) | None => marks[frame.index()],
+                Some(Sampling::SampledLate) | None => {
+                    mark.map_or(ON_TIME_MARK, |it| rows[it.1 as usize])
+                }
             });
-        }
-
-        let (mut stories, mut scratch) = (Vec::new(), Scratch::default());
-        for finding in told(explanation) {
-            let Some((run, at)) = places[finding.frame.index()] else { continue };
-            let typical = explanation.typical_of(finding.frame);
-            if typical.on_time > 0 && typical.frame == Some(finding.frame) {
-                runs[run].typical = Some(stories.len());
+            let Some((_, account)) = account else { return };
+            if analysis.baseline.on_time(frame.id.run) > 0
+                && analysis.baseline.median_frame(frame.id.run) == number
+            {
+                run.typical = Some(stories.len());
             }
-            let account = explanation.account(&finding, &mut scratch);
-            let (text, rows) = (words::story(&account, runs.len() > 1), waterfall::rows(&account));
-            stories.push(Story { run, at, latency_ns: account.latency_ns, text, rows });
-        }
-        Self {
+            let (text, rows) =
+                (story::of(&account, report.runs.len() > 1), waterfall::rows(&account));
+            stories.push(Story { run: place, at, latency_ns: account.latency_ns, text, rows });
+        })?;
+        Ok(Self {
             frame_span: options.frame_span.as_deref(),
             warmup_frames: options.warmup_frames,
             with_apart: report.frames.with_apart(),
             report,
-            cause_labels: report.causes.iter().map(words::cause_label).collect(),
+            cause_labels: report.causes.iter().map(labels::cause).collect(),
             loss_labels: report
                 .health
                 .losses
@@ -155,7 +244,7 @@ impl<'a> Page<'a> {
                 .collect(),
             runs,
             stories,
-        }
+        })
     }
 }
 
@@ -169,36 +258,4 @@ impl Run {
             ..Self::default()
         }
     }
-}
-
-/// The frames that get a waterfall.
-fn told(explanation: &Explanation) -> Vec<Finding> {
-    let (findings, outlines) = (&explanation.findings, &explanation.scene.frames);
-    let mut worst = findings.clone();
-    worst.sort_by_key(|it| {
-        std::cmp::Reverse((it.verdict == Verdict::Late, outlines[it.frame].age_ns()))
-    });
-    worst.truncate(WORST);
-    let of_causes = explanation
-        .causes
-        .iter()
-        .take(CAUSES)
-        .flat_map(|cause| cause.members.iter().take(WORST_OF_A_CAUSE));
-    worst.extend(of_causes.map(|&member| findings[member as usize]));
-
-    let sample =
-        explanation.sample.iter().step_by(explanation.sample.len().div_ceil(ON_TIME).max(1));
-    let on_time =
-        sample.copied().chain(explanation.typical.iter().filter_map(|typical| typical.frame));
-    let on_time =
-        on_time.filter(|&frame: &FrameNo| explanation.limits.is_on_time(&outlines[frame]));
-    worst.extend(on_time.map(|frame| Finding {
-        frame,
-        verdict: Verdict::Other,
-        cause: None,
-        sampling_ns: 0,
-    }));
-    worst.sort_by_key(|finding| finding.frame);
-    worst.dedup_by_key(|finding| finding.frame);
-    worst
 }

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::{Error, Explanation, Trace};
+use crate::{Error, Explanation, Selection, Trace};
 
 /// It has a line `<!--style-->` and then a line `<!--scripts-->`.
 const PAGE: &str = include_str!("page/index.html");
@@ -38,11 +38,14 @@ const SCRIPTS: &[&str] = &[
 impl Trace {
     /// Writes the report, with its frames and their causes, as one HTML file. Returns the warnings.
     pub fn write_html(&self, out: impl Write) -> Result<Vec<String>, Error> {
-        let mut explanation = Explanation::of_all(self, self.survey()?)?;
+        let mut found = data::Found::default();
+        let visit = |analysis: &_, graph: &_, finding: &_| found.add(analysis, graph, finding);
+        let mut explanation =
+            Explanation::new(self, self.first_pass()?, &Selection::all(), true, visit)?;
         explanation.complete_figures();
-        let page = data::Page::new(&explanation, &self.options);
-        super::buffered(out, |out| write(&page, out))?;
-        Ok(explanation.figures.warnings().to_vec())
+        let page = data::Page::new(&explanation, found, &self.options)?;
+        super::format::buffered(out, |out| write(&page, out))?;
+        Ok(explanation.analysis.pass.figures.warnings().to_vec())
     }
 }
 

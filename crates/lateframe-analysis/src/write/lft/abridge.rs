@@ -13,7 +13,7 @@ use lateframe_core::format::{
 use rustc_hash::FxHashMap;
 
 use super::recent::Recent;
-use crate::analyse::{FrameNo, Keep, Outlines};
+use crate::answer::{Keep, Keeper};
 use crate::model::Time;
 use crate::read::{Raw, RawStream};
 
@@ -49,7 +49,7 @@ struct OpenSpan {
 
 struct Abridger<'a> {
     raw: Raw<'a>,
-    frames: &'a Outlines,
+    keeper: &'a Keeper<'a>,
     keep: &'a Keep,
     near: usize,
     /// As the newest `Start` has them.
@@ -65,14 +65,14 @@ struct Abridger<'a> {
 pub(super) fn abridge(
     raw: Raw,
     (stream, is_live): (&RawStream, bool),
-    frames: &Outlines,
+    keeper: &Keeper,
     keep: &Keep,
     relayed_from: Time,
     tickets: &mut Tickets,
 ) -> io::Result<Abridged> {
     let new = |task| {
         let (thread, sampled, out) = Default::default();
-        Abridger { raw, frames, keep, near: 0, thread, task, open: Vec::new(), sampled, out }
+        Abridger { raw, keeper, keep, near: 0, thread, task, open: Vec::new(), sampled, out }
     };
     let (mut abridger, mut parked, mut last) = (new(0), BTreeMap::new(), Ticks(0));
     let (mut missed, mut recent) = (BTreeMap::new(), Recent::default());
@@ -130,13 +130,13 @@ pub(super) fn abridge(
 }
 
 impl Abridger<'_> {
-    fn find(&mut self, frame: FrameRef, time: Time) -> Option<FrameNo> {
-        self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near)
+    fn find(&mut self, frame: FrameRef, time: Time) -> Option<usize> {
+        self.keeper.table.find(self.raw.frame(frame, time)?, time, &mut self.near)
     }
 
     fn is_kept(&mut self, frame: FrameRef, time: Time) -> Option<bool> {
-        let found = self.frames.find(self.raw.frame(frame, time)?, time, &mut self.near);
-        Some(found.is_none_or(|frame| self.keep.frames[frame.index()]))
+        let found = self.keeper.table.find(self.raw.frame(frame, time)?, time, &mut self.near);
+        Some(found.is_none_or(|frame| self.keep.frames[frame]))
     }
 
     /// For what goes with the stage around it, or else with its time.
@@ -188,20 +188,18 @@ impl Abridger<'_> {
                 }
             }
             Record::Layer { frame, .. }
-                if self
-                    .find(frame, time)
-                    .map_or_else(is_now_kept, |it| keep.frames[it.index()]) =>
+                if self.find(frame, time).map_or_else(is_now_kept, |it| keep.frames[it]) =>
             {
                 self.put_firm(ticks, record)
             }
             // A sampled frame that is late stays so by losing its mark, whatever else is kept.
             Record::Sampled { frame, .. }
-                if self.find(frame, time).is_some_and(|it| self.frames[it].is_late) => {}
+                if self.find(frame, time).is_some_and(|it| self.keeper.frames[it].is_late) => {}
             // The verdict is written down, since the frames that it rests on may not be kept.
             Record::FrameEnd { frame, .. } | Record::FinishedAt { frame, .. }
                 if self
                     .find(frame, time)
-                    .is_some_and(|it| keep.frames[it.index()] && self.frames[it].is_held_up()) =>
+                    .is_some_and(|it| keep.frames[it] && self.keeper.frames[it].is_held_up()) =>
             {
                 self.put(ticks, Record::Sampled { frame, is_held_up: true });
                 self.put_firm(ticks, record)

@@ -18,8 +18,8 @@ use abridge::{Tickets, abridge};
 use definitions::Needed;
 use runs::Retired;
 
-use crate::analyse::{Explanation, Keep, Keeper};
-use crate::model::{Health, Time};
+use crate::answer::{Keep, Keeper, Missed};
+use crate::model::{Health, Tables, Time};
 use crate::read::{Raw, push_block as push};
 use crate::{Error, Trace};
 
@@ -38,24 +38,26 @@ pub fn sift(sifting: &Sifting) -> io::Result<Vec<u8>> {
 }
 
 fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
-    let (whole, survey) = statistics::of(trace)?;
-    let (health, (first, last)) = (survey.figures.health.clone(), survey.extent);
-    let explanation = Explanation::of_all(trace, survey)?;
-    let keeper = Keeper::new(trace, &explanation, last)?;
+    let mut missed = Vec::new();
+    let (whole, explanation) =
+        statistics::of(trace, |graph, finding| missed.push(Missed::new(graph, finding)))?;
+    let (analysis, pass) = (&explanation.analysis, &explanation.analysis.pass);
+    let (health, (first, last)) = (&pass.figures.health, pass.time_range);
+    let keeper = Keeper::new(trace, analysis, missed, last)?;
     let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
 
     let share = sifting.max_len / 100 * STATISTICS_SHARE;
-    let (retired, mut stand_ins) = (Retired::new(raw, &whole, share), Vec::new());
+    let (retired, mut aggregates) = (Retired::new(raw, &whole, share), Vec::new());
     let pool = |all, kept: &_| names::pool(retired.pool(all), kept, share);
-    statistics::write(&pool(whole.clone(), &Default::default()), &mut stand_ins);
-    let target = (sifting.max_len / 100 * KEPT_SHARE).saturating_sub(stand_ins.len() as u64);
+    statistics::write(&pool(whole.clone(), &Default::default()), &mut aggregates);
+    let target = (sifting.max_len / 100 * KEPT_SHARE).saturating_sub(aggregates.len() as u64);
     // Frames get some room even where the statistics take most of it.
-    let target = target.max(sifting.max_len.saturating_sub(stand_ins.len() as u64) / 4);
+    let target = target.max(sifting.max_len.saturating_sub(aggregates.len() as u64) / 4);
     let relayed_from = relayed::kept_from(raw, target / 3).map_err(Error::write)?;
     let (mut asked, mut draft) = (target, Vec::new());
     for attempt in 1..=ATTEMPTS {
         let keep = keeper.choose(if attempt < ATTEMPTS { asked } else { 0 }, sifting.is_last);
-        draft = write_kept(raw, &explanation, (&keep, relayed_from), &retired, sifting)
+        draft = write_kept(raw, (&keeper, &trace.tables), (&keep, relayed_from), &retired, sifting)
             .map_err(Error::write)?;
         if draft.len() as u64 <= target + target / 8 {
             break;
@@ -69,8 +71,9 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     push(&mut closed, sifted_block(&Health::default(), &Health::default(), (Time(0), Time(0))));
     let offset = closed.len() as u64;
     push(&mut closed, Block::Summary { offset, closed: true, totals: Totals::default() });
-    let (kept, survey) = statistics::of(&Trace::from_parts(None, 0, closed)?)?;
-    push(&mut draft, sifted_block(&health, &survey.figures.health, (first, last)));
+    let closed = Trace::from_parts(None, 0, closed)?;
+    let (kept, of_kept) = statistics::of(&closed, |_, _| {})?;
+    push(&mut draft, sifted_block(health, &of_kept.analysis.pass.figures.health, (first, last)));
     statistics::write(&pool(statistics::less(whole, &kept), &kept), &mut draft);
     Ok(draft)
 }
@@ -94,7 +97,7 @@ fn sifted_block(whole: &Health, kept: &Health, (first, last): (Time, Time)) -> B
 /// The header, the kept records, and the definitions that they and those still to come need.
 fn write_kept(
     raw: Raw,
-    explanation: &Explanation,
+    (keeper, tables): (&Keeper, &Tables),
     (keep, relayed_from): (&Keep, Time),
     retired: &Retired,
     sifting: &Sifting,
@@ -103,21 +106,21 @@ fn write_kept(
         sifting.live.iter().flat_map(|(id, streams)| streams.iter().map(|&it| (*id, it))).collect();
     let (mut events, mut needed) =
         (Vec::new(), Needed::new(raw, sifting.live.iter().map(|it| it.0)));
-    let (frames, mut tickets) = (&explanation.scene.frames, Tickets::default());
+    let mut tickets = Tickets::default();
     // This pass only finds the launches that are kept, since their work is on other streams.
     for stream in raw.streams().filter(|stream| stream.has_launches()) {
-        abridge(raw, (&stream, false), frames, keep, relayed_from, &mut tickets)?;
+        abridge(raw, (&stream, false), keeper, keep, relayed_from, &mut tickets)?;
     }
     for stream in raw.streams() {
         let is_live = live.contains(&(stream.recorder, stream.number));
-        let abridged = abridge(raw, (&stream, is_live), frames, keep, relayed_from, &mut tickets)?;
+        let abridged = abridge(raw, (&stream, is_live), keeper, keep, relayed_from, &mut tickets)?;
         if abridged.has_events() || is_live || !needed.has_recorders() {
             abridged.records().for_each(|(ticks, record)| needed.add(raw, &stream, ticks, record));
             abridged.blocks(&stream).for_each(|block| push(&mut events, block));
         }
     }
     let mut out = file_header(VERSION).to_vec();
-    needed.write(raw, explanation.scene.tables, retired, sifting.max_len, &mut out)?;
+    needed.write(raw, tables, retired, sifting.max_len, &mut out)?;
     for (from, to) in keep.windows.iter() {
         push(&mut out, Block::Kept { from_ns: reference_ns(from), to_ns: reference_ns(to) });
     }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use lateframe_core::format::{Block, Numbers, Subject};
 
-use crate::analyse::Survey;
-use crate::model::{Scale, Statistic};
+use crate::cause::Finding;
+use crate::graph::Graph;
+use crate::model::{Scale, Selection, Statistic};
 use crate::read::StatisticKey;
-use crate::{Error, Trace};
+use crate::{Error, Explanation, Trace};
 
 /// Beyond the busiest this many, threads that are gone are pooled, since there may be no end of them.
 const THREADS: usize = 128;
@@ -15,11 +16,17 @@ const THREADS: usize = 128;
 /// Each with its detail.
 pub(super) type Statistics = BTreeMap<StatisticKey, (String, Statistic)>;
 
-/// Those for all that `trace` holds or stands for.
-pub(super) fn of(trace: &Trace) -> Result<(Statistics, Survey), Error> {
-    let (mut stand_ins, mut all) = (Vec::new(), Statistics::new());
-    let survey = trace.survey_with(Some(&mut stand_ins))?;
-    for (raw, (subject, statistic)) in trace.raw().into_iter().cycle().zip(stand_ins) {
+/// Those for all that `trace` holds or stands for. `visit` sees each late or dropped frame.
+pub(super) fn of(
+    trace: &Trace,
+    mut visit: impl FnMut(&Graph, &Finding),
+) -> Result<(Statistics, Explanation<'_>), Error> {
+    let (mut aggregates, mut all) = (Vec::new(), Statistics::new());
+    let pass = trace.first_pass_with(Some(&mut aggregates))?;
+    let mut explanation =
+        Explanation::new(trace, pass, &Selection::all(), false, |_, graph, it| visit(graph, it))?;
+    aggregates.append(&mut explanation.aggregates);
+    for (raw, (subject, statistic)) in trace.raw().into_iter().cycle().zip(aggregates) {
         let (key, detail) = raw.statistic_key(subject, &trace.tables);
         // The system uses a thread's id again, and then two tracks have one key.
         match all.get_mut(&key) {
@@ -27,7 +34,7 @@ pub(super) fn of(trace: &Trace) -> Result<(Statistics, Survey), Error> {
             None => _ = all.insert(key, (detail, statistic)),
         }
     }
-    Ok((all, survey))
+    Ok((all, explanation))
 }
 
 /// A counter's total, least and greatest are the bits of a float.
@@ -61,6 +68,12 @@ pub(super) fn add(of: Subject, sum: &mut Statistic, more: &Statistic) {
 /// The least and greatest stay those of the whole.
 pub(super) fn less(mut whole: Statistics, kept: &Statistics) -> Statistics {
     for (key, (_, kept)) in kept {
+        // A frame that is kept without those around it may show a cause that no frame had.
+        if key.of == Subject::CAUSE {
+            let none =
+                || (String::new(), Statistic { sums: vec![0; kept.sums.len()], ..kept.clone() });
+            whole.entry(key.clone()).or_insert_with(none).1.count += kept.count;
+        }
         // A thread may have another name in what is kept.
         let is_same_thread = |it: &StatisticKey| {
             (it.of, it.number) == (Subject::TRACK, key.number) && key.number > 0

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::analyse::{CounterRow, Figures, Status};
+use crate::figures::{CounterRow, Figures, Status};
 use crate::model::CounterMode;
 use crate::model::units::{amount, number, percent};
 use crate::write::table::Table;

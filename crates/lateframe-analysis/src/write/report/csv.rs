@@ -5,10 +5,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::analyse::{CounterRow, DeviceTime, Figures, Frames, Status, Summary};
+use crate::figures::{CounterRow, DeviceTime, Figures, Frames, Status, Summary};
 use crate::model::CounterMode;
 use crate::model::units::no_formula;
-use crate::write::explanation::words::cause_label;
+use crate::write::explanation::labels;
 
 /// A cell is empty where the figure does not apply, or could not be measured.
 #[derive(Default, Serialize)]
@@ -206,7 +206,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     rows.extend(report.markers.iter().map(|it| Row::new("marker", &it.name, Some(it.count))));
 
     for cause in &report.causes {
-        let label = no_formula(&cause_label(cause)).into_owned().into();
+        let label = no_formula(&labels::cause(cause)).into_owned().into();
         let (late, dropped, max_ns) =
             (Some(cause.late), Some(cause.dropped), cause.worst_latency_ns);
         rows.push(Row {

@@ -6,7 +6,7 @@ mod text;
 
 use std::io::Write;
 
-use super::{buffered, pretty_json};
+use super::format::{buffered, pretty_json};
 use crate::{Error, Report};
 
 /// How to render a [`Report`].

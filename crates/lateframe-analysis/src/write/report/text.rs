@@ -6,11 +6,13 @@ use std::io::{self, Write};
 use bytesize::ByteSize;
 use rustc_hash::FxHashMap;
 
-use crate::analyse::{Figures, Frames, SpanRow, WorstFrame};
+use indexmap::IndexMap;
+
+use crate::figures::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
 use crate::write::explanation::causes_table;
-use crate::write::explanation::words::late_endings;
+use crate::write::explanation::labels::late_endings;
 use crate::write::losses;
 use crate::write::table::{Table, line};
 
@@ -67,8 +69,11 @@ fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         line(out, &frame_counts(&report.frames))?;
     }
     let frames = &report.frames;
-    if let Some(late) = frames.late.filter(|_| frames.measured() > 0) {
-        let share = percent(late as f64 / frames.measured() as f64);
+    if let Some(late) = frames.late.filter(|_| frames.with_deadline > 0) {
+        let mut share = percent(late as f64 / frames.with_deadline as f64);
+        if frames.with_deadline < frames.measured() {
+            share += &format!(" of the {} that have a deadline", number(frames.with_deadline));
+        }
         let deadline =
             frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
         let endings =
@@ -179,7 +184,9 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let WorstFrame { id, start_ns, latency_ns, deadline_ns, ref stages, .. } = *frame;
         let late_by =
             deadline_ns.map(|limit| latency_ns.saturating_sub(limit)).filter(|&ns| ns > 0);
-        let stage = stages.iter().max_by_key(|stage| stage.ns);
+        let mut totals = IndexMap::<&str, u64>::new();
+        stages.iter().for_each(|it| *totals.entry(&it.name).or_default() += it.ns.min(latency_ns));
+        let stage = totals.into_iter().max_by_key(|(_, ns)| *ns);
         let wait = stages.iter().max_by_key(|stage| stage.wait_ns).and_then(|stage| {
             let place = stage.resource.as_ref().filter(|resource| **resource != stage.name);
             let place = place.map(|resource| format!(" on {resource}"));
@@ -202,7 +209,7 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
                     "unfinished" => "never ended".into(),
                     other => other.into(),
                 },
-                stage.map_or("-".into(), |stage| format!("{} {}", duration(stage.ns), stage.name)),
+                stage.map_or("-".into(), |(name, ns)| format!("{} {name}", duration(ns))),
                 wait.unwrap_or("-".into()),
             ],
         );

@@ -8,8 +8,10 @@ use std::io::{self, Write};
 
 use schema::{Cell, Column};
 
-use super::Exporter;
-use crate::analyse::{FrameCounts, FrameLog, Observation};
+use super::exporter::Exporter;
+use crate::Error;
+use crate::figures::FrameCounts;
+use crate::frames::{FrameLog, Observation};
 use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
 
 /// Which rows a tabular export has.
@@ -29,18 +31,18 @@ trait RowWriter {
     fn finish(self) -> io::Result<()>;
 }
 
-pub(super) fn csv(
-    tables: &Tables,
-    frames: FrameLog,
+pub(super) fn csv<'a>(
+    tables: &'a Tables,
+    frames: FrameLog<'a>,
     table: Table,
     out: impl Write,
 ) -> impl Exporter {
     Rows::new(tables, frames, table, csv::Writer::new(schema::columns(table), out))
 }
 
-pub(super) fn parquet(
-    tables: &Tables,
-    frames: FrameLog,
+pub(super) fn parquet<'a>(
+    tables: &'a Tables,
+    frames: FrameLog<'a>,
     table: Table,
     cores: usize,
     out: impl Write + Send,
@@ -52,13 +54,13 @@ struct Rows<'a, W> {
     tables: &'a Tables,
     table: Table,
     source: SourceId,
-    frames: FrameLog,
+    frames: FrameLog<'a>,
     counts: FrameCounts,
     writer: io::Result<W>,
 }
 
 impl<'a, W: RowWriter> Rows<'a, W> {
-    fn new(tables: &'a Tables, frames: FrameLog, table: Table, writer: io::Result<W>) -> Self {
+    fn new(tables: &'a Tables, frames: FrameLog<'a>, table: Table, writer: io::Result<W>) -> Self {
         Self { tables, table, source: SourceId(0), frames, counts: FrameCounts::default(), writer }
     }
 
@@ -104,14 +106,17 @@ impl<W: RowWriter> Sink for Rows<'_, W> {
 }
 
 impl<W: RowWriter> Exporter for Rows<'_, W> {
-    fn finish(mut self, observation: &Observation) -> io::Result<()> {
+    fn finish(mut self, observation: &Observation) -> Result<(), Error> {
         let tables = self.tables;
-        std::mem::take(&mut self.frames).for_each_frame(observation, tables, |frame| {
-            if !frame.events.is_empty() || frame.is_late() {
-                let counts = self.counts.take(frame);
-                self.write(&schema::frame(frame, &counts, tables));
-            }
-        });
-        self.writer?.finish()
+        std::mem::replace(&mut self.frames, FrameLog::new(tables)).for_each_frame(
+            observation,
+            |frame| {
+                if !frame.events.is_empty() || frame.is_late() {
+                    let counts = self.counts.take(frame);
+                    self.write(&schema::frame(frame, &counts, tables));
+                }
+            },
+        )?;
+        self.writer.and_then(W::finish).map_err(Error::write)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Table;
-use crate::analyse::{Frame, Outcome};
+use crate::frames::{Frame, Outcome};
 use crate::model::{
     Counter, DomainId, FrameId, Measure, NameId, Role, Sampling, Shape, SourceId, Span, Tables,
     TrackId, Value,

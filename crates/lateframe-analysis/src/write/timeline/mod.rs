@@ -12,7 +12,7 @@ mod protos;
 mod rows;
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::Write;
 
 use canvas::{Canvas, Form, Item, Row};
 pub use invocations::{Invocation, chrome_trace};
@@ -20,8 +20,11 @@ use rows::{Owner, Rows};
 use rustc_hash::FxHashSet;
 
 use super::arguments::of_measure;
-use super::{Exporter, losses};
-use crate::analyse::{Frame, FrameCounts, FrameLog, Observation, Outcome};
+use super::exporter::Exporter;
+use super::losses;
+use crate::Error;
+use crate::figures::FrameCounts;
+use crate::frames::{Frame, FrameLog, Observation, Outcome};
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, Link, LossRow, Marker, Role, Sampling, Shape, Sink,
     Span, Tables, Time, TrackId, Value,
@@ -30,23 +33,27 @@ use crate::model::{
 /// The arguments that put an event in a frame.
 const TAGS: [&str; 4] = ["run", "run_instance", "frame_id", "batch"];
 
-pub(super) fn chrome(
-    tables: &Tables,
-    frames: FrameLog,
+pub(super) fn chrome<'a>(
+    tables: &'a Tables,
+    frames: FrameLog<'a>,
     origin: Time,
     out: impl Write,
 ) -> impl Exporter {
     Timeline::new(tables, frames, chrome::Chrome::new(tables, origin, out))
 }
 
-pub(super) fn perfetto(tables: &Tables, frames: FrameLog, out: impl Write) -> impl Exporter {
+pub(super) fn perfetto<'a>(
+    tables: &'a Tables,
+    frames: FrameLog<'a>,
+    out: impl Write,
+) -> impl Exporter {
     Timeline::new(tables, frames, perfetto::Perfetto::new(tables, out))
 }
 
 struct Timeline<'a, C> {
     tables: &'a Tables,
     rows: Rows<'a, C>,
-    frames: FrameLog,
+    frames: FrameLog<'a>,
     counts: FrameCounts,
     /// Where each frame's arrow touches a stage, and where each link starts and ends.
     stops: Vec<(FrameId, Time, Row)>,
@@ -62,7 +69,7 @@ fn flow(frame: &FrameId) -> u64 {
 }
 
 impl<'a, C: Canvas> Timeline<'a, C> {
-    fn new(tables: &'a Tables, frames: FrameLog, canvas: C) -> Self {
+    fn new(tables: &'a Tables, frames: FrameLog<'a>, canvas: C) -> Self {
         let (counts, stops, links, ties) = Default::default();
         Self { tables, rows: Rows::new(tables, canvas), frames, counts, stops, links, ties }
     }
@@ -104,7 +111,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
         let (start, end) =
             match frame.lifetime().filter(|_| frame.begin.is_some() || frame.is_late()) {
                 Some(lifetime) => lifetime,
-                None => (frame.begin.filter(|_| is_unfinished)?, frame.extent()[1]),
+                None => (frame.begin.filter(|_| is_unfinished)?, frame.time_range()[1]),
             };
         let notes = [
             frame.is_late().then_some("late"),
@@ -142,7 +149,7 @@ impl<'a, C: Canvas> Timeline<'a, C> {
             ..Item::default()
         });
         for event in frame.events {
-            let FrameStep::Ready { stage, resource } = event.step else { continue };
+            let FrameStep::Ready { stage, resource, .. } = event.step else { continue };
             let name = &format!("ready for {}", &self.tables[stage]);
             let fixed = resource.map(|resource| ("waits_on", Value::Name(resource)));
             let (category, start, arguments) =
@@ -267,10 +274,10 @@ impl<C: Canvas> Exporter for Timeline<'_, C> {
         });
     }
 
-    fn finish(mut self, observation: &Observation) -> io::Result<()> {
+    fn finish(mut self, observation: &Observation) -> Result<(), Error> {
         self.stops.sort_unstable_by_key(|&(frame, time, _)| (frame, time));
-        std::mem::take(&mut self.frames)
-            .for_each_frame(observation, self.tables, |frame| self.draw_frame(frame));
+        std::mem::replace(&mut self.frames, FrameLog::new(self.tables))
+            .for_each_frame(observation, |frame| self.draw_frame(frame))?;
         self.links.sort_unstable_by_key(|&(link, ..)| (link.id, !link.is_start));
         for ends in self.links.chunk_by(|a, b| a.0.id == b.0.id) {
             if let &[(_, from, from_row), (_, to, to_row)] = ends
@@ -279,6 +286,6 @@ impl<C: Canvas> Exporter for Timeline<'_, C> {
                 self.rows.canvas.arrow("flow", &[(from, from_row), (to, to_row)]);
             }
         }
-        self.rows.canvas.finish()
+        self.rows.canvas.finish().map_err(Error::write)
     }
 }

@@ -62,6 +62,7 @@ type Times = Record<`${Statistic}_ns`, number | null>;
 interface FrameFigures {
   count: number;
   late: number | null;
+  with_deadline: number;
   late_dropped: number;
   late_unfinished: number;
   dropped: number;

@@ -1,5 +1,5 @@
 /* global report, runs, element, select, duration, number, counted, percent, threeDigits,
-   shortened, measured, DASH */
+   shortened, DASH */
 /* exported showHeadline */
 
 function showHeadline() {
@@ -38,7 +38,7 @@ function headlineFigures(frames) {
   const limit = deadline_ns === null ? "their deadline" : duration(deadline_ns);
   const { late_dropped, late_unfinished } = frames;
   const lateShare = [
-    `${percent((late ?? 0) / (measured(frames) || 1))} over ${limit}`,
+    `${percent((late ?? 0) / (frames.with_deadline || 1))} over ${limit}`,
     ...(late_unfinished > 0 ? [`${number(late_unfinished)} never ended`] : []),
     ...(late_dropped > 0 ? [`${number(late_dropped)} then dropped`] : []),
   ].join(", ");

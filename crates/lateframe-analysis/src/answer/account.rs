@@ -1,0 +1,286 @@
+//! One frame's parts and cause by name, as JSON has them. `docs/explain.md` describes each field.
+
+use serde::Serialize;
+
+use super::analysis::Analysis;
+use crate::baseline::{UnusualCounter, unusual_counters};
+use crate::cause::{BatchFill, Cause, Finding, Load, Repeats, Verdict};
+use crate::frames::Ending;
+use crate::graph::Graph;
+use crate::model::{FrameName, Kind, NameId, Reason, Scope, State, TrackId, Usage};
+use crate::path::{Behind, Part, add_up, walk};
+use crate::window::Form;
+
+#[derive(Serialize)]
+pub(crate) struct Account<'a> {
+    pub(crate) run: &'a str,
+    pub(crate) instance: u32,
+    pub(crate) id: u64,
+    pub(crate) outcome: &'static str,
+    pub(crate) start_ns: u64,
+    /// Up to its drop, or to when it was last observed, where it did not finish.
+    pub(crate) latency_ns: u64,
+    pub(crate) limit_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<&'a str>,
+    pub(crate) parts: Vec<PartView<'a>>,
+    pub(crate) cause: Option<CauseView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sampling_ns: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) sampled: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) counters: Vec<UnusualCounter<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) doubts: Vec<String>,
+    #[serde(skip)]
+    pub(crate) verdict: Verdict,
+    /// It is known to have been open for all of its latency, and never ended.
+    #[serde(skip)]
+    pub(crate) is_open: bool,
+    #[serde(skip)]
+    pub(crate) is_deadline: bool,
+}
+
+/// JSON has only its name.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(transparent)]
+pub(crate) struct TrackView<'a> {
+    pub(crate) name: &'a str,
+    /// The domain, for a device's track.
+    #[serde(skip)]
+    pub(crate) device: Option<&'a str>,
+    #[serde(skip)]
+    is_task: bool,
+}
+
+impl TrackView<'_> {
+    /// As a sentence names it.
+    pub(crate) fn label(self) -> String {
+        match self.device {
+            Some(domain) if !self.name.contains(domain) => format!("{domain} ({})", self.name),
+            None if !self.name.to_lowercase().starts_with("thread") => {
+                format!("{} {}", if self.is_task { "task" } else { "thread" }, self.name)
+            }
+            _ => self.name.into(),
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct PartView<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) name: &'a str,
+    pub(crate) ns: u64,
+    pub(crate) typical_ns: Option<u64>,
+    pub(crate) stage: Option<&'a str>,
+    pub(crate) track: Option<TrackView<'a>>,
+    #[serde(flatten)]
+    pub(crate) queue: Option<QueueView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) resource: Option<&'a str>,
+    #[serde(flatten)]
+    pub(crate) thread: Option<ThreadView>,
+    #[serde(skip)]
+    pub(crate) calls: u64,
+    /// The time is what the spans within it leave over.
+    #[serde(skip)]
+    pub(crate) has_children: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct QueueView<'a> {
+    pub(crate) behind: FrameName<&'a str>,
+    pub(crate) ahead: usize,
+    pub(crate) via: Behind,
+    pub(crate) inferred: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct ThreadView {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) state: Option<State>,
+    pub(crate) cpu_ns: u64,
+    pub(crate) blocks: u32,
+    pub(crate) preemptions: u32,
+    pub(crate) minor_faults: u32,
+    pub(crate) major_faults: u32,
+}
+
+impl ThreadView {
+    fn new(state: Option<State>, usage: Usage) -> Self {
+        let Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, .. } = usage;
+        Self { state, cpu_ns, blocks, preemptions, minor_faults, major_faults }
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct CauseView<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) name: &'a str,
+    pub(crate) frame: FrameName<&'a str>,
+    pub(crate) stage: Option<&'a str>,
+    pub(crate) track: Option<TrackView<'a>>,
+    pub(crate) ns: u64,
+    pub(crate) typical_ns: Option<u64>,
+    #[serde(rename = "extent")]
+    pub(crate) scope: Scope,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recovered_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<ReasonView<'a>>,
+    #[serde(flatten)]
+    pub(crate) load: Option<Load>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) batch: Option<BatchFill>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) resource: Option<&'a str>,
+    #[serde(flatten)]
+    pub(crate) thread: Option<ThreadView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) meanwhile: Option<Rival<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) paced: bool,
+    /// What the stage's thread usually counts.
+    #[serde(skip)]
+    pub(crate) usual: Usage,
+    #[serde(skip)]
+    pub(crate) has_layers: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct ReasonView<'a> {
+    kind: Reason,
+    ns: u64,
+    span: &'a str,
+    #[serde(flatten)]
+    pub(crate) repeats: Repeats,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Rival<'a> {
+    pub(crate) track: &'a str,
+    pub(crate) name: &'a str,
+}
+
+impl<'a> Analysis<'a> {
+    fn text(&self, name: Option<NameId>) -> Option<&'a str> {
+        name.map(|name| &self.tables[name])
+    }
+
+    fn track(&self, id: TrackId) -> TrackView<'a> {
+        let (track, is_task) = (&self.tables[id], self.tables.hosts.contains_key(&id));
+        TrackView {
+            name: &track.name,
+            device: track.thread.is_none().then(|| &self.tables[track.domain]),
+            is_task,
+        }
+    }
+
+    pub(crate) fn account(&self, graph: &Graph<'a>, finding: &Finding) -> Account<'a> {
+        let (window, frame) = (&graph.window, graph.window.frame(finding.frame));
+        let (FrameName { run, instance, id }, limit) =
+            (self.tables.frame_name(frame.id), self.limits.of(frame.id.run));
+        let (outcome, reason) = match frame.ending {
+            Ending::Finished => ("finished", None),
+            Ending::Dropped(reason) => ("dropped", Some(self.text(reason).unwrap_or_default())),
+            Ending::Open | Ending::Unfinished => ("unfinished", None),
+            Ending::Unmeasured => ("unmeasured", None),
+        };
+        let parts = add_up(graph, &self.baseline, finding.frame, &walk(graph, finding.frame));
+        let has_typical = self.baseline.on_time(frame.id.run) > 0;
+        let counters = |cause: Cause| {
+            let arose = window.frames.binary_search_by_key(&cause.number, |it| it.number).ok()?;
+            Some(unusual_counters(window, arose, cause.class.stage, &self.baseline))
+        };
+        Account {
+            run,
+            instance,
+            id,
+            outcome,
+            start_ns: frame
+                .begin
+                .ns_since(self.pass.origins[self.tables[frame.id.run].source.index()]),
+            latency_ns: frame.age_ns(),
+            limit_ns: limit.map(|limit| limit.ns),
+            reason,
+            parts: parts.iter().map(|part| self.part(graph, part, has_typical)).collect(),
+            cause: finding.cause.map(|cause| self.cause(&cause, finding)),
+            sampling_ns: Some(finding.sampling_ns).filter(|&ns| ns > 0),
+            sampled: frame.is_sampled(),
+            counters: finding.cause.and_then(counters).unwrap_or_default(),
+            doubts: self.doubts(graph, finding).map(|doubt| doubt.words(self.tables)).collect(),
+            verdict: finding.verdict,
+            is_open: frame.ending == Ending::Open,
+            is_deadline: limit.is_some_and(|limit| limit.is_deadline),
+        }
+    }
+
+    fn part(&self, graph: &Graph, part: &Part, has_typical: bool) -> PartView<'a> {
+        let (job, said) = (
+            &graph.window[part.job],
+            graph.arrivals[part.job].said.filter(|_| !part.kind.is_work()),
+        );
+        let queue = part.ahead.map(|ahead| QueueView {
+            behind: self.tables.frame_name(ahead.frame),
+            ahead: ahead.count,
+            via: ahead.how,
+            inferred: said.is_none() || ahead.how != Behind::Track,
+        });
+        let held_by =
+            part.ahead.filter(|ahead| ahead.how != Behind::Batch).map(|ahead| ahead.track);
+        let track = held_by.or((job.form != Form::End).then_some(job.track));
+        PartView {
+            kind: part.kind,
+            name: self
+                .text(part.name.or(part.stage.filter(|_| part.kind == Kind::Queue)))
+                .unwrap_or_default(),
+            ns: part.ns,
+            typical_ns: has_typical.then_some(part.typical_ns),
+            stage: self.text(part.stage),
+            track: track.map(|track| self.track(track)),
+            queue,
+            resource: self.text(said.and_then(|ready| ready.resource)),
+            thread: part.off_cpu.map(|(state, usage)| ThreadView::new(Some(state), usage)),
+            calls: part.calls,
+            has_children: part.has_children,
+        }
+    }
+
+    fn cause(&self, cause: &Cause, finding: &Finding) -> CauseView<'a> {
+        let (Cause { class, ns, typical_ns, load, batch, has_layers, .. }, tables) =
+            (*cause, self.tables);
+        let (name, usage) = (
+            self.text(class.name).unwrap_or_default(),
+            cause.usage.filter(|_| class.kind.is_work()),
+        );
+        let reason = |(kind, repeats)| ReasonView {
+            kind,
+            ns: ns.saturating_sub(typical_ns),
+            span: name,
+            repeats,
+        };
+        CauseView {
+            kind: class.kind,
+            name,
+            frame: tables.frame_name(cause.frame),
+            stage: self.text(class.stage),
+            track: cause.track.map(|track| self.track(track)),
+            ns,
+            typical_ns: (self.baseline.on_time(cause.frame.run) > 0).then_some(typical_ns),
+            scope: class.scope,
+            recovered_ns: finding.recovered_ns,
+            reason: class.reason.zip(cause.repeats).map(reason),
+            load,
+            batch,
+            resource: self.text(batch.and_then(|it| it.resource)),
+            thread: usage.map(|[own, _]| ThreadView::new(class.state, own)),
+            meanwhile: cause
+                .rival
+                .map(|(track, name)| Rival { track: &tables[track].name, name: &tables[name] }),
+            paced: class.is_paced,
+            usual: usage.map(|[_, usual]| usual).unwrap_or_default(),
+            has_layers,
+        }
+    }
+}

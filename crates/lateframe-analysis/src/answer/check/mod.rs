@@ -1,0 +1,165 @@
+//! Holds a trace's figures to a budget. A limit is met only if nothing that the trace lacks could
+//! break it. `docs/check.md` has the rules.
+
+mod bounds;
+mod frames;
+mod missing;
+mod recording;
+mod sampled;
+mod spans;
+
+use serde::Serialize;
+
+use bounds::Judgement;
+use frames::FrameJudge;
+use recording::Missed;
+use spans::SpanJudge;
+
+use crate::figures::{Figures, FirstPass};
+use crate::model::CauseRow;
+use crate::model::Tables;
+use crate::model::budget::{Amount, Budget, Limit, Section};
+use crate::model::units::count;
+use crate::{Error, Trace};
+
+/// What a recorder calls every name that it had no room for.
+const TOO_MANY_NAMES: &str = "(too many names)";
+/// This many of the limits that cannot be judged get a sentence each.
+const MOST_TOLD: usize = 20;
+
+/// How a trace stands against a [`Budget`]. [`Check::write`] renders it.
+// `docs/check.md` describes the JSON. Fields may be added, and never changed.
+#[derive(Debug, Serialize)]
+pub struct Check {
+    schema: u32,
+    pub(crate) traces: Vec<String>,
+    met: bool,
+    pub(crate) limits: Vec<Line>,
+    pub(crate) unjudged: Vec<String>,
+    pub(crate) causes: Vec<CauseRow>,
+    warnings: Vec<String>,
+    #[serde(skip)]
+    pub(crate) has_several_runs: bool,
+}
+
+/// One limit, against one thing that it names.
+#[derive(Debug, Serialize)]
+pub(crate) struct Line {
+    pub(crate) section: Section,
+    pub(crate) name: String,
+    pub(crate) key: &'static str,
+    pub(crate) unit: &'static str,
+    pub(crate) measured: Amount,
+    pub(crate) limit: Amount,
+    pub(crate) met: bool,
+    /// That of its limit in the budget.
+    #[serde(skip)]
+    pub(crate) place: usize,
+}
+
+impl Check {
+    /// Whether every limit is kept to.
+    pub fn is_met(&self) -> bool {
+        self.met
+    }
+
+    /// What makes the figures doubtful, as a sentence each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl Trace {
+    /// Judges every limit of `budget`. Open the trace with [`Budget::options`].
+    ///
+    /// Unless a limit is seen to be broken, it is an error if one names what the trace lacks, or could
+    /// be broken by what was lost or not measured.
+    pub fn check(&self, budget: &Budget) -> Result<Check, Error> {
+        let given = &self.options;
+        if budget.deadline.is_some() && given.deadline_ns().is_none()
+            || budget.warmup_frames.is_some() && given.warmup_frames.is_none()
+            || budget.frame_span.is_some() && given.frame_span.is_none()
+        {
+            let problem = "says how to read the trace, so open that with `Budget::options`";
+            return Err(Error::content(&budget.path, problem));
+        }
+        let pass = self.first_pass()?;
+        let (limits, unjudged) = judge(budget, &pass, &self.tables);
+        let met = limits.iter().all(|line| line.met);
+        if met && !unjudged.is_empty() {
+            return Err(Error::content(&budget.path, unjudged.join(". ")));
+        }
+        let figures = self.with_causes(pass)?;
+        let warnings = figures.doubts().cloned().collect();
+        let Figures { traces, causes, runs, .. } = figures;
+        let has_several_runs = runs.len() > 1;
+        Ok(Check { schema: 1, traces, met, limits, unjudged, causes, warnings, has_several_runs })
+    }
+}
+
+/// The limits that could be judged, and a sentence for each of the others.
+fn judge(budget: &Budget, pass: &FirstPass, tables: &Tables) -> (Vec<Line>, Vec<String>) {
+    let (figures, missed) =
+        (&pass.figures, Missed::new(&pass.figures.health, &pass.open_times, tables));
+    let frames = FrameJudge::new(figures, &missed, &pass.sampled, tables);
+    let of_section = |section| {
+        let names =
+            budget.limits.iter().filter(move |it| it.section == section).map(|it| &*it.name);
+        // A frame that is only partly known has a wait that is missing or too short.
+        let waits = missed.spans.iter().cloned().chain(frames.untimed(&figures.frames)).collect();
+        SpanJudge::new(names, [missed.spans.clone(), waits], tables)
+    };
+    let stages = of_section(Section::Stages).of_stages(figures, &pass.open_times, &pass.sampled);
+    let spans = of_section(Section::Spans).of_spans(figures, &pass.open_times);
+
+    let (mut lines, mut unjudged, mut untold) = (Vec::new(), Vec::new(), 0);
+    for (place, limit) in budget.limits.iter().enumerate() {
+        let all = match (limit.section, limit.amount) {
+            (Section::Health, Amount::Count(most)) => {
+                vec![(String::new(), missed.judge_health(limit.figure, most, &figures.health))]
+            }
+            (Section::Frames | Section::Health, _) => vec![(String::new(), frames.all_runs(limit))],
+            (Section::Runs, _) => frames.named_run(limit),
+            (Section::Stages, _) => stages.judge(limit),
+            (Section::Spans, _) => spans.judge(limit),
+        };
+        let (is_missing, mut reason) = (all.is_empty(), None);
+        for (name, judgement) in all {
+            match judgement {
+                Judgement::Met(measured) => {
+                    lines.push(Line::new(place, limit, name, measured, true))
+                }
+                Judgement::Broken(measured) => {
+                    lines.push(Line::new(place, limit, name, measured, false))
+                }
+                Judgement::Unknown(why) => reason = reason.or(Some(why)),
+            }
+        }
+        let problem = match reason {
+            None if !is_missing => continue,
+            _ if unjudged.len() == MOST_TOLD => {
+                untold += 1;
+                continue;
+            }
+            Some(why) => format!("{} cannot be judged, since {why}", limit.key),
+            None => missing::no_such(limit, figures),
+        };
+        unjudged.push(format!("line {}: {problem}", limit.line));
+    }
+    unjudged.extend(
+        (untold > 0).then(|| format!("{} cannot be judged either", count(untold, "more limit"))),
+    );
+    (lines, unjudged)
+}
+
+impl Line {
+    fn new(place: usize, limit: &Limit, name: String, measured: Amount, met: bool) -> Self {
+        let unit = match measured {
+            Amount::Share(_) => "share",
+            Amount::Ns(_) => "ns",
+            Amount::Count(_) => "count",
+        };
+        let Limit { section, key, amount, .. } = *limit;
+        Self { section, name, key, unit, measured, limit: amount, met, place }
+    }
+}

@@ -1,0 +1,205 @@
+//! What changed between two traces, told from noise. `docs/diff.md` gives the method.
+
+mod interval;
+mod readings;
+mod series;
+
+use serde::Serialize;
+
+use interval::Margin;
+use readings::{Evidence, Reading, Readings, frame_readings, span_readings};
+use series::{AllSeries, is_sifted};
+
+use crate::figures::{FirstPass, Frames};
+use crate::model::units::printable;
+use crate::{Error, Trace};
+
+/// The chance that any interval of a comparison misses its true value. Each table has a third of it,
+/// which its rows share.
+const RISK: f64 = 0.03;
+/// A smaller change than this is not called one, however sure it is.
+const LEAST_SHARE: f64 = 0.02;
+/// Nor is one that moves a frame's latency by less than this.
+const LEAST_SHARE_OF_FRAME: f64 = 0.0002;
+/// A name that came fewer times than this may be absent from the other trace by chance.
+const REGULAR: u64 = 10;
+
+/// How one trace differs from another. [`Diff::write`] renders it.
+// `docs/diff.md` describes the JSON. Fields may be added, and never changed.
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    schema: u32,
+    pub(crate) before: String,
+    pub(crate) after: String,
+    pub(crate) different: bool,
+    pub(crate) frames: Vec<Change>,
+    pub(crate) stages: Vec<Change>,
+    pub(crate) spans: Vec<Change>,
+    warnings: Vec<String>,
+}
+
+/// One figure of one thing.
+#[derive(Debug, Serialize)]
+pub(crate) struct Change {
+    pub(crate) name: String,
+    pub(crate) domain: Option<String>,
+    pub(crate) figure: &'static str,
+    pub(crate) before: Option<serde_json::Number>,
+    pub(crate) after: Option<serde_json::Number>,
+    pub(crate) before_count: u64,
+    pub(crate) after_count: u64,
+    /// The ends of the interval for after less before.
+    pub(crate) low: Option<serde_json::Number>,
+    pub(crate) high: Option<serde_json::Number>,
+    pub(crate) verdict: Trend,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Trend {
+    Worse,
+    Better,
+    Added,
+    Removed,
+    /// No change can be told from noise.
+    Same,
+    /// The noise is not known.
+    Unknown,
+}
+
+impl Trend {
+    pub(crate) fn is_change(self) -> bool {
+        !matches!(self, Self::Same | Self::Unknown)
+    }
+}
+
+impl Diff {
+    /// What makes the comparison doubtful, as a sentence each.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl Trace {
+    /// Compares this trace with a later one, by frame, stage and span.
+    pub fn diff(&self, after: &Trace) -> Result<Diff, Error> {
+        let passes = [self.first_pass()?, after.first_pass()?];
+        let mut warnings = Vec::new();
+        for (pass, trace) in passes.iter().zip([self, after]) {
+            let (figures, label) = (&pass.figures, printable(&pass.figures.traces.join(", ")));
+            if figures.spans.is_empty() && figures.runs.is_empty() {
+                return Err(Error::request(format!(
+                    "{label} has no spans and no frames, so there is nothing to compare"
+                )));
+            }
+            let sifted =
+                "only some frames were kept, so its noise is unknown; compare whole recordings";
+            let own = figures.doubts().map(String::as_str);
+            let own = own.chain(is_sifted(&trace.tables).then_some(sifted));
+            warnings.extend(own.map(|it| format!("{label}: {it}")));
+        }
+        let [first, second] = passes.each_ref().map(|pass| &pass.figures.frames);
+        let has_one_deadline =
+            passes.each_ref().map(deadlines).windows(2).all(|two| two[0] == two[1]);
+        if !has_one_deadline && first.measured() > 0 && second.measured() > 0 {
+            warnings.push("the deadlines differ, so miss rates are not compared; --deadline sets one for both".into());
+        }
+        let by_run = passes.iter().all(|pass| pass.figures.runs.len() > 1);
+        let read = |trace: &Trace, pass: &FirstPass| {
+            let frames = frame_readings(pass, &trace.tables, by_run, has_one_deadline)?;
+            AllSeries::of(trace, pass)
+                .map(|series| (frames, span_readings(pass, &series, &trace.tables)))
+        };
+        let ((old_frames, [old_stages, old_spans]), (new_frames, [new_stages, new_spans])) =
+            (read(self, &passes[0])?, read(after, &passes[1])?);
+        let frames = compare(old_frames, new_frames, first);
+        let (stages, mut spans) =
+            (compare(old_stages, new_stages, first), compare(old_spans, new_spans, first));
+        spans.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+        let different =
+            frames.iter().chain(&stages).chain(&spans).any(|change| change.verdict.is_change());
+        let [before, after] = passes.map(|pass| pass.figures.traces.join(", "));
+        Ok(Diff { schema: 1, before, after, different, frames, stages, spans, warnings })
+    }
+}
+
+fn deadlines(pass: &FirstPass) -> std::collections::BTreeSet<Option<u64>> {
+    pass.figures.runs.iter().map(|run| run.frames.deadline_ns).collect()
+}
+
+impl Change {
+    pub(crate) fn values(&self) -> [Option<f64>; 4] {
+        [&self.before, &self.after, &self.low, &self.high].map(|it| it.as_ref()?.as_f64())
+    }
+
+    pub(crate) fn is_median(&self) -> bool {
+        self.figure == "p50_ns"
+    }
+
+    /// The time that it adds or saves in all.
+    fn weight(&self) -> f64 {
+        let [before, after, ..] = self.values();
+        (after.unwrap_or(0.0) - before.unwrap_or(0.0)).abs()
+            * self.before_count.max(self.after_count) as f64
+    }
+}
+
+fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change> {
+    let mut pairs: Vec<_> =
+        before.into_iter().map(|(key, old)| (after.swap_remove(&key), key, Some(old))).collect();
+    after.sort_keys();
+    pairs.extend(after.into_iter().map(|(key, new)| (Some(new), key, None)));
+    let risk = RISK / 3.0 / pairs.len() as f64;
+    let margin = |reading: &Reading| match &reading.evidence {
+        Evidence::Percentile(values, share) => interval::of_percentile(values, *share, risk),
+        Evidence::Rate(hits) => interval::of_rate(hits, risk),
+    };
+    let change = |(new, (name, domain, figure), old): (
+        Option<Reading>,
+        (_, _, &'static str),
+        Option<Reading>,
+    )| {
+        let both = old.as_ref().zip(new.as_ref());
+        let ends = both.and_then(|(old, new)| {
+            let Margin { below, above } = interval::of_difference(margin(old)?, margin(new)?);
+            Some((new.value - old.value - below, new.value - old.value + above))
+        });
+        let is_large = both.is_some_and(|(old, new)| {
+            let latency_ns =
+                frames.latency.p50_ns.filter(|_| figure.ends_with("_ns")).unwrap_or(0) as f64;
+            let (step, per_frame) =
+                ((new.value - old.value).abs(), old.count as f64 / frames.count.max(1) as f64);
+            // A wait of microseconds comes and goes with the scheduler, and matters to no frame.
+            let scale = if figure.starts_with("wait") { latency_ns } else { old.value };
+            step > scale * LEAST_SHARE
+                && step * per_frame.max(1.0) > latency_ns * LEAST_SHARE_OF_FRAME
+        });
+        let is_regular =
+            |reading: &Option<Reading>| reading.as_ref().is_some_and(|it| it.count >= REGULAR);
+        let verdict = match ends {
+            Some((low, _)) if low > 0.0 && is_large => Trend::Worse,
+            Some((_, high)) if high < 0.0 && is_large => Trend::Better,
+            Some((low, high)) if low.is_finite() && high.is_finite() => Trend::Same,
+            _ if old.is_none() && is_regular(&new) => Trend::Added,
+            _ if new.is_none() && is_regular(&old) => Trend::Removed,
+            _ => Trend::Unknown,
+        };
+        let number = |value: f64| match figure.ends_with("_ns") && value.is_finite() {
+            true => Some((value.round() as i64).into()),
+            false => serde_json::Number::from_f64(value),
+        };
+        Change {
+            name,
+            domain,
+            figure,
+            before: old.as_ref().and_then(|it| number(it.value)),
+            after: new.as_ref().and_then(|it| number(it.value)),
+            before_count: old.map_or(0, |it| it.count),
+            after_count: new.map_or(0, |it| it.count),
+            low: ends.and_then(|ends| number(ends.0)),
+            high: ends.and_then(|ends| number(ends.1)),
+            verdict,
+        }
+    };
+    pairs.into_iter().map(change).collect()
+}

@@ -1,0 +1,155 @@
+//! The figures of one trace that are compared, each with the values that it came from.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::series::{AllSeries, Series, is_sifted};
+use crate::Error;
+use crate::figures::{FirstPass, Frames, Summary};
+use crate::model::Tables;
+use crate::model::units::run_label;
+
+pub(super) enum Evidence {
+    /// The values in time order, and the share of them that are below the figure.
+    Percentile(Rc<[u64]>, f64),
+    Rate(Vec<bool>),
+}
+
+pub(super) struct Reading {
+    pub(super) value: f64,
+    pub(super) count: u64,
+    pub(super) evidence: Evidence,
+}
+
+/// By name, domain and figure.
+pub(super) type Readings = IndexMap<(String, Option<String>, &'static str), Reading>;
+
+fn percentile(values: &Rc<[u64]>, ns: Option<u64>, share: f64, count: u64) -> Option<Reading> {
+    Some(Reading {
+        value: ns? as f64,
+        count,
+        evidence: Evidence::Percentile(values.clone(), share),
+    })
+}
+
+/// Of the frames whose fate is known, as they began.
+#[derive(Default)]
+struct Outcomes {
+    latencies: Vec<u64>,
+    missed: Vec<bool>,
+    dropped: Vec<bool>,
+}
+
+pub(super) fn frame_readings(
+    pass: &FirstPass,
+    tables: &Tables,
+    by_run: bool,
+    has_one_deadline: bool,
+) -> Result<Readings, Error> {
+    let (mut of_all, mut of_run) = (Outcomes::default(), BTreeMap::<_, Outcomes>::new());
+    let is_whole = !is_sifted(tables);
+    pass.summaries.for_each(|frame| {
+        if is_whole && (frame.latency_ns().is_some() || frame.is_dropped()) {
+            for own in by_run
+                .then(|| of_run.entry(frame.id.run).or_default())
+                .into_iter()
+                .chain([&mut of_all])
+            {
+                own.latencies.extend(frame.latency_ns());
+                own.missed.push(frame.is_dropped() || frame.is_late);
+                own.dropped.push(frame.is_dropped());
+            }
+        }
+    })?;
+
+    let mut readings = Readings::new();
+    let mut add = |name: String, frames: &Frames, outcomes: Outcomes| {
+        let (count, dropped, latency) = (frames.measured(), frames.dropped, frames.latency);
+        let (latencies, all) = (outcomes.latencies.into(), frames.decided());
+        let rate = |found: u64, hits: Vec<bool>| {
+            (all > 0).then(|| Reading {
+                value: found as f64 / all as f64,
+                count: all,
+                evidence: Evidence::Rate(hits),
+            })
+        };
+        let all = [
+            ("p50_ns", percentile(&latencies, latency.p50_ns, 0.5, count)),
+            ("p90_ns", percentile(&latencies, latency.p90_ns, 0.9, count)),
+            ("p99_ns", percentile(&latencies, latency.p99_ns, 0.99, count)),
+            (
+                "miss_rate",
+                frames
+                    .missed()
+                    .filter(|_| has_one_deadline)
+                    .and_then(|missed| rate(missed, outcomes.missed)),
+            ),
+            ("drop_rate", rate(dropped, outcomes.dropped)),
+        ];
+        readings.extend(
+            all.into_iter()
+                .filter_map(|(figure, reading)| Some(((name.clone(), None, figure), reading?))),
+        );
+    };
+    add(String::new(), &pass.figures.frames, of_all);
+    for run in pass.figures.runs.iter().filter(|_| by_run) {
+        add(
+            run_label(&run.name, run.instance),
+            &run.frames,
+            of_run.remove(&run.id).unwrap_or_default(),
+        );
+    }
+    Ok(readings)
+}
+
+/// Those of stages, and of the other spans.
+pub(super) fn span_readings(
+    pass: &FirstPass,
+    series: &AllSeries,
+    tables: &Tables,
+) -> [Readings; 2] {
+    let stage_series: BTreeMap<_, _> = series
+        .stages
+        .iter()
+        .map(|(&(name, domain), it)| ((&tables[name], &tables[domain]), it))
+        .collect();
+    let span_series: BTreeMap<_, _> = series
+        .spans
+        .iter()
+        .map(|(&(name, domain), it)| ((&tables[name], &tables[domain]), it))
+        .collect();
+    let values =
+        |series: Option<&Series>| series.map(Series::in_time_order).unwrap_or_default().into();
+    let add = |readings: &mut Readings,
+               (name, domain): (&str, &str),
+               figure,
+               reading: Option<Reading>| {
+        readings
+            .extend(reading.map(|reading| ((name.into(), Some(domain.into()), figure), reading)));
+    };
+    let (mut stages, mut spans) = (Readings::new(), Readings::new());
+    for row in &pass.figures.stages {
+        let (key, Summary { p50_ns, p90_ns, p99_ns, .. }) = ((&*row.name, &*row.domain), row.time);
+        let [times, waits] = [0, 1].map(|at| values(stage_series.get(&key).map(|both| &both[at])));
+        add(&mut stages, key, "p50_ns", percentile(&times, p50_ns, 0.5, row.count));
+        add(&mut stages, key, "p90_ns", percentile(&times, p90_ns, 0.9, row.count));
+        add(&mut stages, key, "p99_ns", percentile(&times, p99_ns, 0.99, row.count));
+        add(
+            &mut stages,
+            key,
+            "wait_p50_ns",
+            percentile(&waits, row.wait.time.p50_ns, 0.5, row.wait.count),
+        );
+    }
+    for row in &pass.figures.spans {
+        let key = (&*row.name, &*row.domain);
+        if !stages.contains_key(&(row.name.clone(), Some(row.domain.clone()), "p50_ns")) {
+            let times = values(span_series.get(&key).copied());
+            add(&mut spans, key, "p50_ns", percentile(&times, row.time.p50_ns, 0.5, row.count));
+            add(&mut spans, key, "p90_ns", percentile(&times, row.time.p90_ns, 0.9, row.count));
+        }
+    }
+    [stages, spans]
+}

@@ -1,0 +1,94 @@
+//! Each figure's values in time order, which is what tells its noise.
+
+use rustc_hash::FxHashMap;
+
+use crate::baseline::mixed;
+use crate::figures::FirstPass;
+use crate::frames::FrameLog;
+use crate::model::{DomainId, FrameEvent, NameId, Sink, SourceId, Span, Tables, Time};
+use crate::{Error, Trace};
+
+/// A series is thinned at random to between this and half of it.
+const MOST: usize = 1 << 14;
+
+#[derive(Default)]
+pub(super) struct Series {
+    /// Each with its lot. Those whose lot has at least `thinned` leading zeros are kept.
+    values: Vec<(Time, u64, u32)>,
+    thinned: u32,
+    seen: u64,
+}
+
+impl Series {
+    #[inline]
+    fn add(&mut self, time: Time, value: u64) {
+        self.seen += 1;
+        let lot = (mixed(self.seen) >> 32) as u32;
+        if lot.leading_zeros() >= self.thinned {
+            self.values.push((time, value, lot));
+        }
+        if self.values.len() > MOST {
+            self.thinned += 1;
+            self.values.retain(|it| it.2.leading_zeros() >= self.thinned);
+        }
+    }
+
+    pub(super) fn in_time_order(&self) -> Vec<u64> {
+        let mut values = self.values.clone();
+        values.sort_by_key(|it| it.0);
+        values.into_iter().map(|it| it.1).collect()
+    }
+}
+
+/// Those of one trace, by name and domain.
+#[derive(Default)]
+pub(super) struct AllSeries {
+    pub(super) spans: FxHashMap<(NameId, DomainId), Series>,
+    /// Its time, and the wait before it.
+    pub(super) stages: FxHashMap<(NameId, DomainId), [Series; 2]>,
+}
+
+struct Collector<'a>(AllSeries, FrameLog<'a>);
+
+impl Sink for Collector<'_> {
+    fn span(&mut self, span: &Span) {
+        if span.is_finished() {
+            self.0
+                .spans
+                .entry((span.name, span.domain))
+                .or_default()
+                .add(span.start, span.duration_ns());
+            self.1.span(span);
+        }
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        self.1.frame(event);
+    }
+}
+
+impl AllSeries {
+    /// Empty for a trace that kept only some frames, since those are no fair sample.
+    pub(super) fn of(trace: &Trace, pass: &FirstPass) -> Result<Self, Error> {
+        let (mut all, tables) =
+            (Collector(Self::default(), FrameLog::new(&trace.tables)), &trace.tables);
+        if is_sifted(tables) {
+            return Ok(all.0);
+        }
+        trace.replay(&mut all)?;
+        pass.verdicts.iter().for_each(|verdict| all.frame(verdict));
+        let Collector(mut all, log) = all;
+        log.for_each_frame(&pass.observation, |frame| {
+            for (visit, wait) in frame.waits().filter(|_| !frame.is_apart()) {
+                let [times, waits] = all.stages.entry((visit.name, visit.domain)).or_default();
+                times.add(visit.start, visit.end.ns_since(visit.start));
+                wait.into_iter().for_each(|wait| waits.add(visit.start, wait.ns));
+            }
+        })?;
+        Ok(all)
+    }
+}
+
+pub(super) fn is_sifted(tables: &Tables) -> bool {
+    tables.source_ids().any(|source: SourceId| !tables[source].aggregates.is_empty())
+}

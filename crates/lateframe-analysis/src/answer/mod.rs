@@ -1,0 +1,23 @@
+//! What each command works out, as plain data for `write` to render.
+
+mod account;
+mod analysis;
+mod check;
+mod diff;
+mod doubts;
+mod explain;
+mod keep;
+mod predict;
+mod ranking;
+mod report;
+
+pub(crate) use account::{Account, CauseView, PartView};
+pub(crate) use analysis::Analysis;
+pub use check::Check;
+pub(crate) use check::Line;
+pub use diff::Diff;
+pub(crate) use diff::{Change, Trend};
+pub use explain::Explanation;
+pub(crate) use keep::{Keep, Keeper, Missed};
+pub use predict::{Changes, Prediction};
+pub use report::Report;

@@ -1,0 +1,46 @@
+//! What a trace's figures would become with a stage scaled, other workers or another rate of frames.
+//! `docs/predict.md` gives the method.
+
+mod caveats;
+mod changes;
+mod outcome;
+mod play;
+
+pub use changes::Changes;
+pub use outcome::Prediction;
+
+use super::analysis::Analysis;
+use crate::window::Purpose;
+use crate::{Error, Trace};
+
+impl Trace {
+    /// Replays every frame with `changes` made.
+    ///
+    /// A name that the trace lacks is an error, and so is a trace that kept only some of its frames.
+    pub fn predict(&self, changes: &Changes) -> Result<Prediction, Error> {
+        changes.check()?;
+        if self.tables.is_sifted() {
+            let problem = "the trace kept the detail of only some frames, so it cannot be replayed; record without --keep-late";
+            return Err(Error::request(problem.into()));
+        }
+        let pass = self.first_pass_of_frames("predict")?;
+        let named = changes.find_names(&pass.figures, &self.tables)?;
+        let analysis = Analysis::new(self, pass, (Purpose::Predict, true), |_, _| true)?;
+        let none = changes::Named::NONE;
+        let mut players = [&none, &named].map(play::Player::new);
+        let watched: Vec<_> = named.scales.iter().map(|it| it.0).collect();
+        analysis.for_each_graph(Purpose::Predict, &watched, |graph| {
+            players.iter_mut().for_each(|player| player.play(graph, &analysis));
+            Ok(())
+        })?;
+        let [unchanged, changed] = players.map(|player| player.finish(&self.tables));
+        let (assumptions, warnings) = caveats::of(&analysis, &named, &unchanged, &changed);
+        Ok(Prediction::new(
+            (analysis.pass.figures, &self.tables),
+            changes,
+            [unchanged, changed],
+            assumptions,
+            warnings,
+        ))
+    }
+}

@@ -1,0 +1,153 @@
+//! Counts late and dropped frames by cause, with those whose detail a recording has discarded.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::account::Account;
+use super::analysis::Analysis;
+use crate::cause::{Finding, Verdict};
+use crate::graph::Graph;
+use crate::model::{
+    Aggregate, CauseRow, Class, FrameId, Kind, RunId, Scope, Statistic, Subject, Tables,
+};
+
+/// Whether a frame is late, by how much, and of equals the first.
+type Badness = (bool, u64, Reverse<u64>);
+
+#[derive(Default)]
+struct Tally<'a> {
+    /// The late frames, the dropped, those that are both, and the frames in which it arose. Those of
+    /// an aggregate wrap, since a frame that is kept may show another cause than it was counted under.
+    counts: [u64; 4],
+    worst: Option<(Badness, FrameId, u64)>,
+    /// That of the worst frame whose detail is in the trace.
+    story: Option<(Badness, Account<'a>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Ranking<'a> {
+    tallies: BTreeMap<(Option<Class>, RunId), Tally<'a>>,
+    /// The causes that arose in this window, and in the one before, by the number of their frame.
+    arose: [FxHashSet<(Class, u64)>; 2],
+}
+
+impl<'a> Ranking<'a> {
+    pub(super) fn add(&mut self, analysis: &Analysis<'a>, graph: &Graph<'a>, findings: &[Finding]) {
+        self.arose = [FxHashSet::default(), std::mem::take(&mut self.arose[0])];
+        let mut worst = BTreeMap::new();
+        for finding in
+            findings.iter().filter(|it| matches!(it.verdict, Verdict::Late | Verdict::Dropped))
+        {
+            let (member, is_late) =
+                (&graph.window.frames[finding.frame], finding.verdict == Verdict::Late);
+            let (frame, key) =
+                (&member.frame, (finding.cause.map(|it| it.class), member.frame.id.run));
+            let arose = finding.cause.map(|it| (it.class, it.number));
+            let is_new =
+                arose.is_some_and(|it| self.arose[0].insert(it) && !self.arose[1].contains(&it));
+            let tally = self.tallies.entry(key).or_default();
+            tally.add(
+                [is_late, frame.is_dropped(), is_late && frame.is_dropped(), is_new].map(u64::from),
+            );
+            let limit_ns = analysis.limits.of(frame.id.run).map_or(0, |it| it.ns);
+            let badness =
+                (is_late, frame.age_ns().saturating_sub(limit_ns), Reverse(member.number));
+            if tally.worst.is_none_or(|it| badness > it.0) {
+                tally.worst = Some((badness, frame.id, frame.age_ns()));
+                worst.insert(key, (badness, finding));
+            }
+        }
+        for (key, (badness, finding)) in worst {
+            self.tallies.entry(key).or_default().story =
+                Some((badness, analysis.account(graph, finding)));
+        }
+    }
+
+    /// Takes in the discarded frames of the runs that `is_selected`, where their deadline is the same.
+    pub(super) fn absorb(&mut self, tables: &Tables, is_selected: impl Fn(RunId) -> bool) {
+        for (subject, statistic) in tables.sources.iter().flat_map(|source| &source.aggregates) {
+            if let Subject::Cause { run, class, deadline_ns } = *subject
+                && deadline_ns == tables[run].deadline_ns
+                && is_selected(run)
+            {
+                let (tally, over_ns) = (
+                    self.tallies.entry((class, run)).or_default(),
+                    statistic.max.saturating_sub(deadline_ns.unwrap_or(0)),
+                );
+                tally.add([0, 1, 2, 3].map(|at| statistic.sum(at)));
+                let worst = (
+                    (over_ns > 0, over_ns, Reverse(u64::MAX)),
+                    FrameId { run, id: statistic.min },
+                    statistic.max,
+                );
+                tally.worst = tally.worst.or(Some(worst));
+            }
+        }
+    }
+
+    /// Outliers are left out, since where they begin changes as a recording goes on.
+    pub(super) fn aggregates(&self, tables: &Tables) -> impl Iterator<Item = Aggregate> {
+        self.tallies.iter().filter_map(|(&(class, run), tally)| {
+            let (deadline_ns, (_, worst, ns)) = (Some(tables[run].deadline_ns?), tally.worst?);
+            let statistic = Statistic {
+                min: worst.id,
+                max: ns,
+                sums: tally.counts.into(),
+                ..Statistic::counting(1)
+            };
+            Some((Subject::Cause { run, class, deadline_ns }, statistic))
+        })
+    }
+
+    /// The most frames first, each with the account of its worst frame.
+    pub(super) fn finish(self, tables: &Tables) -> Vec<(CauseRow, Option<Account<'a>>)> {
+        let mut classes = BTreeMap::<_, Tally>::new();
+        for ((class, _), tally) in self.tallies {
+            let sum = classes.entry(class).or_default();
+            sum.add(tally.counts.map(|count| (count as i64).max(0) as u64));
+            sum.worst = sum.worst.max(tally.worst);
+            sum.story = [sum.story.take(), tally.story].into_iter().flatten().max_by_key(|it| it.0);
+        }
+        let row = |(class, tally): (Option<Class>, Tally<'a>)| {
+            let ([late, dropped, late_dropped, arose], (badness, worst, ns)) =
+                (tally.counts, tally.worst?);
+            let (text, story) = (
+                class.map(|it| it.map(|name| tables[name].to_owned())),
+                tally.story.map(|it| it.1),
+            );
+            let is_countable =
+                class.is_some_and(|it| it.kind != Kind::Overload && it.scope != Scope::Between);
+            let row = CauseRow {
+                kind: class.map(|it| it.kind),
+                name: text.clone().and_then(|it| it.name).unwrap_or_default(),
+                stage: text.and_then(|it| it.stage),
+                state: class.and_then(|it| it.state),
+                reason: class.and_then(|it| it.reason),
+                late,
+                dropped,
+                late_dropped: late_dropped.min(late).min(dropped),
+                occurrences: is_countable.then_some(arose),
+                worst: tables.frame_name(worst).owned(),
+                worst_latency_ns: badness.0.then_some(ns),
+                scope: class.map_or(Scope::Whole, |it| it.scope),
+                paced: class.is_some_and(|it| it.is_paced),
+                place: story.as_ref().and_then(|it| Some(it.cause?.track?.label())),
+                class,
+            };
+            (late > 0 || dropped > 0).then_some((row, story))
+        };
+        let mut rows: Vec<_> = classes.into_iter().filter_map(row).collect();
+        rows.sort_by_key(|(row, _)| {
+            Reverse((row.late.saturating_add(row.dropped - row.late_dropped), row.worst_latency_ns))
+        });
+        rows
+    }
+}
+
+impl Tally<'_> {
+    fn add(&mut self, more: [u64; 4]) {
+        self.counts = [0, 1, 2, 3].map(|at| self.counts[at].wrapping_add(more[at]));
+    }
+}

@@ -1,0 +1,41 @@
+//! What is found of one frame.
+
+use super::candidate::Cause;
+use crate::window::FrameNo;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// It may have been dropped as well, or never have ended.
+    Late,
+    Dropped,
+    /// It would have been on time but for a sampled frame.
+    HeldUp,
+    /// Asked for, although none of those.
+    Other,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Finding {
+    pub(crate) frame: FrameNo,
+    pub(crate) verdict: Verdict,
+    pub(crate) cause: Option<Cause>,
+    /// How much earlier it would have ended without its cause, where a replay shows that.
+    pub(crate) recovered_ns: Option<u64>,
+    /// How much earlier it would have ended had no frame been sampled.
+    pub(crate) sampling_ns: u64,
+    /// With nothing changed, the replay ends it far from when it did end, or never.
+    pub(crate) is_replay_off: bool,
+}
+
+impl Finding {
+    pub(crate) fn new(frame: FrameNo, verdict: Verdict) -> Self {
+        Self {
+            frame,
+            verdict,
+            cause: None,
+            recovered_ns: None,
+            sampling_ns: 0,
+            is_replay_off: false,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! How much work each queue was offered, at its usual speed, when each frame came.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::candidate::{Cause, Load};
+use crate::graph::{Graph, QueueId, Slot, Turn, TurnId};
+use crate::model::{Class, Kind, NameId, Scope, Time};
+use crate::window::{Form, FrameNo};
+
+/// The load is taken over this many frames on each side of one.
+const FRAMES: usize = 32;
+/// A turn counts for at most this many times the median, since a longer one is a delay and not load.
+const MOST_MEDIANS: i64 = 3;
+/// At least this many frames that come within one frame's work are a burst.
+const LEAST_BURST: usize = 3;
+
+/// One frame's call on a queue.
+struct Demand {
+    frame: FrameNo,
+    begin: Time,
+    /// The work of the frames before it.
+    before_ns: f64,
+    /// The first of the demands since frames were last skipped.
+    stretch: usize,
+}
+
+#[derive(Default)]
+struct QueueLoad {
+    demands: Vec<Demand>,
+    total_ns: f64,
+    /// By stage, the time in it. Then that between turns, and the work of no frame there.
+    stages: FxHashMap<NameId, f64>,
+    between_ns: f64,
+    between: Option<NameId>,
+}
+
+pub(super) struct Loads<'a> {
+    graph: &'a Graph<'a>,
+    queues: Vec<QueueLoad>,
+}
+
+impl<'a> Loads<'a> {
+    pub(super) fn new(graph: &'a Graph<'a>) -> Self {
+        let window = &graph.window;
+        // A queue that cannot keep up has full batches.
+        let lengths = |turn: &Turn| {
+            let batching = turn.batch.map(|batch| &graph.batchings[batch.batching]);
+            let (own_ns, size) =
+                batching.map_or((turn.end - turn.start, 1), |it| (it.ns(it.most), it.most));
+            [own_ns, (turn.freed - turn.passed) - turn.stall_ns].map(|ns| ns / size as i64)
+        };
+        let real = graph.turns.iter().filter(|turn| window[turn.job].is_recorded());
+        let by_name = real
+            .map(|turn| (window[turn.job].name, lengths(turn)))
+            .sorted_unstable()
+            .collect::<Vec<_>>();
+        let medians: FxHashMap<_, _> =
+            by_name.chunk_by(|a, b| a.0 == b.0).map(|same| same[same.len() / 2]).collect();
+        let skips = window.frames.iter().scan(0, |count, it| {
+            Some(*count + usize::from(it.follows_skip)).inspect(|&new| *count = new)
+        });
+        let skips: Vec<_> = skips.collect();
+
+        let mut queues: Vec<_> = graph.queues.iter().map(|_| QueueLoad::default()).collect();
+        for (turn, frame) in graph
+            .turns
+            .iter()
+            .filter_map(|it| Some((it, window[it.job].frame?)))
+            .sorted_by_key(|it| it.1)
+        {
+            let (job, queue) = (&window[turn.job], &mut queues[turn.queue]);
+            let median = medians.get(&job.name).copied().unwrap_or(lengths(turn));
+            let own = if job.form == Form::Expected { median } else { lengths(turn) };
+            let [ns, between_ns] =
+                [0, 1].map(|at| own[at].min(median[at].saturating_mul(MOST_MEDIANS)) as f64);
+            if queue.demands.last().is_none_or(|last| last.frame != frame) {
+                let stretch = queue
+                    .demands
+                    .last()
+                    .filter(|last| skips[last.frame] == skips[frame])
+                    .map_or(queue.demands.len(), |it| it.stretch);
+                queue.demands.push(Demand {
+                    frame,
+                    begin: window.frame(frame).begin,
+                    before_ns: queue.total_ns,
+                    stretch,
+                });
+            }
+            (queue.total_ns, queue.between_ns) =
+                (queue.total_ns + ns + between_ns, queue.between_ns + between_ns);
+            // A worker that stays with its frame is put down to the stage that it spends longest in.
+            let stages = (turn.job..=graph.activities[turn.last].job)
+                .filter(|&it| graph.arrivals[it].worker == Some(turn.worker));
+            *queue
+                .stages
+                .entry(
+                    stages
+                        .max_by_key(|&it| window[it].ns())
+                        .map_or(job.stage, |it| window[it].stage),
+                )
+                .or_default() += ns;
+        }
+        for (&job, slot) in &graph.folded {
+            if let &Slot::Tail(turn) = slot {
+                queues[graph.turns[turn].queue].between = Some(window[job].name);
+            }
+        }
+        Self { graph, queues }
+    }
+
+    /// For a frame that waited `wait_ns` in `queue`.
+    pub(super) fn at(&self, queue: QueueId, frame: FrameNo, wait_ns: i64) -> Load {
+        let (all, workers) = (&self.queues[queue].demands, self.graph.queues[queue].workers.len());
+        let at = all.partition_point(|it| it.frame < frame).min(all.len() - 1);
+        let first = at.saturating_sub(FRAMES).max(all[at].stretch);
+        let last = (at..all.len().min(at + FRAMES + 1))
+            .rfind(|&it| all[it].stretch == all[at].stretch)
+            .unwrap_or(at);
+        let (frames, ns) =
+            ((last - first) as f64, (all[last].begin - all[first].begin).max(1) as f64);
+        let each_ns = self.queues[queue].total_ns / all.len() as f64;
+
+        // The most that came within one frame's work, of those that this one can have waited behind.
+        let since = all[..=at]
+            .partition_point(|it| all[at].begin - it.begin > wait_ns.saturating_mul(4))
+            .max(at.saturating_sub(8 * FRAMES));
+        let within = |it: usize| {
+            all[it..].partition_point(|later| (later.begin - all[it].begin) as f64 <= each_ns)
+        };
+        let ahead = wait_ns as f64 * workers as f64 / each_ns;
+        let largest = (since..=at)
+            .step_by((at - since) / FRAMES + 1)
+            .map(within)
+            .max()
+            .filter(|_| wait_ns > 0);
+        let burst = largest.filter(|&count| count >= LEAST_BURST && 2.0 * count as f64 >= ahead);
+        let share = (all[last].before_ns - all[first].before_ns) / ns / workers as f64;
+        Load { share, workers, arrivals_hz: frames * 1e9 / ns, burst }
+    }
+
+    /// The queue's heaviest stage, or the time that its workers spend between frames if that is more.
+    pub(super) fn cause(&self, turn: TurnId, frame: FrameNo, load: Load) -> Cause {
+        let (graph, job) = (self.graph, self.graph.turns[turn].job);
+        let queue = &self.queues[graph.turns[turn].queue];
+        let heaviest = queue.stages.iter().max_by(|a, b| a.1.total_cmp(b.1).then(a.0.cmp(b.0)));
+        let stage = Some(heaviest.map_or(graph.window[job].stage, |it| *it.0));
+        let each = |ns: f64| (ns / queue.demands.len() as f64) as u64;
+        let (class, times) = match queue.between_ns > queue.total_ns / 2.0 {
+            true if graph.waits_on_clock(job) => (
+                Class { is_paced: true, ..Class::new(Kind::Gap, None, stage) },
+                [each(queue.between_ns), 0],
+            ),
+            true => {
+                let kind = queue.between.map_or(Kind::Gap, |_| Kind::OtherWork);
+                (
+                    Class { scope: Scope::Between, ..Class::new(kind, queue.between, stage) },
+                    [each(queue.between_ns), 0],
+                )
+            }
+            false => (Class::new(Kind::Overload, stage, stage), [each(queue.total_ns); 2]),
+        };
+        Cause { load: Some(load), ..Cause::new(graph, class, frame, job, times) }
+    }
+}

@@ -1,0 +1,19 @@
+//! Finds each late frame's cause: the change that would have recovered most of it.
+
+mod candidate;
+mod carry;
+mod delays;
+mod finding;
+mod judge;
+mod learn;
+mod load;
+mod remedies;
+mod slow_stages;
+mod structural;
+mod unexplained;
+
+pub(crate) use candidate::{BatchFill, Cause, Load, Repeats};
+pub(crate) use finding::{Finding, Verdict};
+pub(crate) use judge::Judge;
+pub(crate) use learn::learn;
+pub(crate) use remedies::Remedy;

@@ -1,0 +1,86 @@
+//! Counts the late frames that each of a few changes would have put on time.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
+
+use super::candidate::{Candidate, Cause};
+use super::carry::{Change, Trials};
+use crate::graph::{Graph, Slot};
+use crate::model::{Class, Kind, NameId, Scope};
+use crate::replay::Edit;
+use crate::window::FrameNo;
+
+/// The commonest causes of a window that are tried as a whole.
+const TRIED: usize = 6;
+/// An overloaded stage is given workers until each would be busy for this share of the time.
+const EASY_LOAD: f64 = 0.85;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Remedy {
+    pub(crate) class: Class,
+    /// For overload, how many workers the stage has and would have. Any other cause is taken away.
+    pub(crate) workers: Option<[usize; 2]>,
+    pub(crate) cured: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Remedies(pub(super) IndexMap<Class, Remedy, FxBuildHasher>);
+
+impl Remedies {
+    /// `causes` are those of the window's late frames. `cures` says whether a frame is one, and is on time with a gain.
+    pub(super) fn add(
+        &mut self,
+        graph: &Graph,
+        trials: &mut Trials,
+        causes: &[Cause],
+        candidates: &[&[Candidate]],
+        cures: impl Fn(FrameNo, i64) -> bool,
+    ) {
+        let counts = causes
+            .iter()
+            .sorted_by_key(|it| it.class)
+            .dedup_by_with_count(|a, b| a.class == b.class);
+        for (_, cause) in counts.sorted_by_key(|it| std::cmp::Reverse(it.0)).take(TRIED) {
+            let (class, load) =
+                (cause.class, cause.load.filter(|_| cause.class.kind == Kind::Overload));
+            let needed = |load: super::candidate::Load| {
+                if load.is_too_much() {
+                    (load.share * load.workers as f64 / EASY_LOAD).ceil() as usize
+                } else {
+                    0
+                }
+            };
+            let workers = load.map(|load| [load.workers, needed(load).max(load.workers + 1)]);
+            let remedy = self.0.entry(class).or_insert(Remedy { class, workers, cured: 0 });
+            let turns = |stage: Option<NameId>| {
+                let of_stage = move |job| Some(graph.window[job].stage) == stage;
+                let all = graph.turns.iter().enumerate();
+                all.filter(move |(_, it)| (it.job..=graph.activities[it.last].job).any(of_stage))
+            };
+            let gains = match remedy.workers.zip(class.stage) {
+                Some(([had, has], stage)) => {
+                    let queues =
+                        turns(class.stage).map(|(_, it)| (it.queue, has - had)).sorted().dedup();
+                    trials.run(Change::Workers(stage), Vec::new(), &queues.collect::<Vec<_>>())
+                }
+                None if class.scope == Scope::Between => {
+                    let edits = turns(class.stage)
+                        .map(|(id, _)| Edit { slot: Slot::Tail(id), ns: i64::MAX });
+                    trials.run(Change::Class(class), edits.collect(), &[])
+                }
+                None => {
+                    let own =
+                        candidates.iter().copied().flatten().filter(|it| it.cause.class == class);
+                    trials.run(
+                        Change::Class(class),
+                        own.flat_map(|it| it.edits.iter().copied()).collect(),
+                        &[],
+                    )
+                }
+            };
+            remedy.cured +=
+                gains.into_iter().filter(|&(frame, ns)| cures(frame, ns)).count() as u64;
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! All the figures of a report, as plain data.
+
+use serde::Serialize;
+
+use super::counters::CounterRow;
+use super::latency::{Frames, RunFrames};
+use super::markers::MarkerRow;
+use super::spans::{OperatorRow, SpanRow};
+use super::stages::StageRow;
+use super::tags::TagRow;
+use super::utilisation::DomainRow;
+use super::worst::WorstFrame;
+use crate::model::{CauseRow, Health};
+
+pub(super) const NO_DEADLINE: &str =
+    "late frames are not counted in a run without a deadline; try --deadline 33ms";
+
+/// The report's JSON, which `docs/report.md` describes. Fields may be added, and never changed.
+#[derive(Debug, Serialize)]
+pub(crate) struct Figures {
+    pub(super) schema: u32,
+    pub(crate) traces: Vec<String>,
+    pub(crate) duration_ns: u64,
+    pub(crate) frames: Frames,
+    pub(crate) runs: Vec<RunFrames>,
+    pub(crate) worst_frames: Vec<WorstFrame>,
+    pub(crate) stages: Vec<StageRow>,
+    pub(crate) spans: Vec<SpanRow>,
+    pub(crate) operators: Vec<OperatorRow>,
+    pub(crate) tags: Vec<TagRow>,
+    pub(crate) domains: Vec<DomainRow>,
+    pub(crate) counters: Vec<CounterRow>,
+    pub(crate) frame_counters: Vec<CounterRow>,
+    pub(crate) markers: Vec<MarkerRow>,
+    pub(crate) frame_candidates: Vec<String>,
+    pub(crate) causes: Vec<CauseRow>,
+    pub(crate) health: Health,
+    /// How many of the warnings, from the first, came from reading.
+    #[serde(skip)]
+    pub(crate) recording_warnings: usize,
+}
+
+impl Figures {
+    /// Without the notes.
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.health.warnings[..self.health.warnings.len() - self.health.notes.len()]
+    }
+
+    /// The warnings, for an answer that does without a deadline.
+    pub(crate) fn doubts(&self) -> impl Iterator<Item = &String> {
+        self.warnings().iter().filter(|it| *it != NO_DEADLINE)
+    }
+}

@@ -1,0 +1,275 @@
+//! The pass over a trace that gives its figures, and a summary of each frame.
+
+use super::caveats;
+use super::counters::Counters;
+use super::document::Figures;
+use super::latency::{Latencies, all_warmup_runs};
+use super::losses::{LossDetail, loss_rows};
+use super::markers::Markers;
+use super::open_times::OpenTimes;
+use super::profiler_cost::{ProfilerCosts, SampledFrame};
+use super::spans::{self, Spans};
+use super::stages::Stages;
+use super::tags::Steps;
+use super::utilisation::Utilisation;
+use super::worst::Worst;
+use crate::frames::{
+    FrameLog, FrameSummary, Observation, OpenSpan, StageOrder, Summaries, SummaryLog, TimeRanges,
+};
+use crate::model::{
+    Aggregate, Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan, Sink,
+    SourceId, Span, Subject, Summed, Tables, Time,
+};
+use crate::{Error, Trace};
+
+/// In the second pass, a stage or a kernel takes as much memory as this many plain spans.
+const STAGE_WEIGHT: u64 = 8;
+
+pub(crate) struct FirstPass {
+    /// Without causes.
+    pub(crate) figures: Figures,
+    pub(crate) summaries: Summaries,
+    /// By run, how many frames in the trace have each [fitness](FrameSummary::fitness).
+    pub(crate) frame_counts: Vec<[u64; 4]>,
+    pub(crate) order: StageOrder,
+    /// For each source, the time from which reports count.
+    pub(crate) origins: Vec<Time>,
+    /// The first and last time of the first source.
+    pub(crate) time_range: (Time, Time),
+    pub(crate) observation: Observation,
+    pub(crate) open_times: OpenTimes,
+    /// Those that are set apart, by run.
+    pub(crate) sampled: Vec<SampledFrame>,
+    pub(crate) has_sampled: bool,
+    /// What was taken in beside the trace's own events: which frames a profiler made late, or did not.
+    pub(crate) verdicts: Vec<FrameEvent>,
+}
+
+struct Collector<'a> {
+    tables: &'a Tables,
+    ranges: TimeRanges,
+    spans: Spans,
+    /// One for each core, made when they are first asked for.
+    helpers: Vec<Spans>,
+    cores: usize,
+    trusts_helpers: bool,
+    utilisation: Utilisation,
+    counters: Counters,
+    markers: Markers,
+    steps: Steps,
+    frames: FrameLog<'a>,
+    open_spans: Vec<OpenSpan>,
+    costs: ProfilerCosts,
+}
+
+impl Sink for Collector<'_> {
+    fn source(&mut self, source: SourceId) {
+        self.ranges.source(source);
+        self.steps.enter(source, self.tables);
+        self.utilisation.enter(source, self.tables);
+    }
+
+    fn span(&mut self, span: &Span) {
+        self.ranges.span(span);
+        self.frames.span(span);
+        if let Some(open) = OpenSpan::of(span) {
+            return self.open_spans.push(open);
+        }
+        self.spans.add(span, self.tables);
+        self.utilisation.add(span);
+        self.steps.add(span);
+        self.counters.add_span(span, self.tables);
+        self.costs.add_span(span);
+    }
+
+    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
+        self.ranges.plain_spans(place, origin, spans);
+        self.spans.add_plain(spans, place.domain, place.stage);
+        self.utilisation.add_plain(place, origin, spans);
+    }
+
+    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
+        self.helpers.resize_with(self.cores, || Spans::new(self.tables));
+        self.helpers.iter_mut().map(|helper| helper as _).collect()
+    }
+
+    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) -> bool {
+        self.ranges.summed_spans(place, origin, summed);
+        self.spans.place(summed.names, place.domain, place.stage);
+        self.utilisation.add_sum(place, summed.count, summed.self_ns);
+        true
+    }
+
+    fn distrust_helpers(&mut self) {
+        self.trusts_helpers = false;
+    }
+
+    fn marker(&mut self, marker: &Marker) {
+        self.ranges.marker(marker);
+        self.markers.add(marker);
+    }
+
+    fn counter(&mut self, counter: &Counter) {
+        self.ranges.counter(counter);
+        self.counters.add_sample(counter, self.tables);
+    }
+
+    fn frame(&mut self, event: &FrameEvent) {
+        self.ranges.frame(event);
+        self.frames.frame(event);
+    }
+}
+
+impl<'a> Collector<'a> {
+    fn of(trace: &'a Trace, cores: usize) -> Result<(Self, Health), Error> {
+        let tables = &trace.tables;
+        let mut found = Collector {
+            tables,
+            ranges: TimeRanges::default(),
+            spans: Spans::new(tables),
+            helpers: Vec::new(),
+            cores,
+            trusts_helpers: true,
+            utilisation: Utilisation::new(),
+            counters: Counters::default(),
+            markers: Markers::default(),
+            steps: Steps::default(),
+            frames: FrameLog::new(tables),
+            open_spans: Vec::new(),
+            costs: ProfilerCosts::default(),
+        };
+        let health = trace.replay(&mut found)?;
+        if !found.trusts_helpers {
+            drop(found);
+            return Self::of(trace, 1);
+        }
+        found.helpers.drain(..).for_each(|helper| found.spans.merge(&helper));
+        Ok((found, health))
+    }
+}
+
+impl FirstPass {
+    /// On average, with each stage and kernel counted for the memory that it takes.
+    pub(crate) fn spans_a_frame(&self) -> u64 {
+        let Figures { spans, stages, frames, .. } = &self.figures;
+        let spans = spans.iter().map(|it| (it.count, if it.is_on_host { 1 } else { STAGE_WEIGHT }));
+        let all = spans.chain(stages.iter().map(|it| (it.count, STAGE_WEIGHT)));
+        let weight =
+            all.fold(0u64, |sum, (count, weight)| sum.saturating_add(count.saturating_mul(weight)));
+        let others = frames.finished_apart().saturating_add(frames.unfinished);
+        weight / frames.decided().saturating_add(others).max(1)
+    }
+
+    /// Fills `statistics` with all that would stand in for the whole trace.
+    pub(crate) fn of(
+        trace: &Trace,
+        verdicts: Vec<FrameEvent>,
+        statistics: Option<&mut Vec<Aggregate>>,
+    ) -> Result<Self, Error> {
+        let (tables, (mut found, mut health)) =
+            (&trace.tables, Collector::of(trace, trace.options.core_count())?);
+        let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
+        let (mut summaries, origins) = (SummaryLog::default(), found.ranges.origins(tables));
+        let (mut frame_counts, mut has_sampled) = (vec![[0; 4]; tables.runs.len()], false);
+        let observation = Observation::new(&health, &found.ranges, tables);
+        let mut open_times = OpenTimes::of_spans(&found.open_spans, &observation, tables);
+        health.losses = loss_rows(&health, &found.ranges, LossDetail::REPORT, tables);
+        verdicts.iter().for_each(|verdict| found.frames.frame(verdict));
+        found.utilisation.merge_overlaps()?;
+        let order = found.frames.for_each_frame(&observation, |frame| {
+            let summary = FrameSummary::of(frame);
+            frame_counts[frame.id.run.index()][summary.fitness()] += 1;
+            has_sampled |= summary.is_sampled();
+            summaries.add(summary, tables);
+            found.costs.add_frame(frame);
+            open_times.add_frame(frame, tables);
+            latencies.add(frame, tables);
+            stages.add(frame, tables);
+            worst.add(frame, tables);
+            found.counters.add_frame(frame, tables);
+        })?;
+        for source in tables.source_ids() {
+            found.utilisation.enter(source, tables);
+            let all = &tables[source].aggregates;
+            let mut finished = all.iter().filter_map(|it| match it.0 {
+                Subject::Frames(run, Count::Finishes) => Some(run),
+                _ => None,
+            });
+            let all_warmup = all_warmup_runs(all, tables);
+            let is_warmup = !all_warmup.is_empty() && finished.all(|run| all_warmup.contains(&run));
+            for aggregate in all {
+                found.spans.absorb(aggregate);
+                found.utilisation.absorb(aggregate);
+                found.counters.absorb(aggregate);
+                found.markers.absorb(aggregate);
+                latencies.absorb(aggregate, &all_warmup, tables);
+                found.costs.absorb(aggregate);
+                (!is_warmup).then(|| stages.absorb(aggregate));
+            }
+        }
+        if let Some(all) = statistics {
+            all.extend(found.spans.aggregates().chain(found.utilisation.aggregates()));
+            all.extend(
+                found
+                    .counters
+                    .aggregates()
+                    .chain(found.markers.aggregates())
+                    .chain(latencies.aggregates(tables))
+                    .chain(stages.aggregates()),
+            );
+        }
+        let (faults, stray_waits) = (latencies.faults, stages.stray_waits(tables));
+        let (frames, runs) = latencies.finish(tables);
+        let sampled = found.costs.finish(&runs);
+        let mut spans = found.spans.finish(tables);
+        let duration_ns = found.ranges.duration_ns(tables.source_ids(), tables);
+        let counters = found.counters.finish(&mut spans, &frames, duration_ns, tables);
+        health.warnings.extend(counters.warnings);
+        let mut figures = Figures {
+            schema: 1,
+            traces: tables
+                .sources
+                .iter()
+                .map(|source| source.label.clone())
+                .take(trace.files)
+                .collect(),
+            duration_ns,
+            frames,
+            frame_candidates: if runs.is_empty() {
+                caveats::frame_candidates(&spans)
+            } else {
+                Vec::new()
+            },
+            runs,
+            worst_frames: worst.finish(&origins),
+            stages: stages.finish(tables),
+            operators: spans::operators(&spans),
+            spans,
+            domains: found.utilisation.finish(&found.ranges, tables),
+            tags: found.steps.finish(tables),
+            counters: counters.sampled,
+            frame_counters: counters.of_frames,
+            markers: found.markers.finish(tables),
+            causes: Vec::new(),
+            recording_warnings: health.warnings.len(),
+            health,
+        };
+        let warnings = caveats::frame_warnings(&figures, &faults).into_iter().chain(stray_waits);
+        let health = &mut figures.health;
+        health.warnings.extend(warnings.chain(health.notes.iter().map(|&note| note.into())));
+        let first_range = tables.source_ids().next().map(|source| found.ranges.of(source, tables));
+        Ok(Self {
+            figures,
+            summaries: summaries.finish()?,
+            frame_counts,
+            order,
+            origins,
+            time_range: first_range.unwrap_or_default(),
+            observation,
+            open_times,
+            sampled,
+            has_sampled,
+            verdicts,
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! The figures of a set of frames.
+
+use serde::Serialize;
+
+use crate::figures::distribution::{Distribution, Summary};
+use crate::model::RunId;
+
+/// `docs/report.md` describes each field.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Frames {
+    pub(crate) count: u64,
+    pub(crate) late: Option<u64>,
+    /// Those that have a latency and a deadline, of which the late ones are a share.
+    pub(crate) with_deadline: u64,
+    pub(crate) late_dropped: u64,
+    pub(crate) late_unfinished: u64,
+    pub(crate) dropped: u64,
+    pub(crate) unfinished: u64,
+    pub(crate) unmeasured: u64,
+    pub(crate) deadline_ns: Option<u64>,
+    pub(crate) throughput_hz: Option<f64>,
+    pub(crate) latency: Summary,
+    pub(crate) overhang: Overhang,
+    pub(crate) device: DeviceTime,
+    pub(crate) warmup: FramesApart,
+    pub(crate) sampled: FramesApart,
+    pub(crate) held_up: HeldUp,
+    pub(crate) drop_reasons: Vec<DropReason>,
+    #[serde(skip)]
+    pub(crate) times: FrameTimes,
+}
+
+/// What a budget needs to know of frames, beyond their figures.
+#[derive(Clone, Debug)]
+pub(crate) struct FrameTimes {
+    pub(crate) latencies: Distribution,
+    /// The ages of frames that have no latency and may have outlasted a limit: the open ones, and
+    /// the dropped ones that have no deadline.
+    pub(crate) ages: Distribution,
+    /// The age of the oldest frame that is open and not late.
+    pub(crate) oldest_open_ns: Option<u64>,
+    /// Unfinished frames whose end may have been lost.
+    pub(crate) end_unknown: u64,
+    /// Unfinished frames whose detail was discarded, so that their age is unknown.
+    pub(crate) unfollowed: u64,
+    /// Dropped frames whose age is unknown.
+    pub(crate) untimed_drops: u64,
+    /// A late frame was open to the end, and no other had finished for a long time.
+    pub(crate) ends_stuck: bool,
+}
+
+impl Frames {
+    /// Those that have a latency.
+    pub(crate) fn measured(&self) -> u64 {
+        self.count.saturating_add(self.late_dropped).saturating_add(self.late_unfinished)
+    }
+
+    /// Those whose fate is known, of which the miss rate and the drop rate are shares.
+    pub(crate) fn decided(&self) -> u64 {
+        self.count.saturating_add(self.dropped).saturating_add(self.late_unfinished)
+    }
+
+    /// Those that are late or dropped, or both.
+    pub(crate) fn missed(&self) -> Option<u64> {
+        Some(self.late?.saturating_sub(self.late_dropped).saturating_add(self.dropped))
+    }
+
+    pub(crate) fn finished_apart(&self) -> u64 {
+        self.warmup.count.saturating_add(self.sampled.count).saturating_add(self.held_up.count)
+    }
+
+    /// What the figures of spans take in and those of frames do not, as in "Spans, with warm-up".
+    pub(crate) fn with_apart(&self) -> &'static str {
+        match (self.warmup.count, self.sampled.count) {
+            (0, 0) => "",
+            (_, 0) => ", with warm-up",
+            (0, _) => ", with sampled",
+            _ => ", with warm-up and sampled",
+        }
+    }
+}
+
+/// Over the frames whose device work went on after they had finished.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Overhang {
+    pub(crate) count: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+}
+
+/// Over the frames that launched device work, sampled ones included.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct DeviceTime {
+    pub(crate) count: u64,
+    #[serde(flatten)]
+    pub(crate) time: Summary,
+    pub(crate) utilisation: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct HeldUp {
+    pub(crate) count: u64,
+    pub(crate) latency: Summary,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct FramesApart {
+    pub(crate) count: u64,
+    pub(crate) dropped: u64,
+    pub(crate) latency: Summary,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct DropReason {
+    pub(crate) reason: String,
+    pub(crate) count: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct RunFrames {
+    #[serde(skip)]
+    pub(crate) id: RunId,
+    pub(crate) name: String,
+    pub(crate) instance: u32,
+    pub(crate) trace: String,
+    #[serde(flatten)]
+    pub(crate) frames: Frames,
+}

@@ -1,0 +1,141 @@
+//! Counts frames and sums up their latency, for all runs together and for each.
+
+mod drops;
+mod figures;
+mod tally;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+pub(crate) use figures::{DeviceTime, Frames, RunFrames};
+use tally::Tally;
+
+use crate::frames::Frame;
+use crate::frames::covered_apart_ns;
+use crate::model::{Aggregate, Count, RunId, Subject, Tables, Time, Warmup};
+
+/// What is wrong with how frames were recorded.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FrameFaults {
+    pub(super) repeats: u64,
+    pub(super) backward: u64,
+    pub(super) first_unfinished: Option<u64>,
+    /// Some were counted as late from a histogram.
+    pub(super) late_is_estimated: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Latencies {
+    /// `None` while there is only one run, whose own tally is the same.
+    all: Option<Tally>,
+    runs: BTreeMap<RunId, Tally>,
+    pub(super) faults: FrameFaults,
+}
+
+/// The finishes after each run's first, over the time in which any of them was finishing frames.
+fn throughput_hz<'a>(
+    runs: impl Iterator<Item = (&'a RunId, &'a Tally)> + Clone,
+    tables: &Tables,
+) -> Option<f64> {
+    let finishes: f64 = runs.clone().map(|(_, run)| run.finished().saturating_sub(1) as f64).sum();
+    let windows = runs.filter_map(|(&id, run)| {
+        run.finishes.map(|(first, last)| (tables[id].source, first, last))
+    });
+    Some(covered_apart_ns(windows, tables))
+        .filter(|&ns| ns > 0)
+        .map(|ns| finishes * 1e9 / ns as f64)
+}
+
+/// The runs whose aggregates were made before their warm-up was marked, so that all are of warm-up.
+pub(super) fn all_warmup_runs(aggregates: &[Aggregate], tables: &Tables) -> FxHashSet<RunId> {
+    let run = |(subject, statistic): &Aggregate| {
+        let Subject::Frames(run, Count::Finishes) = *subject else { return None };
+        let first_finish = Time(statistic.min as i64);
+        matches!(tables[run].warmup, Warmup::Until(mark) if first_finish < mark).then_some(run)
+    };
+    aggregates.iter().filter_map(run).collect()
+}
+
+impl Latencies {
+    /// The tallies that a frame of `run` goes into.
+    #[inline]
+    fn tallies(&mut self, run: RunId) -> impl Iterator<Item = &mut Tally> {
+        if self.all.is_none() {
+            self.all = self.runs.first_key_value().filter(|it| *it.0 != run).map(|it| it.1.clone());
+        }
+        self.all.iter_mut().chain([self.runs.entry(run).or_default()])
+    }
+
+    pub(crate) fn add(&mut self, frame: &Frame, tables: &Tables) {
+        let mut unfinished = 0;
+        for tally in self.tallies(frame.id.run) {
+            tally.add(frame, tables);
+            unfinished = tally.unfinished;
+        }
+        let odd = &mut self.faults;
+        odd.repeats += u64::from(frame.is_repeat);
+        let began_and_finished = frame.begin.is_some() && frame.is_finished();
+        odd.backward += u64::from(began_and_finished && frame.lifetime().is_none());
+        odd.first_unfinished = odd.first_unfinished.or((unfinished > 0).then_some(frame.id.id));
+    }
+
+    /// `all_warmup` is as [`all_warmup_runs`] gives for the same source.
+    pub(super) fn absorb(
+        &mut self,
+        (subject, statistic): &Aggregate,
+        all_warmup: &FxHashSet<RunId>,
+        tables: &Tables,
+    ) {
+        let Subject::Frames(run, of) = *subject else { return };
+        let of = match of {
+            _ if !all_warmup.contains(&run) => of,
+            Count::Finished { .. } | Count::Sampled | Count::HeldUp => Count::Warmup,
+            Count::Dropped { .. } | Count::SampledDropped => Count::WarmupDropped,
+            Count::Finishes | Count::Overhang | Count::Device => return,
+            _ => of,
+        };
+        let deadline_ns = tables[run].deadline_ns;
+        self.tallies(run).for_each(|tally| tally.absorb(of, statistic, deadline_ns));
+        self.faults.late_is_estimated |=
+            matches!(of, Count::Finished { deadline_ns: recorded } if recorded != deadline_ns);
+    }
+
+    pub(super) fn aggregates(&self, tables: &Tables) -> impl Iterator<Item = Aggregate> {
+        self.runs.iter().flat_map(|(&run, tally)| {
+            tally
+                .statistics(tables[run].deadline_ns)
+                .map(move |(of, statistic)| (Subject::Frames(run, of), statistic))
+        })
+    }
+
+    pub(crate) fn finish(mut self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
+        for tally in self.runs.values_mut() {
+            self.all.iter_mut().for_each(|all| all.count_once(tally.counted_twice()));
+            tally.count_once(tally.counted_twice());
+        }
+        let mut deadlines = self.runs.keys().map(|&run| tables[run].deadline_ns);
+        let shared_deadline =
+            deadlines.next().flatten().filter(|&first| deadlines.all(|it| it == Some(first)));
+        let all_hz = throughput_hz(self.runs.iter(), tables);
+        let runs = self.runs.into_iter().map(|(id, tally)| {
+            let (run, pace) = (&tables[id], throughput_hz([(&id, &tally)].into_iter(), tables));
+            let (name, trace) = (run.name.clone(), tables[run.source].label.clone());
+            RunFrames {
+                id,
+                name,
+                instance: run.instance,
+                trace,
+                frames: tally.finish(run.deadline_ns, pace, tables),
+            }
+        });
+        let runs: Vec<_> = runs.collect();
+        let mut all = match (self.all, runs.first()) {
+            (None, Some(only)) => only.frames.clone(),
+            (all, _) => all.unwrap_or_default().finish(shared_deadline, all_hz, tables),
+        };
+        all.with_deadline =
+            runs.iter().map(|run| run.frames.with_deadline).fold(0, u64::saturating_add);
+        (all, runs)
+    }
+}

@@ -1,0 +1,30 @@
+//! The first pass: turns a trace's events into the figures of a report.
+
+mod caveats;
+mod counters;
+mod distribution;
+mod document;
+mod first_pass;
+mod latency;
+mod losses;
+mod markers;
+mod open_times;
+mod profiler_cost;
+mod spans;
+mod stages;
+mod tags;
+mod utilisation;
+mod worst;
+
+pub(crate) use caveats::frame_advice;
+pub(crate) use counters::derived::{RATIOS, ratio};
+pub(crate) use counters::{CounterRow, FrameCounts, Status, unavailable_counters};
+pub(crate) use distribution::{Distribution, Summary, mean, percentile};
+pub(crate) use document::Figures;
+pub(crate) use first_pass::FirstPass;
+pub(crate) use latency::{DeviceTime, Frames, Latencies, RunFrames};
+pub(crate) use losses::{LossDetail, loss_rows};
+pub(crate) use open_times::OpenTimes;
+pub(crate) use profiler_cost::SampledFrame;
+pub(crate) use spans::SpanRow;
+pub(crate) use worst::{WorstFrame, WorstStage};

@@ -1,0 +1,28 @@
+//! A trace that a unit test lists event by event.
+
+use super::{Events, Options, Source, Trace};
+use crate::model::{FrameEvent, FrameId, Health, Sink, Span, Tables};
+
+#[derive(Clone, Default)]
+pub(crate) struct Listed {
+    /// Each with its frames. One that is inside another comes after it.
+    pub(crate) spans: Vec<(Span<'static>, Vec<FrameId>)>,
+    pub(crate) events: Vec<FrameEvent>,
+}
+
+impl Listed {
+    pub(crate) fn open(mut self, tables: Tables) -> Trace {
+        self.spans.reverse();
+        self.spans.sort_by_key(|(span, _)| (span.track, span.end, std::cmp::Reverse(span.start)));
+        let sources = vec![Source { events: Events::Listed(self), span_frames: None }];
+        Trace { tables, options: Options::new(), files: 1, sources, warnings: Vec::new() }
+    }
+
+    pub(super) fn replay(&self, sink: &mut impl Sink) -> Health {
+        self.events.iter().for_each(|event| sink.frame(event));
+        for (span, frames) in &self.spans {
+            sink.span(&Span { frames, ..*span });
+        }
+        Health { intact: true, ..Health::default() }
+    }
+}

@@ -1,0 +1,323 @@
+//! Tells in a few sentences what happened to one frame.
+
+use super::labels::{before, frame, off_cpu, queue, short, times};
+use crate::answer::{Account, CauseView, PartView};
+use crate::baseline::UnusualCounter;
+use crate::cause::{Load, Verdict};
+use crate::model::units::{amount, count, duration, number, percent, run_label, three_digits};
+use crate::model::{FrameName, Kind, SET_UP, Scope, State};
+
+pub(crate) fn of(account: &Account, names_run: bool) -> String {
+    let mut sentences = vec![headline(account, names_run)];
+    match (&account.cause, account.verdict) {
+        (Some(cause), _) => {
+            sentences.extend(wait(cause, account));
+            sentences.push(what_happened(cause, account));
+            sentences.extend(evidence(cause));
+            sentences.extend(
+                cause
+                    .meanwhile
+                    .map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))),
+            );
+            sentences.extend(recovery(cause, account));
+        }
+        (None, Verdict::Dropped) => {
+            sentences.push("Nothing that was recorded held the pipeline up.".into())
+        }
+        (None, Verdict::Late) => sentences.push("The trace does not show why.".into()),
+        _ => {}
+    }
+    sentences.extend(sampling(account).into_iter().chain(counters(account)));
+    sentences.extend(account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}.")));
+    sentences.join(" ")
+}
+
+fn headline(account: &Account, names_run: bool) -> String {
+    let (id, ns, time) = (account.id, account.latency_ns, duration(account.latency_ns));
+    let subject = match names_run {
+        true => format!("Frame {id} of {}", short(&run_label(account.run, account.instance))),
+        false => format!("Frame {id}"),
+    };
+    let over = match account.limit_ns {
+        Some(limit) if account.is_deadline && ns > limit => {
+            format!(", {} over its deadline", duration(ns - limit))
+        }
+        Some(limit) if account.verdict == Verdict::Late => {
+            format!(", where outliers begin at {}", duration(limit))
+        }
+        _ => String::new(),
+    };
+    match (account.outcome, account.limit_ns) {
+        ("dropped", _) => {
+            let reason = account
+                .reason
+                .filter(|it| !it.is_empty())
+                .map(|it| format!(", with the reason \"{}\"", short(it)));
+            format!("{subject} was dropped after {time}{over}{}.", reason.unwrap_or_default())
+        }
+        _ if account.is_open => {
+            format!("{subject} never ended: it was still open after {time}{over}.")
+        }
+        ("unfinished", _) => format!(
+            "{subject} has no end, which may have been lost; the trace follows it for {time}."
+        ),
+        ("unmeasured", _) => format!("{subject} is only partly in the trace, for {time}."),
+        (_, Some(limit)) if account.is_deadline && ns <= limit => {
+            format!("{subject} took {time}, with {} to spare.", duration(limit - ns))
+        }
+        _ if account.verdict == Verdict::Other && !account.sampled && !over.is_empty() => {
+            format!("{subject} took {time}{over}, in warm-up.")
+        }
+        _ => format!("{subject} took {time}{over}."),
+    }
+}
+
+fn is_own(cause: &CauseView, account: &Account) -> bool {
+    cause.frame == FrameName { run: account.run, instance: account.instance, id: account.id }
+}
+
+/// The waits that lead from the frame to a cause elsewhere.
+fn wait(cause: &CauseView, account: &Account) -> Option<String> {
+    if is_own(cause, account) && cause.load.is_none() || cause.paced {
+        return None;
+    }
+    let excess = |part: &PartView| part.ns.saturating_sub(part.typical_ns.unwrap_or(0));
+    let queues = || account.parts.iter().filter(|part| part.queue.is_some() && excess(part) > 0);
+    let Some(most) = queues().max_by_key(|part| excess(part)) else {
+        return (account.verdict == Verdict::Dropped)
+            .then(|| "The pipeline was still busy with earlier frames.".into());
+    };
+    let same = || {
+        queues().filter(|part| {
+            (part.stage, part.track, part.queue.map(|it| it.via))
+                == (most.stage, most.track, most.queue.map(|it| it.via))
+        })
+    };
+    let ahead = same().filter_map(|part| Some(part.queue?.ahead)).sum();
+    Some(format!(
+        "It waited {} {}.",
+        duration(same().map(|part| part.ns).sum()),
+        queue(same().next_back()?, ahead, account)
+    ))
+}
+
+fn instead(ns: u64, typical_ns: Option<u64>) -> String {
+    match typical_ns.filter(|&usual| usual > 0) {
+        Some(usual) => format!("{} instead of {}", duration(ns), duration(usual)),
+        None => duration(ns),
+    }
+}
+
+fn what_happened(cause: &CauseView, account: &Account) -> String {
+    let (name, length, time) =
+        (short(cause.name), duration(cause.ns), instead(cause.ns, cause.typical_ns));
+    let place = cause.track.map_or("its worker".into(), |track| short(&track.label()));
+    let (is_own, before) = (is_own(cause, account), before(cause.stage));
+    let whose = if is_own { "it".into() } else { frame(cause.frame, account) };
+    let clause = match (cause.kind, cause.scope) {
+        _ if cause.paced => {
+            return format!(
+                "No work held it up: frames are held back for a clock {before}, and it came early."
+            );
+        }
+        (_, Scope::Usual) => {
+            return format!(
+                "Nothing took longer than in other frames, so the deadline is too short for this pipeline. Its longest part is {name}, at {length}."
+            );
+        }
+        (Kind::Overload, _) => {
+            return format!("No single delay explains that: {}.", load(cause.load, &name));
+        }
+        (kind, Scope::Between) => {
+            let doing =
+                if kind == Kind::Gap { "outside any span".into() } else { format!("in {name}") };
+            return format!(
+                "After each frame, {place} spends {length} {doing}. With that time, {}.",
+                load(cause.load, &place)
+            );
+        }
+        (_, Scope::Batch) => {
+            let on = cause.resource.map(|it| format!(" on {}", short(it))).unwrap_or_default();
+            let end = match cause.batch.map_or(0, |it| it.most.saturating_sub(it.size)) {
+                0 => "for its last frame".into(),
+                missing => format!(
+                    "for more frames, and then ran {} short",
+                    count(missing as u64, "frame")
+                ),
+            };
+            let batch = if is_own { "its batch".into() } else { format!("the batch of {whose}") };
+            format!(
+                "{batch} for {} waited {length}{on} {end}",
+                short(cause.stage.unwrap_or_default())
+            )
+        }
+        (Kind::Gap, _) if !name.is_empty() => {
+            format!("{whose} was held back by {name} for {length}, while later frames went by")
+        }
+        (Kind::Gap, _) if is_own => format!("nothing recorded accounts for {length} {before}"),
+        (Kind::Gap, _) => {
+            format!("{whose} lost {length} {before} that nothing recorded accounts for")
+        }
+        (Kind::OtherWork, _) if cause.name == SET_UP => format!(
+            "{whose} waited {length} while lateframe set up its recording in a new process, which is the profiler's own time"
+        ),
+        (Kind::OtherWork, _) => {
+            format!("{place} was busy with {name} for {length}, which is not this frame's work")
+        }
+        (kind, scope) => {
+            let what = match (kind, scope, cause.reason) {
+                (.., Some(reason)) => {
+                    let [count, usual] =
+                        [reason.repeats.count, reason.repeats.typical_count].map(times);
+                    format!(
+                        "ran {count} instead of {usual}, each time about as fast as usual, for {length} in all"
+                    )
+                }
+                (_, Scope::Occasional, _) => {
+                    format!("ran for {length}, and most frames skip that stage")
+                }
+                (_, Scope::Open, _) => {
+                    let usual =
+                        cause.typical_ns.map(|ns| format!(", and usually takes {}", duration(ns)));
+                    format!("was still open after {length}{}", usual.unwrap_or_default())
+                }
+                (Kind::Sampling, ..) => format!("ran under a profiler, for {time}"),
+                (Kind::OffCpu, ..) => {
+                    format!("was {} for {time}", off_cpu(cause.thread.and_then(|it| it.state)))
+                }
+                (_, Scope::Outside, _) if cause.has_layers => {
+                    format!("spent {time} between its layers, and not in any of them")
+                }
+                (_, Scope::Outside, _) => format!("spent {time} outside the spans within it"),
+                (_, Scope::Spread, _) => {
+                    format!("took {time}, with many of the spans within it slower")
+                }
+                _ => format!("took {time}"),
+            };
+            let span = match cause.stage.filter(|stage| *stage != cause.name) {
+                _ if cause.track.is_some_and(|it| it.device.is_some()) => {
+                    format!("the kernel {name} on {place}")
+                }
+                Some(stage) => format!("the span {name} in {}", short(stage)),
+                None => format!("the stage {name}"),
+            };
+            if is_own { format!("{span} {what}") } else { format!("in {whose}, {span} {what}") }
+        }
+    };
+    match is_own {
+        true => format!(
+            "{}{}.",
+            clause.chars().take(1).flat_map(char::to_uppercase).collect::<String>(),
+            clause.chars().skip(1).collect::<String>()
+        ),
+        false => format!("The delay began earlier: {clause}."),
+    }
+}
+
+/// How frames came, beside how fast `server` serves them.
+fn load(load: Option<Load>, server: &str) -> String {
+    let Some(load) = load else {
+        return format!("other frames had the thread while {server} was ready");
+    };
+    let rates = [load.arrivals_hz, load.arrivals_hz / load.share].map(three_digits);
+    let workers =
+        if load.workers > 1 { format!(" with {} workers", load.workers) } else { String::new() };
+    match load.burst {
+        Some(frames) => format!(
+            "{} came at once, and {server} serves {} a second{workers}",
+            count(frames as u64, "frame"),
+            rates[1]
+        ),
+        None if load.share >= 1.0 => format!(
+            "frames come faster than {server} serves them, {} a second against {}{workers}. It would have to be {}× as fast to keep up",
+            rates[0],
+            rates[1],
+            three_digits(load.share)
+        ),
+        None if load.is_too_much() => format!(
+            "frames come about as fast as {server} serves them{workers}, so it never catches up"
+        ),
+        None => format!(
+            "{server} is busy {} of the time{workers}, and several frames needed it at once",
+            percent(load.share)
+        ),
+    }
+}
+
+fn recovery(cause: &CauseView, account: &Account) -> Option<String> {
+    let ns = cause.recovered_ns.filter(|_| {
+        account.outcome == "finished" && account.verdict == Verdict::Late && !cause.paced
+    })?;
+    let subject =
+        if is_own(cause, account) { "the frame".into() } else { format!("frame {}", account.id) };
+    Some(format!(
+        "Without that, {subject} would have taken {}.",
+        duration(account.latency_ns.checked_sub(ns)?)
+    ))
+}
+
+fn sampling(account: &Account) -> Option<String> {
+    Some(match (account.verdict, account.sampling_ns) {
+        (Verdict::Late, _) if account.sampled => {
+            "A profiler sampled it, but it is late by more than that cost.".into()
+        }
+        _ if account.sampled => "A profiler sampled it, so it is set apart.".into(),
+        (Verdict::HeldUp, _) => {
+            "It was held up by the sampling, so it does not count as late.".into()
+        }
+        (Verdict::Late, Some(ns)) => {
+            format!("Sampling held it up by {} too, but it was late without that.", duration(ns))
+        }
+        _ => return None,
+    })
+}
+
+/// The counters that differ most in the frame where the delay arose.
+fn counters(account: &Account) -> Option<String> {
+    let fact = |it: &UnusualCounter| {
+        let unit = format!("{}{}", short(it.unit), if it.is_rate { "/s" } else { "" });
+        let place = it.span.map(|span| format!(" in {}", short(span))).unwrap_or_default();
+        let [value, typical] = [it.value, it.typical].map(|value| amount(value, &unit));
+        format!("{}{place} read {value} instead of {typical}", short(it.name))
+    };
+    let facts: Vec<_> = account.counters.iter().take(3).map(fact).collect();
+    let whose = frame(account.cause.filter(|_| !facts.is_empty())?.frame, account);
+    Some(format!("During {whose}, {}.", facts.join("; ")))
+}
+
+/// What the thread's own counts add.
+fn evidence(cause: &CauseView) -> Option<String> {
+    let (thread, usual) = (cause.thread.filter(|_| cause.scope != Scope::Usual)?, cause.usual);
+    let faults = |found: u32, usual: u32, least: u32, noun: &str| {
+        let is_notable = found >= usual.saturating_mul(2).saturating_add(least);
+        is_notable
+            .then(|| format!("{} instead of {}", count(found.into(), noun), number(usual.into())))
+    };
+    let minor = faults(thread.minor_faults, usual.minor_faults, 100, "page fault");
+    let faults: Vec<_> = minor
+        .into_iter()
+        .chain(faults(thread.major_faults, usual.major_faults, 1, "major page fault"))
+        .collect();
+    let with =
+        if faults.is_empty() { String::new() } else { format!(", with {}", faults.join(" and ")) };
+    let switches = [
+        (thread.blocks, "gave up its core to wait"),
+        (thread.preemptions, "lost its core to another thread"),
+    ];
+    let switches = switches
+        .into_iter()
+        .filter(|it| it.0 > 0)
+        .map(|(found, what)| format!("{what} {}, ", times(found.into())));
+    Some(match (cause.kind, thread.state) {
+        (Kind::Run, _) => format!("That is time on a core, not waiting{with}."),
+        (_, Some(State::Interrupted)) => format!(
+            "Its thread made no context switch, so interrupts or a hypervisor took its core{with}."
+        ),
+        _ => format!(
+            "Its thread {}used {} of CPU{with}.",
+            switches.collect::<String>()
+                + if thread.blocks | thread.preemptions > 0 { "and " } else { "" },
+            duration(thread.cpu_ns)
+        ),
+    })
+}

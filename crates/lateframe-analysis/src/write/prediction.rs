@@ -1,0 +1,92 @@
+//! Renders a prediction.
+
+use std::io::{self, Write};
+
+use super::format::{AnswerFormat, buffered, pretty_json};
+use super::table::{Table, line, paragraph};
+use crate::figures::Frames;
+use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
+use crate::{Changes, Error, Prediction};
+
+const MOST_ROWS: usize = 10;
+
+impl Prediction {
+    /// Only JSON includes the [warnings](Prediction::warnings).
+    pub fn write(&self, format: AnswerFormat, out: impl Write) -> Result<(), Error> {
+        buffered(out, |out| match format {
+            AnswerFormat::Text => text(self, out),
+            AnswerFormat::Json => pretty_json(self, out),
+        })
+    }
+}
+
+fn title(changes: &Changes) -> String {
+    let scales = changes
+        .scale
+        .iter()
+        .map(|(name, factor)| format!("{} taking {factor}× its time", shortened(name, 60)));
+    let workers = changes
+        .workers
+        .iter()
+        .map(|(name, &all)| format!("{} for {}", count(all as u64, "worker"), shortened(name, 60)));
+    let rate = changes.rate.map(|rate| format!("frames coming {rate}× as often"));
+    let all: Vec<_> = scales.chain(workers).chain(rate).collect();
+    match all.is_empty() {
+        true => "With no change; --scale, --workers and --rate make one:".into(),
+        false => format!("With {}:", all.join(", and ")),
+    }
+}
+
+fn figures(title: &str, both: [&Frames; 2], out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&[&format!("<{title}"), "recorded", "predicted"]);
+    let time = |ns: Option<u64>| ns.map_or("-".into(), duration);
+    let share = |found: u64, of: u64| {
+        format!("{} ({})", number(found), percent(found as f64 / of.max(1) as f64))
+    };
+    table.row("latency p50", both.map(|it| time(it.latency.p50_ns)));
+    table.row("latency p99", both.map(|it| time(it.latency.p99_ns)));
+    if both[0].with_deadline > 0 {
+        let label =
+            both[0].deadline_ns.map_or("late".into(), |ns| format!("late, over {}", duration(ns)));
+        table.row(&label, both.map(|it| share(it.late.unwrap_or(0), it.with_deadline)));
+    }
+    if both.iter().any(|it| it.dropped > 0) {
+        table.row("dropped", both.map(|it| share(it.dropped, it.decided())));
+    }
+    table.row("frames a second", both.map(|it| it.throughput_hz.map_or("-".into(), three_digits)));
+    table.write(out)
+}
+
+fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
+    paragraph(out, &title(&prediction.changes))?;
+    let runs = &prediction.runs;
+    figures(
+        if runs.len() > 1 { "All runs" } else { "Frames" },
+        [&prediction.before, &prediction.after],
+        out,
+    )?;
+    for run in runs.iter().take(MOST_ROWS).filter(|_| runs.len() > 1) {
+        figures(
+            &shortened(&run_label(&run.name, run.instance), 40),
+            [&run.before, &run.after],
+            out,
+        )?;
+    }
+    let mut table =
+        Table::new(&["<Workers, by main stage", "recorded", "busy", "predicted", "busy"]);
+    for stage in prediction.stages.iter().take(MOST_ROWS) {
+        let cells = [&stage.before, &stage.after].map(|it| {
+            [
+                it.workers.map_or("no limit".into(), |all| number(all as u64)),
+                it.busy.map_or("-".into(), percent),
+            ]
+        });
+        table.row(&stage.name, cells.into_iter().flatten());
+    }
+    table.write(out)?;
+    writeln!(out)?;
+    if prediction.before.with_deadline == 0 {
+        line(out, "--deadline 33ms would add the count of late frames.")?;
+    }
+    paragraph(out, &format!("This assumes: {}.", prediction.assumptions.join(". ")))
+}
