@@ -146,6 +146,8 @@ pub(crate) struct CauseView<'a> {
     pub(crate) usual: Usage,
     #[serde(skip)]
     pub(crate) has_layers: bool,
+    #[serde(skip)]
+    pub(crate) calls: u64,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -281,6 +283,7 @@ impl<'a> Analysis<'a> {
             paced: class.is_paced,
             usual: usage.map(|[_, usual]| usual).unwrap_or_default(),
             has_layers,
+            calls: cause.calls,
         }
     }
 }

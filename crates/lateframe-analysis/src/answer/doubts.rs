@@ -49,19 +49,13 @@ impl Analysis<'_> {
         let has_losses = !health.intact
             || health.lost_events.unwrap_or(0) > health.overwritten_events.unwrap_or(0);
         let gap = finding.cause.filter(|cause| cause.class.kind == Kind::Gap);
-        let is_cut_off = window.cut.is_some()
-            && window.frames.last().is_some_and(|last| last.frame.begin < frame.end);
         let limit = self.limits.of(frame.id.run).filter(|_| finding.verdict == Verdict::Late);
         let domains = window.jobs[window.spans_of(finding.frame)]
             .iter()
             .map(|job| self.tables[job.track].domain);
         let flags = [
             (has_losses, Doubt::LostEvents),
-            (
-                !window.is_whole(finding.frame)
-                    || is_cut_off && gap.is_some_and(|it| it.load.is_none()),
-                Doubt::NoContext,
-            ),
+            (!window.is_whole(finding.frame), Doubt::NoContext),
             (frame.shares_id, Doubt::SharedId),
             (finding.is_replay_off && window.is_whole(finding.frame), Doubt::NotReplayed),
             // Two readings are each out by the error, but a span's length is read on one clock.

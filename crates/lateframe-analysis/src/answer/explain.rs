@@ -165,13 +165,15 @@ impl<'a> Explanation<'a> {
             Ok(())
         })?;
 
+        ranking.add_remedies(&remedies);
         if !selection.has_ids() && selection.times() == (Time::MIN, Time::MAX) {
             ranking.absorb(tables, |run| selection.names(FrameId { run, id: 0 }, tables));
         }
         let (aggregates, figures) =
             (ranking.aggregates(tables).collect(), &mut analysis.pass.figures);
-        let stories;
-        (figures.causes, stories) = ranking.finish(tables).into_iter().unzip();
+        let (remedies, stories) = (ranking.remedies(&remedies), ranking.finish(tables));
+        let (causes, stories) = stories.into_iter().unzip();
+        figures.causes = causes;
         inner_stages
             .into_iter()
             .for_each(|(at, stage)| figures.worst_frames[at].stages.push(stage));

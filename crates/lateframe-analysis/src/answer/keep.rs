@@ -3,12 +3,14 @@
 //! A frame is kept with a window of time: all frames and other work that touch the window are kept
 //! too, so that it can be explained later. One whose window is too large is kept alone.
 
+use rustc_hash::FxHashMap;
+
 use super::analysis::Analysis;
 use crate::baseline::mixed;
 use crate::cause::{Finding, Verdict};
 use crate::frames::{FrameSummary, FrameTable};
 use crate::graph::Graph;
-use crate::model::{Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time};
+use crate::model::{Class, Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time};
 use crate::{Error, Trace};
 
 /// About what each takes in the file.
@@ -25,6 +27,8 @@ const SAMPLES: usize = 100;
 /// Of frames that a profiler sampled, this many of the newest are kept for their layers, and as many
 /// of the slowest, which a budget may find late.
 const SAMPLED: usize = 4;
+/// The worst few of each cause come before the other late frames.
+const EACH_CAUSE: usize = 3;
 /// Overload is told from the pace of this many frames.
 const PACE: usize = 17;
 /// Work of no frame is taken or left in stretches of about this.
@@ -42,6 +46,7 @@ pub(crate) struct Missed {
     /// The begin of the frame in which its cause arose.
     arose: Time,
     is_overload: bool,
+    class: Option<Class>,
 }
 
 impl Missed {
@@ -49,7 +54,13 @@ impl Missed {
         let (member, is_overload) =
             (&graph.window.frames[frame], cause.is_some_and(|it| it.load.is_some()));
         let arose = cause.map_or(Time::MAX, |it| it.begin).min(member.frame.begin);
-        Self { frame: member.number as usize, verdict, arose, is_overload }
+        Self {
+            frame: member.number as usize,
+            verdict,
+            arose,
+            is_overload,
+            class: cause.map(|it| it.class),
+        }
     }
 }
 
@@ -250,6 +261,11 @@ impl<'a> Keeper<'a> {
                 / analysis.limits.of(frame.id.run).map_or(1, |limit| limit.ns.max(1)) as f64
         };
         late.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
+        let mut counts = FxHashMap::<_, usize>::default();
+        let (worst, rest): (Vec<_>, Vec<_>) = late.iter().partition(|it| {
+            *counts.entry(it.class).and_modify(|count| *count += 1).or_default() < EACH_CAUSE
+        });
+        late = [worst, rest].concat();
         // Frames that only wait may be without number, and must not crowd out the other late ones.
         late.sort_by_key(|it| {
             frames[it.frame].is_unfinished() && !self.item(it.frame).has_open_span

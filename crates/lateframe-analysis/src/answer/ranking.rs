@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::account::Account;
 use super::analysis::Analysis;
-use crate::cause::{Finding, Verdict};
+use crate::cause::{Finding, Remedy, Verdict};
 use crate::graph::Graph;
 use crate::model::{
     Aggregate, CauseRow, Class, FrameId, Kind, RunId, Scope, Statistic, Subject, Tables,
@@ -18,9 +19,10 @@ type Badness = (bool, u64, Reverse<u64>);
 
 #[derive(Default)]
 struct Tally<'a> {
-    /// The late frames, the dropped, those that are both, and the frames in which it arose. Those of
-    /// an aggregate wrap, since a frame that is kept may show another cause than it was counted under.
-    counts: [u64; 4],
+    /// The late frames, the dropped, those that are both, the frames in which it arose, and those that
+    /// its remedy cures. Those of an aggregate wrap, since a frame that is kept may show another cause
+    /// than it was counted under.
+    counts: [u64; 5],
     worst: Option<(Badness, FrameId, u64)>,
     /// That of the worst frame whose detail is in the trace.
     story: Option<(Badness, Account<'a>)>,
@@ -49,7 +51,8 @@ impl<'a> Ranking<'a> {
                 arose.is_some_and(|it| self.arose[0].insert(it) && !self.arose[1].contains(&it));
             let tally = self.tallies.entry(key).or_default();
             tally.add(
-                [is_late, frame.is_dropped(), is_late && frame.is_dropped(), is_new].map(u64::from),
+                [is_late, frame.is_dropped(), is_late && frame.is_dropped(), is_new, false]
+                    .map(u64::from),
             );
             let limit_ns = analysis.limits.of(frame.id.run).map_or(0, |it| it.ns);
             let badness =
@@ -65,6 +68,29 @@ impl<'a> Ranking<'a> {
         }
     }
 
+    /// Each is counted with the first run that has its cause.
+    pub(super) fn add_remedies(&mut self, remedies: &[Remedy]) {
+        for remedy in remedies {
+            let own = self.tallies.iter_mut().find(|it| it.0.0 == Some(remedy.class));
+            own.into_iter().for_each(|(_, tally)| tally.add([0, 0, 0, 0, remedy.cured]));
+        }
+    }
+
+    /// With the discarded frames that each cures, the most frames first. `tried` has the workers.
+    pub(super) fn remedies(&self, tried: &[Remedy]) -> Vec<Remedy> {
+        let cured = self.tallies.iter().filter_map(|(key, it)| Some((key.0?, it.counts[4] as i64)));
+        let by_class =
+            cured.coalesce(
+                |a, b| if a.0 == b.0 { Ok((a.0, a.1.wrapping_add(b.1))) } else { Err((a, b)) },
+            );
+        let remedy = |(class, cured): (Class, i64)| {
+            let workers = tried.iter().find(|it| it.class == class).and_then(|it| it.workers);
+            let is_known = cured > 0 && workers.is_some() == (class.kind == Kind::Overload);
+            is_known.then_some(Remedy { class, workers, cured: cured as u64 })
+        };
+        by_class.filter_map(remedy).sorted_by_key(|it| Reverse(it.cured)).collect()
+    }
+
     /// Takes in the discarded frames of the runs that `is_selected`, where their deadline is the same.
     pub(super) fn absorb(&mut self, tables: &Tables, is_selected: impl Fn(RunId) -> bool) {
         for (subject, statistic) in tables.sources.iter().flat_map(|source| &source.aggregates) {
@@ -76,7 +102,7 @@ impl<'a> Ranking<'a> {
                     self.tallies.entry((class, run)).or_default(),
                     statistic.max.saturating_sub(deadline_ns.unwrap_or(0)),
                 );
-                tally.add([0, 1, 2, 3].map(|at| statistic.sum(at)));
+                tally.add([0, 1, 2, 3, 4].map(|at| statistic.sum(at)));
                 let worst = (
                     (over_ns > 0, over_ns, Reverse(u64::MAX)),
                     FrameId { run, id: statistic.min },
@@ -111,7 +137,7 @@ impl<'a> Ranking<'a> {
             sum.story = [sum.story.take(), tally.story].into_iter().flatten().max_by_key(|it| it.0);
         }
         let row = |(class, tally): (Option<Class>, Tally<'a>)| {
-            let ([late, dropped, late_dropped, arose], (badness, worst, ns)) =
+            let ([late, dropped, late_dropped, arose, _], (badness, worst, ns)) =
                 (tally.counts, tally.worst?);
             let (text, story) = (
                 class.map(|it| it.map(|name| tables[name].to_owned())),
@@ -147,7 +173,7 @@ impl<'a> Ranking<'a> {
 }
 
 impl Tally<'_> {
-    fn add(&mut self, more: [u64; 4]) {
-        self.counts = [0, 1, 2, 3].map(|at| self.counts[at].wrapping_add(more[at]));
+    fn add(&mut self, more: [u64; 5]) {
+        self.counts = [0, 1, 2, 3, 4].map(|at| self.counts[at].wrapping_add(more[at]));
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Cause {
     pub(crate) usage: Option<[Usage; 2]>,
     /// On a board: the task that had the core the longest meanwhile, and its span.
     pub(crate) rival: Option<(TrackId, NameId)>,
+    /// How often the span ran in that time, where that is known.
+    pub(crate) calls: u64,
     pub(crate) repeats: Option<Repeats>,
     pub(crate) batch: Option<BatchFill>,
     pub(crate) load: Option<Load>,
@@ -74,7 +76,7 @@ impl Cause {
         [ns, typical_ns]: [u64; 2],
     ) -> Self {
         let (member, job) = (&graph.window.frames[frame], &graph.window[job]);
-        let (usage, rival, repeats, batch, load, has_layers) = Default::default();
+        let (usage, rival, calls, repeats, batch, load, has_layers) = Default::default();
         let (frame, number, begin) = (member.frame.id, member.number, member.frame.begin);
         let track = (job.form != crate::window::Form::End).then_some(job.track);
         Self {
@@ -87,6 +89,7 @@ impl Cause {
             typical_ns,
             usage,
             rival,
+            calls,
             repeats,
             batch,
             load,

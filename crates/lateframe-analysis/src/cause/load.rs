@@ -23,6 +23,8 @@ struct Demand {
     before_ns: f64,
     /// The first of the demands since frames were last skipped.
     stretch: usize,
+    /// How many frames came within one frame's work, from this one on.
+    together: usize,
 }
 
 #[derive(Default)]
@@ -85,6 +87,7 @@ impl<'a> Loads<'a> {
                     begin: window.frame(frame).begin,
                     before_ns: queue.total_ns,
                     stretch,
+                    together: 0,
                 });
             }
             (queue.total_ns, queue.between_ns) =
@@ -100,6 +103,14 @@ impl<'a> Loads<'a> {
                         .map_or(job.stage, |it| window[it].stage),
                 )
                 .or_default() += ns;
+        }
+        for QueueLoad { demands, total_ns, .. } in &mut queues {
+            let (each_ns, mut end) = ((*total_ns / demands.len() as f64) as i64, 0);
+            for at in 0..demands.len() {
+                let limit = demands[at].begin + each_ns;
+                end += demands[end..].iter().take_while(|it| it.begin <= limit).count();
+                demands[at].together = end - at;
+            }
         }
         for (&job, slot) in &graph.folded {
             if let &Slot::Tail(turn) = slot {
@@ -125,13 +136,10 @@ impl<'a> Loads<'a> {
         let since = all[..=at]
             .partition_point(|it| all[at].begin - it.begin > wait_ns.saturating_mul(4))
             .max(at.saturating_sub(8 * FRAMES));
-        let within = |it: usize| {
-            all[it..].partition_point(|later| (later.begin - all[it].begin) as f64 <= each_ns)
-        };
         let ahead = wait_ns as f64 * workers as f64 / each_ns;
         let largest = (since..=at)
             .step_by((at - since) / FRAMES + 1)
-            .map(within)
+            .map(|it| all[it].together)
             .max()
             .filter(|_| wait_ns > 0);
         let burst = largest.filter(|&count| count >= LEAST_BURST && 2.0 * count as f64 >= ahead);

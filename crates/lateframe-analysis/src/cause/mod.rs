@@ -8,8 +8,10 @@ mod judge;
 mod learn;
 mod load;
 mod remedies;
+mod round;
 mod slow_stages;
 mod structural;
+mod subject;
 mod unexplained;
 
 pub(crate) use candidate::{BatchFill, Cause, Load, Repeats};

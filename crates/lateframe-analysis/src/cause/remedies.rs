@@ -14,7 +14,7 @@ use crate::window::FrameNo;
 /// The commonest causes of a window that are tried as a whole.
 const TRIED: usize = 6;
 /// An overloaded stage is given workers until each would be busy for this share of the time.
-const EASY_LOAD: f64 = 0.85;
+const EASY_LOAD: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Remedy {

@@ -224,6 +224,7 @@ pub(super) fn describe(
     Some(Cause {
         usage: job.usage.map(|usage| [usage, usual_usage(baseline, run, job.stage)]),
         rival: off_cpu.and_then(|_| rival(graph, job)),
+        calls: most.calls,
         repeats: class
             .reason
             .map(|_| Repeats { count: most.calls, typical_count: most.typical_calls }),

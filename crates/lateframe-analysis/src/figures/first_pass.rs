@@ -93,11 +93,10 @@ impl Sink for Collector<'_> {
         self.helpers.iter_mut().map(|helper| helper as _).collect()
     }
 
-    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) -> bool {
+    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) {
         self.ranges.summed_spans(place, origin, summed);
         self.spans.place(summed.names, place.domain, place.stage);
         self.utilisation.add_sum(place, summed.count, summed.self_ns);
-        true
     }
 
     fn distrust_helpers(&mut self) {

@@ -153,11 +153,15 @@ impl Frame<'_> {
 
     /// The first and last time that anything of it is known.
     pub(crate) fn time_range(&self) -> [Time; 2] {
-        let visits = self.visits.iter().chain(self.open_stages);
-        let visits = visits.flat_map(|visit| [visit.start, visit.end]);
-        let times = visits.chain(self.events.iter().map(|event| event.time)).chain(self.begin);
-        let times = times.chain(self.device_work.last().map(|work| work.1));
-        times.fold([Time::MAX, Time::MIN], |[first, last], time| [first.min(time), last.max(time)])
+        let mut range = [Time::MAX, Time::MIN];
+        let mut cover = |from: Time, to: Time| range = [range[0].min(from), range[1].max(to)];
+        for visits in [self.visits, self.open_stages] {
+            visits.iter().for_each(|visit| cover(visit.start, visit.end));
+        }
+        self.events.iter().for_each(|event| cover(event.time, event.time));
+        self.device_work.iter().for_each(|&(start, end)| cover(start, end));
+        self.begin.inspect(|&begin| cover(begin, begin));
+        range
     }
 
     /// Each visit with the wait before it. An inner stage has one only where the program said so.

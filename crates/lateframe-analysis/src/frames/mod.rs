@@ -13,4 +13,4 @@ pub(crate) use log::FrameLog;
 pub(crate) use observation::{Observation, OpenSpan};
 pub(crate) use order::StageOrder;
 pub(crate) use summary::{Ending, FrameSummary, FrameTable, Summaries, SummaryLog};
-pub(crate) use time_ranges::{TimeRanges, covered_apart_ns};
+pub(crate) use time_ranges::{TimeRanges, covered_apart_ns, covered_ns};

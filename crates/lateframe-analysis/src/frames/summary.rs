@@ -27,7 +27,8 @@ pub(crate) struct FrameSummary {
     /// ends where it was last observed.
     pub(crate) begin: Time,
     pub(crate) end: Time,
-    /// The last time of anything that belongs to it, which may be after its end.
+    /// The first and last time of anything that belongs to it, which may lie outside those.
+    pub(crate) first: Time,
     pub(crate) last: Time,
     /// The one that began it, where the format says.
     pub(crate) track: Option<TrackId>,
@@ -64,6 +65,7 @@ impl FrameSummary {
             id,
             begin,
             end,
+            first,
             last,
             track,
             ending,
@@ -153,8 +155,9 @@ impl FrameSummary {
 
     /// With `by` added to each of its times.
     fn moved(self, by: i64) -> Self {
-        let [begin, end, last] = [self.begin, self.end, self.last].map(|it| it.wrapping_add(by));
-        Self { begin, end, last, ..self }
+        let [begin, end, first, last] =
+            [self.begin, self.end, self.first, self.last].map(|it| it.wrapping_add(by));
+        Self { begin, end, first, last, ..self }
     }
 }
 

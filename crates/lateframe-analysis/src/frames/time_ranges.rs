@@ -6,7 +6,7 @@ use crate::model::{
 };
 
 /// The length of the union of `intervals`, which are sorted in passing.
-pub(super) fn covered_ns(intervals: &mut [(Time, Time)]) -> u64 {
+pub(crate) fn covered_ns(intervals: &mut [(Time, Time)]) -> u64 {
     intervals.sort_unstable();
     let mut covered_to = Time::MIN;
     let uncovered = intervals.iter().map(|&(start, end)| {
@@ -87,11 +87,10 @@ impl Sink for TimeRanges {
     }
 
     #[inline]
-    fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) -> bool {
+    fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) {
         if let Some((first, last)) = summed.extent {
             self.cover(origin.after(first), origin.after(last));
         }
-        true
     }
 
     fn marker(&mut self, marker: &Marker) {

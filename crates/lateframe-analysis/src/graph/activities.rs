@@ -20,7 +20,8 @@ pub(super) fn cut(draft: Draft, backlog: Backlog) -> Graph {
     let stops = points.chain(pauses.iter().map(|it| (it.job, it.since, it.until.time)));
     let mut stops = stops.sorted_unstable().peekable();
 
-    let (mut activities, mut first_activities) = (Vec::<Activity>::new(), Vec::new());
+    let (mut activities, mut first_activities) =
+        (Vec::<Activity>::with_capacity(arrivals.len()), Vec::with_capacity(arrivals.len() + 1));
     let mut links: Vec<(ActivityId, Edge)> = Vec::with_capacity(follows.len() + pauses.len());
     for (job, arrival) in arrivals.iter().enumerate() {
         let (first, mut start) = (activities.len(), arrival.start);

@@ -61,7 +61,11 @@ impl Backlog {
             .into_iter()
             .filter_map(|(track, end)| Some((track, end.filter(|&end| end > start)?)))
         {
-            window.jobs.retain(|job| job.frame.is_some() || job.track != track || job.start >= end);
+            window.jobs.retain_mut(|job| {
+                let is_covered = job.frame.is_none() && job.track == track && job.start < end;
+                job.start = if is_covered { end } else { job.start };
+                !is_covered || job.form == Form::Others && end < job.end
+            });
             window.jobs.push(Job::new(Form::Earlier, self.0[&track].stage, track, start, end));
         }
     }

@@ -67,12 +67,14 @@ impl<'a> Graph<'a> {
     pub(crate) fn into_backlog(self) -> Backlog {
         let (window, mut backlog) = (&self.window, self.backlog);
         let Some(cut) = window.cut else { return Backlog::default() };
+        let time = window.frame(cut.min(window.frames.len() - 1)).begin;
+        backlog.forget_before(time);
         for turn in self.worker_turns.iter().flatten().map(|&turn| &self.turns[turn]) {
-            if let Some(frame) = window[turn.job].frame.filter(|&frame| frame < cut) {
+            if let Some(frame) = window[turn.job].frame.filter(|&it| it < cut && turn.passed > time)
+            {
                 backlog.add(&window[turn.job], window.frame(frame).id, turn.passed);
             }
         }
-        backlog.forget_before(window.frame(cut.min(window.frames.len() - 1)).begin);
         backlog
     }
 }

@@ -61,6 +61,7 @@ fn add_turn(graph: &mut Graph, job: JobId, worker: WorkerId) -> TurnId {
 
 /// Adds the turns of frames. Other work gets its turns from [`time`].
 pub(super) fn add(graph: &mut Graph) {
+    graph.turns.reserve(graph.workers.iter().map(|worker| worker.jobs.len()).sum());
     let mut batches = FxHashMap::default();
     for worker in 0..graph.workers.len() {
         let mut own: Vec<TurnId> = Vec::new();
@@ -108,8 +109,7 @@ struct UsualLags {
 impl UsualLags {
     fn learn(graph: &Graph) -> Self {
         let window = &graph.window;
-        let batched: FxHashSet<_> =
-            window.jobs.iter().filter(|job| job.batch.is_some()).map(|job| job.name).collect();
+        let batched = window.batched_names();
         // Each turn with the one before, and the time from which its worker was in no span.
         let mut pairs = Vec::new();
         for (worker, own) in graph.workers.iter().zip(&graph.worker_turns) {
@@ -228,6 +228,7 @@ pub(super) fn time(graph: &mut Graph) {
                 let last = timer.turns.last().copied().filter(|&last| {
                     let last = &timer.graph.turns[last];
                     is_routine
+                        && other.is_recorded()
                         && timer.graph.window[last.job].frame.is_some()
                         && first_start == start
                         && is_straight_on(other.start - last.freed, last.end - last.start)
@@ -236,8 +237,7 @@ pub(super) fn time(graph: &mut Graph) {
                     timer.graph.turns[last].freed =
                         other.end.min(start).max(timer.graph.turns[last].freed);
                     timer.graph.folded.insert(job, Slot::Tail(last));
-                } else if let Some(id) =
-                    id.filter(|_| other.start >= ready && other.form != Form::Earlier)
+                } else if let Some(id) = id.filter(|_| other.start >= ready && other.is_recorded())
                 {
                     first_start = first_start.min(other.start);
                     let turn = &mut timer.graph.turns[id];
@@ -291,6 +291,7 @@ fn busy_times(graph: &Graph, turns: &[TurnId], others: &[JobId]) -> Vec<Busy> {
         let job = &graph.window[busy.job];
         let is_new = !busy.is_blocked && job.frame.is_some_and(|frame| seen.insert(frame));
         frames += if is_new { job.batch.map_or(1, |(_, size)| size as usize) } else { 0 };
+        frames += graph.window.others_in(job).filter(|_| !busy.is_blocked).map_or(0, |it| it.1);
         busy.frames = frames;
     }
     all

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{DomainId, Helper, Measure, NameId, RunId, SourceId, Summed, Tables, TrackId};
 
 /// Nanoseconds on the trace's timeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize,
+)]
 pub(crate) struct Time(pub(crate) i64);
 
 impl Time {
@@ -316,15 +318,18 @@ pub(crate) trait Sink {
     const WANTS_ARGUMENTS: bool = false;
     /// Where false, `Span::parents` may be empty, and readers may use [`Sink::plain_spans`].
     const WANTS_PARENTS: bool = false;
+    /// Where true, readers may leave out what lies outside every [`Sink::wanted_period`], and the self
+    /// times and counts that they give mean nothing.
+    const SKIPS: bool = false;
 
     /// Comes before the events of each source, in order.
     fn source(&mut self, _source: SourceId) {}
 
     fn span(&mut self, span: &Span);
 
-    /// False if the sink has no use for what happened between these times. A reader may then skip it.
-    fn wants(&self, _from: Time, _to: Time) -> bool {
-        true
+    /// The first period that it has a use for, of those that last until `time`.
+    fn wanted_period(&self, _time: Time) -> (Time, Time) {
+        (Time::MIN, Time::MAX)
     }
 
     /// `spans` are in the order in which they ended.
@@ -347,10 +352,7 @@ pub(crate) trait Sink {
         Vec::new()
     }
 
-    /// False to be given the same batch span by span, which suits only helpers that keep nothing.
-    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) -> bool {
-        false
-    }
+    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) {}
 
     /// The helpers were given spans that the trace turned out not to have, as where it is damaged.
     fn distrust_helpers(&mut self) {}

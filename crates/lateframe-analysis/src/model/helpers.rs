@@ -30,11 +30,3 @@ impl Summed<'_> {
         Self { names: &[], count: spans.len(), self_ns, extent }
     }
 }
-
-/// For a sink that has no use for most plain spans.
-#[derive(Clone)]
-pub(crate) struct Discard;
-
-impl Helper for Discard {
-    fn plain_spans(&mut self, _: DomainId, _: &[PlainSpan]) {}
-}

@@ -24,7 +24,7 @@ pub(crate) use events::{
 };
 pub(crate) use file_name::quoted;
 pub(crate) use health::{Clock, Cost, Health};
-pub(crate) use helpers::{Discard, Helper, Summed};
+pub(crate) use helpers::{Helper, Summed};
 pub(crate) use losses::{LossCounts, LossKind, LossRow};
 pub(crate) use periods::Periods;
 pub use selection::Selection;

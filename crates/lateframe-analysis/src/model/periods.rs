@@ -26,7 +26,7 @@ impl Periods {
 
     /// The first that lasts until `time`.
     #[inline]
-    fn reaching(&self, time: Time) -> Option<&(Time, Time)> {
+    pub(crate) fn reaching(&self, time: Time) -> Option<&(Time, Time)> {
         self.0.get(self.0.partition_point(|&(_, to)| to < time))
     }
 

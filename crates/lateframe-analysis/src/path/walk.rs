@@ -95,7 +95,10 @@ impl Walker<'_> {
         let earlier = || {
             self.graph.backlog.ahead(other.track, Time::MAX).filter(|_| other.form == Form::Earlier)
         };
-        let frame = other.frame.map(|frame| window.frame(frame).id).or_else(|| Some(earlier()?.0));
+        let frame = other
+            .frame
+            .map(|frame| window.frame(frame).id)
+            .or_else(|| Some(window.others_in(other).or_else(earlier)?.0));
         let count = other.batch.map_or(1, |(_, size)| size as usize);
         match frame.map(|frame| Ahead { frame, track: other.track, count, how: Behind::Track }) {
             None => Part { kind: Kind::OtherWork, name: Some(other.name), ..wait },
@@ -121,7 +124,17 @@ impl Walker<'_> {
         };
 
         let all = &graph.busy[turn.worker];
-        let end = all.partition_point(|busy| busy.start < self.cursor);
+        let mut end = all.partition_point(|busy| busy.start < self.cursor);
+        // A drop may be noticed only when a later frame is served, which it did not wait behind.
+        let is_later = |busy: &Busy| {
+            graph.window[busy.job].frame.is_some() && graph.arrivals[busy.job].ready > turn.ready
+        };
+        end -= all[..end]
+            .iter()
+            .rev()
+            .take(LISTED)
+            .take_while(|it| is_expected && is_later(it))
+            .count();
         let first = all[..end].partition_point(|busy| busy.end <= from);
         for (at, busy) in all[..end].iter().enumerate().skip(first).rev() {
             idle(self, busy.end);

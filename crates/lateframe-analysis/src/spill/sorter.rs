@@ -6,8 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::io;
 use std::ops::Range;
-use std::{io, mem};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -38,9 +38,27 @@ pub(crate) struct Sorted {
     series: Vec<Vec<Range<u64>>>,
 }
 
+/// Numbers are a byte or two, for which a call to copy them would take longer than all else.
+struct Bytes<'a>(&'a mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Bytes<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
 #[inline(always)]
 pub(crate) fn encode(item: &impl Serialize, out: &mut Vec<u8>) {
-    *out = postcard::to_extend(item, mem::take(out)).expect("a vector takes any number of bytes");
+    let written = item.serialize(&mut postcard::Serializer { output: Bytes(out) });
+    written.expect("a vector takes any number of bytes");
 }
 
 /// The items of one group.

@@ -7,6 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::contents::{Form, FrameNo, Job, Segment, ThreadHold, Window};
 use super::item::{Item, SpanItem};
+use super::others::Others;
 use crate::frames::{Ending, FrameTable};
 use crate::model::{FrameId, NameId, Role, Shape, Time, TrackId};
 
@@ -62,14 +63,15 @@ pub(super) struct Builder<'a, 'b> {
     near: usize,
     tracks: FxHashMap<TrackId, Track>,
     found: Vec<Option<Found>>,
+    others: Vec<Job>,
     /// Those of the present span.
     frames: Vec<FrameNo>,
 }
 
 impl<'a, 'b> Builder<'a, 'b> {
     pub(super) fn new(window: Window<'a>, watched: &'b [NameId]) -> Self {
-        let (table, near, tracks, found, frames) = Default::default();
-        Self { window, watched, table, near, tracks, found, frames }
+        let (table, near, tracks, found, others, frames) = Default::default();
+        Self { window, watched, table, near, tracks, found, others, frames }
     }
 
     fn find(&mut self, id: FrameId, time: Time) -> Option<FrameNo> {
@@ -87,6 +89,14 @@ impl<'a, 'b> Builder<'a, 'b> {
                 for (name, start, ns) in each {
                     (span.name, span.start, span.ns) = (name, origin.after(start), ns.into());
                     self.add_span(&span);
+                }
+            }
+            Item::Others(id, track, time, Others { start, end, count, last: (frame, stage) }) => {
+                // They matter only from when the frame after them could have been waiting.
+                let begin = self.find(id, time).map_or(end, |next| self.window.frame(next).begin);
+                if start.max(begin) < end {
+                    self.window.others.insert((track, end), (frame, count as usize));
+                    self.others.push(Job::new(Form::Others, stage, track, start.max(begin), end));
                 }
             }
             Item::Ready(id, ready) => {
@@ -261,11 +271,20 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
     }
 
-    pub(super) fn finish(self) -> Window<'a> {
+    pub(super) fn finish(mut self) -> Window<'a> {
         let mut window = self.window;
+        window.jobs.reserve(self.found.len() + self.others.len() + 2 * window.frames.len());
         let mut tracks: Vec<_> = self.tracks.into_iter().collect();
         tracks.sort_by_key(|it| it.0);
         tracks.iter().for_each(|(id, track)| window.jobs.extend(other_work(&track.roots, *id)));
+        // Work of no frame among other windows' frames is counted with those.
+        self.others.sort_by_key(|job| (job.track, job.start));
+        window.jobs.retain(|job| {
+            let earlier = &self.others
+                [..self.others.partition_point(|it| (it.track, it.start) < (job.track, job.end))];
+            earlier.last().is_none_or(|it| it.track != job.track || it.end <= job.start)
+        });
+        window.jobs.append(&mut self.others);
         for (id, Found { job, segments, mut frames, batch_size }) in
             self.found.into_iter().flatten().enumerate()
         {

@@ -3,11 +3,11 @@
 use std::ops::{Index, Range};
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::frames::FrameSummary;
-use crate::model::{DomainId, Measure, NameId, SourceId, Tables, Time, TrackId, Usage};
+use crate::model::{DomainId, FrameId, Measure, NameId, SourceId, Tables, Time, TrackId, Usage};
 
 /// With no context switch, less time off the CPU than this is only the cost of measuring it.
 const METERING_NS: u64 = 20_000;
@@ -48,6 +48,8 @@ pub(crate) enum Form {
     Expected,
     /// A track's work on the frames of earlier windows.
     Earlier,
+    /// Its work on any frames of other windows, between those of this one.
+    Others,
 }
 
 /// A frame's stay on a track, with all of that frame's spans inside it; or a span of no frame.
@@ -172,6 +174,8 @@ pub(crate) struct Window<'a> {
     /// When frames were marked as sampled by a profiler.
     pub(crate) sampled: Vec<(FrameNo, Time)>,
     pub(crate) holds: Vec<ThreadHold>,
+    /// By the track and end of each job of [`Form::Others`]: its last frame, and how many it had.
+    pub(crate) others: FxHashMap<(TrackId, Time), (FrameId, usize)>,
     pub(crate) series: IndexMap<(TrackId, NameId), Series, FxBuildHasher>,
     /// For each span with counters: its stage, its name, its domain and its readings.
     pub(crate) measures: FxHashMap<FrameNo, Vec<(NameId, NameId, DomainId, Vec<Measure>)>>,
@@ -201,6 +205,7 @@ impl<'a> Window<'a> {
             readies,
             sampled,
             holds,
+            others: FxHashMap::default(),
             series,
             measures,
         }
@@ -247,6 +252,15 @@ impl<'a> Window<'a> {
     pub(crate) fn readies_of(&self, frame: FrameNo) -> impl DoubleEndedIterator<Item = Ready> {
         let later = &self.readies[self.readies.partition_point(|it| it.0 < frame)..];
         later[..later.partition_point(|it| it.0 == frame)].iter().map(|it| it.1)
+    }
+
+    pub(crate) fn others_in(&self, job: &Job) -> Option<(FrameId, usize)> {
+        (job.form == Form::Others).then(|| self.others.get(&(job.track, job.end)).copied())?
+    }
+
+    /// Those of the stages that ever serve several frames at once.
+    pub(crate) fn batched_names(&self) -> FxHashSet<NameId> {
+        self.jobs.iter().filter(|job| job.batch.is_some()).map(|job| job.name).collect()
     }
 
     pub(crate) fn is_on_thread(&self, job: JobId) -> bool {

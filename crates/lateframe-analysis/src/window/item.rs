@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::contents::{FrameNo, Member, Ready};
+use super::others::Others;
 use crate::model::{
     DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Time, TrackId, Usage,
 };
@@ -19,6 +20,8 @@ pub(super) enum Item<'a> {
     Span(SpanItem<'a>),
     /// Spans that are like this one but for their names, their starts from its start, and their lengths.
     Plain(SpanItem<'a>, Vec<(NameId, u32, u32)>),
+    /// What came before the stage of this frame that starts on this track at this time.
+    Others(FrameId, TrackId, Time, Others),
     Ready(FrameId, Ready),
     Sampled(FrameId, Time),
     Sample(TrackId, NameId, (Time, Time, f64)),

@@ -6,6 +6,7 @@
 mod build;
 mod contents;
 mod item;
+mod others;
 mod plan;
 mod split;
 

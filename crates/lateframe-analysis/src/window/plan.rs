@@ -58,8 +58,8 @@ pub(super) struct Stretch {
     pub(super) from: Time,
     /// Until when other work belongs to it. Where the next window goes on, that takes the rest.
     pub(super) to: Time,
-    /// The last time of any of its frames.
-    pub(super) last: Time,
+    /// The first and last time of anything of its frames.
+    pub(super) whole: (Time, Time),
     pub(super) window: Key,
 }
 
@@ -191,7 +191,8 @@ impl<'a> Plan<'a> {
         for same in members.chunk_by(|_, next| !next.follows_skip) {
             let (from, last) = (same[0].frame.begin, same.iter().map(|it| it.frame.last).max());
             let last = last.unwrap_or(from);
-            stretches.push(Stretch { timeline, from, to: last, last, window });
+            let first = same.iter().map(|it| it.frame.first).fold(from, Time::min);
+            stretches.push(Stretch { timeline, from, to: last, whole: (first, last), window });
         }
         if let Some((stretch, member)) =
             stretches.last_mut().zip(members.last()).filter(|_| goes_on)

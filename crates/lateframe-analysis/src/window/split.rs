@@ -8,11 +8,12 @@ use rustc_hash::FxBuildHasher;
 use super::build::Builder;
 use super::contents::{Ready, Window};
 use super::item::{Item, SpanItem};
+use super::others::OtherFrames;
 use super::plan::{IdPage, Plan, Purpose, page_of};
 use crate::frames::{Observation, OpenSpan};
 use crate::model::{
-    Counter, Discard, FrameEvent, FrameId, FrameStep, Helper, NameId, Periods, Place, PlainSpan,
-    RunId, SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time, TrackId,
+    Counter, FrameEvent, FrameId, FrameStep, NameId, Periods, Place, PlainSpan, Role, RunId,
+    SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time, TrackId,
 };
 use crate::spill::{Key, Sorted, items};
 use crate::{Error, Trace};
@@ -34,14 +35,14 @@ impl<'a> Plan<'a> {
         trace: &Trace,
         observation: &Observation,
     ) -> Result<Windows<'a>, Error> {
-        let (tables, cores) = (self.tables, trace.options.core_count());
+        let tables = self.tables;
         for purpose in [Purpose::Sample, Purpose::Explain, Purpose::Predict] {
             self.close(purpose, false);
         }
         self.pages.sort_by_key(|it| (it.page, it.from));
         let mut wanted = vec![Vec::new(); tables.sources.len()];
         for stretches in &mut self.stretches {
-            stretches.iter().for_each(|it| wanted[it.timeline.index()].push((it.from, it.last)));
+            stretches.iter().for_each(|it| wanted[it.timeline.index()].push(it.whole));
             // So that they can be searched by their ends.
             let mut reach = (SourceId(0), Time::MIN);
             for stretch in stretches {
@@ -58,7 +59,7 @@ impl<'a> Plan<'a> {
             found: Vec::new(),
             last_windows: vec![None; tables.tracks.len()],
             last_samples: IndexMap::default(),
-            helpers: vec![Discard; cores],
+            others: OtherFrames::new(tables.tracks.len()),
         };
         trace.replay(&mut splitter)?;
         for (&(track, start, end), name) in
@@ -119,7 +120,7 @@ struct Splitter<'a, 'b> {
     /// window's frames began, and so does the other work around it.
     last_windows: Vec<Option<Key>>,
     last_samples: IndexMap<(TrackId, NameId), Sample, FxBuildHasher>,
-    helpers: Vec<Discard>,
+    others: OtherFrames,
 }
 
 impl Splitter<'_, '_> {
@@ -151,7 +152,7 @@ impl Splitter<'_, '_> {
 
     fn find_by_time(&mut self, track: TrackId, from: Time, to: Time) -> bool {
         self.found.clear();
-        if self.wants(from, to) {
+        if self.wanted[self.timeline.index()].touches(from, to) {
             for all in &self.plan.stretches {
                 let first = all.partition_point(|it| (it.timeline, it.to) < (self.timeline, from));
                 let touched = all[first..]
@@ -215,13 +216,14 @@ impl Splitter<'_, '_> {
 }
 
 impl Sink for Splitter<'_, '_> {
+    const SKIPS: bool = true;
+
     fn source(&mut self, source: SourceId) {
         self.timeline = self.plan.tables[source].timeline;
     }
 
-    #[inline]
-    fn wants(&self, from: Time, to: Time) -> bool {
-        self.wanted[self.timeline.index()].touches(from, to)
+    fn wanted_period(&self, time: Time) -> (Time, Time) {
+        self.wanted[self.timeline.index()].reaching(time).copied().unwrap_or((Time::MAX, Time::MAX))
     }
 
     #[inline]
@@ -231,6 +233,20 @@ impl Sink for Splitter<'_, '_> {
         let end = if span.frames.is_empty() { open_until.unwrap_or(span.end) } else { span.start };
         if self.find(span.track, span.frames, span.start, end) {
             self.send(&Item::Span(self.item(span, open_until)));
+        }
+        if span.role == Role::Stage && !span.frames.is_empty() && span.shape != Shape::Overlay {
+            for &window in &self.found {
+                if let Some(others) = self.others.before(span, window) {
+                    self.plan.sorter.select(window);
+                    self.plan.sorter.push(&Item::Others(
+                        span.frames[0],
+                        span.track,
+                        span.start,
+                        others,
+                    ));
+                }
+            }
+            self.others.add(span);
         }
     }
 
@@ -242,17 +258,6 @@ impl Sink for Splitter<'_, '_> {
             let each = spans.iter().map(|it| (it.name, it.start, it.end - it.start));
             self.send(&Item::Plain(self.item(&like, None), each.collect()));
         }
-    }
-
-    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
-        self.helpers.iter_mut().map(|helper| helper as _).collect()
-    }
-
-    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) -> bool {
-        let is_needed = |(first, last)| {
-            self.find(place.track, place.frames, origin.after(first), origin.after(last))
-        };
-        !summed.extent.is_some_and(is_needed)
     }
 
     fn counter(&mut self, &Counter { track, name, time, ref value, coverage }: &Counter) {

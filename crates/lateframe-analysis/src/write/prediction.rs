@@ -88,5 +88,6 @@ fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
     if prediction.before.with_deadline == 0 {
         line(out, "--deadline 33ms would add the count of late frames.")?;
     }
-    paragraph(out, &format!("This assumes: {}.", prediction.assumptions.join(". ")))
+    line(out, "This assumes:")?;
+    prediction.assumptions.iter().try_for_each(|it| paragraph(out, &format!("- {it}.")))
 }

@@ -123,13 +123,14 @@ pub(super) fn line(out: &mut impl Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", shortened(&printable(text), PAGE_WIDTH))
 }
 
-/// Writes sentences, wrapped to the page.
+/// Writes sentences or an item of a list, wrapped to the page.
 pub(super) fn paragraph(out: &mut impl Write, text: &str) -> io::Result<()> {
     // A figure stays with its unit.
     let text = ["ns", "µs", "ms"].iter().fold(printable(text), |text, unit| {
         text.replace(&format!(" {unit}"), &format!("\u{a0}{unit}"))
     });
-    let options =
-        textwrap::Options::new(PAGE_WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = textwrap::Options::new(PAGE_WIDTH)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .subsequent_indent(if text.starts_with("- ") { "  " } else { "" });
     writeln!(out, "{}", textwrap::fill(&text, options).replace('\u{a0}', " "))
 }

@@ -101,8 +101,24 @@ impl Field<'_> for u64 {
 
     #[inline]
     fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
-        if input.is_empty() {
-            return Ok(0);
+        match *input {
+            [] => return Ok(0),
+            [byte @ ..0x80, rest @ ..] => {
+                *input = rest;
+                return Ok((*byte).into());
+            }
+            _ => {}
+        }
+        // A run's key takes 8 bytes, and is in most records.
+        #[cfg(target_pointer_width = "64")]
+        if let Some((&bytes, rest)) = input.split_first_chunk()
+            && let word = u64::from_le_bytes(bytes)
+            && word & 0x8080_8080_8080_8080 == 0x0080_8080_8080_8080
+        {
+            let pairs = word & 0x007f_007f_007f_007f | word >> 1 & 0x3f80_3f80_3f80_3f80;
+            let halves = pairs & 0x3fff_0000_3fff | pairs >> 2 & 0x0fff_c000_0fff_c000;
+            *input = rest;
+            return Ok(halves & 0x0fff_ffff | halves >> 4 & 0x00ff_ffff_f000_0000);
         }
         let mut value = 0;
         for shift in (0..64).step_by(7) {
@@ -243,6 +259,7 @@ macro_rules! payloads {
                 }
             }
 
+            #[inline(always)]
             pub(super) fn take_fields(
                 kind: u8,
                 mut input: &$lifetime [u8],

@@ -39,6 +39,21 @@ pub(super) const EXTENDED: u16 = 0xe000;
 const LOW_BITS: u16 = 0x1fff;
 const MAX_UNITS: u16 = 0x7f;
 const FIRST_EVENT_KIND: u8 = 16;
+/// A reader tries to pass again one span deeper, so this bounds how often it looks at a record.
+const PASSED_DEPTH: u32 = 16;
+
+// The kinds that can be passed over, as `Record` numbers them.
+const USAGE: u8 = 2;
+const BEGIN: u8 = 16;
+const END: u8 = 17;
+const STAGE: u8 = 18;
+const SERVES: u8 = 19;
+const ARGUMENT: u8 = 20;
+const MARKER: u8 = 21;
+const FRAME_BEGIN: u8 = 23;
+const FRAME_END: u8 = 24;
+const WAIT: u8 = 25;
+const HELD: u8 = 33;
 
 payloads! {
     /// What happened on a track. Kinds below 16 give context; the others count as events.
@@ -295,26 +310,66 @@ impl<'a> Records<'a> {
         Some(record)
     }
 
-    fn decode(&mut self) -> Result<(u64, Record<'a>), Malformed> {
+    /// Passes over whole spans, and the frames' events and markers between them, up to the first
+    /// that `is_wanted` by the sum of the deltas to its end. Returns the sum for what was passed.
+    #[inline]
+    pub fn pass_spans(&mut self, mut is_wanted: impl FnMut(u64) -> bool) -> u64 {
+        let (mut ahead, mut depth, mut ticks, mut passed) = (self.clone(), 0, 0u64, 0);
+        loop {
+            let (delta, kind) = match ahead.next_compact() {
+                Some((delta, begins)) => (delta, begins.map_or(END, |_| BEGIN)),
+                None => match ahead.next_extended() {
+                    Ok((delta, kind, fields)) if kind != END || fields.first() == Some(&0) => {
+                        (delta, kind)
+                    }
+                    _ => return passed,
+                },
+            };
+            match kind {
+                BEGIN | STAGE if depth < PASSED_DEPTH => depth += 1,
+                END if depth > 0 => depth -= 1,
+                USAGE | SERVES | ARGUMENT | HELD if depth > 0 => {}
+                MARKER | FRAME_BEGIN | FRAME_END | WAIT => {}
+                _ => return passed,
+            }
+            ticks = ticks.saturating_add(delta);
+            if depth == 0 {
+                if is_wanted(ticks) {
+                    return passed;
+                }
+                (self.0, passed) = (ahead.0, ticks);
+            }
+        }
+    }
+
+    /// Its delta, its kind and its fields.
+    #[inline(always)]
+    fn next_extended(&mut self) -> Result<(u64, u8, &'a [u8]), Malformed> {
+        let (&first, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        let header = u16::from_le_bytes(first).checked_sub(EXTENDED).ok_or(Malformed)?;
+        let mut payload;
+        (payload, self.0) =
+            rest.split_at_checked(usize::from(header & MAX_UNITS) * 2).ok_or(Malformed)?;
+        Ok((u64::take(&mut payload)?, (header >> 7) as u8, payload))
+    }
+
+    /// For a loop that keeps the record in registers. After an error the rest means nothing.
+    #[inline(always)]
+    pub fn decode(&mut self) -> Result<(u64, Record<'a>), Malformed> {
         if let Some((delta, begins)) = self.next_compact() {
             return Ok((
                 delta,
                 begins.map_or(Record::End { under: 0 }, |name| Record::Begin { name }),
             ));
         }
-        let (&first, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
-        let header = u16::from_le_bytes(first).checked_sub(EXTENDED).ok_or(Malformed)?;
-        let mut payload;
-        (payload, self.0) =
-            rest.split_at_checked(usize::from(header & MAX_UNITS) * 2).ok_or(Malformed)?;
-        Ok((u64::take(&mut payload)?, Record::take_fields((header >> 7) as u8, payload)?))
+        let (delta, kind, fields) = self.next_extended()?;
+        Ok((delta, Record::take_fields(kind, fields)?))
     }
 }
 
 impl<'a> Iterator for Records<'a> {
     type Item = Result<(u64, Record<'a>), Malformed>;
 
-    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.0.is_empty() {
             return None;

@@ -110,7 +110,7 @@ impl Field<'_> for FrameRef {
         self.id.put(out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(input: &mut &[u8]) -> Result<Self, Malformed> {
         Ok(Self { run: Field::take(input)?, id: Field::take(input)? })
     }

@@ -49,8 +49,8 @@ pub(super) fn of(
         ),
     });
     if facts.unexplained_drops > 0 {
-        assumptions.push(format!(
-            "{} that no full queue explains stay dropped",
+        warnings.push(format!(
+            "no full queue explains {}, so the prediction leaves those as they were",
             count(facts.unexplained_drops, "dropped frame")
         ));
     }

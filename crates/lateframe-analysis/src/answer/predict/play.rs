@@ -139,18 +139,12 @@ impl<'a> Player<'a> {
                 .map(|it| it.0.1)
                 .product::<f64>()
         };
-        // By name, the time of the frames' jobs and what was taken from it.
-        let mut totals = FxHashMap::<NameId, [f64; 2]>::default();
-        let (expected, real): (Vec<_>, Vec<_>) =
-            (0..graph.activities.len()).partition(|&it| graph.job_of(it).form == Form::Expected);
-        for activity in real.into_iter().chain(expected) {
+        let mut cuts = vec![0.0; graph.activities.len()];
+        for (activity, cut) in cuts.iter_mut().enumerate() {
             let (job, own_ns) =
                 (graph.job_of(activity), graph.recorded_ns(Slot::Work(activity)) as f64);
             let cut_ns = match job.form {
-                Form::Earlier => own_ns,
-                Form::Expected => {
-                    totals.get(&job.name).map_or(0.0, |[ns, cut_ns]| own_ns * cut_ns / ns.max(1.0))
-                }
+                Form::Earlier | Form::Others => own_ns,
                 _ if job.frame.is_none() => scales
                     .iter()
                     .find(|it| it.0 == job.name)
@@ -161,10 +155,7 @@ impl<'a> Player<'a> {
                     .map(|it| (it.end - it.start) as f64 * (1.0 - factor(it.watched)))
                     .sum(),
             };
-            if job.is_recorded() && !scales.is_empty() {
-                let sums = totals.entry(job.name).or_default();
-                *sums = [sums[0] + own_ns, sums[1] + cut_ns];
-            }
+            *cut = cut_ns;
             let slots = [Slot::Work(activity)]
                 .into_iter()
                 .chain(graph.folded.get(&graph.activities[activity].job).copied());
@@ -174,6 +165,25 @@ impl<'a> Player<'a> {
                 .filter(|_| !job.is_copy)
                 .map_or(0.0, |it| (it.cpu_ns as f64 / job.ns().max(1) as f64).min(1.0));
             self.facts.cpu_ns += (own_ns - cut_ns) * cpu_share;
+        }
+        // A turn that a frame never reached changes as much as the real ones of its name do.
+        let mut totals = FxHashMap::<NameId, [f64; 2]>::default();
+        let turns = || {
+            graph
+                .turns
+                .iter()
+                .filter(|_| !scales.is_empty())
+                .map(|turn| (turn, &graph.window[turn.job]))
+        };
+        for (turn, job) in turns().filter(|it| it.1.is_recorded()) {
+            let [ns, cut_ns] = totals.entry(job.name).or_default();
+            *ns += (turn.end - turn.start) as f64;
+            *cut_ns += cuts[turn.first..=turn.last].iter().sum::<f64>();
+        }
+        for (turn, job) in turns().filter(|it| it.1.form == Form::Expected) {
+            let share = totals.get(&job.name).map_or(0.0, |[ns, cut_ns]| cut_ns / ns.max(1.0));
+            engine
+                .edit(Edit { slot: Slot::Work(turn.first), ns: (job.ns() as f64 * share) as i64 });
         }
     }
 

@@ -61,8 +61,10 @@ impl Latencies {
     /// The tallies that a frame of `run` goes into.
     #[inline]
     fn tallies(&mut self, run: RunId) -> impl Iterator<Item = &mut Tally> {
-        if self.all.is_none() {
-            self.all = self.runs.first_key_value().filter(|it| *it.0 != run).map(|it| it.1.clone());
+        if self.all.is_none()
+            && let Some((_, only)) = self.runs.first_key_value().filter(|it| *it.0 != run)
+        {
+            self.all = Some(only.clone());
         }
         self.all.iter_mut().chain([self.runs.entry(run).or_default()])
     }

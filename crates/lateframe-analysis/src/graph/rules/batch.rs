@@ -2,7 +2,6 @@
 //! for as long as its other short batches did.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 
 use crate::graph::draft::quartile;
 use crate::graph::structure::{BatchTurn, Batching, Graph, Turn, TurnId};
@@ -14,8 +13,7 @@ const SIZES: usize = 64;
 
 pub(in crate::graph) fn learn(graph: &mut Graph) {
     let window = &graph.window;
-    let batched: FxHashSet<_> =
-        window.jobs.iter().filter(|job| job.batch.is_some()).map(|job| job.name).collect();
+    let batched = window.batched_names();
     let turns = graph.turns.iter().enumerate().filter(|(_, turn)| {
         window[turn.job].is_recorded()
             && window[turn.job].frame.is_some()

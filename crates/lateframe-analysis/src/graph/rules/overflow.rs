@@ -1,13 +1,17 @@
 //! A queue drops frames when it is full, if nearly all that were dropped before it found it so.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::frames::Ending;
-use crate::graph::structure::{Graph, Overflow, QueueId};
+use crate::graph::draft::quartile;
+use crate::graph::structure::{Graph, Overflow, QueueId, Turn};
 use crate::model::Time;
 use crate::window::Form;
 
 const NEARLY_ALL: f64 = 0.8;
+/// A frame had waited if it was dropped after this part of the time that a turn takes.
+const WAIT_PART: i64 = 10;
 
 pub(in crate::graph) fn set_limits(graph: &mut Graph) {
     let window = &graph.window;
@@ -23,37 +27,48 @@ pub(in crate::graph) fn set_limits(graph: &mut Graph) {
         }
     }
     for (queue, drops) in drops {
-        let served = graph
-            .turns
-            .iter()
-            .filter(|it| it.queue == queue && window[it.job].form != Form::Expected);
-        let mut service: Vec<_> = served.clone().map(|it| it.end - it.start).collect();
-        service.sort_unstable();
+        let is_served = |it: &&Turn| it.queue == queue && window[it.job].form != Form::Expected;
+        let served: Vec<_> =
+            graph.turns.iter().filter(is_served).sorted_by_key(|it| it.arrived).collect();
+        let mut lengths: Vec<_> = served.iter().map(|it| it.end - it.start).collect();
+        let Some(wait_ns) = quartile(&mut lengths, 2, 1).map(|ns| ns / WAIT_PART) else { continue };
         // A frame that is dropped at once is the newest. One that had waited made room for a later one.
-        let has_waited = |drop: &&(Time, Time)| {
-            service.get(service.len() / 2).is_some_and(|ns| drop.1 - drop.0 > ns / 10)
+        let drops_oldest =
+            2 * drops.iter().filter(|it| it.1 - it.0 > wait_ns).count() > drops.len();
+        let came = served
+            .iter()
+            .map(|it| it.arrived)
+            .chain(drops.iter().map(|it| it.0).filter(|_| drops_oldest));
+        let [came, left] = [
+            came.sorted().collect::<Vec<_>>(),
+            served.iter().map(|it| it.freed).sorted().collect(),
+        ];
+        let by = |all: &[Time], time| all.partition_point(|&it| it <= time);
+        let held = |time| by(&came, time).saturating_sub(by(&left, time));
+        // The time of a drop may be only when it was noticed, so this counts the frames in the queue
+        // when one was taken from its head. One that found a worker idle shows no full queue.
+        let workers = graph.queues[queue].workers.len();
+        let behind = |it: &Turn| {
+            if it.taken > it.queued {
+                by(&came, it.taken) + 1 - by(&came, it.arrived) + workers
+            } else {
+                0
+            }
         };
-        let drops_oldest = 2 * drops.iter().filter(has_waited).count() > drops.len();
-        let stays = served
-            .map(|it| (it.arrived, it.freed))
-            .chain(drops.iter().copied().filter(|_| drops_oldest));
-        let (mut came, mut left): (Vec<_>, Vec<_>) = stays.unzip();
-        came.sort_unstable();
-        left.sort_unstable();
-        let held = |time: Time| {
-            came.partition_point(|&it| it <= time)
-                .saturating_sub(left.partition_point(|&it| it <= time))
+        let at_drop = |&(arrived, _): &(Time, Time)| match drops_oldest {
+            true => served
+                .get(served.partition_point(|it| it.arrived <= arrived))
+                .map_or(0, |it| behind(it)),
+            false => held(arrived),
         };
-        let mut found: Vec<_> = drops.iter().map(|drop| held(drop.1)).collect();
-        found.sort_unstable();
+        let found: Vec<_> = drops.iter().map(at_drop).sorted().collect();
         let most = found[found.len() / 2];
-        let within = |count: usize, all: usize| count as f64 >= NEARLY_ALL * all as f64;
+        let is_within =
+            |it: &&&Turn| most >= if drops_oldest { behind(it) } else { held(it.arrived) };
+        let nearly_all = |count: usize, all: usize| count as f64 >= NEARLY_ALL * all as f64;
         let is_limit = most > 0
-            && within(found.iter().filter(|&&count| count >= most).count(), found.len())
-            && within(
-                came.iter().filter(|&&time| held(time) <= most + usize::from(drops_oldest)).count(),
-                came.len(),
-            );
+            && nearly_all(found.iter().filter(|&&count| count >= most).count(), found.len())
+            && nearly_all(served.iter().filter(is_within).count(), served.len());
         graph.queues[queue].overflow = is_limit.then_some(Overflow { most, drops_oldest });
     }
 }
@@ -75,6 +90,17 @@ mod tests {
     #[test]
     fn frames_that_are_dropped_whenever_the_worker_is_busy_found_no_room() {
         assert_eq!(overflow_with_a_stage_of(1500), Some(Overflow { most: 1, drops_oldest: false }));
+    }
+
+    #[test]
+    fn frames_that_are_dropped_after_a_wait_made_room_for_later_ones() {
+        // The worker takes every other frame, when two more have come behind it.
+        let example = Example::of(40, |frame| match frame.id % 2 {
+            0 => _ = frame.stage("net", 0, 2500, 4500),
+            _ => frame.dropped(3500),
+        });
+        let found = example.with_graph(|graph| graph.queues[0].overflow);
+        assert_eq!(found, Some(Overflow { most: 4, drops_oldest: true }));
     }
 
     #[test]

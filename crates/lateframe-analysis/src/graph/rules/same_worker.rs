@@ -20,6 +20,7 @@ struct Pair {
 pub(in crate::graph) fn link(draft: &mut Draft) {
     let (window, arrivals) = (&draft.window, &draft.arrivals);
     let (mut pairs, mut adjacent) = (FxHashMap::<_, Pair>::default(), Vec::<(JobId, JobId)>::new());
+    let batched = window.batched_names();
     // By frame: the worker that had it last, its job there, and how many jobs of frames that had had.
     let mut lasts = vec![None; window.frames.len()];
     for (id, worker) in
@@ -32,7 +33,7 @@ pub(in crate::graph) fn link(draft: &mut Draft) {
             .filter_map(|(at, &job)| Some((at, job, window[job].frame?)));
         for (count, (at, job, frame)) in framed.enumerate() {
             let last = lasts[frame].replace((id, job, count)).filter(|it| it.0 == id);
-            let is_single = |it: JobId| window[it].batch.is_none();
+            let is_single = |it: JobId| !batched.contains(&window[it].name);
             let Some((_, last, last_count)) = last.filter(|it| is_single(it.1) && is_single(job))
             else {
                 continue;

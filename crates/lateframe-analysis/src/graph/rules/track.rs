@@ -14,8 +14,10 @@ const OVERLAP_PART: i64 = 10;
 pub(in crate::graph) fn assign_workers(draft: &mut Draft) {
     let (window, arrivals) = (&draft.window, &draft.arrivals);
     let holds_track = |&job: &JobId| {
-        matches!(window[job].form, Form::Nested | Form::Layer | Form::Free | Form::Earlier)
-            && !window[job].is_copy
+        matches!(
+            window[job].form,
+            Form::Nested | Form::Layer | Form::Free | Form::Earlier | Form::Others
+        ) && !window[job].is_copy
             && arrivals[job].host.is_none_or(|host| window[host].track != window[job].track)
     };
     let key = |job: JobId| {

@@ -74,6 +74,11 @@ impl Runs {
             .then(|| FrameId { run: self.run(frame.run, time), id: frame.id })
     }
 
+    /// Whether the key stands for the same run at all times.
+    pub(super) fn is_fixed(&self, key: RunKey) -> bool {
+        !matches!(self.targets.get(&key), Some(&Target::Newest(place)) if self.instances[place].len() > 1)
+    }
+
     /// That which started the run, or 0 for the run that stands in for undefined ones.
     pub(super) fn key(&self, run: RunId) -> RunKey {
         self.keys.get(&run).copied().unwrap_or_default()

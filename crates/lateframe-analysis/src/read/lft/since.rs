@@ -13,6 +13,11 @@ pub(super) struct Since<'a, S> {
 impl<S: Sink> Sink for Since<'_, S> {
     const WANTS_ARGUMENTS: bool = S::WANTS_ARGUMENTS;
     const WANTS_PARENTS: bool = S::WANTS_PARENTS;
+    const SKIPS: bool = S::SKIPS;
+
+    fn wanted_period(&self, time: Time) -> (Time, Time) {
+        self.sink.wanted_period(time)
+    }
 
     #[inline(always)]
     fn span(&mut self, span: &Span) {
@@ -35,8 +40,8 @@ impl<S: Sink> Sink for Since<'_, S> {
     }
 
     #[inline(always)]
-    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) -> bool {
-        self.sink.summed_spans(place, origin, summed)
+    fn summed_spans(&mut self, place: Place, origin: Time, summed: &Summed) {
+        self.sink.summed_spans(place, origin, summed);
     }
 
     fn distrust_helpers(&mut self) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::{io, mem};
 
-use lateframe_core::format::{self, FrameRef, Record, Records, Ticks};
+use lateframe_core::format::{self, FrameRef, Record, Records, RunKey, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
 use super::digest::{Digest, WINDOW, Work};
@@ -15,8 +15,8 @@ use super::plain::{self, Pairer};
 use super::stream::Stream;
 use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
-    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, Sampling, Shape,
-    Sink, Span, Tables, Time, TrackId, Usage, Value,
+    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, RunId, Sampling,
+    Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -58,6 +58,8 @@ pub(super) fn replay(
             parked: &mut parked,
             pairer: &mut pairer,
             window: Window::default(),
+            wanted: (Time::MIN, Time::MIN),
+            last_run: None,
             ahead,
             tally,
             sink,
@@ -111,6 +113,10 @@ pub(super) struct Decoder<'a, S> {
     parked: &'a mut BTreeMap<TrackId, Nesting>,
     pairer: &'a mut Pairer,
     window: Window,
+    /// The period that the sink wants now or next.
+    wanted: (Time, Time),
+    /// The key of the last frame's run, if that always stands for this one.
+    last_run: Option<(RunKey, RunId)>,
     ahead: &'a mut Ahead,
     pub(super) tally: &'a mut Tally,
     pub(super) sink: &'a mut S,
@@ -122,11 +128,12 @@ impl<S: Sink> Decoder<'_, S> {
         let mut records = Records::new(&stream.chunk[stream.position..]);
         let (mut ticks, mut span_events, mut other_events) = (stream.ticks, 0, 0);
         let next = loop {
+            if S::SKIPS {
+                self.skip(&mut records, &mut ticks, &mut stream.segment, until);
+            }
             if !S::WANTS_PARENTS {
                 let plain = match self.window.current {
-                    Some(_) => {
-                        self.step_over(&stream.chunk, &mut records, &mut ticks, &stream.segment)
-                    }
+                    Some(_) => self.step_over(&stream.chunk, &mut records, &mut ticks),
                     None => self.decode_plain(&mut records, &mut ticks, &stream.segment, until),
                 };
                 span_events += plain.unwrap_or(0);
@@ -134,8 +141,10 @@ impl<S: Sink> Decoder<'_, S> {
                 self.window.other_records += 1;
             }
             let rest = records.rest();
-            let Some(decoded) = records.next() else { break None };
-            let Ok((delta, record)) = decoded else {
+            if rest.is_empty() {
+                break None;
+            }
+            let Ok((delta, record)) = records.decode() else {
                 self.tally.malformed_chunks += 1;
                 break None;
             };
@@ -166,6 +175,24 @@ impl<S: Sink> Decoder<'_, S> {
                     self.switch_to(id);
                     self.resume(now, records.clone())
                 }
+                Record::Stage { name, frame } => {
+                    other_events += 1;
+                    self.begin_stage(time, self.name(name), frame)
+                }
+                Record::FrameBegin { frame, at_ns } => {
+                    other_events += 1;
+                    let at = if at_ns == 0 { time } else { reference_time(at_ns) };
+                    let track = Some(self.nesting.track);
+                    self.frame_event(frame, time, FrameStep::Begin { at, track });
+                    Some(())
+                }
+                Record::FrameEnd { frame, dropped, reason } => {
+                    other_events += 1;
+                    let reason = self.optional_name(reason);
+                    let step = if dropped { FrameStep::Drop { reason } } else { FrameStep::Finish };
+                    self.frame_event(frame, time, step);
+                    Some(())
+                }
                 other => {
                     other_events += u64::from(other.is_event());
                     self.other(other, time)
@@ -180,6 +207,21 @@ impl<S: Sink> Decoder<'_, S> {
         stream.ticks = ticks;
         self.tally.add_events(self.recorder, span_events, other_events);
         next
+    }
+
+    /// Passes over the spans that are over before the next time that the sink wants.
+    #[inline]
+    fn skip(&mut self, records: &mut Records, ticks: &mut Ticks, near: &mut Segment, until: Time) {
+        let now = self.clock.time(*ticks, near);
+        if now > self.wanted.1 {
+            self.wanted = self.sink.wanted_period(now);
+        }
+        let (start, limit) = (*ticks, self.wanted.0.min(until));
+        if now < limit {
+            let after = |passed| Ticks(start.0.saturating_add(passed));
+            *ticks =
+                after(records.pass_spans(|passed| self.clock.time(after(passed), near) >= limit));
+        }
     }
 
     /// Decodes and counts plain begins and ends, up to the first that needs anything more.
@@ -208,7 +250,6 @@ impl<S: Sink> Decoder<'_, S> {
         chunk: &'c [u8],
         records: &mut Records<'c>,
         ticks: &mut Ticks,
-        segment: &Segment,
     ) -> Option<u64> {
         let digest = self.window.current.as_mut()?;
         let stretch = digest.take(records.rest().len())?;
@@ -218,9 +259,7 @@ impl<S: Sink> Decoder<'_, S> {
             return None;
         }
         let (paired, summed) = digest.parts(&stretch);
-        if !self.sink.summed_spans(self.nesting.place(), stretch.origin, &summed) {
-            return self.decode_plain(records, ticks, segment, Time::MAX);
-        }
+        self.sink.summed_spans(self.nesting.place(), stretch.origin, &summed);
         (*records, *ticks) =
             (Records::new(&chunk[chunk.len() - stretch.left_after..]), stretch.ticks_after);
         self.nesting.add_paired(stretch.from, stretch.origin, &paired, self.owner, self.sink);
@@ -325,9 +364,11 @@ impl<S: Sink> Decoder<'_, S> {
         listed.iter().try_for_each(|&(name, start, frame)| self.begin_stage(start, name, frame))
     }
 
+    #[inline(always)]
     fn begin_stage(&mut self, time: Time, name: NameId, frame: FrameRef) -> Option<()> {
         self.nesting.begin(time, name, self.owner)?;
-        self.serve(frame, time);
+        let place = self.nesting.open().len() - 1;
+        self.frame(frame, time).inspect(|&frame| self.nesting.serve(place, frame));
         Some(())
     }
 
@@ -341,10 +382,6 @@ impl<S: Sink> Decoder<'_, S> {
     fn other(&mut self, record: Record, time: Time) -> Option<()> {
         let track = self.nesting.track;
         match record {
-            Record::Stage { name, frame } => {
-                let name = self.name(name);
-                self.begin_stage(time, name, frame)?;
-            }
             Record::Serves { frame } => self.serve(frame, time),
             Record::Argument { under, name, value } if S::WANTS_ARGUMENTS => {
                 if let Some((place, value)) = self.place(under).zip(owned(value)) {
@@ -387,15 +424,6 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Reading { name, low, high, of, missed_ppm } => {
                 let steps = (u64::from(high) << 32 | u64::from(low)) as i64;
                 self.reading(self.name(name), steps, of, missed_ppm, time);
-            }
-            Record::FrameBegin { frame, at_ns } => {
-                let at = if at_ns == 0 { time } else { reference_time(at_ns) };
-                self.frame_event(frame, time, FrameStep::Begin { at, track: Some(track) });
-            }
-            Record::FrameEnd { frame, dropped, reason } => {
-                let reason = self.optional_name(reason);
-                let step = if dropped { FrameStep::Drop { reason } } else { FrameStep::Finish };
-                self.frame_event(frame, time, step);
             }
             Record::FinishedAt { frame, at_ns } => {
                 self.frame_event(frame, reference_time(at_ns), FrameStep::Finish)
@@ -461,16 +489,26 @@ impl<S: Sink> Decoder<'_, S> {
         }
     }
 
+    #[inline(always)]
     fn frame_event(&mut self, frame: FrameRef, time: Time, step: FrameStep) {
         if let Some(frame) = self.frame(frame, time) {
             self.sink.frame(&FrameEvent { frame, time, step });
         }
     }
 
+    #[inline]
     pub(super) fn frame(&mut self, frame: FrameRef, time: Time) -> Option<FrameId> {
-        let frame = self.source.runs.frame(frame, time)?;
-        self.tally.unknown_runs |= frame.run == self.source.runs.unknown;
-        Some(frame)
+        match self.last_run {
+            Some((key, run)) if key == frame.run => Some(FrameId { run, id: frame.id }),
+            _ => self.frame_of_another_run(frame, time),
+        }
+    }
+
+    fn frame_of_another_run(&mut self, frame: FrameRef, time: Time) -> Option<FrameId> {
+        let (runs, found) = (&self.source.runs, self.source.runs.frame(frame, time)?);
+        self.tally.unknown_runs |= found.run == runs.unknown;
+        self.last_run = runs.is_fixed(frame.run).then_some((frame.run, found.run));
+        Some(found)
     }
 
     #[inline(always)]

@@ -82,8 +82,9 @@ fn wait(cause: &CauseView, account: &Account) -> Option<String> {
         return None;
     }
     let excess = |part: &PartView| part.ns.saturating_sub(part.typical_ns.unwrap_or(0));
-    let queues = || account.parts.iter().filter(|part| part.queue.is_some() && excess(part) > 0);
-    let Some(most) = queues().max_by_key(|part| excess(part)) else {
+    let queues = || account.parts.iter().filter(|part| part.queue.is_some());
+    let Some(most) = queues().filter(|part| excess(part) > 0).max_by_key(|part| excess(part))
+    else {
         return (account.verdict == Verdict::Dropped)
             .then(|| "The pipeline was still busy with earlier frames.".into());
     };
@@ -192,6 +193,7 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
                 (_, Scope::Spread, _) => {
                     format!("took {time}, with many of the spans within it slower")
                 }
+                _ if cause.calls > 1 => format!("took {time}, in {} calls", number(cause.calls)),
                 _ => format!("took {time}"),
             };
             let span = match cause.stage.filter(|stage| *stage != cause.name) {
@@ -219,7 +221,8 @@ fn load(load: Option<Load>, server: &str) -> String {
     let Some(load) = load else {
         return format!("other frames had the thread while {server} was ready");
     };
-    let rates = [load.arrivals_hz, load.arrivals_hz / load.share].map(three_digits);
+    let rates = [load.arrivals_hz, load.arrivals_hz / load.share]
+        .map(|hz| if hz < 1000.0 { three_digits(hz) } else { number(hz as u64) });
     let workers =
         if load.workers > 1 { format!(" with {} workers", load.workers) } else { String::new() };
     match load.burst {

@@ -46,13 +46,14 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
     if counts.findings > told.len() as u64 {
         writeln!(out, "\n--id N explains any one frame, and --format json gives them all.")?;
     }
+    let late = figures.causes.iter().map(|row| row.late).fold(0, u64::saturating_add);
     for (at, remedy) in explanation.remedies.iter().take(REMEDIES).enumerate() {
         if at == 0 {
             writeln!(out, "\nWhat would help most, each on its own, by replaying the trace:")?;
         }
         let row = figures.causes.iter().find(|row| row.class == Some(remedy.class));
         let change = labels::remedy(remedy, row, explanation.analysis.tables);
-        let cured = match (remedy.cured, counts.late) {
+        let cured = match (remedy.cured.min(late), late) {
             (1, 1) => "the late frame".into(),
             (cured, late) if cured == late => format!("all {} late frames", number(late)),
             (cured, late) => format!("{} of {} late frames", number(cured), number(late)),

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::labels;
 use crate::answer::{Account, PartView};
-use crate::model::units::number;
+use crate::model::units::{count, number};
 use crate::model::{Kind, SET_UP};
+use crate::path::Behind;
 
 /// Ordinary rows are joined until there are no more than this.
 const ROWS: usize = 14;
@@ -50,9 +51,17 @@ fn label(part: &PartView, account: &Account) -> String {
         Kind::OffCpu => {
             format!("{}, {}", part.name, labels::off_cpu(part.thread.and_then(|it| it.state)))
         }
-        Kind::Queue => {
-            format!("wait {}", labels::queue(part, part.queue.map_or(1, |it| it.ahead), account))
-        }
+        Kind::Queue => part.queue.map_or(String::new(), |queue| {
+            let last = labels::frame(queue.behind, account);
+            match (queue.via, queue.ahead as u64) {
+                (Behind::Track, 0 | 1) => format!("wait for {}, behind {last}", part.name),
+                (Behind::Track, ahead) => {
+                    format!("wait for {}, behind {}", part.name, count(ahead, "frame"))
+                }
+                (Behind::Backpressure, _) => format!("wait for room in a queue, behind {last}"),
+                (Behind::Batch, _) => format!("wait for {last} to join its batch"),
+            }
+        }),
         Kind::OtherWork if part.name == SET_UP => SET_UP.into(),
         Kind::OtherWork => format!("wait for {}, busy with {}", place(), part.name),
         Kind::Gap if !part.name.is_empty() => format!("held back by {}", part.name),
@@ -81,7 +90,9 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
         let row = Row { label, kind, ns, typical_ns, is_notable, stage, is_on_device, stages: 1 };
         if is_notable || kind != Kind::Run && ns > least_ns {
             rows.push(row);
-        } else if !is_work {
+        } else if !is_work
+            || kind == Kind::OffCpu && rows.last().is_some_and(|last| last.is_notable)
+        {
             match &mut short_waits {
                 Some(waits) => waits.absorb(&row),
                 None => {
