@@ -125,7 +125,8 @@ pub(super) fn other_work(graph: &Graph, baseline: &Baseline) -> Vec<Candidate> {
 
     // The first frame that each one kept waiting, for a worker or for an event loop.
     let mut waiters = std::collections::BTreeMap::new();
-    for (activity, own) in graph.activities.iter().enumerate().filter(|_| is_other(0)) {
+    for (activity, own) in graph.activities.iter().enumerate().filter(|_| window[0].frame.is_none())
+    {
         let Some(frame) = window[own.job].frame else { continue };
         let edges = graph.edges_of(activity).iter().map(|edge| graph.activities[edge.from].job);
         let busy = own.begins.map(|turn| &graph.turns[turn]).into_iter().flat_map(|turn| {

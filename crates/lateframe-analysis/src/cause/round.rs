@@ -42,15 +42,22 @@ type Gain = (i64, usize);
 struct Gains {
     /// With all candidates undone at once.
     together_ns: i64,
-    best: Gain,
+    /// The best of those that cure it, with the weight that it was chosen by.
+    cure: Option<(Gain, i64)>,
     /// For each class, the sum of its gains and its best.
     classes: Vec<(Class, i64, Gain)>,
 }
 
 impl Gains {
-    fn add(&mut self, subject: &Subject, candidate: &Candidate, gain: Gain) {
-        if gain.0 > self.best.0 && candidate.ns.max(gain.0) >= subject.excess_ns / LEAST_PART {
-            self.best = gain;
+    fn add(&mut self, graph: &Graph, subject: &Subject, candidate: &Candidate, gain: Gain) {
+        // A delay that was over long before the frame began may help it only by chance, as by making
+        // other batches, so it counts half.
+        let own = graph.window.frame(subject.finding.frame);
+        let is_far = own.begin.ns_since(candidate.period.1) > own.age_ns();
+        let weight = if is_far { gain.0 / 2 } else { gain.0 };
+        let is_notable = candidate.ns.max(gain.0) >= subject.excess_ns / LEAST_PART;
+        if is_notable && subject.is_cured_by(gain.0) && self.cure.is_none_or(|it| weight > it.1) {
+            self.cure = Some((gain, weight));
         }
         match self.classes.iter_mut().find(|it| it.0 == candidate.cause.class) {
             Some((_, sum_ns, best)) => {
@@ -59,10 +66,6 @@ impl Gains {
             }
             None => self.classes.push((candidate.cause.class, gain.0, gain)),
         }
-    }
-
-    fn cure(&self, subject: &Subject) -> Option<Gain> {
-        Some(self.best).filter(|best| best.0 > 0 && subject.is_cured_by(best.0))
     }
 
     /// The one that cures the frame. Or else, if all of them recover much, the best of the class that
@@ -80,7 +83,9 @@ impl Gains {
         };
         let largest = || Some((0, candidates.iter().take(8 * MOST_KEPT).position(is_near)?));
         let is_much = all_ns >= excess_ns / 2 || subject.is_much(all_ns) && all_ns >= excess_ns / 4;
-        self.cure(subject).or_else(|| is_much.then(|| of_class.map(|it| it.2).or_else(largest))?)
+        self.cure
+            .map(|it| it.0)
+            .or_else(|| is_much.then(|| of_class.map(|it| it.2).or_else(largest))?)
     }
 }
 
@@ -111,14 +116,14 @@ pub(super) fn try_round(
     };
     let is_settled = |all: &[Gains], ns: i64| {
         let mut open = subjects.iter().zip(all).filter(has_hope);
-        open.all(|(subject, gains)| gains.cure(subject).is_some_and(|best| best.0 >= ns))
+        open.all(|(_, gains)| gains.cure.is_some_and(|(_, weight)| weight >= ns))
     };
     let credit = |all: &mut [Gains], gains, ids: &[usize]| {
         let (id, most_ns) = (ids[0], most_gain_ns(ids.iter().map(|&id| &candidates[id])));
         for (at, ns) in of_subjects(gains, subjects) {
             if Some(graph.window.frame(subjects[at].finding.frame).id.run) != candidates[id].spares
             {
-                all[at].add(&subjects[at], &candidates[id], (ns.min(most_ns), id));
+                all[at].add(graph, &subjects[at], &candidates[id], (ns.min(most_ns), id));
             }
         }
     };

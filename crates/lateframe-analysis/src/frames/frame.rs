@@ -151,7 +151,7 @@ impl Frame<'_> {
         Some([all_ns, covered_ns(&mut own)])
     }
 
-    /// The first and last time that anything of it is known.
+    /// The first and last time at which anything of it was recorded. Its begin may be given as earlier.
     pub(crate) fn time_range(&self) -> [Time; 2] {
         let mut range = [Time::MAX, Time::MIN];
         let mut cover = |from: Time, to: Time| range = [range[0].min(from), range[1].max(to)];
@@ -160,7 +160,6 @@ impl Frame<'_> {
         }
         self.events.iter().for_each(|event| cover(event.time, event.time));
         self.device_work.iter().for_each(|&(start, end)| cover(start, end));
-        self.begin.inspect(|&begin| cover(begin, begin));
         range
     }
 

@@ -27,7 +27,7 @@ pub(crate) struct FrameSummary {
     /// ends where it was last observed.
     pub(crate) begin: Time,
     pub(crate) end: Time,
-    /// The first and last time of anything that belongs to it, which may lie outside those.
+    /// The first and last time at which anything of it was recorded, which may lie outside those.
     pub(crate) first: Time,
     pub(crate) last: Time,
     /// The one that began it, where the format says.
@@ -54,7 +54,8 @@ impl FrameSummary {
             _ => Ending::Unmeasured,
         };
         let [first, last] = frame.time_range();
-        let (begin, end) = lifetime.unwrap_or((first, last));
+        let (begin, end) =
+            lifetime.unwrap_or((frame.begin.map_or(first, |it| it.min(first)), last));
         let track = frame.events.iter().find_map(|event| match event.step {
             FrameStep::Begin { track, .. } => track,
             _ => None,

@@ -251,6 +251,10 @@ pub(super) fn time(graph: &mut Graph) {
             }
             id.inspect(|&id| timer.take(id, first_start, waiters[at + 1]));
         }
+        if let Some(&last) = timer.turns.last() {
+            let usual_ns = lags.after(timer.graph, &timer.graph.turns[last]);
+            timer.graph.turns[last].freed = timer.graph.turns[last].freed + usual_ns;
+        }
         graph.worker_turns[worker] = timer.turns;
     }
 }

@@ -31,50 +31,6 @@ impl<'a> Replay<'a> {
             }
             engine.step();
         }
-        if std::env::var("OFF").is_ok() {
-            let mut off: Vec<_> = (0..graph.activities.len())
-                .filter(|&a| {
-                    (engine.times.ends[a] - graph.activities[a].end).abs() > 100_000
-                        && graph.job_of(a).form != crate::window::Form::Expected
-                })
-                .collect();
-            off.sort_by_key(|&a| graph.activities[a].start.min(engine.times.ends[a]));
-            for &a in off.iter().take(4) {
-                let (j, x) = (graph.job_of(a), &graph.activities[a]);
-                eprintln!(
-                    "OFF {} {:?} f{:?} {}..{} replay {} edges {:?}",
-                    &graph.window.tables[j.name],
-                    j.form,
-                    j.frame.map(|f| graph.window.frame(f).id.id),
-                    x.start.0,
-                    x.end.0,
-                    engine.times.ends[a].0,
-                    graph
-                        .edges_of(a)
-                        .iter()
-                        .map(|e| (
-                            &graph.window.tables[graph.job_of(e.from).name],
-                            graph.activities[e.from].end.0
-                        ))
-                        .collect::<Vec<_>>()
-                );
-                if let Some(t) = x.begins {
-                    let u = &graph.turns[t];
-                    eprintln!(
-                        "   q{} w{} {:?} rank {} replay {:?}",
-                        u.queue,
-                        graph.queues[u.queue].workers.len(),
-                        [
-                            u.arrived, u.ready, u.queued, u.taken, u.closed, u.start, u.end,
-                            u.passed, u.freed
-                        ]
-                        .map(|t| t.0),
-                        u.rank_ns,
-                        engine.times.turns[t]
-                    );
-                }
-            }
-        } //DEBUG
         engine.base = engine.times.clone();
         Self { engine, copies, trial: u32::MAX }
     }
@@ -157,5 +113,46 @@ impl<'a> Replay<'a> {
             Some((frame, self.gain_ns(activity))).filter(|it| it.1 > 0)
         };
         self.engine.moved.iter().filter_map(gain).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::example::{Example, MS};
+
+    /// `net` takes 600 ms, but 2,100 in frame 3. So frames 4 to 6 wait 1,100, 700 and 300 ms for it.
+    fn gains(edit: impl Fn(&Graph) -> Vec<Edit>, workers: usize) -> Vec<(FrameNo, i64)> {
+        let example = Example::of(200, |frame| {
+            let start = if frame.id > 3 { (1500 - 400 * (frame.id - 3)).max(0) } else { 0 };
+            let end = start + if frame.id == 3 { 2100 } else { 600 };
+            frame.stage("net", 0, start, end);
+        });
+        example.with_graph(|graph| {
+            let mut replay = Replay::new(graph);
+            // An earlier trial must leave nothing behind.
+            replay.try_out(&[Edit { slot: work(graph, 2), ns: 500 * MS }], &[]);
+            let more: Vec<_> = (workers > 0).then_some((0, workers)).into_iter().collect();
+            let mut found = replay.try_out(&edit(graph), &more);
+            found.sort();
+            found.into_iter().map(|(frame, ns)| (frame, ns / MS)).collect()
+        })
+    }
+
+    fn work(graph: &Graph, id: u64) -> Slot {
+        Slot::Work(graph.activities_of(graph.job_named(id, "net")).start)
+    }
+
+    #[test]
+    fn a_shorter_stage_helps_each_frame_behind_it_by_no_more_than_that_waited() {
+        let edits = |graph: &Graph| {
+            [(3, 800), (150, 50)].map(|(id, ms)| Edit { slot: work(graph, id), ns: ms * MS }).into()
+        };
+        assert_eq!(gains(edits, 0), [(3, 800), (4, 800), (5, 700), (6, 300), (150, 50)]);
+    }
+
+    #[test]
+    fn another_worker_helps_the_frames_that_waited_and_not_the_slow_one() {
+        assert_eq!(gains(|_| Vec::new(), 1), [(4, 1100), (5, 700), (6, 300)]);
     }
 }

@@ -1,10 +1,12 @@
 //! `explain`, `diff` and `check`, on pipelines whose truth is known.
 
 mod budgets;
+mod causes;
 mod changes;
 mod parts;
 mod pipeline;
 mod planted;
+mod predictions;
 mod scores;
 mod shapes;
 mod simulator;

@@ -2,6 +2,10 @@
 
 use crate::pipeline::{Batch, Pipeline, Stage, stage};
 
+/// In these the trace cannot show which frame a fault goes with, once batches or calls fall otherwise.
+/// So a prediction has to guess, and its error is reported and held to no bound.
+pub(crate) const AMBIGUOUS: [&str; 2] = ["a pool of batchers", "a pool that calls a device"];
+
 pub(crate) fn all() -> Vec<(&'static str, Pipeline, u64)> {
     let of =
         |stages: &[Stage]| Pipeline { frames: 2000, fault_chance: 0.03, ..Pipeline::of(stages) };

@@ -31,7 +31,10 @@ pub(in crate::graph) fn adopt(window: &mut Window) {
             .filter(|&it| first_track(inner).is_none_or(|first| first == it));
         let Some(open) = track.map(|track| open.entry(track).or_default()) else { continue };
         while open.pop_if(|outer| window.frame(*outer).end < own.end).is_some() {}
-        let around = open.iter().rev().take(DEPTH).filter(|&&outer| run(outer) != run(inner));
+        let around =
+            open.iter().rev().take(DEPTH).filter(|&&outer| {
+                run(outer) != run(inner) && window.frame(outer).first <= own.first
+            });
         pairs.extend(around.map(|&outer| (outer, inner)));
         open.push(inner);
     }
