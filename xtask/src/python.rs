@@ -89,8 +89,11 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
         "{bin}/mypy --strict python/lateframe python/_lateframe_command python/build_backend.py"
     )
     .run()?;
-    cmd!(shell, "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer")
-        .run()?;
+    cmd!(
+        shell,
+        "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer benches/predict"
+    )
+    .run()?;
     cmd!(
         shell,
         "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native"

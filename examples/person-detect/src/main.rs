@@ -26,6 +26,10 @@ struct Args {
     #[arg(long, default_value_t = 30, value_parser = value_parser!(u32).range(1..=1000))]
     fps: u32,
 
+    /// Run the network this many times on each frame, which takes as long as a larger one would
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=100))]
+    passes: u32,
+
     /// Plant a fault in every twelfth frame
     #[arg(long, value_enum)]
     fault: Option<Fault>,
@@ -35,13 +39,13 @@ struct Args {
 }
 
 fn main() -> std::io::Result<()> {
-    let Args { frames, fps, fault, be_rival } = Args::parse();
+    let Args { frames, fps, passes, fault, be_rival } = Args::parse();
     let faults = Faults::plant(fault, fps)?;
     if be_rival {
         faults.be_rival();
         return Ok(());
     }
-    let tally = pipeline::run(frames, fps, &faults);
+    let tally = pipeline::run(frames, fps, passes, &faults);
     eprintln!(
         "person-detect: processed {} of {frames} synthetic frames, with a person present in {}",
         tally.processed, tally.with_person

@@ -31,7 +31,7 @@ pub struct Tally {
 }
 
 /// Captures `frames` frames and returns once the last has left the pipeline.
-pub fn run(frames: u32, fps: u32, faults: &Faults) -> Tally {
+pub fn run(frames: u32, fps: u32, passes: u32, faults: &Faults) -> Tally {
     let run = Run::new("camera").with_deadline(DEADLINE);
     let (image_tx, image_rx) = sync_channel(QUEUE_SLOTS);
     let (input_tx, input_rx) = sync_channel(QUEUE_SLOTS);
@@ -41,7 +41,7 @@ pub fn run(frames: u32, fps: u32, faults: &Faults) -> Tally {
     thread::scope(|scope| {
         spawn(scope, "capture", || capture(&run, frames, fps, image_tx, faults));
         spawn(scope, "preprocess", || preprocess(image_rx, input_tx, faults));
-        spawn(scope, "inference", || inference(input_rx, score_tx));
+        spawn(scope, "inference", || inference(input_rx, score_tx, passes));
         spawn(scope, "postprocess", || postprocess(score_rx, faults))
             .join()
             .expect("the postprocess thread panicked")
@@ -90,11 +90,12 @@ fn preprocess(
     }
 }
 
-fn inference(inputs: Receiver<(Frame, Input)>, scores: SyncSender<(Frame, f32)>) {
+fn inference(inputs: Receiver<(Frame, Input)>, scores: SyncSender<(Frame, f32)>, passes: u32) {
     for (frame, input) in inputs {
         let score = {
             let _stage = lateframe::stage!("inference", frame);
-            network::person_score(input)
+            let all = (0..passes).map(|_| network::person_score(std::hint::black_box(input)));
+            all.sum::<f32>() / passes as f32
         };
         frame.ready_for("postprocess", "score queue");
         if scores.send((frame, score)).is_err() {

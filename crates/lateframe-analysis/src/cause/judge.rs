@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::candidate::Candidate;
 use super::carry::{Carry, Change, Trials};
 use super::finding::{Finding, Verdict};
+use super::load::Loads;
 use super::remedies::{Remedies, Remedy};
 use super::round::{edits_of, try_round};
 use super::subject::{Subject, of_subjects};
@@ -51,8 +52,12 @@ impl<'a> Judge<'a> {
         let (window, baseline) = (&graph.window, self.baseline);
         let mut trials = Trials::new(graph, std::mem::take(&mut self.carry));
         let frames = (0..window.frames.len()).filter(|&it| window.frames[it].is_subject);
-        let mut subjects: Vec<_> =
-            frames.map(|frame| self.subject(graph, &trials, frame)).collect();
+        let loads = window.frames.iter().any(|it| it.frame.is_dropped()).then(|| Loads::new(graph));
+        let subject = |frame| Subject {
+            is_among_drops: loads.as_ref().is_some_and(|it| it.is_shedding(frame)),
+            ..self.subject(graph, &trials, frame)
+        };
+        let mut subjects: Vec<_> = frames.map(subject).collect();
         let stages = slow_stages::find(graph, baseline);
         let mut rounds = [
             [stages.slow, delays::stalls(graph, baseline), delays::other_work(graph, baseline)]
@@ -72,7 +77,7 @@ impl<'a> Judge<'a> {
             self.carried[round] = try_round(graph, &mut trials, round, candidates, &mut subjects);
         }
 
-        let mut unexplained = Unexplained { graph, baseline, loads: None };
+        let mut unexplained = Unexplained { graph, baseline, loads };
         subjects.retain(|it| is_selected(window.frame(it.finding.frame)));
         for Subject { finding, over_ns, .. } in
             subjects.iter_mut().filter(|it| it.finding.cause.is_none())
@@ -90,11 +95,15 @@ impl<'a> Judge<'a> {
 
         let late = || subjects.iter().filter(|it| it.finding.verdict == Verdict::Late);
         let causes: Vec<_> = late().filter_map(|it| it.finding.cause).collect();
-        let cures = |frame, ns| {
+        let cures = |frame, ns, adds_workers: bool| {
             let found = subjects
                 .binary_search_by_key(&frame, |it| it.finding.frame)
                 .map(|at| &subjects[at]);
-            found.is_ok_and(|it| it.finding.verdict == Verdict::Late && it.is_cured_by(ns))
+            found.is_ok_and(|it| {
+                it.finding.verdict == Verdict::Late
+                    && it.is_cured_by(ns)
+                    && (adds_workers || !it.is_among_drops)
+            })
         };
         self.remedies.add(graph, &mut trials, &causes, &[&rounds[0], &rounds[1]], cures);
         self.carry = trials.after;
@@ -132,7 +141,12 @@ impl<'a> Judge<'a> {
             && own.ending == Ending::Finished
             && !trials.replay.finish(frame).is_some_and(is_near);
         let finding = Finding { is_replay_off, ..Finding::new(frame, verdict) };
-        Subject { finding, over_ns, excess_ns: if has_excess { excess_ns } else { i64::MAX } }
+        Subject {
+            finding,
+            over_ns,
+            excess_ns: if has_excess { excess_ns } else { i64::MAX },
+            is_among_drops: false,
+        }
     }
 }
 

@@ -31,6 +31,9 @@ struct Demand {
 struct QueueLoad {
     demands: Vec<Demand>,
     total_ns: f64,
+    /// The same with every turn at its median, and how many frames never got theirs.
+    usual_ns: f64,
+    unserved: usize,
     /// By stage, the time in it. Then that between turns, and the work of no frame there.
     stages: FxHashMap<NameId, f64>,
     between_ns: f64,
@@ -92,6 +95,9 @@ impl<'a> Loads<'a> {
             }
             (queue.total_ns, queue.between_ns) =
                 (queue.total_ns + ns + between_ns, queue.between_ns + between_ns);
+            queue.usual_ns += (median[0] + median[1]) as f64;
+            queue.unserved +=
+                usize::from(job.form == Form::Expected && window.frame(frame).is_dropped());
             // A worker that stays with its frame is put down to the stage that it spends longest in.
             let stages = (turn.job..=graph.activities[turn.last].job)
                 .filter(|&it| graph.arrivals[it].worker == Some(turn.worker));
@@ -145,6 +151,19 @@ impl<'a> Loads<'a> {
         let burst = largest.filter(|&count| count >= LEAST_BURST && 2.0 * count as f64 >= ahead);
         let share = (all[last].before_ns - all[first].before_ns) / ns / workers as f64;
         Load { share, workers, arrivals_hz: frames * 1e9 / ns, burst }
+    }
+
+    /// Whether the frame met a queue that could not keep up even at its usual speed, and dropped frames.
+    pub(super) fn is_shedding(&self, frame: FrameNo) -> bool {
+        let turns =
+            self.graph.window.jobs_of(frame).take(64).filter_map(|job| self.graph.turn_of(job));
+        turns.map(|turn| self.graph.turns[turn].queue).any(|id| {
+            let QueueLoad { demands, usual_ns, unserved, .. } = &self.queues[id];
+            let share = |load: Load| {
+                load.arrivals_hz * usual_ns / 1e9 / (demands.len() * load.workers) as f64
+            };
+            *unserved > 0 && share(self.at(id, frame, 0)) >= 1.0
+        })
     }
 
     /// The queue's heaviest stage, or the time that its workers spend between frames if that is more.

@@ -28,14 +28,15 @@ pub(crate) struct Remedy {
 pub(super) struct Remedies(pub(super) IndexMap<Class, Remedy, FxBuildHasher>);
 
 impl Remedies {
-    /// `causes` are those of the window's late frames. `cures` says whether a frame is one, and is on time with a gain.
+    /// `causes` are those of the window's late frames. `cures` says whether a frame is one and is on
+    /// time with a gain, given whether that comes from more workers.
     pub(super) fn add(
         &mut self,
         graph: &Graph,
         trials: &mut Trials,
         causes: &[Cause],
         candidates: &[&[Candidate]],
-        cures: impl Fn(FrameNo, i64) -> bool,
+        cures: impl Fn(FrameNo, i64, bool) -> bool,
     ) {
         let counts = causes
             .iter()
@@ -79,8 +80,10 @@ impl Remedies {
                     )
                 }
             };
-            remedy.cured +=
-                gains.into_iter().filter(|&(frame, ns)| cures(frame, ns)).count() as u64;
+            remedy.cured += gains
+                .into_iter()
+                .filter(|&(frame, ns)| cures(frame, ns, remedy.workers.is_some()))
+                .count() as u64;
         }
     }
 }

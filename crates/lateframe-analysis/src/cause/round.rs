@@ -20,7 +20,7 @@ const MOST_KEPT: usize = 8;
 const LEAST_PART: i64 = 10;
 /// A change that seems to recover more than this many times its own length has only happened to alter
 /// the order of a queue, which the program may not allow.
-const MOST_TIMES: i64 = 10;
+const MOST_TIMES: i64 = 3;
 /// After each this many candidates, the rest are left out if they are too small to change an answer.
 const LOOK_STEP: usize = 16;
 
@@ -54,6 +54,9 @@ impl Gains {
         // other batches, so it counts half.
         let own = graph.window.frame(subject.finding.frame);
         let is_far = own.begin.ns_since(candidate.period.1) > own.age_ns();
+        if subject.is_among_drops && (is_far || candidate.ns < subject.excess_ns / 2) {
+            return;
+        }
         let weight = if is_far { gain.0 / 2 } else { gain.0 };
         let is_notable = candidate.ns.max(gain.0) >= subject.excess_ns / LEAST_PART;
         if is_notable && subject.is_cured_by(gain.0) && self.cure.is_none_or(|it| weight > it.1) {
@@ -71,8 +74,9 @@ impl Gains {
     /// The one that cures the frame. Or else, if all of them recover much, the best of the class that
     /// recovers most.
     fn choose(&self, graph: &Graph, subject: &Subject, candidates: &[Candidate]) -> Option<Gain> {
-        let (own, all_ns, excess_ns) =
-            (graph.window.frame(subject.finding.frame), self.together_ns, subject.excess_ns);
+        let (own, excess_ns) = (graph.window.frame(subject.finding.frame), subject.excess_ns);
+        let counted_ns = || self.classes.iter().map(|it| it.1).max().unwrap_or(0);
+        let all_ns = if subject.is_among_drops { counted_ns() } else { self.together_ns };
         let of_class =
             self.classes.iter().max_by_key(|it| it.1).filter(|it| it.1 >= all_ns / LEAST_PART);
         // Delays that struck at the same time hide each other, so the largest of them is taken.

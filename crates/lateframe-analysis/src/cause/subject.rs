@@ -9,6 +9,9 @@ pub(super) struct Subject {
     /// ending when the stages that it never reached would have.
     pub(super) over_ns: Option<i64>,
     pub(super) excess_ns: i64,
+    /// Frames were being dropped for overload. They would have taken any room that a change made,
+    /// which a replay does not show, so only a delay that the frame itself met can be its cause.
+    pub(super) is_among_drops: bool,
 }
 
 impl Subject {

@@ -140,10 +140,12 @@ impl<'a> Engine<'a> {
         Some(self.times.ends[activity]).filter(|&end| end < Time::MAX)
     }
 
-    /// When the turn took a worker and when it freed it, if it did. Of a batch, only one turn does.
-    pub(crate) fn served(&self, turn: TurnId) -> Option<(Time, Time)> {
-        let [_, taken, freed] = self.times.turns[turn];
-        (freed < Time::MAX && self.has_worker[turn]).then_some((taken, freed))
+    /// For how long the turn kept a worker at work and when it freed that, if it had one. Of a batch,
+    /// only one turn does. Standing still for a full queue is not work.
+    pub(crate) fn served(&self, turn: TurnId) -> Option<(i64, Time)> {
+        let ([_, taken, freed], last) = (self.times.turns[turn], self.graph.turns[turn].last);
+        let busy_ns = (self.times.ends[last] + self.turn_ns[turn][3]) - taken;
+        (freed < Time::MAX && self.has_worker[turn]).then_some((busy_ns, freed))
     }
 
     pub(super) fn next_time(&self) -> Option<Time> {

@@ -53,6 +53,7 @@ impl Selection {
         log.for_each_frame(&observation, |frame: &Frame| {
             let source = tables[frame.id.run].source;
             let [first, last] = frame.time_range();
+            let first = frame.begin.map_or(first, |begin| begin.min(first));
             let [first, last] =
                 [first, frame.open_until.unwrap_or(last)].map(|time| plan.shifted(source, time));
             if self.names(frame.id, tables) && plan.reaches(first, last) {

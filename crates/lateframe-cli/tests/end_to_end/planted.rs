@@ -46,7 +46,7 @@ fn the_simulators_causes_are_found(sandbox: &Sandbox) {
         };
         let right = planted.iter().zip(found).filter(is_right).count();
         println!("{shape}, seed {seed}: {right} of {}", planted.len());
-        assert!(right * 100 >= planted.len() * 99, "{shape} {seed}: {right} of {}", planted.len());
+        assert!(right == planted.len(), "{shape} {seed}: {right} of {}", planted.len());
     }
 }
 
@@ -73,49 +73,43 @@ fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
     let found = sandbox.explain(&format!("{} --id 76", trace.display()));
     let cause = &found.list("/late_frames")[0]["cause"];
     assert_eq!([&cause["name"], &cause["extent"]], ["SequentialExecutor::Execute", "outside"]);
-    run(sandbox.lateframe("explain").arg(trace)).expect(0).prints("no layer is to blame");
+    run(sandbox.lateframe("explain").arg(trace)).expect(0).prints("between its layers");
 }
 
-/// The pace and deadline follow the machine's speed. A fault strikes frame 8 of each 12, and holds up
-/// the next few. Other frames are late through the machine's own noise, as are those that lost their
-/// core to another program for longer than the fault lasted. It prints the figure for all too.
-///
-/// One stall of a shared machine can take the blame for several frames, so a case gets three tries.
+/// A fault strikes frame 8 of each 12, for as long as `struck` frames take to come. The deadline is
+/// 1.5 times the median of the same recording, since the machine's speed changes from one to the next.
 fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     let record = |arguments: String| {
         run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
             .expect(0);
+        sandbox.report("trace.lft").at("/frames/latency/p50_ns")
     };
-    let cases = [
-        ("--fault slow-stage", 1, [("kind", "run"), ("stage", "preprocess")]),
-        ("--fault busy-process", 1, [("kind", "off_cpu"), ("state", "preempted")]),
-        ("--fault held-lock", 1, [("state", "blocked"), ("name", "postprocess")]),
-        ("", 5, [("kind", "overload"), ("name", "inference")]),
-    ];
-    let is_found = |(fault, pace, expected): (&str, u64, [(&str, &str); 2])| {
-        record("--frames 20 --fps 10".into());
-        let usual_ns = sandbox.report("trace.lft").at("/frames/latency/p50_ns");
-        let fps = pace * (400_000_000 / usual_ns);
-        record(format!("--frames 480 --fps {fps} {fault}").trim().into());
-        let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
+    let assert_found = |name: &str, late: Vec<&Value>, least, expected: [(&str, &str); 2]| {
         let is_right =
-            |frame: &&Value| expected.iter().all(|(key, value)| frame["cause"][key] == *value);
-        let is_struck =
-            |frame: &&Value| fault.is_empty() || frame["id"].as_u64().unwrap() % 12 >= 8;
-        let is_noise = |frame: &&Value| {
-            matches!(frame["cause"]["state"].as_str(), Some("interrupted" | "preempted"))
-        };
-        let late = found.list("/late_frames");
-        let (right, wrong): (Vec<_>, Vec<_>) = late.iter().filter(is_struck).partition(is_right);
-        let excused = wrong.iter().copied().filter(is_noise).count();
-        let (right, judged) = (right.len(), right.len() + wrong.len() - excused);
-        println!(
-            "{fault:20} {right} of {judged} struck, {excused} put down to the machine, {} late",
-            late.len()
-        );
-        judged >= 20 && right * 100 >= judged * 95 && excused <= judged / 2
+            |it: &&&Value| expected.iter().all(|(key, value)| it["cause"][key] == *value);
+        let right = late.iter().filter(is_right).count();
+        println!("{name:14} {right} of {}", late.len());
+        assert!(late.len() >= least && right * 100 >= late.len() * 95, "{name}");
     };
-    for case in cases {
-        assert!((0..3).any(|_| is_found(case)), "{case:?}");
+    let usual_ns = record("--frames 20 --fps 10".into());
+    for (fault, struck, expected) in [
+        ("slow-stage", 1, [("kind", "run"), ("stage", "preprocess")]),
+        ("busy-process", 2, [("kind", "off_cpu"), ("state", "preempted")]),
+        ("held-lock", 2, [("state", "blocked"), ("name", "postprocess")]),
+    ] {
+        let median_ns =
+            record(format!("--frames 480 --fps {} --fault {fault}", 300_000_000 / usual_ns));
+        let found = sandbox.explain(&format!("trace.lft --deadline {}ns", median_ns * 3 / 2));
+        let is_struck = |it: &&Value| (8..8 + struck).contains(&(it["id"].as_u64().unwrap() % 12));
+        assert_found(
+            fault,
+            found.list("/late_frames").iter().filter(is_struck).collect(),
+            30,
+            expected,
+        );
     }
+    record(format!("--frames 480 --fps {}", 2_000_000_000 / usual_ns));
+    let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
+    let expected = [("kind", "overload"), ("name", "inference")];
+    assert_found("overload", found.list("/late_frames").iter().collect(), 100, expected);
 }

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::changes::Named;
-use super::play::{Played, Workers};
-use crate::answer::analysis::Analysis;
-use crate::model::NameId;
+use super::play::{Facts, Played, Workers};
+use crate::figures::Figures;
 use crate::model::units::{count, duration, percent, printable, shortened, three_digits};
+use crate::model::{NameId, Tables};
 
 /// Workers or cores that are busy for this share of the time have none to spare.
 const SATURATED: f64 = 0.95;
@@ -16,120 +16,176 @@ const ON_CPU: f64 = 0.5;
 /// A replay with no change may be this far from the recording before that is worth a word.
 const TOLERANCE: f64 = 0.05;
 
-/// The assumptions, and the warnings.
-pub(super) fn of(
-    analysis: &Analysis,
-    changes: &Named,
-    unchanged: &Played,
-    changed: &Played,
-) -> (Vec<String>, Vec<String>) {
-    let (tables, figures, facts) = (analysis.tables, &analysis.pass.figures, &changed.facts);
-    let name = |name: NameId| shortened(&printable(&tables[name]), 60);
-    let is_device =
-        |workers: &Workers| workers.track.is_some_and(|track| tables[track].thread.is_none());
-    let cores = tables.sources.iter().filter_map(|source| source.cores).min().map(|it| it as usize);
-    let mut warnings: Vec<_> = figures.doubts().cloned().collect();
-    let mut assumptions = vec![
-        "Every other stage takes as long as it did, slow runs included, however busy the machine gets".to_owned(),
-        match facts.chained {
-            0 if changes.rate == 1.0 => "Frames come when they did, however long earlier ones take".into(),
-            0 => "Frames come in the same pattern as they did, only sooner or later".into(),
-            _ => "Each frame begins as long after the one before it ends as it did".into(),
-        },
-    ];
-    assumptions.extend(
-        facts.has_batches.then(|| "Batches keep their largest size and their timeout".into()),
-    );
-    let dropping =
-        facts.workers.iter().filter(|it| it.1.drops_when_full).map(|it| name(*it.0)).join(" and ");
-    assumptions.push(match dropping.is_empty() {
-        true => "No queue drops a frame that it did not drop in the recording".into(),
-        false => format!(
-            "The queue before {dropping} drops frames when it is as full as it was at its drops"
-        ),
-    });
-    if facts.unexplained_drops > 0 {
-        warnings.push(format!(
-            "no full queue explains {}, so the prediction leaves those as they were",
-            count(facts.unexplained_drops, "dropped frame")
-        ));
+#[derive(Default)]
+pub(super) struct Caveats {
+    pub(super) assumptions: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+struct Checker<'a> {
+    tables: &'a Tables,
+    figures: &'a Figures,
+    /// The fewest that any of the recordings had.
+    cores: Option<usize>,
+    found: Caveats,
+}
+
+impl Caveats {
+    pub(super) fn of(
+        (figures, tables): (&Figures, &Tables),
+        changes: &Named,
+        [unchanged, changed]: &[Played; 2],
+    ) -> Self {
+        let cores =
+            tables.sources.iter().filter_map(|source| source.cores).min().map(|it| it as usize);
+        let found = Self { warnings: figures.doubts().cloned().collect(), ..Self::default() };
+        let mut checker = Checker { tables, figures, cores, found };
+        checker.assume("Everything else takes as long as it did, slow runs included, however busy the machine gets");
+        checker.arrivals(changes, &changed.facts);
+        checker.queues(&changed.facts);
+        for &(stage, count) in &changes.workers {
+            let own = changed.facts.workers.values().find(|it| it.stages.contains(&stage));
+            own.inspect(|own| checker.workers(stage, count, own));
+        }
+        checker.cores(&unchanged.facts, &changed.facts);
+        checker.saturation(&unchanged.facts, &changed.facts);
+        checker.replay(unchanged);
+        checker.found
+    }
+}
+
+impl Checker<'_> {
+    fn assume(&mut self, sentence: impl Into<String>) {
+        self.found.assumptions.push(sentence.into());
     }
 
-    for &(stage, workers) in &changes.workers {
-        let Some(own) = facts.workers.values().find(|it| it.stages.contains(&stage)) else {
-            continue;
-        };
-        let others = own
-            .stages
-            .iter()
-            .filter(|&&it| it != stage)
-            .map(|&it| name(it))
-            .sorted()
-            .take(5)
-            .join(", ");
-        let also = if others.is_empty() { others } else { format!(", and runs {others} too") };
-        let kind = if is_device(own) { "a device of its own that is" } else { "" };
-        assumptions.push(format!("Each worker of {} is {kind} as fast as those recorded, takes frames from one queue{also}", name(stage)).replace("  ", " "));
-        let used =
-            figures.spans.iter().find(|it| it.name == tables[stage]).and_then(|it| it.thread);
-        let is_on_cpu = !is_device(own)
-            && used
-                .is_none_or(|it| it.cpu_ns as f64 >= ON_CPU * (it.cpu_ns + it.off_cpu_ns) as f64);
-        let is_python = own
-            .track
-            .and_then(|it| tables[it].process())
-            .is_some_and(|it| tables[it].name.starts_with("python"));
-        match cores.filter(|_| is_on_cpu && workers > 1) {
-            Some(cores) if workers > cores => warnings.push(format!(
-                "{} runs on the CPU, and {workers} workers are more than the {} of the recording; they would slow each other, which it cannot show",
-                name(stage), count(cores as u64, "core")
+    fn warn(&mut self, sentence: impl Into<String>) {
+        self.found.warnings.push(sentence.into());
+    }
+
+    fn name(&self, name: NameId) -> String {
+        shortened(&printable(&self.tables[name]), 60)
+    }
+
+    fn is_device(&self, workers: &Workers) -> bool {
+        workers.track.is_some_and(|track| self.tables[track].thread.is_none())
+    }
+
+    fn arrivals(&mut self, changes: &Named, facts: &Facts) {
+        self.assume(match facts.chained {
+            0 if changes.rate == 1.0 => "Frames come when they did, however long earlier ones take",
+            0 => {
+                "Frames come in the same pattern as they did, only closer together or further apart"
+            }
+            _ => "Each frame begins as long after the end of the one before as it did",
+        });
+        if facts.chained > 0 && (changes.rate != 1.0 || !changes.workers.is_empty()) {
+            self.warn(
+                "the program begins a frame only when the one before has ended, so the recording \
+                 cannot show another rate, or work for more workers",
+            );
+        }
+    }
+
+    fn queues(&mut self, facts: &Facts) {
+        if facts.has_batches {
+            self.assume("Batches keep their largest size and their timeout");
+        }
+        let dropping = facts.workers.iter().filter(|it| it.1.drops_when_full);
+        match &*dropping.map(|it| self.name(*it.0)).join(" and ") {
+            "" => self.assume("No queue drops a frame that it did not drop in the recording"),
+            stages => self.assume(format!(
+                "The queue for {stages} holds as many frames as it did, and drops the rest"
             )),
-            Some(_) if is_python => warnings.push(format!("{} runs on the CPU in Python, so more threads help only if it releases the GIL", name(stage))),
-            None if is_on_cpu && workers > 1 => assumptions.push(format!("Each worker of {} has a core of its own; the trace does not say how many there were", name(stage))),
-            _ => {}
+        }
+        if facts.unexplained_drops > 0 {
+            let frames = count(facts.unexplained_drops, "dropped frame");
+            self.warn(format!("no full queue explains {frames}, so those are left as they were"));
         }
     }
-    let cores_used = |played: &Played| played.facts.cpu_ns / played.facts.elapsed_ns.max(1.0);
-    if let Some(cores) = cores.filter(|&it| {
-        cores_used(changed) > (CROWDED_CORES * it as f64).max(1.1 * cores_used(unchanged))
-    }) {
-        warnings.push(format!(
-            "the stages would keep {} of {} busy, so they would take longer than they did",
-            three_digits(cores_used(changed)),
-            count(cores as u64, "core")
+
+    fn workers(&mut self, stage: NameId, workers: usize, own: &Workers) {
+        let (name, is_device) = (self.name(stage), self.is_device(own));
+        let others = own.stages.iter().filter(|&&it| it != stage).map(|&it| self.name(it));
+        let also = Some(others.sorted().take(5).join(", ")).filter(|it| !it.is_empty());
+        let also = also.map(|stages| format!(", and run {stages} too")).unwrap_or_default();
+        let kind = if is_device { "are separate devices, " } else { "" };
+        self.assume(format!(
+            "The workers of {name} {kind}share one queue and are as fast as those recorded{also}"
         ));
-    }
-    for (stage, before) in
-        unchanged.facts.workers.iter().filter(|it| !it.1.is_unlimited && facts.chained == 0)
-    {
-        let Some(after) = facts.workers.get(stage) else { continue };
-        if before.busy() >= SATURATED && is_device(before) {
-            warnings.push(format!(
-                "the device that runs {} was already busy {} of the time, so the recording cannot show how it would behave with more work or more queues",
-                name(*stage), percent(before.busy())
-            ));
-        }
-        if after.busy() >= SATURATED && !after.drops_when_full {
-            warnings.push(format!(
-                "{} would be busy {} of the time, so its queue may grow without end; a longer recording would give worse latencies",
-                name(*stage), percent(after.busy())
-            ));
-        }
-    }
-    if facts.chained > 0 && (changes.rate != 1.0 || !changes.workers.is_empty()) {
-        warnings.push("the program begins a frame only when the one before has ended, so the recording cannot show another rate, or work for more workers".into());
-    }
-    let [recorded, replayed] = [&figures.frames, &unchanged.frames]
-        .map(|it| [("p50", it.latency.p50_ns), ("p99", it.latency.p99_ns)]);
-    for ((figure, recorded), (_, replayed)) in recorded.into_iter().zip(replayed) {
-        if let Some((recorded, replayed)) =
-            recorded.zip(replayed).filter(|(a, b)| a.abs_diff(*b) as f64 > TOLERANCE * *a as f64)
-        {
-            warnings.push(format!(
-                "with no change the replay gives a {figure} of {} where the recording has {}, so it lacks some of what held frames up",
-                duration(replayed), duration(recorded)
-            ));
+
+        let used = self
+            .figures
+            .spans
+            .iter()
+            .find(|it| it.name == self.tables[stage])
+            .and_then(|it| it.thread);
+        let is_waiting =
+            used.is_some_and(|it| (it.cpu_ns as f64) < ON_CPU * (it.cpu_ns + it.off_cpu_ns) as f64);
+        let process = own.track.and_then(|track| self.tables[track].process());
+        match self.cores {
+            _ if is_device || is_waiting || workers == 1 => {}
+            Some(cores) if workers > cores => self.warn(format!(
+                "{name} runs on the CPU, and the recording had {} for these {workers} workers; \
+                 they would slow each other, which it cannot show",
+                count(cores as u64, "core")
+            )),
+            Some(_) if process.is_some_and(|it| self.tables[it].name.starts_with("python")) => {
+                self.warn(format!("{name} runs on the CPU in Python, so more threads help only if it releases the GIL"))
+            }
+            Some(_) => {}
+            None => self.assume(format!("Each worker of {name} has a core; the trace does not say how many there were")),
         }
     }
-    (assumptions, warnings)
+
+    fn cores(&mut self, before: &Facts, after: &Facts) {
+        let [before, after] = [before, after].map(|it| it.cpu_ns / it.elapsed_ns.max(1.0));
+        let is_crowded = |&cores: &usize| after > (CROWDED_CORES * cores as f64).max(1.1 * before);
+        if let Some(cores) = self.cores.filter(is_crowded) {
+            let (used, cores) = (three_digits(after), count(cores as u64, "core"));
+            self.warn(format!("the stages would keep {used} of {cores} busy, so they would take longer than they did"));
+        }
+    }
+
+    fn saturation(&mut self, unchanged: &Facts, changed: &Facts) {
+        let is_bounded = changed.workers.values().any(|it| it.drops_when_full);
+        let limited =
+            unchanged.workers.iter().filter(|it| !it.1.is_unlimited && changed.chained == 0);
+        for (&stage, before) in limited {
+            let name = self.name(stage);
+            if before.busy() >= SATURATED && self.is_device(before) {
+                self.warn(format!(
+                    "the device that runs {name} was already busy {} of the time, so the recording \
+                     cannot show how it would behave with more work or more queues",
+                    percent(before.busy())
+                ));
+            }
+            let after = changed.workers.get(&stage).map_or(0.0, Workers::busy);
+            if after >= SATURATED && !is_bounded {
+                self.warn(format!(
+                    "{name} would be busy {} of the time, so its queue would grow until it was \
+                     full; the recording does not show when that is",
+                    percent(after)
+                ));
+            }
+        }
+    }
+
+    fn replay(&mut self, unchanged: &Played) {
+        let [recorded, replayed] = [&self.figures.frames, &unchanged.frames].map(|it| it.latency);
+        for (figure, times) in [
+            ("p50", recorded.p50_ns.zip(replayed.p50_ns)),
+            ("p99", recorded.p99_ns.zip(replayed.p99_ns)),
+        ] {
+            if let Some((recorded, replayed)) =
+                times.filter(|(a, b)| a.abs_diff(*b) as f64 > TOLERANCE * *a as f64)
+            {
+                let [recorded, replayed] = [recorded, replayed].map(duration);
+                self.warn(format!(
+                    "with no change the replay gives a {figure} of {replayed} where the recording \
+                     has {recorded}, so it misreads some of what held frames up"
+                ));
+            }
+        }
+    }
 }

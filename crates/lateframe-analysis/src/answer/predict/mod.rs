@@ -33,14 +33,8 @@ impl Trace {
             players.iter_mut().for_each(|player| player.play(graph, &analysis));
             Ok(())
         })?;
-        let [unchanged, changed] = players.map(|player| player.finish(&self.tables));
-        let (assumptions, warnings) = caveats::of(&analysis, &named, &unchanged, &changed);
-        Ok(Prediction::new(
-            (analysis.pass.figures, &self.tables),
-            changes,
-            [unchanged, changed],
-            assumptions,
-            warnings,
-        ))
+        let played = players.map(|player| player.finish(&self.tables));
+        let caveats = caveats::Caveats::of((&analysis.pass.figures, &self.tables), &named, &played);
+        Ok(Prediction::new((analysis.pass.figures, &self.tables), changes, played, caveats))
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::caveats::Caveats;
 use super::changes::Changes;
 use super::play::Played;
 use crate::figures::{Figures, Frames};
@@ -48,8 +49,7 @@ impl Prediction {
         (figures, tables): (Figures, &Tables),
         changes: &Changes,
         [unchanged, changed]: [Played; 2],
-        assumptions: Vec<String>,
-        warnings: Vec<String>,
+        Caveats { assumptions, warnings }: Caveats,
     ) -> Self {
         let stages = unchanged.facts.workers.iter().filter_map(|(stage, before)| {
             let [before, after] = [before, changed.facts.workers.get(stage)?].map(|it| Staffing {

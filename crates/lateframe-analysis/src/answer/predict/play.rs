@@ -251,8 +251,7 @@ impl<'a> Player<'a> {
             let Some((&stage, _)) = stages[id].iter().max_by_key(|it| it.1) else { continue };
             let workers = self.facts.workers.entry(stage).or_default();
             workers.count = workers.count.max(count);
-            workers.busy_ns +=
-                same.iter().map(|(_, (start, freed))| (*freed - *start) as f64).sum::<f64>();
+            workers.busy_ns += same.iter().map(|&(_, (busy_ns, _))| busy_ns as f64).sum::<f64>();
             workers.present_ns += elapsed_ns * count as f64;
             workers.track = workers.track.or(tracks.clone().next());
             workers.stages.extend(stages[id].keys());
