@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use lateframe_core::format::SAMPLING_THREAD;
 
-use crate::own_thread::{Leash, OwnThread};
+use crate::own_thread::{OwnThread, StopFlag};
 
 /// Beats once at its start, then each period, and once more when it is dropped.
 #[derive(Debug)]
@@ -28,12 +28,12 @@ impl Metronome {
 
     pub fn start(period: Duration, mut beat: impl FnMut() + Send + 'static) -> io::Result<Self> {
         Self::check(period)?;
-        let run = move |mut leash: Leash| {
+        let run = move |mut flag: StopFlag| {
             let mut due = Instant::now();
-            while leash.holds() {
+            while flag.holds() {
                 let now = Instant::now();
                 if now < due {
-                    thread::park_timeout((due - now).min(Leash::PERIOD));
+                    thread::park_timeout((due - now).min(StopFlag::PERIOD));
                     continue;
                 }
                 beat();

@@ -20,23 +20,27 @@ pub(crate) struct OwnThread {
 }
 
 /// Tells the thread when to return.
-pub(crate) struct Leash {
+pub(crate) struct StopFlag {
     stop: Arc<AtomicBool>,
     next_look: Instant,
 }
 
 impl OwnThread {
     /// `name` starts with the prefix by which our threads are known.
-    pub(crate) fn spawn(name: &str, run: impl FnOnce(Leash) + Send + 'static) -> io::Result<Self> {
+    pub(crate) fn spawn(
+        name: &str,
+        run: impl FnOnce(StopFlag) + Send + 'static,
+    ) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
-        let leash = Leash { stop: Arc::clone(&stop), next_look: Instant::now() + Leash::PERIOD };
+        let flag =
+            StopFlag { stop: Arc::clone(&stop), next_look: Instant::now() + StopFlag::PERIOD };
         // The application's signals must not be delivered to a thread that it does not know of.
         let _blocked = SignalsBlocked::new();
         // This does not wait for the start, which inside `dlopen` comes only after we return.
         let starting = NoFork::new();
         let handle = thread::Builder::new().name(name.into()).spawn(move || {
             drop(starting);
-            run(leash)
+            run(flag)
         })?;
         os::name_thread(handle.as_pthread_t() as libc::pthread_t, name);
         Ok(Self { stop, handle })
@@ -55,7 +59,7 @@ impl OwnThread {
     }
 }
 
-impl Leash {
+impl StopFlag {
     /// The thread should ask at least this often.
     pub(crate) const PERIOD: Duration = Duration::from_secs(1);
 

@@ -80,7 +80,7 @@ struct Item {
     has_open_span: bool,
 }
 
-struct Weigher<'a> {
+struct SizeCounter<'a> {
     frames: &'a [FrameSummary],
     table: &'a FrameTable,
     near: usize,
@@ -88,7 +88,7 @@ struct Weigher<'a> {
     items: Vec<Item>,
 }
 
-impl Weigher<'_> {
+impl SizeCounter<'_> {
     fn add(&mut self, frame: FrameNo, time: Time, bytes: u64) {
         let item = &mut self.items[frame];
         item.bytes += bytes;
@@ -108,7 +108,7 @@ impl Weigher<'_> {
     }
 }
 
-impl Sink for Weigher<'_> {
+impl Sink for SizeCounter<'_> {
     fn span(&mut self, span: &Span) {
         let bytes = if span.operator.is_some() {
             LAYER_BYTES
@@ -159,7 +159,7 @@ pub(crate) struct Keeper<'a> {
 }
 
 /// What has been chosen so far.
-struct Basket<'a> {
+struct Chosen<'a> {
     keeper: &'a Keeper<'a>,
     /// For each item, itself if it is not taken, or else a later one to try.
     next: Vec<usize>,
@@ -185,10 +185,10 @@ impl<'a> Keeper<'a> {
             bytes: 0,
             frame: Some(no),
         });
-        let mut weigher =
-            Weigher { frames: &frames, table: &table, near: 0, items: items.collect() };
-        trace.replay(&mut weigher)?;
-        let mut items = weigher.items;
+        let mut sizes =
+            SizeCounter { frames: &frames, table: &table, near: 0, items: items.collect() };
+        trace.replay(&mut sizes)?;
+        let mut items = sizes.items;
         items.sort_by_key(|item| item.begin);
         let (mut places, mut latest) = (vec![0; frames.len()], Time::MIN);
         let framed = items.iter().enumerate().filter_map(|(at, item)| Some((at, item.frame?)));
@@ -216,7 +216,7 @@ impl<'a> Keeper<'a> {
     pub(crate) fn choose(&self, bytes: u64, is_last: bool) -> Keep {
         let (analysis, frames) = (self.analysis, &self.frames);
         let order = || 0..frames.len();
-        let mut basket = Basket {
+        let mut chosen = Chosen {
             keeper: self,
             next: (0..=self.items.len()).collect(),
             windows: Vec::new(),
@@ -224,12 +224,12 @@ impl<'a> Keeper<'a> {
         };
         // A hang shows in the frames with an open span and in the oldest. The newest will end soonest.
         let mut working = order().filter(|&it| self.item(it).has_open_span);
-        working.try_for_each(|frame| basket.take_alone(frame, bytes / 4));
+        working.try_for_each(|frame| chosen.take_alone(frame, bytes / 4));
         let in_flight = order().rev().filter(|&it| frames[it].is_unfinished());
-        in_flight.clone().rev().try_for_each(|frame| basket.take_alone(frame, bytes / 8));
-        in_flight.clone().try_for_each(|frame| basket.take_alone(frame, bytes / 4));
+        in_flight.clone().rev().try_for_each(|frame| chosen.take_alone(frame, bytes / 8));
+        in_flight.clone().try_for_each(|frame| chosen.take_alone(frame, bytes / 4));
         if !is_last {
-            let limit = basket.spent + bytes / 4;
+            let limit = chosen.spent + bytes / 4;
             let oldest = in_flight.take(NEWEST).last().map_or(self.now, |it| frames[it].begin);
             let newest = order().rev().take(NEWEST).map(|it| frames[it].begin);
             let lead_in = self.begin_before(oldest, NEWEST);
@@ -237,8 +237,8 @@ impl<'a> Keeper<'a> {
             let starts =
                 launched.into_iter().chain([lead_in]).chain(newest.rev().step_by(NEWEST / 8));
             let mut starts = starts.filter(|&from| self.is_whole(from, self.now));
-            starts.find_map(|from| basket.take(from, Time::MAX, limit));
-            basket.windows.push((self.now.after(1), Time::MAX));
+            starts.find_map(|from| chosen.take(from, Time::MAX, limit));
+            chosen.windows.push((self.now.after(1), Time::MAX));
         }
 
         let is_fit = |frame: &FrameNo| {
@@ -246,11 +246,11 @@ impl<'a> Keeper<'a> {
         };
         let mut sample: Vec<_> = order().filter(is_fit).collect();
         sample.sort_by_cached_key(|&frame| mixed(frames[frame].id.id));
-        let limit = basket.spent + bytes / 8;
+        let limit = chosen.spent + bytes / 8;
         sample
             .iter()
             .take(SAMPLES)
-            .for_each(|&it| _ = basket.take(frames[it].begin, frames[it].end, limit));
+            .for_each(|&it| _ = chosen.take(frames[it].begin, frames[it].end, limit));
 
         let of = |verdict| self.missed.iter().filter(move |it| it.verdict == verdict);
         let (mut late, mut dropped): (Vec<_>, Vec<_>) =
@@ -271,22 +271,22 @@ impl<'a> Keeper<'a> {
             frames[it.frame].is_unfinished() && !self.item(it.frame).has_open_span
         });
         dropped.sort_by_cached_key(|it| mixed(frames[it.frame].id.id));
-        basket.take_all(&dropped, basket.spent + bytes / 8);
+        chosen.take_all(&dropped, chosen.spent + bytes / 8);
         let mut held_up: Vec<_> = of(Verdict::HeldUp).collect();
         held_up.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
-        let limit = basket.spent + bytes / 8;
+        let limit = chosen.spent + bytes / 8;
         let is_excused = |&it: &FrameNo| frames[it].is_sampled() && frames[it].is_apart();
         let mut sampled: Vec<_> = order().rev().filter(is_excused).collect();
         let newest: Vec<_> = sampled.iter().copied().take(SAMPLED).collect();
         sampled.sort_by_key(|&it| std::cmp::Reverse(frames[it].age_ns()));
         let slowest = sampled.into_iter().take(SAMPLED);
-        slowest.chain(newest).for_each(|it| _ = basket.take_alone(it, limit));
-        basket.take_all(&held_up, limit);
-        basket.take_all(&late, bytes);
-        basket.take_all(&dropped, bytes);
+        slowest.chain(newest).for_each(|it| _ = chosen.take_alone(it, limit));
+        chosen.take_all(&held_up, limit);
+        chosen.take_all(&late, bytes);
+        chosen.take_all(&dropped, bytes);
 
-        let windows: Periods = basket.windows.into_iter().collect();
-        let is_taken = |no: FrameNo| basket.next[self.places[no]] != self.places[no];
+        let windows: Periods = chosen.windows.into_iter().collect();
+        let is_taken = |no: FrameNo| chosen.next[self.places[no]] != self.places[no];
         Keep { frames: order().map(is_taken).collect(), windows }
     }
 
@@ -307,7 +307,7 @@ impl<'a> Keeper<'a> {
     }
 }
 
-impl Basket<'_> {
+impl Chosen<'_> {
     /// The first item from `at` on that is not taken.
     fn untaken(&mut self, mut at: usize) -> usize {
         while self.next[at] != at {

@@ -80,11 +80,14 @@ pub(crate) struct RouteStep {
     pub(crate) ns: i64,
 }
 
+/// Its latency, its number and its route.
+type SampleFrame = (u64, u64, Vec<RouteStep>);
+
 #[derive(Default)]
 pub(crate) struct Samples {
     values: FxHashMap<(RunId, Measured), Vec<f64>>,
-    /// For each run: whether its frames are on time, and the latency, number and route of each.
-    frames: FxHashMap<RunId, (bool, Vec<(u64, u64, Vec<RouteStep>)>)>,
+    /// For each run, with whether they are on time.
+    frames: FxHashMap<RunId, (bool, Vec<SampleFrame>)>,
 }
 
 impl Samples {
@@ -92,12 +95,7 @@ impl Samples {
         self.values.entry((run, what)).or_default().push(value);
     }
 
-    pub(crate) fn add_frame(
-        &mut self,
-        run: RunId,
-        is_on_time: bool,
-        frame: (u64, u64, Vec<RouteStep>),
-    ) {
+    pub(crate) fn add_frame(&mut self, run: RunId, is_on_time: bool, frame: SampleFrame) {
         self.add(run, Measured::Latency, frame.0 as f64);
         self.frames.entry(run).or_insert((is_on_time, Vec::new())).1.push(frame);
     }
@@ -109,7 +107,7 @@ impl Samples {
             let count = counts.get(&(run, what.population())).copied().unwrap_or(0);
             ((run, what), Quartiles::of(&mut values, count))
         };
-        let run = |(run, (is_on_time, mut frames)): (RunId, (bool, Vec<(u64, u64, _)>))| {
+        let run = |(run, (is_on_time, mut frames)): (RunId, (bool, Vec<SampleFrame>))| {
             frames.sort_by_key(|it| it.0);
             let on_time = if is_on_time { frames.len() } else { 0 };
             let (_, median_frame, route) = frames.swap_remove(frames.len() / 2);

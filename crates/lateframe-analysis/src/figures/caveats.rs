@@ -22,10 +22,10 @@ pub(crate) fn frame_candidates(spans: &[SpanRow]) -> Vec<String> {
     rows.into_iter().take(5).map(|row| row.name.clone()).collect()
 }
 
-pub(crate) fn frame_warnings(figures: &Figures, odd: &FrameFaults) -> Vec<String> {
+pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<String> {
     let frames = &figures.frames;
     let mut unfinished = "begun and never finished or dropped".to_owned();
-    if let Some(id) = odd.first_unfinished {
+    if let Some(id) = faults.first_unfinished {
         unfinished += &format!(", from frame {id}");
     }
     if figures.health.lost_events > figures.health.overwritten_events {
@@ -47,14 +47,14 @@ pub(crate) fn frame_warnings(figures: &Figures, odd: &FrameFaults) -> Vec<String
             "unfinished frame",
             "not judged, and perhaps late: there was no room to follow so many at once",
         ),
-        (frames.unmeasured.saturating_sub(odd.backward), "frame", partly),
+        (frames.unmeasured.saturating_sub(faults.backward), "frame", partly),
         (
-            odd.backward,
+            faults.backward,
             "frame",
             "left out, for ending before beginning; give sensor times on CLOCK_MONOTONIC",
         ),
         (
-            odd.repeats,
+            faults.repeats,
             "frame",
             "begun with an id that its run had used; start a new run when ids begin again",
         ),
@@ -81,7 +81,7 @@ pub(crate) fn frame_warnings(figures: &Figures, odd: &FrameFaults) -> Vec<String
         }
         _ => None,
     });
-    if odd.late_is_estimated {
+    if faults.late_is_estimated {
         warnings.push("the deadline is not the recording's own, so discarded frames within 0.4% of it may be miscounted".into());
     }
     if figures.runs.iter().any(|run| run.frames.late.is_none()) {

@@ -66,8 +66,8 @@ impl TimeRanges {
     }
 
     fn cover(&mut self, first: Time, last: Time) {
-        if let Some(extent) = self.0.last_mut() {
-            *extent = (extent.0.min(first), extent.1.max(last));
+        if let Some(range) = self.0.last_mut() {
+            *range = (range.0.min(first), range.1.max(last));
         }
     }
 }
@@ -88,7 +88,7 @@ impl Sink for TimeRanges {
 
     #[inline]
     fn summed_spans(&mut self, _: Place, origin: Time, summed: &Summed) {
-        if let Some((first, last)) = summed.extent {
+        if let Some((first, last)) = summed.times {
             self.cover(origin.after(first), origin.after(last));
         }
     }

@@ -160,7 +160,10 @@ impl Example {
     fn analyse<T>(&self, look: impl Fn(&Graph, &Analysis) -> T) -> T {
         let (pass, mut found) = (self.0.first_pass().unwrap(), None);
         let analysis = Analysis::new(&self.0, pass, (Purpose::Predict, true), |_, _| true).unwrap();
-        let visit = |graph: &Graph| Ok(found = Some(look(graph, &analysis)));
+        let visit = |graph: &Graph| {
+            found = Some(look(graph, &analysis));
+            Ok(())
+        };
         analysis.for_each_graph(Purpose::Predict, &[], visit).unwrap();
         found.unwrap()
     }

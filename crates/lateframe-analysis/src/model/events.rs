@@ -1,72 +1,10 @@
-//! The events of a trace, and what receives them.
+//! The events of a trace.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DomainId, Helper, Measure, NameId, RunId, SourceId, Summed, Tables, TrackId};
-
-/// Nanoseconds on the trace's timeline.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize,
-)]
-pub(crate) struct Time(pub(crate) i64);
-
-impl Time {
-    pub(crate) const MIN: Self = Self(i64::MIN);
-    pub(crate) const MAX: Self = Self(i64::MAX);
-
-    #[inline]
-    pub(crate) fn after(self, ns: u32) -> Self {
-        Self(self.0 + i64::from(ns))
-    }
-
-    /// 0 if `earlier` is not.
-    #[inline]
-    pub(crate) fn ns_since(self, earlier: Self) -> u64 {
-        if self > earlier { self.0.abs_diff(earlier.0) } else { 0 }
-    }
-
-    /// For a time that is stored as the step from another, and must come back exactly.
-    #[inline]
-    pub(crate) fn wrapping_add(self, ns: i64) -> Self {
-        Self(self.0.wrapping_add(ns))
-    }
-
-    /// A number that sorts as the time does.
-    pub(crate) fn sort_key(self) -> u64 {
-        self.0.abs_diff(i64::MIN)
-    }
-
-    pub(crate) fn from_sort_key(key: u64) -> Self {
-        Self(i64::MIN.wrapping_add_unsigned(key))
-    }
-}
-
-/// It saturates, as subtraction does, since a damaged trace may hold any times.
-impl std::ops::Add<i64> for Time {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, ns: i64) -> Self {
-        Self(self.0.saturating_add(ns))
-    }
-}
-
-impl std::ops::Sub for Time {
-    type Output = i64;
-
-    #[inline]
-    fn sub(self, earlier: Self) -> i64 {
-        self.0.saturating_sub(earlier.0)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
-pub(crate) struct FrameId {
-    pub(crate) run: RunId,
-    pub(crate) id: u64,
-}
+use super::{DomainId, FrameId, Measure, NameId, Tables, Time, TrackId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
@@ -310,54 +248,4 @@ pub(crate) enum FrameStep {
     Drop {
         reason: Option<NameId>,
     },
-}
-
-/// Receives a trace track by track. A span comes when it ends, so after those inside it.
-pub(crate) trait Sink {
-    /// Where false, readers do not gather arguments.
-    const WANTS_ARGUMENTS: bool = false;
-    /// Where false, `Span::parents` may be empty, and readers may use [`Sink::plain_spans`].
-    const WANTS_PARENTS: bool = false;
-    /// Where true, readers may leave out what lies outside every [`Sink::wanted_period`], and the self
-    /// times and counts that they give mean nothing.
-    const SKIPS: bool = false;
-
-    /// Comes before the events of each source, in order.
-    fn source(&mut self, _source: SourceId) {}
-
-    fn span(&mut self, span: &Span);
-
-    /// The first period that it has a use for, of those that last until `time`.
-    fn wanted_period(&self, _time: Time) -> (Time, Time) {
-        (Time::MIN, Time::MAX)
-    }
-
-    /// `spans` are in the order in which they ended.
-    fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
-        let Place { track, domain, frames, stage } = place;
-        for &PlainSpan { name, start, end, self_ns } in spans {
-            let plain = Span::new(track, domain, name, origin.after(start));
-            self.span(&Span {
-                end: origin.after(end),
-                self_ns: self_ns.into(),
-                frames,
-                stage,
-                ..plain
-            });
-        }
-    }
-
-    /// With two or more, a reader may give plain spans to them, and only their sums to the sink.
-    fn helpers(&mut self) -> Vec<&mut dyn Helper> {
-        Vec::new()
-    }
-
-    fn summed_spans(&mut self, _place: Place, _origin: Time, _summed: &Summed) {}
-
-    /// The helpers were given spans that the trace turned out not to have, as where it is damaged.
-    fn distrust_helpers(&mut self) {}
-
-    fn marker(&mut self, _marker: &Marker) {}
-    fn counter(&mut self, _counter: &Counter) {}
-    fn frame(&mut self, _event: &FrameEvent) {}
 }

@@ -109,3 +109,22 @@ pub(crate) struct Cost {
     pub(crate) setup_ns: u64,
     pub(crate) drain_cpu_ns: Option<u64>,
 }
+
+impl LossCounts {
+    /// `health` is that of a single source.
+    pub(crate) fn of(health: &Health) -> Self {
+        let is_uncounted = health.dropped_events.is_none() && health.lost_events.is_none();
+        Self {
+            dropped: health.dropped_events.unwrap_or(0),
+            too_deep: health.too_deep_events,
+            overwritten: health.overwritten_events.unwrap_or(0),
+            unwritten: health.unwritten_events.unwrap_or(0),
+            missing: health.missing_events.unwrap_or(0),
+            unrecorded_processes: health.unrecorded_processes,
+            pauses: health.pauses,
+            has_total: health.lost_events.is_some(),
+            is_incomplete: !health.intact || health.lost_events.is_none() && !is_uncounted,
+            is_uncounted,
+        }
+    }
+}

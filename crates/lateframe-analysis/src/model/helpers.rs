@@ -15,7 +15,7 @@ pub(crate) struct Summed<'a> {
     pub(crate) count: usize,
     pub(crate) self_ns: u64,
     /// The first start and the last end.
-    pub(crate) extent: Option<(u32, u32)>,
+    pub(crate) times: Option<(u32, u32)>,
 }
 
 impl Summed<'_> {
@@ -26,7 +26,7 @@ impl Summed<'_> {
             (first.min(span.start), sum + u64::from(span.self_ns))
         };
         let (first, self_ns) = spans.iter().fold((u32::MAX, 0), add);
-        let extent = spans.last().map(|last| (first, last.end));
-        Self { names: &[], count: spans.len(), self_ns, extent }
+        let times = spans.last().map(|last| (first, last.end));
+        Self { names: &[], count: spans.len(), self_ns, times }
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Health, SourceId, TrackId};
+use super::{SourceId, TrackId};
 
-/// The counts of what one source lost. Unlike [`Health`], it still knows them beside a source that
+/// The counts of what one source lost. Unlike a report's health, it still knows them beside a source that
 /// keeps no counts.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LossCounts {
@@ -22,25 +22,6 @@ pub(crate) struct LossCounts {
     pub(crate) is_incomplete: bool,
     /// The source's format has no such counts.
     pub(crate) is_uncounted: bool,
-}
-
-impl LossCounts {
-    /// `health` is that of a single source.
-    pub(crate) fn of(health: &Health) -> Self {
-        let is_uncounted = health.dropped_events.is_none() && health.lost_events.is_none();
-        Self {
-            dropped: health.dropped_events.unwrap_or(0),
-            too_deep: health.too_deep_events,
-            overwritten: health.overwritten_events.unwrap_or(0),
-            unwritten: health.unwritten_events.unwrap_or(0),
-            missing: health.missing_events.unwrap_or(0),
-            unrecorded_processes: health.unrecorded_processes,
-            pauses: health.pauses,
-            has_total: health.lost_events.is_some(),
-            is_incomplete: !health.intact || health.lost_events.is_none() && !is_uncounted,
-            is_uncounted,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -8,10 +8,13 @@ mod events;
 pub(crate) mod file_name;
 mod health;
 mod helpers;
+mod ids;
 mod losses;
 mod periods;
 mod selection;
+mod sink;
 mod tables;
+mod time;
 pub(crate) mod units;
 
 pub(crate) use aggregate::{Aggregate, Count, Counted, Scale, Statistic, Subject};
@@ -19,16 +22,16 @@ pub use budget::Budget;
 pub(crate) use causes::{CauseRow, Class, FrameName, Kind, Reason, Scope, State};
 pub(crate) use counters::{CounterInfo, CounterKey, CounterMode, Measure};
 pub(crate) use events::{
-    Argument, Counter, FrameEvent, FrameId, FrameStep, Link, Marker, Place, PlainSpan, Role,
-    Sampling, Shape, Sink, Span, Time, Usage, Value,
+    Argument, Counter, FrameEvent, FrameStep, Link, Marker, Place, PlainSpan, Role, Sampling,
+    Shape, Span, Usage, Value,
 };
 pub(crate) use file_name::quoted;
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use helpers::{Helper, Summed};
+pub(crate) use ids::{DomainId, FrameId, NameId, ProcessId, RunId, SourceId, TrackId};
 pub(crate) use losses::{LossCounts, LossKind, LossRow};
 pub(crate) use periods::Periods;
 pub use selection::Selection;
-pub(crate) use tables::{
-    DomainId, Loss, NameId, Process, ProcessId, Run, RunId, SET_UP, SourceId, Tables, Tags, Track,
-    TrackId, Warmup,
-};
+pub(crate) use sink::Sink;
+pub(crate) use tables::{Loss, Process, Run, SET_UP, Tables, Tags, Track, Warmup};
+pub(crate) use time::Time;

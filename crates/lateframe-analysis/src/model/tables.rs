@@ -4,21 +4,13 @@ use std::ops::Index;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Aggregate, CounterInfo, CounterKey, FrameId, FrameName, Periods, Time};
+use super::{
+    Aggregate, CounterInfo, CounterKey, DomainId, FrameId, FrameName, NameId, Periods, ProcessId,
+    RunId, SourceId, Time, TrackId,
+};
 
-macro_rules! ids {
+macro_rules! indexed {
     ($($id:ident => $table:ident: $item:ty,)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Deserialize, serde::Serialize)]
-        pub(crate) struct $id(pub(crate) u32);
-
-        impl $id {
-            #[inline]
-            pub(crate) fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
         impl Index<$id> for Tables {
             type Output = $item;
 
@@ -30,7 +22,7 @@ macro_rules! ids {
     )*};
 }
 
-ids! {
+indexed! {
     SourceId => sources: Source,
     NameId => names: str,
     DomainId => domains: str,

@@ -157,6 +157,9 @@ pub(crate) struct ThreadHold {
 /// One track's samples of one counter: the time of the sample before, its own, and its value.
 pub(crate) type Series = Vec<(Time, Time, f64)>;
 
+/// A span's stage, its name, its domain and what its counters read.
+type Readings = (NameId, NameId, DomainId, Vec<Measure>);
+
 pub(crate) struct Window<'a> {
     pub(crate) tables: &'a Tables,
     pub(crate) timeline: SourceId,
@@ -177,8 +180,7 @@ pub(crate) struct Window<'a> {
     /// By the track and end of each job of [`Form::Others`]: its last frame, and how many it had.
     pub(crate) others: FxHashMap<(TrackId, Time), (FrameId, usize)>,
     pub(crate) series: IndexMap<(TrackId, NameId), Series, FxBuildHasher>,
-    /// For each span with counters: its stage, its name, its domain and its readings.
-    pub(crate) measures: FxHashMap<FrameNo, Vec<(NameId, NameId, DomainId, Vec<Measure>)>>,
+    pub(crate) measures: FxHashMap<FrameNo, Vec<Readings>>,
 }
 
 impl Index<JobId> for Window<'_> {

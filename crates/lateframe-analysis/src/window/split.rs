@@ -92,7 +92,9 @@ impl<'a> Windows<'a> {
         self.sorted.for_each(|key, group| {
             for item in items(if key.0 == purpose as u32 { group } else { &[] }) {
                 let Item::Header { timeline, cut } = item else {
-                    builder.as_mut().map(|builder| builder.add(item));
+                    if let Some(builder) = &mut builder {
+                        builder.add(item);
+                    }
                     continue;
                 };
                 builder.take().map(|done| visit(done.finish())).transpose()?;
@@ -251,7 +253,7 @@ impl Sink for Splitter<'_, '_> {
     }
 
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
-        let Some((first, last)) = Summed::of(spans).extent else { return };
+        let Some((first, last)) = Summed::of(spans).times else { return };
         if self.find(place.track, place.frames, origin.after(first), origin.after(last)) {
             let Place { track, domain, frames, stage } = place;
             let like = Span { frames, stage, ..Span::new(track, domain, spans[0].name, origin) };

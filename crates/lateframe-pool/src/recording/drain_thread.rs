@@ -9,7 +9,7 @@ use std::{io, thread};
 use super::Recording;
 use super::drain::Drain;
 use crate::os;
-use crate::own_thread::{Leash, OwnThread};
+use crate::own_thread::{OwnThread, StopFlag};
 
 /// While chunks keep coming the drain polls, so that no recording thread has to wake it.
 const BUSY_SLEEP: Duration = Duration::from_millis(2);
@@ -43,7 +43,7 @@ impl DrainThread {
         let shared =
             Arc::new(Shared { recording: Arc::clone(recording), drain, state: RUNNING.into() });
         let own = Arc::clone(&shared);
-        let thread = OwnThread::spawn("lateframe-drain", move |leash| own.run(leash))?;
+        let thread = OwnThread::spawn("lateframe-drain", move |flag| own.run(flag))?;
         Ok(Self { shared, thread })
     }
 
@@ -70,17 +70,14 @@ impl Shared {
         os::wake(&self.state);
     }
 
-    fn run(&self, mut leash: Leash) {
+    fn run(&self, mut flag: StopFlag) {
         let (recording, is_dying) = (&self.recording, || self.state.load(SeqCst) == DYING);
         let mut drain = self.drain.lock().unwrap_or_else(PoisonError::into_inner);
-        while leash.holds() && !recording.is_closed() && !is_dying() {
+        while flag.holds() && !recording.is_closed() && !is_dying() {
             match drain.as_mut().map(|drain| (drain.pass(), drain)) {
                 Some((true, _)) => thread::park_timeout(BUSY_SLEEP),
                 Some((false, drain)) => recording.control.sleep(IDLE_SLEEP, || {
-                    leash.is_stopped()
-                        || recording.is_closed()
-                        || is_dying()
-                        || drain.has_arrivals()
+                    flag.is_stopped() || recording.is_closed() || is_dying() || drain.has_arrivals()
                 }),
                 None => {
                     os::wait(&self.state, RUNNING, STANDBY_SLEEP);

@@ -14,8 +14,8 @@
 //! `docs/counters.md` says what each counter means.
 
 mod automatic;
+mod multiplexing;
 mod named;
-mod rota;
 mod sampler;
 
 use std::io;
@@ -27,9 +27,9 @@ pub(crate) use automatic::Automatic;
 pub use lateframe_counters::Latest;
 pub use lateframe_counters::{Counter, Counts, Error, Kind, MAX_COUNTERS, Mode, Reading};
 use lateframe_counters::{Description, Measured, Reader, Scope};
-use named::Names;
 #[doc(hidden)]
-pub use rota::Rota;
+pub use multiplexing::Multiplexing;
+use named::Names;
 pub use sampler::Sampler;
 
 use crate::thread::{self, Token};
@@ -133,9 +133,9 @@ impl Counters {
     pub fn sample_in_turn(
         self: Arc<Self>,
         period: Duration,
-        rota: Option<Arc<Rota>>,
+        multiplexing: Option<Arc<Multiplexing>>,
     ) -> io::Result<Sampler> {
-        Sampler::start(self, period, rota)
+        Sampler::start(self, period, multiplexing)
     }
 
     /// As [`Counters::sample`], leaving out what other threads have sampled through `latest`.

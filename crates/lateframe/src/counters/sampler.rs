@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lateframe_pool::Metronome;
 
-use super::{Counters, Rota};
+use super::{Counters, Multiplexing};
 
 /// Samples counters until it is dropped, and once more then.
 #[derive(Debug)]
@@ -19,14 +19,14 @@ impl Sampler {
     pub(super) fn start(
         counters: Arc<Counters>,
         period: Duration,
-        rota: Option<Arc<Rota>>,
+        multiplexing: Option<Arc<Multiplexing>>,
     ) -> io::Result<Self> {
         let mut last = counters.read();
         let beat = move || {
             let now = counters.read();
             counters.sample(&last, &now);
-            if let Some(rota) = rota.as_ref().filter(|_| crate::is_recording()) {
-                rota.count(counters.reader.set.descriptions());
+            if let Some(multiplexing) = multiplexing.as_ref().filter(|_| crate::is_recording()) {
+                multiplexing.count(counters.reader.set.descriptions());
             }
             last = now;
         };

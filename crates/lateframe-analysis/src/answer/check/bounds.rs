@@ -5,6 +5,9 @@ use std::rc::Rc;
 use crate::figures::{Distribution, mean, percentile};
 use crate::model::budget::{Amount, Statistic};
 
+/// What a recorder calls every name that it had no room for.
+pub(super) const TOO_MANY_NAMES: &str = "(too many names)";
+
 /// Stands for a time with no bound. Any percentile that takes in part of it is above every limit.
 const ENDLESS_NS: u64 = u64::MAX;
 

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bounds::{self, Judgement, Times, Unseen};
+use super::bounds::{self, Judgement, TOO_MANY_NAMES, Times, Unseen};
 use super::recording::Missed;
-use super::{TOO_MANY_NAMES, sampled};
+use super::sampled;
 use crate::figures::SampledFrame;
 use crate::figures::{Figures, Frames, RunFrames, frame_advice};
 use crate::model::Tables;

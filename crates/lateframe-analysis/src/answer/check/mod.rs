@@ -22,8 +22,6 @@ use crate::model::budget::{Amount, Budget, Limit, Section};
 use crate::model::units::count;
 use crate::{Error, Trace};
 
-/// What a recorder calls every name that it had no room for.
-const TOO_MANY_NAMES: &str = "(too many names)";
 /// This many of the limits that cannot be judged get a sentence each.
 const MOST_TOLD: usize = 20;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::bounds::{self, Judgement, Times, Unseen};
-use super::{TOO_MANY_NAMES, sampled};
+use super::bounds::{self, Judgement, TOO_MANY_NAMES, Times, Unseen};
+use super::sampled;
 use crate::figures::Distribution;
 use crate::figures::Figures;
 use crate::figures::OpenTimes;

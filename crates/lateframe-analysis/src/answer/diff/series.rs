@@ -13,7 +13,7 @@ const MOST: usize = 1 << 14;
 
 #[derive(Default)]
 pub(super) struct Series {
-    /// Each with its lot. Those whose lot has at least `thinned` leading zeros are kept.
+    /// Each with a random draw. Those whose draw has at least `thinned` leading zeros are kept.
     values: Vec<(Time, u64, u32)>,
     thinned: u32,
     seen: u64,
@@ -23,9 +23,9 @@ impl Series {
     #[inline]
     fn add(&mut self, time: Time, value: u64) {
         self.seen += 1;
-        let lot = (mixed(self.seen) >> 32) as u32;
-        if lot.leading_zeros() >= self.thinned {
-            self.values.push((time, value, lot));
+        let draw = (mixed(self.seen) >> 32) as u32;
+        if draw.leading_zeros() >= self.thinned {
+            self.values.push((time, value, draw));
         }
         if self.values.len() > MOST {
             self.thinned += 1;

@@ -75,11 +75,12 @@ impl Latencies {
             tally.add(frame, tables);
             unfinished = tally.unfinished;
         }
-        let odd = &mut self.faults;
-        odd.repeats += u64::from(frame.is_repeat);
+        let faults = &mut self.faults;
+        faults.repeats += u64::from(frame.is_repeat);
         let began_and_finished = frame.begin.is_some() && frame.is_finished();
-        odd.backward += u64::from(began_and_finished && frame.lifetime().is_none());
-        odd.first_unfinished = odd.first_unfinished.or((unfinished > 0).then_some(frame.id.id));
+        faults.backward += u64::from(began_and_finished && frame.lifetime().is_none());
+        faults.first_unfinished =
+            faults.first_unfinished.or((unfinished > 0).then_some(frame.id.id));
     }
 
     /// `all_warmup` is as [`all_warmup_runs`] gives for the same source.

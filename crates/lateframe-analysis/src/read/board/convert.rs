@@ -4,19 +4,18 @@
 //! are followed from chunk to chunk, and given up wherever events are missing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::BuildHasher;
 
 use lateframe_core::format::{
     Block, ClockSource, FrameRef, MAX_RECORD_LEN, Mode, NameId, Record, RecorderId, RunKey, Totals,
     VERSION, file_header,
 };
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::accounts::account;
 use super::align::Alignment;
 use super::overlap::Overlap;
 use super::readings;
-use super::recording::{Chunk, Recording};
+use super::recording::{Chunk, Recording, run_key};
 use super::totals::{self, Kept};
 use crate::model::units::printable;
 use crate::model::{SourceId, Time};
@@ -93,11 +92,6 @@ struct Converter<'a> {
     busy_ns: u64,
     kept: Kept,
     overlap: Overlap,
-}
-
-/// The same on every core.
-pub(super) fn run_key(name: &str) -> RunKey {
-    RunKey(FxBuildHasher.hash_one(name) | 1)
 }
 
 /// `names_core` puts the core's name before each warning.

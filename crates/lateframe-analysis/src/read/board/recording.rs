@@ -1,9 +1,12 @@
 //! What came from one core between two starts, however it left the board.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 
+use lateframe_core::format::RunKey;
 use lateframe_core::format::board::{ChunkHeader, Commit, FIRST_NAME, HAS_DEADLINE, Header, wide};
 use lateframe_core::format::{NameId, Record, Records};
+use rustc_hash::FxBuildHasher;
 
 use crate::model::units::printable;
 
@@ -116,4 +119,9 @@ impl Recording {
         let stayed = still == count && base_of(if is_fast { -1 } else { -3 }) == Some(last);
         if stays || stayed || is_fast && still >= STILL_EVENTS { count - still } else { count }
     }
+}
+
+/// The same on every core.
+pub(super) fn run_key(name: &str) -> RunKey {
+    RunKey(FxBuildHasher.hash_one(name) | 1)
 }

@@ -12,8 +12,7 @@ use lateframe_core::format::{Block, FrameRef, NameId, Numeric, Subject};
 use rustc_hash::FxHashMap;
 
 use super::align::Alignment;
-use super::convert::run_key;
-use super::recording::{Chunk, Recording};
+use super::recording::{Chunk, Recording, run_key};
 use crate::model::units::{tally_warnings, three_digits};
 use crate::model::{Scale, Statistic};
 use crate::read::lft::{BoardAccounts, StatisticKey, push_block};

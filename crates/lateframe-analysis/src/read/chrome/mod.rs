@@ -4,6 +4,7 @@
 //! they be sorted, paired and tied together, since a file may hold them in any order.
 
 mod builder;
+mod dispatch;
 mod document;
 mod emitters;
 mod event;
@@ -14,27 +15,19 @@ mod pattern;
 mod recent;
 mod replay;
 mod scalar;
+mod source;
 mod store;
 mod tracks;
 mod window;
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub(super) use emitters::FRAME_SPANS;
+pub(super) use source::Source;
 
-use super::intervals::Intervals;
 use crate::Error;
 use crate::model::{SourceId, Tables};
-
-pub(super) struct Source {
-    path: PathBuf,
-    store: store::Store,
-    frames: frames::Frames,
-    /// Where tagged frames were on the host, if there is device work to tie to them.
-    launch_frames: Option<Intervals>,
-    faults: builder::Faults,
-}
 
 impl Source {
     pub(super) fn read(

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::Source;
 use super::scalar::Raw;
+use super::source::Source;
 use super::store::{Details, Kind, Slice};
 use crate::Error;
 use crate::model::quoted;

@@ -1,14 +1,22 @@
 //! Turns what each recorder of a file defined into processes, tracks and names.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use lateframe_core::format::{self, Ticks};
 
 use super::clock::reference_time;
 use super::index::RecorderEntry;
-use super::join::Shared;
-use super::{Recorder, Source, Thread};
+use super::runs::Runs;
+use super::source::{Recorder, Source, Thread};
 use crate::model::{DomainId, Loss, Process, ProcessId, Tables, Time, Track, TrackId};
+
+/// What the files on one timeline have in common.
+pub(super) struct Shared {
+    pub(super) runs: Arc<Runs>,
+    /// By domain and name.
+    pub(super) devices: BTreeMap<(String, String), TrackId>,
+}
 
 /// A recorder numbers the names in its table densely, so this far beyond their count is damage.
 const ID_SLACK: usize = 1 << 16;

@@ -11,8 +11,8 @@ use lateframe_core::format::{Records, Ticks};
 
 use super::index::Piece;
 use super::plain::Pairer;
+use super::source::{Recorder, Source};
 use super::stream::Stream;
-use super::{Recorder, Source};
 use crate::model::{DomainId, Helper, NameId, PlainSpan, Summed, Time};
 use crate::read::nesting::Paired;
 

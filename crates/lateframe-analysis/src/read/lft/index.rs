@@ -9,6 +9,7 @@ use lateframe_core::format::{
 use rustc_hash::FxHashMap;
 
 use super::clock::{Evidence, Pair};
+use super::runs::RunEntry;
 use super::scan::Found;
 use super::sifted::Sifted;
 use crate::model::{CounterInfo, CounterMode, NameId, Tables};
@@ -78,13 +79,6 @@ pub(super) struct About {
     pub(super) usage_ps: u64,
     pub(super) domain: String,
     pub(super) process_name: String,
-}
-
-pub(super) struct RunEntry {
-    pub(super) started_ns: u64,
-    pub(super) deadline_ns: u64,
-    pub(super) joins: bool,
-    pub(super) name: String,
 }
 
 pub(super) struct Summary {

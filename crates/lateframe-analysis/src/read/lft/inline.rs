@@ -5,8 +5,9 @@ use std::io;
 use lateframe_core::format::{NameId, Record, Records};
 use rustc_hash::FxHashMap;
 
-use super::index::{Index, RunEntry};
+use super::index::Index;
 use super::input::Input;
+use super::runs::RunEntry;
 use super::stream::Stream;
 use crate::model::Tables;
 

@@ -3,18 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::definitions::Shared;
 use super::runs::Runs;
 use super::{Scanned, Source};
 use crate::Error;
+use crate::model::Tables;
 use crate::model::quoted;
-use crate::model::{Tables, TrackId};
-
-/// What the files on one timeline have in common.
-pub(super) struct Shared {
-    pub(super) runs: Arc<Runs>,
-    /// By domain and name.
-    pub(super) devices: BTreeMap<(String, String), TrackId>,
-}
 
 pub(in crate::read) fn join(
     files: Vec<Scanned>,

@@ -5,9 +5,12 @@ use std::io;
 use lateframe_core::format::{self, Block, FrameRef, Record, RecorderId, Records, Ticks};
 
 use super::clock::Clock;
-use super::index::{Pieces, RunEntry};
+use super::index::Pieces;
+use super::runs::RunEntry;
+use super::scan;
+use super::sifted::StatisticKey;
+use super::source::{Recorder, Source};
 use super::stream::Stream;
-use super::{Recorder, Source, StatisticKey, scan};
 use crate::model::{FrameId, NameId, Subject, Tables, Time};
 use crate::read::progress::Progress;
 

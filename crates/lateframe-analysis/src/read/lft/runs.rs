@@ -6,8 +6,14 @@ use lateframe_core::format::{FrameRef, RunKey};
 use rustc_hash::FxHashMap;
 
 use super::clock::reference_time;
-use super::index::RunEntry;
 use crate::model::{FrameId, RunId, SourceId, Tables, Time, Warmup};
+
+pub(super) struct RunEntry {
+    pub(super) started_ns: u64,
+    pub(super) deadline_ns: u64,
+    pub(super) joins: bool,
+    pub(super) name: String,
+}
 
 enum Target {
     Run(RunId),

@@ -9,11 +9,12 @@ use lateframe_core::format::{self, FrameRef, Record, Records, RunKey, Ticks};
 use super::clock::{Clock, Segment, reference_time};
 use super::digest::{Digest, WINDOW, Work};
 use super::health::Tally;
+use super::kernel;
 use super::launches::Launched;
 use super::layers::Awaited;
 use super::plain::{self, Pairer};
+use super::source::{Recorder, Source, Thread};
 use super::stream::Stream;
-use super::{Recorder, Source, Thread, kernel};
 use crate::model::{
     Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, RunId, Sampling,
     Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
@@ -461,7 +462,13 @@ impl<S: Sink> Decoder<'_, S> {
                 let known = self.tally.missed.entry(key).or_default();
                 *known = total.max(*known);
             }
-            Record::Kernel { .. } => kernel::replay(self, record, time),
+            Record::Kernel { frame, .. } => {
+                let (found, from) = (
+                    (record, time, self.frame(frame, time)),
+                    (self.source, self.recorder, self.tables),
+                );
+                kernel::replay(from, found, self.nesting, self.tally, self.sink);
+            }
             Record::Unknown { .. } => self.tally.unknown_records += 1,
             _ => {}
         }

@@ -2,14 +2,14 @@
 //!
 //! Entries and exits pair by tag, the newest first, and different tags may cross.
 
-mod extent;
+mod written;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use extent::Extent;
 use lateframe_core::region::ENTER;
+use written::{MAX_BYTES, Written};
 
 use super::nesting::{MAX_DEPTH, Nesting};
 use super::options::SpinnakerOptions;
@@ -18,9 +18,6 @@ use crate::model::units::{number, tally_warnings};
 use crate::model::{
     Clock, Health, NameId, Process, Sink, SourceId, Tables, Tags, Time, Track, TrackId,
 };
-
-/// A chip's SDRAM.
-const MAX_BYTES: u64 = 128 << 20;
 
 struct Sample {
     time: Time,
@@ -61,8 +58,8 @@ impl Source {
             [u64::from_le_bytes(*bytes) as u32, (u64::from_le_bytes(*bytes) >> 32) as u32]
         };
         let all: Vec<_> = rest.as_chunks().0.iter().map(pair).collect();
-        let Extent { written, fault, doubt } =
-            Extent::of(u32::from_le_bytes(first) as usize, &all, options.is_unfinalised);
+        let Written { written, fault, doubt } =
+            Written::of(u32::from_le_bytes(first) as usize, &all, options.is_unfinalised);
         if written == 0 && u32::from_le_bytes(first) as u64 > MAX_BYTES / 4 {
             return Err(Error::content(
                 path,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Cell, Column, RowWriter};
+use super::schema::{Cell, Column, RowWriter};
 use crate::model::units::no_formula;
 
 pub(super) struct Writer<W: Write> {

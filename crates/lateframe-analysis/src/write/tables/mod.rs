@@ -6,30 +6,14 @@ mod schema;
 
 use std::io::{self, Write};
 
-use schema::{Cell, Column};
+pub use schema::Table;
+use schema::{Cell, RowWriter};
 
 use super::exporter::Exporter;
 use crate::Error;
 use crate::figures::FrameCounts;
 use crate::frames::{FrameLog, Observation};
 use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
-
-/// Which rows a tabular export has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Table {
-    /// One for each frame.
-    Frames,
-    /// One for each finished span or kernel invocation.
-    Spans,
-    /// One for each value of a counter.
-    Counters,
-}
-
-trait RowWriter {
-    fn row(&mut self, cells: &[Cell]) -> io::Result<()>;
-    fn finish(self) -> io::Result<()>;
-}
 
 pub(super) fn csv<'a>(
     tables: &'a Tables,

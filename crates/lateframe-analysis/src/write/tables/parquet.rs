@@ -16,8 +16,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::schema::Type;
-use super::{Cell, Column, RowWriter};
+use super::schema::{Cell, Column, RowWriter, Type};
 
 const GROUP_ROWS: usize = 1 << 16;
 const BATCH_ROWS: usize = 1 << 10;

@@ -1,8 +1,8 @@
 //! The columns of each table, beside the code that fills them.
 
 use std::borrow::Cow;
+use std::io;
 
-use super::Table;
 use crate::frames::{Frame, Outcome};
 use crate::model::{
     Counter, DomainId, FrameId, Measure, NameId, Role, Sampling, Shape, SourceId, Span, Tables,
@@ -204,4 +204,21 @@ pub(super) fn counter<'a>(
     let coverage = Cell::Float((f64::from(counter.coverage) * 1e6).round() / 1e6);
     let (name, time) = (text(&tables[counter.name]), Cell::Integer(counter.time.0));
     [trace, process, pid, track, name, time, value, text(&tables[domain]), unit, coverage]
+}
+
+/// Which rows a tabular export has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Table {
+    /// One for each frame.
+    Frames,
+    /// One for each finished span or kernel invocation.
+    Spans,
+    /// One for each value of a counter.
+    Counters,
+}
+
+pub(super) trait RowWriter {
+    fn row(&mut self, cells: &[Cell]) -> io::Result<()>;
+    fn finish(self) -> io::Result<()>;
 }

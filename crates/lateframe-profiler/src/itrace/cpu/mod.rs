@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use lateframe::counters::{Counters, Rota, Sampler};
+use lateframe::counters::{Counters, Multiplexing, Sampler};
 use plan::{Followed, Plan};
 
 use super::domain::Domain;
@@ -27,10 +27,10 @@ struct State {
     lineage: Lineage,
     followed: Followed,
     plan: Option<Plan>,
-    /// The periodic reader's period and priority. It has a thread only while there is a plan or a rota.
+    /// The periodic reader's period and priority. It has a thread only while there is a plan or a multiplexing.
     reader: Option<(Duration, u32)>,
     /// Only where sets of events take turns.
-    rota: Option<Arc<Rota>>,
+    multiplexing: Option<Arc<Multiplexing>>,
     sampler: Option<Sampler>,
 }
 
@@ -39,8 +39,14 @@ const CLOSED: u64 = u64::MAX;
 impl Cpu {
     pub(super) fn new() -> Self {
         let (lineage, followed) = (Lineage::current(), Followed::Reader);
-        let state =
-            State { lineage, followed, plan: None, reader: None, rota: None, sampler: None };
+        let state = State {
+            lineage,
+            followed,
+            plan: None,
+            reader: None,
+            multiplexing: None,
+            sampler: None,
+        };
         Self(Arc::new(Shared { version: AtomicU64::new(0), state: Lock::new(state) }))
     }
 }
@@ -78,11 +84,15 @@ impl State {
     fn start_sampler(&mut self) -> Result<(), Error> {
         let Some((period, priority)) = self.reader else { return Ok(()) };
         // A set with nothing to count still takes its turn from the others.
-        let nothing =
-            || self.rota.as_ref().and_then(|_| Counters::of_process(Vec::new()).ok()).map(Arc::new);
+        let nothing = || {
+            self.multiplexing
+                .as_ref()
+                .and_then(|_| Counters::of_process(Vec::new()).ok())
+                .map(Arc::new)
+        };
         if let Some(counters) = self.plan.as_ref().map(Plan::for_periodic_reader).or_else(nothing) {
             let started = system::at_priority(priority, || {
-                counters.sample_in_turn(period, self.rota.clone())
+                counters.sample_in_turn(period, self.multiplexing.clone())
             });
             self.sampler = Some(started.map_err(Error::no_thread)?);
         }
@@ -153,7 +163,7 @@ impl Domain for Cpu {
     }
 
     fn take_turns(&self) {
-        self.0.with(|state| state.rota = Some(Arc::default()));
+        self.0.with(|state| state.multiplexing = Some(Arc::default()));
     }
 
     fn end_reader(&self) -> Result<(), Error> {

@@ -7,9 +7,11 @@ mod kineto;
 mod lateframe;
 mod neat;
 mod onnx_runtime;
+mod reading;
 mod zephelin;
 
 pub(super) use lateframe::is_derived;
+pub(super) use reading::Reading;
 pub(super) use zephelin::metadata;
 
 use super::builder::Builder;
@@ -22,15 +24,6 @@ use crate::model::Time;
 /// The spans that are frames without being asked for. Where several are present, the first counts.
 pub(in crate::read) const FRAME_SPANS: [&str; 3] =
     [kineto::FRAME_SPAN, zephelin::FRAME_SPAN, onnx_runtime::FRAME_SPAN];
-
-/// How to take a slice. The default is a span that nests on its thread.
-pub(super) struct Reading {
-    pub(super) row: Row,
-    pub(super) kind: Kind,
-    pub(super) details: Details,
-    /// The id under which this host call launched device work.
-    pub(super) launch: Option<u64>,
-}
 
 /// `None` for an event that is no span.
 #[inline(always)]

@@ -5,9 +5,10 @@
 
 use lateframe_core::region::ENTER;
 
-use super::MAX_BYTES;
 use crate::model::units::{count, number};
 
+/// A chip's SDRAM.
+pub(super) const MAX_BYTES: u64 = 128 << 20;
 /// Most tags are small numbers. A larger one is told from memory that was never written by recurring.
 const SMALL_TAGS: u32 = 1 << 20;
 /// This many samples of noise cannot be chance.
@@ -15,7 +16,7 @@ const NOISE: usize = 32;
 
 type Sample = [u32; 2];
 
-pub(super) struct Extent {
+pub(super) struct Written {
     pub(super) written: usize,
     /// Why the region is not intact.
     pub(super) fault: Option<String>,
@@ -23,7 +24,7 @@ pub(super) struct Extent {
     pub(super) doubt: Option<String>,
 }
 
-impl Extent {
+impl Written {
     pub(super) fn of(first_word: usize, samples: &[Sample], is_unfinalised: bool) -> Self {
         let is_too_large = first_word as u64 > MAX_BYTES / 4;
         let likely = likely(&samples[..first_word.min(samples.len())], !is_too_large);

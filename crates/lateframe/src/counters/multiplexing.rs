@@ -8,9 +8,9 @@ use crate::thread;
 
 /// The samples so far, and for each counter that has had a turn, how many of those the trace has.
 #[derive(Debug, Default)]
-pub struct Rota(Mutex<(u64, Vec<(Description, u64)>)>);
+pub struct Multiplexing(Mutex<(u64, Vec<(Description, u64)>)>);
 
-impl Rota {
+impl Multiplexing {
     /// Notes a sample of `read`. Each sample that any counter has missed is recorded with no value.
     pub(super) fn count(&self, read: &[Description]) {
         let (samples, known) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,0 +1,13 @@
+//! What an emitter makes of a slice.
+
+use crate::read::chrome::store::{Details, Kind};
+use crate::read::chrome::tracks::Row;
+
+/// How to take a slice. The default is a span that nests on its thread.
+pub(in crate::read::chrome) struct Reading {
+    pub(in crate::read::chrome) row: Row,
+    pub(in crate::read::chrome) kind: Kind,
+    pub(in crate::read::chrome) details: Details,
+    /// The id under which this host call launched device work.
+    pub(in crate::read::chrome) launch: Option<u64>,
+}
