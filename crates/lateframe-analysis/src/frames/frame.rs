@@ -167,6 +167,7 @@ impl Frame<'_> {
     pub(crate) fn waits(&self) -> impl Iterator<Item = (&Visit, Option<Wait>)> {
         let mut events = self.events.iter().peekable();
         let mut said: Vec<(NameId, Time, Option<NameId>)> = Vec::new();
+        let mut last_to_end = None::<&Visit>;
         self.visits.iter().enumerate().map(move |(at, visit)| {
             while let Some(event) = events.next_if(|event| event.time <= visit.start) {
                 if let FrameStep::Ready { stage, resource, .. } = event.step {
@@ -180,10 +181,21 @@ impl Frame<'_> {
                 earlier.track == visit.track
                     || self.order.is_parallel(self.id.run, earlier.name, visit.name) != Some(true)
             };
-            let earlier = self.visits[..at].iter().rev().take(EARLIER_STAGES).filter(is_followed);
-            let begin = self.begin.unwrap_or(Time::MIN);
-            let since =
-                wait_start(visit.start, ready.map(|it| it.1), begin, earlier.map(|it| it.end));
+            // The one that ends last is nearly always followed, and then no other matters.
+            let last = last_to_end.filter(is_followed);
+            let others = self.visits[..at].iter().rev().take(if last.is_some() {
+                0
+            } else {
+                EARLIER_STAGES
+            });
+            let ends = others.filter(is_followed).chain(last).map(|it| it.end);
+            let since = wait_start(
+                visit.start,
+                ready.map(|it| it.1),
+                self.begin.unwrap_or(Time::MIN),
+                ends,
+            );
+            last_to_end = last_to_end.filter(|it| it.end > visit.end).or(Some(visit));
             let wait = Wait {
                 ns: visit.start.ns_since(since),
                 is_recorded: ready.is_some(),

@@ -6,7 +6,7 @@ use super::wait::{is_parallel, is_too_early};
 use crate::model::{NameId, RunId, Time, TrackId};
 
 /// All of a run's first frames are learnt from, and after those one in `LATER_STEP`.
-const FIRST_FRAMES: u64 = 2048;
+const FIRST_FRAMES: u64 = 512;
 const LATER_STEP: u64 = 61;
 /// Of a frame with more names than this, only the first are learnt.
 const NAMES: usize = 32;
