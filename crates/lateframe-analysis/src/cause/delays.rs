@@ -102,10 +102,9 @@ pub(super) fn stalls(graph: &Graph, baseline: &Baseline) -> Vec<Candidate> {
         let cause =
             frame.map(|frame| Cause::new(graph, class, frame, turn.job, [turn.stall_ns as u64, 0]));
         let edit = Edit { slot: Slot::Tail(id), ns: turn.stall_ns };
-        found
-            .extend(cause.map(|cause| {
-                Candidate::new(cause, vec![edit], edit.ns, (turn.passed, turn.freed))
-            }));
+        found.extend(cause.map(|cause| {
+            Candidate::new(cause, vec![edit], edit.ns, (turn.freed + -turn.stall_ns, turn.freed))
+        }));
     }
     found
 }

@@ -84,7 +84,9 @@ fn share(graph: &mut Graph, workers: &[WorkerId]) -> Option<bool> {
             .last()
             .map_or(Time::MIN, |it| it.1.min(queued));
         let last = &mut graph.turns[last];
-        (last.stall_ns, last.freed) = ((until - last.freed).max(0), last.freed.max(until));
+        let first_wait = waits.get(waits.partition_point(|it| it.1 <= last.freed));
+        let since = first_wait.map_or(until, |it| it.0.max(last.freed));
+        (last.stall_ns, last.freed) = ((until - since).max(0), last.freed.max(until));
     }
     Some(is_unlimited)
 }
