@@ -36,6 +36,19 @@ def test_another_tools_trace_is_reported_explained_and_compared(
     assert trace.diff(trace)["schema"] == 1
 
 
+def test_a_change_is_predicted_and_one_that_makes_no_sense_is_refused(
+    trace: lateframe.Trace,
+) -> None:
+    found = trace.predict(scale={"step": 0.25})
+    assert [found[it]["late"] for it in ("before", "after")] == [1, 0]
+    assert found["after"]["latency"]["max_ns"] == 1.25 * MS
+    assert "predicted" in str(found)
+    with pytest.raises(ValueError, match='the nearest that it has: "step"'):
+        trace.predict(scale={"stop": 0.5})
+    with pytest.raises(ValueError, match="cannot have -1 workers"):
+        trace.predict(workers={"NA": -1})
+
+
 def test_tables_keep_names_and_whole_numbers(trace: lateframe.Trace) -> None:
     for table in (trace.to_pandas, trace.to_polars):
         assert set(table()["name"]) == set(NAMES)

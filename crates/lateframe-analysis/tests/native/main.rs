@@ -1,6 +1,7 @@
 //! Traces built byte by byte, whose figures can be worked out on paper.
 
 mod builder;
+mod causes;
 mod clocks;
 mod cores;
 mod damage;

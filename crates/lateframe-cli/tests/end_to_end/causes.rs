@@ -19,6 +19,7 @@ tests![
     a_stage_before_its_frame_is_reported,
     one_run_is_explained_by_its_own_figures,
     check_exits_with_the_verdict,
+    predict_takes_changes_as_they_are_typed,
 ];
 
 const MS: u64 = 1_000_000;
@@ -259,4 +260,33 @@ fn check_exits_with_the_verdict(sandbox: &Sandbox) {
     check("[stages.infer]\np99 = '1s'").expect(2).says("no stage named \"infer\"");
     run(&mut sandbox.lateframe("explain trace.lft --deadline 33")).expect(2).says("its unit");
     run(&mut sandbox.lateframe("diff trace.lft trace.lft")).expect(0).prints("too little to tell");
+}
+
+fn predict_takes_changes_as_they_are_typed(sandbox: &Sandbox) {
+    let application = || {
+        let camera = camera(1000);
+        for _ in 0..10 {
+            let frame = camera.begin_frame();
+            drop((stage!("a=b", frame), compute(2)));
+            frame.finish();
+        }
+    };
+    sandbox.record("", application);
+    let predict =
+        |arguments: &str| run(&mut sandbox.lateframe(&format!("predict trace.lft {arguments}")));
+    let json =
+        predict("--scale a=b=0.5X --workers a=b=5000 --rate 1.5x --format JSON").expect(0).stdout;
+    let found: Value = serde_json::from_str(&json).unwrap();
+    let changes = serde_json::json!({"scale": {"a=b": 0.5}, "workers": {"a=b": 5000}, "rate": 1.5});
+    assert_eq!(found["changes"], changes);
+    predict("--workers a=b=5000").expect(0).prints("5,000 workers for a=b");
+    for (arguments, words) in [
+        ("--workers a=b=0", "cannot have 0 workers"),
+        ("--workers a=b=1.5", "give a stage and a count"),
+        ("--scale a=b=-2", "cannot be scaled by -2"),
+        ("--scale a=c=2", "the nearest that it has: \"a=b\""),
+        ("--rate -1x", "the rate cannot be -1x"),
+    ] {
+        predict(arguments).expect(2).says(words);
+    }
 }

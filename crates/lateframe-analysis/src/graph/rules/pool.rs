@@ -72,9 +72,16 @@ fn share(graph: &mut Graph, workers: &[WorkerId]) -> Option<bool> {
     let is_unlimited =
         waited == 0 && (all().count() < LEAST_TURNS * workers.len() || workers.iter().all(is_task));
 
+    // A frame with no context may have waited for workers that were serving frames which are left out.
+    let has_context =
+        |it: &&Turn| graph.window[it.job].frame.is_some_and(|it| graph.window.is_whole(it));
     // When each wait began, and the last end of any wait so far.
-    let mut waits: Vec<_> =
-        all().filter(|it| it.taken > it.queued).map(|it| (it.queued, it.taken)).sorted().collect();
+    let mut waits: Vec<_> = all()
+        .filter(has_context)
+        .filter(|it| it.taken > it.queued)
+        .map(|it| (it.queued, it.taken))
+        .sorted()
+        .collect();
     (1..waits.len()).for_each(|at| waits[at].1 = waits[at].1.max(waits[at - 1].1));
     for (&last, &next) in
         workers.iter().flat_map(|&worker| graph.worker_turns[worker].iter().tuple_windows())
