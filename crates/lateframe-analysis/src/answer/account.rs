@@ -8,7 +8,7 @@ use crate::cause::{BatchFill, Cause, Finding, Load, Repeats, Verdict};
 use crate::frames::Ending;
 use crate::graph::Graph;
 use crate::model::{FrameName, Kind, NameId, Reason, Scope, State, TrackId, Usage};
-use crate::path::{Behind, Part, add_up, walk};
+use crate::path::{Behind, Part, parts};
 use crate::window::Form;
 
 #[derive(Serialize)]
@@ -42,6 +42,12 @@ pub(crate) struct Account<'a> {
     pub(crate) is_deadline: bool,
 }
 
+impl<'a> Account<'a> {
+    pub(crate) fn name(&self) -> FrameName<&'a str> {
+        FrameName { run: self.run, instance: self.instance, id: self.id }
+    }
+}
+
 /// JSON has only its name.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(transparent)]
@@ -51,7 +57,7 @@ pub(crate) struct TrackView<'a> {
     #[serde(skip)]
     pub(crate) device: Option<&'a str>,
     #[serde(skip)]
-    is_task: bool,
+    pub(crate) is_task: bool,
 }
 
 impl TrackView<'_> {
@@ -145,6 +151,10 @@ pub(crate) struct CauseView<'a> {
     #[serde(skip)]
     pub(crate) usual: Usage,
     #[serde(skip)]
+    pub(crate) also_overloaded: Option<&'a str>,
+    #[serde(skip)]
+    pub(crate) is_one_of_many: bool,
+    #[serde(skip)]
     pub(crate) has_layers: bool,
     #[serde(skip)]
     pub(crate) calls: u64,
@@ -189,7 +199,7 @@ impl<'a> Analysis<'a> {
             Ending::Open | Ending::Unfinished => ("unfinished", None),
             Ending::Unmeasured => ("unmeasured", None),
         };
-        let parts = add_up(graph, &self.baseline, finding.frame, &walk(graph, finding.frame));
+        let parts = parts(graph, &self.baseline, finding.frame);
         let has_typical = self.baseline.on_time(frame.id.run) > 0;
         let counters = |cause: Cause| {
             let arose = window.frames.binary_search_by_key(&cause.number, |it| it.number).ok()?;
@@ -202,7 +212,7 @@ impl<'a> Analysis<'a> {
             outcome,
             start_ns: frame
                 .begin
-                .ns_since(self.pass.origins[self.tables[frame.id.run].source.index()]),
+                .ns_since(self.pass.first_times[self.tables[frame.id.run].source.index()]),
             latency_ns: frame.age_ns(),
             limit_ns: limit.map(|limit| limit.ns),
             reason,
@@ -282,6 +292,8 @@ impl<'a> Analysis<'a> {
                 .map(|(track, name)| Rival { track: &tables[track].name, name: &tables[name] }),
             paced: class.is_paced,
             usual: usage.map(|[_, usual]| usual).unwrap_or_default(),
+            also_overloaded: self.text(cause.also_overloaded),
+            is_one_of_many: finding.is_one_of_many,
             has_layers,
             calls: cause.calls,
         }

@@ -12,6 +12,9 @@ use crate::window::{FrameNo, Job};
 
 /// Only this many of a frame's jobs are compared with each other.
 const COMPARED: usize = 16;
+/// A long pause is this many times the stage that follows it, and this part of the frame.
+const PAUSE_TIMES: u64 = 10;
+const PAUSE_PART: u64 = 10;
 const MOST_WARNINGS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +24,8 @@ pub(super) enum Doubt {
     NoContext,
     /// Its id was used again while it was in flight, or it is the frame that did that.
     SharedId,
+    /// It went through its first stage again, after a long pause.
+    BeganAgain(NameId),
     NotReplayed,
     /// The clocks may be this far apart, which is much of the gap, or more than the frame is late by.
     Clock(u64),
@@ -69,10 +74,28 @@ impl Analysis<'_> {
                 Doubt::Marginal(error_ns),
             ),
         ];
+        let own = self.began_again(graph, finding.frame).filter(|_| !frame.shares_id);
         flags
             .into_iter()
             .filter_map(|(holds, doubt)| holds.then_some(doubt))
-            .chain(self.paradox(graph, finding.frame))
+            .chain(own.or_else(|| self.paradox(graph, finding.frame)))
+    }
+
+    /// Only an imported frame can be two, since nothing but its id says where it begins.
+    fn began_again(&self, graph: &Graph, frame: FrameNo) -> Option<Doubt> {
+        let own = graph.window.frame(frame);
+        let (first, rest) = graph.window.jobs[graph.window.spans_of(frame)]
+            .split_first()
+            .filter(|_| own.track.is_none())?;
+        let mut reached = first.end;
+        let mut follows_pause = |job: &&Job| {
+            let idle_ns = job.start.ns_since(reached);
+            reached = reached.max(job.end);
+            job.name == first.name
+                && idle_ns / PAUSE_TIMES > first.ns() as u64
+                && idle_ns > own.age_ns() / PAUSE_PART
+        };
+        rest.iter().find(|it| follows_pause(it)).map(|_| Doubt::BeganAgain(first.name))
     }
 
     /// The first effect in `frame` that is stamped before its cause, by more than the clocks allow.
@@ -140,6 +163,10 @@ impl Doubt {
             Self::SharedId => {
                 "two frames had this id at once, so their stages may be mixed up".into()
             }
+            Self::BeganAgain(job) => format!(
+                "it ran {} again after a long pause, so it may be several frames that have one id",
+                name(job)
+            ),
             Self::NotReplayed => "a replay with nothing changed does not give its latency, so some of its waits are misread".into(),
             Self::Clock(ns) => format!("{}, which is much of the gap", apart(ns)),
             Self::Marginal(ns) => format!("{}, which is more than it is late by", apart(ns)),

@@ -67,10 +67,11 @@ impl std::fmt::Debug for Explanation<'_> {
 fn is_selected(
     frame: &FrameSummary,
     selection: &Selection,
-    origins: &[Time],
+    first_times: &[Time],
     tables: &Tables,
 ) -> bool {
-    let (origin, (from, to)) = (origins[tables[frame.id.run].source.index()], selection.times());
+    let (origin, (from, to)) =
+        (first_times[tables[frame.id.run].source.index()], selection.times());
     selection.names(frame.id, tables)
         && Time(frame.end - origin) >= from
         && Time(frame.begin - origin) <= to
@@ -90,13 +91,13 @@ impl<'a> Explanation<'a> {
         needs_sample: bool,
         mut visit: impl FnMut(&Analysis<'a>, &Graph<'a>, &Finding),
     ) -> Result<Self, Error> {
-        let (tables, origins, mut counts) =
-            (&trace.tables, pass.origins.clone(), Counts::default());
+        let (tables, first_times, mut counts) =
+            (&trace.tables, pass.first_times.clone(), Counts::default());
         let (mut has_match, mut ids) = (false, BTreeSet::new());
         // Late frames that are not selected are looked at too, since a backlog may begin with them.
         let is_subject = |frame: &FrameSummary, limits: &Limits| {
             let (is_selected, is_late) =
-                (is_selected(frame, selection, &origins, tables), limits.is_late(frame));
+                (is_selected(frame, selection, &first_times, tables), limits.is_late(frame));
             has_match |= is_selected;
             if is_selected && (is_late || frame.latency_ns().is_some()) {
                 counts.measured += 1;
@@ -125,7 +126,7 @@ impl<'a> Explanation<'a> {
         let (mut asked, mut worst_held_up, mut inner_stages) =
             (Vec::new(), None::<Account>, Vec::new());
         let remedies = analysis.judge(
-            |frame| is_selected(frame, selection, &origins, tables),
+            |frame| is_selected(frame, selection, &first_times, tables),
             |graph, findings| {
                 ranking.add(&analysis, graph, findings);
                 for finding in findings {
@@ -179,9 +180,10 @@ impl<'a> Explanation<'a> {
             .for_each(|(at, stage)| figures.worst_frames[at].stages.push(stage));
         let mut own_warnings = doubts.warnings(tables);
         own_warnings.extend(match fewest {
-            Some(0) => {
-                Some("a run has no on-time frame, so its parts have no typical times".into())
-            }
+            Some(0) => Some(
+                "no frame of a run was on time, so there are no typical times to compare with"
+                    .into(),
+            ),
             Some(few @ ..FEW) => {
                 Some(format!("a run's typical times come from only {}", count(few as u64, "frame")))
             }
@@ -227,7 +229,7 @@ impl<'a> Explanation<'a> {
         };
         analysis
             .judge(
-                |frame| is_selected(frame, selection, &analysis.pass.origins, analysis.tables),
+                |frame| is_selected(frame, selection, &analysis.pass.first_times, analysis.tables),
                 each,
             )
             .map(drop)

@@ -17,11 +17,13 @@ use crate::model::{
 /// Whether a frame is late, by how much, and of equals the first.
 type Badness = (bool, u64, Reverse<u64>);
 
+const CURED: usize = 4;
+
 #[derive(Default)]
 struct Tally<'a> {
     /// The late frames, the dropped, those that are both, the frames in which it arose, and those that
-    /// its remedy cures. Those of an aggregate wrap, since a frame that is kept may show another cause
-    /// than it was counted under.
+    /// its remedy cures, as an aggregate stores them. Those wrap, since a frame that is kept may show
+    /// another cause than it was counted under.
     counts: [u64; 5],
     worst: Option<(Badness, FrameId, u64)>,
     /// That of the worst frame whose detail is in the trace.
@@ -78,7 +80,8 @@ impl<'a> Ranking<'a> {
 
     /// With the discarded frames that each cures, the most frames first. `tried` has the workers.
     pub(super) fn remedies(&self, tried: &[Remedy]) -> Vec<Remedy> {
-        let cured = self.tallies.iter().filter_map(|(key, it)| Some((key.0?, it.counts[4] as i64)));
+        let cured =
+            self.tallies.iter().filter_map(|(key, it)| Some((key.0?, it.counts[CURED] as i64)));
         let by_class =
             cured.coalesce(
                 |a, b| if a.0 == b.0 { Ok((a.0, a.1.wrapping_add(b.1))) } else { Err((a, b)) },

@@ -30,6 +30,8 @@ pub(crate) struct Cause {
     pub(crate) repeats: Option<Repeats>,
     pub(crate) batch: Option<BatchFill>,
     pub(crate) load: Option<Load>,
+    /// Another stage that cannot keep up.
+    pub(crate) also_overloaded: Option<NameId>,
     /// The spans within the one that it names are a network's layers.
     pub(crate) has_layers: bool,
 }
@@ -93,6 +95,7 @@ impl Cause {
             repeats,
             batch,
             load,
+            also_overloaded: None,
             has_layers,
         }
     }

@@ -21,6 +21,8 @@ pub(crate) struct Finding {
     pub(crate) cause: Option<Cause>,
     /// How much earlier it would have ended without its cause, where a replay shows that.
     pub(crate) recovered_ns: Option<u64>,
+    /// Its cause was tried only together with the many others of its class.
+    pub(crate) is_one_of_many: bool,
     /// How much earlier it would have ended had no frame been sampled.
     pub(crate) sampling_ns: u64,
     /// With nothing changed, the replay ends it far from when it did end, or never.
@@ -34,6 +36,7 @@ impl Finding {
             verdict,
             cause: None,
             recovered_ns: None,
+            is_one_of_many: false,
             sampling_ns: 0,
             is_replay_off: false,
         }

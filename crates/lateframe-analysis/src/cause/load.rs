@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::candidate::{Cause, Load};
 use crate::graph::{Graph, QueueId, Slot, Turn, TurnId};
 use crate::model::{Class, Kind, NameId, Scope, Time};
-use crate::window::{Form, FrameNo};
+use crate::window::{Form, FrameNo, JobId};
 
 /// The load is taken over this many frames on each side of one.
 const FRAMES: usize = 32;
@@ -14,6 +14,8 @@ const FRAMES: usize = 32;
 const MOST_MEDIANS: i64 = 3;
 /// At least this many frames that come within one frame's work are a burst.
 const LEAST_BURST: usize = 3;
+/// Workers that stand still for over this part of their work are held up by another queue.
+const HELD_PART: f64 = 10.0;
 
 /// One frame's call on a queue.
 struct Demand {
@@ -38,6 +40,8 @@ struct QueueLoad {
     stages: FxHashMap<NameId, f64>,
     between_ns: f64,
     between: Option<NameId>,
+    /// The time for which its workers stood still for other queues, which is not in `total_ns`.
+    held_ns: f64,
 }
 
 pub(super) struct Loads<'a> {
@@ -45,14 +49,37 @@ pub(super) struct Loads<'a> {
     queues: Vec<QueueLoad>,
 }
 
+/// By the first job of a turn, for how long it kept its worker while it queued for a call or a lock.
+fn inner_waits(graph: &Graph) -> FxHashMap<JobId, i64> {
+    let (window, mut waits) = (&graph.window, FxHashMap::<_, i64>::default());
+    for frame in 0..window.frames.len() {
+        let mut outer = None::<&Turn>;
+        for turn in
+            window.spans_of(frame).filter_map(|job| graph.turn_of(job)).map(|it| &graph.turns[it])
+        {
+            let holds = |it: &&Turn| {
+                graph.arrivals[turn.job].host.is_some() && turn.end <= it.end
+                    || turn.job < graph.activities[it.last].job
+            };
+            match outer.filter(holds) {
+                Some(outer) => *waits.entry(outer.job).or_default() += turn.taken - turn.queued,
+                None => outer = Some(turn),
+            }
+        }
+    }
+    waits
+}
+
 impl<'a> Loads<'a> {
     pub(super) fn new(graph: &'a Graph<'a>) -> Self {
         let window = &graph.window;
+        let inner_waits = inner_waits(graph);
         // A queue that cannot keep up has full batches.
         let lengths = |turn: &Turn| {
+            let work_ns = (turn.end - turn.start) - inner_waits.get(&turn.job).unwrap_or(&0);
             let batching = turn.batch.map(|batch| &graph.batchings[batch.batching]);
             let (own_ns, size) =
-                batching.map_or((turn.end - turn.start, 1), |it| (it.ns(it.most), it.most));
+                batching.map_or((work_ns.max(0), 1), |it| (it.ns(it.most), it.most));
             [own_ns, (turn.freed - turn.passed) - turn.stall_ns].map(|ns| ns / size as i64)
         };
         let real = graph.turns.iter().filter(|turn| window[turn.job].is_recorded());
@@ -95,6 +122,9 @@ impl<'a> Loads<'a> {
             }
             (queue.total_ns, queue.between_ns) =
                 (queue.total_ns + ns + between_ns, queue.between_ns + between_ns);
+            queue.held_ns += (turn.passed - turn.end)
+                .saturating_add(*inner_waits.get(&turn.job).unwrap_or(&0))
+                as f64;
             queue.usual_ns += (median[0] + median[1]) as f64;
             queue.unserved +=
                 usize::from(job.form == Form::Expected && window.frame(frame).is_dropped());
@@ -110,8 +140,9 @@ impl<'a> Loads<'a> {
                 )
                 .or_default() += ns;
         }
-        for QueueLoad { demands, total_ns, .. } in &mut queues {
-            let (each_ns, mut end) = ((*total_ns / demands.len() as f64) as i64, 0);
+        for (QueueLoad { demands, total_ns, .. }, queue) in queues.iter_mut().zip(&graph.queues) {
+            let (each_ns, mut end) =
+                ((*total_ns / (demands.len() * queue.workers.len()) as f64) as i64, 0);
             for at in 0..demands.len() {
                 let limit = demands[at].begin + each_ns;
                 end += demands[end..].iter().take_while(|it| it.begin <= limit).count();
@@ -151,6 +182,11 @@ impl<'a> Loads<'a> {
         let burst = largest.filter(|&count| count >= LEAST_BURST && 2.0 * count as f64 >= ahead);
         let share = (all[last].before_ns - all[first].before_ns) / ns / workers as f64;
         Load { share, workers, arrivals_hz: frames * 1e9 / ns, burst }
+    }
+
+    /// Whether frames wait in this queue mostly because its workers wait for another.
+    pub(super) fn is_held(&self, queue: QueueId) -> bool {
+        self.queues[queue].held_ns > self.queues[queue].total_ns / HELD_PART
     }
 
     /// Whether the frame met a queue that could not keep up even at its usual speed, and dropped frames.

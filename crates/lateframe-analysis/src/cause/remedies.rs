@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use super::candidate::{Candidate, Cause};
+use super::candidate::{Candidate, Cause, Load};
 use super::carry::{Change, Trials};
 use crate::graph::{Graph, Slot};
 use crate::model::{Class, Kind, NameId, Scope};
@@ -15,6 +15,8 @@ use crate::window::FrameNo;
 const TRIED: usize = 6;
 /// An overloaded stage is given workers until each would be busy for this share of the time.
 const EASY_LOAD: f64 = 0.95;
+/// It gets as many as this percentage of its late frames need.
+const NEARLY_ALL: usize = 90;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Remedy {
@@ -27,6 +29,11 @@ pub(crate) struct Remedy {
 #[derive(Default)]
 pub(super) struct Remedies(pub(super) IndexMap<Class, Remedy, FxBuildHasher>);
 
+fn workers_for(load: Load) -> usize {
+    let needed = (load.share * load.workers as f64 / EASY_LOAD).ceil() as usize;
+    (load.workers + 1).max(if load.is_too_much() { needed } else { 0 })
+}
+
 impl Remedies {
     /// `causes` are those of the window's late frames. `cures` says whether a frame is one and is on
     /// time with a gain, given whether that comes from more workers.
@@ -38,22 +45,18 @@ impl Remedies {
         candidates: &[&[Candidate]],
         cures: impl Fn(FrameNo, i64, bool) -> bool,
     ) {
-        let counts = causes
-            .iter()
-            .sorted_by_key(|it| it.class)
-            .dedup_by_with_count(|a, b| a.class == b.class);
-        for (_, cause) in counts.sorted_by_key(|it| std::cmp::Reverse(it.0)).take(TRIED) {
-            let (class, load) =
-                (cause.class, cause.load.filter(|_| cause.class.kind == Kind::Overload));
-            let needed = |load: super::candidate::Load| {
-                if load.is_too_much() {
-                    (load.share * load.workers as f64 / EASY_LOAD).ceil() as usize
-                } else {
-                    0
-                }
-            };
-            let workers = load.map(|load| [load.workers, needed(load).max(load.workers + 1)]);
+        let causes: Vec<_> = causes.iter().sorted_by_key(|it| it.class).collect();
+        let classes = causes.chunk_by(|a, b| a.class == b.class);
+        for same in classes.sorted_by_key(|it| std::cmp::Reverse(it.len())).take(TRIED) {
+            let class = same[0].class;
+            let loads =
+                same.iter().filter_map(|it| it.load).filter(|_| class.kind == Kind::Overload);
+            let wanted: Vec<_> =
+                loads.map(|load| [workers_for(load), load.workers]).sorted().collect();
+            let workers = wanted.get(wanted.len() * NEARLY_ALL / 100).map(|&[has, had]| [had, has]);
+            // The frames that fewer workers cured in earlier windows stay counted.
             let remedy = self.0.entry(class).or_insert(Remedy { class, workers, cured: 0 });
+            remedy.workers = remedy.workers.into_iter().chain(workers).max_by_key(|it| it[1]);
             let turns = |stage: Option<NameId>| {
                 let of_stage = move |job| Some(graph.window[job].stage) == stage;
                 let all = graph.turns.iter().enumerate();

@@ -122,11 +122,14 @@ pub(super) fn try_round(
         let mut open = subjects.iter().zip(all).filter(has_hope);
         open.all(|(_, gains)| gains.cure.is_some_and(|(_, weight)| weight >= ns))
     };
+    // A class's gain goes to the last of its members that began before the frame ended.
     let credit = |all: &mut [Gains], gains, ids: &[usize]| {
-        let (id, most_ns) = (ids[0], most_gain_ns(ids.iter().map(|&id| &candidates[id])));
+        let most_ns = most_gain_ns(ids.iter().map(|&id| &candidates[id]));
         for (at, ns) in of_subjects(gains, subjects) {
-            if Some(graph.window.frame(subjects[at].finding.frame).id.run) != candidates[id].spares
-            {
+            let own = graph.window.frame(subjects[at].finding.frame);
+            let id =
+                ids[ids.partition_point(|&id| candidates[id].period.0 < own.end).saturating_sub(1)];
+            if Some(own.id.run) != candidates[id].spares {
                 all[at].add(graph, &subjects[at], &candidates[id], (ns.min(most_ns), id));
             }
         }
@@ -153,7 +156,9 @@ pub(super) fn try_round(
             kept.push(Candidate { edits: Vec::new(), ..candidate.clone() });
         }
     }
-    for ids in rest.into_values().sorted().take(MOST_KEPT) {
+    let tried_alone = rest.values().map(|ids| ids[0]).min().unwrap_or(candidates.len());
+    for mut ids in rest.into_values().sorted().take(MOST_KEPT) {
+        ids.sort_by_key(|&id| candidates[id].period.0);
         let edits = edits_of(ids.iter().map(|&id| &candidates[id]));
         credit(&mut all, trials.replay.try_out(&edits, &[]), &ids);
     }
@@ -161,8 +166,9 @@ pub(super) fn try_round(
     for (subject, gains) in subjects.iter_mut().zip(all).filter(|it| it.0.needs_cause()) {
         let (chosen, finding) = (gains.choose(graph, subject, candidates), &mut subject.finding);
         finding.cause = chosen.map(|(_, id)| candidates[id].cause);
-        finding.recovered_ns =
-            chosen.map(|(ns, _)| ns as u64).filter(|&ns| ns > 0 && !finding.is_replay_off);
+        finding.is_one_of_many = chosen.is_some_and(|(_, id)| id >= tried_alone);
+        let is_known = !finding.is_one_of_many && !finding.is_replay_off;
+        finding.recovered_ns = chosen.map(|(ns, _)| ns as u64).filter(|&ns| ns > 0 && is_known);
     }
     kept
 }

@@ -1,15 +1,17 @@
 //! Finds the stages that took unusually long, and says what in each did.
 
+use std::cell::LazyCell;
+
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::candidate::{Candidate, Cause, Repeats, least_ns};
 use crate::baseline::{Baseline, Measured};
-use crate::graph::{Graph, Slot};
+use crate::graph::{ActivityId, Graph, Slot};
 use crate::model::{Class, Kind, NameId, Reason, Scope, State, Time, TrackId};
 use crate::path::{Part, add_up, usual_usage, work_steps};
 use crate::replay::Edit;
-use crate::window::{FrameNo, Job, JobId};
+use crate::window::{FrameNo, Job, JobId, Segment};
 
 /// One frame's time in one stage.
 #[derive(Clone, Copy, Default)]
@@ -71,6 +73,15 @@ pub(super) fn find(graph: &Graph, baseline: &Baseline) -> StageCandidates {
         let (run, least_ns) = (window.frame(frame).id.run, least_ns(graph, baseline, frame));
         stage_times(graph, frame, &mut times);
         let sampled = sampled_stages(graph, frame, &times);
+        let pieces = LazyCell::new(|| {
+            let mut by_stage = FxHashMap::<_, Vec<_>>::default();
+            for activity in graph.work_of(frame).filter(|&it| is_own(graph.job_of(it))) {
+                graph
+                    .pieces(activity)
+                    .for_each(|it| by_stage.entry(it.stage).or_default().push((activity, it)));
+            }
+            by_stage
+        });
         for (&stage, time) in times.iter().filter(|it| it.1.ns > least_ns as f64) {
             let (usual, longest) = (
                 baseline.of(run, Measured::Stage(stage)),
@@ -82,15 +93,13 @@ pub(super) fn find(graph: &Graph, baseline: &Baseline) -> StageCandidates {
             let excess_ns =
                 ((time.ns() - for_size_ns - usual.median) * time.batches.max(1.0)) as i64;
             let is_slow = match usual.count {
-                0 => window
-                    .spans_of(frame)
-                    .any(|job| window[job].stage == stage && window[job].open_span.is_some()),
+                0 => pieces[&stage].iter().any(|it| graph.job_of(it.0).open_span.is_some()),
                 _ => {
                     usual.is_unusually_high(time.ns() - for_size_ns)
                         || longest.is_unusually_high(time.longest_ns - for_size_ns)
                 }
             };
-            let candidate = |ns| undo(graph, baseline, frame, stage, ns);
+            let candidate = |ns| undo(graph, baseline, frame, &pieces[&stage], ns);
             let retyped = |candidate: Candidate, kind, scope, typical_ns| {
                 let class = Class { scope, ..Class::new(kind, Some(stage), Some(stage)) };
                 let cause = Cause {
@@ -141,31 +150,30 @@ fn sampled_stages(graph: &Graph, frame: FrameNo, times: &StageTimes) -> Vec<Name
     stages
 }
 
-/// Takes `ns` from the frame's time in a stage: from the calls that were slow, or else from all.
+/// Takes `ns` from `pieces`, which are the frame's time in one stage: from the calls that were slow, or else from all.
 fn undo(
     graph: &Graph,
     baseline: &Baseline,
     frame: FrameNo,
-    stage: NameId,
+    pieces: &[(ActivityId, Segment)],
     ns: i64,
 ) -> Option<Candidate> {
-    let is_in_stage = |step: &Part| step.stage == Some(stage) && is_own(&graph.window[step.job]);
-    let steps: Vec<_> = work_steps(graph, frame).filter(is_in_stage).collect();
-    let cause = describe(graph, baseline, frame, &add_up(graph, baseline, frame, &steps))
-        .filter(|_| ns > 0)?;
-    let run = graph.window.frame(frame).id.run;
+    let steps: Vec<_> =
+        pieces.iter().map(|(it, piece)| Part::running(piece, graph.activities[*it].job)).collect();
+    let parts = add_up(graph, baseline, frame, &steps, steps.iter().copied());
+    let cause = describe(graph, baseline, frame, &parts).filter(|_| ns > 0)?;
+    let (run, stage) = (graph.window.frame(frame).id.run, pieces[0].1.stage);
     let usual_ns = |name, calls: u32| {
         let [ns, all] = [Measured::Span, Measured::Calls]
             .map(|what| baseline.of(run, what(stage, name)).median);
         ns * f64::from(calls) / all.max(1.0)
     };
     // For each activity, its time in the stage and its excess.
-    let own = graph.work_of(frame).filter(|&it| is_own(graph.job_of(it))).map(|activity| {
-        let pieces = graph.pieces(activity).filter(|piece| piece.stage == stage);
-        let (own, usual) = pieces.fold((0.0, 0.0), |sums, it| {
+    let own = pieces.chunk_by(|a, b| a.0 == b.0).map(|same| {
+        let (own, usual) = same.iter().fold((0.0, 0.0), |sums, (_, it)| {
             (sums.0 + (it.end - it.start) as f64, sums.1 + usual_ns(it.name, it.calls))
         });
-        (activity, [own, (own - usual).max(0.0)])
+        (same[0].0, [own, (own - usual).max(0.0)])
     });
     let own: Vec<_> = own.filter(|it| it.1[0] > 0.0).collect();
     let totals = [0, 1].map(|at| own.iter().map(|it| it.1[at]).sum::<f64>());

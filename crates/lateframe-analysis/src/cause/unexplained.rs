@@ -1,7 +1,7 @@
 //! The cause of a frame that no single change would have recovered much of: load, if it mostly
 //! queued, and otherwise the largest of its own ordinary excesses.
 
-use super::candidate::Cause;
+use super::candidate::{Cause, Load};
 use super::delays::gap_class;
 use super::finding::Finding;
 use super::load::Loads;
@@ -10,7 +10,7 @@ use super::structural::batch_cause;
 use crate::baseline::{Baseline, Measured};
 use crate::graph::{Graph, TurnId};
 use crate::model::{Class, Kind, Scope};
-use crate::path::{Behind, Part, add_up, walk};
+use crate::path::{Behind, Part, parts};
 use crate::replay::Replay;
 use crate::window::{Form, FrameNo};
 
@@ -25,7 +25,7 @@ pub(super) struct Unexplained<'a> {
 }
 
 impl Unexplained<'_> {
-    /// The queue that cannot keep up, or else that in which the frame waited longest.
+    /// The queue in which the frame waited longest, unless another cannot keep up or holds that one up.
     fn load(
         &mut self,
         replay: &Replay,
@@ -41,14 +41,21 @@ impl Unexplained<'_> {
         let mut queues: Vec<_> = turns().collect();
         queues.dedup_by_key(|it| graph.turns[*it].queue);
         let waited = load(turn, wait_ns);
-        let busiest = queues
-            .into_iter()
-            .take(64)
-            .map(|it| load(it, 0))
-            .max_by(|a, b| a.1.share.total_cmp(&b.1.share));
-        let (turn, load) =
-            busiest.filter(|it| it.1.is_too_much() && waited.1.burst.is_none()).unwrap_or(waited);
-        Some(loads.cause(turn, frame, load))
+        let mut all: Vec<_> = queues.into_iter().take(64).map(|it| load(it, 0)).collect();
+        all.sort_by(|a, b| b.1.share.total_cmp(&a.1.share));
+        let busiest = all.first().copied();
+        let is_held = loads.is_held(graph.turns[turn].queue);
+        let is_limit = |it: &(_, Load)| is_held || it.1.is_too_much() && waited.1.burst.is_none();
+        let (turn, load) = busiest
+            .filter(|it| is_limit(it) && graph.turns[it.0].queue != graph.turns[turn].queue)
+            .unwrap_or(waited);
+        let cause = loads.cause(turn, frame, load);
+        let others = all.iter().take(2).filter(|it| it.1.share > 1.0 && load.is_too_much());
+        let mut others = others.map(|it| loads.cause(it.0, frame, it.1).class.stage);
+        Some(Cause {
+            also_overloaded: others.find(|&it| it != cause.class.stage).flatten(),
+            ..cause
+        })
     }
 
     /// `None` unless its queue could not keep up.
@@ -66,7 +73,7 @@ impl Unexplained<'_> {
     ) -> Option<Cause> {
         let (graph, baseline, run) =
             (self.graph, self.baseline, self.graph.window.frame(frame).id.run);
-        let parts = add_up(graph, baseline, frame, &walk(graph, frame));
+        let parts = parts(graph, baseline, frame);
         let has_on_time = baseline.on_time(run) > 0;
         let queues = parts.iter().filter(|it| it.kind == Kind::Queue && has_on_time);
         let queued_ns =

@@ -33,7 +33,7 @@ pub(crate) struct FirstPass {
     pub(crate) frame_counts: Vec<[u64; 4]>,
     pub(crate) order: StageOrder,
     /// For each source, the time from which reports count.
-    pub(crate) origins: Vec<Time>,
+    pub(crate) first_times: Vec<Time>,
     /// The first and last time of the first source.
     pub(crate) time_range: (Time, Time),
     pub(crate) observation: Observation,
@@ -168,7 +168,8 @@ impl FirstPass {
         let (tables, (mut found, mut health)) =
             (&trace.tables, Collector::of(trace, trace.options.core_count())?);
         let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
-        let (mut summaries, origins) = (SummaryLog::default(), found.ranges.origins(tables));
+        let (mut summaries, first_times) =
+            (SummaryLog::default(), found.ranges.first_times(tables));
         let (mut frame_counts, mut has_sampled) = (vec![[0; 4]; tables.runs.len()], false);
         let observation = Observation::new(&health, &found.ranges, tables);
         let mut open_times = OpenTimes::of_spans(&found.open_spans, &observation, tables);
@@ -240,7 +241,7 @@ impl FirstPass {
                 Vec::new()
             },
             runs,
-            worst_frames: worst.finish(&origins),
+            worst_frames: worst.finish(&first_times),
             stages: stages.finish(tables),
             operators: spans::operators(&spans),
             spans,
@@ -262,7 +263,7 @@ impl FirstPass {
             summaries: summaries.finish()?,
             frame_counts,
             order,
-            origins,
+            first_times,
             time_range: first_range.unwrap_or_default(),
             observation,
             open_times,

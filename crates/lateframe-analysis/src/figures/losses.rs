@@ -24,9 +24,9 @@ pub(crate) fn loss_rows(
     detail: LossDetail,
     tables: &Tables,
 ) -> Vec<LossRow> {
-    let (origins, mut rows) = (ranges.origins(tables), Vec::new());
+    let (first_times, mut rows) = (ranges.first_times(tables), Vec::new());
     for (source, counts) in tables.source_ids().zip(&health.by_source) {
-        let since = |time: Time| time.ns_since(origins[source.index()]);
+        let since = |time: Time| time.ns_since(first_times[source.index()]);
         let row = |kind, events, from: Option<Time>, to: Option<Time>| LossRow {
             kind,
             events,

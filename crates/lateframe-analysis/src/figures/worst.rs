@@ -77,9 +77,9 @@ impl Worst {
     }
 
     /// Starts are given from each source's origin.
-    pub(crate) fn finish(self, origins: &[Time]) -> Vec<WorstFrame> {
+    pub(crate) fn finish(self, first_times: &[Time]) -> Vec<WorstFrame> {
         let place = |((source, begin), frame): ((SourceId, Time), _)| WorstFrame {
-            start_ns: begin.ns_since(origins[source.index()]),
+            start_ns: begin.ns_since(first_times[source.index()]),
             ..frame
         };
         self.0.into_iter().map(place).collect()

@@ -103,14 +103,14 @@ impl Observation {
     }
 
     /// The same, with times that count from each source's origin.
-    pub(crate) fn counted_from(mut self, origins: &[Time], tables: &Tables) -> Self {
+    pub(crate) fn counted_from(mut self, first_times: &[Time], tables: &Tables) -> Self {
         let shift = |time: &mut Time, origin: Time| time.0 = time.0.saturating_sub(origin.0);
-        for (source, &origin) in self.sources.iter_mut().zip(origins) {
+        for (source, &origin) in self.sources.iter_mut().zip(first_times) {
             shift(&mut source.last_event, origin);
             shift(&mut source.has_frame_ends_from, origin);
         }
         for (end, track) in self.ends.iter_mut().zip(&tables.tracks) {
-            end.iter_mut().for_each(|end| shift(end, origins[track.source.index()]));
+            end.iter_mut().for_each(|end| shift(end, first_times[track.source.index()]));
         }
         self
     }

@@ -37,14 +37,14 @@ pub(crate) struct TimeRanges(Vec<(Time, Time)>);
 
 impl TimeRanges {
     /// For each source, the earliest time on its timeline, from which reports and exports count.
-    pub(crate) fn origins(&self, tables: &Tables) -> Vec<Time> {
+    pub(crate) fn first_times(&self, tables: &Tables) -> Vec<Time> {
         let mut earliest = vec![Time::MAX; self.0.len()];
         for (source, id) in tables.sources.iter().zip(tables.source_ids()) {
             let (first, _) = self.of(id, tables);
             earliest[source.timeline.index()] = first.min(earliest[source.timeline.index()]);
         }
-        let origins = tables.sources.iter().map(|source| earliest[source.timeline.index()]);
-        origins.map(|time| if time == Time::MAX { Time(0) } else { time }).collect()
+        let first_times = tables.sources.iter().map(|source| earliest[source.timeline.index()]);
+        first_times.map(|time| if time == Time::MAX { Time(0) } else { time }).collect()
     }
 
     /// The time for which these sources have every track's events.

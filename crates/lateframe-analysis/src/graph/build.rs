@@ -3,8 +3,8 @@
 use super::backlog::Backlog;
 use super::draft::Draft;
 use super::rules::{
-    batch, call, closed_loop, device, full_queue, handoff, nested_frames, overflow, pending, pool,
-    same_worker, semaphore, task, track,
+    batch, call, closed_loop, device, fan_out, full_queue, handoff, in_order, nested_frames,
+    overflow, pending, pool, same_worker, semaphore, task, track,
 };
 use super::structure::Graph;
 use super::{activities, turns};
@@ -35,6 +35,7 @@ impl<'a> Graph<'a> {
         let mut draft = Draft::new(window);
         handoff::match_ready_marks(&mut draft);
         device::link_launches(&mut draft);
+        fan_out::find(&mut draft);
         call::find_hosts(&mut draft);
         handoff::link(&mut draft, context.order);
         track::assign_workers(&mut draft);
@@ -42,6 +43,7 @@ impl<'a> Graph<'a> {
         call::link(&mut draft);
         device::link_streams(&mut draft);
         same_worker::link(&mut draft);
+        in_order::link(&mut draft);
         task::link(&mut draft);
         pending::link(&mut draft);
         // An explanation only takes delays away, and leaves each frame to begin when it did.

@@ -37,6 +37,8 @@ pub(crate) struct Arrival {
     pub(crate) worker: Option<WorkerId>,
     /// Its worker stayed with the frame since the job before.
     pub(super) keeps_worker: bool,
+    /// Its frame's other jobs of this name may run beside it.
+    pub(crate) is_fanned_out: bool,
     /// A frame that begins at a set time, unless the one before is still going.
     pub(crate) is_paced: bool,
 }
@@ -73,6 +75,7 @@ impl<'a> Draft<'a> {
                 start,
                 worker,
                 keeps_worker,
+                is_fanned_out: false,
                 is_paced,
             }
         };
@@ -89,6 +92,11 @@ impl<'a> Draft<'a> {
     pub(super) fn pause(&mut self, job: JobId, since: Time, awaited: JobId) {
         let until = Point { job: awaited, time: self.window[awaited].end };
         self.pauses.push(Pause { job, since, until });
+    }
+
+    /// Whether two jobs of one frame are branches of the same stage.
+    pub(super) fn are_branches(&self, one: JobId, other: JobId) -> bool {
+        self.arrivals[one].is_fanned_out && self.window[one].name == self.window[other].name
     }
 
     pub(super) fn add_worker(&mut self, track: TrackId, family: Option<WorkerId>) -> WorkerId {

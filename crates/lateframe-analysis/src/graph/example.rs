@@ -9,7 +9,7 @@ use crate::model::{
     FrameEvent, FrameId, FrameStep, Kind, Process, ProcessId, Role, RunId, Shape, SourceId, Span,
     Tables, Time, Track, TrackId,
 };
-use crate::path::{Behind, Part, add_up, walk};
+use crate::path::{Behind, Part, parts};
 use crate::read::Listed;
 use crate::window::{JobId, Purpose};
 
@@ -176,9 +176,7 @@ impl Example {
     pub(crate) fn path(&self, id: u64) -> Vec<String> {
         self.analyse(|graph, analysis| {
             let (frame, mut all) = (graph.frame_with_id(id), Vec::<(&str, u64)>::new());
-            for Part { kind, name, ahead, ns, .. } in
-                add_up(graph, &analysis.baseline, frame, &walk(graph, frame))
-            {
+            for Part { kind, name, ahead, ns, .. } in parts(graph, &analysis.baseline, frame) {
                 let label = match ahead.map(|ahead| ahead.how) {
                     Some(Behind::Track) => "queue",
                     Some(Behind::Backpressure) => "blocked",

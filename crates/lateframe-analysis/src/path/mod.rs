@@ -7,5 +7,5 @@ mod walk;
 
 pub(crate) use off_cpu::{usage_counts, usual_usage};
 pub(crate) use part::{Behind, Part};
-pub(crate) use totals::{add_up, work_steps};
+pub(crate) use totals::{add_up, parts, work_steps};
 pub(crate) use walk::walk;

@@ -71,7 +71,7 @@ impl Part {
         }
     }
 
-    pub(super) fn running(piece: &Segment, job: JobId) -> Self {
+    pub(crate) fn running(piece: &Segment, job: JobId) -> Self {
         let Segment { start, end, name, stage, calls, has_children, is_layer, .. } = *piece;
         let (name, ns, calls) = (Some(name), end.ns_since(start), calls.into());
         Self { name, ns, calls, has_children, is_layer, ..Self::new(Kind::Run, Some(stage), job) }

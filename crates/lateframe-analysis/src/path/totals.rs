@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::off_cpu;
 use super::part::Part;
+use super::walk::walk;
 use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::Kind;
@@ -18,12 +19,18 @@ pub(crate) fn work_steps<'a>(graph: &'a Graph, frame: FrameNo) -> impl Iterator<
     })
 }
 
-/// `steps` are some of the frame's. The parts are in the order in which each first came.
+/// Those of the frame's path, which sum to its latency.
+pub(crate) fn parts(graph: &Graph, baseline: &Baseline, frame: FrameNo) -> Vec<Part> {
+    add_up(graph, baseline, frame, &walk(graph, frame), work_steps(graph, frame))
+}
+
+/// `steps` are some of the frame's, and `work` has all that their spans did for it. The parts are in the order in which each first came.
 pub(crate) fn add_up(
     graph: &Graph,
     baseline: &Baseline,
     frame: FrameNo,
     steps: &[Part],
+    work: impl Iterator<Item = Part>,
 ) -> Vec<Part> {
     let mut sums = IndexMap::<_, (Part, u64), FxBuildHasher>::default();
     for step in steps {
@@ -43,7 +50,7 @@ pub(crate) fn add_up(
         };
     }
     let mut whole = FxHashMap::<_, (u64, u64)>::default();
-    for step in work_steps(graph, frame) {
+    for step in work {
         let (ns, calls) = whole.entry(step.key()).or_default();
         (*ns, *calls) = (ns.saturating_add(step.ns), *calls + step.calls);
     }

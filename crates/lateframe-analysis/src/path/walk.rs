@@ -70,6 +70,12 @@ impl Walker<'_> {
     fn wait(&mut self, activity: ActivityId, job: JobId, from: Time) {
         let (graph, own) = (self.graph, &self.graph.window[job]);
         let gap = Part::new(Kind::Gap, (own.form != Form::End).then_some(own.stage), job);
+        let turn = if own.form == Form::Expected {
+            graph.turn_of(job)
+        } else {
+            graph.activities[activity].begins
+        };
+        turn.inspect(|&turn| self.queue(&graph.turns[turn], from, gap));
         for edge in graph.edges_of(activity) {
             let other = &graph.activities[edge.from];
             if graph.window[other.job].frame != own.frame && other.end > from {
@@ -80,12 +86,6 @@ impl Walker<'_> {
                 );
             }
         }
-        let turn = if own.form == Form::Expected {
-            graph.turn_of(job)
-        } else {
-            graph.activities[activity].begins
-        };
-        turn.inspect(|&turn| self.queue(&graph.turns[turn], from, gap));
         self.step_to(from, gap);
     }
 

@@ -22,11 +22,25 @@ pub(super) struct Times {
     pub(super) turns: Vec<[Time; 3]>,
 }
 
+/// Each is a [`Slot`].
+struct ActivityLengths {
+    work: i64,
+    lag: i64,
+}
+
+struct TurnLengths {
+    delay: i64,
+    fill: i64,
+    setup: i64,
+    tail: i64,
+}
+
 pub(crate) struct Engine<'a> {
     pub(super) graph: &'a Graph<'a>,
-    /// Each activity's work and lag, and each turn's delay, fill, setup and tail.
-    activity_ns: Vec<[i64; 2]>,
-    turn_ns: Vec<[i64; 4]>,
+    activity_ns: Vec<ActivityLengths>,
+    turn_ns: Vec<TurnLengths>,
+    /// By queue, the one that serves its turns.
+    pub(crate) served_by: Vec<QueueId>,
     /// Those that follow each activity, and for each activity and one more, where its own start.
     followers: Vec<ActivityId>,
     first_followers: Vec<usize>,
@@ -82,13 +96,16 @@ impl<'a> Engine<'a> {
         Self {
             graph,
             activity_ns: (0..count)
-                .map(|it| [Slot::Work, Slot::Lag].map(|slot| ns(slot(it))))
+                .map(|it| ActivityLengths { work: ns(Slot::Work(it)), lag: ns(Slot::Lag(it)) })
                 .collect(),
             turn_ns: (0..graph.turns.len())
                 .map(|it| {
-                    [Slot::Delay, Slot::Fill, Slot::Setup, Slot::Tail].map(|slot| ns(slot(it)))
+                    let [delay, fill, setup, tail] =
+                        [Slot::Delay, Slot::Fill, Slot::Setup, Slot::Tail].map(|slot| ns(slot(it)));
+                    TurnLengths { delay, fill, setup, tail }
                 })
                 .collect(),
+            served_by: (0..graph.queues.len()).collect(),
             followers,
             first_followers,
             arrivals,
@@ -110,12 +127,12 @@ impl<'a> Engine<'a> {
 
     pub(super) fn slot(&mut self, slot: Slot) -> &mut i64 {
         match slot {
-            Slot::Work(it) => &mut self.activity_ns[it][0],
-            Slot::Lag(it) => &mut self.activity_ns[it][1],
-            Slot::Delay(it) => &mut self.turn_ns[it][0],
-            Slot::Fill(it) => &mut self.turn_ns[it][1],
-            Slot::Setup(it) => &mut self.turn_ns[it][2],
-            Slot::Tail(it) => &mut self.turn_ns[it][3],
+            Slot::Work(it) => &mut self.activity_ns[it].work,
+            Slot::Lag(it) => &mut self.activity_ns[it].lag,
+            Slot::Delay(it) => &mut self.turn_ns[it].delay,
+            Slot::Fill(it) => &mut self.turn_ns[it].fill,
+            Slot::Setup(it) => &mut self.turn_ns[it].setup,
+            Slot::Tail(it) => &mut self.turn_ns[it].tail,
         }
     }
 
@@ -131,6 +148,16 @@ impl<'a> Engine<'a> {
         times.for_each(|time| self.schedule(time, Event::Freed(queue)));
     }
 
+    pub(crate) fn queue_of(&self, turn: TurnId) -> QueueId {
+        self.served_by[self.graph.turns[turn].queue]
+    }
+
+    /// From when the turn could have been taken until it was, if it was.
+    pub(crate) fn wait_ns(&self, turn: TurnId) -> i64 {
+        let [arrived, taken, _] = self.times.turns[turn];
+        if taken < Time::MAX { taken - (arrived + self.turn_ns[turn].delay) } else { 0 }
+    }
+
     pub(crate) fn play_to_the_end(&mut self) {
         while self.step() {}
     }
@@ -144,7 +171,7 @@ impl<'a> Engine<'a> {
     /// only one turn does. Standing still for a full queue is not work.
     pub(crate) fn served(&self, turn: TurnId) -> Option<(i64, Time)> {
         let ([_, taken, freed], last) = (self.times.turns[turn], self.graph.turns[turn].last);
-        let busy_ns = (self.times.ends[last] + self.turn_ns[turn][3]) - taken;
+        let busy_ns = (self.times.ends[last] + self.turn_ns[turn].tail) - taken;
         (freed < Time::MAX && self.has_worker[turn]).then_some((busy_ns, freed))
     }
 
@@ -204,9 +231,9 @@ impl<'a> Engine<'a> {
             } else {
                 now
             };
-            return self.start(id, due.max(now + self.activity_ns[id][1]));
+            return self.start(id, due.max(now + self.activity_ns[id].lag));
         };
-        let (queue, is_real) = (graph.turns[turn].queue, self.is_real(turn));
+        let (queue, is_real) = (self.queue_of(turn), self.is_real(turn));
         self.note(turn, 0, now);
         let line = &mut self.state.lines[queue];
         let overflow =
@@ -221,11 +248,11 @@ impl<'a> Engine<'a> {
             line.unstarted -= 1;
         }
         line.unstarted += usize::from(is_real);
-        self.schedule(now + self.turn_ns[turn][0], Event::Queued(turn));
+        self.schedule(now + self.turn_ns[turn].delay, Event::Queued(turn));
     }
 
     fn start(&mut self, id: ActivityId, time: Time) {
-        let mut ns = self.activity_ns[id][0];
+        let mut ns = self.activity_ns[id].work;
         if let Some(turn) =
             self.graph.activities[id].ends.filter(|&it| self.graph.turns[it].batch.is_some())
         {
@@ -245,13 +272,13 @@ impl<'a> Engine<'a> {
         match event {
             Event::Ended(activity) => self.finish(activity),
             Event::Queued(turn) => {
-                let (queue, rank) = (graph.turns[turn].queue, now + graph.turns[turn].rank_ns);
+                let (queue, rank) = (self.queue_of(turn), now + graph.turns[turn].rank_ns);
                 let waiting = &mut self.state.lines[queue].waiting;
                 waiting.insert(waiting.partition_point(|it| it.0 <= rank), (rank, turn, now));
                 self.changed_queues.push(queue);
             }
             Event::Started(turn) => {
-                let (queue, is_real) = (graph.turns[turn].queue, self.is_real(turn));
+                let (queue, is_real) = (self.queue_of(turn), self.is_real(turn));
                 let line = &mut self.state.lines[queue];
                 line.unstarted -= usize::from(is_real);
                 let has_room =
@@ -296,7 +323,7 @@ impl<'a> Engine<'a> {
                 .into_iter()
                 .for_each(|it| self.finish(graph.turns[it].last));
         }
-        match turn.next.map(|next| graph.turns[next].queue) {
+        match turn.next.map(|next| self.queue_of(next)) {
             _ if !self.is_real(id) => self.note(id, 2, now),
             Some(next) if self.state.lines[next].unstarted > turn.room => {
                 self.state.lines[next].blocked.push_back(id)
@@ -306,9 +333,9 @@ impl<'a> Engine<'a> {
     }
 
     fn free(&mut self, turn: TurnId) {
-        let time = self.state.now + self.turn_ns[turn][3];
+        let time = self.state.now + self.turn_ns[turn].tail;
         self.note(turn, 2, time);
-        self.schedule(time, Event::Freed(self.graph.turns[turn].queue));
+        self.schedule(time, Event::Freed(self.queue_of(turn)));
     }
 
     /// Gives the queue's idle workers its first turns.
@@ -330,7 +357,7 @@ impl<'a> Engine<'a> {
             self.has_worker[turn] = is_real;
             // The delay before a recorded batch goes with its first frame, whichever batch that is in now.
             let members = others.iter().copied().chain([turn]);
-            let start = members.clone().fold(now, |time, it| time + self.turn_ns[it][2]);
+            let start = members.clone().fold(now, |time, it| time + self.turn_ns[it].setup);
             for member in members {
                 self.note(member, 1, now);
                 self.schedule(start, Event::Started(member));
@@ -353,7 +380,8 @@ impl<'a> Engine<'a> {
             |turn: TurnId| graph.turns[turn].batch.is_some_and(|it| it.batching == batch.batching);
         let places = line.waiting.iter().enumerate().skip(1).filter(|(_, it)| fits(it.1));
         let places: Vec<_> = places.map(|it| it.0).take(batch.limit - 1).collect();
-        let timeout = graph.batchings[batch.batching].timeout(queued, now) + self.turn_ns[lead][1];
+        let timeout =
+            graph.batchings[batch.batching].timeout(queued, now) + self.turn_ns[lead].fill;
         let is_new = line.filling_until.is_none();
         if places.len() + 1 < batch.limit && *line.filling_until.get_or_insert(timeout) > now {
             is_new.then(|| self.schedule(timeout, Event::Timeout(queue)));
@@ -373,7 +401,7 @@ impl<'a> Engine<'a> {
             let (job, own) =
                 (&graph.window[graph.turns[turn].job], graph.activities_of(graph.turns[turn].job));
             let cut_ns = own.map(|it| {
-                graph.recorded_ns(Slot::Work(it)) as f64 - self.activity_ns[it][0] as f64
+                graph.recorded_ns(Slot::Work(it)) as f64 - self.activity_ns[it].work as f64
             });
             (job, job.ns() as f64, job.ns() as f64 - cut_ns.sum::<f64>())
         };

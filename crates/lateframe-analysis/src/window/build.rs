@@ -27,6 +27,8 @@ struct Root {
     /// The CPU time of the jobs that it is or holds.
     jobs_cpu_ns: u64,
     kind: RootKind,
+    /// In a span of no frame, the time under each set of watched names.
+    watched: Vec<(u32, i64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,12 +128,19 @@ impl<'a, 'b> Builder<'a, 'b> {
             while self.window.holds.pop_if(is_inner).is_some() {}
             self.window.holds.push(ThreadHold { start, end, track });
         }
+        let is_watched =
+            |it: NameId| it == name || Some(it) == span.stage || Some(it) == span.operator;
+        let watched =
+            self.watched.iter().rev().fold(0, |bits, &it| bits << 1 | u32::from(is_watched(it)));
         let Some(&frame) = self.frames.first() else {
             return match span.shape {
                 _ if !span.frames.is_empty() => {}
                 Shape::EndLost | Shape::Overlay => {}
-                Shape::Free => self.window.jobs.push(Job::new(Form::Free, name, track, start, end)),
-                _ => self.add_other_work(span, end),
+                Shape::Free => {
+                    let job = Job::new(Form::Free, name, track, start, end);
+                    push_other_work(&mut self.window, job, &[(watched, end - start)]);
+                }
+                _ => self.add_other_work(span, end, watched),
             };
         };
         if span.is_open {
@@ -144,19 +153,13 @@ impl<'a, 'b> Builder<'a, 'b> {
             let readings = (span.stage.unwrap_or(name), name, span.domain, span.measures.to_vec());
             self.window.measures.entry(frame).or_default().push(readings);
         }
-        let is_watched =
-            |it: NameId| it == name || Some(it) == span.stage || Some(it) == span.operator;
         let own = Segment {
             start,
             end,
             name,
             stage: span.stage.unwrap_or(name),
             calls: 1,
-            watched: self
-                .watched
-                .iter()
-                .rev()
-                .fold(0, |bits, &it| bits << 1 | u32::from(is_watched(it))),
+            watched,
             has_children: false,
             is_layer: span.operator.is_some(),
         };
@@ -244,11 +247,18 @@ impl<'a, 'b> Builder<'a, 'b> {
             usage.into_iter().for_each(|it| it.cpu_ns = it.cpu_ns.saturating_sub(jobs_cpu_ns));
             (kind, jobs_cpu_ns) = (RootKind::Job(id, stays), cpu_ns);
         }
-        let root = Root { start: own.start, end: own.end, first_segment, jobs_cpu_ns, kind };
+        let root = Root {
+            start: own.start,
+            end: own.end,
+            first_segment,
+            jobs_cpu_ns,
+            kind,
+            watched: Vec::new(),
+        };
         self.tracks.entry(span.track).or_default().roots.push(root);
     }
 
-    fn add_other_work(&mut self, span: &SpanItem, end: Time) {
+    fn add_other_work(&mut self, span: &SpanItem, end: Time, own_bits: u32) {
         let Track { roots, segments, .. } = self.tracks.entry(span.track).or_default();
         let children =
             roots.len() - roots.iter().rev().take_while(|it| it.start >= span.start).count();
@@ -256,18 +266,31 @@ impl<'a, 'b> Builder<'a, 'b> {
         let first_segment = roots.get(children).map_or(segments.len(), |it| it.first_segment);
         let mut kind = RootKind::OtherWork(span.name);
         if roots[children..].iter().any(|it| awaits || !matches!(it.kind, RootKind::OtherWork(_))) {
-            self.window.jobs.extend(other_work(&roots[children..], span.track));
+            push_roots(&mut self.window, &roots[children..], span.track);
             kind = RootKind::Container;
         }
-        roots.truncate(children);
+        let mut watched = Vec::new();
+        for (bits, ns) in roots.drain(children..).flat_map(|it| it.watched) {
+            add_time(&mut watched, bits | own_bits, ns);
+        }
+        let rest_ns = (end - span.start) - watched.iter().map(|it| it.1).sum::<i64>();
+        add_time(&mut watched, own_bits, rest_ns);
         let is_crowded = roots.len() > CROWD && matches!(kind, RootKind::OtherWork(_));
         let is_close =
             |it: &&mut Root| matches!(it.kind, RootKind::OtherWork(_)) && end - it.end < CLOSE_NS;
         match roots.last_mut().filter(|_| is_crowded).filter(is_close) {
-            Some(last) => last.end = end,
-            None => {
-                roots.push(Root { start: span.start, end, first_segment, jobs_cpu_ns: 0, kind })
+            Some(last) => {
+                last.end = end;
+                watched.into_iter().for_each(|(bits, ns)| add_time(&mut last.watched, bits, ns));
             }
+            None => roots.push(Root {
+                start: span.start,
+                end,
+                first_segment,
+                jobs_cpu_ns: 0,
+                kind,
+                watched,
+            }),
         }
     }
 
@@ -276,7 +299,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         window.jobs.reserve(self.found.len() + self.others.len() + 2 * window.frames.len());
         let mut tracks: Vec<_> = self.tracks.into_iter().collect();
         tracks.sort_by_key(|it| it.0);
-        tracks.iter().for_each(|(id, track)| window.jobs.extend(other_work(&track.roots, *id)));
+        tracks.iter().for_each(|(id, track)| push_roots(&mut window, &track.roots, *id));
         // Work of no frame among other windows' frames is counted with those.
         self.others.sort_by_key(|job| (job.track, job.start));
         window.jobs.retain(|job| {
@@ -315,13 +338,40 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 }
 
-fn other_work(roots: &[Root], track: TrackId) -> impl Iterator<Item = Job> {
-    roots.iter().filter_map(move |root| match root.kind {
-        RootKind::OtherWork(name) => {
-            Some(Job::new(Form::Nested, name, track, root.start, root.end))
+fn add_time(watched: &mut Vec<(u32, i64)>, bits: u32, ns: i64) {
+    match watched.iter_mut().find(|it| it.0 == bits) {
+        Some((_, sum_ns)) => *sum_ns += ns,
+        None => watched.extend((bits != 0).then_some((bits, ns))),
+    }
+}
+
+fn push_roots(window: &mut Window, roots: &[Root], track: TrackId) {
+    for root in roots {
+        if let RootKind::OtherWork(name) = root.kind {
+            let job = Job::new(Form::Nested, name, track, root.start, root.end);
+            push_other_work(window, job, &root.watched);
         }
-        _ => None,
-    })
+    }
+}
+
+/// It has segments only for the time that is watched.
+fn push_other_work(window: &mut Window, job: Job, watched: &[(u32, i64)]) {
+    let (first, mut start, name) = (window.segments.len(), job.start, job.name);
+    for &(watched, ns) in watched.iter().filter(|it| it.0 != 0) {
+        let (end, has_children, is_layer) = ((start + ns).clamp(start, job.end), false, false);
+        window.segments.push(Segment {
+            start,
+            end,
+            name,
+            stage: name,
+            calls: 1,
+            watched,
+            has_children,
+            is_layer,
+        });
+        start = end;
+    }
+    window.jobs.push(Job { segments: first..window.segments.len(), ..job });
 }
 
 /// Puts a job's segments in order so that they fill it, and bounds their number. Each name keeps its time.

@@ -41,7 +41,12 @@ fn figures(title: &str, both: [&Frames; 2], out: &mut impl Write) -> io::Result<
     let mut table = Table::new(&[&format!("<{title}"), "recorded", "predicted"]);
     let time = |ns: Option<u64>| ns.map_or("-".into(), duration);
     let share = |found: u64, of: u64| {
-        format!("{} ({})", number(found), percent(found as f64 / of.max(1) as f64))
+        format!(
+            "{} of {} ({})",
+            number(found),
+            number(of),
+            percent(found as f64 / of.max(1) as f64)
+        )
     };
     table.row("latency p50", both.map(|it| time(it.latency.p50_ns)));
     table.row("latency p99", both.map(|it| time(it.latency.p99_ns)));
@@ -72,16 +77,15 @@ fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
             out,
         )?;
     }
-    let mut table =
-        Table::new(&["<Workers, by main stage", "recorded", "busy", "predicted", "busy"]);
+    let mut table = Table::new(&["<Workers, by their longest stage", "recorded", "predicted"]);
     for stage in prediction.stages.iter().take(MOST_ROWS) {
         let cells = [&stage.before, &stage.after].map(|it| {
-            [
-                it.workers.map_or("no limit".into(), |all| number(all as u64)),
-                it.busy.map_or("-".into(), percent),
-            ]
+            let both = it.workers.zip(it.busy);
+            both.map_or("no limit".into(), |(all, busy)| {
+                format!("{} ({} busy)", number(all as u64), percent(busy))
+            })
         });
-        table.row(&stage.name, cells.into_iter().flatten());
+        table.row(&stage.name, cells);
     }
     table.write(out)?;
     writeln!(out)?;

@@ -27,17 +27,17 @@ impl Selection {
         let health = trace.replay(&mut overview)?;
         let Overview { ranges, log, has_sampled, .. } = overview;
         let verdicts = if has_sampled { trace.first_pass()?.verdicts } else { Vec::new() };
-        let (origins, mut warm_from) = (ranges.origins(tables), log.first_warm_frames());
+        let (first_times, mut warm_from) = (ranges.first_times(tables), log.first_warm_frames());
         for ((time, _), run) in warm_from.iter_mut().zip(&tables.runs) {
-            time.0 = time.0.saturating_sub(origins[run.source.index()].0);
+            time.0 = time.0.saturating_sub(first_times[run.source.index()].0);
         }
         let observation = Observation::new(&health, &ranges, tables);
         let mut plan = Plan {
             trace,
-            observation: observation.clone().counted_from(&origins, tables),
+            observation: observation.clone().counted_from(&first_times, tables),
             losses: loss_rows(&health, &ranges, LossDetail::TIMELINE, tables),
             lasts: tables.source_ids().map(|it| ranges.of(it, tables).1).collect(),
-            origins,
+            first_times,
             warm_from,
             verdicts,
             window,
@@ -113,10 +113,10 @@ impl Sink for Overview<'_> {
 pub(super) struct Plan<'a> {
     trace: &'a Trace,
     /// By source.
-    origins: Vec<Time>,
+    first_times: Vec<Time>,
     /// By source, on its own clock.
     lasts: Vec<Time>,
-    /// Its times count from the origins.
+    /// Its times count from the first_times.
     observation: Observation,
     losses: Vec<LossRow>,
     /// By run.
@@ -133,7 +133,7 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// What time 0 is on the first trace's own clock.
     pub(super) fn origin(&self) -> Time {
-        self.origins.first().copied().unwrap_or_default()
+        self.first_times.first().copied().unwrap_or_default()
     }
 
     /// An empty log that knows the warm-up, which depends on what the export leaves out.
@@ -167,7 +167,7 @@ impl<'a> Plan<'a> {
     }
 
     fn shifted(&self, source: SourceId, time: Time) -> Time {
-        Time(time.0.saturating_sub(self.origins[source.index()].0))
+        Time(time.0.saturating_sub(self.first_times[source.index()].0))
     }
 
     fn reaches(&self, first: Time, last: Time) -> bool {

@@ -3,6 +3,7 @@
 use lateframe_analysis::Selection;
 use serde_json::{Value, json};
 
+use crate::pipeline::{Pipeline, stage};
 use crate::{capture, deadline, explain, span};
 
 /// The events of one frame, from its begin and each span's name, track, start and length.
@@ -61,7 +62,10 @@ fn frames_that_come_at_once_are_a_burst_and_not_a_rate() {
     });
     let (cause, text) = first_cause(events, 22_000);
     assert_eq!([&cause["kind"], &cause["burst"]], [&json!("overload"), &json!(20)]);
-    assert!(text.contains("20 frames came at once, and infer serves 250 a second"), "{text}");
+    assert!(
+        text.contains("20 frames came at once, and infer serves 250 frames a second"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -71,7 +75,10 @@ fn time_that_a_worker_spends_outside_its_spans_after_every_frame_is_named() {
     });
     let (cause, text) = first_cause(events, 30_000);
     assert_eq!([&cause["extent"], &cause["ns"]], [&json!("between"), &json!(10_000_000)]);
-    assert!(text.contains("It would have to be 1.57× as fast to keep up"), "{text}");
+    assert!(
+        text.contains("143 frames came a second, and thread 0 could serve only 90.9"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -89,7 +96,7 @@ fn a_batch_that_timed_out_says_how_many_frames_it_lacked() {
         [&cause["extent"], &cause["batch"]],
         [&json!("batch"), &json!({"size": 1, "most": 2})]
     );
-    assert!(text.contains("for more frames, and then ran 1 frame short"), "{text}");
+    assert!(text.contains("for more frames, and then ran with 1 of 2"), "{text}");
 }
 
 #[test]
@@ -153,4 +160,62 @@ fn stages_that_wait_for_each_other_in_a_circle_still_get_an_answer() {
     let (cause, text) = first_cause(events, 20_000);
     assert!(["hold", "call"].contains(&cause["name"].as_str().unwrap()), "{text}");
     assert!([10, 11].contains(&cause["frame"]["id"].as_u64().unwrap()), "{text}");
+}
+
+#[test]
+fn many_small_delays_that_add_up_are_not_credited_to_one_of_them() {
+    let mut free = 0.0f64;
+    let events = (0..1000).map(|id| {
+        let (begin, length) = (id as f64 * 1e4, if id < 200 { 5e3 } else { 12e3 });
+        free = free.max(begin) + length;
+        frame(("cam", id), begin, &[("net", 0, free - length, length)])
+    });
+    let (found, text) =
+        explain(&events.flatten().collect::<Vec<_>>(), &deadline(30_000), &Selection::all());
+    let causes = found["late_frames"].as_array().unwrap().iter().map(|it| &it["cause"]);
+    assert!(
+        causes
+            .clone()
+            .all(|it| it["name"] == "net" && it["recovered_ns"].as_u64() <= Some(21_000_000))
+    );
+    assert!(text.contains("The same happened in many frames"), "{text}");
+}
+
+#[test]
+fn an_overloaded_stage_is_given_the_workers_that_its_highest_rate_needs_and_a_second_one_is_named()
+{
+    let mut free = [0.0f64; 2];
+    let events = (0..1000u64).map(|id| {
+        let begin = id.min(100) as f64 * 1e4 + id.saturating_sub(100) as f64 * 3e3;
+        free[0] = free[0].max(begin) + 11e3;
+        free[1] = free[1].max(free[0]) + 4e3;
+        frame(
+            ("cam", id),
+            begin,
+            &[("net", 0, free[0] - 11e3, 11e3), ("draw", 1, free[1] - 4e3, 4e3)],
+        )
+    });
+    let (found, text) =
+        explain(&events.flatten().collect::<Vec<_>>(), &deadline(50_000), &Selection::all());
+    assert_eq!(found["remedies"][0]["workers"], 4);
+    assert!(text.contains("The stage draw could not keep up either."), "{text}");
+}
+
+#[test]
+fn frames_that_queue_for_a_blocked_thread_are_put_down_to_the_stage_that_blocks_it() {
+    let stages = [stage("pre", 0, 9000.0, &[]), stage("post", 1, 16_000.0, &[0])];
+    let pipeline = Pipeline { room: [1; 8], is_random: true, fault: 0.0, ..Pipeline::of(&stages) };
+    let (found, text) = explain(&pipeline.play(1).events, &deadline(90_000), &Selection::all());
+    let names: Vec<_> = found["causes"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+    assert_eq!(names, ["post"], "{text}");
+}
+
+#[test]
+fn an_imported_id_that_comes_again_much_later_is_doubted() {
+    let events = (0..100).map(|at| {
+        let id = if at == 80 { 20 } else { at };
+        vec![span("net", 0, at as f64 * 1e4, 5e3, Some(("cam", id)))]
+    });
+    let (_, text) = first_cause(events, 20_000);
+    assert!(text.contains("it may be several frames that have one id"), "{text}");
 }

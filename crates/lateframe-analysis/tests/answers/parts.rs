@@ -78,7 +78,7 @@ fn a_wait_is_followed_to_the_layer_of_the_frame_ahead() {
     }
     let story = "Frame 6 took 36.0 ms, 16.0 ms over its deadline. It waited 24.0 ms for thread 1, \
         behind frame 5. The delay began earlier: in frame 5, the span conv in infer took 42.0 ms \
-        instead of 8.00 ms. Without that, frame 6 would have taken 12.0 ms.";
+        instead of 8.00 ms. With infer at its typical time in that frame, frame 6 would have taken 12.0 ms.";
     assert!(text.starts_with(story), "{text}");
 }
 
@@ -114,7 +114,7 @@ fn a_stall_before_one_branch_is_its_gap_although_another_ends_meanwhile() {
         parts(frame),
         ["run pre 2000/2000", "gap  9500/0", "run flow 3000/3000", "run join 1000/1000"]
     );
-    assert!(text.contains("Nothing recorded accounts for 9.50 ms before flow"), "{text}");
+    assert!(text.contains("It spent 9.50 ms outside any span, before flow"), "{text}");
 }
 
 #[test]
@@ -216,7 +216,7 @@ fn a_deadline_that_no_frame_meets_is_said_to_be_too_short() {
         text.contains("the deadline is too short") && text.contains("longest part is infer"),
         "{text}"
     );
-    assert!(found["health"]["warnings"].to_string().contains("no on-time frame"));
+    assert!(found["health"]["warnings"].to_string().contains("no typical times"));
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn a_backlog_that_never_drains_is_overload_and_keeps_few_parts() {
         let queue =
             last["parts"].as_array().unwrap().iter().find(|it| it["kind"] == "queue").unwrap();
         assert_eq!((&last["id"], &queue["behind"]["id"]), (&599.into(), &598.into()));
-        assert!(text.contains("frames come faster than infer serves them"), "{text}");
+        assert!(text.contains("infer could serve"), "{text}");
     }
 }
 

@@ -83,3 +83,63 @@ fn a_question_that_makes_no_sense_is_refused_with_what_would_do() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+/// Frames that each run one stage, from when they begin, the thread, its start and its length.
+fn one_stage(frames: impl Iterator<Item = (f64, usize, f64, f64)>) -> Trace {
+    let events = frames.zip(0..).flat_map(|((begin, thread, start, length), id)| {
+        [capture(begin, ("api", id)), span("infer", thread, start, length, Some(("api", id)))]
+    });
+    open(&events.collect::<Vec<_>>(), &deadline(50_000))
+}
+
+#[test]
+fn workers_that_each_had_a_queue_get_one_between_them() {
+    // Each thread takes every other frame, and the first has all the slow ones.
+    let trace = one_stage((0..100).map(|id| {
+        let begin = id as f64 * 1e4;
+        if id % 2 == 0 { (begin, 0, begin * 1.5, 3e4) } else { (begin, 1, begin, 1e3) }
+    }));
+    let found = predict(&trace, Changes::new().workers("infer", 2));
+    assert_eq!(
+        json!([found["stages"][0]["before"]["workers"], found["after"]["late"]]),
+        json!([2, 0])
+    );
+}
+
+#[test]
+fn what_the_recording_does_not_show_of_a_queue_is_warned_of() {
+    let warnings =
+        |trace: &Trace, rate| predict(trace, Changes::new().rate(rate))["warnings"].to_string();
+    let quiet = one_stage((0..100).map(|id| (id as f64 * 1e4, id % 4, id as f64 * 1e4, 25e3)));
+    assert_eq!(warnings(&quiet, 1.2), "[]");
+    assert!(warnings(&quiet, 2.0).contains("may have more than the 4 that the recording shows"));
+
+    let newest_first = one_stage((0..99).map(|id| {
+        let begin = (id / 3) as f64 * 1e5;
+        (begin + (id % 3) as f64, 0, begin + [0.0, 2e4, 1e4][id % 3], 1e4)
+    }));
+    assert!(warnings(&newest_first, 1.2).contains("does not serve frames in the order"));
+
+    // Three come together, and each waits inside its span for a lock that the one before holds.
+    let locked = one_stage((0..150).map(|id| {
+        let begin = (id / 3) as f64 * 1e5 + (id % 3) as f64;
+        (begin, id % 3, begin, (id % 3 + 1) as f64 * 1e4)
+    }));
+    assert!(warnings(&locked, 1.2).contains("they may wait inside it"));
+}
+
+#[test]
+fn a_span_inside_work_of_no_frame_is_scaled_and_one_that_no_frame_met_is_warned_of() {
+    let events = (0..50).flat_map(|id| {
+        let (begin, tag) = (id as f64 * 1e5, ("cam", id));
+        let others = [span("upload", 0, begin - 1e3, 11e3, None), span("zip", 0, begin, 8e3, None)];
+        [capture(begin, tag), span("infer", 0, begin + 1e4, 5e3, Some(tag))]
+            .into_iter()
+            .chain(others)
+    });
+    let events = events.chain([span("load", 0, -1e6, 1e3, None)]);
+    let trace = open(&events.collect::<Vec<_>>(), &deadline(50_000));
+    assert_eq!(figures(&predict(&trace, Changes::new().scale("zip", 0.5))["after"])[0], 11_000);
+    let warnings = predict(&trace, Changes::new().scale("load", 0.5))["warnings"].to_string();
+    assert!(warnings.contains("no frame ran load or waited for it"), "{warnings}");
+}

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::changes::Named;
-use super::play::{Facts, Played, Workers};
+use super::play::{Facts, Played};
+use super::workers::Workers;
 use crate::figures::Figures;
 use crate::model::units::{count, duration, percent, printable, shortened, three_digits};
 use crate::model::{NameId, Tables};
@@ -13,6 +14,10 @@ const SATURATED: f64 = 0.95;
 const CROWDED_CORES: f64 = 0.85;
 /// A stage needs a core for each worker if it is on one for this share of its time.
 const ON_CPU: f64 = 0.5;
+/// A stage that takes this many times as long in a crowd has something in it that frames share.
+const SLOWED: f64 = 1.3;
+/// What happens in fewer than one in this many turns may be chance.
+const RARELY: u64 = 50;
 /// A replay with no change may be this far from the recording before that is worth a word.
 const TOLERANCE: f64 = 0.05;
 
@@ -41,11 +46,24 @@ impl Caveats {
         let found = Self { warnings: figures.doubts().cloned().collect(), ..Self::default() };
         let mut checker = Checker { tables, figures, cores, found };
         checker.assume("Everything else takes as long as it did, slow runs included, however busy the machine gets");
-        checker.arrivals(changes, &changed.facts);
+        checker.arrivals(changes, &unchanged.facts);
         checker.queues(&changed.facts);
         for &(stage, count) in &changes.workers {
-            let own = changed.facts.workers.values().find(|it| it.stages.contains(&stage));
+            let own = unchanged.facts.workers.values().find(|it| it.stages.contains(&stage));
             own.inspect(|own| checker.workers(stage, count, own));
+        }
+        for (_, &(name, _)) in
+            (0..).zip(&changes.scales).filter(|it| changed.facts.scaled >> it.0 & 1 == 0)
+        {
+            checker.warn(format!(
+                "no frame ran {} or waited for it, so scaling it changes nothing",
+                checker.name(name)
+            ));
+        }
+        for (&stage, before) in unchanged.facts.workers.iter().filter(|_| !changes.is_none()) {
+            let is_given = changes.workers.iter().any(|it| before.stages.contains(&it.0));
+            let after = changed.facts.workers.get(&stage);
+            after.inspect(|after| checker.unseen(stage, [before, after], is_given));
         }
         checker.cores(&unchanged.facts, &changed.facts);
         checker.saturation(&unchanged.facts, &changed.facts);
@@ -73,13 +91,12 @@ impl Checker<'_> {
 
     fn arrivals(&mut self, changes: &Named, facts: &Facts) {
         self.assume(match facts.chained {
-            0 if changes.rate == 1.0 => "Frames come when they did, however long earlier ones take",
-            0 => {
-                "Frames come in the same pattern as they did, only closer together or further apart"
-            }
+            0 if changes.rate == 1.0 => "Frames arrive at their recorded times",
+            0 => "Frames arrive in the recorded pattern, only closer together or further apart",
             _ => "Each frame begins as long after the end of the one before as it did",
         });
-        if facts.chained > 0 && (changes.rate != 1.0 || !changes.workers.is_empty()) {
+        let has_queue = facts.workers.values().any(|it| it.waits > 0);
+        if facts.chained > 0 && (changes.rate != 1.0 || !changes.workers.is_empty() && !has_queue) {
             self.warn(
                 "the program begins a frame only when the one before has ended, so the recording \
                  cannot show another rate, or work for more workers",
@@ -95,7 +112,7 @@ impl Checker<'_> {
         match &*dropping.map(|it| self.name(*it.0)).join(" and ") {
             "" => self.assume("No queue drops a frame that it did not drop in the recording"),
             stages => self.assume(format!(
-                "The queue for {stages} holds as many frames as it did, and drops the rest"
+                "The queue for {stages} holds as many frames as it did, and drops frames when it is full"
             )),
         }
         if facts.unexplained_drops > 0 {
@@ -120,8 +137,9 @@ impl Checker<'_> {
             .iter()
             .find(|it| it.name == self.tables[stage])
             .and_then(|it| it.thread);
-        let is_waiting =
-            used.is_some_and(|it| (it.cpu_ns as f64) < ON_CPU * (it.cpu_ns + it.off_cpu_ns) as f64);
+        let is_task = own.track.is_some_and(|it| self.tables.hosts.contains_key(&it));
+        let is_waiting = used
+            .map_or(is_task, |it| (it.cpu_ns as f64) < ON_CPU * (it.cpu_ns + it.off_cpu_ns) as f64);
         let process = own.track.and_then(|track| self.tables[track].process());
         match self.cores {
             _ if is_device || is_waiting || workers == 1 => {}
@@ -135,6 +153,33 @@ impl Checker<'_> {
             }
             Some(_) => {}
             None => self.assume(format!("Each worker of {name} has a core; the trace does not say how many there were")),
+        }
+    }
+
+    /// What the recording does not show of a queue, where the answer depends on it.
+    fn unseen(&mut self, stage: NameId, [before, after]: [&Workers; 2], is_given: bool) {
+        let (name, is_often) = (self.name(stage), |found: u64| found > before.turns / RARELY);
+        let starts_to_queue = !is_often(before.waits) && is_often(after.waits);
+        if is_often(before.overtaken) {
+            self.warn(format!(
+                "{name} does not serve frames in the order that they come, as with priorities or \
+                 newest first; the replay cannot follow that rule, so the p50 and p99 may be far off"
+            ));
+        } else if let Some(times) = before.slowing().filter(|&it| it > SLOWED) {
+            self.warn(format!(
+                "{name} took {}× as long when many frames were in it at once, so they may wait \
+                 inside it for a lock, a semaphore or a core; the replay keeps those waits as they \
+                 were, so start the span after any such wait",
+                three_digits(times)
+            ));
+        } else if starts_to_queue && before.is_unlimited {
+            self.warn(format!("no frame waited for a worker of {name}, so this adds a limit"));
+        } else if starts_to_queue && before.count > 1 && !is_given {
+            self.warn(format!(
+                "{name} always had a free worker, so it may have more than the {} that the \
+                 recording shows; if so, say how many with --workers",
+                before.count
+            ));
         }
     }
 

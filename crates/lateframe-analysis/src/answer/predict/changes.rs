@@ -30,6 +30,10 @@ pub(super) struct Named {
 
 impl Named {
     pub(super) const NONE: Self = Self { scales: Vec::new(), workers: Vec::new(), rate: 1.0 };
+
+    pub(super) fn is_none(&self) -> bool {
+        self.workers.is_empty() && self.rate == 1.0 && self.scales.iter().all(|it| it.1 == 1.0)
+    }
 }
 
 impl Changes {

@@ -5,6 +5,7 @@ mod caveats;
 mod changes;
 mod outcome;
 mod play;
+mod workers;
 
 pub use changes::Changes;
 pub use outcome::Prediction;
@@ -12,6 +13,9 @@ pub use outcome::Prediction;
 use super::analysis::Analysis;
 use crate::window::Purpose;
 use crate::{Error, Trace};
+
+/// Times much beyond this would overflow.
+const LONGEST_NS: f64 = 3.2e18;
 
 impl Trace {
     /// Replays every frame with `changes` made.
@@ -25,6 +29,11 @@ impl Trace {
         }
         let pass = self.first_pass_of_frames("predict")?;
         let named = changes.find_names(&pass.figures, &self.tables)?;
+        if pass.figures.duration_ns as f64 / named.rate > LONGEST_NS {
+            return Err(Error::request(
+                "at that rate the trace would last over a century; give a higher one".into(),
+            ));
+        }
         let analysis = Analysis::new(self, pass, (Purpose::Predict, true), |_, _| true)?;
         let none = changes::Named::NONE;
         let mut players = [&none, &named].map(play::Player::new);

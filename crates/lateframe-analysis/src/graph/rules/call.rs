@@ -35,9 +35,10 @@ pub(in crate::graph) fn find_hosts(Draft { window, arrivals, .. }: &mut Draft) {
         }
         hosts.find(window, frame);
         for job in spans.filter(|&it| window[it].launched().is_none()) {
-            for host in
-                hosts.around(window, window[job].start, window[job].end).filter(|&it| it < job)
-            {
+            let around = hosts.around(window, window[job].start, window[job].end);
+            let is_branch =
+                |it: JobId| arrivals[job].is_fanned_out && window[it].name == window[job].name;
+            for host in around.filter(|&it| it < job && !is_branch(it)) {
                 pairs.push((job, host));
                 last_inner_ends
                     .entry(host)

@@ -50,10 +50,15 @@ pub(in crate::graph) fn link(draft: &mut Draft, order: &StageOrder) {
                 old.track == new.track
                     && old.end <= new.start
                     && (old.name == new.name || old.launched().is_some())
+                    && !draft.are_branches(it, job)
             };
             earlier.retain(|it| !is_replaced(it));
             earlier.insert(earlier.partition_point(|&it| window[it].end > window[job].end), job);
-            earlier.truncate(EARLIER_JOBS);
+            // Branches do not push out the job that they all follow.
+            if earlier.len() > EARLIER_JOBS {
+                let branch = earlier.iter().rposition(|&it| draft.are_branches(it, job));
+                earlier.remove(branch.unwrap_or(EARLIER_JOBS));
+            }
         }
     }
 }
@@ -71,6 +76,9 @@ fn choose(
     let (job, said, run) = (&window[id], arrivals[id].said, window.frame(frame).id.run);
     let time = said.map_or(job.start, |ready| ready.time);
     let follows = |earlier: JobId, later: JobId| {
+        if draft.are_branches(earlier, later) {
+            return false;
+        }
         let (earlier, later) = (&window[earlier], &window[later]);
         let is_early = is_too_early(later.start.0, [earlier.start.0, earlier.end.0]);
         match earlier.track == later.track {

@@ -1,5 +1,5 @@
 //! Workers that run the same stage of a run share one queue, unless frames wait for one of them
-//! while another is idle.
+//! while another is idle, or takes a later frame at once.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -10,6 +10,8 @@ use crate::model::Time;
 
 /// A wait counts if it is at least this part of the turn that follows it.
 const WAIT_PART: i64 = 10;
+/// What happens in fewer than one in this many turns may be chance.
+const RARELY: usize = 50;
 /// Workers that have fewer turns than this each, and no waits, are made for their frames.
 const LEAST_TURNS: usize = 2;
 
@@ -65,8 +67,18 @@ fn share(graph: &mut Graph, workers: &[WorkerId]) -> Option<bool> {
     };
     let waited =
         all().filter(|turn| turn.taken - turn.queued > (turn.end - turn.start) / WAIT_PART);
+    let at_once: Vec<_> =
+        all().filter(|it| it.taken == it.queued).map(|it| it.taken).sorted().collect();
+    let is_overtaken = |turn: &&Turn| {
+        let margin_ns = (turn.end - turn.start) / WAIT_PART / 2;
+        let next = at_once.get(at_once.partition_point(|&time| time <= turn.queued + margin_ns));
+        next.is_some_and(|&time| time + margin_ns < turn.taken)
+    };
+    let overtaken = waited.clone().filter(is_overtaken).count();
     let (passed_over, waited) = (waited.clone().filter(has_idle_worker).count(), waited.count());
-    (2 * passed_over <= waited).then_some(())?;
+    (2 * passed_over <= waited || passed_over <= all().count() / RARELY).then_some(())?;
+    (overtaken <= waited / WAIT_PART as usize || overtaken <= all().count() / RARELY)
+        .then_some(())?;
     let is_task =
         |worker: &WorkerId| graph.window.tables.hosts.contains_key(&graph.workers[*worker].track);
     let is_unlimited =
@@ -92,8 +104,11 @@ fn share(graph: &mut Graph, workers: &[WorkerId]) -> Option<bool> {
             .map_or(Time::MIN, |it| it.1.min(queued));
         let last = &mut graph.turns[last];
         let first_wait = waits.get(waits.partition_point(|it| it.1 <= last.freed));
-        let since = first_wait.map_or(until, |it| it.0.max(last.freed));
-        (last.stall_ns, last.freed) = ((until - since).max(0), last.freed.max(until));
+        let since = first_wait.map_or(until, |it| it.0).max(last.freed);
+        // A short wait is no sign that a worker which had long been idle was stalled all that time.
+        if until - since > (since - last.freed).min((last.end - last.start) / 2) {
+            (last.stall_ns, last.freed) = (until - since, until);
+        }
     }
     Some(is_unlimited)
 }
@@ -118,5 +133,14 @@ mod tests {
             _ => _ = frame.stage("net", 1, 0, 100),
         });
         assert_eq!(example.workers("net"), 1);
+    }
+
+    #[test]
+    fn one_frame_that_waits_by_chance_does_not_part_a_quiet_pool() {
+        let example = Example::of(100, |frame| match frame.id {
+            50 => _ = frame.stage("net", 1, 200, 1400),
+            id => _ = frame.stage("net", id % 4, 0, 1200),
+        });
+        assert_eq!(example.workers("net"), 4);
     }
 }

@@ -34,7 +34,8 @@ pub(in crate::graph) fn link(draft: &mut Draft) {
         for (count, (at, job, frame)) in framed.enumerate() {
             let last = lasts[frame].replace((id, job, count)).filter(|it| it.0 == id);
             let is_single = |it: JobId| !batched.contains(&window[it].name);
-            let Some((_, last, last_count)) = last.filter(|it| is_single(it.1) && is_single(job))
+            let Some((_, last, last_count)) = last
+                .filter(|it| is_single(it.1) && is_single(job) && !draft.are_branches(it.1, job))
             else {
                 continue;
             };

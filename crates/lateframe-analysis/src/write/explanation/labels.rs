@@ -57,7 +57,7 @@ pub(crate) fn cause(row: &CauseRow) -> String {
         }
         (_, Scope::Between) => format!("{place} runs {name} after each frame"),
         (Kind::Gap, _) if !row.name.is_empty() => format!("held back by {name}"),
-        (Kind::Gap, _) => format!("unrecorded time {}", before(stage)),
+        (Kind::Gap, _) => format!("time outside any span, {}", before(stage)),
         (_, Scope::Usual) => format!("no slower than usual; {name} is longest"),
         (_, Scope::Occasional) => format!("{name} ran, which most frames skip"),
         (_, Scope::Open) => format!("{name} never ended"),
@@ -94,12 +94,14 @@ pub(super) fn remedy(remedy: &Remedy, row: Option<&CauseRow>, tables: &Tables) -
             format!("Without the time that {place} spends after each frame")
         }
         (Kind::Gap, ..) if !name.is_empty() => format!("Without frames being held back by {name}"),
-        (Kind::Gap, ..) => format!("Without the unrecorded time {}", before(class.stage)),
+        (Kind::Gap, ..) => format!("Without the time outside any span {}", before(class.stage)),
         (Kind::OtherWork, ..) => format!("Without {name} on {place}"),
         (_, Scope::Occasional, _) => format!("Without {name}"),
         (_, Scope::Open, _) => format!("Had {name} ended in its usual time"),
         _ if class.reason.is_some() => format!("Without the extra runs of {name}"),
-        (Kind::OffCpu, ..) => format!("Had {name} not been {}", off_cpu(class.state)),
+        (Kind::OffCpu, ..) => {
+            format!("Had {name} never been {} for longer than usual", off_cpu(class.state))
+        }
         _ => format!("Without the slow runs of {name}"),
     }
 }
@@ -117,11 +119,18 @@ pub(super) fn queue(part: &PartView, ahead: usize, account: &Account) -> String 
     let Some(queue) = part.queue else { return String::new() };
     let (last, place) = (
         frame(queue.behind, account),
-        part.track.map_or(short(part.name), |it| short(&it.label())),
+        // A task is made for its frame, so what it waits for is a place in a semaphore.
+        part.track.filter(|it| !it.is_task).map_or(short(part.name), |it| short(&it.label())),
     );
     match queue.via {
+        Behind::Track if queue.behind == account.name() => {
+            format!("for {place}, behind its own and other work")
+        }
         Behind::Track if ahead > 1 => {
-            format!("for {place}, behind {} up to {last}", count(ahead as u64, "frame"))
+            format!(
+                "for {place}, behind {} there, the last of them {last}",
+                count(ahead as u64, "frame")
+            )
         }
         Behind::Track => format!("for {place}, behind {last}"),
         Behind::Backpressure => format!("for room in the queue for {place}, behind {last}"),

@@ -5,7 +5,10 @@ use crate::answer::{Account, CauseView, PartView};
 use crate::baseline::UnusualCounter;
 use crate::cause::{Load, Verdict};
 use crate::model::units::{amount, count, duration, number, percent, run_label, three_digits};
-use crate::model::{FrameName, Kind, SET_UP, Scope, State};
+use crate::model::{Kind, SET_UP, Scope, State};
+
+/// From this load on, the rates at which frames come and are served are worth telling apart.
+const CLEARLY_OVER: f64 = 1.03;
 
 pub(crate) fn of(account: &Account, names_run: bool) -> String {
     let mut sentences = vec![headline(account, names_run)];
@@ -18,6 +21,16 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
                 cause
                     .meanwhile
                     .map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))),
+            );
+            sentences.extend(
+                cause
+                    .also_overloaded
+                    .map(|it| format!("The stage {} could not keep up either.", short(it))),
+            );
+            sentences.extend(
+                cause
+                    .is_one_of_many
+                    .then(|| "The same happened in many frames, and those delays added up.".into()),
             );
             sentences.extend(recovery(cause, account));
         }
@@ -73,12 +86,12 @@ fn headline(account: &Account, names_run: bool) -> String {
 }
 
 fn is_own(cause: &CauseView, account: &Account) -> bool {
-    cause.frame == FrameName { run: account.run, instance: account.instance, id: account.id }
+    cause.frame == account.name()
 }
 
 /// The waits that lead from the frame to a cause elsewhere.
 fn wait(cause: &CauseView, account: &Account) -> Option<String> {
-    if is_own(cause, account) && cause.load.is_none() || cause.paced {
+    if is_own(cause, account) && cause.load.is_none() && !cause.is_one_of_many || cause.paced {
         return None;
     }
     let excess = |part: &PartView| part.ns.saturating_sub(part.typical_ns.unwrap_or(0));
@@ -127,24 +140,34 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
             );
         }
         (Kind::Overload, _) => {
-            return format!("No single delay explains that: {}.", load(cause.load, &name));
+            let need =
+                cause.load.filter(|it| it.burst.is_none() && it.share >= CLEARLY_OVER).map(|it| {
+                    format!(
+                        " It would have had to be {}× as fast to keep up.",
+                        three_digits(it.share)
+                    )
+                });
+            return format!(
+                "No single delay explains that: {}.{}",
+                load(cause.load, &name),
+                need.unwrap_or_default()
+            );
         }
         (kind, Scope::Between) => {
             let doing =
                 if kind == Kind::Gap { "outside any span".into() } else { format!("in {name}") };
             return format!(
-                "After each frame, {place} spends {length} {doing}. With that time, {}.",
+                "After each frame, {place} spends {length} {doing}. Counting that time, {}.",
                 load(cause.load, &place)
             );
         }
         (_, Scope::Batch) => {
             let on = cause.resource.map(|it| format!(" on {}", short(it))).unwrap_or_default();
-            let end = match cause.batch.map_or(0, |it| it.most.saturating_sub(it.size)) {
-                0 => "for its last frame".into(),
-                missing => format!(
-                    "for more frames, and then ran {} short",
-                    count(missing as u64, "frame")
-                ),
+            let end = match cause.batch.filter(|it| it.size < it.most) {
+                Some(it) => {
+                    format!("for more frames, and then ran with {} of {}", it.size, it.most)
+                }
+                None => "for its last frame".into(),
             };
             let batch = if is_own { "its batch".into() } else { format!("the batch of {whose}") };
             format!(
@@ -155,10 +178,7 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
         (Kind::Gap, _) if !name.is_empty() => {
             format!("{whose} was held back by {name} for {length}, while later frames went by")
         }
-        (Kind::Gap, _) if is_own => format!("nothing recorded accounts for {length} {before}"),
-        (Kind::Gap, _) => {
-            format!("{whose} lost {length} {before} that nothing recorded accounts for")
-        }
+        (Kind::Gap, _) => format!("{whose} spent {length} outside any span, {before}"),
         (Kind::OtherWork, _) if cause.name == SET_UP => format!(
             "{whose} waited {length} while lateframe set up its recording in a new process, which is the profiler's own time"
         ),
@@ -184,14 +204,19 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
                 }
                 (Kind::Sampling, ..) => format!("ran under a profiler, for {time}"),
                 (Kind::OffCpu, ..) => {
-                    format!("was {} for {time}", off_cpu(cause.thread.and_then(|it| it.state)))
+                    let usual = cause.typical_ns.filter(|&ns| ns > cause.ns / 20);
+                    format!(
+                        "was {} for {}",
+                        off_cpu(cause.thread.and_then(|it| it.state)),
+                        instead(cause.ns, usual)
+                    )
                 }
                 (_, Scope::Outside, _) if cause.has_layers => {
                     format!("spent {time} between its layers, and not in any of them")
                 }
                 (_, Scope::Outside, _) => format!("spent {time} outside the spans within it"),
                 (_, Scope::Spread, _) => {
-                    format!("took {time}, with many of the spans within it slower")
+                    format!("took {time}, and no one span within it accounts for that")
                 }
                 _ if cause.calls > 1 => format!("took {time}, in {} calls", number(cause.calls)),
                 _ => format!("took {time}"),
@@ -227,21 +252,19 @@ fn load(load: Option<Load>, server: &str) -> String {
         if load.workers > 1 { format!(" with {} workers", load.workers) } else { String::new() };
     match load.burst {
         Some(frames) => format!(
-            "{} came at once, and {server} serves {} a second{workers}",
+            "{} came at once, and {server} serves {} frames a second{workers}",
             count(frames as u64, "frame"),
             rates[1]
         ),
-        None if load.share >= 1.0 => format!(
-            "frames come faster than {server} serves them, {} a second against {}{workers}. It would have to be {}× as fast to keep up",
-            rates[0],
-            rates[1],
-            three_digits(load.share)
+        None if load.share >= CLEARLY_OVER => format!(
+            "around this frame, {} frames came a second, and {server} could serve only {}{workers}",
+            rates[0], rates[1]
         ),
         None if load.is_too_much() => format!(
-            "frames come about as fast as {server} serves them{workers}, so it never catches up"
+            "around this frame, frames came about as fast as {server} could serve them{workers}, so it did not catch up"
         ),
         None => format!(
-            "{server} is busy {} of the time{workers}, and several frames needed it at once",
+            "around this frame, {server} was busy {} of the time{workers}, and several frames needed it at once",
             percent(load.share)
         ),
     }
@@ -253,10 +276,21 @@ fn recovery(cause: &CauseView, account: &Account) -> Option<String> {
     })?;
     let subject =
         if is_own(cause, account) { "the frame".into() } else { format!("frame {}", account.id) };
-    Some(format!(
-        "Without that, {subject} would have taken {}.",
-        duration(account.latency_ns.checked_sub(ns)?)
-    ))
+    let change =
+        match cause.stage.filter(|_| cause.kind.is_work() && cause.scope != Scope::Occasional) {
+            Some(stage) if is_own(cause, account) => {
+                format!("With all of {} at its typical time", short(stage))
+            }
+            Some(stage) => format!("With {} at its typical time in that frame", short(stage)),
+            None => "Without that".into(),
+        };
+    let left_ns = account.latency_ns.checked_sub(ns)?;
+    let still = if account.limit_ns.is_some_and(|it| left_ns > it) {
+        ", which other delays would still make late"
+    } else {
+        ""
+    };
+    Some(format!("{change}, {subject} would have taken {}{still}.", duration(left_ns)))
 }
 
 fn sampling(account: &Account) -> Option<String> {
@@ -312,7 +346,7 @@ fn evidence(cause: &CauseView) -> Option<String> {
         .filter(|it| it.0 > 0)
         .map(|(found, what)| format!("{what} {}, ", times(found.into())));
     Some(match (cause.kind, thread.state) {
-        (Kind::Run, _) => format!("That is time on a core, not waiting{with}."),
+        (Kind::Run, _) => format!("Its thread was running, not waiting{with}."),
         (_, Some(State::Interrupted)) => format!(
             "Its thread made no context switch, so interrupts or a hypervisor took its core{with}."
         ),

@@ -13,6 +13,8 @@ use crate::write::table::{Table, line, paragraph};
 const CAUSES: usize = 15;
 const STORIES: usize = 3;
 const REMEDIES: usize = 3;
+const LEGEND: &str =
+    "█ running  ▒ off its core  ░ waiting. Typical is the median of on-time frames.";
 const BAR_WIDTH: u64 = 32;
 
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
@@ -43,8 +45,14 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         writeln!(out)?;
         tell(account, names_run, out)?;
     }
+    if !told.is_empty() {
+        writeln!(out, "\n{LEGEND}")?;
+    }
     if counts.findings > told.len() as u64 {
-        writeln!(out, "\n--id N explains any one frame, and --format json gives them all.")?;
+        writeln!(
+            out,
+            "These are the worst frames of the leading causes. --id N explains any other."
+        )?;
     }
     let late = figures.causes.iter().map(|row| row.late).fold(0, u64::saturating_add);
     for (at, remedy) in explanation.remedies.iter().take(REMEDIES).enumerate() {
@@ -145,7 +153,7 @@ pub(in crate::write) fn causes_table(
     names_run: bool,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let mut table = Table::new(&[title, "late", "dropped", "happened", "worst", "<in frame"]);
+    let mut table = Table::new(&[title, "late", "dropped", "happened", "worst", "<at"]);
     let some = |found: u64| if found > 0 { number(found) } else { "-".into() };
     for row in causes.iter().take(rows) {
         let run =
@@ -155,7 +163,7 @@ pub(in crate::write) fn causes_table(
             some(row.dropped),
             row.occurrences.map_or("-".into(), labels::times),
             row.worst_latency_ns.map_or("-".into(), duration),
-            format!("{}{}", row.worst.id, run.unwrap_or_default()),
+            format!("frame {}{}", row.worst.id, run.unwrap_or_default()),
         ];
         table.row(&labels::cause(row), cells);
     }
@@ -187,9 +195,8 @@ fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<
             _ => "░",
         };
         let bar = " ".repeat(from.min(BAR_WIDTH as usize - 1)) + &ink.repeat((to - from).max(1));
-        let typical = row
-            .typical_ns
-            .map_or("-".into(), |ns| if ns == 0 { "none".into() } else { duration(ns) });
+        let typical =
+            row.typical_ns.map_or("-".into(), |ns| if ns == 0 { "0".into() } else { duration(ns) });
         table.row(&row.label, [duration(row.ns), typical, bar]);
     }
     table.write_close(out)

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::labels;
 use crate::answer::{Account, PartView};
 use crate::model::units::{count, number};
-use crate::model::{Kind, SET_UP};
+use crate::model::{Kind, SET_UP, Scope};
 use crate::path::Behind;
 
 /// Ordinary rows are joined until there are no more than this.
@@ -58,7 +58,9 @@ fn label(part: &PartView, account: &Account) -> String {
                 (Behind::Track, ahead) => {
                     format!("wait for {}, behind {}", part.name, count(ahead, "frame"))
                 }
-                (Behind::Backpressure, _) => format!("wait for room in a queue, behind {last}"),
+                (Behind::Backpressure, _) => {
+                    format!("wait for room in the queue of {}, behind {last}", place())
+                }
                 (Behind::Batch, _) => format!("wait for {last} to join its batch"),
             }
         }),
@@ -66,8 +68,8 @@ fn label(part: &PartView, account: &Account) -> String {
         Kind::OtherWork => format!("wait for {}, busy with {}", place(), part.name),
         Kind::Gap if !part.name.is_empty() => format!("held back by {}", part.name),
         Kind::Gap => match (part.stage, part.resource) {
-            (None, _) => "unrecorded, at the end".into(),
-            (Some(stage), None) => format!("unrecorded, before {stage}"),
+            (None, _) => "no span, at the end".into(),
+            (Some(stage), None) => format!("no span, before {stage}"),
             (Some(stage), Some(resource)) if resource == stage => format!("wait on {resource}"),
             (Some(stage), Some(resource)) => format!("wait on {resource}, before {stage}"),
         },
@@ -80,12 +82,17 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
     for part in &account.parts {
         let is_work = part.kind.is_work();
         let is_cause = account.cause.is_some_and(|it| {
-            (it.kind, it.name, it.stage, it.ns) == (part.kind, part.name, part.stage, part.ns)
+            (it.kind, it.name, it.stage) == (part.kind, part.name, part.stage)
+                && (it.ns == part.ns || it.scope == Scope::Between)
         });
         let is_notable = is_cause
             || part.ns.saturating_sub(part.typical_ns.unwrap_or(if is_work { part.ns } else { 0 }))
                 > least_ns;
-        let PartView { kind, ns, typical_ns, stage, .. } = *part;
+        let PartView { kind, ns, stage, .. } = *part;
+        // The first wait of a queue stands beside the typical time of all of it.
+        let goes_on = kind == Kind::Queue
+            && rows.last().is_some_and(|it| (it.kind, it.stage) == (kind, stage));
+        let typical_ns = part.typical_ns.filter(|&ns| ns > 0 || !goes_on);
         let (label, is_on_device) = (label(part, account), is_on_device(part) && is_work);
         let row = Row { label, kind, ns, typical_ns, is_notable, stage, is_on_device, stages: 1 };
         if is_notable || kind != Kind::Run && ns > least_ns {

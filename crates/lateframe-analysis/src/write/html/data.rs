@@ -206,7 +206,7 @@ impl<'a> Page<'a> {
                 Ending::Open if analysis.limits.is_late(&frame) => run.unfinished.push(at),
                 _ => return,
             }
-            let origin = analysis.pass.origins[analysis.tables[frame.id.run].source.index()];
+            let origin = analysis.pass.first_times[analysis.tables[frame.id.run].source.index()];
             let (id, start) = (i128::from(frame.id.id), frame.begin.ns_since(origin) / run.unit_ns);
             run.limit_ns = analysis.limits.of(frame.id.run).map(|limit| limit.ns);
             _ = write!(run.id_steps, "{} ", id - std::mem::replace(last_id, id));

@@ -7,7 +7,7 @@ const KINDS = {
   off_cpu: "off the CPU",
   queue: "queued behind a frame",
   other_work: "waiting for other work",
-  gap: "unrecorded, or short waits",
+  gap: "no span, or short waits",
 };
 
 /** A limit beyond this many times the longer frame would squash both, so it is only named. */
