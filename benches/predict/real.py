@@ -20,7 +20,11 @@ EXAMPLE_CASES: list[Case] = [
     ("--fps 30", "--scale inference=2", "--fps 30 --passes 2"),
     ("--fps 30 --passes 4", "--scale inference=0.5", "--fps 30 --passes 2"),
     ("--fps 120", "--rate 1.5x", "--fps 180"),
-    ("--fps 30 --fault slow-stage", "--scale inference=2", "--fps 30 --fault slow-stage --passes 2"),
+    (
+        "--fps 30 --fault slow-stage",
+        "--scale inference=2",
+        "--fps 30 --fault slow-stage --passes 2",
+    ),
 ]
 SERVICE_CASES: list[Case] = [
     ("", "--workers model=4", "--workers 4"),
@@ -67,7 +71,12 @@ def main() -> None:
             for case in cases:
                 rounds = range(arguments.rounds)
                 tries = [measure(arguments.lateframe, program, case, Path(folder)) for _ in rounds]
-                row = [case[0] or "as it is", case[1], cells(tries, "p50_ns"), cells(tries, "p99_ns")]
+                row = [
+                    case[0] or "as it is",
+                    case[1],
+                    cells(tries, "p50_ns"),
+                    cells(tries, "p99_ns"),
+                ]
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
