@@ -24,7 +24,7 @@ test("names that look like markup stay text", async (t) => {
   assert.equal((await column(page, "causes"))[0], `${infer} ran long`);
   assert.equal((await column(page, "tracks"))[0], thread);
   assert.equal(await page.textContent("#run :checked"), `${run} (3 late)`);
-  assert.ok((await page.innerText("#story")).includes(`Its ${infer} ran`));
+  assert.ok((await page.innerText("#story")).includes(`The stage ${infer} took`));
   const [{ x, y }] = await patches(page, "latency", "late");
   await page.mouse.move(x, y);
   assert.ok((await page.innerText("#latency .tip")).includes(decode));
@@ -172,7 +172,7 @@ test("a frame with no story gets a command that tells it", async (t) => {
     command,
     "lateframe explain 'two runs.json' --id 1 --run 'Ann'\\''s camera' --deadline 16.666667ms",
   );
-  assert.match(shell(command), /^Frame 1 of Ann's camera took 30\.0 ms, 13\.3 over/);
+  assert.match(shell(command), /^Frame 1 of Ann's camera took 30\.0 ms, 13\.3 ms over/);
   assert.equal(await overflow(page), 0);
 });
 
