@@ -23,7 +23,8 @@ test("the first screen gives the figures, the causes and the worst frame", async
     ["infer ran long", "2", "2 frames", "50.0 ms"],
     ["decode ran long", "1", "1 frame", "40.0 ms"],
   ]);
-  assert.match(await page.innerText("#story"), /^Frame 50 took 50\.0 ms, 30\.0 ms over its deadline\./);
+  const story = await page.innerText("#story");
+  assert.match(story, /^Frame 50 took 50\.0 ms, 30\.0 ms over its deadline\./);
   assert.match(await page.innerText("#warnings"), /^1 warning: Chrome JSON/);
   assert.equal(await page.locator("#operators, #counters, #drops").count(), 0);
 });
