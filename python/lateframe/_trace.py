@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 _Duration = str | timedelta
 _Ids = int | Iterable[int]
-_Table = Literal["frames", "spans", "counters"]
+_Table = Literal["frames", "spans", "counters", "samples"]
 _Format = Literal["chrome", "perfetto", "folded", "flamegraph", "csv", "parquet"]
 
 

@@ -1,5 +1,6 @@
 //! `lateframe._native`, the compiled part of the Python package in `python/`.
 
+mod collections;
 mod context;
 mod counters;
 mod durations;

@@ -64,6 +64,7 @@ impl Recording {
         let options = pool_size.iter().map(|it| it.0).fold(options, Options::pool_size);
         let options = max_size.iter().map(|it| it.0).fold(options, Options::max_size);
         let recording = py.detach(|| options.start(path)).map_err(error)?;
+        crate::collections::watch(py)?;
         let environment = (recording.share_with(&mut Command::new("")).get_envs())
             .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())))
             .collect();

@@ -119,6 +119,10 @@ fn if_known<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     THREAD.try_with(|thread| thread.borrow_mut().as_mut().map(work)).ok().flatten()
 }
 
+pub(crate) fn is_known() -> bool {
+    if_known(|_| ()).is_some()
+}
+
 #[inline(always)]
 fn with_thread<R>(py: Python, mut work: impl FnMut(&mut Thread) -> R) -> PyResult<Option<R>> {
     loop {
@@ -146,7 +150,7 @@ fn introduce(py: Python) -> PyResult<bool> {
     event_loop::unless_exiting(|| {
         let name = py.import("threading")?.call_method0("current_thread")?.getattr("name")?;
         lateframe::set_thread_name(&name.str()?.to_string_lossy());
-        Ok(())
+        crate::collections::watch(py)
     })?;
     Ok(true)
 }

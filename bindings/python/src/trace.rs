@@ -54,8 +54,9 @@ fn table(name: &str) -> PyResult<Table> {
         "frames" => Ok(Table::Frames),
         "spans" => Ok(Table::Spans),
         "counters" => Ok(Table::Counters),
+        "samples" => Ok(Table::Samples),
         _ => Err(PyValueError::new_err(format!(
-            "the tables are frames, spans and counters, not {name:?}"
+            "the tables are frames, spans, counters and samples, not {name:?}"
         ))),
     }
 }

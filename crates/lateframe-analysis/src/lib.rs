@@ -27,6 +27,7 @@ pub mod in_process;
 mod model;
 mod path;
 mod read;
+mod reason;
 mod replay;
 mod spill;
 mod window;

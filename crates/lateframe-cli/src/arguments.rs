@@ -103,6 +103,12 @@ pub(crate) struct Record {
     /// Stamp events with CLOCK_MONOTONIC, and not the processor's faster counter
     #[arg(long)]
     pub(crate) monotonic_clock: bool,
+    /// Say why frames are late without taking stacks
+    #[arg(long)]
+    pub(crate) no_stacks: bool,
+    /// Where perf events are refused, take running threads' stacks by a signal from a timer
+    #[arg(long, conflicts_with = "no_stacks")]
+    pub(crate) stack_timer: bool,
     /// Count these on every stage and over time, such as instructions,cycles,energy
     #[arg(long, value_name = "NAMES")]
     pub(crate) counters: Vec<String>,
@@ -250,7 +256,7 @@ pub(crate) struct Export {
     /// The file to write, or - for standard output; for tables, also a folder
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: PathBuf,
-    /// Which table, for csv and parquet [default: spans, or all three into a folder]
+    /// Which table, for csv and parquet [default: spans, or all of them into a folder]
     #[arg(long, value_enum, ignore_case = true)]
     pub(crate) table: Option<TableName>,
     /// Leave out what is over by this long after the first event, such as 1.5s
@@ -385,7 +391,7 @@ pub(crate) enum ExportAs {
     /// A flame graph, as SVG
     #[value(alias = "svg")]
     Flamegraph,
-    /// A table of frames, spans or counters
+    /// A table of frames, spans, counters or stack samples
     Csv,
     /// The same tables, for DuckDB or Spark
     Parquet,
@@ -396,4 +402,5 @@ pub(crate) enum TableName {
     Frames,
     Spans,
     Counters,
+    Samples,
 }

@@ -58,6 +58,7 @@ fn format(format: ExportAs, table: TableName) -> ExportFormat {
         TableName::Frames => Table::Frames,
         TableName::Spans => Table::Spans,
         TableName::Counters => Table::Counters,
+        TableName::Samples => Table::Samples,
     };
     match format {
         ExportAs::Chrome => ExportFormat::Chrome,

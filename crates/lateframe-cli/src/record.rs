@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lateframe_core::format::Mode;
+use lateframe_evidence::Watcher;
 use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
 use os_display::Quotable;
 
@@ -38,6 +39,9 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
     let mut supervisor = Supervisor::new()?;
     let recording = Recording::create(output, &settings(arguments))
         .with_context(|| format!("cannot record to {name}"))?;
+    let watcher = Watcher::start(&recording, !arguments.no_stacks);
+    let watcher = watcher
+        .inspect_err(|error| say(&format!("cannot watch for the reasons of late frames: {error}")));
     let drain = DrainThread::spawn(&recording)?;
 
     let mut command = Command::new(program);
@@ -52,6 +56,8 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
             .inspect(|&status| recording.note_command_ended(pid, is_failure(status)))
     });
     supervisor.heed_interrupts();
+    recording.await_others(GRACE);
+    drop(watcher);
     let ended = end(&recording, drain);
 
     // The command has run, so its status stands whatever became of the trace.
@@ -101,7 +107,6 @@ fn is_named_in(command: &[OsString], output: &Path) -> bool {
 
 /// `None` if the recording goes on in the background.
 fn end(recording: &Arc<Recording>, drain: DrainThread) -> std::io::Result<Option<Closed>> {
-    recording.await_others(GRACE);
     if let Some(closed) = recording.leave(drain.stop(), false)? {
         return Ok(Some(closed));
     }
@@ -128,6 +133,7 @@ fn settings(arguments: &Record) -> Settings {
         monotonic_clock: arguments.monotonic_clock,
         keep_previous: true,
         external_drain: true,
+        stack_timer: arguments.stack_timer,
         counters: arguments.counters.join(","),
         counted_spans: arguments.count_spans.join(","),
     }

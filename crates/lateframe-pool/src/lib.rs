@@ -19,6 +19,7 @@
 
 mod batch;
 pub mod clock;
+mod evidence;
 pub mod isolated;
 mod metronome;
 pub mod os;
@@ -27,12 +28,14 @@ mod pool;
 mod recording;
 mod steps;
 mod store;
+pub mod timer_samples;
 
+pub use evidence::EvidenceChunk;
 pub use metronome::Metronome;
-pub use pool::{Commit, Lease, MAX_NAME_LEN, Need, Pool, Priority, SMALL_CHUNK_LEN, Tally};
+pub use pool::{Commit, Lease, MAX_NAME_LEN, Need, Pool, Priority, SMALL_CHUNK_LEN, Tail, Tally};
 pub use recording::{
-    Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, Recording, SampleStream,
-    Settings, Sifter, Sifting, TOO_MANY_POOLS, WATCHER_VARIABLE, create_draft, partial_path,
-    put_in_place, resolve, trace_ends, traces_beside,
+    Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, LivePool, OwnStream,
+    Recording, SampleStream, Settings, Sifter, Sifting, TOO_MANY_POOLS, WATCHER_VARIABLE,
+    create_draft, partial_path, put_in_place, resolve, trace_ends, traces_beside,
 };
 pub use steps::Step;

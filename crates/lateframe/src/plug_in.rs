@@ -51,6 +51,14 @@ pub fn interval(name: impl AsName, duration_ns: u64) {
     thread::record(|namer| Record::Interval { name: name.as_name().id(namer), duration_ns });
 }
 
+/// A garbage collection on this thread has just ended.
+pub fn collection(generation: u32, duration_ns: u64) {
+    thread::record(|namer| {
+        namer.pool.declare_evidence();
+        Record::Collection { generation, duration_ns }
+    });
+}
+
 /// Says how many events `source` has dropped so far, before they reached the recorder.
 pub fn missed(source: impl AsName, total: u64) {
     thread::record(|namer| Record::Missed { source: source.as_name().id(namer), total });

@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::reason::ReasonView;
 use crate::baseline::{UnusualCounter, unusual_counters};
-use crate::cause::{BatchFill, Cause, Finding, Load, Repeats, Verdict};
+use crate::cause::{BatchFill, Cause, Finding, Load, Verdict};
 use crate::frames::Ending;
 use crate::graph::Graph;
-use crate::model::{FrameName, Kind, NameId, Reason, Scope, State, TrackId, Usage};
+use crate::model::{FrameName, Kind, NameId, Scope, State, TrackId, Usage};
 use crate::path::{Behind, Part, parts};
 use crate::window::Form;
 
@@ -120,7 +121,7 @@ impl ThreadView {
     }
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct CauseView<'a> {
     pub(crate) kind: Kind,
     pub(crate) name: &'a str,
@@ -158,15 +159,6 @@ pub(crate) struct CauseView<'a> {
     pub(crate) has_layers: bool,
     #[serde(skip)]
     pub(crate) calls: u64,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct ReasonView<'a> {
-    kind: Reason,
-    ns: u64,
-    span: &'a str,
-    #[serde(flatten)]
-    pub(crate) repeats: Repeats,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -266,12 +258,6 @@ impl<'a> Analysis<'a> {
             self.text(class.name).unwrap_or_default(),
             cause.usage.filter(|_| class.kind.is_work()),
         );
-        let reason = |(kind, repeats)| ReasonView {
-            kind,
-            ns: ns.saturating_sub(typical_ns),
-            span: name,
-            repeats,
-        };
         CauseView {
             kind: class.kind,
             name,
@@ -282,7 +268,7 @@ impl<'a> Analysis<'a> {
             typical_ns: (self.baseline.on_time(cause.frame.run) > 0).then_some(typical_ns),
             scope: class.scope,
             recovered_ns: finding.recovered_ns,
-            reason: class.reason.zip(cause.repeats).map(reason),
+            reason: ReasonView::new(cause, tables),
             load,
             batch,
             resource: self.text(batch.and_then(|it| it.resource)),

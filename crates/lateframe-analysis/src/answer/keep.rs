@@ -59,7 +59,7 @@ impl Missed {
             verdict,
             arose,
             is_overload,
-            class: cause.map(|it| it.class),
+            class: cause.map(|it| it.class.group()),
         }
     }
 }

@@ -9,6 +9,7 @@ mod explain;
 mod keep;
 mod predict;
 mod ranking;
+mod reason;
 mod report;
 
 pub(crate) use account::{Account, CauseView, PartView};
@@ -20,4 +21,5 @@ pub(crate) use diff::{Change, Trend};
 pub use explain::Explanation;
 pub(crate) use keep::{Keep, Keeper, Missed};
 pub use predict::{Changes, Prediction};
+pub(crate) use reason::{DetailView, OtherView, ReasonView, StackView};
 pub use report::Report;

@@ -48,7 +48,7 @@ impl<'a> Ranking<'a> {
                 (&graph.window.frames[finding.frame], finding.verdict == Verdict::Late);
             let (frame, key) =
                 (&member.frame, (finding.cause.map(|it| it.class), member.frame.id.run));
-            let arose = finding.cause.map(|it| (it.class, it.number));
+            let arose = finding.cause.map(|it| (it.class.group(), it.number));
             let is_new =
                 arose.is_some_and(|it| self.arose[0].insert(it) && !self.arose[1].contains(&it));
             let tally = self.tallies.entry(key).or_default();
@@ -73,25 +73,30 @@ impl<'a> Ranking<'a> {
     /// Each is counted with the first run that has its cause.
     pub(super) fn add_remedies(&mut self, remedies: &[Remedy]) {
         for remedy in remedies {
-            let own = self.tallies.iter_mut().find(|it| it.0.0 == Some(remedy.class));
+            let own = self
+                .tallies
+                .iter_mut()
+                .find(|it| it.0.0.map(Class::group) == Some(remedy.class.group()));
             own.into_iter().for_each(|(_, tally)| tally.add([0, 0, 0, 0, remedy.cured]));
         }
     }
 
     /// With the discarded frames that each cures, the most frames first. `tried` has the workers.
     pub(super) fn remedies(&self, tried: &[Remedy]) -> Vec<Remedy> {
-        let cured =
-            self.tallies.iter().filter_map(|(key, it)| Some((key.0?, it.counts[CURED] as i64)));
-        let by_class =
-            cured.coalesce(
-                |a, b| if a.0 == b.0 { Ok((a.0, a.1.wrapping_add(b.1))) } else { Err((a, b)) },
-            );
-        let remedy = |(class, cured): (Class, i64)| {
-            let workers = tried.iter().find(|it| it.class == class).and_then(|it| it.workers);
-            let is_known = cured > 0 && workers.is_some() == (class.kind == Kind::Overload);
-            is_known.then_some(Remedy { class, workers, cured: cured as u64 })
+        let all = self.tallies.iter().filter_map(|(key, it)| Some((key.0?, it.counts)));
+        let all: Vec<_> = all
+            .sorted_by_key(|(class, counts)| (class.group(), Reverse(counts[0] as i64)))
+            .collect();
+        let remedy = |same: &[(Class, [u64; 5])]| {
+            let (class, cured) =
+                (same[0].0, same.iter().fold(0, |sum: u64, it| sum.wrapping_add(it.1[CURED])));
+            let workers =
+                tried.iter().find(|it| it.class.group() == class.group()).and_then(|it| it.workers);
+            let is_known = cured as i64 > 0 && (workers.is_some() || class.kind != Kind::Overload);
+            is_known.then_some(Remedy { class, workers, cured })
         };
-        by_class.filter_map(remedy).sorted_by_key(|it| Reverse(it.cured)).collect()
+        let groups = all.chunk_by(|a, b| a.0.group() == b.0.group());
+        groups.filter_map(remedy).sorted_by_key(|it| Reverse(it.cured)).collect()
     }
 
     /// Takes in the discarded frames of the runs that `is_selected`, where their deadline is the same.
@@ -132,16 +137,23 @@ impl<'a> Ranking<'a> {
 
     /// The most frames first, each with the account of its worst frame.
     pub(super) fn finish(self, tables: &Tables) -> Vec<(CauseRow, Option<Account<'a>>)> {
-        let mut classes = BTreeMap::<_, Tally>::new();
-        for ((class, _), tally) in self.tallies {
-            let sum = classes.entry(class).or_default();
-            sum.add(tally.counts.map(|count| (count as i64).max(0) as u64));
+        // For each group: its commonest class, whether it has other stages, and its sums.
+        let mut groups = BTreeMap::<_, (Option<Class>, bool, Tally)>::new();
+        let frames = |tally: &Tally| {
+            Reverse((tally.counts[0] as i64).saturating_add(tally.counts[1] as i64))
+        };
+        for ((class, _), tally) in self.tallies.into_iter().sorted_by_key(|it| frames(&it.1)) {
+            let (first, is_spread, sum) =
+                groups.entry(class.map(Class::group)).or_insert((class, false, Tally::default()));
+            *is_spread |=
+                first.map(|it| it.stage) != class.map(|it| it.stage) && frames(&tally).0 > 0;
+            sum.add(tally.counts);
             sum.worst = sum.worst.max(tally.worst);
             sum.story = [sum.story.take(), tally.story].into_iter().flatten().max_by_key(|it| it.0);
         }
-        let row = |(class, tally): (Option<Class>, Tally<'a>)| {
+        let row = |(class, several_stages, tally): (Option<Class>, bool, Tally<'a>)| {
             let ([late, dropped, late_dropped, arose, _], (badness, worst, ns)) =
-                (tally.counts, tally.worst?);
+                (tally.counts.map(|count| (count as i64).max(0) as u64), tally.worst?);
             let (text, story) = (
                 class.map(|it| it.map(|name| tables[name].to_owned())),
                 tally.story.map(|it| it.1),
@@ -151,6 +163,13 @@ impl<'a> Ranking<'a> {
             let row = CauseRow {
                 kind: class.map(|it| it.kind),
                 name: text.clone().and_then(|it| it.name).unwrap_or_default(),
+                subject: text.clone().and_then(|it| it.subject),
+                cure: class.and_then(|it| {
+                    it.reason?
+                        .cure()
+                        .filter(|_| it.group().reason.is_some() && it.scope != Scope::Usual)
+                }),
+                several_stages,
                 stage: text.and_then(|it| it.stage),
                 state: class.and_then(|it| it.state),
                 reason: class.and_then(|it| it.reason),
@@ -162,12 +181,12 @@ impl<'a> Ranking<'a> {
                 worst_latency_ns: badness.0.then_some(ns),
                 scope: class.map_or(Scope::Whole, |it| it.scope),
                 paced: class.is_some_and(|it| it.is_paced),
-                place: story.as_ref().and_then(|it| Some(it.cause?.track?.label())),
-                class,
+                place: story.as_ref().and_then(|it| Some(it.cause.as_ref()?.track?.label())),
+                group: class.map(Class::group),
             };
             (late > 0 || dropped > 0).then_some((row, story))
         };
-        let mut rows: Vec<_> = classes.into_iter().filter_map(row).collect();
+        let mut rows: Vec<_> = groups.into_values().filter_map(row).collect();
         rows.sort_by_key(|(row, _)| {
             Reverse((row.late.saturating_add(row.dropped - row.late_dropped), row.worst_latency_ns))
         });

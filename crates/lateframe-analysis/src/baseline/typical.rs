@@ -20,6 +20,8 @@ pub(crate) enum Measured {
     Span(NameId, NameId),
     Calls(NameId, NameId),
     OffCpu(NameId),
+    /// The time in garbage collections.
+    Collecting(NameId),
     /// Blocks, preemptions, minor faults and major faults, by their place in that list.
     Usage(NameId, usize),
     /// The time that nothing accounts for before a job of this name, or before the frame's end.
@@ -35,7 +37,9 @@ impl Measured {
     /// What a frame has if it could have had this. Such a frame without it counts as 0.
     fn population(self) -> Self {
         match self {
-            Self::Span(stage, _) | Self::Calls(stage, _) => Self::Visited(stage),
+            Self::Span(stage, _) | Self::Calls(stage, _) | Self::Collecting(stage) => {
+                Self::Visited(stage)
+            }
             Self::Wait(_, stage, _) => Self::OnPath(stage),
             other => other,
         }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::{Class, FrameId, NameId, RunId, Time, TrackId, Usage};
+use crate::reason::{Period, Why};
 use crate::replay::Edit;
 use crate::window::{FrameNo, JobId};
 
@@ -19,6 +20,10 @@ pub(crate) struct Cause {
     pub(crate) number: u64,
     pub(crate) begin: Time,
     pub(crate) track: Option<TrackId>,
+    /// That frame and its job, in the window in which it was found.
+    pub(super) place: (FrameNo, JobId),
+    /// Its reason, and the time that that is of.
+    pub(crate) why: Option<(Why, Period)>,
     pub(crate) ns: u64,
     pub(crate) typical_ns: u64,
     /// What the stage's thread used, and the counts that it usually has.
@@ -77,7 +82,7 @@ impl Cause {
         job: JobId,
         [ns, typical_ns]: [u64; 2],
     ) -> Self {
-        let (member, job) = (&graph.window.frames[frame], &graph.window[job]);
+        let (place, member, job) = ((frame, job), &graph.window.frames[frame], &graph.window[job]);
         let (usage, rival, calls, repeats, batch, load, has_layers) = Default::default();
         let (frame, number, begin) = (member.frame.id, member.number, member.frame.begin);
         let track = (job.form != crate::window::Form::End).then_some(job.track);
@@ -87,6 +92,8 @@ impl Cause {
             number,
             begin,
             track,
+            place,
+            why: None,
             ns,
             typical_ns,
             usage,

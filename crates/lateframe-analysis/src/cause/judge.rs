@@ -9,6 +9,7 @@ use super::candidate::Candidate;
 use super::carry::{Carry, Change, Trials};
 use super::finding::{Finding, Verdict};
 use super::load::Loads;
+use super::reasons::add_reason;
 use super::remedies::{Remedies, Remedy};
 use super::round::{edits_of, try_round};
 use super::subject::{Subject, of_subjects};
@@ -18,6 +19,7 @@ use crate::baseline::{Baseline, Limits, Measured};
 use crate::frames::{Ending, FrameSummary};
 use crate::graph::Graph;
 use crate::model::Time;
+use crate::reason::Reasons;
 use crate::window::FrameNo;
 
 /// A frame is not dropped for an excess below this part of a typical frame.
@@ -70,6 +72,10 @@ impl<'a> Judge<'a> {
             .concat(),
             stages.sampled,
         ];
+        let mut reasons = Reasons::new(graph, baseline);
+        for Candidate { cause, period, .. } in rounds.iter_mut().flatten() {
+            add_reason(cause, Some(*period), (graph, baseline), &mut reasons);
+        }
         rounds.iter_mut().zip(&mut self.carried).for_each(|(own, carried)| own.append(carried));
         let [delays, usual, sampled] = &mut rounds;
         self.carried[2] = excuse_sampling(graph, &mut trials, sampled, &mut subjects);
@@ -91,6 +97,10 @@ impl<'a> Judge<'a> {
             let over_ns = over_ns.filter(|_| finding.verdict == Verdict::Late && dropped.is_none());
             finding.cause = dropped
                 .or(over_ns.and_then(|ns| unexplained.of_late(replay, finding, ns.max(0) as u64)));
+            finding
+                .cause
+                .iter_mut()
+                .for_each(|it| add_reason(it, None, (graph, baseline), &mut reasons));
         }
 
         let late = || subjects.iter().filter(|it| it.finding.verdict == Verdict::Late);

@@ -48,6 +48,9 @@ pub(crate) fn learn(graph: &Graph, limits: &Limits, samples: &mut Samples) {
                     it.closed.ns_since(it.taken) as f64,
                 )
             });
+            let collections =
+                window.collections_in(window[job].track, window[job].start, window[job].end);
+            collections.for_each(|it| add(Measured::Collecting(stage), (it.end - it.start) as f64));
             let Some(usage) = window[job].usage else { continue };
             let own_ns = graph.activities[graph.activities_of(job)]
                 .iter()

@@ -179,8 +179,10 @@ impl<'a> Loads<'a> {
             .map(|it| all[it].together)
             .max()
             .filter(|_| wait_ns > 0);
-        let burst = largest.filter(|&count| count >= LEAST_BURST && 2.0 * count as f64 >= ahead);
         let share = (all[last].before_ns - all[first].before_ns) / ns / workers as f64;
+        // Under steady overload, `share` frames come within each frame's work.
+        let is_burst = |count: f64| 2.0 * count >= ahead && count >= 2.0 * share;
+        let burst = largest.filter(|&count| count >= LEAST_BURST && is_burst(count as f64));
         Load { share, workers, arrivals_hz: frames * 1e9 / ns, burst }
     }
 

@@ -7,6 +7,7 @@ mod finding;
 mod judge;
 mod learn;
 mod load;
+mod reasons;
 mod remedies;
 mod round;
 mod slow_stages;

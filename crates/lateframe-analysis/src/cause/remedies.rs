@@ -45,8 +45,8 @@ impl Remedies {
         candidates: &[&[Candidate]],
         cures: impl Fn(FrameNo, i64, bool) -> bool,
     ) {
-        let causes: Vec<_> = causes.iter().sorted_by_key(|it| it.class).collect();
-        let classes = causes.chunk_by(|a, b| a.class == b.class);
+        let causes: Vec<_> = causes.iter().sorted_by_key(|it| it.class.group()).collect();
+        let classes = causes.chunk_by(|a, b| a.class.group() == b.class.group());
         for same in classes.sorted_by_key(|it| std::cmp::Reverse(it.len())).take(TRIED) {
             let class = same[0].class;
             let loads =
@@ -55,7 +55,7 @@ impl Remedies {
                 loads.map(|load| [workers_for(load), load.workers]).sorted().collect();
             let workers = wanted.get(wanted.len() * NEARLY_ALL / 100).map(|&[has, had]| [had, has]);
             // The frames that fewer workers cured in earlier windows stay counted.
-            let remedy = self.0.entry(class).or_insert(Remedy { class, workers, cured: 0 });
+            let remedy = self.0.entry(class.group()).or_insert(Remedy { class, workers, cured: 0 });
             remedy.workers = remedy.workers.into_iter().chain(workers).max_by_key(|it| it[1]);
             let turns = |stage: Option<NameId>| {
                 let of_stage = move |job| Some(graph.window[job].stage) == stage;
@@ -71,13 +71,16 @@ impl Remedies {
                 None if class.scope == Scope::Between => {
                     let edits = turns(class.stage)
                         .map(|(id, _)| Edit { slot: Slot::Tail(id), ns: i64::MAX });
-                    trials.run(Change::Class(class), edits.collect(), &[])
+                    trials.run(Change::Class(class.group()), edits.collect(), &[])
                 }
                 None => {
-                    let own =
-                        candidates.iter().copied().flatten().filter(|it| it.cause.class == class);
+                    let own = candidates
+                        .iter()
+                        .copied()
+                        .flatten()
+                        .filter(|it| it.cause.class.group() == class.group());
                     trials.run(
-                        Change::Class(class),
+                        Change::Class(class.group()),
                         own.flat_map(|it| it.edits.iter().copied()).collect(),
                         &[],
                     )

@@ -62,12 +62,12 @@ impl Gains {
         if is_notable && subject.is_cured_by(gain.0) && self.cure.is_none_or(|it| weight > it.1) {
             self.cure = Some((gain, weight));
         }
-        match self.classes.iter_mut().find(|it| it.0 == candidate.cause.class) {
+        match self.classes.iter_mut().find(|it| it.0 == candidate.cause.class.group()) {
             Some((_, sum_ns, best)) => {
                 *sum_ns = sum_ns.saturating_add(gain.0);
                 *best = if gain.0 > best.0 { gain } else { *best };
             }
-            None => self.classes.push((candidate.cause.class, gain.0, gain)),
+            None => self.classes.push((candidate.cause.class.group(), gain.0, gain)),
         }
     }
 
@@ -147,7 +147,7 @@ pub(super) fn try_round(
             break;
         }
         if trials.replay.events() > budget {
-            rest.entry(candidate.cause.class).or_default().push(id);
+            rest.entry(candidate.cause.class.group()).or_default().push(id);
             continue;
         }
         let change = Change::One(candidate.cause.number, candidate.cause.class);

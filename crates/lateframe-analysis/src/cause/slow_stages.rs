@@ -13,6 +13,9 @@ use crate::path::{Part, add_up, usual_usage, work_steps};
 use crate::replay::Edit;
 use crate::window::{FrameNo, Job, JobId, Segment};
 
+/// A thread that is off its core for more than this many times its work has had no fair share of it.
+const MOST_RIVALS: f64 = 8.0;
+
 /// One frame's time in one stage.
 #[derive(Clone, Copy, Default)]
 pub(super) struct StageTime {
@@ -200,8 +203,8 @@ pub(super) fn describe(
     let is_the_larger = |off: &&Part| {
         // A thread that shares its core loses it for longer the more work it has.
         let is_shared = off.off_cpu.is_some_and(|(state, _)| state == State::Preempted);
-        let with_work_ns =
-            if is_shared { off.ns as f64 * excess_ns as f64 / ns.max(1) as f64 } else { 0.0 };
+        let rivals = (off.ns as f64 / ns.max(1) as f64).min(MOST_RIVALS);
+        let with_work_ns = if is_shared { rivals * excess_ns as f64 } else { 0.0 };
         off.excess_ns() as f64 > excess_ns as f64 + with_work_ns
     };
     let off_cpu = parts.iter().find(|part| part.kind == Kind::OffCpu).filter(is_the_larger);

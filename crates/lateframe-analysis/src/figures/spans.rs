@@ -126,8 +126,15 @@ impl Spans {
         (tally.operator, tally.is_on_device) = (span.operator, tables[span.track].thread.is_none());
         tally.time.add(span.duration_ns());
         tally.self_ns = tally.self_ns.saturating_add(span.self_ns);
-        if let Some(&Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, switches }) =
-            span.usage
+        if let Some(&Usage {
+            cpu_ns,
+            blocks,
+            preemptions,
+            minor_faults,
+            major_faults,
+            switches,
+            ..
+        }) = span.usage
         {
             // The first reading is taken just before the span.
             let cpu_ns = cpu_ns.min(span.duration_ns());

@@ -58,12 +58,68 @@ pub(crate) enum Scope {
     Between,
 }
 
-/// Why the time was lost, where the trace shows that.
+/// Why the time was lost. `docs/reasons.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Reason {
-    /// A span ran more often than usual, each time about as fast as ever.
     Repeats,
+    Input,
+    Gc,
+    PageFaults,
+    Code,
+    Gil,
+    Lock,
+    Io,
+    Sleep,
+    Device,
+    Preempted,
+    Throttled,
+    Unknown,
+    BatchMate,
+    Idle,
+    Load,
+    BatchFill,
+    Paced,
+    Profiler,
+}
+
+impl Reason {
+    /// What usually cures it, as a sentence.
+    pub(crate) fn cure(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Repeats => {
+                "Bound the loop or the retries, or share the extra calls among frames."
+            }
+            Self::Input => "Cap that size, or make the work grow more slowly with it.",
+            Self::Gc => {
+                "Call gc.freeze() after start-up, or raise gc.set_threshold() and collect between frames."
+            }
+            Self::PageFaults => "Allocate and touch the memory once, and use it again.",
+            Self::Code => "Move that work to another thread, or spread it over frames.",
+            Self::Gil => {
+                "Move the other thread's work to a process, or to code that releases the GIL."
+            }
+            Self::Lock => {
+                "Have the other thread do its slow work outside the lock, or do not wait for it."
+            }
+            Self::Io => "Leave the I/O to another thread, or read ahead.",
+            Self::Sleep => "Wait for the event itself, or take the sleep out of the frame's path.",
+            Self::Device => {
+                "Give the device less other work, or give this work a higher priority there."
+            }
+            Self::Preempted => {
+                "Give the thread a core of its own or a higher priority, or run fewer threads."
+            }
+            Self::Throttled => {
+                "Raise the CPU limit, or run no more threads than it has cores' worth."
+            }
+            Self::BatchMate => "Batch like with like, or cut the large item into several steps.",
+            Self::Idle => "Keep it warm with a dummy frame, or switch off power saving.",
+            Self::BatchFill => "Shorten the batch's timeout, or make the batch smaller.",
+            Self::Load => "Add workers, make the stage faster, or take fewer frames.",
+            Self::Unknown | Self::Paced | Self::Profiler => return None,
+        })
+    }
 }
 
 /// What causes are grouped by. A trace keeps it as JSON, with the names as text.
@@ -75,19 +131,45 @@ pub(crate) struct Class<Name = NameId> {
     pub(crate) state: Option<State>,
     pub(crate) scope: Scope,
     pub(crate) reason: Option<Reason>,
+    /// What the reason names: a function, or for the GIL and a core, who had that.
+    pub(crate) subject: Option<Name>,
     /// The stage waits on the resource `clock`, and so is held back on purpose.
     pub(crate) is_paced: bool,
 }
 
 impl<Name> Class<Name> {
     pub(crate) fn new(kind: Kind, name: Option<Name>, stage: Option<Name>) -> Self {
-        Self { kind, name, stage, state: None, scope: Scope::Whole, reason: None, is_paced: false }
+        Self {
+            kind,
+            name,
+            stage,
+            state: None,
+            scope: Scope::Whole,
+            reason: None,
+            subject: None,
+            is_paced: false,
+        }
     }
 
     pub(crate) fn map<Other>(self, mut convert: impl FnMut(Name) -> Other) -> Class<Other> {
-        let Self { kind, name, stage, state, scope, reason, is_paced } = self;
-        let (name, stage) = (name.map(&mut convert), stage.map(convert));
-        Class { kind, name, stage, state, scope, reason, is_paced }
+        let Self { kind, name, stage, state, scope, reason, subject, is_paced } = self;
+        let [name, stage, subject] = [name, stage, subject].map(|it| it.map(&mut convert));
+        Class { kind, name, stage, state, scope, reason, subject, is_paced }
+    }
+
+    /// What it has in common with the classes that are counted as one with it. A reason that names
+    /// something is the same wherever it struck, and one that says nothing parts no causes.
+    pub(crate) fn group(self) -> Self {
+        match (self.reason, &self.subject) {
+            _ if self.kind == Kind::Overload => Self { reason: Some(Reason::Load), ..self },
+            (Some(Reason::Gc | Reason::Throttled), _) | (_, Some(_)) => Self {
+                reason: self.reason,
+                subject: self.subject,
+                ..Self::new(Kind::Run, None, None)
+            },
+            (Some(Reason::Code | Reason::Unknown), _) => Self { reason: None, ..self },
+            _ => self,
+        }
     }
 }
 
@@ -120,6 +202,13 @@ pub(crate) struct CauseRow {
     pub(crate) state: Option<State>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cure: Option<&'static str>,
+    /// Its frames' causes were in more than one stage. The fields above are of the commonest.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) several_stages: bool,
     pub(crate) late: u64,
     pub(crate) dropped: u64,
     /// Those that are in both of the counts above.
@@ -136,5 +225,5 @@ pub(crate) struct CauseRow {
     #[serde(skip)]
     pub(crate) place: Option<String>,
     #[serde(skip)]
-    pub(crate) class: Option<Class>,
+    pub(crate) group: Option<Class>,
 }

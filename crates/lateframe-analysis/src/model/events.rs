@@ -91,6 +91,8 @@ pub(crate) struct Usage {
     pub(crate) major_faults: u32,
     /// Context switches that may have been of either kind.
     pub(crate) switches: u32,
+    /// The part of its CPU time that was in the kernel, as the scheduler's ticks found it.
+    pub(crate) kernel_us: Option<u32>,
 }
 
 #[derive(Clone, Copy)]

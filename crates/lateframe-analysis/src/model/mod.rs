@@ -5,6 +5,7 @@ pub(crate) mod budget;
 mod causes;
 mod counters;
 mod events;
+mod evidence;
 pub(crate) mod file_name;
 mod health;
 mod helpers;
@@ -25,6 +26,7 @@ pub(crate) use events::{
     Argument, Counter, FrameEvent, FrameStep, Link, Marker, Place, PlainSpan, Role, Sampling,
     Shape, Span, Usage, Value,
 };
+pub(crate) use evidence::{Call, Collection, Evidence, Other, Sample, StackId, Throttle};
 pub(crate) use file_name::quoted;
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use helpers::{Helper, Summed};

@@ -1,6 +1,8 @@
 //! What receives the events of a trace.
 
-use super::{Counter, FrameEvent, Helper, Marker, Place, PlainSpan, SourceId, Span, Summed, Time};
+use super::{
+    Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, SourceId, Span, Summed, Time,
+};
 
 /// Receives a trace track by track. A span comes when it ends, so after those inside it.
 pub(crate) trait Sink {
@@ -8,6 +10,8 @@ pub(crate) trait Sink {
     const WANTS_ARGUMENTS: bool = false;
     /// Where false, `Span::parents` may be empty, and readers may use [`Sink::plain_spans`].
     const WANTS_PARENTS: bool = false;
+    /// Where false, the slices that a file has of one batch, one for each frame, come as one span.
+    const WANTS_COPIES: bool = false;
     /// Where true, readers may leave out what lies outside every [`Sink::wanted_period`], and the self
     /// times and counts that they give mean nothing.
     const SKIPS: bool = false;
@@ -47,6 +51,7 @@ pub(crate) trait Sink {
     /// The helpers were given spans that the trace turned out not to have, as where it is damaged.
     fn distrust_helpers(&mut self) {}
 
+    fn collection(&mut self, _collection: &Collection) {}
     fn marker(&mut self, _marker: &Marker) {}
     fn counter(&mut self, _counter: &Counter) {}
     fn frame(&mut self, _event: &FrameEvent) {}

@@ -5,8 +5,8 @@ use std::ops::Index;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Aggregate, CounterInfo, CounterKey, DomainId, FrameId, FrameName, NameId, Periods, ProcessId,
-    RunId, SourceId, Time, TrackId,
+    Aggregate, CounterInfo, CounterKey, DomainId, Evidence, FrameId, FrameName, NameId, Periods,
+    ProcessId, RunId, SourceId, Time, TrackId,
 };
 
 macro_rules! indexed {
@@ -56,6 +56,7 @@ pub(crate) struct Tables {
     pub(crate) frame_names: rustc_hash::FxHashMap<NameId, NameId>,
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,
+    pub(crate) evidence: Evidence,
 }
 
 type Texts = IndexSet<Box<str>, rustc_hash::FxBuildHasher>;
@@ -192,6 +193,11 @@ impl Tables {
 
     pub(crate) fn timeline_of(&self, run: RunId) -> SourceId {
         self.source_of(run).timeline
+    }
+
+    /// That of the thread on which a task runs, or else the track itself.
+    pub(crate) fn thread_of(&self, track: TrackId) -> TrackId {
+        self.hosts.get(&track).copied().unwrap_or(track)
     }
 
     pub(crate) fn is_sifted(&self) -> bool {

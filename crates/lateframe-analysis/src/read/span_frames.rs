@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::intervals::{Interval, Intervals};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Shape, Sink, SourceId,
-    Span, Tables, Time,
+    Collection, Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Shape, Sink,
+    SourceId, Span, Tables, Time,
 };
 
 /// The end of a frame whose span is still open where its track ends.
@@ -107,6 +107,7 @@ pub(super) struct Framed<'a, S> {
 
 impl<S: Sink> Sink for Framed<'_, S> {
     const WANTS_ARGUMENTS: bool = S::WANTS_ARGUMENTS;
+    const WANTS_COPIES: bool = S::WANTS_COPIES;
     const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
@@ -128,6 +129,10 @@ impl<S: Sink> Sink for Framed<'_, S> {
         let role = if is_stage { Role::Stage } else { Role::Detail };
         let stage = parent.map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));
         self.sink.span(&Span { role, frames: frame.as_slice(), stage, ..*span });
+    }
+
+    fn collection(&mut self, collection: &Collection) {
+        self.sink.collection(collection);
     }
 
     fn marker(&mut self, marker: &Marker) {

@@ -112,6 +112,8 @@ impl<'a, 'b> Builder<'a, 'b> {
                 self.window.series.entry((track, name)).or_default().push(sample)
             }
             Item::Sample(..) => {}
+            Item::Input(input) => self.window.inputs.push(input),
+            Item::Collection(collection) => self.window.collections.push(collection),
         }
     }
 
@@ -333,6 +335,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             }
         }
         window.readies.sort_by_key(|(frame, ready)| (*frame, ready.time));
+        window.inputs.sort_by_key(|it| (it.track, it.time));
+        window.collections.sort_by_key(|it| it.end);
         window.sort_jobs();
         window
     }

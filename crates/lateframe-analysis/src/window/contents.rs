@@ -7,7 +7,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::frames::FrameSummary;
-use crate::model::{DomainId, FrameId, Measure, NameId, SourceId, Tables, Time, TrackId, Usage};
+use crate::model::{
+    Collection, DomainId, FrameId, Measure, NameId, SourceId, Tables, Time, TrackId, Usage,
+};
 
 /// With no context switch, less time off the CPU than this is only the cost of measuring it.
 const METERING_NS: u64 = 20_000;
@@ -154,6 +156,19 @@ pub(crate) struct ThreadHold {
     pub(crate) track: TrackId,
 }
 
+/// An argument's name, cut to a length that can be copied about.
+pub(crate) type InputName = arrayvec::ArrayString<44>;
+
+/// A number that a span had as an argument, or that the program gave a counter.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(crate) struct Input {
+    pub(crate) track: TrackId,
+    pub(crate) time: Time,
+    pub(crate) span: Option<NameId>,
+    pub(crate) name: InputName,
+    pub(crate) value: f64,
+}
+
 /// One track's samples of one counter: the time of the sample before, its own, and its value.
 pub(crate) type Series = Vec<(Time, Time, f64)>;
 
@@ -181,6 +196,10 @@ pub(crate) struct Window<'a> {
     pub(crate) others: FxHashMap<(TrackId, Time), (FrameId, usize)>,
     pub(crate) series: IndexMap<(TrackId, NameId), Series, FxBuildHasher>,
     pub(crate) measures: FxHashMap<FrameNo, Vec<Readings>>,
+    /// By track and time.
+    pub(crate) inputs: Vec<Input>,
+    /// By their ends.
+    pub(crate) collections: Vec<Collection>,
 }
 
 impl Index<JobId> for Window<'_> {
@@ -210,6 +229,8 @@ impl<'a> Window<'a> {
             others: FxHashMap::default(),
             series,
             measures,
+            inputs: Vec::new(),
+            collections: Vec::new(),
         }
     }
 
@@ -254,6 +275,25 @@ impl<'a> Window<'a> {
     pub(crate) fn readies_of(&self, frame: FrameNo) -> impl DoubleEndedIterator<Item = Ready> {
         let later = &self.readies[self.readies.partition_point(|it| it.0 < frame)..];
         later[..later.partition_point(|it| it.0 == frame)].iter().map(|it| it.1)
+    }
+
+    /// Those in the process of `track`, cut to the time between `from` and `to`.
+    pub(crate) fn collections_in(
+        &self,
+        track: TrackId,
+        from: Time,
+        to: Time,
+    ) -> impl Iterator<Item = Collection> + Clone {
+        let later = &self.collections[self.collections.partition_point(|it| it.end <= from)..];
+        // One process runs one collection at a time.
+        let own = later
+            .iter()
+            .filter(move |it| self.tables[it.track].process() == self.tables[track].process());
+        own.take_while(move |it| it.start < to).map(move |it| Collection {
+            start: it.start.max(from),
+            end: it.end.min(to),
+            ..*it
+        })
     }
 
     pub(crate) fn others_in(&self, job: &Job) -> Option<(FrameId, usize)> {

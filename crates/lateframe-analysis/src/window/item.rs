@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::contents::{FrameNo, Member, Ready};
+use super::contents::{FrameNo, Input, Member, Ready};
 use super::others::Others;
 use crate::model::{
-    DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Time, TrackId, Usage,
+    Collection, DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Time, TrackId, Usage,
 };
 
 #[derive(Deserialize, Serialize)]
@@ -25,6 +25,8 @@ pub(super) enum Item<'a> {
     Ready(FrameId, Ready),
     Sampled(FrameId, Time),
     Sample(TrackId, NameId, (Time, Time, f64)),
+    Input(Input),
+    Collection(Collection),
 }
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -10,6 +10,8 @@ mod others;
 mod plan;
 mod split;
 
-pub(crate) use contents::{Form, FrameNo, Job, JobId, Ready, Segment, Series, ThreadHold, Window};
+pub(crate) use contents::{
+    Form, FrameNo, InputName, Job, JobId, Ready, Segment, Series, ThreadHold, Window,
+};
 pub(crate) use plan::{Choice, Plan, Purpose};
 pub(crate) use split::Windows;

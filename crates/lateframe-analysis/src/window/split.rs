@@ -3,23 +3,26 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
+use lateframe_core::format::truncate;
 use rustc_hash::FxBuildHasher;
 
 use super::build::Builder;
-use super::contents::{Ready, Window};
+use super::contents::{Input, InputName, Ready, Window};
 use super::item::{Item, SpanItem};
 use super::others::OtherFrames;
 use super::plan::{IdPage, Plan, Purpose, page_of};
 use crate::frames::{Observation, OpenSpan};
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, NameId, Periods, Place, PlainSpan, Role, RunId,
-    SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time, TrackId,
+    Collection, Counter, FrameEvent, FrameId, FrameStep, NameId, Periods, Place, PlainSpan, Role,
+    RunId, SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time, TrackId,
 };
 use crate::spill::{Key, Sorted, items};
 use crate::{Error, Trace};
 
 /// Counters over time beyond this many are not looked at, which keeps the work linear.
 const MOST_SERIES: usize = 64;
+/// Nor are a span's numeric arguments beyond this many.
+const MOST_ARGUMENTS: usize = 8;
 /// Where ids are used again, a frame is looked for in this many of the windows that had its id.
 const NEAR_WINDOWS: usize = 8;
 
@@ -193,6 +196,17 @@ impl Splitter<'_, '_> {
         }
     }
 
+    fn send_input(
+        &mut self,
+        (track, time): (TrackId, Time),
+        span: Option<NameId>,
+        name: &str,
+        value: f64,
+    ) {
+        let name = InputName::from(truncate(name, InputName::new().capacity())).unwrap_or_default();
+        self.send(&Item::Input(Input { track, time, span, name, value }));
+    }
+
     fn item<'s>(&self, span: &Span<'s>, open_until: Option<Time>) -> SpanItem<'s> {
         let Span { track, domain, start, role, stage, holds_thread, operator, launch, .. } = *span;
         SpanItem {
@@ -218,6 +232,7 @@ impl Splitter<'_, '_> {
 }
 
 impl Sink for Splitter<'_, '_> {
+    const WANTS_ARGUMENTS: bool = true;
     const SKIPS: bool = true;
 
     fn source(&mut self, source: SourceId) {
@@ -235,6 +250,18 @@ impl Sink for Splitter<'_, '_> {
         let end = if span.frames.is_empty() { open_until.unwrap_or(span.end) } else { span.start };
         if self.find(span.track, span.frames, span.start, end) {
             self.send(&Item::Span(self.item(span, open_until)));
+            let numbers =
+                span.arguments.iter().filter_map(|(key, value)| Some((key, value.number()?)));
+            for (key, value) in
+                numbers.take(if span.frames.is_empty() { 0 } else { MOST_ARGUMENTS })
+            {
+                self.send_input(
+                    (span.track, span.start),
+                    Some(span.name),
+                    &key.text(self.plan.tables),
+                    value,
+                );
+            }
         }
         if span.role == Role::Stage && !span.frames.is_empty() && span.shape != Shape::Overlay {
             for &window in &self.found {
@@ -262,10 +289,23 @@ impl Sink for Splitter<'_, '_> {
         }
     }
 
+    fn collection(&mut self, collection: &Collection) {
+        if self.find_by_time(collection.track, collection.start, collection.end) {
+            self.send(&Item::Collection(*collection));
+        }
+    }
+
     fn counter(&mut self, &Counter { track, name, time, ref value, coverage }: &Counter) {
         let has_room =
             self.last_samples.len() < MOST_SERIES || self.last_samples.contains_key(&(track, name));
         let Some(value) = value.number().filter(|_| has_room) else { return };
+        // The counters that lateframe reads itself are effects of a delay, and no inputs.
+        let tables = self.plan.tables;
+        if !tables.counters.contains_key(&(tables[track].domain, name))
+            && self.find_by_time(track, time, time)
+        {
+            self.send_input((track, time), None, &tables[name], value);
+        }
         let since = self.last_samples.get(&(track, name)).map_or(time, |last| last.1);
         let sample = (since, time, if coverage > 0.0 { value } else { f64::NAN });
         if let Some(last) = self.last_samples.insert((track, name), sample) {

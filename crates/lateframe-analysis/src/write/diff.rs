@@ -61,6 +61,20 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         it.verdict.is_change() && (it.before.is_some() == it.after.is_some()) || it.is_median()
     });
     table("<Stages", stages, out)?;
+    for it in &diff.functions {
+        let file = it.file.as_ref().and_then(|file| {
+            Some(format!(" ({}:{})", shortened(file.rsplit('/').next()?, 40), it.line?))
+        });
+        let [stage, function] = [&it.stage, &it.function].map(|name| shortened(name, 60));
+        let verb = if it.grew { "gained is" } else { "lost was" };
+        paragraph(
+            out,
+            &format!(
+                "Most of the time that {stage} {verb} in {function}{}.",
+                file.unwrap_or_default()
+            ),
+        )?;
+    }
     // A span's p90 is worth a row only where its p50 did not move.
     let is_shown = |it: &Change| {
         let [before, after, ..] = it.values();

@@ -13,6 +13,7 @@ mod lft;
 mod losses;
 mod prediction;
 mod report;
+mod samples;
 mod selection;
 mod stacks;
 mod table;

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::exporter::Exporter;
 use crate::figures::{LossDetail, loss_rows, unavailable_counters};
 use crate::frames::{Frame, FrameLog, Observation, OpenSpan, TimeRanges};
+use crate::model::Sample;
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Periods, Place, PlainSpan, Selection,
     Sink, SourceId, Span, Time,
@@ -116,7 +117,7 @@ pub(super) struct Plan<'a> {
     first_times: Vec<Time>,
     /// By source, on its own clock.
     lasts: Vec<Time>,
-    /// Its times count from the first_times.
+    /// Its times count from those.
     observation: Observation,
     losses: Vec<LossRow>,
     /// By run.
@@ -149,6 +150,12 @@ impl<'a> Plan<'a> {
         for verdict in &self.verdicts {
             selected.source = self.trace.tables[verdict.frame.run].source;
             selected.frame(verdict);
+        }
+        for sample in &self.trace.tables.evidence.samples {
+            selected.source = self.trace.tables[sample.track].source;
+            selected
+                .instant(sample.time)
+                .inspect(|&time| selected.sink.sample(&Sample { time, ..*sample }));
         }
         health.warnings.extend(unavailable_counters(&self.trace.tables));
         selected.sink.warnings(&health.warnings);
@@ -201,6 +208,7 @@ impl<S> Selected<'_, S> {
 
 impl<S: Sink> Sink for Selected<'_, S> {
     const WANTS_ARGUMENTS: bool = S::WANTS_ARGUMENTS;
+    const WANTS_COPIES: bool = S::WANTS_COPIES;
     const WANTS_PARENTS: bool = S::WANTS_PARENTS;
 
     fn source(&mut self, source: SourceId) {

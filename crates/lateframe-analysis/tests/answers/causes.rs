@@ -48,7 +48,7 @@ fn a_span_that_ran_many_times_at_its_usual_speed_is_not_said_to_be_slow() {
 #[test]
 fn one_more_call_does_not_explain_calls_that_are_each_much_slower() {
     let (cause, text) = converting(2, 15_000.0);
-    assert!(cause["name"] == "convert" && cause["reason"].is_null(), "{cause}");
+    assert!(cause["name"] == "convert" && cause["reason"]["kind"] == "unknown", "{cause}");
     assert!(text.contains("took 30.0 ms instead of 700 µs, in 2 calls"), "{text}");
 }
 

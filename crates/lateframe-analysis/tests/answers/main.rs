@@ -7,6 +7,7 @@ mod parts;
 mod pipeline;
 mod planted;
 mod predictions;
+mod reasons;
 mod scores;
 mod shapes;
 mod simulator;

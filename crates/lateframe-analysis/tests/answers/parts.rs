@@ -78,7 +78,8 @@ fn a_wait_is_followed_to_the_layer_of_the_frame_ahead() {
     }
     let story = "Frame 6 took 36.0 ms, 16.0 ms over its deadline. It waited 24.0 ms for thread 1, \
         behind frame 5. The delay began earlier: in frame 5, the span conv in infer took 42.0 ms \
-        instead of 8.00 ms. With infer at its typical time in that frame, frame 6 would have taken 12.0 ms.";
+        instead of 8.00 ms. The trace has no stacks to say more; lateframe record takes them on Linux. \
+        With infer at its typical time in that frame, frame 6 would have taken 12.0 ms.";
     assert!(text.starts_with(story), "{text}");
 }
 

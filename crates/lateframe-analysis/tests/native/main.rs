@@ -8,6 +8,7 @@ mod damage;
 mod layers;
 mod losses;
 mod never_ending;
+mod reasons;
 mod sampling;
 mod script;
 mod slow_samples;

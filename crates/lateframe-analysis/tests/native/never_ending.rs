@@ -11,6 +11,7 @@ use crate::script::{
 const COUNTS: [&str; 4] = ["count", "late", "late_unfinished", "unfinished"];
 /// The worker is blocked for nearly all of a frame, which is part of its usual time all the same.
 const ASLEEP: Record = Record::Usage {
+    kernel_us: 0,
     under: 0,
     cpu_ns: 25_000,
     blocks: 1,

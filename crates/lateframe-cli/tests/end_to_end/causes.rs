@@ -78,7 +78,7 @@ fn slow_code_is_told_from_a_blocked_thread(sandbox: &Sandbox) {
         time_in(blocked, "run") < 10 * MS && time_in(blocked, "off_cpu") >= 190 * MS,
         "{blocked:#}"
     );
-    run(&mut sandbox.lateframe("report trace.lft")).expect(0).prints("lock was blocked");
+    run(&mut sandbox.lateframe("report trace.lft")).expect(0).prints("during lock");
 }
 
 fn page_faults_are_counted_for_a_stage(sandbox: &Sandbox) {

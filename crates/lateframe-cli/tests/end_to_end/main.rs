@@ -20,11 +20,13 @@ mod names;
 mod output;
 mod planted;
 mod processes;
+mod reasons;
 mod serial;
 mod services;
 mod several;
 mod snapshots;
 mod spans;
+mod stacks;
 mod starting;
 mod storms;
 mod threads;
@@ -56,11 +58,13 @@ fn main() -> std::process::ExitCode {
         slow(judges::tests()),
         slow(planted::tests()),
         processes::tests(),
+        reasons::tests(),
         serial::tests(),
         services::tests(),
         several::tests(),
         snapshots::tests(),
         spans::tests(),
+        stacks::tests(),
         starting::tests(),
         storms::tests(),
         threads::tests(),

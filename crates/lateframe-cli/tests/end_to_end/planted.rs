@@ -79,23 +79,35 @@ fn onnx_runtimes_slow_run_is_blamed_on_no_layer(sandbox: &Sandbox) {
 /// A fault strikes frame 8 of each 12, for as long as `struck` frames take to come. The deadline is
 /// 1.5 times the median of the same recording, since the machine's speed changes from one to the next.
 fn faults_in_the_example_are_found(sandbox: &Sandbox) {
+    // The timer serves where perf events are refused.
     let record = |arguments: String| {
-        run(sandbox.lateframe("record --").arg(given("PERSON_DETECT")).args(arguments.split(' ')))
-            .expect(0);
+        run(sandbox
+            .lateframe("record --stack-timer --")
+            .arg(given("PERSON_DETECT"))
+            .args(arguments.split(' ')))
+        .expect(0);
         sandbox.report("trace.lft").at("/frames/latency/p50_ns")
     };
     let assert_found = |name: &str, late: Vec<&Value>, least, expected: [(&str, &str); 2]| {
-        let is_right =
-            |it: &&&Value| expected.iter().all(|(key, value)| it["cause"][key] == *value);
+        let is_right = |it: &&&Value| {
+            expected
+                .iter()
+                .all(|(key, value)| it["cause"].pointer(key).is_some_and(|found| found == value))
+        };
         let right = late.iter().filter(is_right).count();
         println!("{name:14} {right} of {}", late.len());
         assert!(late.len() >= least && right * 100 >= late.len() * 95, "{name}");
     };
     let usual_ns = record("--frames 20 --fps 10".into());
     for (fault, struck, expected) in [
-        ("slow-stage", 1, [("kind", "run"), ("stage", "preprocess")]),
-        ("busy-process", 2, [("kind", "off_cpu"), ("state", "preempted")]),
-        ("held-lock", 2, [("state", "blocked"), ("name", "postprocess")]),
+        ("slow-stage", 1, [("/reason/kind", "repeats"), ("/stage", "preprocess")]),
+        (
+            "slow-code",
+            1,
+            [("/reason/function", "recalibrate_threshold"), ("/stage", "postprocess")],
+        ),
+        ("busy-process", 2, [("/kind", "off_cpu"), ("/reason/kind", "preempted")]),
+        ("held-lock", 2, [("/reason/other/thread", "uploader"), ("/name", "postprocess")]),
     ] {
         let median_ns =
             record(format!("--frames 480 --fps {} --fault {fault}", 300_000_000 / usual_ns));
@@ -110,6 +122,6 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     }
     record(format!("--frames 480 --fps {}", 2_000_000_000 / usual_ns));
     let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
-    let expected = [("kind", "overload"), ("name", "inference")];
+    let expected = [("/kind", "overload"), ("/name", "inference")];
     assert_found("overload", found.list("/late_frames").iter().collect(), 100, expected);
 }

@@ -181,6 +181,8 @@ payloads! {
         26 => Since { from_ns: u64 },
         /// Its processes could not reach the recording with this id, and are read with that one.
         27 => Beside { recording: u64 },
+        /// The recorder's streams hold evidence about other recorders' threads, and no events.
+        28 => Evidence { recorder: RecorderId },
     }
 }
 

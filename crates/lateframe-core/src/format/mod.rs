@@ -23,7 +23,10 @@ pub use record::{
     short_end,
 };
 pub use sending::send_board_block;
-pub use types::{ClockSource, FrameRef, Mode, NameId, RecorderId, RunKey, Subject, Ticks, Value};
+pub use types::{
+    Activity, ClockSource, FrameRef, Mode, NameId, Obstacle, RecorderId, RunKey, Subject, Ticks,
+    Value,
+};
 
 /// A reader tells by these names whose samples take in a whole command, or a whole process.
 pub const SAMPLING_PROCESS: &str = "lateframe record";

@@ -12,7 +12,7 @@
 //! record has a length and a delta, so skipping an unknown one keeps the place and the time.
 
 use super::field::{Field, Malformed, Output, payloads};
-use super::types::{FrameRef, NameId, RunKey, Value};
+use super::types::{Activity, FrameRef, NameId, Obstacle, RecorderId, RunKey, Value};
 
 /// Names below this fit the short and long begins.
 pub const SHORT_NAMES: u64 = 1 << 13;
@@ -81,11 +81,54 @@ payloads! {
             major_faults: u32,
             /// Context switches that may have been of either kind.
             switches: u32,
+            /// The part of its CPU time that was in the kernel, plus one, or 0 where that is not known.
+            kernel_us: u32,
         },
         /// A name that is not in the pool's table: the part of its text from byte `offset` on.
         3 => Name { id: NameId, offset: u32, text: &'a str },
         /// A run that is not in the pool's table, with the fields of that block.
         4 => Run { key: RunKey, started_ns: u64, deadline_ns: u64, joins: bool, name: NameId },
+        /// A garbage collection on this thread has just ended.
+        5 => Collection { generation: u32, duration_ns: u64 },
+        /// In evidence: one function of a stack. Ids count from 1 in each chunk, and 0 is no caller.
+        6 => Call { id: u32, caller: u32, function: NameId, file: NameId, line: u32, is_library: bool },
+        /// In evidence: what a thread was doing for the `ns` before `at_ns` on the reference clock.
+        7 => Sample {
+            at_ns: u64,
+            ns: u64,
+            cpu_ns: u64,
+            recorder: RecorderId,
+            thread: u64,
+            stage: NameId,
+            /// Its stage ran past its usual time.
+            is_slow: bool,
+            /// It was taken on a schedule, whatever the thread was doing.
+            is_routine: bool,
+            activity: Activity,
+            /// The system call that it was blocked in, and the kind of thing that that was on.
+            call: NameId,
+            /// The innermost `Call`, or 0 and why there is none.
+            stack: u32,
+            obstacle: Obstacle,
+            /// Who had the lock or the core. The process has no name if it is the thread's own.
+            other_thread: NameId,
+            other_process: NameId,
+            other_span: NameId,
+            other_stack: u32,
+            /// How many threads of that process wanted a core.
+            other_runnable: u32,
+            /// How long a thread that shares its work had waited for a core since the last sample.
+            helper_ns: u64,
+        },
+        /// In evidence: since the last look, a CPU quota had stopped this thread's group for `ns`.
+        8 => Throttled {
+            at_ns: u64,
+            ns: u64,
+            recorder: RecorderId,
+            thread: u64,
+            quota_us: u64,
+            period_us: u64,
+        },
         /// Begins a span.
         16 => Begin { name: NameId },
         /// Ends the span that has `under` open spans inside it.

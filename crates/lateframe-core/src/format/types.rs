@@ -23,6 +23,10 @@ macro_rules! integers {
 }
 
 integers! {
+    /// What a thread was doing when it was sampled.
+    Activity(u32);
+    /// Why a sample has no stack.
+    Obstacle(u32);
     /// A reading of a recorder's own clock.
     Ticks(u64);
     /// One copy of the recorder in one process, numbered within the recording.
@@ -37,6 +41,29 @@ integers! {
     Mode(u32);
     /// What a statistic is of.
     Subject(u32);
+}
+
+impl Activity {
+    /// It was blocked, and what on could not be read.
+    pub const BLOCKED: Self = Self(0);
+    /// It was on a core, or waiting for one.
+    pub const RUNNABLE: Self = Self(1);
+    pub const LOCK: Self = Self(2);
+    pub const GIL: Self = Self(3);
+    pub const IO: Self = Self(4);
+    pub const SLEEP: Self = Self(5);
+    pub const DEVICE: Self = Self(6);
+    /// It was taking a page fault, or waiting for the page.
+    pub const PAGE_FAULT: Self = Self(7);
+}
+
+impl Obstacle {
+    pub const NONE: Self = Self(0);
+    /// The recording was made with `--no-stacks`.
+    pub const SWITCHED_OFF: Self = Self(1);
+    pub const PERF_REFUSED: Self = Self(2);
+    pub const MEMORY_REFUSED: Self = Self(3);
+    pub const UNKNOWN_PYTHON: Self = Self(4);
 }
 
 impl NameId {

@@ -124,7 +124,10 @@ pub fn thread_usage() -> Option<super::ThreadUsage> {
         (libc::getrusage(RUSAGE_THREAD, &mut used) == 0 && cpu_ns > 0).then_some(used)?
     };
     let counts = [used.ru_nvcsw, used.ru_nivcsw, used.ru_minflt, used.ru_majflt];
-    Some(super::ThreadUsage { cpu_ns, counts: counts.map(|count| count as u32) })
+    let kernel_us = (used.ru_stime.tv_sec as u32)
+        .wrapping_mul(1_000_000)
+        .wrapping_add(used.ru_stime.tv_usec as u32);
+    Some(super::ThreadUsage { cpu_ns, counts: counts.map(|count| count as u32), kernel_us })
 }
 
 /// A number that all copies of the recorder in a program agree on, and that `exec` changes.

@@ -41,6 +41,8 @@ pub(crate) struct Status {
     pub(crate) mappings: u64,
     pub(crate) creator: u32,
     /// It has the mode that we give, which lets no other user in.
+    /// The process that made it, by its id in this process's namespace.
+    pub(crate) creator_pid: u32,
     pub(crate) is_private: bool,
 }
 
@@ -50,6 +52,8 @@ pub struct ThreadUsage {
     pub cpu_ns: u64,
     /// Voluntary and involuntary context switches, then minor and major page faults.
     pub counts: [u32; 4],
+    /// It moves only at the scheduler's tick.
+    pub kernel_us: u32,
 }
 
 /// Puts this thread's `errno` back when it is dropped, since an event may come between a call and the

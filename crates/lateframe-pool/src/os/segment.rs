@@ -89,6 +89,7 @@ impl From<libc::shmid_ds> for Status {
             len: found.shm_segsz,
             mappings: found.shm_nattch as u64,
             creator: found.shm_perm.cuid,
+            creator_pid: found.shm_cpid as u32,
             is_private: found.shm_perm.mode as libc::c_int & 0o777 == MODE,
         }
     }

@@ -9,7 +9,7 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use lateframe_core::format::{Block, NameId, truncate};
+use lateframe_core::format::{Block, NameId, RunKey, truncate};
 use lateframe_counters::Description;
 use rustc_hash::FxBuildHasher;
 
@@ -200,6 +200,25 @@ impl Pool {
 
     pub(crate) fn mark_definitions_drained(&self, mark: u32) {
         self.header().definitions_drained.store(mark, Relaxed);
+    }
+
+    /// `None` for a name that is defined among the events.
+    pub fn name(&self, id: NameId) -> Option<&str> {
+        match Block::decode(self.definition(id)?.1) {
+            Ok((Block::Name { text, .. }, _)) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The deadline of the run with this key, if the table has the run and that has one.
+    pub fn deadline_ns(&self, run: RunKey) -> Option<u64> {
+        let count = (self.header().definitions_used.load(Relaxed) >> 32) as u32;
+        let blocks =
+            (FIRST_ID..FIRST_ID.saturating_add(count)).map_while(|id| self.definition(NameId(id)));
+        blocks.filter(|it| it.0.text_len() == 0).find_map(|(_, bytes)| match Block::decode(bytes) {
+            Ok((Block::Run { key, deadline_ns: ns @ 1.., .. }, _)) if key == run => Some(ns),
+            _ => None,
+        })
     }
 
     fn definition(&self, id: NameId) -> Option<(Entry, &[u8])> {

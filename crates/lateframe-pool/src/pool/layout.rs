@@ -68,6 +68,10 @@ pub(super) struct Header {
     /// The count of definitions in the high half, and their bytes in the low half.
     pub(super) definitions_used: AtomicU64,
     pub(super) inline_names: AtomicU32,
+    /// Its chunks may end in records that are no events, and are wanted all the same.
+    pub(super) has_evidence: AtomicU32,
+    /// Where in its process the stack timer leaves its samples, or 0.
+    pub(super) timer_samples_at: AtomicU64,
 }
 
 const _: () = assert!(size_of::<Header>() == 896 && size_of::<Slot>() == 128);

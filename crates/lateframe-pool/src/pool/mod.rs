@@ -6,6 +6,7 @@ mod losses;
 mod owner;
 mod slot;
 mod slot_table;
+mod tail;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{self, AtomicU64};
@@ -23,6 +24,7 @@ pub(crate) use slot::Chunk;
 pub use slot::Commit;
 use slot::{Claim, Slot};
 use slot_table::SlotTable;
+pub use tail::Tail;
 
 use crate::batch::Batch;
 use crate::os::Mapping;
@@ -107,6 +109,19 @@ impl Pool {
         self.header().tallies.0[tally as usize].fetch_add(1, Relaxed);
     }
 
+    /// Comes before the first record of evidence.
+    pub fn declare_evidence(&self) {
+        self.header().has_evidence.store(1, Relaxed);
+    }
+
+    pub fn set_timer_samples_at(&self, address: usize) {
+        self.header().timer_samples_at.store(address as u64, Relaxed);
+    }
+
+    pub fn timer_samples_at(&self) -> Option<u64> {
+        Some(self.header().timer_samples_at.load(Relaxed)).filter(|&address| address != 0)
+    }
+
     /// After a failed claim, another is worth trying only once this has changed.
     pub fn releases(&self) -> u32 {
         self.header().releases.0.load(Acquire)
@@ -175,12 +190,12 @@ impl Pool {
     pub(crate) fn survey(&self) -> (Vec<Chunk>, Totals) {
         let tickets = self.tickets();
         let mut chunks = Vec::new();
-        let mut committed = 0u64;
+        let (mut committed, has_evidence) = (0u64, self.header().has_evidence.load(Relaxed) != 0);
         for class in [SMALL, LARGE] {
             for (index, slot) in self.table(class).grown().iter().enumerate() {
                 let commit = match slot.chunk(class, index) {
                     Some(chunk) if chunk.ticket < tickets => {
-                        chunks.push(chunk);
+                        chunks.push(Chunk { has_evidence, ..chunk });
                         chunk.commit
                     }
                     Some(newer) => newer.drained,
@@ -245,7 +260,8 @@ impl Pool {
         self.header().releases.0.fetch_add(1, Release);
     }
 
-    fn tickets(&self) -> u64 {
+    /// How many chunks have been claimed.
+    pub fn tickets(&self) -> u64 {
         self.header().tickets.0.load(Acquire)
     }
 

@@ -46,7 +46,8 @@ impl Pool {
         header.magic.store(MAGIC, Relaxed);
     }
 
-    pub(crate) fn pid(&self) -> u32 {
+    /// In its own namespace.
+    pub fn pid(&self) -> u32 {
         (self.header().owner.load(Relaxed) >> 32) as u32
     }
 

@@ -90,12 +90,16 @@ pub(crate) struct Chunk {
     pub(crate) sequence: u32,
     pub(crate) drained: Commit,
     pub(crate) commit: Commit,
+    /// Its pool's evidence does not wait for an event.
+    pub(super) has_evidence: bool,
 }
 
 impl Chunk {
     /// An open chunk with nothing new but context waits for the event that will need it.
     pub(crate) fn is_due(&self) -> bool {
-        self.sealed || self.undrained_events() > 0
+        self.sealed
+            || self.undrained_events() > 0
+            || self.has_evidence && self.commit.len() > self.drained.len()
     }
 
     pub(crate) fn undrained_events(&self) -> u64 {
@@ -153,6 +157,7 @@ impl Slot {
             sequence: self.sequence.load(Relaxed),
             drained: Commit(self.drained.load(Relaxed)),
             commit: Commit(self.commit.load(Acquire)),
+            has_evidence: false,
         })
     }
 

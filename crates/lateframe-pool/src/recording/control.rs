@@ -21,7 +21,7 @@ use crate::os::{self, Mapping};
 use crate::store::Tokens;
 
 /// Stands for the layout of this block and of a pool.
-const LAYOUT: u64 = u64::from_le_bytes(*b"lfctrl04");
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfctrl05");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;
 pub(super) const MAX_TEXT_LEN: usize = 4096;
@@ -69,6 +69,7 @@ pub(super) struct Shared {
     start_paused: AtomicU32,
     external_drain: AtomicU32,
     is_sifted: AtomicU32,
+    pub(super) stack_timer: Flag,
 
     /// The user who started it, and the number by which another is let in.
     pub(super) owner: AtomicU32,
@@ -176,6 +177,7 @@ impl Control {
         control.start_paused.store(settings.start_paused.into(), Relaxed);
         control.external_drain.store(settings.external_drain.into(), Relaxed);
         control.is_sifted.store(settings.sifter.is_some().into(), Relaxed);
+        control.stack_timer.raise_if(settings.stack_timer);
         control.boot.store(boot_digest(), Relaxed);
         control.output.store(output.as_os_str().as_bytes());
         control.counters.store(settings.counters.as_bytes());

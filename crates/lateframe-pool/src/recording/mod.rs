@@ -9,6 +9,7 @@ mod guests;
 mod invitation;
 mod lay_out;
 mod leftovers;
+mod own_stream;
 mod phase;
 mod registry;
 mod sample_stream;
@@ -25,7 +26,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{self, Ordering::Relaxed, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use lateframe_core::format::{Block, ClockSource, Mode, RecorderId, Totals};
 
@@ -35,6 +36,7 @@ pub use drain::{Drain, Sifter, Sifting};
 pub use drain_thread::DrainThread;
 pub use earlier::{create_draft, partial_path, put_in_place};
 pub use leftovers::Leftovers;
+pub use own_stream::OwnStream;
 pub use registry::TOO_MANY_POOLS;
 pub use sample_stream::SampleStream;
 pub use settings::Settings;
@@ -65,6 +67,15 @@ pub struct Recording {
     /// Open until this process's next drain, in case it is renamed.
     trace: Mutex<Option<TraceFile>>,
     sifter: Option<Sifter>,
+    /// Those that this process's drain has opened since they were last asked for, if anybody asks.
+    opened: Mutex<Option<Vec<LivePool>>>,
+}
+
+/// The drain's own mapping of a pool. A second mapping would make the pool seem to be in use for ever.
+pub struct LivePool {
+    pub pool: Weak<Pool>,
+    /// The id of its process in this one's namespace, where the system says.
+    pub pid: Option<u32>,
 }
 
 impl Recording {
@@ -78,6 +89,7 @@ impl Recording {
             presence: Mutex::new(None),
             trace: Mutex::new(None),
             sifter,
+            opened: Mutex::new(None),
         })
     }
 
@@ -181,6 +193,15 @@ impl Recording {
         Pool::new(mapping, place.id, self.mode(), 0)
     }
 
+    /// The pools that the drain has opened since the last call. The first call gives none.
+    pub fn new_pools(&self) -> Vec<LivePool> {
+        self.opened
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .replace(Vec::new())
+            .unwrap_or_default()
+    }
+
     /// Those that can be opened, one at a time.
     fn pools(&self) -> impl Iterator<Item = Pool> {
         self.control.pools.all().into_iter().flat_map(|place| self.open_pool(place))
@@ -227,6 +248,10 @@ impl Recording {
 
     pub fn clock(&self) -> ClockSource {
         self.control.clock()
+    }
+
+    pub fn has_stack_timer(&self) -> bool {
+        self.control.stack_timer.get()
     }
 
     pub fn starts_paused(&self) -> bool {

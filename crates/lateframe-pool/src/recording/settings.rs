@@ -31,6 +31,8 @@ pub struct Settings {
     pub keep_previous: bool,
     /// The starter records nothing and stays to the end, so the others need no drain on standby.
     pub external_drain: bool,
+    /// Each thread copies its own stack on a timer, for `lateframe record` to unwind.
+    pub stack_timer: bool,
     /// Lists with commas: what to count on every stage, and on which other spans.
     pub counters: String,
     pub counted_spans: String,
@@ -47,6 +49,7 @@ impl Default for Settings {
             monotonic_clock: false,
             keep_previous: false,
             external_drain: false,
+            stack_timer: false,
             counters: String::new(),
             counted_spans: String::new(),
         }

@@ -84,6 +84,7 @@ impl Meter {
             minor_faults,
             major_faults,
             switches: 0,
+            kernel_us: after.kernel_us.wrapping_sub(before.kernel_us).saturating_add(1),
         })
     }
 }

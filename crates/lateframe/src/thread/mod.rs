@@ -12,6 +12,13 @@ mod lane;
 mod meter;
 mod open_spans;
 mod short_text;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod stack_timer;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod stack_timer {
+    pub(super) fn start(_: &lateframe_pool::Pool) {}
+    pub(super) fn stop() {}
+}
 mod tasks;
 mod writer;
 
@@ -288,6 +295,7 @@ fn join_current_pool(state: &mut State) {
     if let Some((member, &key)) = state.member.as_ref().zip(EXIT_KEY.get()) {
         state.writer.start_stream(member);
         process::catch_fatal_signals_once(member);
+        member.recording.has_stack_timer().then(|| stack_timer::start(&member.pool));
         // SAFETY: the key is ours. Its value only has to be other than null.
         unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
     }
@@ -311,5 +319,6 @@ extern "C" fn at_thread_exit(_: *mut libc::c_void) {
         }
         state.writer.forget_pool();
     };
+    stack_timer::stop();
     LANES.with(|lanes| lanes.iter().for_each(|lane| _ = lane.enter(leave)));
 }

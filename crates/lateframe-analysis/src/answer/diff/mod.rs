@@ -1,5 +1,6 @@
 //! What changed between two traces, told from noise. `docs/diff.md` gives the method.
 
+mod functions;
 mod interval;
 mod readings;
 mod series;
@@ -35,6 +36,7 @@ pub struct Diff {
     pub(crate) frames: Vec<Change>,
     pub(crate) stages: Vec<Change>,
     pub(crate) spans: Vec<Change>,
+    pub(crate) functions: Vec<functions::FunctionChange>,
     warnings: Vec<String>,
 }
 
@@ -118,8 +120,14 @@ impl Trace {
         spans.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         let different =
             frames.iter().chain(&stages).chain(&spans).any(|change| change.verdict.is_change());
+        let changed = stages.iter().filter(|it| it.is_median() && it.verdict.is_change());
+        let functions = changed.filter_map(|it| {
+            let [before_ns, after_ns, ..] = it.values();
+            functions::find(&it.name, [&self.tables, &after.tables], [before_ns?, after_ns?])
+        });
+        let functions = functions.collect();
         let [before, after] = passes.map(|pass| pass.figures.traces.join(", "));
-        Ok(Diff { schema: 1, before, after, different, frames, stages, spans, warnings })
+        Ok(Diff { schema: 1, before, after, different, frames, stages, spans, functions, warnings })
     }
 }
 

@@ -55,11 +55,12 @@ pub(in crate::graph) fn find_blocks(graph: &mut Graph) {
                 starts[after.saturating_sub(1)..].iter().take(2).filter(|&&(stage, start, id)| {
                     let slack_ns =
                         (resumed - early).min(WAKE_NS.max((turns[id].end - start) / TURN_PART));
-                    // A start that comes only once this turn has ended may have waited for it.
+                    // A start that comes only once this turn has ended may have waited for it, unless
+                    // its frame was there before. Then the woken worker has only taken its core.
                     stage == name(next)
                         && (start - resumed).abs() <= slack_ns
                         && start <= turns[next].start
-                        && start < turns[turn].end
+                        && (start < turns[turn].end || turns[id].ready < early)
                 });
             let taken = near.min_by_key(|it| (it.1 - resumed).abs());
             blocks.extend(taken.map(|it| (last, next, it.2, it.1.min(resumed))));
@@ -130,6 +131,17 @@ mod tests {
     #[test]
     fn a_worker_that_moves_as_the_next_stage_takes_a_frame_was_blocked() {
         let path = path_of_frame_8(|id| 100 + 2000 * (id - 2));
+        assert!(path.iter().any(|part| part.starts_with("blocked")), "{path:?}");
+    }
+
+    #[test]
+    fn so_was_one_that_is_done_before_the_thread_that_woke_it_goes_on() {
+        let example = Example::of(12, |frame| {
+            let [pre, net] = [2000 * (frame.id - 2), 100 + 2000 * frame.id]
+                .map(|it| it.max(1000 * frame.id) - 1000 * frame.id);
+            frame.stage("pre", 0, pre, pre + 10).stage("net", 1, net, net + 1890);
+        });
+        let path = example.path(8);
         assert!(path.iter().any(|part| part.starts_with("blocked")), "{path:?}");
     }
 

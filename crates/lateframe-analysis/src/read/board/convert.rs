@@ -296,6 +296,7 @@ impl Converter<'_> {
             minor_faults: 0,
             major_faults: 0,
             switches: task.away.switches.wrapping_sub(away.switches),
+            kernel_us: 0,
         };
         if has_switches && frame != FrameRef::NONE {
             self.put(usage);

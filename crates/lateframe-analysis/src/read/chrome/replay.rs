@@ -61,7 +61,7 @@ impl Source {
         for (track, slices) in &self.store.slices {
             let mut thread = Thread { nesting: Nesting::new(*track, tables), open: Vec::new() };
             // An export, which has each slice's own arguments, keeps the copies apart.
-            let spans = slices.chunk_by(|last, next| !S::WANTS_ARGUMENTS && is_copy(last, next));
+            let spans = slices.chunk_by(|last, next| !S::WANTS_COPIES && is_copy(last, next));
             for (copies, count) in spans.zip(1usize..) {
                 let frames = match copies {
                     [only] => Cow::Borrowed(player.frames_of(only)),

@@ -33,6 +33,24 @@ pub(super) struct Pieces {
     pub(super) recorded: Vec<Piece>,
 }
 
+pub(crate) struct EvidenceStream {
+    pub(crate) recorder: RecorderId,
+    pub(crate) number: u32,
+    pub(super) pieces: Pieces,
+    /// Its last chunk, and the length of that.
+    pub(crate) reached: (u32, u32),
+    /// The records of that chunk that later ones may refer to.
+    pub(crate) definitions: Vec<u8>,
+    /// The samples that found no room.
+    pub(crate) dropped: u64,
+}
+
+impl EvidenceStream {
+    pub(super) fn new(recorder: RecorderId, number: u32, pieces: Pieces) -> Self {
+        Self { recorder, number, pieces, reached: (0, 0), definitions: Vec::new(), dropped: 0 }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct StreamEntry {
     pub(super) pieces: Pieces,
@@ -61,6 +79,7 @@ pub(super) struct RecorderEntry {
     pub(super) is_layered: bool,
     pub(super) has_launches: bool,
     pub(super) has_inline: bool,
+    pub(super) is_evidence: bool,
     /// When its process was last known to be running, and from when a ring kept all of its events.
     pub(super) left: Option<Left>,
     /// The thread that made a forked child's pool, and from when to when.
@@ -235,6 +254,7 @@ impl Index {
                 self.recorder(recorder).set_up = Some((thread, from_ns, to_ns));
             }
             Block::Inline { recorder } => self.recorder(recorder).has_inline = true,
+            Block::Evidence { recorder } => self.recorder(recorder).is_evidence = true,
             Block::Since { from_ns } => self.since_ns = Some(from_ns),
             Block::Beside { recording } => self.beside = Some(recording),
             Block::Board { .. }

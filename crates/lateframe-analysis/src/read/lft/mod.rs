@@ -7,6 +7,7 @@ mod clock;
 mod condition;
 mod definitions;
 mod digest;
+mod evidence;
 mod health;
 mod index;
 mod inline;
@@ -44,6 +45,7 @@ pub(super) use source::Source;
 use super::progress::Progress;
 use crate::Error;
 use crate::model::quoted;
+use crate::model::units::count;
 use crate::model::{Health, Sink, Tables};
 
 impl Source {
@@ -66,7 +68,16 @@ impl Source {
         }
         ahead.layers.finish(tables, sink);
         ahead.launched.finish(tables, sink);
-        Ok(health::assess(self, &tally, tables))
+        let mut health = health::assess(self, &tally, tables);
+        let dropped = self.evidence.iter().map(|it| it.dropped).fold(0, u64::saturating_add);
+        let warning = || {
+            format!(
+                "{} found no room, so some late frames may lack a reason",
+                count(dropped, "stack sample")
+            )
+        };
+        health.warnings.extend((dropped > 0).then(warning));
+        Ok(health)
     }
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use lateframe_core::format::{self, Block, FrameRef, Record, RecorderId, Records, Ticks};
 
 use super::clock::Clock;
-use super::index::Pieces;
+use super::index::{EvidenceStream, Pieces};
 use super::runs::RunEntry;
 use super::scan;
 use super::sifted::StatisticKey;
@@ -48,6 +48,10 @@ impl<'a> Raw<'a> {
                 }
             },
         )
+    }
+
+    pub(crate) fn evidence(self) -> &'a [EvidenceStream] {
+        &self.0.evidence
     }
 
     /// The block of each run, whether it was defined by one or among the events.

@@ -1,5 +1,6 @@
 //! Checks a file's blocks, and makes a source of it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,10 +9,10 @@ use lateframe_core::format::{self, FILE_HEADER_LEN, HeaderError, VERSION};
 use super::clock::{Clock, reference_time};
 use super::condition::{BoardAccounts, Condition};
 use super::definitions::{Shared, Tracks};
-use super::index::Index;
+use super::index::{EvidenceStream, Index};
 use super::input::Input;
 use super::source::{KernelLabels, Placeholders, Source};
-use super::{inline, scan};
+use super::{evidence, inline, scan};
 use crate::Error;
 use crate::model::quoted;
 use crate::model::{SourceId, Tables, Time, Track};
@@ -24,6 +25,7 @@ pub(in crate::read) struct Scanned {
     pub(super) input: Input,
     pub(super) index: Index,
     pub(super) condition: Condition,
+    evidence: Vec<EvidenceStream>,
 }
 
 impl Scanned {
@@ -51,9 +53,17 @@ impl Scanned {
             stream.pieces.abridged.sort_unstable();
             stream.pieces.recorded.sort_unstable();
         }
+        let (watchers, recorders): (BTreeMap<_, _>, _) =
+            std::mem::take(&mut index.recorders).into_iter().partition(|it| it.1.is_evidence);
+        let streams = watchers
+            .into_iter()
+            .flat_map(|(id, it)| it.streams.into_iter().map(move |it| (id, it)));
+        let evidence =
+            streams.map(|(id, (number, it))| EvidenceStream::new(id, number, it.pieces)).collect();
+        index.recorders = recorders;
         inline::gather(&mut index, &input, tables).map_err(unreadable)?;
         let condition = Condition::new(path, &input, &mut index, damage);
-        Ok(Self { id, path: path.to_owned(), input, index, condition })
+        Ok(Self { id, path: path.to_owned(), input, index, condition, evidence })
     }
 
     /// For a trace that was made from a board's recording.
@@ -75,7 +85,7 @@ impl Scanned {
     }
 
     pub(super) fn finish(self, shared: &mut Shared, tables: &mut Tables) -> Result<Source, Error> {
-        let Self { id, path, input, index, condition } = self;
+        let Self { id, path, input, index, condition, evidence } = self;
         let (clock_ids, clocks): (Vec<_>, Vec<_>) = index
             .clocks
             .into_iter()
@@ -98,6 +108,7 @@ impl Scanned {
             clocks,
             recorders: Vec::new(),
             threads: Vec::new(),
+            evidence,
             runs: Arc::clone(&shared.runs),
             run_entries: index.runs,
             placeholders: Placeholders { name: tables.name("(unknown name)"), track },
@@ -116,6 +127,7 @@ impl Scanned {
             source.add_recorder((id, entry), clock, &mut tracks, shared, tables);
         }
         tables.sources[id.index()].losses.sort_by_key(|loss| (loss.track, loss.from));
+        evidence::gather(&mut source, tables).map_err(|cause| Error::read(&source.path, cause))?;
         index.sifted.finish(id, &shared.runs, &mut shared.devices, tables);
         Ok(source)
     }

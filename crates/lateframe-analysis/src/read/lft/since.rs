@@ -1,7 +1,7 @@
 //! Leaves out what began before a time, for a trace that is only the later part of a recording.
 
 use crate::model::{
-    Counter, FrameEvent, Helper, Marker, Place, PlainSpan, Sink, Span, Summed, Time,
+    Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, Sink, Span, Summed, Time,
 };
 
 pub(super) struct Since<'a, S> {
@@ -46,6 +46,10 @@ impl<S: Sink> Sink for Since<'_, S> {
 
     fn distrust_helpers(&mut self) {
         self.sink.distrust_helpers();
+    }
+
+    fn collection(&mut self, collection: &Collection) {
+        self.sink.collection(collection);
     }
 
     fn marker(&mut self, marker: &Marker) {

@@ -8,7 +8,7 @@ use lateframe_core::format;
 
 use super::clock::Clock;
 use super::condition::Condition;
-use super::index::{About, Pieces};
+use super::index::{About, EvidenceStream, Pieces};
 use super::input::Input;
 use super::runs::{RunEntry, Runs};
 use crate::model::{NameId, SourceId, Tables, Time, TrackId};
@@ -21,6 +21,7 @@ pub(in crate::read) struct Source {
     pub(super) clocks: Vec<Clock>,
     pub(super) recorders: Vec<Recorder>,
     pub(super) threads: Vec<Thread>,
+    pub(super) evidence: Vec<EvidenceStream>,
     pub(super) runs: Arc<Runs>,
     /// As the file defines them.
     pub(super) run_entries: BTreeMap<format::RunKey, RunEntry>,

@@ -16,8 +16,8 @@ use super::plain::{self, Pairer};
 use super::source::{Recorder, Source, Thread};
 use super::stream::Stream;
 use crate::model::{
-    Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId, RunId, Sampling,
-    Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
+    Collection, Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId,
+    RunId, Sampling, Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -398,11 +398,20 @@ impl<S: Sink> Decoder<'_, S> {
                 minor_faults,
                 major_faults,
                 switches,
+                kernel_us,
             } => {
                 self.tally.add_usage(self.recorder);
                 if let Some(place) = self.place(under) {
-                    let usage =
-                        Usage { cpu_ns, blocks, preemptions, minor_faults, major_faults, switches };
+                    let kernel_us = kernel_us.checked_sub(1);
+                    let usage = Usage {
+                        cpu_ns,
+                        blocks,
+                        preemptions,
+                        minor_faults,
+                        major_faults,
+                        switches,
+                        kernel_us,
+                    };
                     self.nesting.set_usage(place, usage);
                 }
             }
@@ -456,6 +465,13 @@ impl<S: Sink> Decoder<'_, S> {
                 let start = Time(time.0.saturating_sub_unsigned(duration_ns).max(0).min(time.0));
                 let span = Span::new(track, self.tables[track].domain, self.name(name), start);
                 self.sink.span(&Span { end: time, shape: Shape::Overlay, ..span });
+            }
+            Record::Collection { generation, duration_ns } => {
+                let (track, start) = (
+                    self.own_track,
+                    Time(time.0.saturating_sub_unsigned(duration_ns).max(0).min(time.0)),
+                );
+                self.sink.collection(&Collection { track, start, end: time, generation });
             }
             Record::Missed { source, total } => {
                 let key = (self.name(source), self.recorder.id);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cause::{Remedy, Verdict};
 use crate::figures::Frames;
-use crate::model::{CauseRow, Health, Kind, Scope};
+use crate::model::{CauseRow, Health, Kind, Reason, Scope};
 use crate::{Error, Explanation};
 
 /// The lists of frames. All but the first wait in temporary files once they are longer than `MEMORY_LEN`.
@@ -31,6 +31,10 @@ struct RemedyRow<'a> {
     stage: Option<&'a str>,
     extent: Scope,
     #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     workers: Option<usize>,
     cured: u64,
 }
@@ -46,6 +50,8 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> Result<(
             name: class.name.unwrap_or_default(),
             stage: class.stage,
             extent: class.scope,
+            reason: class.reason,
+            subject: class.subject,
             workers,
             cured,
         }

@@ -3,7 +3,7 @@
 use crate::answer::{Account, PartView};
 use crate::cause::Remedy;
 use crate::model::units::{count, number, run_label, shortened};
-use crate::model::{CauseRow, FrameName, Kind, SET_UP, Scope, State, Tables};
+use crate::model::{CauseRow, FrameName, Kind, Reason, SET_UP, Scope, State, Tables};
 use crate::path::Behind;
 
 /// Kernels' names run to thousands of characters.
@@ -40,6 +40,31 @@ pub(crate) fn late_endings(dropped: u64, unfinished: u64) -> Option<String> {
     unfinished.into_iter().chain(dropped).reduce(|first, second| format!("{first} and {second}"))
 }
 
+/// `None` where the reason adds nothing to the cause.
+fn reason(reason: Reason, subject: Option<&str>) -> Option<String> {
+    Some(match (reason, subject.map(|it| shortened(it, 40))) {
+        (Reason::Gc, _) => "garbage collection".into(),
+        (Reason::Throttled, _) => "throttling by the CPU quota".into(),
+        (Reason::Input, _) => "a larger input".into(),
+        (Reason::Idle, _) => "slowness after a pause".into(),
+        (Reason::BatchMate, _) => "a batch shared with another run".into(),
+        (Reason::Code, Some(function)) => format!("extra work in {function}"),
+        (Reason::Gil, Some(thread)) => format!("waits for the GIL held by {thread}"),
+        (Reason::Preempted, Some(rival)) => format!("preemption by {rival}"),
+        (Reason::Gil, None) => "waits for the GIL".into(),
+        (Reason::PageFaults, function) => format!("page faults{}", inside(function)),
+        (Reason::Lock, function) => format!("waits for another thread{}", inside(function)),
+        (Reason::Io, function) => format!("I/O{}", inside(function)),
+        (Reason::Sleep, function) => format!("sleeps{}", inside(function)),
+        (Reason::Device, function @ Some(_)) => format!("waits for a device{}", inside(function)),
+        _ => return None,
+    })
+}
+
+fn inside(function: Option<String>) -> String {
+    function.map(|it| format!(" in {it}")).unwrap_or_default()
+}
+
 pub(crate) fn cause(row: &CauseRow) -> String {
     let (name, stage, place) = (
         short(&row.name),
@@ -49,6 +74,15 @@ pub(crate) fn cause(row: &CauseRow) -> String {
     let Some(kind) = row.kind else {
         return if row.late > 0 { "unknown" } else { "dropped with nothing holding it up" }.into();
     };
+    let place_of_reason = match (row.several_stages, kind) {
+        (true, _) => "in several stages".into(),
+        (_, Kind::Gap) => before(stage),
+        _ => format!("during {name}"),
+    };
+    let reason = row.reason.filter(|_| row.scope != Scope::Usual);
+    if let Some(what) = reason.and_then(|it| self::reason(it, row.subject.as_deref())) {
+        return format!("{what}, {place_of_reason}");
+    }
     match (kind, row.scope) {
         _ if row.paced => format!("paced by a clock, {}", before(stage)),
         (_, Scope::Batch) => format!("a batch was slow to fill {}", before(stage)),
@@ -61,7 +95,10 @@ pub(crate) fn cause(row: &CauseRow) -> String {
         (_, Scope::Usual) => format!("no slower than usual; {name} is longest"),
         (_, Scope::Occasional) => format!("{name} ran, which most frames skip"),
         (_, Scope::Open) => format!("{name} never ended"),
-        _ if row.reason.is_some() => format!("{name} ran more times than usual"),
+        _ if row.reason == Some(Reason::Repeats) => format!("{name} ran more times than usual"),
+        (Kind::Run, _) if row.reason == Some(Reason::Preempted) => {
+            format!("preemption, {place_of_reason}")
+        }
         (Kind::Run, Scope::Outside) => format!("{name} ran long, outside the spans in it"),
         (Kind::Run | Kind::Queue, _) => format!("{name} ran long"),
         _ if row.state == Some(State::Interrupted) => {
@@ -84,6 +121,16 @@ pub(super) fn remedy(remedy: &Remedy, row: Option<&CauseRow>, tables: &Tables) -
         short(class.name.unwrap_or_default()),
         row.and_then(|it| it.place.as_deref()).map_or("its worker".into(), short),
     );
+    let what =
+        class.reason.filter(|_| remedy.workers.is_none()).and_then(|it| reason(it, class.subject));
+    if let Some(what) = what {
+        let place =
+            if class.group().name.is_some() { format!(" during {name}") } else { String::new() };
+        return format!(
+            "Without {}{what}{place}",
+            if what.starts_with("a ") { "" } else { "the " }
+        );
+    }
     match (class.kind, class.scope, remedy.workers) {
         (.., Some([had, has])) => format!("With {has} workers for {name} instead of {had}"),
         _ if class.is_paced => format!("Without the wait for the clock {}", before(class.stage)),
@@ -98,7 +145,7 @@ pub(super) fn remedy(remedy: &Remedy, row: Option<&CauseRow>, tables: &Tables) -
         (Kind::OtherWork, ..) => format!("Without {name} on {place}"),
         (_, Scope::Occasional, _) => format!("Without {name}"),
         (_, Scope::Open, _) => format!("Had {name} ended in its usual time"),
-        _ if class.reason.is_some() => format!("Without the extra runs of {name}"),
+        _ if class.reason == Some(Reason::Repeats) => format!("Without the extra runs of {name}"),
         (Kind::OffCpu, ..) => {
             format!("Had {name} never been {} for longer than usual", off_cpu(class.state))
         }

@@ -2,6 +2,7 @@
 
 mod json;
 pub(super) mod labels;
+pub(super) mod reason;
 pub(super) mod story;
 mod text;
 pub(super) mod waterfall;

@@ -1,7 +1,7 @@
 //! Tells in a few sentences what happened to one frame.
 
 use super::labels::{before, frame, off_cpu, queue, short, times};
-use crate::answer::{Account, CauseView, PartView};
+use crate::answer::{Account, CauseView, DetailView, PartView};
 use crate::baseline::UnusualCounter;
 use crate::cause::{Load, Verdict};
 use crate::model::units::{amount, count, duration, number, percent, run_label, three_digits};
@@ -16,7 +16,13 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
         (Some(cause), _) => {
             sentences.extend(wait(cause, account));
             sentences.push(what_happened(cause, account));
-            sentences.extend(evidence(cause));
+            let reason = cause.reason.as_ref();
+            // A reason that has evidence of its own says more than the thread's counts.
+            let is_bare =
+                reason.is_none_or(|it| it.stack.is_none() && it.detail.is_none() && !it.helper);
+            sentences.extend(evidence(cause).filter(|_| is_bare));
+            sentences
+                .extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
             sentences.extend(
                 cause
                     .meanwhile
@@ -186,10 +192,10 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
             format!("{place} was busy with {name} for {length}, which is not this frame's work")
         }
         (kind, scope) => {
-            let what = match (kind, scope, cause.reason) {
-                (.., Some(reason)) => {
-                    let [count, usual] =
-                        [reason.repeats.count, reason.repeats.typical_count].map(times);
+            let what = match (kind, scope, cause.reason.as_ref().and_then(|it| it.detail.as_ref()))
+            {
+                (.., Some(DetailView::Repeats { repeats, .. })) => {
+                    let [count, usual] = [repeats.count, repeats.typical_count].map(times);
                     format!(
                         "ran {count} instead of {usual}, each time about as fast as usual, for {length} in all"
                     )
@@ -318,7 +324,7 @@ fn counters(account: &Account) -> Option<String> {
         format!("{}{place} read {value} instead of {typical}", short(it.name))
     };
     let facts: Vec<_> = account.counters.iter().take(3).map(fact).collect();
-    let whose = frame(account.cause.filter(|_| !facts.is_empty())?.frame, account);
+    let whose = frame(account.cause.as_ref().filter(|_| !facts.is_empty())?.frame, account);
     Some(format!("During {whose}, {}.", facts.join("; ")))
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::{labels, story, waterfall};
 use crate::Explanation;
 use crate::answer::Account;
-use crate::model::units::{count, duration, number, percent, run_label};
+use crate::model::units::{count, duration, number, percent, run_label, shortened};
 use crate::model::{CauseRow, Kind};
 use crate::write::table::{Table, line, paragraph};
 
@@ -34,6 +34,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
     }
     paragraph(out, &headline(explanation))?;
     causes_table("<Causes", &figures.causes, CAUSES, names_run, out)?;
+    cures(&figures.causes, out)?;
     let told: Vec<_> = explanation
         .stories
         .iter()
@@ -59,7 +60,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         if at == 0 {
             writeln!(out, "\nWhat would help most, each on its own, by replaying the trace:")?;
         }
-        let row = figures.causes.iter().find(|row| row.class == Some(remedy.class));
+        let row = figures.causes.iter().find(|row| row.group == Some(remedy.class.group()));
         let change = labels::remedy(remedy, row, explanation.analysis.tables);
         let cured = match (remedy.cured.min(late), late) {
             (1, 1) => "the late frame".into(),
@@ -67,6 +68,22 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
             (cured, late) => format!("{} of {} late frames", number(cured), number(late)),
         };
         paragraph(out, &format!("- {change}, {cured} would have been on time."))?;
+    }
+    Ok(())
+}
+
+/// One line for each reason, with its leading cause.
+fn cures(causes: &[CauseRow], out: &mut impl Write) -> io::Result<()> {
+    let shown = &causes[..causes.len().min(CAUSES)];
+    let firsts = shown
+        .iter()
+        .enumerate()
+        .filter(|(at, row)| shown[..*at].iter().all(|it| it.cure != row.cure));
+    for (at, (cure, row)) in firsts.filter_map(|(_, row)| Some((row.cure?, row))).enumerate() {
+        (at == 0).then(|| writeln!(out, "\nThe usual cure:")).transpose()?;
+        let label =
+            if shown.len() > 1 { format!("For {}: ", labels::cause(row)) } else { String::new() };
+        paragraph(out, &format!("- {label}{cure}"))?;
     }
     Ok(())
 }
@@ -199,5 +216,11 @@ fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<
             row.typical_ns.map_or("-".into(), |ns| if ns == 0 { "0".into() } else { duration(ns) });
         table.row(&row.label, [duration(row.ns), typical, bar]);
     }
-    table.write_close(out)
+    table.write_close(out)?;
+    let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
+    for (title, calls) in reason.map(super::reason::stacks).unwrap_or_default() {
+        line(out, &format!("  {title}:"))?;
+        calls.iter().try_for_each(|call| line(out, &format!("    {}", shortened(call, 94))))?;
+    }
+    Ok(())
 }

@@ -81,7 +81,7 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
     let (mut rows, mut short_waits) = (Vec::<Row>::new(), None::<Row>);
     for part in &account.parts {
         let is_work = part.kind.is_work();
-        let is_cause = account.cause.is_some_and(|it| {
+        let is_cause = account.cause.as_ref().is_some_and(|it| {
             (it.kind, it.name, it.stage) == (part.kind, part.name, part.stage)
                 && (it.ns == part.ns || it.scope == Scope::Between)
         });

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::flames::{Flame, Flames};
 use crate::answer::{Account, Analysis};
 use crate::cause::{Finding, Verdict};
 use crate::figures::{Figures, RunFrames};
@@ -15,7 +16,7 @@ use crate::graph::Graph;
 use crate::model::units::run_label;
 use crate::model::{Class, Count, Sampling, Subject};
 use crate::window::Purpose;
-use crate::write::explanation::{labels, story, waterfall};
+use crate::write::explanation::{labels, reason, story, waterfall};
 use crate::write::losses;
 use crate::{Error, Explanation, Options};
 
@@ -46,6 +47,7 @@ pub(super) struct Page<'a> {
     /// For each of `report.runs`.
     runs: Vec<Run>,
     stories: Vec<Story<'a>>,
+    flames: Vec<Flame<'a>>,
 }
 
 /// The columns are of its finished and dropped frames and of the open ones that are late, as they began.
@@ -79,6 +81,9 @@ struct Story<'a> {
     at: usize,
     latency_ns: u64,
     text: String,
+    /// Whose each is, and its calls.
+    stacks: Vec<(String, Vec<String>)>,
+    cure: Option<&'static str>,
     rows: Vec<waterfall::Row<'a>>,
 }
 
@@ -103,6 +108,7 @@ pub(super) struct Found<'a> {
     marks: Vec<(u64, u32)>,
     /// By number. Some are no longer among the worst.
     accounts: BTreeMap<u64, Account<'a>>,
+    flames: Flames,
 }
 
 impl<'a> Found<'a> {
@@ -111,11 +117,15 @@ impl<'a> Found<'a> {
         let badness = (finding.verdict == Verdict::Late, member.frame.age_ns(), member.number);
         let mut is_told = self.worst.offer(badness, WORST);
         if matches!(finding.verdict, Verdict::Late | Verdict::Dropped) {
-            let entry = self.causes.entry(finding.cause.map(|cause| cause.class));
+            let entry = self.causes.entry(finding.cause.map(|cause| cause.class.group()));
             self.marks.push((member.number, entry.index() as u32));
             is_told |=
                 entry.index() < CAUSES && entry.or_default().offer(badness, WORST_OF_A_CAUSE);
-            self.causes.entry(finding.cause.map(|cause| cause.class)).or_default();
+            self.causes.entry(finding.cause.map(|cause| cause.class.group())).or_default();
+            finding
+                .cause
+                .and_then(|it| it.why)
+                .inspect(|it| self.flames.add(it.1, analysis.tables));
         }
         is_told.then(|| self.accounts.insert(member.number, analysis.account(graph, finding)));
         if self.accounts.len() > 4 * WORST {
@@ -177,8 +187,8 @@ impl<'a> Page<'a> {
                     .extend(statistic.buckets.iter().map(|(&ns, &count)| (ns, count)));
             }
         }
-        let rows: BTreeMap<_, _> = report.causes.iter().map(|row| row.class).zip(0..).collect();
-        let rows: Vec<_> = found
+        let rows: BTreeMap<_, _> = report.causes.iter().map(|row| row.group).zip(0..).collect();
+        let rows_of_causes: Vec<_> = found
             .causes
             .keys()
             .map(|class| rows.get(class).copied().unwrap_or(ON_TIME_MARK))
@@ -217,7 +227,7 @@ impl<'a> Page<'a> {
                 Some(Sampling::Sampled) => SAMPLED_MARK,
                 Some(Sampling::HeldUp) => HELD_UP_MARK,
                 Some(Sampling::SampledLate) | None => {
-                    mark.map_or(ON_TIME_MARK, |it| rows[it.1 as usize])
+                    mark.map_or(ON_TIME_MARK, |it| rows_of_causes[it.1 as usize])
                 }
             });
             let Some((_, account)) = account else { return };
@@ -228,9 +238,23 @@ impl<'a> Page<'a> {
             }
             let (text, rows) =
                 (story::of(&account, report.runs.len() > 1), waterfall::rows(&account));
-            stories.push(Story { run: place, at, latency_ns: account.latency_ns, text, rows });
+            let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
+            let stacks = reason.map(reason::stacks).unwrap_or_default();
+            let cure = mark.and_then(|it| {
+                report.causes.get(usize::try_from(rows_of_causes[it.1 as usize]).ok()?)?.cure
+            });
+            stories.push(Story {
+                run: place,
+                at,
+                latency_ns: account.latency_ns,
+                text,
+                stacks,
+                cure,
+                rows,
+            });
         })?;
         Ok(Self {
+            flames: found.flames.finish(analysis.tables),
             frame_span: options.frame_span.as_deref(),
             warmup_frames: options.warmup_frames,
             with_apart: report.frames.with_apart(),

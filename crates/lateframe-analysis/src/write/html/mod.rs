@@ -1,6 +1,7 @@
 //! The report as one page that needs no network.
 
 mod data;
+mod flames;
 
 use std::io::{self, Write};
 
@@ -24,6 +25,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/latency.js"),
     include_str!("page/distribution.js"),
     include_str!("page/breakdown.js"),
+    include_str!("page/flames.js"),
     include_str!("page/waterfall.js"),
     include_str!("page/chosen.js"),
     include_str!("page/table.js"),

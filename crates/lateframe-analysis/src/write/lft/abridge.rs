@@ -215,6 +215,14 @@ impl Abridger<'_> {
             {
                 self.put_firm(ticks, record)
             }
+            Record::Collection { duration_ns, .. } => {
+                let start = Time(time.0.saturating_sub_unsigned(duration_ns));
+                self.put_if(
+                    around == Some(true) || keep.windows.touches(start, time),
+                    ticks,
+                    record,
+                )
+            }
             Record::Marker { .. } | Record::Counter { .. } | Record::Interval { .. } => {
                 self.put_if(self.is_wanted_at(time), ticks, record)
             }

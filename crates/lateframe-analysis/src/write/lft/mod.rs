@@ -2,6 +2,7 @@
 
 mod abridge;
 mod definitions;
+mod evidence;
 mod names;
 mod recent;
 mod relayed;
@@ -125,5 +126,6 @@ fn write_kept(
         push(&mut out, Block::Kept { from_ns: reference_ns(from), to_ns: reference_ns(to) });
     }
     out.append(&mut events);
+    evidence::write(raw, tables, keep, sifting.max_len, &mut out);
     Ok(out)
 }

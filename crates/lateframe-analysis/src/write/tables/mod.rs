@@ -1,4 +1,4 @@
-//! Frames, spans and counters as tables. `docs/export.md` has the schema.
+//! Frames, spans, counters and samples as tables. `docs/export.md` has the schema.
 
 mod csv;
 mod parquet;
@@ -13,7 +13,7 @@ use super::exporter::Exporter;
 use crate::Error;
 use crate::figures::FrameCounts;
 use crate::frames::{FrameLog, Observation};
-use crate::model::{Counter, FrameEvent, Sink, SourceId, Span, Tables};
+use crate::model::{Counter, FrameEvent, Sample, Sink, SourceId, Span, Tables};
 
 pub(super) fn csv<'a>(
     tables: &'a Tables,
@@ -57,6 +57,7 @@ impl<'a, W: RowWriter> Rows<'a, W> {
 
 impl<W: RowWriter> Sink for Rows<'_, W> {
     const WANTS_ARGUMENTS: bool = true;
+    const WANTS_COPIES: bool = true;
     const WANTS_PARENTS: bool = true;
 
     fn source(&mut self, source: SourceId) {
@@ -90,6 +91,12 @@ impl<W: RowWriter> Sink for Rows<'_, W> {
 }
 
 impl<W: RowWriter> Exporter for Rows<'_, W> {
+    fn sample(&mut self, sample: &Sample) {
+        if self.table == Table::Samples {
+            self.write(&schema::sample(sample, self.tables));
+        }
+    }
+
     fn finish(mut self, observation: &Observation) -> Result<(), Error> {
         let tables = self.tables;
         std::mem::replace(&mut self.frames, FrameLog::new(tables)).for_each_frame(

@@ -5,10 +5,11 @@ use std::io;
 
 use crate::frames::{Frame, Outcome};
 use crate::model::{
-    Counter, DomainId, FrameId, Measure, NameId, Role, Sampling, Shape, SourceId, Span, Tables,
-    TrackId, Value,
+    Counter, DomainId, FrameId, Measure, NameId, Role, Sample, Sampling, Shape, SourceId, Span,
+    Tables, TrackId, Value,
 };
 use crate::write::arguments::{Arguments, of_measure};
+use crate::write::samples;
 
 #[derive(Clone, Copy)]
 pub(super) enum Type {
@@ -73,6 +74,7 @@ pub(super) fn columns(table: Table) -> &'static [Column] {
         Table::Frames => &FRAMES,
         Table::Spans => &SPANS,
         Table::Counters => &COUNTERS,
+        Table::Samples => &SAMPLES,
     }
 }
 
@@ -206,6 +208,41 @@ pub(super) fn counter<'a>(
     [trace, process, pid, track, name, time, value, text(&tables[domain]), unit, coverage]
 }
 
+const SAMPLES: [Column; 16] = [
+    ("trace", Type::Text),
+    ("process", Type::Text),
+    ("pid", Type::Integer),
+    ("track", Type::Text),
+    ("time_ns", Type::Integer),
+    ("duration_ns", Type::Integer),
+    ("slow", Type::Flag),
+    ("routine", Type::Flag),
+    (samples::FIELDS[0], Type::Text),
+    (samples::FIELDS[1], Type::Text),
+    (samples::FIELDS[2], Type::Text),
+    (samples::FIELDS[3], Type::Text),
+    (samples::FIELDS[4], Type::Text),
+    (samples::FIELDS[5], Type::Text),
+    (samples::FIELDS[6], Type::Text),
+    (samples::FIELDS[7], Type::Text),
+];
+
+pub(super) fn sample<'a>(sample: &Sample, tables: &'a Tables) -> Vec<Cell<'a>> {
+    let numbers = [
+        Cell::Integer(sample.time.0),
+        integer(sample.ns),
+        Cell::Flag(sample.is_slow),
+        Cell::Flag(sample.is_routine),
+    ];
+    let texts = samples::fields(sample, tables)
+        .map(|it| it.map_or(Cell::Null, |text| Cell::Text(text.into())));
+    place(sample.track, tables[sample.track].source, tables)
+        .into_iter()
+        .chain(numbers)
+        .chain(texts)
+        .collect()
+}
+
 /// Which rows a tabular export has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -216,6 +253,8 @@ pub enum Table {
     Spans,
     /// One for each value of a counter.
     Counters,
+    /// One for each sample that `lateframe record` took of a thread.
+    Samples,
 }
 
 pub(super) trait RowWriter {

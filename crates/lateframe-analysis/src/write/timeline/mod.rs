@@ -22,9 +22,11 @@ use rustc_hash::FxHashSet;
 use super::arguments::of_measure;
 use super::exporter::Exporter;
 use super::losses;
+use super::samples;
 use crate::Error;
 use crate::figures::FrameCounts;
 use crate::frames::{Frame, FrameLog, Observation, Outcome};
+use crate::model::Sample;
 use crate::model::{
     Counter, FrameEvent, FrameId, FrameStep, Link, LossRow, Marker, Role, Sampling, Shape, Sink,
     Span, Tables, Time, TrackId, Value,
@@ -173,6 +175,7 @@ fn borrowed<'a>(fixed: &'a [(&str, Value)]) -> Vec<(Cow<'a, str>, &'a Value)> {
 
 impl<C: Canvas> Sink for Timeline<'_, C> {
     const WANTS_ARGUMENTS: bool = true;
+    const WANTS_COPIES: bool = true;
     const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
@@ -256,6 +259,26 @@ impl<C: Canvas> Sink for Timeline<'_, C> {
 impl<C: Canvas> Exporter for Timeline<'_, C> {
     fn warnings(&mut self, warnings: &[String]) {
         self.rows.canvas.warnings(warnings);
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let (tables, row) = (self.tables, self.rows.own(Owner::Track(sample.track)));
+        let texts = samples::FIELDS.into_iter().zip(samples::fields(sample, tables));
+        let texts = texts.filter_map(|(key, text)| Some((key, Value::Text(text?))));
+        let fixed: Vec<_> = texts.chain([("duration_ns", Value::Unsigned(sample.ns))]).collect();
+        let name = sample
+            .stack
+            .map_or(sample.activity_word(), |it| &tables[tables.evidence.call(it).function]);
+        let (category, start, arguments) = ("lateframe.sample", sample.time, &borrowed(&fixed));
+        self.rows.canvas.item(&Item {
+            row,
+            name,
+            category,
+            start,
+            arguments,
+            depth: usize::MAX,
+            ..Item::default()
+        });
     }
 
     fn loss(&mut self, loss: &LossRow, from: Time, to: Time) {

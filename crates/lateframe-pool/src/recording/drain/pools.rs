@@ -10,6 +10,7 @@ use lateframe_core::format::{RecorderId, Totals};
 use super::Drain;
 use crate::os;
 use crate::pool::Pool;
+use crate::recording::LivePool;
 use crate::store::Place;
 
 pub(super) struct Tracked {
@@ -62,6 +63,13 @@ impl Drain {
         let mapped = self.pools.values().filter(|tracked| tracked.pool.is_some()).count() as u64;
         let is_kept = mapped * self.recording.control.pool_len() <= os::address_space_limit() / 8;
         pool.set_watched(is_kept);
+        if is_kept
+            && self.recording.has_external_drain()
+            && let Ok(Some(opened)) = self.recording.opened.lock().as_deref_mut()
+        {
+            let pid = place.segment.and_then(|it| Some(it.status().ok()?.creator_pid));
+            opened.push(LivePool { pool: Arc::downgrade(&pool), pid });
+        }
         self.pools
             .entry(place.id)
             .and_modify(|tracked| tracked.pool = is_kept.then(|| Arc::clone(&pool)));

@@ -5,7 +5,8 @@ use crate::model::{FrameStep, Sampling, Warmup};
 
 /// Whether the exporter drew the event from frames, and would draw it again.
 pub(in super::super) fn is_derived(builder: &Builder, event: &Event) -> bool {
-    builder.is_own_export && (event.is_of("lateframe.flow") || event.is_of("lateframe.wait"))
+    builder.is_own_export
+        && ["lateframe.flow", "lateframe.wait", "lateframe.sample"].iter().any(|it| event.is_of(it))
 }
 
 /// Says whether the event is a span.

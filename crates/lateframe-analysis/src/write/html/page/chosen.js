@@ -51,6 +51,10 @@ function tell(run, at) {
   const words = select("#story");
   if (story || at === null) {
     words.replaceChildren(element("p", "", story?.text ?? "No frame is chosen."));
+    for (const [title, calls] of story?.stacks ?? []) {
+      words.append(element("pre", "stack", [`${title}:`, ...calls].join("\n  ")));
+    }
+    if (story?.cure) words.append(element("p", "note", `The usual cure: ${story.cure}`));
   } else {
     words.replaceChildren(
       element("p", "", describe({ run, at }).join(" ")),

@@ -14,6 +14,16 @@ interface PageData {
   /** For each of `report.runs`. */
   runs: RunColumns[];
   stories: Story[];
+  flames: Flame[];
+}
+
+/** Times are for one delay, on average. */
+interface Flame {
+  name: string;
+  depth: number;
+  start_ns: number;
+  late_ns: number;
+  on_time_ns: number;
 }
 
 /** The columns are of a run's finished, dropped and late open frames, as they began. */
@@ -43,6 +53,8 @@ interface Story {
   at: number;
   latency_ns: number;
   text: string;
+  stacks: [title: string, calls: string[]][];
+  cure: string | null;
   rows: Part[];
 }
 

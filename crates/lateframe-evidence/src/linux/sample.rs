@@ -1,0 +1,83 @@
+//! What the watcher finds, as it goes to the writer.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
+
+use lateframe_core::format::{Activity, Obstacle, Record, RecorderId};
+
+use super::stacks::Stack;
+
+/// The record of this name says what each field is.
+#[derive(Clone, Default)]
+pub(super) struct Sample {
+    pub(super) at_ns: u64,
+    pub(super) ns: u64,
+    pub(super) cpu_ns: u64,
+    pub(super) recorder: RecorderId,
+    pub(super) thread: u64,
+    pub(super) stage: String,
+    pub(super) is_slow: bool,
+    pub(super) is_routine: bool,
+    pub(super) activity: Activity,
+    pub(super) call: Cow<'static, str>,
+    pub(super) stack: Option<Arc<Stack>>,
+    pub(super) obstacle: Obstacle,
+    pub(super) other: Other,
+    pub(super) helper_ns: u64,
+}
+
+/// Who had the lock or the core. With no name, nobody is known to have.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Other {
+    pub(super) thread: String,
+    pub(super) process: String,
+    pub(super) span: String,
+    pub(super) stack: Option<Arc<Stack>>,
+    pub(super) runnable: u32,
+}
+
+impl Sample {
+    /// Takes in the next sample if that says the same of a blocked thread.
+    pub(super) fn absorb(&mut self, next: &Self) -> bool {
+        let is_same = self.activity != Activity::RUNNABLE
+            && next.at_ns - next.ns <= self.at_ns
+            && (self.activity, self.is_slow, self.is_routine)
+                == (next.activity, next.is_slow, next.is_routine)
+            && (&self.stage, &self.call, &self.stack, &self.other)
+                == (&next.stage, &next.call, &next.stack, &next.other);
+        if is_same {
+            (self.at_ns, self.ns, self.cpu_ns) =
+                (next.at_ns, self.ns + next.ns, self.cpu_ns + next.cpu_ns);
+        }
+        is_same
+    }
+}
+
+pub(super) enum Finding {
+    Sample(Box<Sample>),
+    /// One that has no names in it.
+    Plain(Record<'static>),
+}
+
+pub(super) struct Outbox {
+    sender: SyncSender<Finding>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl Outbox {
+    pub(super) fn new(sender: SyncSender<Finding>) -> Self {
+        Self { sender, dropped: Arc::default() }
+    }
+
+    /// The count of findings that found no room.
+    pub(super) fn dropped(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.dropped)
+    }
+
+    pub(super) fn send(&self, finding: Finding) {
+        self.dropped.fetch_add(self.sender.try_send(finding).is_err().into(), Relaxed);
+    }
+}

@@ -1,0 +1,173 @@
+//! Decides when to look at one thread, and which of its samples to keep.
+//!
+//! A stage that is long enough is sampled all along, since its fault may be over before it is overdue.
+//! Those samples are kept if it turns out slow, or was picked beforehand as one to compare with.
+
+use lateframe_core::format::Activity;
+
+use super::budget::Budget;
+use super::follow::{Clock, Stream};
+use super::frames::Lateness;
+use super::holder::Verdict;
+use super::look::{Look, Looker, Surroundings};
+use super::sample::{Finding, Outbox, Sample};
+
+pub(super) const TICK_NS: u64 = 2_000_000;
+/// A stage that usually takes this long is sampled all along, at most this many times.
+const LONG_NS: u64 = 4_000_000;
+const MOST_LOOKS: u64 = 200;
+/// One that is overdue is looked at again after this part of the time for which it has been.
+const OVERDUE_PART: u64 = 64;
+/// A sample stands for at most this many intervals, unless the thread is known not to have moved.
+const MOST_INTERVALS: u64 = 5;
+/// Stages to compare with are sampled for this long in a row. Each sample puts off the next such time,
+/// by less for the first ones.
+const ROUTINE_NS: u64 = 20_000_000;
+const FIRST_ROUTINE: u64 = 400;
+const ROUTINE_PAUSE_NS: [u64; 2] = [12_000_000, 200_000_000];
+/// Samples that are sure to be kept are written after this long, or this long if a holder is still sought.
+const FLUSH_NS: [u64; 2] = [250_000_000, 5_000_000_000];
+
+struct Pending {
+    look: Look,
+    is_kept: bool,
+    /// The start of the outermost stage.
+    stage: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Thread {
+    looker: Looker,
+    /// The start of the outermost stage at the last tick, and whether that is one to compare with.
+    stage: Option<u64>,
+    is_routine: bool,
+    routine_until_ns: u64,
+    next_routine_ns: u64,
+    routine_looks: u64,
+    looked_ns: u64,
+    pending: Vec<Pending>,
+}
+
+impl Thread {
+    pub(super) fn tick(
+        &mut self,
+        stream: &Stream,
+        around: &mut Surroundings,
+        (lateness, budget): (Lateness, &Budget),
+        outbox: &Outbox,
+    ) {
+        let (clock, follower): (&Clock, _) = (around.clock, around.follower);
+        let (now_ns, stage) = (clock.now_ns, stream.stages().next());
+        let usual = |name| follower.usual.get(&name);
+        let overdue = stream
+            .stages()
+            .filter_map(|it| usual(it.name)?.overdue_ns(now_ns.saturating_sub(clock.ns(it.start))));
+        let (overdue_ns, median_ns) =
+            (overdue.max(), stage.and_then(|it| usual(it.name)?.median_ns()));
+        if self.stage != stage.map(|it| it.start) {
+            self.mark_slow(Some(stream.last_slow));
+            self.stage = stage.map(|it| it.start);
+            if stage.is_some()
+                && now_ns >= self.next_routine_ns.max(self.routine_until_ns)
+                && budget.has_spare()
+            {
+                (self.routine_until_ns, self.next_routine_ns) =
+                    (now_ns + ROUTINE_NS, now_ns + ROUTINE_NS);
+            }
+            self.is_routine = stage.is_some() && now_ns < self.routine_until_ns;
+        }
+
+        let is_wanted = overdue_ns.is_some()
+            || lateness >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue };
+        let is_long = stage.is_some() && median_ns.is_none_or(|ns| ns >= LONG_NS);
+        let age_ns = stage.map_or(0, |it| now_ns.saturating_sub(clock.ns(it.start)));
+        let interval_ns = (TICK_NS * budget.thinning())
+            .max(median_ns.unwrap_or(age_ns) / MOST_LOOKS)
+            .max(overdue_ns.unwrap_or(0) / OVERDUE_PART);
+        let is_due = now_ns + TICK_NS / 2 >= self.looked_ns + interval_ns;
+        let may_look = is_wanted && budget.has_some()
+            || is_long && budget.allows_looking_ahead()
+            || self.is_routine && budget.has_spare();
+        let since_ns = self.looked_ns.max(
+            now_ns - age_ns * u64::from(stage.is_some()) - TICK_NS * u64::from(stage.is_none()),
+        );
+        let times = (may_look && is_due).then_some((since_ns, MOST_INTERVALS * interval_ns));
+        // Its stack is wanted at the next look too, if there is time for one.
+        (is_wanted || is_long || self.is_routine)
+            .then(|| around.want_copies(stream.thread, is_wanted));
+
+        let (looks, verdict) = self.looker.look(stream.thread, around, times, is_wanted);
+        verdict.inspect(|verdict| self.resolve(verdict));
+        if times.is_some() {
+            self.looked_ns = now_ns;
+            self.routine_looks += u64::from(self.is_routine);
+            self.next_routine_ns += u64::from(self.is_routine)
+                * ROUTINE_PAUSE_NS[usize::from(self.routine_looks > FIRST_ROUTINE)];
+        }
+        let name = stream
+            .stages()
+            .next_back()
+            .filter(|_| !looks.is_empty())
+            .and_then(|it| around.pool.name(it.name));
+        for mut look in looks {
+            (look.sample.stage, look.sample.is_routine) =
+                (name.unwrap_or_default().into(), self.is_routine);
+            let is_kept = is_wanted || self.is_routine || median_ns.is_none();
+            self.pending.push(Pending { look, is_kept, stage: self.stage });
+        }
+        overdue_ns.inspect(|_| self.mark_slow(self.stage));
+        // A stage that has grown slower bit by bit is never overdue, though its frames are late.
+        let own = self.pending.iter_mut().filter(|it| is_wanted && it.stage == self.stage);
+        own.for_each(|it| it.is_kept = true);
+
+        let Some(first) = self.pending.first() else { return };
+        let is_old = |at: usize| now_ns > first.look.sample.at_ns + FLUSH_NS[at];
+        if self.looker.seeks_holder() {
+            is_old(1).then(|| self.finish(outbox));
+        } else if first.stage != self.stage || is_old(0) && first.is_kept {
+            let stage = self.stage.filter(|_| first.stage != self.stage);
+            self.flush(
+                self.pending.partition_point(|it| stage.is_none() || it.stage != stage),
+                outbox,
+            );
+        }
+    }
+
+    /// Writes all that it has, with what is known so far of a holder.
+    pub(super) fn finish(&mut self, outbox: &Outbox) {
+        self.resolve(&self.looker.owner().map_or(Verdict::Unknown, Verdict::Holder));
+        self.flush(self.pending.len(), outbox);
+    }
+
+    fn mark_slow(&mut self, stage: Option<u64>) {
+        for pending in self.pending.iter_mut().filter(|it| it.stage == stage) {
+            (pending.is_kept, pending.look.sample.is_slow) = (true, true);
+        }
+    }
+
+    fn resolve(&mut self, verdict: &Verdict) {
+        for Look { sample, peers } in self.pending.iter_mut().map(|it| &mut it.look) {
+            match (peers.take(), verdict) {
+                (Some(peers), Verdict::Holder(holder)) => {
+                    sample.other = peers
+                        .into_iter()
+                        .find(|it| it.0 == *holder)
+                        .map(|it| it.1)
+                        .unwrap_or_default();
+                }
+                (Some(_), Verdict::TimedOut) => {
+                    (sample.activity, sample.call) =
+                        (Activity::SLEEP, "a wait that timed out".into())
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn flush(&mut self, count: usize, outbox: &Outbox) {
+        let mut samples: Vec<Sample> =
+            self.pending.drain(..count).filter(|it| it.is_kept).map(|it| it.look.sample).collect();
+        samples.dedup_by(|next, last| last.absorb(next));
+        samples.into_iter().for_each(|sample| outbox.send(Finding::Sample(Box::new(sample))));
+    }
+}
