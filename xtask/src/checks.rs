@@ -16,12 +16,13 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
 }
 
 pub(crate) fn lint(shell: &Shell) -> Result<()> {
-    let workspaces: [(&str, &[&str]); 6] = [
+    let workspaces: [(&str, &[&str]); _] = [
         (".", &["--workspace"]),
         (".", &["--package", "lateframe", "--features", "off"]),
         (EXAMPLE, &[]),
         (BENCHMARK, &[]),
         (EXPLAIN_BENCHMARK, &[]),
+        (crate::REASONS_BENCHMARK, &[]),
         (crate::proofs::FUZZ, &[]),
     ];
     // One folder for all, so that they share what they can.

@@ -18,6 +18,7 @@ use xshell::{Shell, cmd};
 const EXAMPLE: &str = "examples/person-detect";
 const BENCHMARK: &str = "benches/recorder";
 const EXPLAIN_BENCHMARK: &str = "benches/explain";
+const REASONS_BENCHMARK: &str = "benches/reasons";
 
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
@@ -85,6 +86,11 @@ enum Task {
     },
     /// Score causes and predictions on simulated pipelines; SEED=2 draws others
     BenchAccuracy,
+    /// Score the reasons for faults in Python, C++ and Rust; `-- --help` lists the options
+    BenchReasons {
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
     /// Time the command on 500 million spans and on 10 million frames, with 10 GB of disk
@@ -111,6 +117,7 @@ fn main() -> Result<()> {
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,
+        Task::BenchReasons { arguments } => python::bench_reasons(&shell, &arguments)?,
         Task::BenchAccuracy => checks::score(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
 use crate::checks::skip;
-use crate::release_folder;
+use crate::{REASONS_BENCHMARK, release_folder};
 
 const EXAMPLE: &str = "examples/read-signs";
 const BENCHMARK: &str = "benches/python";
@@ -91,7 +91,7 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     .run()?;
     cmd!(
         shell,
-        "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer benches/predict"
+        "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer benches/predict benches/reasons"
     )
     .run()?;
     cmd!(
@@ -119,4 +119,22 @@ pub(crate) fn bench(shell: &Shell, sections: &[String]) -> Result<()> {
     environment.install_models()?;
     let bin = &environment.bin;
     Ok(cmd!(shell, "{bin}/python {BENCHMARK}/bench.py {sections...}").run()?)
+}
+
+pub(crate) fn bench_reasons(shell: &Shell, arguments: &[String]) -> Result<()> {
+    let environment = Environment::new(shell)?;
+    environment.install_wheel("release")?;
+    let (bin, prefix) = (&environment.bin, environment.folder.path());
+    crate::install::install(shell, prefix, None)?;
+    for program in ["faults", "steady"] {
+        let built = crate::build_apart(shell, REASONS_BENCHMARK, program, None)?;
+        shell.copy_file(built, prefix.join("bin"))?;
+    }
+    // With `--nobody`, another user runs them.
+    cmd!(shell, "chmod a+rx {prefix}").run()?;
+    let path = format!("{}/bin:{}", prefix.display(), shell.var("PATH")?);
+    let score =
+        cmd!(shell, "{bin}/python {REASONS_BENCHMARK}/score.py {prefix}/bin {arguments...}");
+    let score = score.env("PATH", path).env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"));
+    Ok(score.env("LD_LIBRARY_PATH", prefix.join("lib")).run()?)
 }

@@ -20,6 +20,8 @@ const SPACING: u64 = 12;
 pub enum Fault {
     /// Preprocessing does its work over and over
     SlowStage,
+    /// Postprocessing sorts its history of scores, in a function that has no span
+    SlowCode,
     /// Another process spins on the pipeline's core
     BusyProcess,
     /// Another thread holds a lock that postprocessing needs
@@ -43,12 +45,12 @@ impl Faults {
         if fault == Some(Fault::HeldLock) {
             let ((holder, requests), results) = (channel(), Arc::clone(&faults.results));
             faults.holder = Some(holder);
-            thread::spawn(move || {
+            thread::Builder::new().name("uploader".into()).spawn(move || {
                 for () in requests {
                     let _held = results.lock();
-                    thread::sleep(length);
+                    upload_results(length);
                 }
-            });
+            })?;
         }
         if fault == Some(Fault::BusyProcess) {
             // The threads and the child that start from here on inherit it.
@@ -81,6 +83,12 @@ impl Faults {
         work()
     }
 
+    pub fn postprocess(&self, frame: Frame) {
+        if self.fault == Some(Fault::SlowCode) && frame.id() % SPACING == VICTIM {
+            recalibrate_threshold(self.length / 2);
+        }
+    }
+
     pub fn lock_results(&self) -> MutexGuard<'_, ()> {
         self.results.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -97,6 +105,19 @@ impl Drop for Faults {
     fn drop(&mut self) {
         // Waiting closes its input.
         let _ = self.rival.as_mut().map(Child::wait);
+    }
+}
+
+fn upload_results(length: Duration) {
+    thread::sleep(length);
+}
+
+fn recalibrate_threshold(length: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < length {
+        let mut history: Vec<_> = (0..20_000u32).map(|at| at.wrapping_mul(2_654_435_761)).collect();
+        history.sort_unstable();
+        hint::black_box(history);
     }
 }
 

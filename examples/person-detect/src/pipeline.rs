@@ -111,6 +111,7 @@ fn postprocess(scores: Receiver<(Frame, f32)>, faults: &Faults) -> Tally {
         {
             let _stage = lateframe::stage!("postprocess", frame);
             let _results = faults.lock_results();
+            faults.postprocess(frame);
             lateframe::counter!("person score", score);
             match presence.update(score) {
                 Some(Change::Arrived) => lateframe::marker!("person arrived"),
