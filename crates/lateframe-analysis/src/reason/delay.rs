@@ -159,7 +159,9 @@ impl<'a> Observed<'a> {
             )?;
             let function = usual.function_in(tables, stack, activity == Activity::RUNNABLE);
             let is_usual_function = function.is_some_and(|it| usual.is_mostly_in(it));
-            Some(Why { stack: Some(stack), function, is_usual_function, ..why })
+            let hint = Some(self.hint())
+                .filter(|it| function.is_none() && matches!(it, Hint::Obstacle(_)));
+            Some(Why { stack: Some(stack), function, is_usual_function, hint, ..why })
         });
         let is_spread = is_enough && self.ns(activity) > self.typical_ns(activity) + why.ns / 2;
         found.flatten().unwrap_or(Why {

@@ -3,6 +3,7 @@
 //! A value is the reason if it is far beyond that of any quick frame nearby, or if the stage's time
 //! follows it closely in those frames and it accounts for half of the excess.
 
+use heck::ToSnakeCase;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
@@ -20,26 +21,14 @@ const LEAST_QUICK: usize = 5;
 /// Far beyond is this many times the largest.
 const FAR_TIMES: f64 = 2.0;
 const LEAST_CORRELATION: f64 = 0.7;
+/// A value that rises with the frames' numbers goes with any change that lasts, so the time must follow it this closely.
+const TREND_CORRELATION: f64 = 0.93;
 const LEAST_CORRELATED: usize = 16;
 /// Only this many names are looked at in a window.
 const MOST_NAMES: usize = 64;
 /// An argument with one of these words in its name measures the delay, or counts on, and causes nothing.
-const EFFECTS: [&str; 14] = [
-    "ns",
-    "us",
-    "ms",
-    "dur",
-    "duration",
-    "elapsed",
-    "latency",
-    "time",
-    "timestamp",
-    "ts",
-    "id",
-    "pts",
-    "correlation",
-    "stream",
-];
+const EFFECTS: &str = "ns us ms nanos micros millis sec secs seconds dur duration elapsed latency lag age \
+    delay wait time timestamp ts pts id correlation stream";
 
 /// The span that has it, and its name.
 type Key = (Option<NameId>, InputName);
@@ -69,9 +58,7 @@ impl Inputs {
             }
         }
         let is_effect = |name: &str| {
-            name.to_lowercase()
-                .split(|it: char| !it.is_alphanumeric())
-                .any(|word| EFFECTS.contains(&word))
+            name.to_snake_case().split('_').any(|word| EFFECTS.split(' ').any(|it| it == word))
         };
         all.retain(|key, _| !is_effect(&key.1));
         Self(all)
@@ -97,6 +84,8 @@ impl Inputs {
                 .iter()
                 .take_while(|it| it.0 < first + times.len());
             let value = near.clone().find(|it| it.0 == delay.frame && it.2 <= delay.period.to)?.1;
+            let series: Vec<_> = near.clone().map(|it| [it.0 as f64, it.1]).collect();
+            let counts_on = slope(&series, TREND_CORRELATION).is_some();
             let pairs: Vec<_> = near.filter_map(|it| Some([it.1, times[it.0 - first]?])).collect();
             let quick =
                 pairs.iter().filter(|it| it[1] < typical_ns.midpoint(own_ns)).map(|it| it[0]);
@@ -105,9 +94,10 @@ impl Inputs {
                 *quick.get(quick.len() / 2).filter(|_| quick.len() >= LEAST_QUICK)?,
                 *quick.last()?,
             );
-            let is_far = value > 0.0 && value >= FAR_TIMES * most;
-            let follows = slope(&pairs)
-                .is_some_and(|slope| slope * (value - typical) >= (own_ns - typical_ns) / 2.0);
+            let is_far = !counts_on && value > 0.0 && value >= FAR_TIMES * most;
+            let follows =
+                slope(&pairs, if counts_on { TREND_CORRELATION } else { LEAST_CORRELATION })
+                    .is_some_and(|slope| slope * (value - typical) >= (own_ns - typical_ns) / 2.0);
             let strength = value / most.max(f64::MIN_POSITIVE);
             (is_far || follows).then_some((strength, Detail::Input { name, span, value, typical }))
         };
@@ -117,12 +107,12 @@ impl Inputs {
 }
 
 /// How the second of each pair grows with the first, if it follows that closely.
-fn slope(pairs: &[[f64; 2]]) -> Option<f64> {
+fn slope(pairs: &[[f64; 2]], least_correlation: f64) -> Option<f64> {
     let means = [0, 1].map(|at| pairs.iter().map(|it| it[at]).sum::<f64>() / pairs.len() as f64);
     let moment = |a: usize, b: usize| {
         pairs.iter().map(|it| (it[a] - means[a]) * (it[b] - means[b])).sum::<f64>()
     };
     let correlation = moment(0, 1) / (moment(0, 0) * moment(1, 1)).sqrt();
-    (pairs.len() >= LEAST_CORRELATED && correlation >= LEAST_CORRELATION)
+    (pairs.len() >= LEAST_CORRELATED && correlation >= least_correlation)
         .then(|| moment(0, 1) / moment(0, 0))
 }

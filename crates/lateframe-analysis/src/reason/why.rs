@@ -116,7 +116,7 @@ impl Hint {
                 "Perf events were refused, so running code has no stacks; record with --stack-timer, or allow them."
             }
             Self::Obstacle(Obstacle::UNKNOWN_PYTHON) => {
-                "This Python's stacks could not be read; CPython 3.10 to 3.14 can be."
+                "Python's stacks could not be read; those of CPython 3.10 to 3.14 can be, up to 4,096 calls deep."
             }
             Self::Obstacle(_) => {
                 "The process could not be read; record as its user, or with CAP_SYS_PTRACE."

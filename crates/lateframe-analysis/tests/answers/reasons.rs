@@ -41,11 +41,24 @@ fn an_argument_that_is_large_in_the_slow_frames_is_their_input() {
 fn one_that_counts_on_or_measures_the_delay_or_is_as_large_in_quick_frames_is_not() {
     let found = reasons(0.0, |mut stage, id, _| {
         stage["args"]["sequence"] = json!(id);
-        stage["args"]["elapsed_ms"] = stage["dur"].clone();
+        stage["args"]["queueLatencyMs"] = stage["dur"].clone();
         stage["args"]["boxes"] = json!(if id % 2 == 0 { 1000 } else { 25 });
         vec![stage]
     });
     assert_eq!(fields(&found, ["kind"]), vec![json!(["unknown"]); 5]);
+}
+
+#[test]
+fn a_value_that_counts_on_is_the_input_of_steady_growth_and_not_of_a_step() {
+    let kinds = |micros: fn(u64) -> u64| {
+        let found = reasons(0.0, |mut stage, id, _| {
+            (stage["dur"], stage["args"]["step"]) = (json!(micros(id)), json!(id));
+            vec![stage]
+        });
+        found.iter().filter(|it| it["kind"] == "input").count()
+    };
+    assert_eq!(kinds(|id| if id < 30 { 2000 } else { 30_000 }), 0);
+    assert!(kinds(|id| 1000 + 250 * id) > 50);
 }
 
 #[test]

@@ -156,7 +156,7 @@ fn running_code_is_named_by_perf_events_or_the_timer_and_otherwise_says_what_wou
     assert!(bare["hint"].to_string().contains("--stack-timer"), "{bare:#}");
     assert_named(&without_perf("--stack-timer"), "code", "rebuild_index");
     let found = reason(sandbox, "", application);
-    if !found["hint"].to_string().contains("Perf events were refused") {
+    if !skips(!found["hint"].to_string().contains("Perf events were"), "perf events are refused") {
         assert_named(&found, "code", "rebuild_index");
     }
 }

@@ -14,6 +14,7 @@ tests![
     a_stripped_library_is_named_by_its_debug_file_and_without_one_only_as_itself,
     a_library_at_the_address_of_an_unloaded_one_has_its_own_names,
     a_library_that_was_replaced_on_disk_gets_no_name_of_the_new_one,
+    a_debug_file_that_is_written_over_gives_no_more_names,
     a_stack_10_000_deep_keeps_its_innermost_calls,
     code_made_at_run_time_ends_a_stack,
 ];
@@ -129,6 +130,21 @@ fn a_library_that_was_replaced_on_disk_gets_no_name_of_the_new_one(sandbox: &San
     let found = reason(sandbox, "", application);
     assert_named(&found, "sleep", "usleep");
     assert!(!found.to_string().contains("poll_camera"), "{found:#}");
+}
+
+fn a_debug_file_that_is_written_over_gives_no_more_names(sandbox: &Sandbox) {
+    build(sandbox, "a.so", "poll_sensor", "");
+    tool(sandbox, "objcopy --only-keep-debug a.so a.debug");
+    tool(sandbox, "objcopy --strip-all --add-gnu-debuglink=a.debug a.so");
+    let application = || {
+        let warm_up = lateframe::Run::new("warm-up");
+        drop((lateframe::stage!("load", warm_up.begin_frame()), call("a.so", "entry", 0)));
+        std::thread::sleep(FAULT);
+        fs::write("a.debug", "").unwrap();
+        plain();
+    };
+    let found = reason(sandbox, "", application);
+    assert_named(&found, "sleep", "[a.so]");
 }
 
 fn a_stack_10_000_deep_keeps_its_innermost_calls(sandbox: &Sandbox) {

@@ -37,22 +37,19 @@ impl Budget {
         self.late_until_ns = 0;
     }
 
-    pub(super) fn has_some(&self) -> bool {
-        self.left_ns > 0.0
-    }
-
     pub(super) fn has_spare(&self) -> bool {
         self.left_ns > MOST_NS - SPARE_NS
     }
 
-    /// Whether a long stage may be sampled before it is overdue.
-    pub(super) fn allows_looking_ahead(&self) -> bool {
-        self.has_spare() || self.has_some() && self.last.0 < self.late_until_ns
+    pub(super) fn follows_a_late_frame(&self) -> bool {
+        self.last.0 < self.late_until_ns
     }
 
     /// What the time between looks is multiplied by, so that late stages are sampled thinly but whole.
-    pub(super) fn thinning(&self) -> u64 {
-        1 + (MOST_THINNING * (1.0 - self.left_ns / MOST_NS)) as u64
+    /// Half of the budget is kept for those that are overdue. `None` where nothing is left.
+    pub(super) fn thinning(&self, is_overdue: bool) -> Option<u64> {
+        let left = 2.0 * self.left_ns / MOST_NS - f64::from(!is_overdue);
+        (left > 0.0).then(|| 1 + (MOST_THINNING * (1.0 - left)) as u64)
     }
 
     /// How much of the spare time is spent, from 0 to 1.
@@ -62,7 +59,7 @@ impl Budget {
 
     /// How long to sleep to be out of debt.
     pub(super) fn debt_ns(&self) -> u64 {
-        let share = if self.last.0 < self.late_until_ns { LATE_SHARE } else { CALM_SHARE };
+        let share = if self.follows_a_late_frame() { LATE_SHARE } else { CALM_SHARE };
         (-self.left_ns / share) as u64
     }
 }

@@ -31,6 +31,8 @@ struct Suspect {
     was_idle: bool,
     was_steady: bool,
     has_moved_on: bool,
+    /// It has since exited or begun such a wait, as a thread that only ticks does not.
+    went_idle: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,6 +53,10 @@ pub(super) struct Wait {
 
 fn has_changed(now: &Status, before: &Status) -> bool {
     !now.is_still(before) && (now.state, before.state) != (State::Runnable, State::Runnable)
+}
+
+fn is_idle(status: &Status) -> bool {
+    Futex::of(status.state).is_some_and(|it| it.timeout == 0)
 }
 
 /// The id, in its own namespace, of the thread that holds the mutex, if the futex is of one that says.
@@ -130,9 +136,10 @@ impl Wait {
             let suspects = ran.map(|(&thread, seen)| Suspect {
                 thread,
                 before: Some(seen.last),
-                was_idle: Futex::of(seen.last.state).is_some(),
+                was_idle: is_idle(&seen.last),
                 was_steady: seen.changes <= 1,
                 has_moved_on: false,
+                went_idle: false,
             });
             (suspects.collect(), 0)
         });
@@ -140,15 +147,16 @@ impl Wait {
             suspect.has_moved_on |= now(suspect.thread)
                 .zip(suspect.before)
                 .is_none_or(|(now, before)| has_changed(&now, &before));
+            suspect.went_idle |= now(suspect.thread).is_none_or(|it| is_idle(&it));
         }
         *looks += 1;
         let only = |is_it: fn(&Suspect) -> bool| {
             let mut all = suspects.iter().filter(|it| is_it(it));
             all.next().filter(|_| all.next().is_none())
         };
-        let holder = only(|_| true)
-            .or_else(|| only(|it| !it.was_idle).filter(|it| it.has_moved_on))
-            .or_else(|| only(|it| !it.was_idle && it.was_steady && it.has_moved_on));
+        let holder = only(|_| true).or_else(|| {
+            only(|it| !it.was_idle && it.has_moved_on && (it.was_steady || it.went_idle))
+        });
         holder
             .map(|it| Verdict::Holder(it.thread))
             .or((suspects.is_empty() || *looks > LATER_LOOKS).then_some(Verdict::Unknown))
@@ -195,6 +203,7 @@ mod tests {
     fn the_holder_is_the_thread_that_left_what_it_was_at_as_the_wait_ended() {
         assert_eq!(verdict(&["sssss", "rrrrr"], None), Verdict::Holder(1));
         assert_eq!(verdict(&["rrrrr", "ssss-", "wwwwR"], None), Verdict::Holder(1));
+        assert_eq!(verdict(&["sSSSS", "sSSSW", "wwwwR"], None), Verdict::Holder(1));
         assert_eq!(verdict(&["sSsSS", "rrrrrS", "rrrrr"], None), Verdict::Holder(1));
     }
 
@@ -202,6 +211,7 @@ mod tests {
     fn where_it_could_be_either_or_nobody_woke_it_none_is_named() {
         assert_eq!(verdict(&["rrrrr", "sSSSS"], None), Verdict::Unknown);
         assert_eq!(verdict(&["ssssS", "rrrrS"], None), Verdict::Unknown);
+        assert_eq!(verdict(&["wwwwW", "sSSSS"], None), Verdict::Unknown);
         assert_eq!(verdict(&["rrrrr"], Some(99)), Verdict::TimedOut);
     }
 }

@@ -79,6 +79,10 @@ impl Looker {
         self.wait.is_some()
     }
 
+    pub(super) fn was_runnable(&self) -> bool {
+        self.last.as_ref().is_some_and(|it| it.status.state == State::Runnable)
+    }
+
     pub(super) fn owner(&self) -> Option<ThreadId> {
         self.wait.as_ref()?.owner
     }
@@ -154,6 +158,10 @@ impl Looker {
         }
         let mut peers =
             seeks_holder.zip(peers).map(|(futex, peers)| self.follow_wait(futex, &peers, around));
+        // A mutex may change hands, so its owner is that of this look.
+        let owner =
+            peers.take_if(|it| matches!(it[..], [(thread, _)] if Some(thread) == self.owner()));
+        let other = other.or(owner.and_then(|mut it| Some(it.pop()?.1)));
 
         let ns = (now_ns - since_ns).min(if still.is_some() { u64::MAX } else { most_ns });
         let cpu_ns = last.map_or(if activity == Activity::RUNNABLE { ns } else { 0 }, |it| {

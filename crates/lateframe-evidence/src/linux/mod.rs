@@ -13,6 +13,7 @@ mod process;
 mod quota;
 mod rival;
 mod sample;
+mod shrunk_files;
 mod stacks;
 mod status;
 mod thread;

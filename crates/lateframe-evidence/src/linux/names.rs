@@ -1,6 +1,5 @@
 //! Gives the calls of a stack their functions, files and lines.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use blazesym::symbolize::source::{Elf, Source};
@@ -8,14 +7,14 @@ use blazesym::symbolize::{CodeInfo, Input, Symbolizer};
 use rustc_hash::FxHashMap;
 
 use super::plain_name::plain_name;
-use super::stacks::{Module, Stack};
+use super::stacks::{KnownFile, Module, Stack};
 
 /// Only the innermost calls of a deeper stack are kept.
 const MOST_CALLS: usize = 96;
 /// The names that are remembered are forgotten when there are this many.
 const MOST_KNOWN: usize = 50_000;
 /// Debug information is read only from a file up to this size, which bounds memory. A larger has its symbols.
-const MOST_DEBUG_LEN: u64 = 256 << 20;
+const MOST_DEBUG_LEN: u64 = 128 << 20;
 /// How the functions of a language's own library start, which are often compiled into the program.
 const STANDARD: [&str; 5] = ["std::", "core::", "alloc::", "__", "_start"];
 const STANDARD_FILES: [&str; 3] = ["/rustc/", "/include/c++/", "/rustlib/src/"];
@@ -31,13 +30,19 @@ pub(super) struct Call {
 
 pub(super) struct Names {
     symbolizer: Symbolizer,
+    /// By module.
+    files: FxHashMap<u64, Vec<KnownFile>>,
     /// By module and address, outermost first.
     known: FxHashMap<(u64, u64), Rc<[Call]>>,
 }
 
 impl Names {
     pub(super) fn new() -> Self {
-        Self { symbolizer: Symbolizer::new(), known: FxHashMap::default() }
+        Self {
+            symbolizer: Symbolizer::new(),
+            files: FxHashMap::default(),
+            known: FxHashMap::default(),
+        }
     }
 
     /// Outermost first. Without `may_read`, an address that is new gets no name.
@@ -57,7 +62,12 @@ impl Names {
         let mut calls: Vec<_> = python.collect();
         for (module, address) in &stack.native {
             let named = self.known.entry((module.id, *address)).or_insert_with(|| {
-                let found = may_read.then(|| name(&self.symbolizer, module, *address)).flatten();
+                let files = &*self.files.entry(module.id).or_insert_with(|| module.name_files());
+                // The symbolizer keeps them mapped, and one may be written over at any time.
+                let are_sound = || files.iter().all(KnownFile::is_unchanged);
+                let found = (may_read && are_sound())
+                    .then(|| name(&self.symbolizer, module, files, *address));
+                let found = found.flatten().filter(|_| are_sound());
                 let unnamed = || Call {
                     function: format!("[{}]", module.name).into(),
                     file: "".into(),
@@ -75,12 +85,14 @@ impl Names {
 }
 
 /// With the functions that were inlined there.
-fn name(symbolizer: &Symbolizer, module: &Module, address: u64) -> Option<Vec<Call>> {
-    // Reading the system's own debug files would take tens of megabytes, for lines that nobody can change.
-    let by_id = module.debug_file().filter(|_| !module.is_system);
-    let path: PathBuf = by_id.or_else(|| module.path_if_unchanged())?;
-    let debug_syms = !module.is_system && path.metadata().ok()?.len() <= MOST_DEBUG_LEN;
-    let source = Source::Elf(Elf { debug_syms, ..Elf::new(path) });
+fn name(
+    symbolizer: &Symbolizer,
+    module: &Module,
+    files: &[KnownFile],
+    address: u64,
+) -> Option<Vec<Call>> {
+    let debug_syms = !module.is_system && files.iter().all(|it| it.len() <= MOST_DEBUG_LEN);
+    let source = Source::Elf(Elf { debug_syms, ..Elf::new(&files.first()?.path) });
     let symbol =
         symbolizer.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()?;
     // A symbol with no size may be only the nearest one before the address.

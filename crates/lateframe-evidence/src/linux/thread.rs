@@ -18,6 +18,8 @@ const LONG_NS: u64 = 4_000_000;
 const MOST_LOOKS: u64 = 200;
 /// One that is overdue is looked at again after this part of the time for which it has been.
 const OVERDUE_PART: u64 = 64;
+pub(super) const CROWD: usize = 3;
+const CROWD_THINNING: u64 = 4;
 /// A sample stands for at most this many intervals, unless the thread is known not to have moved.
 const MOST_INTERVALS: u64 = 5;
 /// Stages to compare with are sampled for this long in a row. Each sample puts off the next such time,
@@ -27,6 +29,15 @@ const FIRST_ROUTINE: u64 = 400;
 const ROUTINE_PAUSE_NS: [u64; 2] = [12_000_000, 200_000_000];
 /// Samples that are sure to be kept are written after this long, or this long if a holder is still sought.
 const FLUSH_NS: [u64; 2] = [250_000_000, 5_000_000_000];
+
+/// How things stand beyond this thread.
+#[derive(Clone, Copy)]
+pub(super) struct Concern {
+    pub(super) lateness: Lateness,
+    pub(super) has_overdue_stage: bool,
+    /// Over `CROWD` threads that serve frames are in no stage.
+    pub(super) is_crowded: bool,
+}
 
 struct Pending {
     look: Look,
@@ -38,6 +49,7 @@ struct Pending {
 #[derive(Default)]
 pub(super) struct Thread {
     looker: Looker,
+    pub(super) is_overdue: bool,
     /// The start of the outermost stage at the last tick, and whether that is one to compare with.
     stage: Option<u64>,
     is_routine: bool,
@@ -53,7 +65,7 @@ impl Thread {
         &mut self,
         stream: &Stream,
         around: &mut Surroundings,
-        (lateness, budget): (Lateness, &Budget),
+        (concern, budget): (Concern, &Budget),
         outbox: &Outbox,
     ) {
         let (clock, follower): (&Clock, _) = (around.clock, around.follower);
@@ -77,26 +89,34 @@ impl Thread {
             self.is_routine = stage.is_some() && now_ns < self.routine_until_ns;
         }
 
-        let is_wanted = overdue_ns.is_some()
-            || lateness >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue };
+        self.is_overdue = overdue_ns.is_some();
+        // Most of a pool's threads that are in no stage are idle.
+        let is_in_crowd = stage.is_none() && concern.is_crowded;
+        let is_wanted = self.is_overdue
+            || concern.lateness
+                >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue }
+                && !(is_in_crowd && concern.has_overdue_stage);
         let is_long = stage.is_some() && median_ns.is_none_or(|ns| ns >= LONG_NS);
         let age_ns = stage.map_or(0, |it| now_ns.saturating_sub(clock.ns(it.start)));
-        let interval_ns = (TICK_NS * budget.thinning())
-            .max(median_ns.unwrap_or(age_ns) / MOST_LOOKS)
-            .max(overdue_ns.unwrap_or(0) / OVERDUE_PART);
+        let thinning = budget.thinning(self.is_overdue);
+        let interval_ns = (TICK_NS
+            * thinning.unwrap_or(1).max(if is_in_crowd { CROWD_THINNING } else { 1 }))
+        .max(median_ns.unwrap_or(age_ns) / MOST_LOOKS)
+        .max(overdue_ns.unwrap_or(0) / OVERDUE_PART);
         let is_due = now_ns + TICK_NS / 2 >= self.looked_ns + interval_ns;
-        let may_look = is_wanted && budget.has_some()
-            || is_long && budget.allows_looking_ahead()
-            || self.is_routine && budget.has_spare();
+        let may_look = thinning.is_some()
+            && (is_wanted || is_long && budget.follows_a_late_frame())
+            || (is_long || self.is_routine) && budget.has_spare();
         let since_ns = self.looked_ns.max(
             now_ns - age_ns * u64::from(stage.is_some()) - TICK_NS * u64::from(stage.is_none()),
         );
         let times = (may_look && is_due).then_some((since_ns, MOST_INTERVALS * interval_ns));
-        // Its stack is wanted at the next look too, if there is time for one.
-        (is_wanted || is_long || self.is_routine)
+        // Its stack is wanted at the next look too.
+        (may_look && (stage.is_some() || self.looker.was_runnable()))
             .then(|| around.want_copies(stream.thread, is_wanted));
 
-        let (looks, verdict) = self.looker.look(stream.thread, around, times, is_wanted);
+        let (looks, verdict) =
+            self.looker.look(stream.thread, around, times, is_wanted && !is_in_crowd);
         verdict.inspect(|verdict| self.resolve(verdict));
         if times.is_some() {
             self.looked_ns = now_ns;

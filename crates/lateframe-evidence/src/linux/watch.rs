@@ -19,7 +19,7 @@ use super::quota::Quota;
 use super::rival::Rivals;
 use super::sample::{Finding, Outbox};
 use super::stacks::Shared;
-use super::thread::{TICK_NS, Thread};
+use super::thread::{CROWD, Concern, TICK_NS, Thread};
 
 /// Once nothing has been recorded for `QUIET_NS`, or before there is any frame, it looks less often.
 const QUIET_NS: u64 = 3_000_000_000;
@@ -63,6 +63,7 @@ pub(super) fn run(
     if std::fs::read_link("/proc/self").ok() != Some(std::process::id().to_string().into()) {
         return;
     }
+    super::shrunk_files::guard_this_thread();
     let mut watch = Watch {
         clock: Clock::new(recording.clock()),
         shared: Shared::new(takes_stacks),
@@ -126,11 +127,22 @@ impl Watch {
         let (lateness, has_late_end) = self.frames.settle(now_ns);
         (has_late_end || lateness == Lateness::PastDeadline)
             .then(|| self.budget.note_late_frame(now_ns));
+        let streams = self.watched.iter().flat_map(|it| it.follower.streams.values());
+        let concern = Concern {
+            lateness,
+            has_overdue_stage: self
+                .watched
+                .iter()
+                .flat_map(|it| it.threads.values())
+                .any(|it| it.is_overdue),
+            is_crowded: streams.filter(|it| it.has_frames && it.stages().next().is_none()).count()
+                > CROWD,
+        };
         // Each copy of the recorder has a stream for a thread, which is looked at once.
         let mut seen = FxHashSet::default();
         for (at, pool) in pools.iter().enumerate() {
             // The libraries that read another process's memory may panic at what they find there.
-            if catch_unwind(AssertUnwindSafe(|| self.give_turns(at, pool, lateness, &mut seen)))
+            if catch_unwind(AssertUnwindSafe(|| self.give_turns(at, pool, concern, &mut seen)))
                 .is_err()
             {
                 (self.watched[at].process, self.watched[at].threads) =
@@ -145,7 +157,7 @@ impl Watch {
         &mut self,
         at: usize,
         pool: &Pool,
-        lateness: Lateness,
+        concern: Concern,
         seen: &mut FxHashSet<(u32, u64)>,
     ) {
         let Watched { live, follower, process, threads, quotas } = &mut self.watched[at];
@@ -166,13 +178,13 @@ impl Watch {
                 threads.entry(id).or_default().tick(
                     stream,
                     &mut around,
-                    (lateness, &self.budget),
+                    (concern, &self.budget),
                     &self.outbox,
                 );
             }
         }
         if let Some(Some(process)) = process {
-            process.stacks.rest(self.clock.now_ns);
+            process.stacks.rest(self.clock.now_ns, &self.shared);
             if self.clock.now_ns >= quotas.0 {
                 *quotas = (self.clock.now_ns + GROUP_NS, Quota::of_process(process.pid));
             }

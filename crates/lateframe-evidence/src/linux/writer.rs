@@ -34,6 +34,7 @@ pub(super) fn run(
 ) {
     // SAFETY: the call touches no memory. On Linux it is of this thread alone, which then gives way to the program.
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
+    super::shrunk_files::guard_this_thread();
     let (mut names, mut writer, mut stopped) = (Names::new(), None, None);
     for finding in findings {
         let may_read = !is_stopped.load(SeqCst)

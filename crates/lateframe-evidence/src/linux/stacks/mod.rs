@@ -20,8 +20,8 @@ use lateframe_pool::Pool;
 use rustc_hash::FxHashMap;
 
 pub(super) use memory::Memory;
-pub(super) use module::Module;
 use module::Modules;
+pub(super) use module::{KnownFile, Module};
 use perf::{Perf, Sampler};
 use python::{Interpreter, PythonCall};
 use space::Space;
@@ -33,6 +33,8 @@ use super::status::{State, ThreadId};
 /// A sampler stops after this long without being wanted, and is closed after this long.
 const PAUSE_NS: u64 = 5_000_000;
 const CLOSE_NS: u64 = 3_000_000_000;
+/// With room for fewer samplers than this, each is closed as it stops.
+const SCARCE: usize = 4;
 /// Of the copies since the last look, the newest this many are unwound.
 const MOST_COPIES: usize = 4;
 
@@ -132,7 +134,11 @@ impl Stacks {
         // Python's own calls say enough of a stage that is on time.
         let is_needed =
             self.space.is_some() && (is_urgent || self.learn(shared).python().is_none());
-        if let Some(perf) = shared.perf.as_ref().filter(|_| is_needed) {
+        if let Some(perf) = shared
+            .perf
+            .as_ref()
+            .filter(|it| is_needed && (it.room() > 0 || self.samplers.contains_key(&thread)))
+        {
             let (sampler, wanted_ns) =
                 self.samplers.entry(thread).or_insert_with(|| (perf.open(thread), 0));
             *wanted_ns = now_ns;
@@ -141,10 +147,11 @@ impl Stacks {
     }
 
     /// Comes at every tick.
-    pub(super) fn rest(&mut self, now_ns: u64) {
+    pub(super) fn rest(&mut self, now_ns: u64, shared: &Shared) {
+        let is_scarce = shared.perf.as_ref().is_some_and(|it| it.room() < SCARCE);
         self.samplers.retain(|_, (sampler, wanted_ns)| {
             sampler.iter_mut().filter(|_| now_ns > *wanted_ns + PAUSE_NS).for_each(Sampler::pause);
-            now_ns < *wanted_ns + CLOSE_NS
+            now_ns < *wanted_ns + if is_scarce { PAUSE_NS } else { CLOSE_NS }
         });
     }
 
@@ -189,7 +196,7 @@ impl Stacks {
         match self.python() {
             _ if !self.takes_stacks => Obstacle::SWITCHED_OFF,
             _ if self.space.is_none() || state == State::Hidden => Obstacle::MEMORY_REFUSED,
-            Some(python) if python.is_unknown() => Obstacle::UNKNOWN_PYTHON,
+            Some(python) if python.is_unreadable() => Obstacle::UNKNOWN_PYTHON,
             None if state == State::Runnable
                 && shared.perf.is_none()
                 && pool.timer_samples_at().is_none() =>

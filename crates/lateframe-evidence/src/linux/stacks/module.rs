@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 /// A file is known by this much of its start, which has the sizes of its parts and its build id.
 const HEAD_LEN: usize = 1024;
+const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const SYSTEM: [&str; 8] =
     ["libc.so", "libc-", "libm.so", "libpthread", "libstdc++", "libgcc", "ld-", "vdso"];
 
@@ -40,13 +41,35 @@ fn identity(file: &Metadata) -> Identity {
     (file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 
+/// A file as it once was.
+#[derive(Clone)]
+pub(in crate::linux) struct KnownFile {
+    pub(in crate::linux) path: PathBuf,
+    identity: Identity,
+}
+
+impl KnownFile {
+    fn at(path: PathBuf) -> Option<Self> {
+        Some(Self { identity: identity(&path.metadata().ok().filter(Metadata::is_file)?), path })
+    }
+
+    pub(in crate::linux) fn is_unchanged(&self) -> bool {
+        self.path.metadata().is_ok_and(|it| identity(&it) == self.identity)
+    }
+
+    pub(in crate::linux) fn len(&self) -> u64 {
+        self.identity.2
+    }
+}
+
 /// Addresses here are the module's own, as its symbols have them.
 pub(in crate::linux) struct Module {
     pub(in crate::linux) id: u64,
     pub(in crate::linux) name: String,
     pub(in crate::linux) is_system: bool,
-    file: Option<(PathBuf, Identity)>,
+    file: Option<KnownFile>,
     build_id: String,
+    debug_link: Option<String>,
     bytes: Bytes,
     pub(super) head: Vec<u8>,
     /// Each one's place in the file, and its address.
@@ -66,7 +89,7 @@ impl Module {
     fn parse(
         id: u64,
         name: &str,
-        file: Option<(PathBuf, Identity)>,
+        file: Option<KnownFile>,
         all: Arc<dyn AsRef<[u8]> + Send + Sync>,
     ) -> Option<Self> {
         let whole = (*all).as_ref();
@@ -97,6 +120,11 @@ impl Module {
             is_system: SYSTEM.iter().any(|it| name.starts_with(it)),
             file,
             build_id: hex::encode(elf.build_id().ok().flatten().unwrap_or_default()),
+            debug_link: elf
+                .gnu_debuglink()
+                .ok()
+                .flatten()
+                .map(|it| String::from_utf8_lossy(it.0).into()),
             bytes: Bytes(Arc::clone(&all), 0..whole.len()),
             head: whole[..whole.len().min(HEAD_LEN)].into(),
             segments: elf.segments().map(|it| (place(it.file_range()), it.address())).collect(),
@@ -129,16 +157,21 @@ impl Module {
         self.bytes.get((place.start + (address - start)) as usize..place.end as usize)
     }
 
-    pub(in crate::linux) fn path_if_unchanged(&self) -> Option<PathBuf> {
-        let (path, known) = self.file.as_ref()?;
-        (identity(&path.metadata().ok()?) == *known).then(|| path.clone())
-    }
-
-    /// The one that its build id names, as distributions install them.
-    pub(in crate::linux) fn debug_file(&self) -> Option<PathBuf> {
-        let (folder, rest) = self.build_id.split_at_checked(2)?;
-        Some(PathBuf::from(format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug")))
-            .filter(|it| it.is_file())
+    /// The files that its names come from. The first is the one to open, and leads to any other.
+    pub(in crate::linux) fn name_files(&self) -> Vec<KnownFile> {
+        // Reading the system's own debug files would take tens of megabytes, for lines that nobody can change.
+        let by_id = self.build_id.split_at_checked(2).filter(|_| !self.is_system).and_then(
+            |(folder, rest)| {
+                KnownFile::at(format!("{DEBUG_FOLDER}/.build-id/{folder}/{rest}.debug").into())
+            },
+        );
+        let (None, Some(own)) = (&by_id, &self.file) else { return by_id.into_iter().collect() };
+        let folder = own.path.canonicalize().unwrap_or_default().with_file_name("");
+        let below = Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(&folder));
+        let folders = [folder.join(".debug"), folder, below, DEBUG_FOLDER.into()];
+        let linked =
+            folders.iter().filter_map(|it| KnownFile::at(it.join(self.debug_link.as_ref()?)));
+        [own.clone()].into_iter().chain(linked).collect()
     }
 }
 
@@ -150,16 +183,16 @@ pub(super) struct Modules {
 
 impl Modules {
     pub(super) fn of_file(&mut self, path: &Path, name: &str) -> Option<Arc<Module>> {
-        let own = identity(&path.metadata().ok().filter(Metadata::is_file)?);
+        let file = KnownFile::at(path.into())?;
+        let own = file.identity;
         if let Some(known) = self.known.get(&own).and_then(Weak::upgrade) {
             return Some(known);
         }
-        // SAFETY: a file that changes gives wrong bytes, or a fault if it shrinks. Each use comes just
+        // SAFETY: a file that changes gives wrong bytes, and zeros if it shrinks. Each use comes just
         // after a check that its start is unchanged, which a file that is being rewritten fails.
         let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
         self.count += 1;
-        let module =
-            Arc::new(Module::parse(self.count, name, Some((path.into(), own)), Arc::new(bytes))?);
+        let module = Arc::new(Module::parse(self.count, name, Some(file), Arc::new(bytes))?);
         self.known.retain(|_, it| it.strong_count() > 0);
         self.known.insert(own, Arc::downgrade(&module));
         Some(module)

@@ -71,8 +71,12 @@ impl Perf {
         probe(true).or_else(|| probe(false))
     }
 
+    /// How many more samplers there may be.
+    pub(super) fn room(&self) -> usize {
+        (MOST_SAMPLERS + 1).saturating_sub(Rc::strong_count(&self.first))
+    }
+
     pub(super) fn open(&self, thread: ThreadId) -> Option<Sampler> {
-        (Rc::strong_count(&self.first) <= MOST_SAMPLERS).then_some(())?;
         let clock =
             open(thread, (abi::PERF_COUNT_SW_TASK_CLOCK, PERIOD_NS[0]), self.sees_kernel, None)?;
         // SAFETY: the call has no arguments to get wrong.

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use py_spy::config::LockingStrategy;
 use py_spy::{Config, PythonSpy, StackTrace};
@@ -16,6 +17,8 @@ use super::space::Space;
 /// An interpreter that cannot be read may have been starting, and is tried this often, this far apart.
 const TRIES: u32 = 3;
 const RETRY_NS: u64 = 500_000_000;
+/// A reading that fails after this long has met a stack past the 4,096 calls that `py-spy` follows.
+const LONG_READ_NS: u64 = 5_000_000;
 /// Where glibc keeps a thread's id in its `pthread_t`. Python gives that id itself only from 3.11,
 /// and that version keeps the parent's after a fork.
 const ID_OFFSET: u64 = if cfg!(target_arch = "x86_64") { 0x2d0 } else { 0xd0 };
@@ -43,6 +46,7 @@ pub(super) struct Interpreter {
     spy: Option<PythonSpy>,
     tries: u32,
     read_ns: u64,
+    is_too_deep: bool,
     threads: Vec<PythonThread>,
 }
 
@@ -53,15 +57,23 @@ impl Interpreter {
             let [runtime, _] = loaded.module.python.clone()?;
             Some(runtime.start.wrapping_add(loaded.bias)..runtime.end.wrapping_add(loaded.bias))
         })?;
-        Some(Self { pid, runtime, spy: None, tries: 0, read_ns: 0, threads: Vec::new() })
+        Some(Self {
+            pid,
+            runtime,
+            spy: None,
+            tries: 0,
+            read_ns: 0,
+            is_too_deep: false,
+            threads: Vec::new(),
+        })
     }
 
     pub(super) fn is_gil(&self, futex: u64) -> bool {
         self.runtime.contains(&futex)
     }
 
-    pub(super) fn is_unknown(&self) -> bool {
-        self.spy.is_none()
+    pub(super) fn is_unreadable(&self) -> bool {
+        self.spy.is_none() || self.is_too_deep
     }
 
     /// It reads them once for each time.
@@ -75,13 +87,24 @@ impl Interpreter {
             (self.spy, self.tries, self.read_ns) =
                 (PythonSpy::new(self.pid as _, &config).ok(), self.tries + 1, now_ns - 1);
         }
-        if let Some(spy) = self.spy.as_mut().filter(|_| now_ns > self.read_ns) {
-            let traces = spy.get_stack_traces().unwrap_or_default();
-            self.threads =
-                traces.into_iter().filter_map(|trace| self.thread_of(trace, memory)).collect();
-            self.read_ns = now_ns;
+        if now_ns > self.read_ns && self.spy.is_some() {
+            let (start, mut threads) = (Instant::now(), self.threads_now(memory));
+            // Names are remembered by `pthread_t`, which a new thread may have from one that has gone.
+            if threads.iter().any(|it| self.thread(it.id).is_none()) {
+                self.spy.iter_mut().for_each(|it| it.python_thread_names.clear());
+                threads = self.threads_now(memory);
+            }
+            let ns = start.elapsed().as_nanos() as u64;
+            self.is_too_deep = threads.is_empty() && ns > LONG_READ_NS;
+            (self.threads, self.read_ns) =
+                (threads, now_ns + u64::from(self.is_too_deep) * RETRY_NS);
         }
         self
+    }
+
+    fn threads_now(&mut self, memory: &Memory) -> Vec<PythonThread> {
+        let traces = self.spy.as_mut().and_then(|it| it.get_stack_traces().ok());
+        traces.into_iter().flatten().filter_map(|trace| self.thread_of(trace, memory)).collect()
     }
 
     fn thread_of(&self, trace: StackTrace, memory: &Memory) -> Option<PythonThread> {
