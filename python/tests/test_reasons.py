@@ -94,6 +94,24 @@ def test_the_holder_of_the_gil_or_a_lock_is_named_though_it_records_nothing(tmp_
     assert all("upload" in it["other"]["stack"] for it in reasons)
 
 
+def test_a_wait_for_a_pool_whose_worker_wants_the_gil_is_for_its_holder(tmp_path):
+    program = """
+    import ctypes
+    from concurrent.futures import ThreadPoolExecutor
+    def sort_scores():
+        time.sleep(0.02)
+        ctypes.PyDLL(None).usleep(400_000)
+    def fetch():
+        threading.Thread(target=sort_scores, name="janitor").start()
+        pool.submit(time.sleep, 0.05).result()
+    pool = ThreadPoolExecutor(1)
+    frames(fetch)
+    """
+    _, reasons = explain(tmp_path, program)
+    found = [(it["kind"], it["other"]["thread"], it["other"]["function"]) for it in reasons]
+    assert found == [("gil", "janitor", "sort_scores")] * 2
+
+
 def test_a_task_that_awaits_is_not_said_to_be_in_the_event_loops_io(tmp_path):
     program = """
     async def main():

@@ -91,7 +91,9 @@ fn of_thread(seen: &Observed) -> Why {
     let (activity, blocked_ns) = seen.longest_wait();
     let (runnable_ns, cpu_ns) =
         (seen.runnable_ns(), if delay.usage.is_some() { 0 } else { seen.cpu_excess_ns() });
-    match blocked_ns.max(runnable_ns).max(cpu_ns) {
+    // On a busy machine each wait also ends in one for a core, so that must be far the longer.
+    let is_wait = seen.is_much(blocked_ns) && blocked_ns >= runnable_ns / 2;
+    match blocked_ns.max(cpu_ns).max(if is_wait { 0 } else { runnable_ns }) {
         ns if !seen.is_much(ns)
             && matches!(delay.state, Some(State::Preempted | State::Interrupted)) =>
         {

@@ -12,6 +12,9 @@ const LEAST_FAULTS: u32 = 32;
 /// about what clearing a huge page takes.
 const KERNEL_SHARE: f64 = 0.4;
 const MOST_NS: u64 = 200_000;
+/// In these calls the kernel has work of its own, so no more than this is put down to each fault.
+const COPYING_CALLS: [&str; 6] = ["read", "write", "send", "recv", "sync", "ioctl"];
+const MOST_SMALL_NS: u64 = 5000;
 /// No fault takes less than this, so as many as would fill the excess need no other evidence.
 const LEAST_NS: u64 = 1000;
 
@@ -23,7 +26,11 @@ pub(super) fn find(seen: &Observed, ns: u64) -> Option<Why> {
     let is_in_kernel =
         kernel_ns as f64 >= KERNEL_SHARE * ns as f64 && kernel_ns <= faults * MOST_NS;
     let is_it = faults >= LEAST_FAULTS.into() && (is_in_kernel || 2 * faults * LEAST_NS >= ns);
-    is_it.then(|| describe(seen, Activity::RUNNABLE, ns))
+    let why = is_it.then(|| describe(seen, Activity::RUNNABLE, ns))?;
+    let tables = seen.graph.window.tables;
+    let call = why.stack.map_or("", |it| &tables[tables.evidence.call(it).function]);
+    (kernel_ns <= faults * MOST_SMALL_NS || !COPYING_CALLS.iter().any(|it| call.contains(it)))
+        .then_some(why)
 }
 
 /// For time off a core that no sample shows: most of the thread's waits were for pages.

@@ -13,6 +13,8 @@ const SHARE: f64 = 0.6;
 /// A function is new if it has under this share of at least `LEAST_SAMPLES` of the usual samples.
 const NEW_SHARE: f64 = 0.15;
 const LEAST_SAMPLES: usize = 3;
+/// It is in every stack, so the package that it calls says more.
+const ENTRY: &str = "main";
 
 type Pair = (Option<NameId>, Option<NameId>);
 
@@ -75,13 +77,16 @@ impl Profile {
         self.shares.get(pair).copied().unwrap_or(0.0)
     }
 
+    fn share_of(&self, function: NameId) -> f64 {
+        self.shares.iter().filter(|it| it.0.1 == Some(function)).map(|it| it.1).sum()
+    }
+
     pub(crate) fn is_mostly_in(&self, function: NameId) -> bool {
-        let own = self.shares.iter().filter(|it| it.0.1 == Some(function));
-        self.count >= LEAST_SAMPLES && own.map(|it| it.1).sum::<f64>() > SHARE
+        self.count >= LEAST_SAMPLES && self.share_of(function) > SHARE
     }
 
     /// The innermost of the program's own functions. With `prefers_new`, it is the outermost that these
-    /// samples seldom have, if there is one.
+    /// samples seldom have although they have its caller, if there is one.
     pub(crate) fn function_in(
         &self,
         tables: &Tables,
@@ -89,21 +94,32 @@ impl Profile {
         prefers_new: bool,
     ) -> Option<NameId> {
         let (evidence, all) = (&tables.evidence, pairs(&tables.evidence, stack, Some));
-        let own = || all.iter().map(|it| (evidence.call(it.0), it.1)).filter(|it| !it.0.is_library);
+        let calls = all.iter().map(|it| (evidence.call(it.0), it.1));
+        let own: Vec<_> = calls.filter(|it| !it.0.is_library).collect();
         // A library's name in brackets stands for functions that have none, and braces for a closure.
-        let named = || own().filter(|it| !tables[it.0.function].starts_with(['[', '{']));
-        let is_new = |pair: &Pair| {
+        let is_real = |&at: &usize| !tables[own[at].0.function].starts_with(['[', '{']);
+        // Python has `<lambda>`, `<module>` and the like.
+        let is_named = |at: &usize| is_real(at) && !tables[own[*at].0.function].ends_with('>');
+        let is_script = |&at: &usize| {
+            let file = own[at].0.file.map_or("", |it| &tables[it]);
+            file.ends_with(".py") && !file.contains("-packages/")
+        };
+        let named = || (0..own.len()).filter(is_named);
+        // In Python, the packages that call the program's own code are never the answer.
+        let script = named().rfind(is_script).filter(|&at| &tables[own[at].0.function] != ENTRY);
+        let is_known = |at: usize| self.share_of(own[at].0.function) >= NEW_SHARE;
+        let is_new = |&at: &usize| {
             prefers_new
                 && self.count >= LEAST_SAMPLES
-                && pair.0.is_some()
-                && self.share(pair) < NEW_SHARE
+                && self.share(&own[at].1) < NEW_SHARE
+                && (0..at).rfind(is_real).is_some_and(is_known)
+                && (Some(at) > script || is_script(&at))
         };
         // A library's exported function says little of what lies several nameless libraries further in.
-        let is_far =
-            own().rev().take_while(|it| tables[it.0.function].starts_with('[')).count() > 1;
-        let innermost = named().next_back().filter(|it| !is_far || it.0.file.is_some());
-        let found = named().find(|it| is_new(&it.1)).or(innermost).or(own().next_back());
-        found.map(|it| it.0.function)
+        let innermost =
+            named().next_back().filter(|&at| at + 2 >= own.len() || own[at].0.file.is_some());
+        let found = named().find(is_new).or(script).or(innermost).or(own.len().checked_sub(1));
+        found.map(|at| own[at].0.function)
     }
 }
 

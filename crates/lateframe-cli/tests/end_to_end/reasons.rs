@@ -114,6 +114,20 @@ fn a_lock_is_named_with_its_holder_and_what_that_was_doing(sandbox: &Sandbox) {
     assert!(found["other"]["stack"].to_string().contains("back_off"), "{found:#}");
 }
 
+/// Leaves root only an ordinary user's rights to other processes, perf events and locked memory.
+fn drop_privileges(command: &mut Command) -> &mut Command {
+    let [ipc_lock, sys_ptrace, sys_admin, perfmon] = [14, 19, 21, 38];
+    // SAFETY: the calls touch no memory.
+    unsafe {
+        command.pre_exec(move || {
+            for capability in [ipc_lock, sys_ptrace, sys_admin, perfmon] {
+                libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0);
+            }
+            Ok(())
+        })
+    }
+}
+
 /// As Docker's default profile does.
 fn refuse_perf(command: &mut Command) -> &mut Command {
     let rule = |code, jf, k| libc::sock_filter { code, jt: 0, jf, k };
@@ -155,7 +169,8 @@ fn running_code_is_named_by_perf_events_or_the_timer_and_otherwise_says_what_wou
     assert_eq!(json!([bare["kind"], bare["stack"]]), json!(["code", null]));
     assert!(bare["hint"].to_string().contains("--stack-timer"), "{bare:#}");
     assert_named(&without_perf("--stack-timer"), "code", "rebuild_index");
-    let found = reason(sandbox, "", application);
+    run(drop_privileges(&mut sandbox.recorder("", application))).expect(0);
+    let found = reason_in(sandbox);
     if !skips(!found["hint"].to_string().contains("Perf events were"), "perf events are refused") {
         assert_named(&found, "code", "rebuild_index");
     }

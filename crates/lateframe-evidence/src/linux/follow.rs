@@ -59,6 +59,12 @@ pub(super) struct OpenSpan {
     is_stage: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Stage(NameId),
+    GapAfter(NameId),
+}
+
 pub(super) struct Stream {
     tail: Tail,
     ticks: u64,
@@ -72,12 +78,16 @@ pub(super) struct Stream {
     pub(super) has_frames: bool,
     /// The start of the last stage that ended past its usual time.
     pub(super) last_slow: u64,
+    /// The frame that it began last, while that is open, and whether it finished the one before itself.
+    own_frame: (Option<FrameRef>, bool),
+    /// While that frame is in no stage: the stage that it last left, and when.
+    gap: Option<(NameId, u64)>,
 }
 
 #[derive(Default)]
 pub(super) struct Follower {
     pub(super) streams: FxHashMap<u32, Stream>,
-    pub(super) usual: FxHashMap<NameId, Usual>,
+    pub(super) usual: FxHashMap<Step, Usual>,
     /// The pool's count of chunks at the last two listings, and the time of the last.
     listed: ([u64; 2], u64),
     records: Vec<u8>,
@@ -125,8 +135,20 @@ impl Follower {
 
 impl Stream {
     fn new(tail: Tail, listed_ns: u64) -> Self {
-        let (ticks, thread, thread_name, open, has_frames, last_slow) = Default::default();
-        Self { tail, ticks, listed_ns, thread, thread_name, open, has_frames, last_slow }
+        let (ticks, thread, thread_name, open, has_frames, last_slow, own_frame, gap) =
+            Default::default();
+        Self {
+            tail,
+            ticks,
+            listed_ns,
+            thread,
+            thread_name,
+            open,
+            has_frames,
+            last_slow,
+            own_frame,
+            gap,
+        }
     }
 
     /// Outermost first.
@@ -134,16 +156,30 @@ impl Stream {
         self.open.iter().filter(|span| span.is_stage)
     }
 
+    /// What it is in that has a usual time, with the start of each. Between its stages, a thread that
+    /// serves its frames from begin to end is in a gap.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (Step, u64)> {
+        let gap = self.gap.filter(|_| self.own_frame.1).map(|it| (Step::GapAfter(it.0), it.1));
+        self.stages().map(|it| (Step::Stage(it.name), it.start)).chain(gap)
+    }
+
     fn decode(
         &mut self,
         bytes: &[u8],
         (pool, clock): (&Pool, &Clock),
-        usual: &mut FxHashMap<NameId, Usual>,
+        usual: &mut FxHashMap<Step, Usual>,
         frames: &mut Frames,
     ) {
         for (delta, record) in Records::new(bytes).flatten() {
             self.ticks = self.ticks.wrapping_add(delta);
             let start = self.ticks;
+            if let Record::Stage { .. } | Record::FrameEnd { .. } | Record::Task { .. } = record {
+                let gap = self
+                    .gap
+                    .take()
+                    .map(|it| (it.0, clock.ns(start).saturating_sub(clock.ns(it.1))));
+                gap.inspect(|&(name, ns)| usual.entry(Step::GapAfter(name)).or_default().add(ns));
+            }
             match record {
                 Record::Begin { name } => self.open.push(OpenSpan { name, start, is_stage: false }),
                 Record::Stage { name, .. } => {
@@ -158,11 +194,14 @@ impl Stream {
                         self.has_frames = true;
                         (usual.len() >= MOST_NAMES).then(|| usual.clear());
                         let (own, ns) = (
-                            usual.entry(span.name).or_default(),
+                            usual.entry(Step::Stage(span.name)).or_default(),
                             clock.ns(start).saturating_sub(clock.ns(span.start)),
                         );
                         own.overdue_ns(ns).inspect(|_| self.last_slow = span.start);
                         own.add(ns);
+                        let is_in_gap =
+                            self.own_frame.0.is_some() && self.stages().next().is_none();
+                        self.gap = is_in_gap.then_some((span.name, start));
                     }
                 }
                 Record::Start { thread, thread_name, .. } => {
@@ -170,7 +209,7 @@ impl Stream {
                     thread_name.clone_into(&mut self.thread_name);
                     self.open.clear();
                 }
-                Record::Task { .. } => self.open.clear(),
+                Record::Task { .. } => (self.open, self.own_frame) = Default::default(),
                 Record::Open { name, age_ticks, frame } => {
                     self.open.push(OpenSpan {
                         name,
@@ -180,11 +219,17 @@ impl Stream {
                 }
                 Record::FrameBegin { frame, .. } => {
                     self.has_frames = true;
+                    let is_in_gap = self.stages().next().is_none();
+                    self.own_frame = (Some(frame), self.own_frame == (None, true));
+                    self.gap = is_in_gap.then_some((NameId::NONE, start));
                     frames.begin(frame, clock.ns(start), pool);
                 }
                 Record::FrameEnd { frame, .. }
                 | Record::FinishedAt { frame, .. }
                 | Record::Abandoned { frame } => {
+                    let is_finished = matches!(record, Record::FrameEnd { dropped: false, .. });
+                    (self.own_frame.0 == Some(frame))
+                        .then(|| (self.own_frame, self.gap) = ((None, is_finished), None));
                     frames.end(frame, clock.ns(start));
                 }
                 _ => {}

@@ -44,6 +44,8 @@ pub(super) enum Verdict {
 
 pub(super) struct Wait {
     pub(super) futex: Futex,
+    /// Another process may end it.
+    is_shared: bool,
     pub(super) owner: Option<ThreadId>,
     timeout_ns: Option<u64>,
     seen: FxHashMap<ThreadId, Seen>,
@@ -91,8 +93,15 @@ pub(super) fn timeout_ns(futex: Futex, memory: &Memory, now_ns: u64) -> Option<u
 }
 
 impl Wait {
-    pub(super) fn new(futex: Futex) -> Self {
-        Self { futex, owner: None, timeout_ns: None, seen: FxHashMap::default(), suspects: None }
+    pub(super) fn new(futex: Futex, is_shared: bool) -> Self {
+        Self {
+            futex,
+            is_shared,
+            owner: None,
+            timeout_ns: None,
+            seen: FxHashMap::default(),
+            suspects: None,
+        }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -127,11 +136,10 @@ impl Wait {
             return Some(Verdict::TimedOut);
         }
         let (suspects, looks) = self.suspects.get_or_insert_with(|| {
-            // Another process may have woken a shared futex. The kernel wakes one when a thread exits.
-            let is_shared = self.futex.operation & libc::FUTEX_PRIVATE_FLAG == 0;
             let ran = self.seen.iter().filter(|(thread, seen)| {
                 Futex::of(seen.last.state).is_none_or(|it| it.address != self.futex.address)
-                    && now(**thread).is_none_or(|it| !it.is_still(&seen.last) && !is_shared)
+                    && now(**thread).is_none_or(|it| !it.is_still(&seen.last))
+                    && !self.is_shared
             });
             let suspects = ran.map(|(&thread, seen)| Suspect {
                 thread,
@@ -171,7 +179,7 @@ mod tests {
     /// gone. A capital has run since the look before. The wait ends before the fifth look.
     fn verdict(threads: &[&str], timeout_ns: Option<u64>) -> Verdict {
         let operation = libc::FUTEX_WAIT_BITSET | libc::FUTEX_PRIVATE_FLAG;
-        let mut wait = Wait::new(Futex { address: 8, operation, expected: 0, timeout: 0 });
+        let mut wait = Wait::new(Futex { address: 8, operation, expected: 0, timeout: 0 }, false);
         let status = |text: &str, look: usize| {
             let so_far = &text[..text.len().min(look + 1)];
             let blocked =

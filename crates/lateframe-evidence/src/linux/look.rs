@@ -127,7 +127,7 @@ impl Looker {
             Some(last) => last.wait.clone(),
             None => waits::describe((pid, thread), status.state, around.process.stacks.memory()),
         };
-        let stacks = match still.and_then(|it| it.stack.clone()) {
+        let mut stacks = match still.and_then(|it| it.stack.clone()) {
             Some(stack) => vec![stack],
             None => around.stacks((thread, inner), status.state, since_ns),
         };
@@ -151,11 +151,14 @@ impl Looker {
             }
             _ => None,
         };
-        // What was read of a thread that has woken meanwhile may be of anything.
+        // A thread that has woken meanwhile was in that call, but its stack may be of anything, unless
+        // it is back in the very same.
         let is_read = still.is_some() && peers.is_none() || status.state == State::Runnable;
-        if !is_read && !Status::read(pid, thread).is_some_and(|it| it.is_still(&status)) {
-            return (Vec::new(), verdict);
+        let after = if is_read { Some(status) } else { Status::read(pid, thread) };
+        if after.is_none_or(|it| it.state != status.state) {
+            stacks.clear();
         }
+        let peers = peers.filter(|_| after.is_some_and(|it| it.is_still(&status)));
         let mut peers =
             seeks_holder.zip(peers).map(|(futex, peers)| self.follow_wait(futex, &peers, around));
         // A mutex may change hands, so its owner is that of this look.
@@ -200,8 +203,14 @@ impl Looker {
         peers: &[Peer],
         around: &mut Surroundings,
     ) -> Vec<(ThreadId, Other)> {
-        let (wait, now_ns) =
-            (self.wait.get_or_insert_with(|| Wait::new(futex)), around.clock.now_ns);
+        let now_ns = around.clock.now_ns;
+        let wait = self.wait.get_or_insert_with(|| {
+            let may_be_shared = futex.operation & libc::FUTEX_PRIVATE_FLAG == 0;
+            Wait::new(
+                futex,
+                may_be_shared && around.process.stacks.is_shared(futex.address, now_ns),
+            )
+        });
         let memory = around.process.stacks.memory();
         wait.goes_on(peers, memory.and_then(|it| holder::timeout_ns(futex, it, now_ns)));
         let (pid, owner) = (around.process.pid, memory.and_then(|it| holder::owner(futex, it)));
@@ -215,7 +224,10 @@ impl Looker {
         let describe = |&(thread, status): &Peer| {
             let known = self.peers.get(&thread).filter(|it| status.is_still(&it.0));
             let known = known.filter(|it| it.1.stack.as_ref().is_some_and(|it| !it.may_grow));
-            let other = known.map(|it| it.1.clone()).unwrap_or_else(|| {
+            let wants_gil = status.state == State::Runnable && around.process.wants_gil(thread);
+            let behind = wants_gil.then(|| gil_holder(around)).flatten();
+            let behind = behind.map(|it| Other { has_gil: true, ..it });
+            let other = behind.or_else(|| known.map(|it| it.1.clone())).unwrap_or_else(|| {
                 let stack = around.stack_of_peer(thread, status.state);
                 let is_sound = status.state == State::Runnable
                     || Status::read(pid, thread).is_some_and(|it| it.is_still(&status));

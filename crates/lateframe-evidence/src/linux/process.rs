@@ -62,6 +62,11 @@ impl Process {
         self.outer_ids.as_ref().map_or(Some(thread.into()), |_| inner_id(self.pid, thread))
     }
 
+    pub(super) fn wants_gil(&self, thread: ThreadId) -> bool {
+        let futex = || Futex::of(Status::read(self.pid, thread)?.state);
+        self.stacks.is_python() && futex().is_some_and(|it| self.stacks.is_gil(it.address))
+    }
+
     /// The threads other than `own`, as read at `since_ns` or later.
     pub(super) fn peers(&mut self, own: ThreadId, since_ns: u64) -> Vec<Peer> {
         if self.peers.0 < since_ns {

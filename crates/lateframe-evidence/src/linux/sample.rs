@@ -37,6 +37,8 @@ pub(super) struct Other {
     pub(super) span: String,
     pub(super) stack: Option<Arc<Stack>>,
     pub(super) runnable: u32,
+    /// It had the GIL, which the thread that was waited for wanted.
+    pub(super) has_gil: bool,
 }
 
 impl Sample {

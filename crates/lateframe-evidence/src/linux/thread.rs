@@ -6,11 +6,12 @@
 use lateframe_core::format::Activity;
 
 use super::budget::Budget;
-use super::follow::{Clock, Stream};
+use super::follow::{Clock, Step, Stream};
 use super::frames::Lateness;
 use super::holder::Verdict;
 use super::look::{Look, Looker, Surroundings};
 use super::sample::{Finding, Outbox, Sample};
+use super::usual::Usual;
 
 pub(super) const TICK_NS: u64 = 2_000_000;
 /// A stage that usually takes this long is sampled all along, at most this many times.
@@ -70,12 +71,11 @@ impl Thread {
     ) {
         let (clock, follower): (&Clock, _) = (around.clock, around.follower);
         let (now_ns, stage) = (clock.now_ns, stream.stages().next());
-        let usual = |name| follower.usual.get(&name);
-        let overdue = stream
-            .stages()
-            .filter_map(|it| usual(it.name)?.overdue_ns(now_ns.saturating_sub(clock.ns(it.start))));
-        let (overdue_ns, median_ns) =
-            (overdue.max(), stage.and_then(|it| usual(it.name)?.median_ns()));
+        let overdue = stream.steps().filter_map(|(step, start)| {
+            follower.usual.get(&step)?.overdue_ns(now_ns.saturating_sub(clock.ns(start)))
+        });
+        let usual = stage.and_then(|it| follower.usual.get(&Step::Stage(it.name)));
+        let (overdue_ns, median_ns) = (overdue.max(), usual.and_then(Usual::median_ns));
         if self.stage != stage.map(|it| it.start) {
             self.mark_slow(Some(stream.last_slow));
             self.stage = stage.map(|it| it.start);
@@ -91,7 +91,7 @@ impl Thread {
 
         self.is_overdue = overdue_ns.is_some();
         // Most of a pool's threads that are in no stage are idle.
-        let is_in_crowd = stage.is_none() && concern.is_crowded;
+        let is_in_crowd = stage.is_none() && concern.is_crowded && !self.is_overdue;
         let is_wanted = self.is_overdue
             || concern.lateness
                 >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue }
@@ -174,6 +174,10 @@ impl Thread {
                         .find(|it| it.0 == *holder)
                         .map(|it| it.1)
                         .unwrap_or_default();
+                    sample
+                        .other
+                        .has_gil
+                        .then(|| (sample.activity, sample.call) = (Activity::GIL, "".into()));
                 }
                 (Some(_), Verdict::TimedOut) => {
                     (sample.activity, sample.call) =

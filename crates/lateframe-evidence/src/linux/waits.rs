@@ -76,7 +76,7 @@ pub(super) fn describe(
         State::Runnable => return (Activity::RUNNABLE, "".into()),
         State::Hidden => return (Activity::BLOCKED, "".into()),
         State::Blocked { call: Some((number, arguments)), .. }
-            if Stat::read(pid, thread).is_some_and(|it| "SD".contains(it.state)) =>
+            if Stat::read(pid, thread).is_some_and(|it| "SDR".contains(it.state)) =>
         {
             (Sysno::new(number).map_or("", |it| it.name()), arguments)
         }

@@ -9,6 +9,9 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const BATCHES: usize = 30;
 /// With fewer values than this, nothing can be said.
 const LEAST: usize = 8;
+/// However a series of this length drifts, its median is taken to lie between its p10 and its p90.
+const LONG: usize = 100;
+const MOST_MEDIAN_MARGIN: f64 = 0.4;
 
 /// How far below and above its estimate a figure may be.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +74,8 @@ pub(super) fn of_percentile(values: &[u64], share: f64, risk: f64) -> Option<Mar
     let (margin, t) = share_margin(&values.iter().map(is_below).collect::<Vec<_>>(), risk)?;
     // With few values a high percentile is the greatest, and that all lie below it proves nothing.
     let margin = margin.max(t * (share * (1.0 - share) / (last + 1.0)).sqrt());
+    let is_long_median = share == 0.5 && values.len() >= LONG;
+    let margin = if is_long_median { margin.min(MOST_MEDIAN_MARGIN) } else { margin };
     let (low, high) = (share - margin, share + margin);
     Some(Margin {
         below: if low < 0.0 {

@@ -104,6 +104,9 @@ pub(crate) fn cause(row: &CauseRow) -> String {
         _ if row.state == Some(State::Interrupted) => {
             format!("{name} lost its core to interrupts or a hypervisor")
         }
+        (Kind::OffCpu, _) if row.reason == Some(Reason::Preempted) => {
+            format!("{name} was preempted")
+        }
         (Kind::OffCpu, _) => format!("{name} was {}", off_cpu(row.state)),
         (Kind::OtherWork, _) if row.name == SET_UP => {
             "lateframe's own set-up in a new process".into()

@@ -67,6 +67,9 @@ fn rival(other: &OtherView) -> String {
 /// Empty where the cause has said it all.
 pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
     let (time, place) = (duration(reason.ns), inside(reason.stack.as_ref()));
+    // Any task on the thread may have made the call.
+    let is_task = account.cause.as_ref().and_then(|it| it.track).is_some_and(|it| it.is_task);
+    let who = if is_task { "its event loop" } else { "it" };
     let call = match reason.detail {
         Some(DetailView::Call { call }) => format!(" ({})", short(call)),
         _ => String::new(),
@@ -84,6 +87,8 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
             )
         }
         (_, Some(DetailView::Gc { generation, count, thread })) => {
+            let is_part = account.cause.as_ref().is_some_and(|it| reason.ns <= it.ns);
+            let whole = if is_part { "that" } else { "the stage's time" };
             let what = match (generation, count) {
                 (Some(2), 1) => "a full garbage collection".into(),
                 (Some(generation), 1) => format!("a garbage collection of generation {generation}"),
@@ -93,7 +98,7 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
                 (None, _) => "garbage collection".into(),
             };
             format!(
-                "{time} of that was {what}{}.",
+                "{time} of {whole} was {what}{}.",
                 thread.map(|it| format!(", on thread {}", short(it))).unwrap_or_default()
             )
         }
@@ -166,8 +171,8 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
         (Reason::Lock, _) => {
             format!("For {time} it waited for a lock or for another thread{place}.")
         }
-        (Reason::Io, _) => format!("For {time} it waited for I/O{call}{place}."),
-        (Reason::Sleep, _) => format!("For {time} it slept{call}{place}."),
+        (Reason::Io, _) => format!("For {time} {who} waited for I/O{call}{place}."),
+        (Reason::Sleep, _) => format!("For {time} {who} slept{call}{place}."),
         (Reason::Device, _) if reason.stack.is_some() || reason.hint.is_some() => {
             format!("For {time} it waited for a device{call}{place}.")
         }

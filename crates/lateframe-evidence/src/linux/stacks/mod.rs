@@ -104,6 +104,15 @@ impl Stacks {
         self.interpreter.as_ref()?.as_ref()
     }
 
+    pub(super) fn is_python(&self) -> bool {
+        self.python().is_some()
+    }
+
+    /// Whether another process may have the memory at `address` too.
+    pub(super) fn is_shared(&mut self, address: u64, now_ns: u64) -> bool {
+        self.space.as_mut().is_none_or(|it| it.is_shared(address, now_ns))
+    }
+
     pub(super) fn is_gil(&self, futex: u64) -> bool {
         self.python().is_some_and(|it| it.is_gil(futex))
     }

@@ -70,6 +70,7 @@ pub(in crate::linux) struct Module {
     file: Option<KnownFile>,
     build_id: String,
     debug_link: Option<String>,
+    #[cfg(target_arch = "x86_64")]
     bytes: Bytes,
     pub(super) head: Vec<u8>,
     /// Each one's place in the file, and its address.
@@ -113,11 +114,13 @@ impl Module {
             Some(found.address()..found.address().checked_add(found.size())?)
         };
         let place = |(offset, len): (u64, u64)| offset..offset.saturating_add(len);
+        let is_pythons_own =
+            file.as_ref().is_some_and(|it| it.path.iter().any(|part| part == "lib-dynload"));
         let may_be_python = name.contains("python") || !name.contains(".so");
         Some(Self {
             id,
             name: name.into(),
-            is_system: SYSTEM.iter().any(|it| name.starts_with(it)),
+            is_system: is_pythons_own || SYSTEM.iter().any(|it| name.starts_with(it)),
             file,
             build_id: hex::encode(elf.build_id().ok().flatten().unwrap_or_default()),
             debug_link: elf
@@ -125,6 +128,7 @@ impl Module {
                 .ok()
                 .flatten()
                 .map(|it| String::from_utf8_lossy(it.0).into()),
+            #[cfg(target_arch = "x86_64")]
             bytes: Bytes(Arc::clone(&all), 0..whole.len()),
             head: whole[..whole.len().min(HEAD_LEN)].into(),
             segments: elf.segments().map(|it| (place(it.file_range()), it.address())).collect(),

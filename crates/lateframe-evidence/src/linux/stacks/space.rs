@@ -35,8 +35,12 @@ struct Code {
 
 impl Code {
     fn range(&self) -> Range<u64> {
-        self.mapping.start() as u64..(self.mapping.start() + self.mapping.size()) as u64
+        range(&self.mapping)
     }
+}
+
+fn range(mapping: &MapRange) -> Range<u64> {
+    mapping.start() as u64..(mapping.start() + mapping.size()) as u64
 }
 
 pub(super) struct Space {
@@ -45,8 +49,9 @@ pub(super) struct Space {
     pub(super) unwinder: Unwinder,
     /// The executable mappings, in order.
     code: Vec<Code>,
+    shared: Vec<Range<u64>>,
     /// When the list was read.
-    pub(super) listed_ns: u64,
+    listed_ns: u64,
 }
 
 impl Space {
@@ -56,6 +61,7 @@ impl Space {
             memory: Memory::open(pid)?,
             unwinder: Unwinder::new(),
             code: Vec::new(),
+            shared: Vec::new(),
             listed_ns: 0,
         };
         space.list();
@@ -63,10 +69,9 @@ impl Space {
     }
 
     fn list(&mut self) {
-        let mappings = proc_maps::get_process_maps(self.pid as _)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(MapRange::is_exec);
+        let all = proc_maps::get_process_maps(self.pid as _).unwrap_or_default();
+        self.shared = all.iter().filter(|it| it.flags.ends_with('s')).map(range).collect();
+        let mappings = all.into_iter().filter(MapRange::is_exec);
         let mut before = std::mem::take(&mut self.code);
         let keep = |mapping: MapRange| match before
             .iter()
@@ -111,11 +116,20 @@ impl Space {
             code.loaded = Some(None);
         }
         // What is there now may not have been when the stack was taken, so it serves later ones.
+        self.refresh(now_ns);
+        None
+    }
+
+    fn refresh(&mut self, now_ns: u64) {
         if now_ns >= self.listed_ns + REFRESH_NS {
             self.listed_ns = now_ns;
             self.list();
         }
-        None
+    }
+
+    pub(super) fn is_shared(&mut self, address: u64, now_ns: u64) -> bool {
+        self.refresh(now_ns);
+        self.shared.iter().any(|it| it.contains(&address))
     }
 
     /// An address in each module that might be CPython: the program, and any library named for it.
