@@ -186,11 +186,15 @@ impl<'a> Observed<'a> {
     }
 
     pub(super) fn hint(&self) -> Hint {
+        let tables = self.graph.window.tables;
         let mut obstacles = self.samples.iter().map(|it| it.obstacle);
         match obstacles.find(|&it| it != Obstacle::NONE) {
             Some(obstacle) => Hint::Obstacle(obstacle),
             None if self.is_awaiting => Hint::Awaited,
-            None if self.graph.window.tables.evidence.samples.is_empty() => Hint::NotWatched,
+            None if tables[tables[self.delay.period.track].source].core_busy_ns.is_some() => {
+                Hint::OnBoard
+            }
+            None if tables.evidence.samples.is_empty() => Hint::NotWatched,
             None => Hint::TooFewSamples,
         }
     }

@@ -55,6 +55,7 @@ pub(crate) enum Detail {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Hint {
     NotWatched,
+    OnBoard,
     TooFewSamples,
     Obstacle(Obstacle),
     Awaited,
@@ -106,6 +107,7 @@ impl Hint {
             Self::NotWatched => {
                 "The trace has no stacks to say more; lateframe record takes them on Linux."
             }
+            Self::OnBoard => "A board has no stacks, so more spans would tell more.",
             Self::TooFewSamples => {
                 "Too few samples were taken to say more; a span around the suspect code would tell."
             }

@@ -122,6 +122,10 @@ impl Writer {
         record: &Record,
         time: Option<Ticks>,
     ) -> Option<Ticks> {
+        // No thread writes these, and saying so keeps their encoding out of every program.
+        if let Record::Call { .. } | Record::Sample { .. } | Record::Throttled { .. } = record {
+            return None;
+        }
         self.next_chunk(member, time);
         let written = self.cursor.put(record, time.unwrap_or_else(|| clock::read(member.clock)));
         if written.is_none() && record.is_event() {

@@ -21,6 +21,7 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
             let is_bare =
                 reason.is_none_or(|it| it.stack.is_none() && it.detail.is_none() && !it.helper);
             sentences.extend(evidence(cause).filter(|_| is_bare));
+            let reason = reason.filter(|_| !is_bare || cause.meanwhile.is_none());
             sentences
                 .extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
             sentences.extend(
