@@ -50,9 +50,7 @@ mod tests {
         super::guard_this_thread();
         file.set_len(1).unwrap();
         // SAFETY: both are inside the mapping.
-        assert_eq!(
-            [0, 150_000].map(|at| unsafe { mapped.as_ptr().add(at).read_volatile() }),
-            [7, 0]
-        );
+        let read = |at| unsafe { mapped.as_ptr().add(at).read_volatile() };
+        assert_eq!([0, 150_000].map(read), [7, 0]);
     }
 }
