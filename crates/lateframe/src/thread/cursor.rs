@@ -18,7 +18,7 @@ const END_LEN: usize = 14;
 pub(super) struct Cursor {
     pub(super) commit: Commit,
     /// The time of the last record.
-    last: Ticks,
+    pub(super) last: Ticks,
     /// Below this length a record may start, and below `end_limit` an end fits. 0 with no chunk.
     limit: usize,
     end_limit: usize,
@@ -138,6 +138,23 @@ impl Cursor {
         Some(now)
     }
 
+    /// Writes those that fit, and lets a reader see all of them or none.
+    pub(super) fn put_together<'a>(
+        &mut self,
+        records: impl Iterator<Item = Record<'a>>,
+        now: Ticks,
+    ) {
+        if !self.has_room_for_end() {
+            return;
+        }
+        let unseen = Default::default();
+        let published = std::mem::replace(&mut self.published, &raw const unseen);
+        records.for_each(|record| _ = self.put(&record, now));
+        self.published = published;
+        // SAFETY: there was room, so there is a chunk.
+        unsafe { self.publish(self.commit, self.last) };
+    }
+
     /// # Safety
     /// There is a chunk.
     #[inline(always)]
@@ -145,5 +162,22 @@ impl Cursor {
         (self.commit, self.last) = (commit, now);
         // SAFETY: the caller's promise, and that of `new`.
         commit.publish(unsafe { &*self.published });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::{AtomicU64, Commit, Cursor, Record, Ticks};
+
+    #[test]
+    fn records_that_are_put_together_are_not_seen_in_part() {
+        let (mut bytes, published) = ([0; 1024], AtomicU64::new(0));
+        // SAFETY: both outlive the cursor.
+        let mut cursor = unsafe { Cursor::new(bytes.as_mut_ptr(), 1024, &published, Commit::ZERO) };
+        let records = (1..4).map(|id| Record::Task { id });
+        cursor.put_together(records.inspect(|_| assert_eq!(published.load(Relaxed), 0)), Ticks(5));
+        assert!(cursor.commit.len() == 12 && published.load(Relaxed) != 0);
     }
 }

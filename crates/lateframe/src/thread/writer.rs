@@ -306,9 +306,7 @@ impl Writer {
         if !self.cursor.has_room_after(self.context_len()) {
             return self.next_chunk(member, None);
         }
-        if let Some(now) = self.cursor.put(&Record::Task { id: task }, clock::read(member.clock)) {
-            self.list_open_spans(now);
-        }
+        self.put_context(None, clock::read(member.clock));
     }
 
     /// Gives up the thread's figures for the span at `place`, since they are not its alone.
@@ -384,7 +382,7 @@ impl Writer {
             unsafe { Cursor::new(lease.bytes, lease.capacity, lease.commit, lease.empty) };
         (self.lease, self.starved_at, self.claimed_ns) = (Some(lease), None, now_ns);
         self.sequence = self.sequence.wrapping_add(1);
-        self.write_context(time.unwrap_or_else(|| clock::read(member.clock)));
+        self.put_context(Some(self.dropped), time.unwrap_or_else(|| clock::read(member.clock)));
     }
 
     /// The most that a `Task` record and the list of open spans take.
@@ -394,22 +392,24 @@ impl Writer {
         CONTEXT_RECORD_LEN + self.open.recorded().map(len).sum::<usize>()
     }
 
-    /// Starts a chunk with all that a reader needs if the ones before it are gone.
-    fn write_context(&mut self, now: Ticks) {
-        let Self { thread, dropped, name_is_chosen, .. } = *self;
-        let now = self.open.recorded().map(|(span, _)| span.start).fold(now, Ticks::max);
+    /// With `dropped` it starts a chunk, with all that a reader needs if the ones before it are gone.
+    /// A trace that was cut within it would lose the open spans.
+    fn put_context(&mut self, dropped: Option<u64>, now: Ticks) {
+        let Self { thread, task, name_is_chosen, .. } = *self;
+        let now = self
+            .open
+            .recorded()
+            .map(|(span, _)| span.start)
+            .fold(now.max(self.cursor.last), Ticks::max);
         let thread_name = self.name.as_str();
-        self.cursor.put(&Record::Start { thread, dropped, thread_name, name_is_chosen }, now);
-        if self.task != 0 {
-            self.cursor.put(&Record::Task { id: self.task }, now);
-        }
-        self.list_open_spans(now);
-    }
-
-    fn list_open_spans(&mut self, now: Ticks) {
-        for (span, frame) in self.open.recorded() {
-            let age_ticks = now.0.saturating_sub(span.start.0);
-            self.cursor.put(&Record::Open { name: span.name, age_ticks, frame }, now);
-        }
+        let start =
+            dropped.map(|dropped| Record::Start { thread, dropped, thread_name, name_is_chosen });
+        let task = (task != 0 || start.is_none()).then_some(Record::Task { id: task });
+        let open = self.open.recorded().map(|(span, frame)| Record::Open {
+            name: span.name,
+            age_ticks: now.0.saturating_sub(span.start.0),
+            frame,
+        });
+        self.cursor.put_together(start.into_iter().chain(task).chain(open), now);
     }
 }
