@@ -40,6 +40,8 @@ struct QueueLoad {
     stages: FxHashMap<NameId, f64>,
     between_ns: f64,
     between: Option<NameId>,
+    /// The time within turns that was a wait for a clock, and the stage after that.
+    paced: (f64, Option<NameId>),
     /// The time for which its workers stood still for other queues, which is not in `total_ns`.
     held_ns: f64,
 }
@@ -129,16 +131,20 @@ impl<'a> Loads<'a> {
             queue.unserved +=
                 usize::from(job.form == Form::Expected && window.frame(frame).is_dropped());
             // A worker that stays with its frame is put down to the stage that it spends longest in.
+            // A frame that never got its turn has only the first of those.
             let stages = (turn.job..=graph.activities[turn.last].job)
                 .filter(|&it| graph.arrivals[it].worker == Some(turn.worker));
-            *queue
-                .stages
-                .entry(
-                    stages
-                        .max_by_key(|&it| window[it].ns())
-                        .map_or(job.stage, |it| window[it].stage),
-                )
-                .or_default() += ns;
+            for (last, job) in
+                stages.clone().tuple_windows().filter(|&(_, it)| graph.waits_on_clock(it))
+            {
+                queue.paced = (
+                    queue.paced.0 + (window[job].start - window[last].end) as f64,
+                    Some(window[job].stage),
+                );
+            }
+            let longest =
+                stages.filter(|&it| window[it].is_recorded()).max_by_key(|&it| window[it].ns());
+            longest.inspect(|&it| *queue.stages.entry(window[it].stage).or_default() += ns);
         }
         for (QueueLoad { demands, total_ns, .. }, queue) in queues.iter_mut().zip(&graph.queues) {
             let (each_ns, mut end) =
@@ -212,6 +218,10 @@ impl<'a> Loads<'a> {
         let stage = Some(heaviest.map_or(graph.window[job].stage, |it| *it.0));
         let each = |ns: f64| (ns / queue.demands.len() as f64) as u64;
         let (class, times) = match queue.between_ns > queue.total_ns / 2.0 {
+            _ if queue.paced.0 > queue.total_ns / 2.0 => (
+                Class { is_paced: true, ..Class::new(Kind::Gap, None, queue.paced.1) },
+                [each(queue.paced.0), 0],
+            ),
             true if graph.waits_on_clock(job) => (
                 Class { is_paced: true, ..Class::new(Kind::Gap, None, stage) },
                 [each(queue.between_ns), 0],
