@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use explain_bench::measure;
 use lateframe::{Frame, Options, Run, span, stage};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 const NAMES: u64 = 100_000;
 const COMMANDS: [&[&str]; 3] = [&["report"], &["explain"], &["explain", "--format", "json"]];
 
@@ -105,8 +105,8 @@ fn main() -> Result<()> {
     let trace = folder.path().join("trace.lft");
     println!("| Trace | Late | `report`, CPU s | `explain`, × that | As JSON, × that | Peak MB |");
     println!("|---|---|---|---|---|---|");
-    for (shape, period_ns) in [("rare faults", 15_000), ("backlog", 1500)] {
-        for frames in [100_000, 1_000_000] {
+    for (shape, period_ns, few) in [("rare faults", 15_000, 100_000), ("backlog", 1500, 25_000)] {
+        for frames in [few, 10 * few] {
             // In a process of its own, since a child's peak memory is never below its parent's.
             let mut recorder = Command::new(std::env::current_exe()?);
             ensure!(

@@ -38,6 +38,7 @@ struct Suspect {
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
     Holder(ThreadId),
+    OneOf(Vec<ThreadId>),
     TimedOut,
     Unknown,
 }
@@ -158,16 +159,15 @@ impl Wait {
             suspect.went_idle |= now(suspect.thread).is_none_or(|it| is_idle(&it));
         }
         *looks += 1;
-        let only = |is_it: fn(&Suspect) -> bool| {
-            let mut all = suspects.iter().filter(|it| is_it(it));
-            all.next().filter(|_| all.next().is_none())
-        };
-        let holder = only(|_| true).or_else(|| {
-            only(|it| !it.was_idle && it.has_moved_on && (it.was_steady || it.went_idle))
-        });
-        holder
-            .map(|it| Verdict::Holder(it.thread))
-            .or((suspects.is_empty() || *looks > LATER_LOOKS).then_some(Verdict::Unknown))
+        let is_likely =
+            |it: &&Suspect| !it.was_idle && it.has_moved_on && (it.was_steady || it.went_idle);
+        let mut likely: Vec<_> = suspects.iter().filter(is_likely).map(|it| it.thread).collect();
+        likely.sort_unstable();
+        match (&suspects[..], &likely[..]) {
+            (&[Suspect { thread, .. }], _) | (_, &[thread]) => Some(Verdict::Holder(thread)),
+            (_, [_, ..]) => Some(Verdict::OneOf(likely)),
+            _ => (suspects.is_empty() || *looks > LATER_LOOKS).then_some(Verdict::Unknown),
+        }
     }
 }
 
@@ -218,7 +218,7 @@ mod tests {
     #[test]
     fn where_it_could_be_either_or_nobody_woke_it_none_is_named() {
         assert_eq!(verdict(&["rrrrr", "sSSSS"], None), Verdict::Unknown);
-        assert_eq!(verdict(&["ssssS", "rrrrS"], None), Verdict::Unknown);
+        assert_eq!(verdict(&["ssssS", "rrrrS"], None), Verdict::OneOf(vec![0, 1]));
         assert_eq!(verdict(&["wwwwW", "sSSSS"], None), Verdict::Unknown);
         assert_eq!(verdict(&["rrrrr"], Some(99)), Verdict::TimedOut);
     }

@@ -9,6 +9,7 @@ use std::sync::mpsc::SyncSender;
 use lateframe_core::format::{Activity, Obstacle, Record, RecorderId};
 
 use super::stacks::Stack;
+use super::status::ThreadId;
 
 /// The record of this name says what each field is.
 #[derive(Clone, Default)]
@@ -42,6 +43,16 @@ pub(super) struct Other {
 }
 
 impl Sample {
+    /// One of `threads` ended its wait. Where that could be several, all may yet lead to the GIL's holder.
+    pub(super) fn blame(&mut self, peers: &[(ThreadId, Other)], threads: &[ThreadId]) {
+        let all = || peers.iter().filter(|it| threads.contains(&it.0)).map(|it| &it.1);
+        let Some(other) = all().max_by_key(|it| it.has_gil) else { return };
+        if threads.len() == 1 || other.has_gil && all().all(|it| it.thread == other.thread) {
+            self.other = other.clone();
+            other.has_gil.then(|| (self.activity, self.call) = (Activity::GIL, "".into()));
+        }
+    }
+
     /// Takes in the next sample if that says the same of a blocked thread.
     pub(super) fn absorb(&mut self, next: &Self) -> bool {
         let is_same = self.activity != Activity::RUNNABLE

@@ -168,17 +168,8 @@ impl Thread {
     fn resolve(&mut self, verdict: &Verdict) {
         for Look { sample, peers } in self.pending.iter_mut().map(|it| &mut it.look) {
             match (peers.take(), verdict) {
-                (Some(peers), Verdict::Holder(holder)) => {
-                    sample.other = peers
-                        .into_iter()
-                        .find(|it| it.0 == *holder)
-                        .map(|it| it.1)
-                        .unwrap_or_default();
-                    sample
-                        .other
-                        .has_gil
-                        .then(|| (sample.activity, sample.call) = (Activity::GIL, "".into()));
-                }
+                (Some(peers), Verdict::Holder(holder)) => sample.blame(&peers, &[*holder]),
+                (Some(peers), Verdict::OneOf(threads)) => sample.blame(&peers, threads),
                 (Some(_), Verdict::TimedOut) => {
                     (sample.activity, sample.call) =
                         (Activity::SLEEP, "a wait that timed out".into())
