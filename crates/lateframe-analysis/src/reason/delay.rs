@@ -13,6 +13,8 @@ use crate::window::{FrameNo, JobId};
 const LEAST_PART: u64 = 4;
 /// A task that let others run is explained by its thread only if the loop was idle for under this part.
 const IDLE_PART: u64 = 5;
+/// It takes this many samples to name running code that on-time frames are mostly in too.
+const LEAST_FOR_USUAL: usize = 6;
 const WAITS: [Activity; 7] = [
     Activity::BLOCKED,
     Activity::LOCK,
@@ -153,17 +155,21 @@ impl<'a> Observed<'a> {
             ];
             let stack = unusual_stack(
                 &tables.evidence,
-                late.filter_map(|it| Some((it.stack?, it.ns))),
+                late.clone().filter_map(|it| Some((it.stack?, it.ns))),
                 &usual,
                 times,
             )?;
             let function = usual.function_in(tables, stack, activity == Activity::RUNNABLE);
             let is_usual_function = function.is_some_and(|it| usual.is_mostly_in(it));
+            // So few samples may all be of the stage's ordinary end.
+            (least == 1 || !is_usual_function || late.clone().count() >= LEAST_FOR_USUAL)
+                .then_some(())?;
             let hint = Some(self.hint())
                 .filter(|it| function.is_none() && matches!(it, Hint::Obstacle(_)));
             Some(Why { stack: Some(stack), function, is_usual_function, hint, ..why })
         });
-        let is_spread = is_enough && self.ns(activity) > self.typical_ns(activity) + why.ns / 2;
+        let is_spread = late.count() >= LEAST_FOR_USUAL
+            && self.ns(activity) > self.typical_ns(activity) + why.ns / 2;
         found.flatten().unwrap_or(Why {
             hint: Some(if is_spread { Hint::Spread } else { self.hint() }),
             ..why

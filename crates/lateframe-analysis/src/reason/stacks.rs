@@ -10,6 +10,8 @@ use crate::model::{Evidence, NameId, Sample, StackId, Tables};
 
 /// A call is in the answer if it has this share of the largest excess.
 const SHARE: f64 = 0.6;
+/// Its share must have grown by this many standard errors.
+const ERRORS: f64 = 2.5;
 /// A function is new if it has under this share of at least `LEAST_SAMPLES` of the usual samples.
 const NEW_SHARE: f64 = 0.15;
 const LEAST_SAMPLES: usize = 3;
@@ -130,7 +132,8 @@ pub(crate) fn unusual_stack(
     usual: &Profile,
     [late_ns, usual_ns, least_ns]: [u64; 3],
 ) -> Option<StackId> {
-    let totals = totals(late);
+    let mut late_count = 0.0;
+    let totals = totals(late.inspect(|_| late_count += 1.0));
     let (late, count) = (Profile::of_totals(evidence, &totals, Some), usual.count as f64);
     // With few usual samples, any call may have had much of their time.
     let excess = |pair: &Pair| {
@@ -139,11 +142,19 @@ pub(crate) fn unusual_stack(
     };
     let most_ns =
         late.shares.keys().map(excess).max_by(f64::total_cmp).filter(|&ns| ns > least_ns as f64)?;
+    // Where all of a stage is slower, any call that usually has some of its time may seem to have more.
+    let is_chance = |pair: &Pair| {
+        let (own, other) = (late.share(pair), usual.share(pair));
+        let both = (own * late_count + other * count) / (late_count + count);
+        let error = (both * (1.0 - both) * (1.0 / late_count + 1.0 / count)).sqrt();
+        other > 0.0 && other <= SHARE && own - other < ERRORS * error
+    };
     let cut = |&(stack, ns): &(StackId, f64)| {
         let all = pairs(evidence, stack, Some);
         // A stack that is cut short starts anywhere.
-        let is_in =
-            |&(at, it): &(usize, &(StackId, Pair))| at == 0 || excess(&it.1) >= SHARE * most_ns;
+        let is_in = |&(at, it): &(usize, &(StackId, Pair))| {
+            at == 0 || excess(&it.1) >= SHARE * most_ns && !is_chance(&it.1)
+        };
         let (depth, &(id, pair)) = all.iter().enumerate().take_while(is_in).last()?;
         (excess(&pair) >= SHARE * most_ns).then_some((depth, id, ns))
     };

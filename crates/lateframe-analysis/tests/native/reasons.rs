@@ -165,3 +165,14 @@ fn a_comparison_names_the_function_that_came_or_went() {
         );
     }
 }
+
+#[test]
+fn a_stage_that_is_slower_all_through_is_not_put_down_to_one_of_its_calls() {
+    let work = |counts: [usize; 2]| {
+        [vec![doing("main track pool"); counts[0]], vec![doing("main track relu"); counts[1]]]
+            .concat()
+    };
+    let found = recorded(20, |id| work(if id == STRUCK { [13, 7] } else { [5, 5] })).explain();
+    assert_eq!(found["late_frames"][0]["cause"]["reason"]["stack"], json!(["main", "track"]));
+    assert_eq!(found["causes"][0]["subject"], Value::Null);
+}
