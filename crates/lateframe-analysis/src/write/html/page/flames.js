@@ -1,7 +1,7 @@
 /* global data, element, select, clipped, duration */
 /* exported showFlames */
 
-/** A call's width is its time in the delays. The part that on-time frames spend there too is blue. */
+/** A call's width is its time in the delays. The part that on-time frames have too is blue. */
 function showFlames() {
   const roots = data.flames.filter((flame) => flame.depth === 0);
   const total = roots.reduce((sum, flame) => sum + flame.late_ns, 0);
