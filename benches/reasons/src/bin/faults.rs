@@ -117,7 +117,10 @@ fn main() {
         let (length, _held) = (uploads.recv().ok()?, RESULTS.lock());
         locked.send(()).ok().map(|()| upload_batch(length))
     });
-    start("ticker", || Some(10 * MS).map(back_off));
+    start("ticker", || {
+        back_off(10 * MS);
+        Some(())
+    });
     start("writer", move || finished.recv().ok());
     // SAFETY: all zeros is a valid priority, which the call only reads.
     (kind == "preempted")

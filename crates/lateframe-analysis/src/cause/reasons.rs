@@ -5,6 +5,7 @@ use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::{Kind, Reason, SET_UP, Scope, State, Time};
 use crate::reason::{Delay, Period, Reasons, Why};
+use crate::window::Form;
 
 /// `times` are those of a gap, where they are known.
 pub(super) fn add_reason(
@@ -23,11 +24,9 @@ pub(super) fn add_reason(
         _ => times.unwrap_or((job.start + -ns, job.start)),
     };
     // The time before a frame's end is that of the thread that had it last.
-    let track = if cause.track.is_some() {
-        job.track
-    } else {
-        graph.arrivals[id].after.map_or(job.track, |it| window[it].track)
-    };
+    let last = &window[graph.arrivals[id].after.filter(|_| cause.track.is_none()).unwrap_or(id)];
+    let (track, is_instant) = (last.track, matches!(last.form, Form::Begin | Form::End));
+    let has_track = !is_instant || window.frame(frame).track.is_some();
     let is_usual = class.scope == Scope::Usual || class.kind == Kind::Overload;
     let stage = class
         .stage
@@ -59,7 +58,8 @@ pub(super) fn add_reason(
 
     // With no frame on time, what is typical includes the wait for a core that they all have.
     let may_be_contended = is_usual || class.kind.is_work() && baseline.on_time(run) == 0;
-    let contention = may_be_contended.then(|| reasons.of_contention(&delay)).flatten();
+    let contention =
+        (has_track && may_be_contended).then(|| reasons.of_contention(&delay)).flatten();
     let contention = contention.filter(|it| is_usual || it.ns >= excess_ns);
     let plain = match class.kind {
         _ if class.is_paced => Some(Reason::Paced),
@@ -71,9 +71,9 @@ pub(super) fn add_reason(
         Kind::Overload => Some(Reason::Load),
         _ => class.reason,
     };
-    let why = contention
-        .or(plain.map(|kind| Why::new(kind, excess_ns)))
-        .unwrap_or_else(|| reasons.of(&delay));
+    let why = contention.or(plain.map(|kind| Why::new(kind, excess_ns))).unwrap_or_else(|| {
+        if has_track { reasons.of(&delay) } else { Why::of_no_track(excess_ns) }
+    });
     // A stage that is kept from its core in every frame is not merely the longest.
     if contention.is_some() && class.kind.is_work() {
         let state = if why.kind == Reason::Gil { State::Blocked } else { State::Preempted };

@@ -56,6 +56,7 @@ pub(crate) enum Detail {
 pub(crate) enum Hint {
     NotWatched,
     OnBoard,
+    NoTrack,
     TooFewSamples,
     Obstacle(Obstacle),
     Awaited,
@@ -77,6 +78,10 @@ impl Why {
             is_usual_function: false,
             hint: None,
         }
+    }
+
+    pub(crate) fn of_no_track(ns: u64) -> Self {
+        Self { hint: Some(Hint::NoTrack), ..Self::new(Reason::Unknown, ns) }
     }
 
     /// What frames with this kind of reason are grouped by.
@@ -107,6 +112,7 @@ impl Hint {
             Self::NotWatched => {
                 "The trace has no stacks to say more; lateframe record takes them on Linux."
             }
+            Self::NoTrack => "No thread is known to have had it; a stage would tell.",
             Self::OnBoard => "A board has no stacks, so more spans would tell more.",
             Self::TooFewSamples => {
                 "Too few samples were taken to say more; a span around the suspect code would tell."
