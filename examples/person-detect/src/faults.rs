@@ -15,6 +15,8 @@ use lateframe::Frame;
 /// A fault strikes the frames whose id is this much past a multiple of `SPACING`.
 const VICTIM: u64 = 8;
 const SPACING: u64 = 12;
+/// With this many, the busy process slows a stage by far more than a shared machine does by itself.
+const RIVAL_THREADS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Fault {
@@ -71,7 +73,11 @@ impl Faults {
         if let Some(holder) = &self.holder {
             let _ = holder.send(());
         }
-        if let Some(mut rival) = self.rival.as_ref().and_then(|rival| rival.stdin.as_ref()) {
+    }
+
+    pub fn at_inference(&self, frame: Frame) {
+        let rival = self.rival.as_ref().filter(|_| frame.id() % SPACING == VICTIM);
+        if let Some(mut rival) = rival.and_then(|rival| rival.stdin.as_ref()) {
             let _ = rival.write_all(b"!");
         }
     }
@@ -96,7 +102,8 @@ impl Faults {
     /// Spins once for each byte on standard input, until that is closed.
     pub fn be_rival(&self) {
         while io::stdin().read_exact(&mut [0]).is_ok() {
-            repeat_for(self.length, hint::spin_loop);
+            let spin = || repeat_for(self.length, hint::spin_loop);
+            thread::scope(|scope| (0..RIVAL_THREADS).for_each(|_| drop(scope.spawn(spin))));
         }
     }
 }

@@ -41,7 +41,7 @@ pub fn run(frames: u32, fps: u32, passes: u32, faults: &Faults) -> Tally {
     thread::scope(|scope| {
         spawn(scope, "capture", || capture(&run, frames, fps, image_tx, faults));
         spawn(scope, "preprocess", || preprocess(image_rx, input_tx, faults));
-        spawn(scope, "inference", || inference(input_rx, score_tx, passes));
+        spawn(scope, "inference", || inference(input_rx, score_tx, passes, faults));
         spawn(scope, "postprocess", || postprocess(score_rx, faults))
             .join()
             .expect("the postprocess thread panicked")
@@ -90,10 +90,16 @@ fn preprocess(
     }
 }
 
-fn inference(inputs: Receiver<(Frame, Input)>, scores: SyncSender<(Frame, f32)>, passes: u32) {
+fn inference(
+    inputs: Receiver<(Frame, Input)>,
+    scores: SyncSender<(Frame, f32)>,
+    passes: u32,
+    faults: &Faults,
+) {
     for (frame, input) in inputs {
         let score = {
             let _stage = lateframe::stage!("inference", frame);
+            faults.at_inference(frame);
             let all = (0..passes).map(|_| network::person_score(std::hint::black_box(input)));
             all.sum::<f32>() / passes as f32
         };
