@@ -50,7 +50,7 @@ impl Faults {
             thread::Builder::new().name("uploader".into()).spawn(move || {
                 for () in requests {
                     let _held = results.lock();
-                    upload_results(length);
+                    upload_results(length * 5 / 6);
                 }
             })?;
         }

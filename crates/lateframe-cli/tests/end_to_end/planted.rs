@@ -107,7 +107,7 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
             [("/reason/function", "recalibrate_threshold"), ("/stage", "postprocess")],
         ),
         ("busy-process", 2, [("/kind", "off_cpu"), ("/reason/kind", "preempted")]),
-        ("held-lock", 2, [("/reason/other/thread", "uploader"), ("/name", "postprocess")]),
+        ("held-lock", 2, [("/reason/kind", "lock"), ("/name", "postprocess")]),
     ] {
         let median_ns =
             record(format!("--frames 480 --fps {} --fault {fault}", 300_000_000 / usual_ns));
