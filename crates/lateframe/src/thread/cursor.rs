@@ -138,18 +138,14 @@ impl Cursor {
         Some(now)
     }
 
-    /// Writes those that fit, and lets a reader see all of them or none.
-    pub(super) fn put_together<'a>(
-        &mut self,
-        records: impl Iterator<Item = Record<'a>>,
-        now: Ticks,
-    ) {
+    /// A reader sees all that `write` puts, or none of it.
+    pub(super) fn put_together(&mut self, write: impl FnOnce(&mut Self)) {
         if !self.has_room_for_end() {
             return;
         }
         let unseen = Default::default();
         let published = std::mem::replace(&mut self.published, &raw const unseen);
-        records.for_each(|record| _ = self.put(&record, now));
+        write(self);
         self.published = published;
         // SAFETY: there was room, so there is a chunk.
         unsafe { self.publish(self.commit, self.last) };
@@ -176,8 +172,10 @@ mod tests {
         let (mut bytes, published) = ([0; 1024], AtomicU64::new(0));
         // SAFETY: both outlive the cursor.
         let mut cursor = unsafe { Cursor::new(bytes.as_mut_ptr(), 1024, &published, Commit::ZERO) };
-        let records = (1..4).map(|id| Record::Task { id });
-        cursor.put_together(records.inspect(|_| assert_eq!(published.load(Relaxed), 0)), Ticks(5));
+        cursor.put_together(|cursor| {
+            (1..4).for_each(|id| _ = cursor.put(&Record::Task { id }, Ticks(5)));
+            assert_eq!(published.load(Relaxed), 0);
+        });
         assert!(cursor.commit.len() == 12 && published.load(Relaxed) != 0);
     }
 }

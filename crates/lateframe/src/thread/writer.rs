@@ -402,14 +402,17 @@ impl Writer {
             .map(|(span, _)| span.start)
             .fold(now.max(self.cursor.last), Ticks::max);
         let thread_name = self.name.as_str();
-        let start =
-            dropped.map(|dropped| Record::Start { thread, dropped, thread_name, name_is_chosen });
-        let task = (task != 0 || start.is_none()).then_some(Record::Task { id: task });
-        let open = self.open.recorded().map(|(span, frame)| Record::Open {
-            name: span.name,
-            age_ticks: now.0.saturating_sub(span.start.0),
-            frame,
+        self.cursor.put_together(|cursor| {
+            if let Some(dropped) = dropped {
+                cursor.put(&Record::Start { thread, dropped, thread_name, name_is_chosen }, now);
+            }
+            if task != 0 || dropped.is_none() {
+                cursor.put(&Record::Task { id: task }, now);
+            }
+            for (span, frame) in self.open.recorded() {
+                let age_ticks = now.0.saturating_sub(span.start.0);
+                cursor.put(&Record::Open { name: span.name, age_ticks, frame }, now);
+            }
         });
-        self.cursor.put_together(start.into_iter().chain(task).chain(open), now);
     }
 }
