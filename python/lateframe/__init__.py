@@ -11,7 +11,7 @@ Nothing is recorded until a recording is on: run the program under `lateframe re
 
 import os as _os
 
-from lateframe import _decorators, _native, _tasks  # noqa: F401  (so that no span imports them)
+from lateframe import _decorators, _executors, _native, _tasks  # noqa: F401  (so no span imports them)
 from lateframe._native import (
     Counters,
     Counts,
@@ -38,6 +38,7 @@ from lateframe._native import (
     stage,
 )
 from lateframe._onnxruntime import wrap_onnxruntime
+from lateframe._opentelemetry import SpanProcessor
 from lateframe._recording import Recording, record
 from lateframe._trace import Answer, Trace, load
 
@@ -52,6 +53,7 @@ __all__ = [
     "Run",
     "Sampler",
     "Span",
+    "SpanProcessor",
     "Trace",
     "__version__",
     "batch_stage",
@@ -73,4 +75,5 @@ __all__ = [
     "wrap_onnxruntime",
 ]
 
+_executors.install()
 _os.register_at_fork(after_in_child=_native.forget_current_frame)

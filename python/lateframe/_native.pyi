@@ -1,17 +1,17 @@
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from types import TracebackType
 from typing import Any, SupportsFloat, TypeAlias, TypeVar, final, overload
+from uuid import UUID
 
 from typing_extensions import Self
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path: TypeAlias = str | os.PathLike[str]
 _Duration: TypeAlias = str | timedelta
-_Value: TypeAlias = str | SupportsFloat
+_Value: TypeAlias = str | SupportsFloat | UUID
 _Chosen: TypeAlias = tuple[list[tuple[int, int]], str | None, _Duration | None, _Duration | None]
-_Sampler: TypeAlias = Callable[[Callable[..., object], tuple[object, ...], Sample], object]
 
 __version__: str
 __all__ = [
@@ -55,6 +55,7 @@ __all__ = [
     "snapshot",
     "span",
     "stage",
+    "stage_apart",
 ]
 
 @final
@@ -103,13 +104,26 @@ def set_thread_name(name: str) -> None:
 class Run:
     """One running pipeline: a named series of frames."""
 
-    def __new__(cls, name: str, *, deadline: _Duration | None = None) -> Self: ...
+    def __new__(
+        cls,
+        name: str,
+        *,
+        deadline: _Duration | None = None,
+        milestones: Mapping[str, Mapping[str, _Duration | None]] | None = None,
+    ) -> Self: ...
     @staticmethod
     def join(name: str) -> Run:
         """Stands for the newest run of this name that another process or library has started."""
     @property
     def name(self) -> str: ...
-    def begin_frame(self, id: int | None = None, *, sensor_ns: int | None = None) -> Frame:
+    def begin_frame(
+        self,
+        id: int | None = None,
+        *,
+        sensor_ns: int | None = None,
+        deadline: _Duration | None = None,
+        **attributes: _Value | None,
+    ) -> Frame:
         """Begins the next frame, or the one with your `id`; now, or at a past time."""
     def frame(self, id: int) -> Frame:
         """The frame with this id. This does not begin it."""
@@ -125,12 +139,20 @@ class Frame:
     def id(self) -> int: ...
     def ready_for(self, stage: str, resource: str) -> None:
         """Notes that it is now ready for `stage`, and waits on `resource` until that begins."""
+    def milestone(self, name: str, /) -> None:
+        """Notes that it has reached a point such as a token, as it may many times."""
+    def set(self, **attributes: _Value | None) -> None:
+        """Describes it, at any time before its end. `None` sets nothing."""
+    def set_deadline(self, deadline: _Duration) -> None:
+        """Gives it a deadline of its own, from its begin, in place of its run's."""
     def mark_sampled(self) -> None:
         """Sets it apart as slowed on purpose by a profiler, in the stage that is open."""
     def finish(self) -> None:
         """Ends it with a result."""
     def discard(self, reason: str) -> None:
         """Ends it as dropped."""
+    def cancel(self) -> None:
+        """Ends it as given up by whoever asked for it. Within its deadlines that is no miss."""
     def as_current(self) -> Current:
         """For a `with` in which it is the current frame, and which does not end it."""
     def __enter__(self) -> Self: ...
@@ -257,8 +279,9 @@ class Trace:
         frame: str | None,
         deadline: _Duration | None,
         warmup: int | None,
+        conditions: Sequence[str],
     ) -> Self: ...
-    def report(self) -> tuple[str, str]: ...
+    def report(self, by: str | None) -> tuple[str, str]: ...
     def explain(self, chosen: _Chosen) -> tuple[str, str]: ...
     def predict(
         self,
@@ -273,7 +296,7 @@ class Trace:
 
 @final
 class Inference:
-    def __new__(cls, run: Run, name: str, sampling: tuple[int, _Sampler] | None) -> Self: ...
+    def __new__(cls, run: Run, name: str, sampling: object | None) -> Self: ...
     def call(self, method: Callable[..., object], arguments: tuple[object, ...]) -> object: ...
 
 @final
@@ -287,6 +310,7 @@ class Layers:
     def record(self, stage: str, profile: _Path) -> None: ...
 
 def command(arguments: Sequence[str]) -> int: ...
+def stage_apart(name: str, frame: Frame) -> Span: ...
 def add_track(name: str) -> int: ...
 def end_task(track: int) -> None: ...
 def is_track_idle(track: int) -> bool: ...

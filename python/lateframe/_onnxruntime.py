@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import math
 import operator
 import os
 import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ def wrap_onnxruntime(
     name: str = "inference",
     *,
     layers_every: int | None = 100,
+    layers_over: str | timedelta | None = None,
     deadline: str | timedelta | None = None,
     keep_profiles: str | os.PathLike[str] | None = None,
 ) -> _Session:
@@ -30,7 +32,8 @@ def wrap_onnxruntime(
 
     With no current frame, a run is a frame of its own, which is late past `deadline`. One run in
     `layers_every` also gets its layers' times, and its frame is set apart as sampled, unless it is
-    late by more than the sampling cost. ONNX Runtime's own files for those runs are deleted, unless
+    late by more than the sampling cost. So does the next run whose input is as large as that of one
+    that took longer than `layers_over`. ONNX Runtime's own files for those runs are deleted, unless
     `keep_profiles` names a folder for them.
     """
     runtime: Any = sys.modules.get("onnxruntime")
@@ -41,10 +44,11 @@ def wrap_onnxruntime(
         raise ValueError(f"layers_every must be at least 1, or None, not {layers_every}")
     run = _native.Run(name, deadline=deadline)
     wrapped: Any = session
-    sampling = None
-    if layers_every is not None:
-        sampling = (layers_every, _Sampler(wrapped, name, keep_profiles).run)
-    inference = _native.Inference(run, name, sampling)
+    sampler = None
+    if layers_every is not None or layers_over is not None:
+        sampler = _Sampler(wrapped, name, keep_profiles)
+        sampler.every, sampler.over = layers_every, layers_over
+    inference = _native.Inference(run, name, sampler)
     if not hasattr(wrapped, "_lateframe"):
         # Unlike a proxy it is still a session, and unlike methods set on it this makes no cycle
         # that would keep the model in memory.
@@ -74,6 +78,11 @@ def _recording_class(base: Any) -> type:  # noqa: ANN401
 
 
 class _Sampler:
+    """The native module reads `every`, `over` and `input_size` to choose the runs for `run`."""
+
+    every: int | None
+    over: str | timedelta | None
+
     def __init__(self, session: Any, name: str, kept: str | os.PathLike[str] | None) -> None:  # noqa: ANN401
         from lateframe._run_profiling import RunProfiling
 
@@ -87,6 +96,13 @@ class _Sampler:
             return
         with self._or_give_up():
             self._profiling = RunProfiling()
+
+    @staticmethod
+    def input_size(*arguments: object) -> int:
+        """The elements in a run's inputs. Those that are bound beforehand count as none."""
+        feeds = (it for it in arguments if isinstance(it, Mapping))
+        shapes = (getattr(value, "shape", ()) for feed in feeds for value in feed.values())
+        return sum(math.prod(shape() if callable(shape) else shape) for shape in shapes)
 
     def run(
         self, method: Callable[..., object], arguments: tuple[object, ...], sample: _native.Sample

@@ -57,9 +57,9 @@ class Trace:
         self._paths = paths
         self._native = native
 
-    def report(self) -> Answer:
-        """Latency, stages, spans and counters, as `lateframe report` gives them."""
-        return Answer(*self._native.report())
+    def report(self, *, by: str | None = None) -> Answer:
+        """Latency, stages, spans and counters, and latency for each value of the attribute `by`."""
+        return Answer(*self._native.report(by))
 
     def explain(self, ids: _Ids | None = None, *, run: str | None = None) -> Answer:
         """Why frames were late, or where the time of those with these `ids` went."""
@@ -144,13 +144,18 @@ def load(
     frame: str | None = None,
     deadline: _Duration | None = None,
     warmup: int | None = None,
+    where: str | Iterable[str] | Mapping[str, object] = (),
 ) -> Trace:
     """Opens traces as one: lateframe's own, boards' dumps, or Chrome trace JSON.
 
     `frame` names a span to take as the frame, and `deadline` and `warmup` replace the trace's own.
+    `where` keeps to the frames with some attributes, as `"route=/chat"` or `{"route": "/chat"}` does.
     """
     paths = [Path(it) for it in (path, *more)]
-    native = _native.Trace(paths, frame, deadline, warmup)
+    if isinstance(where, Mapping):
+        where = [f"{name}=={value}" for name, value in where.items()]
+    conditions = [where] if isinstance(where, str) else list(where)
+    native = _native.Trace(paths, frame, deadline, warmup, conditions)
     return Trace([it.absolute() for it in paths], native)
 
 

@@ -110,10 +110,14 @@ typedef struct {
     uint64_t id;
 } lateframe_frame_t;
 
-/* These three allocate. A frame that takes longer than the deadline is late; 0 is no deadline. */
+/* These four allocate. A frame that takes longer than the deadline is late; 0 is no deadline. */
 LATEFRAME_API_ lateframe_run_t *lateframe_new_run(const char *name, uint64_t deadline_ns);
 /* Stands for the newest run of this name that another process or library has started. */
 LATEFRAME_API_ lateframe_run_t *lateframe_join_run(const char *name);
+/* Gives a milestone deadlines: from the frame's begin to the first, and from each to the next. A
+ * frame that misses either is late; 0 is no deadline. Call it before the run is used or shared. */
+LATEFRAME_API_ void lateframe_set_milestone_deadlines(lateframe_run_t *run, const char *name,
+                                                      uint64_t first_ns, uint64_t gap_ns);
 /* Its frames stay valid. */
 LATEFRAME_API_ void lateframe_free_run(lateframe_run_t *run);
 /* Marks the frames begun so far as warm-up, which reports show apart. */
@@ -131,9 +135,24 @@ LATEFRAME_API_ void lateframe_begin_own_frame(lateframe_frame_t frame, uint64_t 
 /* The frame is now ready for that stage, and waits on `resource` until the stage begins. */
 LATEFRAME_API_ void lateframe_ready_for(lateframe_frame_t frame, const char *stage,
                                         const char *resource);
+/* It has reached a point such as a token, as it may many times. */
+LATEFRAME_API_ void lateframe_milestone(lateframe_frame_t frame, lateframe_name_t *name);
+LATEFRAME_API_ void lateframe_milestone_text(lateframe_frame_t frame, const char *name);
+/* Gives it a deadline of its own, from its begin, in place of its run's. With 0 it has none. */
+LATEFRAME_API_ void lateframe_set_deadline(lateframe_frame_t frame, uint64_t deadline_ns);
+
+/* Each describes the frame, at any time before its end. The last value of each key stands. */
+LATEFRAME_API_ void lateframe_attribute_int(lateframe_frame_t frame, const char *key, int64_t value);
+LATEFRAME_API_ void lateframe_attribute_uint(lateframe_frame_t frame, const char *key, uint64_t value);
+LATEFRAME_API_ void lateframe_attribute_double(lateframe_frame_t frame, const char *key, double value);
+LATEFRAME_API_ void lateframe_attribute_bool(lateframe_frame_t frame, const char *key, bool value);
+LATEFRAME_API_ void lateframe_attribute_string(lateframe_frame_t frame, const char *key, const char *value);
+
 LATEFRAME_API_ void lateframe_finish_frame(lateframe_frame_t frame);
 /* Ends it as dropped: it will have no result. */
 LATEFRAME_API_ void lateframe_discard_frame(lateframe_frame_t frame, const char *reason);
+/* Ends it as given up by whoever asked for it. Within its deadlines that is no miss. */
+LATEFRAME_API_ void lateframe_cancel_frame(lateframe_frame_t frame);
 
 /* ---- Spans and stages. Each ends on the thread that began it. ---- */
 
@@ -191,6 +210,7 @@ LATEFRAME_API_ void lateframe_counter_double_text(const char *name, double value
         call;                                                                 \
     } while (0)
 #define LATEFRAME_BEGIN(literal) LATEFRAME_WITH_NAME_(literal, lateframe_begin(&lateframe_name_))
+#define LATEFRAME_MILESTONE(literal, frame) LATEFRAME_WITH_NAME_(literal, lateframe_milestone(frame, &lateframe_name_))
 #define LATEFRAME_MARKER(literal) LATEFRAME_WITH_NAME_(literal, lateframe_marker(&lateframe_name_))
 /* These two work out their value only while recording. */
 #define LATEFRAME_COUNTER_INT(literal, value) LATEFRAME_COUNTER_(int, literal, value)

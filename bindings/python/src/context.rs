@@ -8,6 +8,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::IntoPyDict;
 
 use crate::frame::Frame;
+use crate::generators;
 
 struct Methods {
     get: Py<PyAny>,
@@ -32,11 +33,12 @@ fn variable(py: Python<'_>) -> PyResult<&'static Methods> {
 }
 
 /// Puts back the frame that was current before.
-pub(crate) struct Restore(Py<PyAny>);
+pub(crate) struct Restore(Py<PyAny>, generators::Entry);
 
 impl Restore {
     /// Does nothing in another context than the one that was changed, which it cannot reach.
     pub(crate) fn apply(self, py: Python) -> bool {
+        self.1.exit(py);
         let token = self.0.into_bound(py);
         variable(py).and_then(|it| it.reset.bind(py).call1((token,))).is_ok()
     }
@@ -44,7 +46,7 @@ impl Restore {
 
 pub(crate) fn make_current(py: Python, frame: Option<&Py<Frame>>) -> PyResult<Restore> {
     HAS_BEEN_SET.store(true, Relaxed);
-    Ok(Restore(variable(py)?.set.bind(py).call1((frame,))?.unbind()))
+    Ok(Restore(variable(py)?.set.bind(py).call1((frame,))?.unbind(), generators::enter(py, frame)?))
 }
 
 /// The frame of the innermost `with` on a frame or a stage, unless it has been ended.
@@ -54,8 +56,13 @@ pub(crate) fn current_frame(py: Python<'_>) -> PyResult<Option<Bound<'_, Frame>>
     if !HAS_BEEN_SET.load(Relaxed) {
         return Ok(None);
     }
-    let found = variable(py)?.get.bind(py).call0()?;
-    let frame = Some(found).filter(|it| !it.is_none()).and_then(|it| it.cast_into::<Frame>().ok());
+    let frame = match generators::current(py) {
+        Some(frame) => frame,
+        None => {
+            let found = variable(py)?.get.bind(py).call0()?;
+            Some(found).filter(|it| !it.is_none()).and_then(|it| it.cast_into::<Frame>().ok())
+        }
+    };
     Ok(frame.filter(|frame| !frame.get().has_ended()))
 }
 
@@ -63,7 +70,8 @@ pub(crate) fn current_frame(py: Python<'_>) -> PyResult<Option<Bound<'_, Frame>>
 #[pyfunction]
 pub(crate) fn forget_current_frame(py: Python) -> PyResult<()> {
     if HAS_BEEN_SET.load(Relaxed) {
-        make_current(py, None)?;
+        generators::forget_all(py);
+        variable(py)?.set.bind(py).call1((py.None(),))?;
     }
     Ok(())
 }

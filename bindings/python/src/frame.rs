@@ -4,18 +4,22 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyGeneratorExit, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple, PyType};
 
 use crate::context::{self, Restore};
+use crate::durations::Duration;
 use crate::gil::GilCell;
-use crate::name::Name;
+use crate::name::{Name, span_named};
 use crate::thread;
+use crate::value::Arguments;
 
 /// One frame of a `Run`. Pass it to any thread or task, or pickle it for another process.
 ///
-/// In a `with` it is the current frame. Leaving that finishes it, or on an exception drops it.
+/// In a `with` it is the current frame. Leaving that finishes it. An exception drops it, or
+/// cancels it where a task is cancelled or a generator is closed.
 #[pyclass(frozen, module = "lateframe")]
 pub(crate) struct Frame(pub(crate) lateframe::Frame, State);
 
@@ -87,6 +91,32 @@ impl Frame {
         Ok(())
     }
 
+    /// Notes that it has reached a point such as a token, as it may many times.
+    #[pyo3(signature = (name, /))]
+    fn milestone(&self, py: Python, name: &Bound<PyAny>) -> PyResult<()> {
+        let named = span_named(name)?;
+        thread::go_here(py)?;
+        self.0.milestone(named.get().name().get());
+        Ok(())
+    }
+
+    /// Describes it, at any time before its end. The last value of each name stands, and `None` sets nothing.
+    #[pyo3(signature = (**attributes))]
+    fn set(&self, py: Python, attributes: Option<&Bound<PyDict>>) -> PyResult<()> {
+        let attributes = Arguments::of_frame(attributes)?;
+        thread::go_here(py)?;
+        attributes.describe(self.0);
+        Ok(())
+    }
+
+    /// Gives it a deadline of its own, from its begin, in place of its run's.
+    fn set_deadline(&self, py: Python, deadline: Duration) -> PyResult<()> {
+        let deadline = deadline.above_zero("deadline")?;
+        thread::go_here(py)?;
+        self.0.set_deadline(deadline);
+        Ok(())
+    }
+
     /// Sets it apart as slowed on purpose by a profiler. Call it inside the stage that is profiled.
     fn mark_sampled(&self, py: Python) -> PyResult<()> {
         thread::go_here(py)?;
@@ -102,6 +132,11 @@ impl Frame {
     /// Ends it as dropped: it will have no result.
     fn discard(&self, py: Python, reason: Name) -> PyResult<()> {
         self.end(py, |frame| frame.discard(reason.get()))
+    }
+
+    /// Ends it as given up by whoever asked for it. Within its deadlines that is no miss.
+    fn cancel(&self, py: Python) -> PyResult<()> {
+        self.end(py, lateframe::Frame::cancel)
     }
 
     /// For a `with` in which it is the current frame, and which does not end it.
@@ -123,6 +158,7 @@ impl Frame {
     ) -> PyResult<()> {
         self.1.entries.exit(py);
         match kind {
+            Some(kind) if is_cancellation(kind)? => self.cancel(py),
             Some(kind) => self.discard(py, kind.name()?.extract()?),
             None => self.finish(py),
         }
@@ -147,6 +183,15 @@ impl Frame {
     fn __hash__(&self) -> u64 {
         BuildHasherDefault::<DefaultHasher>::default().hash_one(self.0)
     }
+}
+
+fn is_cancellation(kind: &Bound<PyType>) -> PyResult<bool> {
+    static OF_TASK: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static OF_FUTURE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let py = kind.py();
+    Ok(kind.is_subclass_of::<PyGeneratorExit>()?
+        || kind.is_subclass(OF_TASK.import(py, "asyncio", "CancelledError")?)?
+        || kind.is_subclass(OF_FUTURE.import(py, "concurrent.futures", "CancelledError")?)?)
 }
 
 /// Makes a frame the current one for a `with`.

@@ -6,12 +6,14 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use lateframe::{Frame, Layer};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::context::current_frame;
+use crate::durations::Duration;
 use crate::name::Name;
 use crate::run::Run;
 use crate::thread::{self, Open};
@@ -20,16 +22,32 @@ use crate::thread::{self, Open};
 pub(crate) struct Inference {
     run: Py<Run>,
     name: Name,
-    /// One run in this many is left to the function.
-    sampling: Option<(u64, Py<PyAny>)>,
+    sampling: Option<Sampling>,
     runs: AtomicU64,
+    /// The size of the least input that has been slow since the last such one was sampled, or `NO_INPUT`.
+    slow_size: AtomicU64,
+}
+
+const NO_INPUT: u64 = u64::MAX;
+
+/// Which runs are left to `sampler`.
+#[derive(FromPyObject)]
+struct Sampling {
+    #[pyo3(attribute("run"))]
+    sampler: Py<PyAny>,
+    /// One in this many.
+    every: Option<u64>,
+    /// After a run that takes longer than this, the next whose input is as large.
+    over: Option<Duration>,
+    /// Gives that from a run's arguments.
+    input_size: Py<PyAny>,
 }
 
 #[pymethods]
 impl Inference {
     #[new]
-    fn new(run: Py<Run>, name: Name, sampling: Option<(u64, Py<PyAny>)>) -> Self {
-        Self { run, name, sampling, runs: AtomicU64::new(0) }
+    fn new(run: Py<Run>, name: Name, sampling: Option<Sampling>) -> Self {
+        Self { run, name, sampling, runs: AtomicU64::new(0), slow_size: NO_INPUT.into() }
     }
 
     /// Calls `method` in a stage of the current frame or batch, or else of a frame of its own.
@@ -49,9 +67,9 @@ impl Inference {
         let frames = if single.is_some() { single.as_slice() } else { &batch };
 
         let stage = Open::begin(py, self.name.get(), Some(frames), None)?;
-        let result = match self.sampler_if_due() {
+        let result = match self.sampler_if_due(arguments) {
             Some(sampler) => sampler.bind(py).call1((method, arguments, Sample(frames.into()))),
-            None => method.call1(arguments),
+            None => self.call_and_time(method, arguments),
         };
         stage.into_iter().for_each(|stage| stage.end(py));
         match (own, &result) {
@@ -65,10 +83,41 @@ impl Inference {
 
 impl Inference {
     /// From the second run on, since the first allocates and tunes.
-    fn sampler_if_due(&self) -> Option<&Py<PyAny>> {
-        let (every, sampler) = self.sampling.as_ref()?;
-        let number = self.runs.fetch_add(1, Relaxed);
-        (number.checked_rem(*every)? == 1 % every).then_some(sampler)
+    fn sampler_if_due(&self, arguments: &Bound<PyTuple>) -> Option<&Py<PyAny>> {
+        let sampling = self.sampling.as_ref()?;
+        let (number, slow_size) = (self.runs.fetch_add(1, Relaxed), self.slow_size.load(Relaxed));
+        let is_as_large =
+            slow_size != NO_INPUT && sampling.size(arguments).is_some_and(|it| it >= slow_size);
+        is_as_large.then(|| self.slow_size.store(NO_INPUT, Relaxed));
+        let is_its_turn = sampling
+            .every
+            .is_some_and(|every| number.checked_rem(every) == 1u64.checked_rem(every));
+        (is_as_large || is_its_turn).then_some(&sampling.sampler)
+    }
+
+    fn call_and_time<'py>(
+        &self,
+        method: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let watched = self.sampling.as_ref().filter(|_| self.runs.load(Relaxed) > 1);
+        let Some((sampling, over)) = watched.and_then(|it| Some((it, it.over.as_ref()?))) else {
+            return method.call1(arguments);
+        };
+        let start = Instant::now();
+        let result = method.call1(arguments)?;
+        if start.elapsed() > over.0
+            && let Some(size) = sampling.size(arguments)
+        {
+            self.slow_size.fetch_min(size, Relaxed);
+        }
+        Ok(result)
+    }
+}
+
+impl Sampling {
+    fn size(&self, arguments: &Bound<PyTuple>) -> Option<u64> {
+        self.input_size.bind(arguments.py()).call1(arguments).ok()?.extract().ok()
     }
 }
 

@@ -7,6 +7,7 @@ mod durations;
 mod ending;
 mod event_loop;
 mod frame;
+mod generators;
 mod gil;
 mod hot;
 mod inference;
@@ -51,7 +52,7 @@ mod _native {
         kernel::DeviceTrack,
         recording::{Recording, is_recording, pause, resume, snapshot},
         run::Run,
-        span::{Span, batch_stage, begin, end, stage},
+        span::{Span, batch_stage, begin, end, stage, stage_apart},
         thread::set_thread_name,
         trace::Trace,
     };

@@ -35,6 +35,8 @@ pub(crate) enum Subject {
     Current,
     Frame(Py<Frame>),
     Batch(Vec<lateframe::Frame>),
+    /// This frame, which does not become the current one.
+    Apart(lateframe::Frame),
 }
 
 impl From<Option<Py<Frame>>> for Subject {
@@ -86,6 +88,7 @@ impl Span {
     fn enter_stage(&self, py: Python) -> PyResult<Entry> {
         let (single, restore) = match &self.subject {
             Subject::Frame(it) => (Some(it.get().0), Some(context::make_current(py, Some(it))?)),
+            Subject::Apart(frame) => (Some(*frame), None),
             Subject::Batch(_) => (None, Some(context::make_current(py, None)?)),
             _ => (context::current_frame(py)?.map(|it| it.get().0), None),
         };
@@ -177,6 +180,7 @@ impl Span {
             Subject::Current => Subject::Current,
             Subject::Frame(frame) => Subject::Frame(frame.clone_ref(py)),
             Subject::Batch(frames) => Subject::Batch(frames.clone()),
+            Subject::Apart(frame) => Subject::Apart(*frame),
         };
         Self::with(self.name.clone(), subject, self.arguments.clone(), self.counters.clone())
     }
@@ -209,6 +213,12 @@ pub(crate) fn stage(
     arguments: Option<&Bound<PyDict>>,
 ) -> PyResult<Span> {
     Ok(Span::with(name, frame.into(), Arguments::new(arguments)?, None))
+}
+
+/// As `stage`, for a span of another tracer, which may end in any order and in any context.
+#[pyfunction]
+pub(crate) fn stage_apart(name: Name, frame: &Frame) -> Span {
+    Span::with(name, Subject::Apart(frame.0), Arguments::default(), None)
 }
 
 /// One span that works on all of `frames`, such as a batched inference.

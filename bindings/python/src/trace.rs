@@ -84,17 +84,22 @@ impl Trace {
         frame: Option<String>,
         deadline: Option<Duration>,
         warmup: Option<u64>,
+        conditions: Vec<String>,
     ) -> PyResult<Self> {
         let deadline = deadline.map(|it| it.above_zero("deadline")).transpose()?;
         let options = frame.into_iter().fold(Options::new(), Options::frame_span);
         let options = deadline.into_iter().fold(options, Options::deadline);
         let options = warmup.into_iter().fold(options, Options::warmup_frames);
+        let options = conditions
+            .iter()
+            .try_fold(options, |all, it| it.parse().map(|it| all.only(it)))
+            .map_err(error)?;
         py.detach(|| lateframe_analysis::Trace::open_all(paths, &options)).map(Self).map_err(error)
     }
 
-    fn report(&self, py: Python) -> PyResult<Answer> {
+    fn report(&self, py: Python, by: Option<&str>) -> PyResult<Answer> {
         let render = || {
-            let report = self.0.report()?;
+            let report = by.map_or_else(|| self.0.report(), |name| self.0.report_by(name))?;
             let render = |format| text(|out| report.write(format, out));
             Ok((render(ReportFormat::Text)?, render(ReportFormat::Json)?))
         };

@@ -37,7 +37,7 @@ pub use answer::{Changes, Check, Diff, Explanation, Prediction, Report};
 pub use error::Error;
 #[doc(hidden)]
 pub use model::units::parse_duration;
-pub use model::{Budget, Selection};
+pub use model::{Budget, Condition, Selection};
 pub use read::{Options, SpinnakerOptions, Trace};
 #[doc(hidden)]
 pub use read::{ProfiledLayer, profiled_layers};

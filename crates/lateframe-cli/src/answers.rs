@@ -1,6 +1,6 @@
 //! The commands that read traces and print an answer.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use lateframe_analysis::{Budget, Options, Trace};
 
 use crate::arguments::{Check, Diff, Explain, Framing, Predict, Report};
@@ -21,12 +21,19 @@ pub(crate) fn report(arguments: &Report) -> Result<()> {
         (&arguments.input.traces, options(&arguments.input.framing, Options::new()));
     let mut out = Output::open(arguments.output.as_deref(), traces)?;
     let Some(format) = arguments.format().of_figures() else {
+        ensure!(
+            arguments.by.is_none(),
+            "--by is for text, JSON and CSV; --where makes a page of one group"
+        );
         let warnings = progress::shown(options, |options| {
             Trace::open_all(traces, options)?.write_html(out.writer())
         })?;
         return conclude(out, &warnings);
     };
-    let report = progress::shown(options, |options| Trace::open_all(traces, options)?.report())?;
+    let report = progress::shown(options, |options| {
+        let trace = Trace::open_all(traces, options)?;
+        arguments.by.as_ref().map_or_else(|| trace.report(), |name| trace.report_by(name))
+    })?;
     report.write(format, out.writer())?;
     conclude(out, report.warnings())
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use lateframe_analysis::{
-    AnswerFormat, Changes, Options, ReportFormat, Selection, SpinnakerOptions, parse_duration,
+    AnswerFormat, Changes, Condition, Options, ReportFormat, Selection, SpinnakerOptions,
+    parse_duration,
 };
 
 use crate::values::{
@@ -142,6 +143,9 @@ pub(crate) struct Capture {
 pub(crate) struct Report {
     #[command(flatten)]
     pub(crate) input: Input,
+    /// Give the frames' figures for each value of this attribute; every frame has run and worker
+    #[arg(long, value_name = "ATTRIBUTE")]
+    pub(crate) by: Option<String>,
     /// How to render the report [default: as the output's name ends, or else text]
     #[arg(long, value_enum, ignore_case = true)]
     format: Option<ReportAs>,
@@ -302,6 +306,9 @@ pub(crate) struct Framing {
     /// Set the first N frames of each run apart as warm-up [default: the run's own mark]
     #[arg(long, value_name = "N")]
     warmup: Option<u64>,
+    /// Keep to the frames with such an attribute, as in route=/chat or 'tokens>500'; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<Condition>,
     /// The format, for the one that cannot be told by its content
     #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT")]
     from: Option<Foreign>,
@@ -340,6 +347,7 @@ impl Framing {
         let base =
             self.from.map(|Foreign::Spinnaker| region).into_iter().fold(base, Options::spinnaker);
         let options = self.frame.iter().fold(base, Options::frame_span);
+        let options = self.conditions.iter().cloned().fold(options, Options::only);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup.into_iter().fold(options, Options::warmup_frames)
     }

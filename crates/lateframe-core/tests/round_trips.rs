@@ -56,7 +56,7 @@ fn every_kind_of_record_reads_back_and_a_cut_chunk_gives_its_whole_records() {
             assert_eq!(read.collect::<Vec<_>>(), whole.collect::<Vec<_>>());
         }
     }
-    assert_eq!(kinds.count_ones(), 35, "each kind in docs/trace-format.md: {kinds:b}");
+    assert_eq!(kinds.count_ones(), 38, "each kind in docs/trace-format.md: {kinds:b}");
 }
 
 #[test]
@@ -66,7 +66,15 @@ fn a_block_reads_back_and_no_part_of_one_is_a_block() {
         let name: String = (0..random.usize(..40)).map(|_| random.char(..)).collect();
         let [key, started_ns, deadline_ns] = [(); 3].map(|()| number(&mut random));
         let key = lateframe_core::format::RunKey(key);
-        let block = Block::Run { key, started_ns, deadline_ns, joins: random.bool(), name: &name };
+        let block = Block::Run {
+            key,
+            started_ns,
+            deadline_ns,
+            joins: random.bool(),
+            name: &name,
+            milestones: "",
+            pid: 0,
+        };
         let mut bytes = vec![0xff; block.encoded_len()];
         assert_eq!(block.encode(&mut bytes), Some(bytes.len()));
         assert_eq!(Block::decode(&bytes).ok(), Some((block, bytes.len())));

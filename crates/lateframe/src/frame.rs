@@ -1,12 +1,17 @@
-//! A frame's life: begun, made ready for stages, and finished or dropped.
+//! A frame's life: begun, made ready for stages, described, and ended.
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
-use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
+use lateframe_core::format::{
+    self, FrameRef, MAX_TEXT_PIECE, NameId, Outcome, Record, RunKey, truncate,
+};
 
+use crate::name::NameRef;
+use crate::run::nanoseconds;
 use crate::tap::{self, Step};
-use crate::{AsName, thread};
+use crate::{AsName, Value, thread};
 
 /// One frame of a [`Run`](crate::Run). It is a plain value: copy it to wherever the frame goes.
 ///
@@ -59,12 +64,66 @@ impl Frame {
         tap::show(|tap| tap.frame(self, Step::Ready(stage.label())));
     }
 
+    /// Notes that the frame has reached a point such as a token, as it may many times.
+    ///
+    /// Reports give the time to the first of each name, and the gaps between them. For a literal
+    /// name, [`milestone!`](crate::milestone!) is faster.
+    #[inline(always)]
+    pub fn milestone(self, name: impl AsName) {
+        let name = name.as_name();
+        thread::record_inline(
+            #[inline(always)]
+            |namer| Record::Milestone { frame: self.0, name: name.id(namer) },
+        );
+    }
+
+    /// Describes the frame, at any time before its end. The last value of each name stands.
+    ///
+    /// ```
+    /// let frame = lateframe::Run::new("chat").begin_frame();
+    /// frame.attribute("route", "/chat");
+    /// frame.attribute("prompt_tokens", 812);
+    /// ```
+    #[inline]
+    pub fn attribute<'a>(self, name: impl AsName, value: impl Into<Value<'a>>) {
+        if crate::is_recording() {
+            self.write_attribute(name.as_name(), value.into().0);
+        }
+    }
+
+    #[inline(never)]
+    fn write_attribute(self, name: NameRef, mut value: format::Value) {
+        let mut rest = if let format::Value::Text(text) = value { text } else { "" };
+        let mut offset = 0u32;
+        loop {
+            let piece = truncate(rest, MAX_TEXT_PIECE);
+            if !rest.is_empty() {
+                (value, rest) = (format::Value::Text(piece), &rest[piece.len()..]);
+            }
+            let (frame, goes_on) = (self.0, !rest.is_empty());
+            thread::record_inline(
+                #[inline(always)]
+                |namer| Record::Attribute { frame, name: name.id(namer), offset, goes_on, value },
+            );
+            if !goes_on {
+                return;
+            }
+            offset = offset.wrapping_add(piece.len() as u32);
+        }
+    }
+
+    /// Gives the frame a deadline of its own, from its begin, in place of its run's.
+    #[inline]
+    pub fn set_deadline(self, deadline: Duration) {
+        thread::record(|_| Record::Deadline { frame: self.0, deadline_ns: nanoseconds(deadline) });
+    }
+
     /// Ends the frame: its result is out, and its latency is the time since it began.
     #[inline]
     pub fn finish(self) {
         thread::record(|_| Record::FrameEnd {
             frame: self.0,
-            dropped: false,
+            outcome: Outcome::FINISHED,
             reason: NameId::NONE,
         });
         tap::show(|tap| tap.frame(self, Step::Finish));
@@ -76,8 +135,19 @@ impl Frame {
         let reason = reason.as_name();
         thread::record(|namer| Record::FrameEnd {
             frame: self.0,
-            dropped: true,
+            outcome: Outcome::DROPPED,
             reason: reason.id(namer),
+        });
+        tap::show(|tap| tap.frame(self, Step::Discard));
+    }
+
+    /// Ends the frame as given up by whoever asked for it. Within its deadlines that is no miss.
+    #[inline]
+    pub fn cancel(self) {
+        thread::record(|_| Record::FrameEnd {
+            frame: self.0,
+            outcome: Outcome::CANCELLED,
+            reason: NameId::NONE,
         });
         tap::show(|tap| tap.frame(self, Step::Discard));
     }

@@ -67,6 +67,22 @@ macro_rules! marker {
     };
 }
 
+/// Notes that a [`Frame`](crate::Frame) has reached a [milestone](crate::Frame::milestone).
+///
+/// ```
+/// # let frame = lateframe::Run::new("chat").begin_frame();
+/// lateframe::milestone!("token", frame);
+/// ```
+#[macro_export]
+macro_rules! milestone {
+    ($name:literal, $frame:expr $(,)?) => {
+        $crate::Frame::milestone($frame, $crate::__name!($name))
+    };
+    ($name:expr, $frame:expr $(,)?) => {
+        $crate::Frame::milestone($frame, &$name)
+    };
+}
+
 /// Records a counter's value, which is evaluated only while recording.
 ///
 /// ```

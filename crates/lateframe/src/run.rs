@@ -4,7 +4,9 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use lateframe_core::format::{Block, FrameRef, NameId, Record, RunKey, truncate};
+use lateframe_core::format::{
+    Block, FrameRef, MilestoneDeadlines, NameId, Record, RunKey, truncate,
+};
 use lateframe_pool::{MAX_NAME_LEN, clock};
 
 use crate::frame_ids::FrameIds;
@@ -23,6 +25,9 @@ pub struct Run {
     started_ns: u64,
     pub(crate) deadline_ns: u64,
     joins: bool,
+    pid: u32,
+    /// As its block has them.
+    milestones: String,
     ids: FrameIds,
     defined: CachedId,
     warmed_up: CachedId,
@@ -31,15 +36,17 @@ pub struct Run {
 impl Run {
     /// Starts a run. This allocates, so make it once and not for each frame.
     pub fn new(name: impl Into<String>) -> Self {
-        let started_ns = clock::now_ns();
+        let (started_ns, pid) = (clock::now_ns(), std::process::id());
         // 48 random bits: the chance that any two of 10,000 runs collide is 1 in 5 million.
-        let key = RandomState::new().hash_one((std::process::id(), started_ns)) >> 16 | 1 << 48;
+        let key = RandomState::new().hash_one((pid, started_ns)) >> 16 | 1 << 48;
         Self {
             key: RunKey(key),
             name: name.into(),
             started_ns,
             deadline_ns: 0,
             joins: false,
+            pid,
+            milestones: String::new(),
             ids: if COMPILED_IN { FrameIds::shared_with_children() } else { FrameIds::default() },
             defined: CachedId::new(),
             warmed_up: CachedId::new(),
@@ -56,8 +63,35 @@ impl Run {
     /// A frame that takes longer than `deadline` is late.
     #[must_use]
     pub fn with_deadline(self, deadline: Duration) -> Self {
-        let deadline_ns = u64::try_from(deadline.as_nanos()).unwrap_or(u64::MAX);
-        Self { deadline_ns, defined: CachedId::new(), ..self }
+        Self { deadline_ns: nanoseconds(deadline), defined: CachedId::new(), ..self }
+    }
+
+    /// Gives a [milestone](Frame::milestone) deadlines: `first` from the frame's begin, and `gap` from
+    /// each one to the next. A frame that misses either is late.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let (first, gap) = (Duration::from_millis(500), Duration::from_millis(100));
+    /// let chat = lateframe::Run::new("chat").with_milestone("token", Some(first), Some(gap));
+    /// ```
+    #[must_use]
+    pub fn with_milestone(
+        mut self,
+        name: &str,
+        first: Option<Duration>,
+        gap: Option<Duration>,
+    ) -> Self {
+        self.set_milestone(name, first, gap);
+        self
+    }
+
+    /// For C, whose run is behind a pointer.
+    #[doc(hidden)]
+    pub fn set_milestone(&mut self, name: &str, first: Option<Duration>, gap: Option<Duration>) {
+        let [first_ns, gap_ns] = [first, gap].map(|it| it.map_or(0, nanoseconds));
+        self.milestones += &MilestoneDeadlines { name, first_ns, gap_ns }.to_string();
+        self.defined = CachedId::new();
     }
 
     /// Begins the next frame now. Ids count from 0.
@@ -106,24 +140,31 @@ impl Run {
     }
 
     fn define(&self, namer: &mut Namer) {
-        let Self { key, started_ns, deadline_ns, joins, .. } = *self;
+        let Self { key, started_ns, deadline_ns, joins, pid, .. } = *self;
         let place = self.defined.get_or(namer, || {
-            let name = truncate(&self.name, MAX_NAME_LEN);
+            let [name, milestones] =
+                [&self.name, &self.milestones].map(|it| truncate(it, MAX_NAME_LEN));
             // Sifting forgets the runs that are long over, so there each says that it is still going.
-            let block = Block::Run { key, started_ns, deadline_ns, joins, name };
+            let block = Block::Run { key, started_ns, deadline_ns, joins, name, milestones, pid };
             let is_in_table = !namer.recording.is_sifted() && namer.pool.define_run(block);
             if is_in_table { NameId::NONE } else { NameId::OVERFLOW }
         });
         if place == NameId::OVERFLOW {
-            namer.inline_run(key, &self.name, |name| Record::Run {
+            namer.inline_run(key, [&self.name, &self.milestones], |name, milestones| Record::Run {
                 key,
                 started_ns,
                 deadline_ns,
                 joins,
                 name,
+                milestones,
+                pid,
             });
         }
     }
+}
+
+pub(crate) fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 impl fmt::Debug for Run {

@@ -1,8 +1,10 @@
-//! The values of arguments and counters.
+//! The values of attributes, arguments and counters.
 
-use lateframe_core::format::{self, MAX_TEXT_VALUE, truncate};
+use lateframe_core::format;
 
-/// A span's argument: an integer, a float, a `bool`, or text, of which 224 bytes are kept.
+/// A frame's attribute or a span's argument: an integer, a float, a `bool`, or text.
+///
+/// An attribute's text is kept whole. Of an argument's, 224 bytes are kept.
 #[derive(Clone, Copy, Debug)]
 pub struct Value<'a>(pub(crate) format::Value<'a>);
 
@@ -44,7 +46,7 @@ impl From<bool> for Value<'_> {
 impl<'a> From<&'a str> for Value<'a> {
     #[inline]
     fn from(text: &'a str) -> Self {
-        Self(format::Value::Text(truncate(text, MAX_TEXT_VALUE)))
+        Self(format::Value::Text(text))
     }
 }
 

@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <string>
+#include <type_traits>
 
 #include "latency.h"
 
@@ -31,6 +32,11 @@ struct Text {
     const char *c_str;
 };
 
+// Anything below zero is no deadline, as zero is.
+inline std::uint64_t deadline_ns(std::chrono::nanoseconds time) noexcept {
+    return time.count() > 0 ? static_cast<std::uint64_t>(time.count()) : 0;
+}
+
 } // namespace detail
 
 // CLOCK_MONOTONIC, on which sensor and kernel times are given.
@@ -45,7 +51,35 @@ struct Frame : lateframe_frame_t {
     void ready_for(detail::Text stage, detail::Text resource) const noexcept {
         lateframe_ready_for(*this, stage.c_str, resource.c_str);
     }
+    // It has reached a point such as a token, as it may many times.
+    void milestone(detail::Text name) const noexcept { lateframe_milestone_text(*this, name.c_str); }
+    void milestone(lateframe_name_t &name) const noexcept { lateframe_milestone(*this, &name); }
+    // Gives it a deadline of its own, from its begin, in place of its run's.
+    void set_deadline(std::chrono::nanoseconds deadline) const noexcept {
+        lateframe_set_deadline(*this, detail::deadline_ns(deadline));
+    }
+
+    // Each describes it, at any time before its end. A number wider than 64 bits does not compile.
+    template <typename Number>
+    typename std::enable_if<std::is_arithmetic<Number>::value && sizeof(Number) <= sizeof(std::uint64_t)>::type
+    attribute(detail::Text key, Number value) const noexcept {
+        if (std::is_same<Number, bool>::value) {
+            lateframe_attribute_bool(*this, key.c_str, static_cast<bool>(value));
+        } else if (std::is_floating_point<Number>::value) {
+            lateframe_attribute_double(*this, key.c_str, static_cast<double>(value));
+        } else if (std::is_signed<Number>::value) {
+            lateframe_attribute_int(*this, key.c_str, static_cast<std::int64_t>(value));
+        } else {
+            lateframe_attribute_uint(*this, key.c_str, static_cast<std::uint64_t>(value));
+        }
+    }
+    void attribute(detail::Text key, detail::Text value) const noexcept {
+        lateframe_attribute_string(*this, key.c_str, value.c_str);
+    }
+
     void finish() const noexcept { lateframe_finish_frame(*this); }
+    // Ends it as given up by whoever asked for it. Within its deadlines that is no miss.
+    void cancel() const noexcept { lateframe_cancel_frame(*this); }
     // Ends it as dropped: it will have no result.
     void discard(detail::Text reason) const noexcept {
         lateframe_discard_frame(*this, reason.c_str);
@@ -105,12 +139,16 @@ class Run {
     Run() : Run("run") {}
     // A frame that takes longer than the deadline is late. By default there is none.
     explicit Run(detail::Text name, std::chrono::nanoseconds deadline = {})
-        : handle_(lateframe_new_run(name.c_str, deadline.count() > 0
-                                                    ? static_cast<std::uint64_t>(deadline.count())
-                                                    : 0)) {}
+        : handle_(lateframe_new_run(name.c_str, detail::deadline_ns(deadline))) {}
     // Stands for the newest run of this name that another process or library has started.
     static Run join(detail::Text name) {
         return Run(detail::Owned<lateframe_run_t>(lateframe_join_run(name.c_str)));
+    }
+
+    // Gives a milestone deadlines: from the frame's begin to the first, and from each to the next.
+    // Call it before the run is used or shared.
+    void set_milestone_deadlines(detail::Text name, std::chrono::nanoseconds first, std::chrono::nanoseconds gap = {}) noexcept {
+        lateframe_set_milestone_deadlines(handle_.get(), name.c_str, detail::deadline_ns(first), detail::deadline_ns(gap));
     }
 
     // Begins the next frame: now, or at a past time. Ids count from 0.
@@ -152,7 +190,9 @@ class ScopedFrame {
 
     operator Frame() const noexcept { return frame_; }
     std::uint64_t id() const noexcept { return frame_.id; }
+    const Frame *operator->() const noexcept { return &frame_; }
     void discard(detail::Text reason) noexcept { release().discard(reason); }
+    void cancel() noexcept { release().cancel(); }
     // Hands the frame on, for someone else to end.
     Frame release() noexcept {
         const Frame frame = frame_;

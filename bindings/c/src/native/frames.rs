@@ -5,9 +5,10 @@ use std::mem::offset_of;
 use std::slice;
 use std::time::Duration;
 
-use lateframe::{Frame, Run};
+use lateframe::{Frame, Run, Value};
 use lateframe_core::format::FrameRef;
 
+use super::names::twins;
 use super::status::or_null;
 use super::text::Text;
 
@@ -30,6 +31,15 @@ const _: () = assert!(
 impl PlainFrame {
     pub(super) fn if_any(self) -> Option<Frame> {
         (self.run != 0).then(|| self.into())
+    }
+
+    /// # Safety
+    /// `key` is null or ends in a zero.
+    unsafe fn attribute<'a>(self, key: *const c_char, value: impl Into<Value<'a>>) {
+        if let Some(frame) = self.if_any().filter(|_| lateframe::is_recording()) {
+            // SAFETY: the caller's promise.
+            frame.attribute(&*unsafe { Text::new(key) }, value);
+        }
     }
 
     /// # Safety
@@ -64,6 +74,21 @@ unsafe extern "C" fn lateframe_join_run(name: *const c_char) -> Option<Box<Run>>
     // SAFETY: it is null or a string.
     let name = unsafe { Text::new(name) };
     or_null(|| Run::join(&*name))
+}
+
+/// # Safety
+/// No other thread uses `run` meanwhile, and `name` is null or a string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_set_milestone_deadlines(
+    run: Option<&mut Run>,
+    name: *const c_char,
+    first_ns: u64,
+    gap_ns: u64,
+) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { Text::new(name) };
+    let [first, gap] = [first_ns, gap_ns].map(|ns| Some(Duration::from_nanos(ns)));
+    run.into_iter().for_each(|run| run.set_milestone(&name, first, gap));
 }
 
 #[unsafe(no_mangle)]
@@ -112,6 +137,49 @@ unsafe extern "C" fn lateframe_ready_for(
         // SAFETY: each is null or a string.
         unsafe { frame.ready_for(&*Text::new(stage), &*Text::new(resource)) }
     }
+}
+
+twins! {
+    fn lateframe_milestone / lateframe_milestone_text(frame: PlainFrame, @name) {
+        frame.if_any().into_iter().for_each(|frame| frame.milestone(name))
+    }
+}
+
+macro_rules! attributes {
+    ($($function:ident($type:ty);)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $function(frame: PlainFrame, key: *const c_char, value: $type) {
+            // SAFETY: it is null or a string.
+            unsafe { frame.attribute(key, value) }
+        }
+    )*};
+}
+
+attributes! {
+    lateframe_attribute_int(i64);
+    lateframe_attribute_uint(u64);
+    lateframe_attribute_double(f64);
+    lateframe_attribute_bool(bool);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_attribute_string(
+    frame: PlainFrame,
+    key: *const c_char,
+    value: *const c_char,
+) {
+    // SAFETY: each is null or a string.
+    unsafe { frame.attribute(key, &*Text::new(value)) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lateframe_set_deadline(frame: PlainFrame, deadline_ns: u64) {
+    frame.if_any().inspect(|frame| frame.set_deadline(Duration::from_nanos(deadline_ns)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lateframe_cancel_frame(frame: PlainFrame) {
+    frame.if_any().inspect(|frame| frame.cancel());
 }
 
 #[unsafe(no_mangle)]

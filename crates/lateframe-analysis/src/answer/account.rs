@@ -6,11 +6,12 @@ use super::analysis::Analysis;
 use super::reason::ReasonView;
 use crate::baseline::{UnusualCounter, unusual_counters};
 use crate::cause::{BatchFill, Cause, Finding, Load, Verdict};
-use crate::frames::Ending;
+use crate::figures::{Attributes, wall_clock_time};
+use crate::frames::{Ending, for_each_leg};
 use crate::graph::Graph;
-use crate::model::{FrameName, Kind, NameId, Scope, State, TrackId, Usage};
+use crate::model::{FrameName, Kind, LegKind, NameId, Scope, State, Time, TrackId, Usage};
 use crate::path::{Behind, Part, parts};
-use crate::window::Form;
+use crate::window::{Form, FrameNo, Job};
 
 #[derive(Serialize)]
 pub(crate) struct Account<'a> {
@@ -19,12 +20,16 @@ pub(crate) struct Account<'a> {
     pub(crate) id: u64,
     pub(crate) outcome: &'static str,
     pub(crate) start_ns: u64,
+    pub(crate) time: Option<String>,
+    pub(crate) attributes: Attributes,
     /// Up to its drop, or to when it was last observed, where it did not finish.
     pub(crate) latency_ns: u64,
     pub(crate) limit_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<&'a str>,
     pub(crate) parts: Vec<PartView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) milestone: Option<MilestoneView<'a>>,
     pub(crate) cause: Option<CauseView<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sampling_ns: Option<u64>,
@@ -43,7 +48,29 @@ pub(crate) struct Account<'a> {
     pub(crate) is_deadline: bool,
 }
 
+/// The leg that missed its deadline by most. The cause is of this.
+#[derive(Serialize)]
+pub(crate) struct MilestoneView<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) kind: LegKind,
+    /// Counts the frame's milestones of this name from 1.
+    pub(crate) number: u64,
+    pub(crate) reached: bool,
+    pub(crate) start_ns: u64,
+    pub(crate) ns: u64,
+    pub(crate) limit_ns: Option<u64>,
+    /// How many of the frame's legs were late.
+    pub(crate) late: usize,
+    pub(crate) parts: Vec<PartView<'a>>,
+}
+
 impl<'a> Account<'a> {
+    /// The length, the limit and the parts of what the cause explains: the late leg, or else the frame.
+    pub(crate) fn explained(&self) -> (u64, Option<u64>, &[PartView<'a>]) {
+        self.milestone.as_ref().map_or((self.latency_ns, self.limit_ns, &self.parts), |it| {
+            (it.ns, it.limit_ns, &it.parts)
+        })
+    }
     pub(crate) fn name(&self) -> FrameName<&'a str> {
         FrameName { run: self.run, instance: self.instance, id: self.id }
     }
@@ -126,6 +153,8 @@ pub(crate) struct CauseView<'a> {
     pub(crate) kind: Kind,
     pub(crate) name: &'a str,
     pub(crate) frame: FrameName<&'a str>,
+    #[serde(skip_serializing_if = "Attributes::is_empty")]
+    pub(crate) attributes: Attributes,
     pub(crate) stage: Option<&'a str>,
     pub(crate) track: Option<TrackView<'a>>,
     pub(crate) ns: u64,
@@ -157,6 +186,9 @@ pub(crate) struct CauseView<'a> {
     pub(crate) is_one_of_many: bool,
     #[serde(skip)]
     pub(crate) has_layers: bool,
+    /// It is a batch that the frame was in.
+    #[serde(skip)]
+    pub(crate) is_own_batch: bool,
     #[serde(skip)]
     pub(crate) calls: u64,
 }
@@ -184,15 +216,36 @@ impl<'a> Analysis<'a> {
     pub(crate) fn account(&self, graph: &Graph<'a>, finding: &Finding) -> Account<'a> {
         let (window, frame) = (&graph.window, graph.window.frame(finding.frame));
         let (FrameName { run, instance, id }, limit) =
-            (self.tables.frame_name(frame.id), self.limits.of(frame.id.run));
+            (self.tables.frame_name(frame.id), self.limits.of_frame(frame));
         let (outcome, reason) = match frame.ending {
             Ending::Finished => ("finished", None),
             Ending::Dropped(reason) => ("dropped", Some(self.text(reason).unwrap_or_default())),
+            Ending::Cancelled => ("cancelled", None),
             Ending::Open | Ending::Unfinished => ("unfinished", None),
             Ending::Unmeasured => ("unmeasured", None),
         };
-        let parts = parts(graph, &self.baseline, finding.frame);
-        let has_typical = self.baseline.on_time(frame.id.run) > 0;
+        let (explained, place) = finding.place(graph);
+        let start_ns = |time: Time| {
+            time.ns_since(self.pass.first_times[self.tables[frame.id.run].source.index()])
+        };
+        let milestone = explained.window.legs.get(place).and_then(|it| it.leg).map(|leg| {
+            let (run, mut late) = (&self.tables[frame.id.run], 0);
+            let times = (frame.begin, frame.ending.is_waiting().then_some(frame.end));
+            for_each_leg(run, times, window.milestones_of(finding.frame), |it| {
+                late += usize::from(it.over_ns() > 0)
+            });
+            MilestoneView {
+                name: &self.tables[leg.name],
+                kind: leg.kind(),
+                number: u64::from(leg.index) + 1,
+                reached: leg.is_reached,
+                start_ns: start_ns(leg.from),
+                ns: leg.ns(),
+                limit_ns: leg.deadline_ns,
+                late,
+                parts: self.parts(explained, place),
+            }
+        });
         let counters = |cause: Cause| {
             let arose = window.frames.binary_search_by_key(&cause.number, |it| it.number).ok()?;
             Some(unusual_counters(window, arose, cause.class.stage, &self.baseline))
@@ -202,14 +255,18 @@ impl<'a> Analysis<'a> {
             instance,
             id,
             outcome,
-            start_ns: frame
-                .begin
-                .ns_since(self.pass.first_times[self.tables[frame.id.run].source.index()]),
+            start_ns: start_ns(frame.begin),
+            time: wall_clock_time(frame.id.run, frame.begin, self.tables),
+            attributes: Attributes::new(
+                window.attributes_of(window.frames[finding.frame].number),
+                self.tables,
+            ),
             latency_ns: frame.age_ns(),
             limit_ns: limit.map(|limit| limit.ns),
             reason,
-            parts: parts.iter().map(|part| self.part(graph, part, has_typical)).collect(),
-            cause: finding.cause.map(|cause| self.cause(&cause, finding)),
+            parts: self.parts(graph, finding.frame),
+            milestone,
+            cause: finding.cause.map(|cause| self.cause(&cause, graph, finding)),
             sampling_ns: Some(finding.sampling_ns).filter(|&ns| ns > 0),
             sampled: frame.is_sampled(),
             counters: finding.cause.and_then(counters).unwrap_or_default(),
@@ -218,6 +275,14 @@ impl<'a> Analysis<'a> {
             is_open: frame.ending == Ending::Open,
             is_deadline: limit.is_some_and(|limit| limit.is_deadline),
         }
+    }
+
+    fn parts(&self, graph: &Graph, frame: FrameNo) -> Vec<PartView<'a>> {
+        let has_typical = self.baseline.on_time(graph.window.frame(frame).id.run) > 0;
+        parts(graph, &self.baseline, frame)
+            .iter()
+            .map(|part| self.part(graph, part, has_typical))
+            .collect()
     }
 
     fn part(&self, graph: &Graph, part: &Part, has_typical: bool) -> PartView<'a> {
@@ -251,7 +316,14 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn cause(&self, cause: &Cause, finding: &Finding) -> CauseView<'a> {
+    fn cause(&self, cause: &Cause, graph: &Graph<'a>, finding: &Finding) -> CauseView<'a> {
+        let (Graph { window, .. }, place) = finding.place(graph);
+        // A cause that was carried from an earlier window has its place there.
+        let is_the_job = |job: &&Job| {
+            cause.class.kind.is_work()
+                && cause.why.is_some_and(|it| (it.1.from, it.1.to) == (job.start, job.end))
+        };
+        let own_batch = window.jobs.get(cause.place.1).filter(is_the_job).and_then(|job| job.batch);
         let (Cause { class, ns, typical_ns, load, batch, has_layers, .. }, tables) =
             (*cause, self.tables);
         let (name, usage) = (
@@ -262,13 +334,14 @@ impl<'a> Analysis<'a> {
             kind: class.kind,
             name,
             frame: tables.frame_name(cause.frame),
+            attributes: Attributes::new(window.attributes_of(cause.number), tables),
             stage: self.text(class.stage),
             track: cause.track.map(|track| self.track(track)),
             ns,
             typical_ns: (self.baseline.on_time(cause.frame.run) > 0).then_some(typical_ns),
             scope: class.scope,
             recovered_ns: finding.recovered_ns,
-            reason: ReasonView::new(cause, tables),
+            reason: ReasonView::new(cause, window.frames[place].number, window),
             load,
             batch,
             resource: self.text(batch.and_then(|it| it.resource)),
@@ -281,6 +354,8 @@ impl<'a> Analysis<'a> {
             also_overloaded: self.text(cause.also_overloaded),
             is_one_of_many: finding.is_one_of_many,
             has_layers,
+            is_own_batch: own_batch.is_some()
+                && window.jobs[window.spans_of(place)].iter().any(|job| job.batch == own_batch),
             calls: cause.calls,
         }
     }

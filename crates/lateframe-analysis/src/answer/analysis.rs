@@ -30,7 +30,8 @@ impl<'a> Analysis<'a> {
         mut is_subject: impl FnMut(&FrameSummary, &Limits) -> bool,
     ) -> Result<Self, Error> {
         let (tables, limits) = (&trace.tables, Limits::new(&pass, &trace.tables));
-        let (mut plan, mut is_needed) = (Plan::new(pass.spans_a_frame(), tables), needs_sample);
+        let (mut plan, mut is_needed) =
+            (Plan::new(pass.spans_a_frame(), pass.has_numbers, tables), needs_sample);
         let (mut number, mut fit) = (0, vec![0; tables.runs.len()]);
         pass.summaries.for_each(|frame| {
             let own =
@@ -50,7 +51,10 @@ impl<'a> Analysis<'a> {
             Samples::default(),
         );
         analysis.for_each_graph(Purpose::Sample, &[], |graph| {
-            learn(graph, &analysis.limits, &mut samples);
+            [graph]
+                .into_iter()
+                .chain(&graph.legs)
+                .for_each(|it| learn(it, &analysis.limits, &mut samples));
             Ok(())
         })?;
         Ok(Self { baseline: samples.finish(), ..analysis })

@@ -54,7 +54,10 @@ impl Analysis<'_> {
         let has_losses = !health.intact
             || health.lost_events.unwrap_or(0) > health.overwritten_events.unwrap_or(0);
         let gap = finding.cause.filter(|cause| cause.class.kind == Kind::Gap);
-        let limit = self.limits.of(frame.id.run).filter(|_| finding.verdict == Verdict::Late);
+        let limit = self
+            .limits
+            .of_frame(frame)
+            .filter(|_| finding.verdict == Verdict::Late && finding.leg.is_none());
         let domains = window.jobs[window.spans_of(finding.frame)]
             .iter()
             .map(|job| self.tables[job.track].domain);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
+
 use super::account::Account;
 use super::analysis::Analysis;
 use super::doubts::DoubtCounts;
@@ -9,7 +11,7 @@ use super::ranking::Ranking;
 use crate::baseline::Limits;
 use crate::cause::{Finding, Remedy, Verdict};
 use crate::figures::{FirstPass, Frames, WorstStage};
-use crate::frames::FrameSummary;
+use crate::frames::{Ending, FrameSummary};
 use crate::graph::Graph;
 use crate::model::units::count;
 use crate::model::{Aggregate, FrameId, Selection, Tables, Time};
@@ -21,18 +23,24 @@ const FEW: usize = 5;
 /// Of the frames that are asked for by id, this many are told in text.
 const MOST_ASKED: usize = 100;
 
+/// Conditions that choose this few frames ask for them, as an id does.
+const FEW_CHOSEN: u64 = 3;
+
 /// Of the selected frames whose detail is in the trace.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     /// Those that have a latency, those of them that have a deadline, and the slowest.
     pub(crate) measured: u64,
     pub(crate) with_deadline: u64,
     pub(crate) slowest: Option<(u64, FrameId)>,
-    /// The late, and of those the ones that have no deadline, were dropped and never ended.
+    /// The late, and of those the ones that have no deadline, were dropped, never ended and were cancelled.
     pub(crate) late: u64,
     pub(crate) outliers: u64,
     pub(crate) late_dropped: u64,
     pub(crate) never_ended: u64,
+    pub(crate) late_cancelled: u64,
+    /// Those that are late for a milestone.
+    pub(crate) missed_milestone: u64,
     /// Those that were dropped and not late.
     pub(crate) dropped: u64,
     pub(crate) findings: u64,
@@ -43,7 +51,10 @@ pub struct Explanation<'a> {
     /// Its figures have the causes.
     pub(crate) analysis: Analysis<'a>,
     pub(crate) selection: Selection,
-    pub(crate) counts: Counts,
+    /// By the name of their run.
+    pub(crate) counts: IndexMap<&'a str, Counts>,
+    /// Particular frames were asked for, late or not.
+    pub(crate) is_asking: bool,
     /// For each of the causes, its worst frame.
     pub(crate) stories: Vec<Option<Account<'a>>>,
     pub(crate) asked: Vec<Account<'a>>,
@@ -73,6 +84,7 @@ fn is_selected(
     let (origin, (from, to)) =
         (first_times[tables[frame.id.run].source.index()], selection.times());
     selection.names(frame.id, tables)
+        && frame.is_chosen(tables)
         && Time(frame.end - origin) >= from
         && Time(frame.begin - origin) <= to
 }
@@ -92,7 +104,9 @@ impl<'a> Explanation<'a> {
         mut visit: impl FnMut(&Analysis<'a>, &Graph<'a>, &Finding),
     ) -> Result<Self, Error> {
         let (tables, first_times, mut counts) =
-            (&trace.tables, pass.first_times.clone(), Counts::default());
+            (&trace.tables, pass.first_times.clone(), IndexMap::<&str, Counts>::new());
+        let is_asking =
+            selection.has_ids() || tables.chosen.as_ref().is_some_and(|it| it.count <= FEW_CHOSEN);
         let (mut has_match, mut ids) = (false, BTreeSet::new());
         // Late frames that are not selected are looked at too, since a backlog may begin with them.
         let is_subject = |frame: &FrameSummary, limits: &Limits| {
@@ -100,11 +114,14 @@ impl<'a> Explanation<'a> {
                 (is_selected(frame, selection, &first_times, tables), limits.is_late(frame));
             has_match |= is_selected;
             if is_selected && (is_late || frame.latency_ns().is_some()) {
+                let (run, slowest) = (&tables[frame.id.run], Some((frame.age_ns(), frame.id)));
+                let counts = counts.entry(&run.name).or_default();
                 counts.measured += 1;
-                counts.with_deadline += u64::from(tables[frame.id.run].deadline_ns.is_some());
-                counts.slowest = counts.slowest.max(Some((frame.age_ns(), frame.id)));
+                counts.with_deadline +=
+                    u64::from(frame.deadline_ns(tables).is_some() || run.has_milestone_deadline());
+                counts.slowest = counts.slowest.max(slowest);
             }
-            let is_asked = is_selected && selection.has_ids();
+            let is_asked = is_selected && is_asking;
             is_asked.then(|| ids.insert(frame.id.id));
             is_late || is_asked || frame.is_dropped() || frame.is_held_up()
         };
@@ -130,14 +147,20 @@ impl<'a> Explanation<'a> {
             |graph, findings| {
                 ranking.add(&analysis, graph, findings);
                 for finding in findings {
-                    let frame = graph.window.frame(finding.frame);
-                    counts.add(frame, finding.verdict);
+                    let (frame, (explained, place)) =
+                        (graph.window.frame(finding.frame), finding.place(graph));
+                    counts
+                        .entry(&tables[frame.id.run].name)
+                        .or_default()
+                        .add(frame, finding.verdict);
                     analysis
                         .doubts(graph, finding)
                         .for_each(|doubt| doubts.add(doubt, frame.id.id));
-                    fewest =
-                        fewest.into_iter().chain([analysis.baseline.on_time(frame.id.run)]).min();
-                    if selection.has_ids() && asked.len() < MOST_ASKED {
+                    fewest = fewest
+                        .into_iter()
+                        .chain([analysis.baseline.on_time(explained.window.frame(place).id.run)])
+                        .min();
+                    if is_asking && asked.len() < MOST_ASKED {
                         asked.push(analysis.account(graph, finding));
                     }
                     if finding.verdict == Verdict::HeldUp
@@ -167,7 +190,10 @@ impl<'a> Explanation<'a> {
         })?;
 
         ranking.add_remedies(&remedies);
-        if !selection.has_ids() && selection.times() == (Time::MIN, Time::MAX) {
+        if !selection.has_ids()
+            && tables.chosen.is_none()
+            && selection.times() == (Time::MIN, Time::MAX)
+        {
             ranking.absorb(tables, |run| selection.names(FrameId { run, id: 0 }, tables));
         }
         let (aggregates, figures) =
@@ -201,6 +227,7 @@ impl<'a> Explanation<'a> {
             analysis,
             selection,
             counts,
+            is_asking,
             stories,
             asked,
             worst_held_up,
@@ -260,6 +287,8 @@ impl Counts {
         self.outliers += u64::from(is_late && !frame.is_late);
         self.late_dropped += u64::from(is_late && frame.is_dropped());
         self.never_ended += u64::from(is_late && frame.is_unfinished());
+        self.late_cancelled += u64::from(is_late && frame.ending == Ending::Cancelled);
+        self.missed_milestone += u64::from(is_late && frame.missed_ns > 0);
         self.dropped += u64::from(verdict == Verdict::Dropped);
     }
 }

@@ -10,7 +10,9 @@ use crate::baseline::mixed;
 use crate::cause::{Finding, Verdict};
 use crate::frames::{FrameSummary, FrameTable};
 use crate::graph::Graph;
-use crate::model::{Class, Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time};
+use crate::model::{
+    Attribute, Class, Counter, FrameEvent, Marker, Periods, Role, Shape, Sink, Span, Time, Value,
+};
 use crate::{Error, Trace};
 
 /// About what each takes in the file.
@@ -132,6 +134,14 @@ impl Sink for SizeCounter<'_> {
 
     fn counter(&mut self, counter: &Counter) {
         self.add_other(counter.time, EVENT_BYTES);
+    }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        if let Some(frame) = self.table.find(attribute.frame, attribute.time, &mut self.near) {
+            let text_len =
+                if let Value::Text(text) = &attribute.value { text.len() as u64 } else { 0 };
+            self.add(frame, attribute.time, EVENT_BYTES + text_len);
+        }
     }
 
     fn frame(&mut self, event: &FrameEvent) {
@@ -257,8 +267,8 @@ impl<'a> Keeper<'a> {
             (of(Verdict::Late).collect(), of(Verdict::Dropped).collect());
         let lateness = |it: &Missed| {
             let frame = &frames[it.frame];
-            frame.age_ns() as f64
-                / analysis.limits.of(frame.id.run).map_or(1, |limit| limit.ns.max(1)) as f64
+            let limit_ns = analysis.limits.of_frame(frame).map_or(frame.age_ns(), |limit| limit.ns);
+            analysis.limits.over_ns(frame) as f64 / limit_ns.max(1) as f64
         };
         late.sort_by(|a, b| lateness(b).total_cmp(&lateness(a)));
         let mut counts = FxHashMap::<_, usize>::default();

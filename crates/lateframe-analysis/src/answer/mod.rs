@@ -12,12 +12,13 @@ mod ranking;
 mod reason;
 mod report;
 
-pub(crate) use account::{Account, CauseView, PartView};
+pub(crate) use account::{Account, CauseView, MilestoneView, PartView};
 pub(crate) use analysis::Analysis;
 pub use check::Check;
 pub(crate) use check::Line;
 pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
+pub(crate) use explain::Counts;
 pub use explain::Explanation;
 pub(crate) use keep::{Keep, Keeper, Missed};
 pub use predict::{Changes, Prediction};

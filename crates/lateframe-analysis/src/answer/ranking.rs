@@ -56,9 +56,9 @@ impl<'a> Ranking<'a> {
                 [is_late, frame.is_dropped(), is_late && frame.is_dropped(), is_new, false]
                     .map(u64::from),
             );
-            let limit_ns = analysis.limits.of(frame.id.run).map_or(0, |it| it.ns);
-            let badness =
-                (is_late, frame.age_ns().saturating_sub(limit_ns), Reverse(member.number));
+            let has_limit = analysis.limits.of_frame(frame).is_some() || frame.missed_ns > 0;
+            let over_ns = if has_limit { analysis.limits.over_ns(frame) } else { frame.age_ns() };
+            let badness = (is_late, over_ns, Reverse(member.number));
             if tally.worst.is_none_or(|it| badness > it.0) {
                 tally.worst = Some((badness, frame.id, frame.age_ns()));
                 worst.insert(key, (badness, finding));
@@ -124,7 +124,8 @@ impl<'a> Ranking<'a> {
     /// Outliers are left out, since where they begin changes as a recording goes on.
     pub(super) fn aggregates(&self, tables: &Tables) -> impl Iterator<Item = Aggregate> {
         self.tallies.iter().filter_map(|(&(class, run), tally)| {
-            let (deadline_ns, (_, worst, ns)) = (Some(tables[run].deadline_ns?), tally.worst?);
+            let (deadline_ns, (_, worst, ns)) = (tables[run].deadline_ns, tally.worst?);
+            (deadline_ns.is_some() || tables[run].has_milestone_deadline()).then_some(())?;
             let statistic = Statistic {
                 min: worst.id,
                 max: ns,

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use crate::cause::{Cause, Repeats};
+use crate::figures::Attributes;
 use crate::model::{FrameName, NameId, Reason, StackId, Tables, TrackId, Usage};
 use crate::reason::{Detail, Profile};
-use crate::window::InputName;
+use crate::window::{InputName, Window};
 
 #[derive(Clone, Serialize)]
 pub(crate) struct ReasonView<'a> {
@@ -16,11 +17,19 @@ pub(crate) struct ReasonView<'a> {
     #[serde(flatten)]
     pub(crate) detail: Option<DetailView<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) batch_mate: Option<FrameName<&'a str>>,
+    pub(crate) batch_mate: Option<Mate<'a>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) helper: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) hint: Option<&'static str>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Mate<'a> {
+    #[serde(flatten)]
+    pub(crate) frame: FrameName<&'a str>,
+    #[serde(skip_serializing_if = "Attributes::is_empty")]
+    pub(crate) attributes: Attributes,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -47,6 +56,8 @@ pub(crate) enum DetailView<'a> {
         span: Option<&'a str>,
         value: f64,
         typical: f64,
+        #[serde(rename = "attribute", skip_serializing_if = "std::ops::Not::not")]
+        is_attribute: bool,
     },
     Gc {
         generation: Option<u32>,
@@ -106,8 +117,9 @@ impl<'a> StackView<'a> {
 }
 
 impl<'a> ReasonView<'a> {
-    pub(super) fn new(cause: &Cause, tables: &'a Tables) -> Option<Self> {
-        let (why, period) = cause.why?;
+    /// `number` is that of the frame that is explained, which is not its own mate.
+    pub(super) fn new(cause: &Cause, number: u64, window: &Window<'a>) -> Option<Self> {
+        let ((why, period), tables) = (cause.why?, window.tables);
         let detail = match (why.kind, cause.repeats, cause.usage) {
             (Reason::Repeats, Some(repeats), _) => {
                 Some(DetailView::Repeats { span: &tables[cause.class.name?], repeats })
@@ -127,7 +139,10 @@ impl<'a> ReasonView<'a> {
             ns: why.ns,
             stack: why.stack.map(|stack| StackView::new(tables, stack, why.function)),
             detail,
-            batch_mate: why.mate.map(|frame| tables.frame_name(frame)),
+            batch_mate: why.mate.filter(|it| it.1 != number).map(|(frame, number)| Mate {
+                frame: tables.frame_name(frame),
+                attributes: Attributes::new(window.attributes_of(number), tables),
+            }),
             helper: why.is_of_helper,
             hint: why.hint.map(|hint| hint.words()),
         })
@@ -138,8 +153,8 @@ fn detail(detail: Detail, track: TrackId, tables: &Tables) -> Option<DetailView<
     let text = |name: Option<NameId>| name.map(|it| &tables[it]);
     Some(match detail {
         Detail::None => return None,
-        Detail::Input { name, span, value, typical } => {
-            DetailView::Input { name, span: text(span), value, typical }
+        Detail::Input { name, span, value, typical, is_attribute } => {
+            DetailView::Input { name, span: text(span), value, typical, is_attribute }
         }
         Detail::Gc { generation, count, thread } => {
             DetailView::Gc { generation, count, thread: thread.map(|it| &*tables[it].name) }

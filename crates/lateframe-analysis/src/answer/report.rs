@@ -2,7 +2,7 @@
 
 use super::explain::Explanation;
 use crate::cause::Verdict;
-use crate::figures::{Figures, FirstPass, SampledFrame, frame_advice};
+use crate::figures::{Figures, FirstPass, Groups, SampledFrame, frame_advice};
 use crate::model::{Aggregate, FrameEvent, FrameStep, Sampling, Selection};
 use crate::{Error, Trace};
 
@@ -35,7 +35,28 @@ impl Trace {
     /// Reads every event and works out the figures. If frames were late or dropped, it reads the
     /// events again for their causes.
     pub fn report(&self) -> Result<Report, Error> {
+        self.refuse_sifted(self.tables.chosen.is_some(), "--where")?;
         Ok(Report { figures: self.with_causes(self.first_pass()?)? })
+    }
+
+    /// As [`Trace::report`], with the frames' figures for each value of an attribute too.
+    pub fn report_by(&self, attribute: &str) -> Result<Report, Error> {
+        self.refuse_sifted(true, "--by")?;
+        let pass = self.first_pass_of_frames("group")?;
+        let groups = Groups::of(self, &pass, attribute.trim())?;
+        let mut figures = self.with_causes(pass)?;
+        figures.groups = Some(groups);
+        Ok(Report { figures })
+    }
+
+    /// The frames that such a recording keeps are mostly the late ones, so their figures would mislead.
+    pub(crate) fn refuse_sifted(&self, is_given: bool, flag: &str) -> Result<(), Error> {
+        match is_given && self.tables.is_sifted() {
+            true => Err(Error::request(format!(
+                "the trace kept the attributes of only some frames, so {flag} cannot give figures; `lateframe explain --where` finds those frames"
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// Explains the late and dropped frames in `selection`, and every frame that it names by id.
@@ -114,7 +135,7 @@ impl Trace {
         let (frame, time) = sampled.mark?;
         // No sifting has judged the frames by a deadline that is given only now.
         let is_open = self.options.deadline_ns().is_some() || !frame.is_settled(&self.tables);
-        let is_late = is_open && sampled.is_over(self.tables[sampled.run].deadline_ns?);
+        let is_late = is_open && sampled.is_over(frame.deadline_ns(&self.tables)?);
         is_late.then_some(FrameEvent {
             frame: frame.id,
             time,

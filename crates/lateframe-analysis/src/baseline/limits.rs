@@ -42,13 +42,17 @@ impl Limits {
         let mut all = vec![RunLimits::default(); tables.runs.len()];
         let size = SAMPLE_FRAMES.min(SAMPLE_SPANS / pass.spans_a_frame().max(1));
         let frames = pass.frame_counts.iter().flatten().sum::<u64>().max(1);
-        for run in &pass.figures.runs {
-            let (latency, counts) = (run.frames.latency, pass.frame_counts[run.id.index()]);
-            let deadline = run.frames.deadline_ns.map(|ns| Limit { ns, is_deadline: true });
+        let runs = pass.whole_runs();
+        for ((run, own), counts) in tables.runs.iter().zip(&mut all).zip(&pass.frame_counts) {
+            let service = runs.binary_search_by_key(&run.service, |it| it.id);
+            let latency = service.map(|at| runs[at].frames.latency).unwrap_or_default();
+            let deadline = run.deadline_ns.map(|ns| Limit { ns, is_deadline: true });
+            // A long stream is no outlier where its milestones say what is late.
+            let fence_ns = latency.fence_ns().filter(|_| !run.has_milestone_deadline());
             let fitness = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
             let share = (size * counts.iter().sum::<u64>() / frames).max(LEAST_SAMPLE);
-            all[run.id.index()] = RunLimits {
-                limit: deadline.or(latency.fence_ns().map(|ns| Limit { ns, is_deadline: false })),
+            *own = RunLimits {
+                limit: deadline.or(fence_ns.map(|ns| Limit { ns, is_deadline: false })),
                 lower_quartile_ns: latency.quartiles_ns.map_or(0, |[low, _]| low),
                 fitness,
                 sample_step: (counts[fitness] / share).max(1),
@@ -62,6 +66,20 @@ impl Limits {
     }
 
     #[inline]
+    pub(crate) fn of_frame(&self, frame: &FrameSummary) -> Option<Limit> {
+        frame
+            .own_deadline_ns
+            .map_or(self.of(frame.id.run), |ns| (ns > 0).then_some(Limit { ns, is_deadline: true }))
+    }
+
+    /// The most by which it is over its limit or that of a milestone, or 0.
+    pub(crate) fn over_ns(&self, frame: &FrameSummary) -> u64 {
+        frame
+            .missed_ns
+            .max(self.of_frame(frame).map_or(0, |it| frame.age_ns().saturating_sub(it.ns)))
+    }
+
+    #[inline]
     pub(crate) fn is_late(&self, frame: &FrameSummary) -> bool {
         let is_outlier = |limit: Limit| {
             !limit.is_deadline
@@ -69,7 +87,7 @@ impl Limits {
                 && !frame.is_apart()
                 && frame.age_ns() > limit.ns
         };
-        frame.is_late || self.of(frame.id.run).is_some_and(is_outlier)
+        frame.is_late || self.of_frame(frame).is_some_and(is_outlier)
     }
 
     pub(crate) fn is_on_time(&self, frame: &FrameSummary) -> bool {

@@ -21,7 +21,7 @@ pub(crate) struct Cause {
     pub(crate) begin: Time,
     pub(crate) track: Option<TrackId>,
     /// That frame and its job, in the window in which it was found.
-    pub(super) place: (FrameNo, JobId),
+    pub(crate) place: (FrameNo, JobId),
     /// Its reason, and the time that that is of.
     pub(crate) why: Option<(Why, Period)>,
     pub(crate) ns: u64,

@@ -1,6 +1,7 @@
 //! What is found of one frame.
 
 use super::candidate::Cause;
+use crate::graph::Graph;
 use crate::window::FrameNo;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +20,8 @@ pub(crate) struct Finding {
     pub(crate) frame: FrameNo,
     pub(crate) verdict: Verdict,
     pub(crate) cause: Option<Cause>,
+    /// Where the cause is that of a milestone: which of the graph's windows of legs, and the leg there.
+    pub(crate) leg: Option<(usize, FrameNo)>,
     /// How much earlier it would have ended without its cause, where a replay shows that.
     pub(crate) recovered_ns: Option<u64>,
     /// Its cause was tried only together with the many others of its class.
@@ -30,11 +33,16 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    /// The frame or the leg that the cause explains, with the graph that has it.
+    pub(crate) fn place<'g, 'a>(&self, graph: &'g Graph<'a>) -> (&'g Graph<'a>, FrameNo) {
+        self.leg.map_or((graph, self.frame), |(at, leg)| (&graph.legs[at], leg))
+    }
     pub(crate) fn new(frame: FrameNo, verdict: Verdict) -> Self {
         Self {
             frame,
             verdict,
             cause: None,
+            leg: None,
             recovered_ns: None,
             is_one_of_many: false,
             sampling_ns: 0,

@@ -51,15 +51,66 @@ impl<'a> Judge<'a> {
         graph: &Graph,
         is_selected: impl Fn(&FrameSummary) -> bool,
     ) -> Vec<Finding> {
+        let window = &graph.window;
+        // A frame is explained by whichever of its deadlines it missed by most.
+        let is_of_legs = |frame: FrameNo| {
+            let own = window.frame(frame);
+            own.is_late && own.missed_ns > own.over_own_ns(window.tables)
+        };
+        let is_selected = |frame| is_selected(window.frame(frame));
+        let subjects = (0..window.frames.len()).filter(|&it| window.frames[it].is_subject);
+        let (of_legs, whole): (Vec<_>, Vec<_>) = subjects.partition(|&it| is_of_legs(it));
+        let mut findings = match whole.is_empty() && !of_legs.is_empty() {
+            true => {
+                (self.carry, self.carried) = Default::default();
+                Vec::new()
+            }
+            false => self.judge_frames(graph, whole, is_selected),
+        };
+        for (at, legs) in graph.legs.iter().enumerate() {
+            let (all, remedies) = (&legs.window.legs, std::mem::take(&mut self.remedies));
+            let late = (0..all.len())
+                .filter(|&it| legs.window.frames[it].is_subject && is_of_legs(all[it].frame));
+            let mut judge = Self { remedies, ..Self::new(self.baseline, self.limits) };
+            let found = judge.judge_frames(legs, late.collect(), |leg| is_selected(all[leg].frame));
+            self.remedies = judge.remedies;
+            let is_worst = |it: &Finding| {
+                let of = all[it.frame];
+                of.leg.is_some_and(|leg| leg.over_ns() == window.frame(of.frame).missed_ns)
+            };
+            let worst = found.into_iter().filter(is_worst);
+            findings.extend(worst.map(|it| Finding {
+                frame: all[it.frame].frame,
+                leg: Some((at, it.frame)),
+                ..it
+            }));
+        }
+        // No leg is left to explain a frame whose milestones are not all in the window.
+        findings.extend(
+            of_legs
+                .into_iter()
+                .filter(|&it| is_selected(it))
+                .map(|it| Finding::new(it, Verdict::Late)),
+        );
+        findings.sort_by_key(|it| it.frame);
+        findings.dedup_by_key(|it| it.frame);
+        findings
+    }
+
+    fn judge_frames(
+        &mut self,
+        graph: &Graph,
+        frames: Vec<FrameNo>,
+        is_selected: impl Fn(FrameNo) -> bool,
+    ) -> Vec<Finding> {
         let (window, baseline) = (&graph.window, self.baseline);
         let mut trials = Trials::new(graph, std::mem::take(&mut self.carry));
-        let frames = (0..window.frames.len()).filter(|&it| window.frames[it].is_subject);
         let loads = window.frames.iter().any(|it| it.frame.is_dropped()).then(|| Loads::new(graph));
         let subject = |frame| Subject {
             is_among_drops: loads.as_ref().is_some_and(|it| it.is_shedding(frame)),
             ..self.subject(graph, &trials, frame)
         };
-        let mut subjects: Vec<_> = frames.map(subject).collect();
+        let mut subjects: Vec<_> = frames.into_iter().map(subject).collect();
         let stages = slow_stages::find(graph, baseline);
         let mut rounds = [
             [stages.slow, delays::stalls(graph, baseline), delays::other_work(graph, baseline)]
@@ -84,7 +135,7 @@ impl<'a> Judge<'a> {
         }
 
         let mut unexplained = Unexplained { graph, baseline, loads };
-        subjects.retain(|it| is_selected(window.frame(it.finding.frame)));
+        subjects.retain(|it| is_selected(it.finding.frame));
         for Subject { finding, over_ns, .. } in
             subjects.iter_mut().filter(|it| it.finding.cause.is_none())
         {
@@ -115,7 +166,27 @@ impl<'a> Judge<'a> {
                     && (adds_workers || !it.is_among_drops)
             })
         };
-        self.remedies.add(graph, &mut trials, &causes, &[&rounds[0], &rounds[1]], cures);
+        // A frame is on time only once all of its late legs are, and its other deadlines are met.
+        let number = |frame: FrameNo| window.frames[frame].number;
+        let is_late_otherwise = |frame| {
+            window.legs.get(frame).map_or(window.frame(frame).missed_ns > 0, |it| it.is_whole_late)
+        };
+        let late_legs =
+            late().filter(|_| !window.legs.is_empty()).counts_by(|it| number(it.finding.frame));
+        let count_cured = |gains: Vec<(FrameNo, i64)>, adds_workers| {
+            let cured = gains
+                .into_iter()
+                .filter(|&(frame, ns)| cures(frame, ns, adds_workers) && !is_late_otherwise(frame));
+            match window.legs.is_empty() {
+                true => cured.count() as u64,
+                false => cured
+                    .counts_by(|it| number(it.0))
+                    .iter()
+                    .filter(|&(it, count)| late_legs.get(it) == Some(count))
+                    .count() as u64,
+            }
+        };
+        self.remedies.add(graph, &mut trials, &causes, &[&rounds[0], &rounds[1]], count_cured);
         self.carry = trials.after;
         subjects.into_iter().map(|it| it.finding).collect()
     }
@@ -134,7 +205,7 @@ impl<'a> Judge<'a> {
         } else {
             projected.unwrap_or(own.end).max(own.end)
         };
-        let limit = self.limits.of(own.id.run).filter(|_| verdict == Verdict::Late);
+        let limit = self.limits.of_frame(own).filter(|_| verdict == Verdict::Late);
         let over_ns = limit.map(|limit| (end - own.begin).saturating_sub_unsigned(limit.ns));
         // A frame with a stage that most frames skip is compared with those that have it.
         let (baseline, run) = (self.baseline, own.id.run);

@@ -85,5 +85,9 @@ pub(super) fn add_reason(
     let is_apart = cause.class.scope == Scope::Usual || class.kind == Kind::Overload;
     (cause.class.reason, cause.class.subject) =
         (Some(why.kind), why.subject().filter(|_| !is_apart));
+    // A batch's delay arose with the frame whose size made it.
+    if let Some(mate) = why.mate.filter(|_| why.kind == Reason::Input) {
+        (cause.frame, cause.number) = mate;
+    }
     cause.why = Some((why, period));
 }

@@ -35,15 +35,15 @@ fn workers_for(load: Load) -> usize {
 }
 
 impl Remedies {
-    /// `causes` are those of the window's late frames. `cures` says whether a frame is one and is on
-    /// time with a gain, given whether that comes from more workers.
+    /// `causes` are those of the window's late frames. `count_cured` says how many of those are on
+    /// time with some gains, given whether they come from more workers.
     pub(super) fn add(
         &mut self,
         graph: &Graph,
         trials: &mut Trials,
         causes: &[Cause],
         candidates: &[&[Candidate]],
-        cures: impl Fn(FrameNo, i64, bool) -> bool,
+        count_cured: impl Fn(Vec<(FrameNo, i64)>, bool) -> u64,
     ) {
         let causes: Vec<_> = causes.iter().sorted_by_key(|it| it.class.group()).collect();
         let classes = causes.chunk_by(|a, b| a.class.group() == b.class.group());
@@ -86,10 +86,7 @@ impl Remedies {
                     )
                 }
             };
-            remedy.cured += gains
-                .into_iter()
-                .filter(|&(frame, ns)| cures(frame, ns, remedy.workers.is_some()))
-                .count() as u64;
+            remedy.cured += count_cured(gains, remedy.workers.is_some());
         }
     }
 }

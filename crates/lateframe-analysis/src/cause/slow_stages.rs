@@ -149,7 +149,7 @@ fn sampled_stages(graph: &Graph, frame: FrameNo, times: &StageTimes) -> Vec<Name
     }
     let marked_ns: f64 = times.iter().filter(|it| stages.contains(it.0)).map(|it| it.1.ns).sum();
     let rest_ns = own.age_ns().saturating_sub(marked_ns as u64);
-    stages.retain(|_| !own.is_late || Some(rest_ns) > window.tables[own.id.run].deadline_ns);
+    stages.retain(|_| !own.is_late || Some(rest_ns) > own.deadline_ns(window.tables));
     stages
 }
 

@@ -54,6 +54,11 @@ pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<Str
             "left out, for ending before beginning; give sensor times on CLOCK_MONOTONIC",
         ),
         (
+            figures.milestones.iter().map(|it| it.after_end).fold(0, u64::saturating_add),
+            "milestone",
+            "left out, for coming after the frame's end",
+        ),
+        (
             faults.repeats,
             "frame",
             "begun with an id that its run had used; start a new run when ids begin again",

@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::counters::CounterRow;
+use super::groups::Groups;
 use super::latency::{Frames, RunFrames};
 use super::markers::MarkerRow;
+use super::milestones::MilestoneRow;
 use super::spans::{OperatorRow, SpanRow};
 use super::stages::StageRow;
 use super::tags::TagRow;
@@ -23,8 +25,16 @@ pub(crate) struct Figures {
     pub(crate) duration_ns: u64,
     pub(crate) frames: Frames,
     pub(crate) runs: Vec<RunFrames>,
+    pub(crate) milestones: Vec<MilestoneRow>,
+    #[serde(rename = "where", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conditions: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) groups: Option<Groups>,
     pub(crate) worst_frames: Vec<WorstFrame>,
     pub(crate) stages: Vec<StageRow>,
+    /// The same over all runs, where the stages are of runs with several names.
+    #[serde(skip)]
+    pub(super) pooled_stages: Option<Vec<StageRow>>,
     pub(crate) spans: Vec<SpanRow>,
     pub(crate) operators: Vec<OperatorRow>,
     pub(crate) tags: Vec<TagRow>,
@@ -41,6 +51,16 @@ pub(crate) struct Figures {
 }
 
 impl Figures {
+    /// Each stage once, over all runs.
+    pub(crate) fn pooled_stages(&self) -> &[StageRow] {
+        self.pooled_stages.as_ref().unwrap_or(&self.stages)
+    }
+
+    /// Whether its runs have several names, so that their frames are not alike.
+    pub(crate) fn has_unlike_runs(&self) -> bool {
+        self.runs.iter().any(|run| run.name != self.runs[0].name)
+    }
+
     /// Without the notes.
     pub(crate) fn warnings(&self) -> &[String] {
         &self.health.warnings[..self.health.warnings.len() - self.health.notes.len()]

@@ -3,9 +3,10 @@
 use super::caveats;
 use super::counters::Counters;
 use super::document::Figures;
-use super::latency::{Latencies, all_warmup_runs};
+use super::latency::{Latencies, RunFrames, all_warmup_runs};
 use super::losses::{LossDetail, loss_rows};
 use super::markers::Markers;
+use super::milestones::Milestones;
 use super::open_times::OpenTimes;
 use super::profiler_cost::{ProfilerCosts, SampledFrame};
 use super::spans::{self, Spans};
@@ -17,8 +18,8 @@ use crate::frames::{
     FrameLog, FrameSummary, Observation, OpenSpan, StageOrder, Summaries, SummaryLog, TimeRanges,
 };
 use crate::model::{
-    Aggregate, Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan, Sink,
-    SourceId, Span, Subject, Summed, Tables, Time,
+    Aggregate, Attribute, Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan,
+    Sink, SourceId, Span, Subject, Summed, Tables, Time,
 };
 use crate::{Error, Trace};
 
@@ -31,6 +32,10 @@ pub(crate) struct FirstPass {
     pub(crate) summaries: Summaries,
     /// By run, how many frames in the trace have each [fitness](FrameSummary::fitness).
     pub(crate) frame_counts: Vec<[u64; 4]>,
+    /// The figures of all frames, where those above are of only the chosen ones.
+    whole_runs: Option<Vec<RunFrames>>,
+    /// Whether any frame has a number for an attribute.
+    pub(crate) has_numbers: bool,
     pub(crate) order: StageOrder,
     /// For each source, the time from which reports count.
     pub(crate) first_times: Vec<Time>,
@@ -72,6 +77,9 @@ impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) {
         self.ranges.span(span);
         self.frames.span(span);
+        if !self.tables.is_any_chosen(span.frames, span.start) {
+            return span.is_finished().then(|| self.utilisation.add(span)).unwrap_or(());
+        }
         if let Some(open) = OpenSpan::of(span) {
             return self.open_spans.push(open);
         }
@@ -84,7 +92,9 @@ impl Sink for Collector<'_> {
 
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
         self.ranges.plain_spans(place, origin, spans);
-        self.spans.add_plain(spans, place.domain, place.stage);
+        if self.tables.is_any_chosen(place.frames, origin) {
+            self.spans.add_plain(spans, place.domain, place.stage);
+        }
         self.utilisation.add_plain(place, origin, spans);
     }
 
@@ -117,6 +127,10 @@ impl Sink for Collector<'_> {
         self.ranges.frame(event);
         self.frames.frame(event);
     }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        self.frames.attribute(attribute);
+    }
 }
 
 impl<'a> Collector<'a> {
@@ -148,14 +162,25 @@ impl<'a> Collector<'a> {
 }
 
 impl FirstPass {
+    /// Those of every run, whichever frames were chosen.
+    pub(crate) fn whole_runs(&self) -> &[RunFrames] {
+        self.whole_runs.as_ref().unwrap_or(&self.figures.runs)
+    }
+
     /// On average, with each stage and kernel counted for the memory that it takes.
     pub(crate) fn spans_a_frame(&self) -> u64 {
-        let Figures { spans, stages, frames, .. } = &self.figures;
+        let Figures { spans, stages, frames, milestones, .. } = &self.figures;
         let spans = spans.iter().map(|it| (it.count, if it.is_on_host { 1 } else { STAGE_WEIGHT }));
-        let all = spans.chain(stages.iter().map(|it| (it.count, STAGE_WEIGHT)));
+        let legs = milestones
+            .iter()
+            .map(|it| (it.first.count.saturating_add(it.gap.count), 2 * STAGE_WEIGHT));
+        let all = spans.chain(stages.iter().map(|it| (it.count, STAGE_WEIGHT))).chain(legs);
         let weight =
             all.fold(0u64, |sum, (count, weight)| sum.saturating_add(count.saturating_mul(weight)));
-        let others = frames.finished_apart().saturating_add(frames.unfinished);
+        let others = frames
+            .finished_apart()
+            .saturating_add(frames.unfinished)
+            .saturating_add(frames.cancelled);
         weight / frames.decided().saturating_add(others).max(1)
     }
 
@@ -165,9 +190,13 @@ impl FirstPass {
         verdicts: Vec<FrameEvent>,
         statistics: Option<&mut Vec<Aggregate>>,
     ) -> Result<Self, Error> {
-        let (tables, (mut found, mut health)) =
-            (&trace.tables, Collector::of(trace, trace.options.core_count())?);
-        let (mut latencies, mut stages, mut worst) = <(Latencies, Stages, Worst)>::default();
+        let (tables, is_filtered) = (&trace.tables, trace.tables.chosen.is_some());
+        // Helpers do not know whose spans they add up.
+        let (mut found, mut health) =
+            Collector::of(trace, if is_filtered { 1 } else { trace.options.core_count() })?;
+        let (mut latencies, mut milestones, mut stages, mut worst) =
+            <(Latencies, Milestones, Stages, Worst)>::default();
+        let (mut unfiltered, mut has_numbers) = (is_filtered.then(Latencies::default), false);
         let (mut summaries, first_times) =
             (SummaryLog::default(), found.ranges.first_times(tables));
         let (mut frame_counts, mut has_sampled) = (vec![[0; 4]; tables.runs.len()], false);
@@ -177,11 +206,17 @@ impl FirstPass {
         verdicts.iter().for_each(|verdict| found.frames.frame(verdict));
         found.utilisation.merge_overlaps()?;
         let order = found.frames.for_each_frame(&observation, |frame| {
-            let summary = FrameSummary::of(frame);
+            let summary = FrameSummary::of(frame, tables);
             frame_counts[frame.id.run.index()][summary.fitness()] += 1;
             has_sampled |= summary.is_sampled();
             summaries.add(summary, tables);
-            found.costs.add_frame(frame);
+            has_numbers |= frame.attributes.iter().any(|it| it.value.number().is_some());
+            unfiltered.iter_mut().for_each(|all| all.add(frame, tables));
+            if !frame.is_chosen(tables) {
+                return;
+            }
+            found.costs.add_frame(frame, tables);
+            milestones.add(frame, tables);
             open_times.add_frame(frame, tables);
             latencies.add(frame, tables);
             stages.add(frame, tables);
@@ -190,7 +225,7 @@ impl FirstPass {
         })?;
         for source in tables.source_ids() {
             found.utilisation.enter(source, tables);
-            let all = &tables[source].aggregates;
+            let all = if is_filtered { &[][..] } else { &tables[source].aggregates };
             let mut finished = all.iter().filter_map(|it| match it.0 {
                 Subject::Frames(run, Count::Finishes) => Some(run),
                 _ => None,
@@ -203,7 +238,8 @@ impl FirstPass {
                 found.counters.absorb(aggregate);
                 found.markers.absorb(aggregate);
                 latencies.absorb(aggregate, &all_warmup, tables);
-                found.costs.absorb(aggregate);
+                found.costs.absorb(aggregate, tables);
+                (!is_warmup).then(|| milestones.absorb(aggregate));
                 (!is_warmup).then(|| stages.absorb(aggregate));
             }
         }
@@ -215,6 +251,7 @@ impl FirstPass {
                     .aggregates()
                     .chain(found.markers.aggregates())
                     .chain(latencies.aggregates(tables))
+                    .chain(milestones.aggregates())
                     .chain(stages.aggregates()),
             );
         }
@@ -225,6 +262,7 @@ impl FirstPass {
         let duration_ns = found.ranges.duration_ns(tables.source_ids(), tables);
         let counters = found.counters.finish(&mut spans, &frames, duration_ns, tables);
         health.warnings.extend(counters.warnings);
+        let (stages, pooled_stages) = stages.finish(tables);
         let mut figures = Figures {
             schema: 1,
             traces: tables
@@ -241,8 +279,12 @@ impl FirstPass {
                 Vec::new()
             },
             runs,
+            milestones: milestones.finish(tables),
+            conditions: trace.options.conditions.iter().map(ToString::to_string).collect(),
+            groups: None,
             worst_frames: worst.finish(&first_times),
-            stages: stages.finish(tables),
+            stages,
+            pooled_stages,
             operators: spans::operators(&spans),
             spans,
             domains: found.utilisation.finish(&found.ranges, tables),
@@ -262,6 +304,8 @@ impl FirstPass {
             figures,
             summaries: summaries.finish()?,
             frame_counts,
+            whole_runs: unfiltered.map(|all| all.finish(tables).1),
+            has_numbers,
             order,
             first_times,
             time_range: first_range.unwrap_or_default(),

@@ -3,14 +3,14 @@
 
 use crate::frames::Frame;
 use crate::frames::{Observation, OpenSpan};
-use crate::model::{DomainId, FrameStep, NameId, Sampling, Tables};
+use crate::model::{DomainId, FrameStep, NameId, RunId, Sampling, Tables};
 
 #[derive(Default)]
 pub(crate) struct OpenTimes {
     pub(crate) spans: Vec<(NameId, DomainId, u64)>,
-    pub(crate) stages: Vec<(NameId, DomainId, u64)>,
+    pub(crate) stages: Vec<(RunId, NameId, DomainId, u64)>,
     /// By the stage that was waited for, which has not ended or not begun.
-    pub(crate) waits: Vec<(NameId, u64)>,
+    pub(crate) waits: Vec<(RunId, NameId, u64)>,
     /// How many were open in a process that died unwatched, and so may have lasted any time.
     pub(crate) unwatched_spans: u64,
     pub(crate) unwatched_frames: u64,
@@ -34,7 +34,8 @@ impl OpenTimes {
             return;
         }
         let stages = frame.open_stages.iter();
-        self.stages.extend(stages.map(|it| (it.name, it.domain, it.end.ns_since(it.start))));
+        self.stages
+            .extend(stages.map(|it| (frame.id.run, it.name, it.domain, it.end.ns_since(it.start))));
         let Some(until) = frame.open_until else { return };
         for event in frame.events {
             let FrameStep::Ready { stage, .. } = event.step else { continue };
@@ -44,7 +45,7 @@ impl OpenTimes {
             };
             if later(frame.visits).is_none() {
                 let end = later(frame.open_stages).unwrap_or(until);
-                self.waits.push((stage, end.ns_since(event.time)));
+                self.waits.push((frame.id.run, stage, end.ns_since(event.time)));
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::frames::FrameSummary;
 use crate::frames::{Frame, Outcome};
 use crate::model::{
     Aggregate, Count, DomainId, FrameId, FrameStep, NameId, Role, RunId, Sampling, Span, Subject,
-    Time,
+    Tables, Time,
 };
 
 /// What timing one layer is taken to add within the layers, where no other sampled frame shows it.
@@ -30,6 +30,7 @@ pub(crate) struct SampledStage {
 
 /// A sampled frame that is set apart, or several like it that a statistic stands in for.
 pub(crate) struct SampledFrame {
+    /// The first of its service.
     pub(crate) run: RunId,
     /// The frame, and when it was marked. `None` where its detail was discarded.
     pub(crate) mark: Option<(FrameSummary, Time)>,
@@ -80,15 +81,16 @@ impl ProfilerCosts {
         }
     }
 
-    pub(crate) fn add_frame(&mut self, frame: &Frame) {
+    pub(crate) fn add_frame(&mut self, frame: &Frame, tables: &Tables) {
         let is_sampled = frame.sampling.is_some_and(Sampling::is_sampled) && !frame.is_warmup;
         let Some((begin, end)) = frame.lifetime().filter(|_| is_sampled) else { return };
-        let (run, age_ns) = (frame.id.run, end.ns_since(begin));
+        let (run, age_ns) = (tables[frame.id.run].service, end.ns_since(begin));
         if frame.is_finished() {
             self.latencies.entry(run).or_default().add(age_ns);
         }
-        let is_dropped_in_time = matches!(frame.outcome, Outcome::Dropped(..))
-            && frame.deadline_ns.is_some_and(|ns| age_ns <= ns);
+        let is_dropped_in_time =
+            matches!(frame.outcome, Outcome::Dropped(..) | Outcome::Cancelled(_))
+                && frame.deadline_ns.is_some_and(|ns| age_ns <= ns);
         if !frame.is_apart() || is_dropped_in_time {
             return;
         }
@@ -111,7 +113,7 @@ impl ProfilerCosts {
         let layered = self.layered.get(&frame.id).into_iter().flatten();
         let own = layered.filter(|(start, _)| (begin..=end).contains(start)).map(|it| it.1);
         let (mark, cost_ns) = (
-            marks.first().map(|&time| (FrameSummary::of(frame), time)),
+            marks.first().map(|&time| (FrameSummary::of(frame, tables), time)),
             own.reduce(u64::saturating_add),
         );
         self.frames.push(SampledFrame {
@@ -126,8 +128,9 @@ impl ProfilerCosts {
         });
     }
 
-    pub(crate) fn absorb(&mut self, (subject, statistic): &Aggregate) {
+    pub(crate) fn absorb(&mut self, (subject, statistic): &Aggregate, tables: &Tables) {
         let Subject::Frames(run, Count::Sampled) = *subject else { return };
+        let run = tables[run].service;
         self.latencies.entry(run).or_default().absorb(statistic);
         self.frames.extend(statistic.buckets.iter().map(|(&age_ns, &count)| SampledFrame {
             run,

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::attributes::{Attributes, wall_clock_time};
 use crate::frames::Frame;
 use crate::model::{FrameId, SourceId, Tables, Time};
 
@@ -15,6 +16,8 @@ pub(crate) struct WorstFrame {
     pub(crate) id: u64,
     pub(crate) outcome: &'static str,
     pub(crate) start_ns: u64,
+    pub(crate) time: Option<String>,
+    pub(crate) attributes: Attributes,
     pub(crate) latency_ns: u64,
     pub(crate) overhang_ns: Option<u64>,
     pub(crate) device_ns: Option<u64>,
@@ -65,10 +68,12 @@ impl Worst {
             id: frame.id.id,
             outcome: frame.outcome.word(),
             start_ns: 0,
+            time: wall_clock_time(frame.id.run, begin, tables),
+            attributes: Attributes::new(frame.attributes, tables),
             latency_ns,
             overhang_ns: frame.overhang_ns(),
             device_ns: frame.device_ns().map(|[all_ns, _]| all_ns),
-            deadline_ns: run.deadline_ns,
+            deadline_ns: frame.deadline_ns,
             stages: stages.collect(),
             frame: frame.id,
         };

@@ -1,15 +1,16 @@
 //! One frame with its stages, and whether it is late. Every figure and answer takes its verdict from here.
 //!
-//! A frame is late if it outlasts its deadline, whether it then finishes, is dropped or never ends.
+//! A frame is late if it outlasts its deadline or that of a milestone, however it then ends.
 
 use rustc_hash::FxHashMap;
 
+use super::legs::{Leg, Reached, for_each_leg};
 use super::observation::Observation;
 use super::order::StageOrder;
 use super::time_ranges::covered_ns;
 use super::wait::wait_start;
 use crate::model::{
-    DomainId, FrameEvent, FrameId, FrameStep, NameId, Sampling, Tables, Time, TrackId,
+    Attribute, DomainId, FrameEvent, FrameId, FrameStep, NameId, Sampling, Tables, Time, TrackId,
 };
 
 /// A stage is taken to follow only this many of those before it.
@@ -28,20 +29,33 @@ pub(crate) struct Visit {
     pub(crate) track: TrackId,
     /// Whether it is inside another stage of its frame.
     pub(crate) is_inner: bool,
+    /// How many frames it served, and whether this is the first of them.
+    pub(crate) batch_size: u32,
+    pub(crate) is_first: bool,
+    /// For how long its track had run no stage.
+    pub(crate) idle_ns: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Outcome {
     Finished(Time),
     Dropped(Time, Option<NameId>),
+    Cancelled(Time),
     Unfinished,
 }
 
 impl Outcome {
+    pub(super) fn time(self) -> Option<Time> {
+        match self {
+            Self::Finished(time) | Self::Dropped(time, _) | Self::Cancelled(time) => Some(time),
+            Self::Unfinished => None,
+        }
+    }
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Finished(_) => "finished",
             Self::Dropped(..) => "dropped",
+            Self::Cancelled(_) => "cancelled",
             Self::Unfinished => "unfinished",
         }
     }
@@ -54,7 +68,12 @@ pub(crate) struct Frame<'a> {
     pub(crate) outcome: Outcome,
     /// Until when an unfinished frame is known to have been open. `None` if its end may be lost.
     pub(crate) open_until: Option<Time>,
+    /// Its own, or else its run's.
     pub(crate) deadline_ns: Option<u64>,
+    /// It has that deadline, or one for a milestone.
+    pub(crate) has_deadline: bool,
+    /// The most by which it missed a milestone's deadline, or 0.
+    pub(crate) missed_ns: u64,
     pub(crate) is_warmup: bool,
     pub(crate) sampling: Option<Sampling>,
     /// Its id was begun before in the same run.
@@ -66,6 +85,11 @@ pub(crate) struct Frame<'a> {
     /// By start. Each ends where it was last seen open.
     pub(crate) open_stages: &'a [Visit],
     pub(crate) events: &'a [FrameEvent],
+    /// In order, up to its end. Then those that came after it.
+    pub(crate) milestones: &'a [Reached],
+    pub(crate) stray_milestones: &'a [Reached],
+    /// The last value of each.
+    pub(crate) attributes: &'a [Attribute],
     /// The start and end of each kernel that it launched, by end.
     pub(super) device_work: &'a [(Time, Time)],
     pub(super) order: &'a StageOrder,
@@ -84,12 +108,40 @@ impl Frame<'_> {
         matches!(self.outcome, Outcome::Finished(_))
     }
 
-    /// Those that began it or worked on it.
-    pub(crate) fn tracks(&self) -> impl Iterator<Item = TrackId> + Clone {
-        let began = self.events.iter().filter_map(|event| match event.step {
+    /// The one that began it, where the format says.
+    pub(crate) fn first_track(&self) -> Option<TrackId> {
+        self.events.iter().find_map(|event| match event.step {
             FrameStep::Begin { track, .. } => track,
             _ => None,
-        });
+        })
+    }
+
+    pub(crate) fn is_chosen(&self, tables: &Tables) -> bool {
+        tables.chosen.is_none() || tables.is_chosen(self.id, self.time_range()[0])
+    }
+
+    /// It has none where its begin is not in the trace.
+    #[inline]
+    pub(crate) fn for_each_leg(&self, tables: &Tables, visit: impl FnMut(Leg)) {
+        if let Some(begin) = self.begin {
+            let unfinished = self.lifetime().filter(|_| !self.is_finished()).map(|it| it.1);
+            for_each_leg(&tables[self.id.run], (begin, unfinished), self.milestones, visit);
+        }
+    }
+
+    /// Comes once its times and its milestones are known.
+    #[inline]
+    pub(crate) fn judge_milestones(&mut self, tables: &Tables) {
+        let (mut missed_ns, has_deadline) = (0, tables[self.id.run].has_milestone_deadline());
+        has_deadline
+            .then(|| self.for_each_leg(tables, |leg| missed_ns = leg.over_ns().max(missed_ns)));
+        (self.missed_ns, self.has_deadline) =
+            (missed_ns, has_deadline || self.deadline_ns.is_some());
+    }
+
+    /// Those that began it or worked on it.
+    pub(crate) fn tracks(&self) -> impl Iterator<Item = TrackId> + Clone {
+        let began = self.first_track();
         self.visits.iter().chain(self.open_stages).map(|visit| visit.track).chain(began)
     }
 
@@ -160,6 +212,8 @@ impl Frame<'_> {
         }
         self.events.iter().for_each(|event| cover(event.time, event.time));
         self.device_work.iter().for_each(|&(start, end)| cover(start, end));
+        self.milestones.last().inspect(|last| cover(self.milestones[0].time, last.time));
+        self.attributes.iter().for_each(|it| cover(it.time, it.time));
         range
     }
 
@@ -213,7 +267,9 @@ impl Frame<'_> {
     /// lost has lasted at least since the first that is known of it.
     pub(crate) fn lifetime(&self) -> Option<(Time, Time)> {
         let (begin, end) = match self.outcome {
-            Outcome::Finished(end) | Outcome::Dropped(end, _) => (self.begin?, end),
+            Outcome::Finished(end) | Outcome::Dropped(end, _) | Outcome::Cancelled(end) => {
+                (self.begin?, end)
+            }
             Outcome::Unfinished => {
                 (self.begin.unwrap_or_else(|| self.time_range()[0]), self.open_until?)
             }
@@ -226,8 +282,8 @@ impl Frame<'_> {
     }
 
     pub(crate) fn is_late(&self) -> bool {
-        self.age_ns().zip(self.deadline_ns).is_some_and(|(age, deadline)| age > deadline)
-            && !self.is_apart()
+        let is_over = |age| self.missed_ns > 0 || self.deadline_ns.is_some_and(|ns| age > ns);
+        self.age_ns().is_some_and(is_over) && !self.is_apart()
     }
 
     /// The age of a frame that finished or is late. That of any other says nothing of its latency.

@@ -9,14 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Outcome, Visit};
+use super::legs::Reached;
 use super::observation::{Observation, OpenSpan};
 use super::order::StageOrder;
 use crate::Error;
 use crate::model::{
-    DomainId, FrameEvent, FrameId, FrameStep, NameId, ProcessId, Role, RunId, Shape, Sink, Span,
-    Tables, Time, TrackId, Warmup,
+    Attribute, DomainId, FrameEvent, FrameId, FrameStep, NameId, ProcessId, Role, RunId, Shape,
+    Sink, Span, Tables, Time, TrackId, Value, Warmup,
 };
-use crate::spill::{Sorter, items};
+use crate::spill::{Sorted, Sorter, items};
 
 /// Each comes after the step from the time of the one before it in its group.
 #[derive(Deserialize, Serialize)]
@@ -29,7 +30,11 @@ enum Entry {
         domain: DomainId,
         track: TrackId,
         is_inner: bool,
+        idle_ns: u64,
+        /// The size of its batch, doubled, and 1 more for the first frame in it.
+        batch: u32,
     },
+    Attribute(NameId, Value),
     /// A stage that never ended, by its place in `FrameLog::open_stages`.
     OpenStage {
         place: usize,
@@ -50,6 +55,8 @@ pub(crate) struct FrameLog<'a> {
     known_servers: FxHashSet<(NameId, Option<ProcessId>)>,
     /// By name, the track on which that stage last ran.
     last_tracks: Vec<Option<TrackId>>,
+    /// By track, when its last stage ended.
+    last_ends: Vec<Time>,
     /// For each run whose warm-up is a count, the time and id of its first begins, and of one more.
     first_begins: FxHashMap<RunId, BinaryHeap<(Time, u64)>>,
     /// As [`FrameLog::first_warm_frames`] gives, where the log has only part of the trace.
@@ -65,14 +72,22 @@ impl Sink for FrameLog<'_> {
             if self.last_tracks[name.index()].replace(track) != Some(track) {
                 self.add_server(name, track);
             }
-            let entry = match OpenSpan::of(span) {
-                None => Entry::Stage { ns, name, domain, track, is_inner },
+            let last_end = &mut self.last_ends[track.index()];
+            let (idle_ns, batch) = (start.ns_since(*last_end), 2 * span.frames.len() as u32 + 1);
+            *last_end = if is_inner { *last_end } else { span.end };
+            let mut entry = match OpenSpan::of(span) {
+                None => Entry::Stage { ns, name, domain, track, is_inner, idle_ns, batch },
                 Some(open) => {
                     self.open_stages.push(open);
                     Entry::OpenStage { place: self.open_stages.len() - 1, is_inner }
                 }
             };
-            span.frames.iter().for_each(|&frame| self.add(frame, start, &entry));
+            for &frame in span.frames {
+                self.add(frame, start, &entry);
+                if let Entry::Stage { batch, .. } = &mut entry {
+                    *batch &= !1;
+                }
+            }
         }
         if span.shape == Shape::Free && span.launch.is_some() {
             span.frames.iter().for_each(|&it| self.add(it, start, &Entry::DeviceWork { ns }));
@@ -88,6 +103,10 @@ impl Sink for FrameLog<'_> {
         }
         self.add(frame, time, &Entry::Event(step));
     }
+
+    fn attribute(&mut self, &Attribute { frame, time, name, ref value }: &Attribute) {
+        self.add(frame, time, &Entry::Attribute(name, value.clone()));
+    }
 }
 
 impl<'a> FrameLog<'a> {
@@ -102,6 +121,7 @@ impl<'a> FrameLog<'a> {
             servers,
             known_servers,
             last_tracks: vec![None; tables.name_count()],
+            last_ends: vec![Time::MIN; tables.tracks.len()],
             first_begins,
             warm_from,
         }
@@ -152,12 +172,26 @@ impl<'a> FrameLog<'a> {
     pub(crate) fn for_each_frame(
         mut self,
         observation: &Observation,
+        visit: impl FnMut(&Frame),
+    ) -> Result<StageOrder, Error> {
+        let sorted = self.sort()?;
+        self.for_each_in(&sorted, observation, visit)
+    }
+
+    /// For going through the frames more than once. Nothing more may be added.
+    pub(crate) fn sort(&mut self) -> Result<Sorted, Error> {
+        std::mem::take(&mut self.sorter).finish()
+    }
+
+    pub(crate) fn for_each_in(
+        &self,
+        sorted: &Sorted,
+        observation: &Observation,
         mut visit: impl FnMut(&Frame),
     ) -> Result<StageOrder, Error> {
-        let sorted = std::mem::take(&mut self.sorter).finish()?;
         let mut splitter = Splitter {
             warm_from: self.first_warm_frames(),
-            log: &self,
+            log: self,
             observation,
             order: StageOrder::default(),
             frames: (None, 0),
@@ -184,6 +218,8 @@ struct Found {
     visits: Vec<Visit>,
     open_stages: Vec<Visit>,
     device_work: Vec<(Time, Time)>,
+    milestones: Vec<Reached>,
+    attributes: Vec<Attribute>,
 }
 
 /// Splits what one id has into the frames that had that id.
@@ -203,6 +239,18 @@ fn take_until<'a, T>(items: &mut &'a [T], until: Option<Time>, time: fn(&T) -> T
     items.split_off(..count).unwrap_or_default()
 }
 
+/// Of one frame's attributes, which are in order, the last of each name. They stay in that order.
+pub(crate) fn last_values(all: &mut [Attribute]) -> &[Attribute] {
+    let (mut seen, mut first) = (FxHashSet::default(), all.len());
+    for at in (0..all.len()).rev() {
+        if all.len() == 1 || seen.insert(all[at].name) {
+            first -= 1;
+            all.swap(at, first);
+        }
+    }
+    &all[first..]
+}
+
 impl Splitter<'_> {
     #[inline]
     fn add(&mut self, frame: FrameId, group: &[u8]) {
@@ -215,20 +263,41 @@ impl Splitter<'_> {
                     let step = FrameStep::Begin { at: after(at.0), track };
                     found.events.push(FrameEvent { frame, time, step });
                 }
+                Entry::Event(FrameStep::Milestone { name, track }) => {
+                    found.milestones.push(Reached { time, name, track })
+                }
+                Entry::Attribute(name, value) => {
+                    found.attributes.push(Attribute { frame, time, name, value })
+                }
                 Entry::Event(step) => found.events.push(FrameEvent { frame, time, step }),
-                Entry::Stage { ns, name, domain, track, is_inner } => found.visits.push(Visit {
-                    start,
-                    end: after(ns),
-                    name,
-                    domain,
-                    track,
-                    is_inner,
-                }),
+                Entry::Stage { ns, name, domain, track, is_inner, idle_ns, batch } => {
+                    found.visits.push(Visit {
+                        start,
+                        end: after(ns),
+                        name,
+                        domain,
+                        track,
+                        is_inner,
+                        batch_size: batch / 2,
+                        is_first: batch % 2 == 1,
+                        idle_ns,
+                    })
+                }
                 Entry::OpenStage { place, is_inner } => {
                     let span = &self.log.open_stages[place];
                     let OpenSpan { name, domain, track, .. } = *span;
                     let until = self.observation.span_open_until(span, self.log.tables);
-                    let visit = |end| Visit { start, end, name, domain, track, is_inner };
+                    let visit = |end| Visit {
+                        start,
+                        end,
+                        name,
+                        domain,
+                        track,
+                        is_inner,
+                        batch_size: 1,
+                        is_first: true,
+                        idle_ns: 0,
+                    };
                     found.open_stages.extend(until.map(visit));
                 }
                 Entry::DeviceWork { ns } => found.device_work.push((start, after(ns))),
@@ -242,11 +311,15 @@ impl Splitter<'_> {
         found.visits.sort_by_key(|visit| (visit.start, visit.is_inner));
         found.open_stages.sort_by_key(|visit| (visit.start, visit.is_inner));
         found.device_work.sort_by_key(|work| work.1);
+        found.milestones.sort_by_key(|it| it.time);
+        found.attributes.sort_by_key(|it| it.time);
+        let (mut milestones, mut attributes) = (&found.milestones[..], &mut found.attributes[..]);
         let (mut events, mut visits) = (&found.events[..], &found.visits[..]);
         let (mut open_stages, mut device_work) = (&found.open_stages[..], &found.device_work[..]);
         let (mut is_repeat, mut was_open) = (false, false);
         while events.len() + visits.len() + open_stages.len() + device_work.len() > 0 {
             let (mut begin, mut outcome, mut sampling, mut count) = (None, None, None, 0);
+            let mut deadline_ns = tables[id.run].deadline_ns;
             for event in events {
                 match event.step {
                     FrameStep::Begin { .. } if begin.is_some() || outcome.is_some() => break,
@@ -255,11 +328,15 @@ impl Splitter<'_> {
                     FrameStep::Drop { reason } => {
                         outcome = outcome.or(Some(Outcome::Dropped(event.time, reason)))
                     }
+                    FrameStep::Cancel => outcome = outcome.or(Some(Outcome::Cancelled(event.time))),
+                    FrameStep::Deadline(ns) if outcome.is_none() => {
+                        deadline_ns = Some(ns).filter(|&ns| ns > 0)
+                    }
                     FrameStep::Sampling(mark) => {
                         sampling = sampling.into_iter().chain([mark]).min()
                     }
                     // A frame with a sensor time may be made ready before its begin is recorded.
-                    FrameStep::Ready { .. } | FrameStep::LastSeen => {}
+                    _ => {}
                 }
                 count += 1;
             }
@@ -275,12 +352,20 @@ impl Splitter<'_> {
             *number = if run.replace(id.run) == Some(id.run) { *number + 1 } else { 0 };
             let stages = own_visits.iter().map(|it| (it.name, it.track, it.start, it.end));
             self.order.learn(id.run, *number, stages);
+            let own_milestones = take_until(&mut milestones, again, |it| it.time);
+            let end = outcome.and_then(Outcome::time).unwrap_or(Time::MAX);
+            let (own_milestones, stray_milestones) =
+                own_milestones.split_at(own_milestones.partition_point(|it| it.time <= end));
+            let count = attributes.partition_point(|it| again.is_none_or(|again| it.time < again));
+            let own_attributes = attributes.split_off_mut(..count).unwrap_or_default();
             let mut frame = Frame {
                 id,
                 begin: begin.map(|it| it.0),
                 outcome: outcome.unwrap_or(Outcome::Unfinished),
                 open_until: None,
-                deadline_ns: tables[id.run].deadline_ns,
+                deadline_ns,
+                has_deadline: false,
+                missed_ns: 0,
                 is_warmup: first_seen
                     .is_some_and(|it| (it, id.id) < self.warm_from[id.run.index()]),
                 sampling,
@@ -290,6 +375,9 @@ impl Splitter<'_> {
                 visits: own_visits,
                 open_stages: own_open_stages,
                 events: own_events,
+                milestones: own_milestones,
+                stray_milestones,
+                attributes: last_values(own_attributes),
                 device_work: take_until(&mut device_work, again, |it| it.1),
                 order: &self.order,
             };
@@ -297,11 +385,14 @@ impl Splitter<'_> {
                 frame.open_until =
                     frame.last_seen_open(self.observation, &self.log.servers, tables);
             }
+            frame.judge_milestones(tables);
             visit(&frame);
         }
         found.events.clear();
         found.visits.clear();
         found.open_stages.clear();
         found.device_work.clear();
+        found.milestones.clear();
+        found.attributes.clear();
     }
 }

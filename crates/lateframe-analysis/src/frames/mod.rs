@@ -1,6 +1,7 @@
 //! Gathers events into frames, and says which are late and how long each waited.
 
 mod frame;
+mod legs;
 mod log;
 mod observation;
 mod order;
@@ -9,7 +10,8 @@ mod time_ranges;
 pub(crate) mod wait;
 
 pub(crate) use frame::{Frame, Outcome, Visit};
-pub(crate) use log::FrameLog;
+pub(crate) use legs::{Leg, Reached, for_each_leg};
+pub(crate) use log::{FrameLog, last_values};
 pub(crate) use observation::{Observation, OpenSpan};
 pub(crate) use order::StageOrder;
 pub(crate) use summary::{Ending, FrameSummary, FrameTable, Summaries, SummaryLog};

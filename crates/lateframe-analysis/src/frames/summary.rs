@@ -3,21 +3,30 @@
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Outcome, is_apart};
+use super::legs::Reached;
 use super::order::StageOrder;
 use crate::Error;
-use crate::model::{FrameId, FrameStep, NameId, Sampling, Tables, Time, TrackId};
+use crate::model::{FrameId, NameId, Sampling, Tables, Time, TrackId};
 use crate::spill::{Sorted, Sorter, items};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Ending {
     Finished,
     Dropped(Option<NameId>),
+    Cancelled,
     /// It was still open when it was last observed.
     Open,
     /// It has no end in the trace, and its end may have been lost.
     Unfinished,
     /// Its begin is missing, or comes after its end.
     Unmeasured,
+}
+
+impl Ending {
+    /// Whether the frame was still waiting for something when it was last seen.
+    pub(crate) fn is_waiting(self) -> bool {
+        matches!(self, Self::Dropped(_) | Self::Cancelled | Self::Open)
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -33,8 +42,13 @@ pub(crate) struct FrameSummary {
     /// The one that began it, where the format says.
     pub(crate) track: Option<TrackId>,
     pub(crate) ending: Ending,
-    /// By its deadline.
+    /// By a deadline.
     pub(crate) is_late: bool,
+    /// Where it has a deadline of its own: that, or 0 for none.
+    pub(crate) own_deadline_ns: Option<u64>,
+    /// The most by which it missed a milestone's deadline, or 0.
+    pub(crate) missed_ns: u64,
+    pub(crate) has_milestones: bool,
     pub(crate) is_warmup: bool,
     /// Its id was begun before in the same run.
     pub(crate) is_repeat: bool,
@@ -44,11 +58,12 @@ pub(crate) struct FrameSummary {
 }
 
 impl FrameSummary {
-    pub(crate) fn of(frame: &Frame) -> Self {
+    pub(crate) fn of(frame: &Frame, tables: &Tables) -> Self {
         let (lifetime, is_late) = (frame.lifetime(), frame.is_late());
         let ending = match (frame.outcome, lifetime, frame.begin) {
             (Outcome::Finished(_), Some(_), _) => Ending::Finished,
             (Outcome::Dropped(_, reason), Some(_), _) => Ending::Dropped(reason),
+            (Outcome::Cancelled(_), Some(_), _) => Ending::Cancelled,
             (Outcome::Unfinished, Some(_), begin) if begin.is_some() || is_late => Ending::Open,
             (Outcome::Unfinished, None, Some(_)) => Ending::Unfinished,
             _ => Ending::Unmeasured,
@@ -56,10 +71,7 @@ impl FrameSummary {
         let [first, last] = frame.time_range();
         let (begin, end) =
             lifetime.unwrap_or((frame.begin.map_or(first, |it| it.min(first)), last));
-        let track = frame.events.iter().find_map(|event| match event.step {
-            FrameStep::Begin { track, .. } => track,
-            _ => None,
-        });
+        let has_own_deadline = frame.deadline_ns != tables[frame.id.run].deadline_ns;
         let Frame { id, is_warmup, is_repeat, shares_id, sampling, .. } = *frame;
         let last = last.max(end);
         Self {
@@ -68,9 +80,12 @@ impl FrameSummary {
             end,
             first,
             last,
-            track,
+            track: frame.first_track(),
             ending,
             is_late,
+            own_deadline_ns: has_own_deadline.then(|| frame.deadline_ns.unwrap_or(0)),
+            missed_ns: frame.missed_ns,
+            has_milestones: !frame.milestones.is_empty(),
             is_warmup,
             is_repeat,
             shares_id,
@@ -78,19 +93,27 @@ impl FrameSummary {
         }
     }
 
-    /// A frame with these times and no stages.
-    pub(crate) fn to_frame<'a>(self, order: &'a StageOrder, tables: &Tables) -> Frame<'a> {
+    /// A frame with these times and milestones, and no stages.
+    pub(crate) fn to_frame<'a>(
+        self,
+        milestones: &'a [Reached],
+        order: &'a StageOrder,
+        tables: &Tables,
+    ) -> Frame<'a> {
         let Self { id, begin, end, ending, is_warmup, is_repeat, shares_id, sampling, .. } = self;
-        Frame {
+        let mut frame = Frame {
             id,
             begin: (ending != Ending::Unmeasured).then_some(begin),
             outcome: match ending {
                 Ending::Finished | Ending::Unmeasured => Outcome::Finished(end),
                 Ending::Dropped(reason) => Outcome::Dropped(end, reason),
+                Ending::Cancelled => Outcome::Cancelled(end),
                 Ending::Open | Ending::Unfinished => Outcome::Unfinished,
             },
             open_until: (ending == Ending::Open).then_some(end),
-            deadline_ns: tables[id.run].deadline_ns,
+            deadline_ns: self.deadline_ns(tables),
+            has_deadline: false,
+            missed_ns: 0,
             is_warmup,
             sampling,
             is_repeat,
@@ -98,9 +121,28 @@ impl FrameSummary {
             visits: &[],
             open_stages: &[],
             events: &[],
+            milestones,
+            stray_milestones: &[],
+            attributes: &[],
             device_work: &[],
             order,
-        }
+        };
+        frame.judge_milestones(tables);
+        frame
+    }
+
+    pub(crate) fn deadline_ns(&self, tables: &Tables) -> Option<u64> {
+        self.own_deadline_ns
+            .map_or(tables[self.id.run].deadline_ns, |ns| Some(ns).filter(|&ns| ns > 0))
+    }
+
+    /// By how much it outlasted its deadline, whatever its milestones did.
+pub(crate) fn over_own_ns(&self, tables: &Tables) -> u64 {
+        self.deadline_ns(tables).map_or(0, |ns| self.age_ns().saturating_sub(ns))
+    }
+
+    pub(crate) fn is_chosen(&self, tables: &Tables) -> bool {
+        tables.is_chosen(self.id, self.first)
     }
 
     pub(crate) fn age_ns(&self) -> u64 {

@@ -8,13 +8,13 @@ use super::structure::{Activity, ActivityId, Edge, Graph};
 use crate::model::Time;
 
 pub(super) fn cut(draft: Draft, backlog: Backlog) -> Graph {
-    let Draft { window, arrivals, follows, mut pauses, workers } = draft;
+    let Draft { window, arrivals, follows, mut pauses, stops, workers } = draft;
     pauses.retain_mut(|pause| {
         pause.since = pause.since.max(arrivals[pause.job].start);
         pause.since < pause.until.time && pause.until.time <= window[pause.job].end
     });
     // A job, when it stops, and when it goes on.
-    let points = follows.iter().map(|it| it.0).chain(pauses.iter().map(|it| it.until));
+    let points = follows.iter().map(|it| it.0).chain(pauses.iter().map(|it| it.until)).chain(stops);
     let points =
         points.filter(|it| it.time < window[it.job].end).map(|it| (it.job, it.time, it.time));
     let stops = points.chain(pauses.iter().map(|it| (it.job, it.since, it.until.time)));
@@ -29,7 +29,10 @@ pub(super) fn cut(draft: Draft, backlog: Backlog) -> Graph {
         let mut add = |start, end, is_needed: bool| {
             let previous = (activities.len() > first).then(|| activities.len() - 1);
             if is_needed || previous.is_none_or(|it| activities[it].end != end) {
-                links.extend(previous.map(|from| (from + 1, Edge { from, since: Time::MIN })));
+                links.extend(
+                    previous
+                        .map(|from| (from + 1, Edge { from, since: Time::MIN, is_rival: false })),
+                );
                 activities.push(Activity {
                     job,
                     start,
@@ -54,15 +57,13 @@ pub(super) fn cut(draft: Draft, backlog: Backlog) -> Graph {
     let reaching = |Point { job, time }| {
         of(job).0 + of(job).1.partition_point(|it| it.end <= time).saturating_sub(1)
     };
-    links.extend(
-        follows
-            .iter()
-            .map(|&(point, job)| (of(job).0, Edge { from: reaching(point), since: Time::MIN })),
-    );
+    links.extend(follows.iter().map(|&(point, job)| {
+        (of(job).0, Edge { from: reaching(point), since: Time::MIN, is_rival: false })
+    }));
     links.extend(pauses.iter().map(|pause| {
         let (first, own) = of(pause.job);
         let to = first + own.partition_point(|it| it.start < pause.until.time);
-        (to, Edge { from: reaching(pause.until), since: pause.since })
+        (to, Edge { from: reaching(pause.until), since: pause.since, is_rival: pause.is_rival })
     }));
     // An effect that is stamped before its cause is left to come at its own time.
     links.retain(|&(to, Edge { from, .. })| {
@@ -83,6 +84,7 @@ pub(super) fn cut(draft: Draft, backlog: Backlog) -> Graph {
     Graph {
         window,
         backlog,
+        legs: Vec::new(),
         arrivals,
         activities,
         first_activities,

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use crate::model::{FrameId, NameId, Time, TrackId};
 use crate::window::{Form, Job, Window};
 
+#[derive(Clone)]
 struct Served {
     frame: FrameId,
     stage: NameId,
@@ -15,7 +16,7 @@ struct Served {
     ends: VecDeque<Time>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Backlog(IndexMap<TrackId, Served, FxBuildHasher>);
 
 impl Backlog {

@@ -3,8 +3,8 @@
 use super::backlog::Backlog;
 use super::draft::Draft;
 use super::rules::{
-    batch, call, closed_loop, device, fan_out, full_queue, handoff, in_order, nested_frames,
-    overflow, pending, pool, same_worker, semaphore, task, track,
+    batch, call, closed_loop, device, fan_out, full_queue, handoff, in_order, milestone,
+    nested_frames, overflow, pending, pool, same_worker, semaphore, task, track,
 };
 use super::structure::Graph;
 use super::{activities, turns};
@@ -23,8 +23,14 @@ pub(crate) struct Context<'a> {
 impl<'a> Graph<'a> {
     /// `backlog` is what [`Graph::into_backlog`] gave for the window before.
     pub(crate) fn new(mut window: Window<'a>, context: Context, backlog: Backlog) -> Self {
-        let jobs = window.jobs.len();
         nested_frames::adopt(&mut window);
+        let legs = window.cut_into_legs(context.purpose).into_iter();
+        let legs = legs.map(|legs| Self::link(legs, context, backlog.clone())).collect();
+        Self { legs, ..Self::link(window, context, backlog) }
+    }
+
+    fn link(mut window: Window<'a>, context: Context, backlog: Backlog) -> Self {
+        let jobs = window.jobs.len();
         pending::add_stages(&mut window, context.baseline, &backlog);
         backlog.add_jobs(&mut window);
         if window.jobs.len() != jobs || window.jobs.last().is_some_and(|last| last.frame.is_none())
@@ -49,6 +55,7 @@ impl<'a> Graph<'a> {
         // An explanation only takes delays away, and leaves each frame to begin when it did.
         if context.purpose == Purpose::Predict {
             closed_loop::link(&mut draft);
+            milestone::add_stops(&mut draft);
         }
 
         let mut graph = activities::cut(draft, backlog);

@@ -18,6 +18,8 @@ pub(super) struct Pause {
     pub(super) job: JobId,
     pub(super) since: Time,
     pub(super) until: Point,
+    /// As in its edge.
+    pub(super) is_rival: bool,
 }
 
 /// How a job came to start.
@@ -59,6 +61,8 @@ pub(super) struct Draft<'a> {
     /// Each job could start only once the point was reached.
     pub(super) follows: Vec<(Point, JobId)>,
     pub(super) pauses: Vec<Pause>,
+    /// Further points at which an activity is to end.
+    pub(super) stops: Vec<Point>,
     pub(super) workers: Vec<Worker>,
 }
 
@@ -80,7 +84,14 @@ impl<'a> Draft<'a> {
             }
         };
         let arrivals = window.jobs.iter().map(|job| arrival(job.start)).collect();
-        Self { window, arrivals, follows: Vec::new(), pauses: Vec::new(), workers: Vec::new() }
+        Self {
+            window,
+            arrivals,
+            follows: Vec::new(),
+            pauses: Vec::new(),
+            stops: Vec::new(),
+            workers: Vec::new(),
+        }
     }
 
     /// `job` waited for `earlier` to reach `time`, or to end if that came first.
@@ -91,7 +102,7 @@ impl<'a> Draft<'a> {
     /// `job` stood still from `since` until the end of `awaited`.
     pub(super) fn pause(&mut self, job: JobId, since: Time, awaited: JobId) {
         let until = Point { job: awaited, time: self.window[awaited].end };
-        self.pauses.push(Pause { job, since, until });
+        self.pauses.push(Pause { job, since, until, is_rival: false });
     }
 
     /// Whether two jobs of one frame are branches of the same stage.

@@ -14,4 +14,4 @@ mod turns;
 
 pub(crate) use backlog::Backlog;
 pub(crate) use build::Context;
-pub(crate) use structure::{ActivityId, Busy, Graph, QueueId, Slot, Turn, TurnId};
+pub(crate) use structure::{ActivityId, Busy, Edge, Graph, QueueId, Slot, Turn, TurnId};

@@ -30,6 +30,8 @@ pub(crate) struct Activity {
 pub(crate) struct Edge {
     pub(crate) from: ActivityId,
     pub(crate) since: Time,
+    /// It needed only the thread that `from` had, so it need not wait if it is ready much earlier.
+    pub(crate) is_rival: bool,
 }
 
 /// One stay of a frame on a worker, or a span of no frame there. Its times come in this order.
@@ -150,6 +152,8 @@ pub(crate) enum Slot {
 pub(crate) struct Graph<'a> {
     pub(crate) window: Window<'a>,
     pub(crate) backlog: Backlog,
+    /// The same frames cut at their milestones, once for each name that has a deadline.
+    pub(crate) legs: Vec<Graph<'a>>,
     /// By job.
     pub(crate) arrivals: Vec<Arrival>,
     /// By job and time.
@@ -178,6 +182,14 @@ impl Graph<'_> {
     pub(crate) fn work_of(&self, frame: FrameNo) -> Range<ActivityId> {
         let jobs = self.window.spans_of(frame);
         self.first_activities[jobs.start]..self.first_activities[jobs.end]
+    }
+
+    /// The last of the frame's activities to have ended by `time`, which is its begin if no other has.
+    pub(crate) fn last_ended(&self, frame: FrameNo) -> impl Fn(Time) -> ActivityId {
+        let begin = self.first_activities[self.window.jobs_of(frame).start];
+        let mut own: Vec<_> = self.work_of(frame).map(|it| (self.activities[it].end, it)).collect();
+        own.sort_unstable();
+        move |time| own[..own.partition_point(|it| it.0 <= time)].last().map_or(begin, |it| it.1)
     }
 
     /// The last activity of the frame, with any stages that it never reached.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Class, CounterKey, DomainId, NameId, RunId, TrackId};
+use super::{Class, CounterKey, DomainId, LegKind, NameId, RunId, TrackId};
 
 /// `docs/trace-format.md` says what each subject keeps in a statistic's fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,14 +13,32 @@ pub(crate) enum Subject {
         stage: Option<NameId>,
         operator: Option<NameId>,
     },
+    /// An older trace does not say of which run a stage or a wait is.
     Stage {
+        run: Option<RunId>,
         name: NameId,
         domain: DomainId,
     },
     Wait {
+        run: Option<RunId>,
         name: NameId,
         domain: DomainId,
         resource: Option<NameId>,
+    },
+    BatchSize {
+        run: RunId,
+        name: NameId,
+        domain: DomainId,
+    },
+    BatchFill {
+        run: RunId,
+        name: NameId,
+        domain: DomainId,
+    },
+    Milestone {
+        run: RunId,
+        name: NameId,
+        kind: LegKind,
     },
     /// With the domain of its spans, since layers have that of their provider.
     Track(TrackId, DomainId),
@@ -61,6 +79,9 @@ pub(crate) enum Count {
     /// With the deadline by which they were counted as late.
     Dropped {
         reason: Option<NameId>,
+        deadline_ns: Option<u64>,
+    },
+    Cancelled {
         deadline_ns: Option<u64>,
     },
     Unfinished,

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::LegKind;
+
 /// Limits on a trace's figures, from a TOML file. `docs/check.md` describes it.
 #[derive(Debug)]
 pub struct Budget {
@@ -12,8 +14,19 @@ pub struct Budget {
     pub(crate) frame_span: Option<String>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) warmup_frames: Option<u64>,
+    pub(crate) run_settings: Vec<RunSetting>,
     /// As the file has them.
     pub(crate) limits: Vec<Limit>,
+}
+
+/// What a budget says of how to read one run.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RunSetting {
+    pub(crate) run: String,
+    /// Where it is of a milestone, which the run's frames are then expected to reach.
+    pub(crate) milestone: Option<(String, LegKind)>,
+    pub(crate) deadline_ns: Option<u64>,
+    pub(crate) line: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -21,6 +34,8 @@ pub(crate) struct Limit {
     pub(crate) section: Section,
     /// Empty in a section that has no names.
     pub(crate) name: String,
+    /// For a stage or a milestone, the one run that it is judged in.
+    pub(crate) run: Option<String>,
     pub(crate) key: &'static str,
     pub(crate) figure: Figure,
     pub(crate) amount: Amount,
@@ -34,6 +49,8 @@ pub(crate) enum Section {
     Runs,
     Stages,
     Spans,
+    FirstMilestones,
+    MilestoneGaps,
     Health,
 }
 
@@ -44,8 +61,9 @@ pub(crate) enum Figure {
     MissRate,
     DropRate,
     Unfinished,
-    /// The only limit that is a least.
+    /// These two are a least, and all others a most.
     Count,
+    Throughput,
     LostEvents,
     UnfinishedSpans,
 }
@@ -56,6 +74,7 @@ pub(crate) enum Amount {
     Ns(u64),
     Share(f64),
     Count(u64),
+    Hertz(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

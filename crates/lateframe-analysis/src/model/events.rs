@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DomainId, FrameId, Measure, NameId, Tables, Time, TrackId};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Value {
     Signed(i64),
     Unsigned(u64),
@@ -30,6 +30,17 @@ impl Value {
         }
     }
 
+    /// With every digit of a number.
+    pub(crate) fn written<'a>(&'a self, tables: &'a Tables) -> Cow<'a, str> {
+        match self {
+            Self::Signed(value) => value.to_string().into(),
+            Self::Unsigned(value) => value.to_string().into(),
+            Self::Float(value) => value.to_string().into(),
+            Self::Bool(value) => value.to_string().into(),
+            text => text.text(tables),
+        }
+    }
+
     /// Empty for a number or a flag.
     pub(crate) fn text<'a>(&'a self, tables: &'a Tables) -> Cow<'a, str> {
         match self {
@@ -39,6 +50,15 @@ impl Value {
             _ => "".into(),
         }
     }
+}
+
+/// A named value on a frame.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Attribute {
+    pub(crate) frame: FrameId,
+    pub(crate) time: Time,
+    pub(crate) name: NameId,
+    pub(crate) value: Value,
 }
 
 /// A key, which is text, and its value.
@@ -244,10 +264,17 @@ pub(crate) enum FrameStep {
         track: TrackId,
     },
     Sampling(Sampling),
+    /// Its own, in nanoseconds, or 0 for none.
+    Deadline(u64),
+    Milestone {
+        name: NameId,
+        track: TrackId,
+    },
     /// The file says outright that the frame was still open when it was last observed, at this time.
     LastSeen,
     Finish,
     Drop {
         reason: Option<NameId>,
     },
+    Cancel,
 }

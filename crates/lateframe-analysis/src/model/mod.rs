@@ -7,11 +7,13 @@ mod counters;
 mod events;
 mod evidence;
 pub(crate) mod file_name;
+mod filter;
 mod health;
 mod helpers;
 mod ids;
 mod losses;
 mod periods;
+mod runs;
 mod selection;
 mod sink;
 mod tables;
@@ -23,17 +25,20 @@ pub use budget::Budget;
 pub(crate) use causes::{CauseRow, Class, FrameName, Kind, Reason, Scope, State};
 pub(crate) use counters::{CounterInfo, CounterKey, CounterMode, Measure};
 pub(crate) use events::{
-    Argument, Counter, FrameEvent, FrameStep, Link, Marker, Place, PlainSpan, Role, Sampling,
-    Shape, Span, Usage, Value,
+    Argument, Attribute, Counter, FrameEvent, FrameStep, Link, Marker, Place, PlainSpan, Role,
+    Sampling, Shape, Span, Usage, Value,
 };
 pub(crate) use evidence::{Call, Collection, Evidence, Other, Sample, StackId, Throttle};
 pub(crate) use file_name::quoted;
+pub use filter::Condition;
+pub(crate) use filter::FrameSet;
 pub(crate) use health::{Clock, Cost, Health};
 pub(crate) use helpers::{Helper, Summed};
 pub(crate) use ids::{DomainId, FrameId, NameId, ProcessId, RunId, SourceId, TrackId};
 pub(crate) use losses::{LossCounts, LossKind, LossRow};
 pub(crate) use periods::Periods;
+pub(crate) use runs::{LegKind, Run, Warmup};
 pub use selection::Selection;
 pub(crate) use sink::Sink;
-pub(crate) use tables::{Loss, Process, Run, SET_UP, Tables, Tags, Track, Warmup};
+pub(crate) use tables::{Loss, Process, SET_UP, Tables, Tags, Track};
 pub(crate) use time::Time;

@@ -65,6 +65,7 @@ impl Selection {
         !self.ids.is_empty() || self.run.is_some()
     }
 
+    /// The caller's conditions on attributes are left to [`Tables::is_chosen`].
     pub(crate) fn names(&self, frame: FrameId, tables: &Tables) -> bool {
         (self.ids.is_empty() || self.ids.iter().any(|ids| ids.contains(&frame.id)))
             && self.run.as_ref().is_none_or(|name| *name == tables[frame.run].name)

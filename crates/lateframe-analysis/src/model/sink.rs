@@ -1,7 +1,8 @@
 //! What receives the events of a trace.
 
 use super::{
-    Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, SourceId, Span, Summed, Time,
+    Attribute, Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, SourceId, Span,
+    Summed, Time,
 };
 
 /// Receives a trace track by track. A span comes when it ends, so after those inside it.
@@ -55,4 +56,6 @@ pub(crate) trait Sink {
     fn marker(&mut self, _marker: &Marker) {}
     fn counter(&mut self, _counter: &Counter) {}
     fn frame(&mut self, _event: &FrameEvent) {}
+
+    fn attribute(&mut self, _attribute: &Attribute) {}
 }

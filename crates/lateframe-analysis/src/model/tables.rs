@@ -5,8 +5,8 @@ use std::ops::Index;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{
-    Aggregate, CounterInfo, CounterKey, DomainId, Evidence, FrameId, FrameName, NameId, Periods,
-    ProcessId, RunId, SourceId, Time, TrackId,
+    Aggregate, CounterInfo, CounterKey, DomainId, Evidence, FrameId, FrameName, FrameSet, NameId,
+    Periods, ProcessId, Run, RunId, SourceId, Time, TrackId,
 };
 
 macro_rules! indexed {
@@ -57,6 +57,8 @@ pub(crate) struct Tables {
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,
     pub(crate) evidence: Evidence,
+    /// The frames that meet the caller's conditions, where there are any.
+    pub(crate) chosen: Option<FrameSet>,
 }
 
 type Texts = IndexSet<Box<str>, rustc_hash::FxBuildHasher>;
@@ -82,9 +84,14 @@ pub(crate) struct Source {
     pub(crate) core_busy_ns: Option<u64>,
     /// How many cores the recorded program could use, where the trace says.
     pub(crate) cores: Option<u32>,
+    /// A time on its clock, and the same in Unix nanoseconds.
+    pub(crate) wall_clock: Option<(Time, u64)>,
 }
 
 impl Source {
+    pub(crate) fn unix_ns(&self, time: Time) -> Option<u64> {
+        self.wall_clock.and_then(|(then, unix_ns)| unix_ns.checked_add_signed(time - then))
+    }
     pub(crate) fn is_sifted(&self) -> bool {
         self.kept.is_some()
     }
@@ -134,24 +141,6 @@ impl Track {
     }
 }
 
-pub(crate) struct Run {
-    /// The one in which it started.
-    pub(crate) source: SourceId,
-    pub(crate) name: String,
-    /// Counts the runs of this name from 1: by timeline, and then as they started.
-    pub(crate) instance: u32,
-    pub(crate) deadline_ns: Option<u64>,
-    pub(crate) warmup: Warmup,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Warmup {
-    /// The frames whose begin was recorded before this.
-    Until(Time),
-    /// This many of the first frames.
-    Frames(u64),
-}
-
 fn intern(set: &mut Texts, text: &str) -> u32 {
     set.get_index_of(text).unwrap_or_else(|| set.insert_full(text.into()).0) as u32
 }
@@ -171,6 +160,7 @@ impl Tables {
             tags: None,
             core_busy_ns: None,
             cores: None,
+            wall_clock: None,
         });
         id
     }
@@ -198,6 +188,18 @@ impl Tables {
     /// That of the thread on which a task runs, or else the track itself.
     pub(crate) fn thread_of(&self, track: TrackId) -> TrackId {
         self.hosts.get(&track).copied().unwrap_or(track)
+    }
+
+    /// Whether the frame that had this id at `time` meets the caller's conditions.
+    #[inline]
+    pub(crate) fn is_chosen(&self, frame: FrameId, time: Time) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| chosen.has(frame, time))
+    }
+
+    /// The same for a span, which may serve several frames or none.
+    #[inline]
+    pub(crate) fn is_any_chosen(&self, frames: &[FrameId], time: Time) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| frames.iter().any(|&it| chosen.has(it, time)))
     }
 
     pub(crate) fn is_sifted(&self) -> bool {
@@ -243,31 +245,5 @@ impl Tables {
     pub(crate) fn add_track(&mut self, track: Track) -> TrackId {
         self.tracks.push(track);
         TrackId(self.tracks.len() as u32 - 1)
-    }
-
-    pub(crate) fn add_run(
-        &mut self,
-        source: SourceId,
-        name: &str,
-        deadline_ns: Option<u64>,
-    ) -> RunId {
-        self.runs.push(Run {
-            source,
-            name: name.into(),
-            instance: 1,
-            deadline_ns,
-            warmup: Warmup::Frames(0),
-        });
-        RunId(self.runs.len() as u32 - 1)
-    }
-
-    /// A reader adds the runs of one timeline in the order in which they started.
-    pub(crate) fn number_instances(&mut self) {
-        let mut runs: Vec<_> = self.runs.iter_mut().collect();
-        runs.sort_by_key(|run| self.sources[run.source.index()].timeline);
-        let mut counts = rustc_hash::FxHashMap::default();
-        for Run { name, instance, .. } in runs {
-            *instance = *counts.entry(&*name).and_modify(|count| *count += 1).or_insert(1);
-        }
     }
 }

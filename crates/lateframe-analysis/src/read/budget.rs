@@ -10,7 +10,8 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::Options;
 use crate::Error;
-use crate::model::budget::{Amount, Budget, Figure, Limit, Section, Statistic};
+use crate::model::LegKind;
+use crate::model::budget::{Amount, Budget, Figure, Limit, RunSetting, Section, Statistic};
 use crate::model::units::{parse_duration, printable, shortened};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -39,7 +40,9 @@ const RATES: Keys = &[
     ("miss_rate", Figure::MissRate),
     ("drop_rate", Figure::DropRate),
     ("unfinished", Figure::Unfinished),
+    ("min_throughput", Figure::Throughput),
 ];
+const MISSES: Keys = &[("miss_rate", Figure::MissRate)];
 const HEALTH: Keys =
     &[("lost_events", Figure::LostEvents), ("unfinished_spans", Figure::UnfinishedSpans)];
 
@@ -71,6 +74,7 @@ impl Budget {
             frame_span: None,
             deadline: None,
             warmup_frames: None,
+            run_settings: Vec::new(),
             limits: Vec::new(),
         };
         budget.read(&text).map_err(|(byte, problem)| {
@@ -82,6 +86,7 @@ impl Budget {
             )
         })?;
         budget.limits.sort_by_key(|limit| limit.line);
+        budget.run_settings.iter_mut().for_each(|it| it.line = line_of(it.line));
         let mut ends = text.match_indices('\n').map(|(at, _)| at).peekable();
         let mut line = 1;
         for limit in &mut budget.limits {
@@ -94,9 +99,11 @@ impl Budget {
         if budget.limits.is_empty() { Err(none()) } else { Ok(budget) }
     }
 
-    /// What the file says of frames, deadline and warm-up, to open the traces with.
+    /// What the file says of frames, deadlines and warm-up, to open the traces with.
     pub fn options(&self) -> Options {
-        let options = self.frame_span.iter().fold(Options::new(), Options::frame_span);
+        let mut options = Options::new();
+        options.run_settings.clone_from(&self.run_settings);
+        let options = self.frame_span.iter().fold(options, Options::frame_span);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup_frames.into_iter().fold(options, Options::warmup_frames)
     }
@@ -110,10 +117,7 @@ impl Budget {
         for entry @ (key, value) in document.get_ref() {
             let flaw = |problem: &str| (key.span().start, problem.to_owned());
             match plain(key).as_str() {
-                "deadline" => {
-                    let deadline = Some(duration(value).map_err(flaw)?).filter(|it| !it.is_zero());
-                    self.deadline = Some(deadline.ok_or(flaw("a deadline must be above zero"))?);
-                }
+                "deadline" => self.deadline = Some(deadline(value).map_err(flaw)?),
                 "warmup" => self.warmup_frames = Some(count(value).map_err(flaw)?),
                 "frame" => {
                     self.frame_span = Some(
@@ -124,11 +128,20 @@ impl Budget {
                             .into(),
                     )
                 }
-                "frames" => self.read_limits(Section::Frames, "", entry, &[TIMES, RATES])?,
-                "health" => self.read_limits(Section::Health, "", entry, &[HEALTH])?,
-                "runs" => self.read_named(Section::Runs, entry, &[TIMES, RATES])?,
-                "stages" => self.read_named(Section::Stages, entry, &[TIMES, WAITS])?,
-                "spans" => self.read_named(Section::Spans, entry, &[TIMES])?,
+                "frames" => {
+                    self.read_limits((Section::Frames, None, ""), rows(entry)?, &[TIMES, RATES])?
+                }
+                "health" => {
+                    self.read_limits((Section::Health, None, ""), rows(entry)?, &[HEALTH])?
+                }
+                "runs" => named(entry)?.into_iter().try_for_each(|run| self.read_run(run))?,
+                "stages" => self.read_named(Section::Stages, None, entry, &[TIMES, WAITS])?,
+                "spans" => self.read_named(Section::Spans, None, entry, &[TIMES])?,
+                "milestones" => {
+                    return Err(flaw(
+                        "a milestone belongs to a run, as in [runs.chat.milestones.token.first]",
+                    ));
+                }
                 _ => {
                     return Err(flaw(
                         "a budget has only deadline, warmup, frame, [frames], [runs.NAME], [stages.NAME], [spans.NAME] and [health]",
@@ -139,34 +152,72 @@ impl Budget {
         Ok(())
     }
 
+    fn read_run(&mut self, entry @ (run, _): Entry) -> Result<(), Flaw> {
+        let (run, mut limits) = (&**run.get_ref(), Vec::new());
+        for inner @ (key, value) in rows(entry)? {
+            match plain(key).as_str() {
+                "deadline" => self.add_setting(run, None, key, Some(value))?,
+                "stages" => self.read_named(Section::Stages, Some(run), inner, &[TIMES, WAITS])?,
+                "milestones" => {
+                    named(inner)?.into_iter().try_for_each(|it| self.read_milestone(run, it))?
+                }
+                _ => limits.push(inner),
+            }
+        }
+        self.read_limits((Section::Runs, None, run), limits, &[TIMES, RATES])
+    }
+
+    fn read_milestone(&mut self, run: &str, entry @ (name, _): Entry) -> Result<(), Flaw> {
+        let name = &**name.get_ref();
+        for inner @ (key, value) in rows(entry)? {
+            let (kind, section) = match plain(key).as_str() {
+"first" if value.get_ref().is_table() => (LegKind::First, Section::FirstMilestones),
+"gap" if value.get_ref().is_table() => (LegKind::Gap, Section::MilestoneGaps),
+_ => return Err((key.span().start, "a milestone's limits are on first or gap, as in first.p99 = \"500ms\" or gap.deadline = \"100ms\"".into())),
+};
+            let (deadline, limits): (Vec<_>, _) =
+                rows(inner)?.into_iter().partition(|it| plain(it.0) == "deadline");
+            self.add_setting(run, Some((name.into(), kind)), key, deadline.first().map(|it| it.1))?;
+            self.read_limits((section, Some(run), name), limits, &[TIMES, MISSES])?;
+        }
+        Ok(())
+    }
+
+    fn add_setting(
+        &mut self,
+        run: &str,
+        milestone: Option<(String, LegKind)>,
+        key: &Spanned<DeString>,
+        value: Option<&Spanned<DeValue>>,
+    ) -> Result<(), Flaw> {
+        let line = value.map_or(key.span(), Spanned::span).start;
+        let deadline_ns = value
+            .map(deadline)
+            .transpose()
+            .map_err(|problem| (line, problem.into()))?
+            .map(nanoseconds);
+        self.run_settings.push(RunSetting { run: run.into(), milestone, deadline_ns, line });
+        Ok(())
+    }
+
     fn read_named(
         &mut self,
         section: Section,
-        (key, value): Entry,
+        run: Option<&str>,
+        entry: Entry,
         keys: &[Keys],
     ) -> Result<(), Flaw> {
-        let advice = format!("name what the limits are for, as in [{}.NAME]", plain(key));
-        let names = value
-            .get_ref()
-            .as_table()
-            .filter(|names| !names.is_empty())
-            .ok_or((key.span().start, advice.clone()))?;
-        names.iter().try_for_each(|entry @ (name, limits)| match limits.get_ref().is_table() {
-            true => self.read_limits(section, name.get_ref(), entry, keys),
-            false => Err((name.span().start, advice.clone())),
-        })
+        named(entry)?
+            .into_iter()
+            .try_for_each(|one| self.read_limits((section, run, one.0.get_ref()), rows(one)?, keys))
     }
 
     fn read_limits(
         &mut self,
-        section: Section,
-        name: &str,
-        (heading, table): Entry,
+        (section, run, name): (Section, Option<&str>, &str),
+        table: Vec<Entry>,
         keys: &[Keys],
     ) -> Result<(), Flaw> {
-        let table = table.get_ref().as_table().filter(|table| !table.is_empty());
-        let table = table
-            .ok_or((heading.span().start, "this needs a table with at least one limit".into()))?;
         let keys = || keys.iter().copied().flatten();
         for (given, value) in table {
             let flaw = |problem: &str| (given.span().start, problem.to_owned());
@@ -182,16 +233,46 @@ impl Budget {
                     flaw(&format!("the limits here are {}{dots}", known.join(", ")))
                 })?;
             let amount = match figure {
-                Figure::Time(_) | Figure::Wait(_) => duration(value)
-                    .map(|time| Amount::Ns(time.as_nanos().try_into().unwrap_or(u64::MAX))),
+                Figure::Time(_) | Figure::Wait(_) => {
+                    duration(value).map(|time| Amount::Ns(nanoseconds(time)))
+                }
                 Figure::MissRate | Figure::DropRate => share(value).map(Amount::Share),
+                Figure::Throughput => rate(value).map(Amount::Hertz),
                 _ => count(value).map(Amount::Count),
             };
             let (name, amount, line) = (name.into(), amount.map_err(flaw)?, given.span().start);
-            self.limits.push(Limit { section, name, key, figure, amount, line });
+            self.limits.push(Limit {
+                section,
+                name,
+                run: run.map(Into::into),
+                key,
+                figure,
+                amount,
+                line,
+            });
         }
         Ok(())
     }
+}
+
+/// What a table holds.
+fn rows<'a>((heading, table): Entry<'a>) -> Result<Vec<Entry<'a>>, Flaw> {
+    let table = table.get_ref().as_table().filter(|table| !table.is_empty());
+    table
+        .map(|it| it.iter().collect())
+        .ok_or((heading.span().start, "this needs a table with at least one limit".into()))
+}
+
+/// The table for each name under a heading.
+fn named<'a>(entry @ (heading, _): Entry<'a>) -> Result<Vec<Entry<'a>>, Flaw> {
+    let flaw = |at: &Spanned<DeString>| {
+        (at.span().start, format!("name what the limits are for, as in [{}.NAME]", plain(heading)))
+    };
+    let names = rows(entry).map_err(|_| flaw(heading))?;
+    names
+        .iter()
+        .find(|it| !it.1.get_ref().is_table())
+        .map_or(Ok(names.clone()), |it| Err(flaw(it.0)))
 }
 
 /// So that `P99.9` is `p999`, and `Miss-Rate` is `miss_rate`.
@@ -203,6 +284,28 @@ fn duration(value: &Spanned<DeValue>) -> Result<Duration, &'static str> {
     let text =
         value.get_ref().as_str().ok_or("a duration needs its unit, in quotes, such as \"30ms\"")?;
     parse_duration(text)
+}
+
+fn deadline(value: &Spanned<DeValue>) -> Result<Duration, &'static str> {
+    Some(duration(value)?).filter(|it| !it.is_zero()).ok_or("a deadline must be above zero")
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+fn rate(value: &Spanned<DeValue>) -> Result<f64, &'static str> {
+    let found = match value.get_ref() {
+        DeValue::Float(number) => number.as_str().parse().ok(),
+        DeValue::String(text) => {
+            let text = text.to_lowercase().replace(' ', "");
+            ["/s", "hz", "fps", ""].iter().find_map(|unit| text.strip_suffix(unit)?.parse().ok())
+        }
+        _ => count(value).ok().map(|it| it as f64),
+    };
+    found
+        .filter(|it: &f64| it.is_finite() && *it >= 0.0)
+        .ok_or("give the frames a second, such as 30 or \"29.5/s\"")
 }
 
 fn count(value: &Spanned<DeValue>) -> Result<u64, &'static str> {

@@ -5,6 +5,7 @@ mod board;
 mod budget;
 mod chrome;
 mod detect;
+mod filter;
 mod gzip;
 mod intervals;
 mod layers;
@@ -24,6 +25,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use detect::Content;
+pub(crate) use filter::no_such_attribute;
 pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
 #[cfg(test)]
 pub(crate) use listed::Listed;
@@ -33,6 +35,7 @@ use progress::Progress;
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
+use crate::model::budget::RunSetting;
 use crate::model::file_name::{LIVE_RECORDING, STANDARD_INPUT};
 use crate::model::{Health, LossCounts, SET_UP, Sink, SourceId, Tables, Warmup, quoted, units};
 
@@ -173,6 +176,7 @@ impl Trace {
         }
         trace.find_frames(options.frame_span.as_deref())?;
         trace.tables.number_instances();
+        trace.tables.find_services();
         if !trace.tables.set_ups.is_empty() {
             trace.tables.name(SET_UP);
         }
@@ -180,7 +184,31 @@ impl Trace {
             run.deadline_ns = options.deadline_ns().or(run.deadline_ns);
             run.warmup = options.warmup_frames.map_or(run.warmup, Warmup::Frames);
         }
+        options.run_settings.iter().try_for_each(|it| trace.apply(it))?;
+        trace.tables.add_leg_runs();
+        if !options.conditions.is_empty() {
+            trace.tables.chosen = Some(filter::choose(&trace)?);
+        }
         Ok(trace)
+    }
+
+    fn apply(&mut self, setting: &RunSetting) -> Result<(), Error> {
+        let tables = &mut self.tables;
+        let milestone = setting.milestone.as_ref().map(|(name, kind)| (tables.name(name), *kind));
+        for run in tables.runs.iter_mut().filter(|run| run.name == setting.run) {
+            let source = &tables.sources[run.source.index()];
+            let deadline_ns = match milestone {
+                Some((name, kind)) => &mut run.expect_milestone(name).deadlines_ns[kind as usize],
+                None => &mut run.deadline_ns,
+            };
+            let wanted = setting.deadline_ns.or(*deadline_ns);
+            if milestone.is_some() && wanted != *deadline_ns && source.is_sifted() {
+                let problem = "has only statistics for most frames, so a milestone's deadline cannot be changed";
+                return Err(Error::content(Path::new(&source.label), problem));
+            }
+            *deadline_ns = wanted;
+        }
+        Ok(())
     }
 
     /// Takes frames from the spans that the user names, or else from those that emitters are known by.

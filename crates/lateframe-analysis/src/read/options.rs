@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::progress::Progress;
+use crate::model::Condition;
+use crate::model::budget::RunSetting;
 
 /// What to make of a trace, in place of what it says itself.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +16,8 @@ pub struct Options {
     pub(crate) frame_span: Option<String>,
     deadline: Option<Duration>,
     pub(crate) warmup_frames: Option<u64>,
+    pub(crate) run_settings: Vec<RunSetting>,
+    pub(crate) conditions: Vec<Condition>,
     pub(super) skip_arguments: bool,
     pub(super) spinnaker: Option<SpinnakerOptions>,
     pub(super) progress: Progress,
@@ -102,6 +106,13 @@ impl Options {
     /// Takes the first `count` frames of each run as its warm-up.
     pub fn warmup_frames(self, count: u64) -> Self {
         Self { warmup_frames: Some(count), ..self }
+    }
+
+    /// Keeps to the frames that meet `condition`, and any that further calls add. The other frames
+    /// are in no figure, but may still be the cause of a delay.
+    pub fn only(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
     }
 
     /// Takes every file for a SpiNNaker profile region, which cannot be told by its content.

@@ -10,7 +10,7 @@ const RARELY: usize = 3;
 const NEAR_JOBS: usize = 1024;
 const MOST_MATES: usize = 64;
 
-pub(super) fn find(graph: &Graph, delay: &Delay) -> Option<FrameId> {
+pub(super) fn find(graph: &Graph, delay: &Delay) -> Option<(FrameId, u64)> {
     let (window, own) = (&graph.window, &graph.window[delay.job]);
     let (batch, _) = own.batch.filter(|_| delay.kind.is_work())?;
     let near = &window.jobs
@@ -23,6 +23,9 @@ pub(super) fn find(graph: &Graph, delay: &Delay) -> Option<FrameId> {
     let mates = of_stage().filter(|job| job.batch.is_some_and(|it| it.0 == batch));
     let count = |mate: &FrameId| quick().filter_map(frame).filter(|it| it.run == mate.run).count();
     let run = window.frame(delay.frame).id.run;
-    let mut mates = mates.filter_map(frame).filter(|mate| mate.run != run).take(MOST_MATES);
-    mates.find(|mate| RARELY * count(mate) < batches)
+    let mates = mates.filter_map(|job| Some((frame(job)?, window.frames[job.frame?].number)));
+    mates
+        .filter(|mate| mate.0.run != run)
+        .take(MOST_MATES)
+        .find(|mate| RARELY * count(&mate.0) < batches)
 }

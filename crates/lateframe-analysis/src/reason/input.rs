@@ -1,7 +1,9 @@
-//! Work that grew with an argument or a counter.
+//! Work that grew with an argument, an attribute or a counter.
 //!
 //! A value is the reason if it is far beyond that of any quick frame nearby, or if the stage's time
 //! follows it closely in those frames and it accounts for half of the excess.
+
+use std::cmp::Ordering;
 
 use heck::ToSnakeCase;
 use indexmap::IndexMap;
@@ -13,7 +15,7 @@ use super::why::{Detail, Why};
 use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::{NameId, Reason, Time};
-use crate::window::{FrameNo, InputName};
+use crate::window::{FrameNo, InputName, Window, input_name};
 
 /// A frame is compared with up to this many on each side.
 const NEAR: usize = 128;
@@ -30,31 +32,80 @@ const MOST_NAMES: usize = 64;
 const EFFECTS: &str = "ns us ms nanos micros millis sec secs seconds dur duration elapsed latency lag age \
     delay wait time timestamp ts pts id correlation stream";
 
-/// The span that has it, and its name.
-type Key = (Option<NameId>, InputName);
-/// Each frame's largest value, and when that was.
-type Values = Vec<(FrameNo, f64, Time)>;
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Source {
+    /// With the span that has it.
+    Argument(NameId),
+    Counter,
+    /// The greatest among the frames that a job of this stage served.
+    Attribute(NameId),
+    /// The same among those that had yet to reach their first milestone, as a prompt that is being read.
+    NewAttribute(NameId),
+}
 
-pub(super) struct Inputs(IndexMap<Key, Values, FxBuildHasher>);
+#[derive(Clone, Copy)]
+struct Reading {
+    frame: FrameNo,
+    value: f64,
+    time: Time,
+    /// For a batch, the frame whose attribute it is.
+    mate: Option<FrameNo>,
+}
+
+/// Each frame's largest, in order.
+type Readings = IndexMap<(Source, InputName), Vec<Reading>, FxBuildHasher>;
+
+pub(super) struct Inputs(Readings);
+
+fn note(all: &mut Readings, key: (Source, InputName), reading: Reading) {
+    if all.len() < MOST_NAMES || all.contains_key(&key) {
+        let readings = all.entry(key).or_default();
+        match readings.last_mut().filter(|last| last.frame == reading.frame) {
+            Some(last) if reading.value > last.value => *last = reading,
+            Some(_) => {}
+            None => readings.push(reading),
+        }
+    }
+}
+
+/// A batch counts once, with its first frame.
+fn note_attributes(window: &Window, all: &mut Readings) {
+    let jobs = || window.jobs.iter().filter(|job| window.has_attributes() && job.is_recorded());
+    let batches = jobs().filter_map(|job| Some((job.batch?.0, job.frame?))).into_group_map();
+    for (job, frame) in jobs().filter(|job| !job.is_copy).filter_map(|job| Some((job, job.frame?)))
+    {
+        let members = job.batch.map_or(std::slice::from_ref(&frame), |it| &batches[&it.0]);
+        for &member in members {
+            let is_new =
+                window.legs.get(member).and_then(|it| it.leg).is_some_and(|it| it.index == 0);
+            for attribute in window.attributes_of(window.frames[member].number) {
+                let Some(value) = attribute.value.number() else { continue };
+                let name = input_name(&window.tables[attribute.name]);
+                let reading =
+                    Reading { frame, value, time: job.start, mate: job.batch.map(|_| member) };
+                note(all, (Source::Attribute(job.stage), name), reading);
+                is_new.then(|| note(all, (Source::NewAttribute(job.stage), name), reading));
+            }
+        }
+    }
+}
 
 impl Inputs {
     pub(super) fn new(graph: &Graph) -> Self {
-        let (window, mut all) = (&graph.window, IndexMap::<_, Values, FxBuildHasher>::default());
+        let (window, mut all) = (&graph.window, Readings::default());
+        note_attributes(window, &mut all);
         let jobs = window.jobs.iter().filter(|job| !window.inputs.is_empty() && job.is_recorded());
         for (job, frame) in jobs.filter_map(|job| Some((job, job.frame?))) {
             let later = &window.inputs[window
                 .inputs
                 .partition_point(|it| (it.track, it.time) < (job.track, job.start))..];
             for input in later.iter().take_while(|it| it.track == job.track && it.time < job.end) {
-                if all.len() == MOST_NAMES && !all.contains_key(&(input.span, input.name)) {
-                    continue;
-                }
-                let values = all.entry((input.span, input.name)).or_default();
-                match values.last_mut().filter(|last| last.0 == frame) {
-                    Some(last) if input.value > last.1 => *last = (frame, input.value, input.time),
-                    Some(_) => {}
-                    None => values.push((frame, input.value, input.time)),
-                }
+                let reading = Reading { frame, value: input.value, time: input.time, mate: None };
+                note(
+                    &mut all,
+                    (input.span.map_or(Source::Counter, Source::Argument), input.name),
+                    reading,
+                );
             }
         }
         let is_effect = |name: &str| {
@@ -66,27 +117,33 @@ impl Inputs {
 
     pub(super) fn find(&self, graph: &Graph, baseline: &Baseline, delay: &Delay) -> Option<Why> {
         let (window, stage) = (&graph.window, delay.period.stage.filter(|_| !self.0.is_empty())?);
-        let run = window.frame(delay.frame).id.run;
+        let run_of = |frame| window.tables.whole_run(window.frame(frame).id.run);
         let time = |frame| {
             let own = window.jobs[window.spans_of(frame)].iter().filter(|job| job.stage == stage);
-            Some(own.map(|job| job.ns() as f64).reduce(f64::max)?)
-                .filter(|_| window.frame(frame).id.run == run)
+            own.map(|job| job.ns() as f64)
+                .reduce(f64::max)
+                .filter(|_| run_of(frame) == run_of(delay.frame))
         };
-        let (own_ns, first) = (time(delay.frame)?, delay.frame.saturating_sub(NEAR));
-        let times: Vec<_> =
-            (first..window.frames.len().min(delay.frame + NEAR)).map(time).collect();
+        let own_ns = time(delay.frame)?;
         let typical_ns = baseline
-            .of(run, Measured::LongestJob(stage))
+            .of(window.frame(delay.frame).id.run, Measured::LongestJob(stage))
             .median
             .min(own_ns - delay.excess_ns as f64 / 2.0);
-        let judge = |(&(span, name), values): (&Key, &Values)| {
-            let near = values[values.partition_point(|it| it.0 < first)..]
-                .iter()
-                .take_while(|it| it.0 < first + times.len());
-            let value = near.clone().find(|it| it.0 == delay.frame && it.2 <= delay.period.to)?.1;
-            let series: Vec<_> = near.clone().map(|it| [it.0 as f64, it.1]).collect();
+        let judge = |(&(source, name), readings): (&(Source, InputName), &Vec<Reading>)| {
+            let (span, is_attribute) = match source {
+                Source::Argument(span) => (Some(span), false),
+                Source::Counter => (None, false),
+                Source::Attribute(own) | Source::NewAttribute(own) => {
+                    (own == stage).then_some((None, true))?
+                }
+            };
+            let at = readings.binary_search_by_key(&delay.frame, |it| it.frame).ok()?;
+            let Reading { value, mate, .. } =
+                Some(readings[at]).filter(|it| it.time <= delay.period.to)?;
+            let near = readings[at.saturating_sub(NEAR)..readings.len().min(at + NEAR)].iter();
+            let series: Vec<_> = near.clone().map(|it| [it.frame as f64, it.value]).collect();
             let counts_on = slope(&series, TREND_CORRELATION).is_some();
-            let pairs: Vec<_> = near.filter_map(|it| Some([it.1, times[it.0 - first]?])).collect();
+            let pairs: Vec<_> = near.filter_map(|it| Some([it.value, time(it.frame)?])).collect();
             let quick =
                 pairs.iter().filter(|it| it[1] < typical_ns.midpoint(own_ns)).map(|it| it[0]);
             let quick: Vec<_> = quick.sorted_by(f64::total_cmp).collect();
@@ -99,10 +156,17 @@ impl Inputs {
                 slope(&pairs, if counts_on { TREND_CORRELATION } else { LEAST_CORRELATION })
                     .is_some_and(|slope| slope * (value - typical) >= (own_ns - typical_ns) / 2.0);
             let strength = value / most.max(f64::MIN_POSITIVE);
-            (is_far || follows).then_some((strength, Detail::Input { name, span, value, typical }))
+            let detail = Detail::Input { name, span, value, typical, is_attribute };
+            let mate = mate.map(|it| (window.frame(it).id, window.frames[it].number));
+            (is_far || follows).then_some((
+                strength,
+                Why { detail, mate, ..Why::new(Reason::Input, delay.excess_ns) },
+            ))
         };
-        let (_, detail) = self.0.iter().filter_map(judge).max_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(Why { detail, ..Why::new(Reason::Input, delay.excess_ns) })
+        // That a batch was large says less than whose input made it so.
+        let rank = |it: &(f64, Why)| (it.1.mate.is_some(), it.0);
+        let found = self.0.iter().filter_map(judge);
+        Some(found.max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?.1)
     }
 }
 

@@ -49,7 +49,7 @@ impl<'a> Reasons<'a> {
             .find(graph, baseline, delay)
             .or_else(|| gc::find(&seen))
             .unwrap_or_else(|| of_thread(&seen));
-        let mate = batch_mate::find(graph, delay);
+        let mate = why.mate.or_else(|| batch_mate::find(graph, delay));
         let why = match why.kind {
             Reason::Code | Reason::Unknown if mate.is_some() => {
                 Why { kind: Reason::BatchMate, ns: delay.excess_ns, hint: None, ..why }

@@ -14,8 +14,9 @@ pub(crate) struct Why {
     /// The one in the stack that a person would look at first.
     pub(crate) function: Option<NameId>,
     pub(crate) detail: Detail,
-    /// A frame of another run that was in the same batch, as few are.
-    pub(crate) mate: Option<FrameId>,
+    /// The frame in the batch that had the large input, or else one of another run that few batches have.
+    /// With it comes its number.
+    pub(crate) mate: Option<(FrameId, u64)>,
     /// It was a thread that shares the stage's work that had no core.
     pub(crate) is_of_helper: bool,
     /// The function takes as large a share of on-time frames, so it sets no frames apart.
@@ -31,6 +32,7 @@ pub(crate) enum Detail {
         span: Option<NameId>,
         value: f64,
         typical: f64,
+        is_attribute: bool,
     },
     /// With the thread that ran them, where that is another.
     Gc {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::state::{Event, Line, RunningBatch, State};
-use crate::graph::{ActivityId, Graph, QueueId, Slot, TurnId};
+use crate::graph::{ActivityId, Edge, Graph, QueueId, Slot, TurnId};
 use crate::model::Time;
 use crate::window::Form;
 
@@ -297,6 +297,36 @@ impl<'a> Engine<'a> {
         }
     }
 
+    /// `ended` is one that it follows. A task that is ready long before its rival takes their thread goes first.
+    #[inline]
+    fn arrive_if_free(&mut self, id: ActivityId, ended: ActivityId) {
+        let (graph, passed) = (self.graph, &mut self.state.passed);
+        if let Some(at) = passed.iter().position(|&it| it == (ended, id)) {
+            passed.swap_remove(at);
+            return;
+        }
+        let waits = || graph.edges_of(id).iter().filter(|edge| !self.has_ended(edge.from));
+        if waits().all(|edge| edge.is_rival && self.is_well_before(edge)) {
+            let passed: Vec<_> = waits().map(|edge| (edge.from, id)).collect();
+            self.state.passed.extend(passed);
+            self.arrive(id);
+        }
+    }
+
+    /// By more than the rival's time on the thread, which moves with the begin of the rival's frame.
+    fn is_well_before(&self, edge: &Edge) -> bool {
+        let graph = self.graph;
+        let begin = graph
+            .job_of(edge.from)
+            .frame
+            .map(|it| graph.activities_of(graph.window.jobs_of(it).start).start);
+        let since = match begin.filter(|&it| self.stamps[it] == self.stretch) {
+            Some(begin) => edge.since + (self.times.ends[begin] - graph.activities[begin].end),
+            None => (self.clock)(edge.since),
+        };
+        self.state.now + (graph.activities[edge.from].end - edge.since) < since
+    }
+
     fn finish(&mut self, id: ActivityId) {
         let (graph, now) = (self.graph, self.state.now);
         (self.stamps[id], self.times.ends[id]) = (self.stretch, now);
@@ -306,9 +336,7 @@ impl<'a> Engine<'a> {
         }
         for at in self.first_followers[id]..self.first_followers[id + 1] {
             let follower = self.followers[at];
-            if graph.edges_of(follower).iter().all(|edge| self.has_ended(edge.from)) {
-                self.arrive(follower);
-            }
+            self.arrive_if_free(follower, id);
         }
         let Some(id) = graph.activities[id].ends else { return };
         let turn = &graph.turns[id];

@@ -40,6 +40,8 @@ pub(super) struct RunningBatch {
 
 #[derive(Clone, Default)]
 pub(super) struct State {
+    /// The rivals that have yet to end, each with the activity that did not wait for it.
+    pub(super) passed: Vec<(ActivityId, ActivityId)>,
     pub(super) now: Time,
     /// How many of the activities that come at set times have come.
     pub(super) arrivals: usize,

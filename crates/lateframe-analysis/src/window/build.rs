@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::contents::{Form, FrameNo, Job, Segment, ThreadHold, Window};
 use super::item::{Item, SpanItem};
 use super::others::Others;
-use crate::frames::{Ending, FrameTable};
+use crate::frames::{Ending, FrameTable, Reached, last_values};
 use crate::model::{FrameId, NameId, Role, Shape, Time, TrackId};
 
 /// In a job with more segments than this, each run of short ones is summed up by name.
@@ -104,6 +104,26 @@ impl<'a, 'b> Builder<'a, 'b> {
             Item::Ready(id, ready) => {
                 self.find(id, ready.time)
                     .inspect(|&frame| self.window.readies.push((frame, ready)));
+            }
+            Item::Milestone(id, time, name, track) => {
+                if let Some(frame) =
+                    self.find(id, time).filter(|&it| time <= self.window.frame(it).end)
+                {
+                    self.window.milestones.entry(frame).or_default().push(Reached {
+                        time,
+                        name,
+                        track,
+                    });
+                }
+            }
+            Item::Attribute(attribute) => {
+                if let Some(frame) = self.find(attribute.frame, attribute.time) {
+                    self.window
+                        .attributes
+                        .entry(self.window.frames[frame].number)
+                        .or_default()
+                        .push(attribute);
+                }
             }
             Item::Sampled(id, time) => {
                 self.find(id, time).inspect(|&frame| self.window.sampled.push((frame, time)));
@@ -242,6 +262,9 @@ impl<'a, 'b> Builder<'a, 'b> {
         let mut kind = RootKind::Detail;
         if is_job {
             let segments = fill(track.segments.split_off(first_segment), &own);
+            // Each leg between two milestones needs the segments that it really had.
+            let has_milestones = self.window.frame(frame).has_milestones;
+            let segments = if has_milestones { segments } else { sum_up(segments, &own) };
             let form = if own.is_layer { Form::Layer } else { Form::Nested };
             let id = self.add_job(span, &own, form, segments);
             let usage = self.found[id].as_mut().and_then(|it| it.job.usage.as_mut());
@@ -327,17 +350,15 @@ impl<'a, 'b> Builder<'a, 'b> {
             };
             window.jobs.extend(frames.iter().copied().map(of));
         }
-        for (frame, member) in window.frames.iter().enumerate() {
-            for (form, time) in [(Form::Begin, member.frame.begin), (Form::End, member.frame.end)] {
-                let job =
-                    Job::new(form, NameId(0), member.frame.track.unwrap_or(TrackId(0)), time, time);
-                window.jobs.push(Job { frame: Some(frame), ..job });
-            }
+        window.milestones.values_mut().for_each(|all| all.sort_by_key(|it| it.time));
+        for all in window.attributes.values_mut() {
+            all.sort_by_key(|it| it.time);
+            *all = last_values(all).to_vec();
         }
         window.readies.sort_by_key(|(frame, ready)| (*frame, ready.time));
         window.inputs.sort_by_key(|it| (it.track, it.time));
         window.collections.sort_by_key(|it| it.end);
-        window.sort_jobs();
+        window.add_begins_and_ends();
         window
     }
 }
@@ -378,7 +399,7 @@ fn push_other_work(window: &mut Window, job: Job, watched: &[(u32, i64)]) {
     window.jobs.push(Job { segments: first..window.segments.len(), ..job });
 }
 
-/// Puts a job's segments in order so that they fill it, and bounds their number. Each name keeps its time.
+/// Puts a job's segments in order so that they fill it.
 fn fill(mut all: Vec<Segment>, job: &Segment) -> Vec<Segment> {
     all.sort_by_key(|it| (it.start, it.end));
     // Spans that cross each other leave overlaps and holes.
@@ -388,6 +409,11 @@ fn fill(mut all: Vec<Segment>, job: &Segment) -> Vec<Segment> {
         free = segment.end;
     }
     all.last_mut().into_iter().for_each(|last| last.end = job.end);
+    all
+}
+
+/// Bounds the number of a job's segments. Each name keeps its time.
+fn sum_up(all: Vec<Segment>, job: &Segment) -> Vec<Segment> {
     if all.len() <= SEGMENTS_A_JOB {
         return all;
     }

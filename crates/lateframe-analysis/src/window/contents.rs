@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::frames::FrameSummary;
+use crate::frames::{FrameSummary, Reached};
 use crate::model::{
-    Collection, DomainId, FrameId, Measure, NameId, SourceId, Tables, Time, TrackId, Usage,
+    Attribute, Collection, DomainId, FrameId, Measure, NameId, SourceId, Tables, Time, TrackId,
+    Usage,
 };
 
 /// With no context switch, less time off the CPU than this is only the cost of measuring it.
@@ -159,6 +160,11 @@ pub(crate) struct ThreadHold {
 /// An argument's name, cut to a length that can be copied about.
 pub(crate) type InputName = arrayvec::ArrayString<44>;
 
+pub(crate) fn input_name(text: &str) -> InputName {
+    InputName::from(lateframe_core::format::truncate(text, InputName::new().capacity()))
+        .unwrap_or_default()
+}
+
 /// A number that a span had as an argument, or that the program gave a counter.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) struct Input {
@@ -167,6 +173,17 @@ pub(crate) struct Input {
     pub(crate) span: Option<NameId>,
     pub(crate) name: InputName,
     pub(crate) value: f64,
+}
+
+/// Which leg of which frame a member of a window of legs is.
+#[derive(Clone, Copy)]
+pub(crate) struct LegOf {
+    /// In the window that it was cut from.
+    pub(crate) frame: FrameNo,
+    /// `None` for the rest of a frame after its last milestone, and for a frame that was not cut.
+    pub(crate) leg: Option<crate::frames::Leg>,
+    /// That frame is late by its own deadline too.
+    pub(crate) is_whole_late: bool,
 }
 
 /// One track's samples of one counter: the time of the sample before, its own, and its value.
@@ -189,6 +206,12 @@ pub(crate) struct Window<'a> {
     pub(crate) segments: Vec<Segment>,
     /// By frame and time.
     pub(crate) readies: Vec<(FrameNo, Ready)>,
+    /// In order. None is after its frame's end.
+    pub(crate) milestones: FxHashMap<FrameNo, Vec<Reached>>,
+    /// By the frame's number in the trace, so that its legs have them too.
+    pub(super) attributes: FxHashMap<u64, Vec<Attribute>>,
+    /// Where frames have been cut into legs: for each, the frame that it is of.
+    pub(crate) legs: Vec<LegOf>,
     /// When frames were marked as sampled by a profiler.
     pub(crate) sampled: Vec<(FrameNo, Time)>,
     pub(crate) holds: Vec<ThreadHold>,
@@ -227,6 +250,9 @@ impl<'a> Window<'a> {
             sampled,
             holds,
             others: FxHashMap::default(),
+            milestones: FxHashMap::default(),
+            attributes: FxHashMap::default(),
+            legs: Vec::new(),
             series,
             measures,
             inputs: Vec::new(),
@@ -270,6 +296,31 @@ impl<'a> Window<'a> {
     pub(crate) fn segment_at(&self, job: JobId, time: Time) -> Option<&Segment> {
         let segments = self.segments_of(job);
         segments.get(segments.partition_point(|it| it.end < time))
+    }
+
+    pub(crate) fn milestones_of(&self, frame: FrameNo) -> &[Reached] {
+        self.milestones.get(&frame).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those of the frame with this number in the trace.
+    pub(crate) fn attributes_of(&self, number: u64) -> &[Attribute] {
+        self.attributes.get(&number).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn has_attributes(&self) -> bool {
+        !self.attributes.is_empty()
+    }
+
+    /// Gives each frame the jobs that are its begin and its end, and sorts all.
+    pub(super) fn add_begins_and_ends(&mut self) {
+        for (frame, member) in self.frames.iter().enumerate() {
+            for (form, time) in [(Form::Begin, member.frame.begin), (Form::End, member.frame.end)] {
+                let job =
+                    Job::new(form, NameId(0), member.frame.track.unwrap_or(TrackId(0)), time, time);
+                self.jobs.push(Job { frame: Some(frame), ..job });
+            }
+        }
+        self.sort_jobs();
     }
 
     pub(crate) fn readies_of(&self, frame: FrameNo) -> impl DoubleEndedIterator<Item = Ready> {

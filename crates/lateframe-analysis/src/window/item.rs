@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::contents::{FrameNo, Input, Member, Ready};
 use super::others::Others;
 use crate::model::{
-    Collection, DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Time, TrackId, Usage,
+    Attribute, Collection, DomainId, FrameId, Measure, NameId, Role, Shape, SourceId, Time,
+    TrackId, Usage,
 };
 
 #[derive(Deserialize, Serialize)]
@@ -24,6 +25,8 @@ pub(super) enum Item<'a> {
     Others(FrameId, TrackId, Time, Others),
     Ready(FrameId, Ready),
     Sampled(FrameId, Time),
+    Milestone(FrameId, Time, NameId, TrackId),
+    Attribute(Attribute),
     Sample(TrackId, NameId, (Time, Time, f64)),
     Input(Input),
     Collection(Collection),

@@ -6,12 +6,13 @@
 mod build;
 mod contents;
 mod item;
+mod legs;
 mod others;
 mod plan;
 mod split;
 
 pub(crate) use contents::{
-    Form, FrameNo, InputName, Job, JobId, Ready, Segment, Series, ThreadHold, Window,
+    Form, FrameNo, InputName, Job, JobId, Ready, Segment, Series, ThreadHold, Window, input_name,
 };
 pub(crate) use plan::{Choice, Plan, Purpose};
 pub(crate) use split::Windows;

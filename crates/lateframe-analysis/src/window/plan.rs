@@ -14,6 +14,8 @@ use crate::spill::{Key, Sorter};
 /// The frames before a subject go back past this many calm ones of its run, but not past `LEAD_IN`.
 const CALM_FRAMES: usize = 6;
 const LEAD_IN: usize = 1024;
+/// They go back this many in any case where attributes may explain a delay, which takes frames to compare with.
+const COMPARED_FRAMES: usize = 128;
 /// A window that has this many frames takes no further stretch of them.
 const ENOUGH_FRAMES: usize = 1024;
 const MOST_FRAMES: u64 = 8192;
@@ -79,6 +81,7 @@ struct Chooser {
 pub(crate) struct Plan<'a> {
     pub(super) tables: &'a Tables,
     most_frames: usize,
+    least_lead_in: usize,
     choosers: [Chooser; 3],
     pub(super) sorter: Sorter,
     pub(super) pages: Vec<IdPage>,
@@ -87,10 +90,11 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(spans_a_frame: u64, tables: &'a Tables) -> Self {
+    pub(crate) fn new(spans_a_frame: u64, has_numbers: bool, tables: &'a Tables) -> Self {
         let most_frames = (MOST_SPANS / spans_a_frame.max(1)).clamp(16, MOST_FRAMES) as usize;
         let (choosers, sorter, pages, stretches, has_repeats) = Default::default();
-        Self { tables, most_frames, choosers, sorter, pages, stretches, has_repeats }
+        let least_lead_in = if has_numbers { COMPARED_FRAMES } else { 0 };
+        Self { tables, most_frames, least_lead_in, choosers, sorter, pages, stretches, has_repeats }
     }
 
     /// Every frame comes in order, once for each purpose that is in use.
@@ -141,7 +145,9 @@ impl<'a> Plan<'a> {
         let recent = &self.choosers[purpose as usize].recent;
         let mut calm =
             recent.iter().enumerate().rev().filter(|(_, it)| it.1 && it.0.frame.id.run == run);
-        let whole = calm.nth(CALM_FRAMES - 1).map_or(0, |it| it.0);
+        let least = if purpose == Purpose::Explain { self.least_lead_in } else { 0 };
+        let whole =
+            calm.nth(CALM_FRAMES - 1).map_or(0, |it| it.0).min(recent.len().saturating_sub(least));
         let is_in_flight = |it: &(Member, bool)| it.0.frame.last >= recent[whole].0.frame.begin;
         self.take_recent(purpose, recent.iter().position(is_in_flight).unwrap_or(0), whole);
     }
@@ -173,8 +179,16 @@ impl<'a> Plan<'a> {
         let chooser = &mut self.choosers[purpose as usize];
         let mut members = std::mem::take(&mut chooser.members);
         let Some(timeline) = chooser.timeline.filter(|_| !members.is_empty()) else { return };
-        let overlap =
-            if purpose == Purpose::Predict { 0 } else { members.len().div_ceil(OVERLAP_PART) };
+        // A stream may be held up by any frame that begins while it lasts.
+        let last_begin = members[members.len() - 1].frame.begin;
+        let streaming =
+            members.iter().position(|it| it.frame.has_milestones && it.frame.end > last_begin);
+        let streams = streaming.map_or(0, |first| (members.len() - first).min(members.len() / 4));
+        let overlap = if purpose == Purpose::Predict {
+            0
+        } else {
+            members.len().div_ceil(OVERLAP_PART).max(streams)
+        };
         let cut = goes_on.then(|| members.len() - 2 * overlap);
         if let Some(cut) = cut {
             chooser.members = members[cut..].to_vec();

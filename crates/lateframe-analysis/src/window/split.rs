@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
-use lateframe_core::format::truncate;
+
 use rustc_hash::FxBuildHasher;
 
 use super::build::Builder;
-use super::contents::{Input, InputName, Ready, Window};
+use super::contents::{Input, Ready, Window, input_name};
 use super::item::{Item, SpanItem};
 use super::others::OtherFrames;
 use super::plan::{IdPage, Plan, Purpose, page_of};
 use crate::frames::{Observation, OpenSpan};
 use crate::model::{
-    Collection, Counter, FrameEvent, FrameId, FrameStep, NameId, Periods, Place, PlainSpan, Role,
-    RunId, SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time, TrackId,
+    Attribute, Collection, Counter, FrameEvent, FrameId, FrameStep, NameId, Periods, Place,
+    PlainSpan, Role, RunId, SET_UP, Sampling, Shape, Sink, SourceId, Span, Summed, Tables, Time,
+    TrackId,
 };
 use crate::spill::{Key, Sorted, items};
 use crate::{Error, Trace};
@@ -203,7 +204,7 @@ impl Splitter<'_, '_> {
         name: &str,
         value: f64,
     ) {
-        let name = InputName::from(truncate(name, InputName::new().capacity())).unwrap_or_default();
+        let name = input_name(name);
         self.send(&Item::Input(Input { track, time, span, name, value }));
     }
 
@@ -289,6 +290,12 @@ impl Sink for Splitter<'_, '_> {
         }
     }
 
+    fn attribute(&mut self, attribute: &Attribute) {
+        if self.find_by_frames(&[attribute.frame], attribute.time, attribute.time) {
+            self.send(&Item::Attribute(attribute.clone()));
+        }
+    }
+
     fn collection(&mut self, collection: &Collection) {
         if self.find_by_time(collection.track, collection.start, collection.end) {
             self.send(&Item::Collection(*collection));
@@ -320,6 +327,7 @@ impl Sink for Splitter<'_, '_> {
                 Item::Ready(frame, Ready { time, stage, resource, track })
             }
             FrameStep::Sampling(Sampling::Sampled) => Item::Sampled(frame, time),
+            FrameStep::Milestone { name, track } => Item::Milestone(frame, time, name, track),
             _ => return,
         };
         if self.find_by_frames(&[frame], time, time) {

@@ -33,13 +33,10 @@ struct Resolved<'a>(&'a Value, &'a Tables);
 impl Serialize for Resolved<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Value::Signed(value) => value.serialize(serializer),
-            Value::Unsigned(value) => value.serialize(serializer),
-            Value::Float(value) if value.is_finite() => value.serialize(serializer),
-            Value::Float(value) => serializer.collect_str(value),
-            Value::Bool(value) => value.serialize(serializer),
+            Value::Name(name) => self.1[*name].serialize(serializer),
+            Value::Text(text) => text.serialize(serializer),
             Value::Json(value) => value.serialize(serializer),
-            text @ (Value::Text(_) | Value::Name(_)) => text.text(self.1).serialize(serializer),
+            scalar => scalar.to_json(self.1).serialize(serializer),
         }
     }
 }

@@ -31,11 +31,13 @@ fn amount(amount: Amount, other: Amount) -> String {
         Amount::Ns(ns) => duration(ns),
         Amount::Share(share) => format!("{}%", three_digits(share * 100.0)),
         Amount::Count(count) => number(count),
+        Amount::Hertz(hertz) => format!("{}/s", three_digits(hertz)),
     };
     match amount {
         _ if amount == other || rounded(amount) != rounded(other) => rounded(amount),
         Amount::Share(share) => format!("{:.6}%", share * 100.0),
         Amount::Ns(ns) => format!("{} ns", number(ns)),
+        Amount::Hertz(hertz) => format!("{hertz:.6}/s"),
         Amount::Count(count) => number(count),
     }
 }
@@ -47,6 +49,8 @@ fn subject(Line { section, name, .. }: &Line) -> String {
         Section::Runs => format!("run {name}"),
         Section::Stages => format!("stage {name}"),
         Section::Spans => format!("span {name}"),
+        Section::FirstMilestones => format!("first {name}"),
+        Section::MilestoneGaps => format!("gaps in {name}"),
     }
 }
 
@@ -54,6 +58,7 @@ fn subject(Line { section, name, .. }: &Line) -> String {
 fn badness(line: &Line) -> Amount {
     match line.measured {
         Amount::Count(count) if line.key == "min_count" => Amount::Count(u64::MAX - count),
+        Amount::Hertz(hertz) => Amount::Hertz(-hertz),
         measured => measured,
     }
 }
@@ -102,8 +107,9 @@ fn text(check: &Check, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "\nNot judged")?;
         check.unjudged.iter().try_for_each(|sentence| paragraph(out, sentence))?;
     }
-    let is_of_frames =
-        |line: &Line| !line.met && matches!(line.section, Section::Frames | Section::Runs);
+    let is_of_frames = |line: &Line| {
+        !line.met && !matches!(line.section, Section::Stages | Section::Spans | Section::Health)
+    };
     let causes = if check.limits.iter().any(is_of_frames) { &check.causes[..] } else { &[] };
     causes_table("<Causes", causes, CAUSES, check.has_several_runs, out)
 }

@@ -22,7 +22,7 @@ impl Diff {
 }
 
 fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
-    let all = || diff.frames.iter().chain(&diff.stages).chain(&diff.spans);
+    let all = || diff.frames.iter().chain(&diff.milestones).chain(&diff.stages).chain(&diff.spans);
     let found = |trend| all().filter(|change| change.verdict == trend).count() as u64;
     let tallies = [
         (Trend::Worse, "worse"),
@@ -56,7 +56,14 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
     paragraph(out, &verdict)?;
 
     let is_told = |it: &&Change| it.figure != "drop_rate" || it.values()[..2] != [Some(0.0); 2];
-    table("<Frames", diff.frames.iter().filter(is_told), out)?;
+    // Runs with different names are not alike, so no row pools them.
+    let has_runs = diff.frames.iter().any(|it| !it.name.is_empty());
+    table(
+        "<Frames",
+        diff.frames.iter().filter(is_told).filter(|it| !has_runs || !it.name.is_empty()),
+        out,
+    )?;
+    table("<Milestones", diff.milestones.iter(), out)?;
     let stages = diff.stages.iter().filter(|it| {
         it.verdict.is_change() && (it.before.is_some() == it.after.is_some()) || it.is_median()
     });
@@ -155,6 +162,7 @@ fn table<'a>(
             (Some(domain), true) => format!("{} on {domain}", change.name),
             _ => change.name.clone(),
         };
+        let name = change.run.iter().fold(name, |name, run| format!("{name} of {run}"));
         let figure = change.figure.trim_end_matches("_ns").replace('_', " ");
         let [before, after] = [before, after].map(|value| value.map_or("-".into(), size));
         table.row(&name, [figure, before, after, step, interval, verdict.into()]);

@@ -47,10 +47,10 @@ impl Trace {
             ExportFormat::FlameGraph => {
                 plan.export(stacks::Stacks::new(tables, stacks::write_flame_graph, out))
             }
-            ExportFormat::Csv(table) => plan.export(tables::csv(tables, frames, table, out)),
+            ExportFormat::Csv(table) => plan.export(tables::csv(tables, &plan, table, out)),
             ExportFormat::Parquet(table) => {
                 let cores = self.options.core_count();
-                plan.export(tables::parquet(tables, frames, table, cores, out))
+                plan.export(tables::parquet(tables, &plan, table, cores, out))
             }
         }?;
         buffered.flush().map_err(Error::write)?;

@@ -65,11 +65,9 @@ fn figures(title: &str, both: [&Frames; 2], out: &mut impl Write) -> io::Result<
 fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
     paragraph(out, &title(&prediction.changes))?;
     let runs = &prediction.runs;
-    figures(
-        if runs.len() > 1 { "All runs" } else { "Frames" },
-        [&prediction.before, &prediction.after],
-        out,
-    )?;
+    if runs.len() < 2 {
+        figures("Frames", [&prediction.before, &prediction.after], out)?;
+    }
     for run in runs.iter().take(MOST_ROWS).filter(|_| runs.len() > 1) {
         figures(
             &shortened(&run_label(&run.name, run.instance), 40),
@@ -77,6 +75,32 @@ fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
             out,
         )?;
     }
+    let mut table = Table::new(&["<Milestones", "recorded", "predicted"]);
+    for row in prediction.milestones.iter().take(MOST_ROWS) {
+        let run = (runs.len() > 1).then(|| format!(" of {}", run_label(&row.run, row.instance)));
+        let name = format!("{}{}", row.name, run.unwrap_or_default());
+        let kinds = [
+            ("first", [&row.before.first, &row.after.first]),
+            ("gap", [&row.before.gap, &row.after.gap]),
+        ];
+        for (kind, both) in kinds.into_iter().filter(|it| it.1[0].count > 0) {
+            table.row(
+                &format!("{name}, {kind} p50"),
+                both.map(|it| it.time.p50_ns.map_or("-".into(), duration)),
+            );
+            table.row(
+                &format!("{name}, {kind} p99"),
+                both.map(|it| it.time.p99_ns.map_or("-".into(), duration)),
+            );
+            if let Some(ns) = both[0].deadline_ns {
+                let late = both
+                    .map(|it| format!("{} of {}", number(it.late.unwrap_or(0)), number(it.count)));
+                table.row(&format!("{name}, {kind} over {}", duration(ns)), late);
+            }
+        }
+    }
+    table.write(out)?;
+
     let mut table = Table::new(&["<Workers, by their longest stage", "recorded", "predicted"]);
     for stage in prediction.stages.iter().take(MOST_ROWS) {
         let cells = [&stage.before, &stage.after].map(|it| {

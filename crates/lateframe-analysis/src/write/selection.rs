@@ -9,8 +9,8 @@ use crate::figures::{LossDetail, loss_rows, unavailable_counters};
 use crate::frames::{Frame, FrameLog, Observation, OpenSpan, TimeRanges};
 use crate::model::Sample;
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Periods, Place, PlainSpan, Selection,
-    Sink, SourceId, Span, Time,
+    Attribute, Counter, FrameEvent, FrameId, FrameStep, LossRow, Marker, Periods, Place, PlainSpan,
+    Selection, Sink, SourceId, Span, Time,
 };
 use crate::{Error, Trace};
 
@@ -18,7 +18,8 @@ impl Selection {
     pub(super) fn plan<'a>(&self, trace: &'a Trace) -> Result<Plan<'a>, Error> {
         let window = self.window()?;
         let tables = &trace.tables;
-        let is_all = window == (Time::MIN, Time::MAX) && !self.is_by_frame();
+        let is_by_frame = self.is_by_frame() || tables.chosen.is_some();
+        let is_all = window == (Time::MIN, Time::MAX) && !is_by_frame;
         let mut overview = Overview {
             ranges: TimeRanges::default(),
             log: FrameLog::new(tables),
@@ -57,18 +58,19 @@ impl Selection {
             let first = frame.begin.map_or(first, |begin| begin.min(first));
             let [first, last] =
                 [first, frame.open_until.unwrap_or(last)].map(|time| plan.shifted(source, time));
-            if self.names(frame.id, tables) && plan.reaches(first, last) {
+            if self.names(frame.id, tables) && frame.is_chosen(tables) && plan.reaches(first, last)
+            {
                 frames.insert(frame.id);
                 moments[tables[source].timeline.index()].push((first, last));
             }
         })?;
-        if self.is_by_frame() && frames.is_empty() {
+        if is_by_frame && frames.is_empty() {
             return Err(Error::request(
                 "no frame matches; `--format csv --table frames` lists them".into(),
             ));
         }
         let moments = moments.into_iter().map(Periods::from_iter).collect();
-        (plan.frames, plan.moments) = (Some(frames), self.is_by_frame().then_some(moments));
+        (plan.frames, plan.moments) = (Some(frames), is_by_frame.then_some(moments));
         Ok(plan)
     }
 }
@@ -135,6 +137,17 @@ impl<'a> Plan<'a> {
     /// What time 0 is on the first trace's own clock.
     pub(super) fn origin(&self) -> Time {
         self.first_times.first().copied().unwrap_or_default()
+    }
+
+    /// For each source, time 0 in Unix nanoseconds.
+    pub(super) fn unix_origins(&self) -> Vec<Option<u64>> {
+        self.trace
+            .tables
+            .sources
+            .iter()
+            .zip(&self.first_times)
+            .map(|(source, &first)| source.unix_ns(first))
+            .collect()
     }
 
     /// An empty log that knows the warm-up, which depends on what the export leaves out.
@@ -242,6 +255,13 @@ impl<S: Sink> Sink for Selected<'_, S> {
     fn counter(&mut self, counter: &Counter) {
         if let Some(time) = self.instant(counter.time).filter(|_| counter.coverage > 0.0) {
             self.sink.counter(&Counter { time, value: counter.value.clone(), ..*counter });
+        }
+    }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        if self.plan.has(&attribute.frame) {
+            self.sink
+                .attribute(&Attribute { time: self.shifted(attribute.time), ..attribute.clone() });
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use lateframe_analysis::{
     AnswerFormat, ExportFormat, Options, ReportFormat, Selection, Table, Trace,
 };
-use lateframe_core::format::{FrameRef, NameId, Record, RunKey};
+use lateframe_core::format::{FrameRef, NameId, Outcome, Record, RunKey};
 use serde_json::Value;
 
 use crate::builder::{Builder, END, begin, chunk, name, spans};
@@ -37,7 +37,7 @@ fn trace(base: impl Fn(u64) -> Option<u64>) -> Vec<u8> {
         records.extend([(late, END), (late, begin('e')), (late + number, END)]);
         records.push((
             late + number,
-            Record::FrameEnd { frame, dropped: false, reason: NameId::NONE },
+            Record::FrameEnd { frame, outcome: Outcome::FINISHED, reason: NameId::NONE },
         ));
         records.extend((number + 1 == CHUNKS).then_some((base + CHUNK_NS, END)));
         trace.events(1, number as u32, 0, &chunk(base, &records));

@@ -1,7 +1,7 @@
 //! No cut or damage goes unnoticed, and none makes the reader panic.
 
 use lateframe_core::format::{
-    Block, FILE_HEADER_LEN, FrameRef, NameId, Record, RunKey, Ticks, Value, block_len,
+    Block, FILE_HEADER_LEN, FrameRef, NameId, Outcome, Record, RunKey, Ticks, Value, block_len,
 };
 
 use crate::builder::{Builder, END, begin, chunk, name, report};
@@ -10,7 +10,15 @@ use crate::builder::{Builder, END, begin, chunk, name, report};
 fn sample() -> (Vec<u8>, Vec<usize>) {
     let (mut trace, mut ends) = (Builder::new(), Vec::new());
     let run = RunKey(5);
-    trace.block(Block::Run { key: run, started_ns: 0, deadline_ns: 9, joins: false, name: "run" });
+    trace.block(Block::Run {
+        key: run,
+        started_ns: 0,
+        deadline_ns: 9,
+        joins: false,
+        name: "run",
+        milestones: "",
+        pid: 0,
+    });
     trace.block(Block::Pair { clock: 0, before: Ticks(1), width_ticks: 1, reference_ns: 1 });
     for id in 0..3 {
         let (frame, none) = (FrameRef { run, id }, NameId::NONE);
@@ -39,7 +47,7 @@ fn sample() -> (Vec<u8>, Vec<usize>) {
             kernel,
             END,
             END,
-            Record::FrameEnd { frame, dropped: false, reason: none },
+            Record::FrameEnd { frame, outcome: Outcome::FINISHED, reason: none },
         ];
         let timed: Vec<_> = (id * 100..).zip(records).collect();
         ends.push(trace.events(1, id as u32, 0, &chunk(id * 100, &timed)).0.len());

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use lateframe_analysis::{AnswerFormat, ExportFormat, Options, ReportFormat, Selection, Trace};
-use lateframe_core::format::{Block, FrameRef, NameId, Record, RunKey, SUMMARY_LEN};
+use lateframe_core::format::{Block, FrameRef, NameId, Outcome, Record, RunKey, SUMMARY_LEN};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -59,7 +59,15 @@ fn truth() -> (Vec<u64>, Vec<u64>) {
 fn recording() -> Vec<u8> {
     let (mut trace, run, mut events) = (layered(), RunKey(7), 0);
     let deadline_ns = DEADLINE * 1000;
-    trace.block(Block::Run { key: run, started_ns: 0, deadline_ns, joins: false, name: "cam" });
+    trace.block(Block::Run {
+        key: run,
+        started_ns: 0,
+        deadline_ns,
+        joins: false,
+        name: "cam",
+        milestones: "",
+        pid: 0,
+    });
     for (id, times) in (0..).zip(play(PROFILER)) {
         let (frame, [start, middle, end]) = (FrameRef { run, id }, times.map(|it| it * 1000));
         let sampled = |records: &[_]| if is_sampled(id) { records.to_vec() } else { Vec::new() };
@@ -76,7 +84,7 @@ fn recording() -> Vec<u8> {
                 (middle, END),
                 (middle, Record::Stage { name: name('b'), frame }),
                 (end, END),
-                (end, Record::FrameEnd { frame, dropped: false, reason: NameId::NONE }),
+                (end, Record::FrameEnd { frame, outcome: Outcome::FINISHED, reason: NameId::NONE }),
             ],
             sampled(&[(end, layer((id, frame), 'c', 0, 3_000_000))]),
         ]

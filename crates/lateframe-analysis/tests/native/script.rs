@@ -7,7 +7,7 @@ use lateframe_analysis::{
     AnswerFormat, Budget, ExportFormat, Options, ReportFormat, Selection, Table, Trace,
 };
 use lateframe_core::format::{
-    Block, FrameRef, NameId, Record, RecorderId, RunKey, SUMMARY_LEN, Ticks, Totals,
+    Block, FrameRef, NameId, Outcome, Record, RecorderId, RunKey, SUMMARY_LEN, Ticks, Totals,
 };
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -35,7 +35,7 @@ pub(crate) fn stage(letter: char, frame: FrameRef) -> Record<'static> {
 }
 
 pub(crate) fn end_frame(frame: FrameRef, dropped: bool) -> Record<'static> {
-    Record::FrameEnd { frame, dropped, reason: NameId::NONE }
+    Record::FrameEnd { frame, outcome: Outcome(dropped.into()), reason: NameId::NONE }
 }
 
 /// A frame that is all one stage `a`, and finishes.
@@ -62,7 +62,15 @@ impl Script {
 
     pub(crate) fn run(&mut self, key: RunKey, name: &str, deadline_ms: u64) -> &mut Self {
         let deadline_ns = deadline_ms * MS;
-        self.trace.block(Block::Run { key, started_ns: key.0, deadline_ns, joins: false, name });
+        self.trace.block(Block::Run {
+            key,
+            started_ns: key.0,
+            deadline_ns,
+            joins: false,
+            name,
+            milestones: "",
+            pid: 0,
+        });
         self
     }
 

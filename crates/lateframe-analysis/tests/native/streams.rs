@@ -14,6 +14,8 @@ fn two_copies_of_the_recorder_nest_on_one_thread() {
         deadline_ns: 0,
         joins: false,
         name: "run",
+        milestones: "",
+        pid: 0,
     });
     let stage = Record::Stage { name: name('a'), frame };
     trace.events(1, 0, 0, &chunk(0, &[(10, stage), (30, begin('c')), (35, END), (100, END)]));

@@ -60,6 +60,10 @@ payloads! {
             /// The key stands for whichever instance of this name was running at the time.
             joins: bool,
             name: &'a str,
+            /// Each of its [`MilestoneDeadlines`](super::MilestoneDeadlines), one after another.
+            milestones: &'a str,
+/// The process that made it, or 0.
+pid: u32,
         },
         /// The run's frames whose begin was recorded before this time are warm-up.
         8 => Warmup { recorder: RecorderId, run: RunKey, until: Ticks },

@@ -4,6 +4,7 @@ mod block;
 pub mod board;
 mod field;
 mod framing;
+mod milestones;
 mod numeric;
 mod record;
 pub mod remote;
@@ -16,16 +17,17 @@ pub use framing::{
     BLOCK_HEADER_LEN, BLOCK_SYNC, FILE_HEADER_LEN, HeaderError, MAX_BLOCK_LEN, VERSION, block_len,
     check_file_header, file_header,
 };
+pub use milestones::MilestoneDeadlines;
 pub use numeric::Numeric;
 pub use record::{
-    INLINE_WINDOW, LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_VALUE, Record,
-    Records, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin, long_end, short_begin,
-    short_end,
+    INLINE_WINDOW, LONG_BEGIN_DELTAS, LONG_END_DELTAS, MAX_RECORD_LEN, MAX_TEXT_PIECE,
+    MAX_TEXT_VALUE, Record, Records, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, SHORT_NAMES, long_begin,
+    long_end, short_begin, short_end,
 };
 pub use sending::send_board_block;
 pub use types::{
-    Activity, ClockSource, FrameRef, Mode, NameId, Obstacle, RecorderId, RunKey, Subject, Ticks,
-    Value,
+    Activity, ClockSource, FrameRef, Mode, NameId, Obstacle, Outcome, RecorderId, RunKey, Subject,
+    Ticks, Value,
 };
 
 /// A reader tells by these names whose samples take in a whole command, or a whole process.

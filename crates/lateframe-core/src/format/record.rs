@@ -12,7 +12,7 @@
 //! record has a length and a delta, so skipping an unknown one keeps the place and the time.
 
 use super::field::{Field, Malformed, Output, payloads};
-use super::types::{Activity, FrameRef, NameId, Obstacle, RecorderId, RunKey, Value};
+use super::types::{Activity, FrameRef, NameId, Obstacle, Outcome, RecorderId, RunKey, Value};
 
 /// Names below this fit the short and long begins.
 pub const SHORT_NAMES: u64 = 1 << 13;
@@ -26,6 +26,8 @@ pub const LONG_BEGIN_DELTAS: u64 = 1 << 32;
 pub const LONG_END_DELTAS: u64 = 1 << 29;
 /// The most bytes of a text value that are sure to fit a record.
 pub const MAX_TEXT_VALUE: usize = 224;
+/// The same for one piece of a name or of an attribute, whose records have more fields.
+pub const MAX_TEXT_PIECE: usize = 208;
 /// An event refers to a `Name` or `Run` record only while that is among its stream's last this many,
 /// not counting those that the event itself needed.
 pub const INLINE_WINDOW: usize = 16;
@@ -54,6 +56,9 @@ const FRAME_BEGIN: u8 = 23;
 const FRAME_END: u8 = 24;
 const WAIT: u8 = 25;
 const HELD: u8 = 33;
+const MILESTONE: u8 = 34;
+const ATTRIBUTE: u8 = 35;
+const DEADLINE: u8 = 36;
 
 payloads! {
     /// What happened on a track. Kinds below 16 give context; the others count as events.
@@ -87,7 +92,15 @@ payloads! {
         /// A name that is not in the pool's table: the part of its text from byte `offset` on.
         3 => Name { id: NameId, offset: u32, text: &'a str },
         /// A run that is not in the pool's table, with the fields of that block.
-        4 => Run { key: RunKey, started_ns: u64, deadline_ns: u64, joins: bool, name: NameId },
+        4 => Run {
+            key: RunKey,
+            started_ns: u64,
+            deadline_ns: u64,
+            joins: bool,
+            name: NameId,
+            milestones: NameId,
+pid: u32,
+        },
         /// A garbage collection on this thread has just ended.
         5 => Collection { generation: u32, duration_ns: u64 },
         /// In evidence: one function of a stack. Ids count from 1 in each chunk, and 0 is no caller.
@@ -146,7 +159,7 @@ payloads! {
             /// On the reference clock, or 0 for the record's own time.
             at_ns: u64,
         },
-        24 => FrameEnd { frame: FrameRef, dropped: bool, reason: NameId },
+        24 => FrameEnd { frame: FrameRef, outcome: Outcome, reason: NameId },
         /// The frame is ready for `stage`, and waits on `resource` until that stage begins.
         25 => Wait { frame: FrameRef, stage: NameId, resource: NameId },
         /// Work on a device track, timed on the reference clock. With no `frame` it belongs to
@@ -229,6 +242,19 @@ payloads! {
         32 => Task { id: u32 },
         /// The span that has `under` inside it, and is about to end, let no other task run.
         33 => Held { under: u32 },
+        /// The frame has reached a point that has this name, as it may many times.
+        34 => Milestone { frame: FrameRef, name: NameId },
+        /// Describes the frame. Long text comes in pieces, one after another.
+        35 => Attribute {
+            frame: FrameRef,
+            name: NameId,
+            /// How many bytes of the text came before this piece, and whether more follow.
+            offset: u32,
+            goes_on: bool,
+            value: Value<'a>,
+        },
+        /// The frame has this deadline in place of its run's.
+        36 => Deadline { frame: FrameRef, deadline_ns: u64 },
     }
 }
 
@@ -372,7 +398,7 @@ impl<'a> Records<'a> {
                 BEGIN | STAGE if depth < PASSED_DEPTH => depth += 1,
                 END if depth > 0 => depth -= 1,
                 USAGE | SERVES | ARGUMENT | HELD if depth > 0 => {}
-                MARKER | FRAME_BEGIN | FRAME_END | WAIT => {}
+                MARKER | FRAME_BEGIN | FRAME_END | WAIT | MILESTONE | ATTRIBUTE | DEADLINE => {}
                 _ => return passed,
             }
             ticks = ticks.saturating_add(delta);

@@ -41,6 +41,8 @@ integers! {
     Mode(u32);
     /// What a statistic is of.
     Subject(u32);
+    /// How a frame ended.
+    Outcome(u32);
 }
 
 impl Activity {
@@ -64,6 +66,13 @@ impl Obstacle {
     pub const PERF_REFUSED: Self = Self(2);
     pub const MEMORY_REFUSED: Self = Self(3);
     pub const UNKNOWN_PYTHON: Self = Self(4);
+}
+
+impl Outcome {
+    pub const FINISHED: Self = Self(0);
+    /// A reader takes any number that it does not know for this.
+    pub const DROPPED: Self = Self(1);
+    pub const CANCELLED: Self = Self(2);
 }
 
 impl NameId {
@@ -117,6 +126,11 @@ impl Subject {
     pub const HELD_UP: Self = Self(19);
     pub const DEVICE: Self = Self(20);
     pub const CAUSE: Self = Self(21);
+    pub const CANCELLED: Self = Self(22);
+    pub const FIRST_MILESTONE: Self = Self(23);
+    pub const MILESTONE_GAP: Self = Self(24);
+    pub const BATCH_SIZE: Self = Self(25);
+    pub const BATCH_FILL: Self = Self(26);
 }
 
 /// A frame, or no frame where `run` is 0.

@@ -1,6 +1,6 @@
 //! Reads the newest records of one pool, to know what each of its threads is in.
 
-use lateframe_core::format::{ClockSource, FrameRef, NameId, Record, Records};
+use lateframe_core::format::{ClockSource, FrameRef, NameId, Outcome, Record, Records};
 use lateframe_pool::{Pool, Tail, clock};
 use rustc_hash::FxHashMap;
 
@@ -227,7 +227,8 @@ impl Stream {
                 Record::FrameEnd { frame, .. }
                 | Record::FinishedAt { frame, .. }
                 | Record::Abandoned { frame } => {
-                    let is_finished = matches!(record, Record::FrameEnd { dropped: false, .. });
+                    let is_finished =
+                        matches!(record, Record::FrameEnd { outcome: Outcome::FINISHED, .. });
                     (self.own_frame.0 == Some(frame))
                         .then(|| (self.own_frame, self.gap) = ((None, is_finished), None));
                     frames.end(frame, clock.ns(start));

@@ -5,16 +5,13 @@
 
 use std::ops::Deref;
 
-use lateframe_core::format::{INLINE_WINDOW, NameId, Record, RunKey, truncate};
+use lateframe_core::format::{INLINE_WINDOW, MAX_TEXT_PIECE, NameId, Record, RunKey, truncate};
 use lateframe_pool::MAX_NAME_LEN;
 
 use super::writer::Writer;
 use crate::name::CachedId;
 use crate::process::Member;
 use crate::tap::Label;
-
-/// Leaves room in a record for its other fields.
-const PIECE_LEN: usize = 208;
 
 /// The last few that this chunk has defined: a name's hash or a run's key, and the id.
 pub(super) struct Recent {
@@ -74,7 +71,7 @@ impl Namer<'_> {
         });
         let (id, whole, mut offset) = (pool.new_inline_id(), truncate(label.text, MAX_NAME_LEN), 0);
         loop {
-            let text = truncate(&whole[offset..], PIECE_LEN);
+            let text = truncate(&whole[offset..], MAX_TEXT_PIECE);
             self.writer.write(self.member, &Record::Name { id, offset: offset as u32, text })?;
             offset += text.len();
             if offset == whole.len() {
@@ -84,18 +81,22 @@ impl Namer<'_> {
         }
     }
 
-    /// `describe` gives the run's record, from the id of its name.
+    /// `describe` gives the run's record, from the ids of its name and of its milestones' deadlines.
     #[cold]
     #[inline(never)]
     pub(crate) fn inline_run(
         &mut self,
         key: RunKey,
-        name: &str,
-        describe: impl FnOnce(NameId) -> Record<'static>,
+        [name, milestones]: [&str; 2],
+        describe: impl FnOnce(NameId, NameId) -> Record<'static>,
     ) {
         if self.writer.recent.find(key.0).is_none() {
             let name = self.inline_name(Label::new(name));
-            if self.writer.write(self.member, &describe(name)).is_some() {
+            let milestones = match milestones {
+                "" => NameId::NONE,
+                text => self.inline_name(Label::new(text)),
+            };
+            if self.writer.write(self.member, &describe(name, milestones)).is_some() {
                 self.writer.recent.add(key.0, NameId::NONE);
             }
         }

@@ -131,10 +131,10 @@ impl Lane {
 
     /// Writes the record that `describe` gives, if nothing else is needed. `gate` is not off.
     #[inline(always)]
-    pub(super) fn write(
+    pub(super) fn write<'a>(
         &self,
         gate: Gate,
-        describe: impl FnOnce(&mut Namer) -> Record<'static>,
+        describe: impl FnOnce(&mut Namer) -> Record<'a>,
     ) -> bool {
         // SAFETY: no gate equals `BUSY`.
         self.key.load(Relaxed) == gate.0

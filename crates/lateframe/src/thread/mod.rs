@@ -25,7 +25,7 @@ mod writer;
 use std::sync::OnceLock;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-use lateframe_core::format::{FrameRef, NameId, Record, Ticks, Value};
+use lateframe_core::format::{FrameRef, MAX_TEXT_VALUE, NameId, Record, Ticks, Value, truncate};
 use lateframe_counters::Measured;
 use lateframe_pool::{Tally, clock, os};
 
@@ -176,6 +176,10 @@ pub(crate) fn begin_stage_at(name: NameRef, frames: &[Frame], time: Ticks) -> To
 
 pub(crate) fn argument(token: Token, name: NameRef, value: Value) {
     let token = tap::recorded(token);
+    let value = match value {
+        Value::Text(text) => Value::Text(truncate(text, MAX_TEXT_VALUE)),
+        other => other,
+    };
     with_writer(1, |writer, member| {
         let name = name.id(&mut Namer { writer, member });
         writer.argument(member, token, name, value)
@@ -184,7 +188,7 @@ pub(crate) fn argument(token: Token, name: NameRef, value: Value) {
 
 /// Records the event that `describe` gives, unless recording is off or paused.
 #[inline(always)]
-pub(crate) fn record(describe: impl FnOnce(&mut Namer) -> Record<'static>) {
+pub(crate) fn record<'a>(describe: impl FnOnce(&mut Namer) -> Record<'a>) {
     if crate::is_recording() {
         with_writer(1, |writer, member| {
             let record = describe(&mut Namer { writer, member });
@@ -196,7 +200,7 @@ pub(crate) fn record(describe: impl FnOnce(&mut Namer) -> Record<'static>) {
 /// As [`record`], with the usual case inlined at the site.
 #[inline(always)]
 #[allow(clippy::redundant_closure)] // A reference to `describe` would be called through a shim.
-pub(crate) fn record_inline(describe: impl Fn(&mut Namer) -> Record<'static>) {
+pub(crate) fn record_inline<'a>(describe: impl Fn(&mut Namer) -> Record<'a>) {
     let gate = Gate::load();
     if !gate.is_off()
         && !first_lane(
@@ -220,6 +224,7 @@ pub(crate) fn has_room() -> Option<bool> {
 }
 
 /// True if it was written.
+#[inline(always)]
 pub(crate) fn record_even_if_paused(record: &Record, prepare: impl FnOnce(&Member)) -> bool {
     let write = |writer: &mut Writer, member: &Member| {
         prepare(member);

@@ -108,34 +108,28 @@ impl Writer {
     #[inline(always)]
     fn write_at(&mut self, member: &Member, record: &Record, time: Option<Ticks>) -> Option<Ticks> {
         let is_end = matches!(record, Record::End { .. });
-        let may_start = self.cursor.has_room() || is_end && self.cursor.has_room_for_end();
-        let now = || time.unwrap_or_else(|| clock::read(member.clock));
-        let written = if may_start { self.cursor.put(record, now()) } else { None };
-        written.or_else(|| self.write_in_next_chunk(member, record, time))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn write_in_next_chunk(
-        &mut self,
-        member: &Member,
-        record: &Record,
-        time: Option<Ticks>,
-    ) -> Option<Ticks> {
-        // No thread writes these, and saying so keeps their encoding out of every program.
-        if let Record::Call { .. } | Record::Sample { .. } | Record::Throttled { .. } = record {
-            return None;
+        let (mut may_start, mut is_new_chunk) =
+            (self.cursor.has_room() || is_end && self.cursor.has_room_for_end(), false);
+        // A loop, so that each caller holds one copy of the encoding, of its own kind of record.
+        loop {
+            let now = || time.unwrap_or_else(|| clock::read(member.clock));
+            if may_start && let Some(written) = self.cursor.put(record, now()) {
+                return Some(written);
+            }
+            if is_new_chunk {
+                break;
+            }
+            self.next_chunk(member, time);
+            (may_start, is_new_chunk) = (true, true);
         }
-        self.next_chunk(member, time);
-        let written = self.cursor.put(record, time.unwrap_or_else(|| clock::read(member.clock)));
-        if written.is_none() && record.is_event() {
+        if record.is_event() {
             let track = match *record {
                 Record::Kernel { track, .. } | Record::Launched { track, .. } => track,
                 _ => NameId::NONE,
             };
             self.count_drop_for(member, Tally::NoRoom, track);
         }
-        written
+        None
     }
 
     pub(super) fn begin(
@@ -347,6 +341,7 @@ impl Writer {
     }
 
     #[cold]
+    #[inline(never)]
     fn next_chunk(&mut self, member: &Member, time: Option<Ticks>) {
         let _errno = os::KeptErrno::new();
         self.seal(member);

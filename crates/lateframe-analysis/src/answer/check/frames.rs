@@ -7,9 +7,9 @@ use super::recording::Missed;
 use super::sampled;
 use crate::figures::SampledFrame;
 use crate::figures::{Figures, Frames, RunFrames, frame_advice};
-use crate::model::Tables;
-use crate::model::budget::{Amount, Figure, Limit, Statistic};
+use crate::model::budget::{Amount, Figure, Limit, Section, Statistic};
 use crate::model::units::{count, run_label};
+use crate::model::{RunId, Tables};
 
 const UNKNOWN_RUN: &str = "(unknown run)";
 /// The names of runs that hold frames of other runs, and how those came there.
@@ -38,7 +38,12 @@ impl<'a> FrameJudge<'a> {
     ) -> Self {
         let (mut by_name, mut started) = <(FxHashMap<_, Vec<_>>, FxHashMap<_, _>)>::default();
         figures.runs.iter().for_each(|run| by_name.entry(&*run.name).or_default().push(run));
-        tables.runs.iter().for_each(|run| *started.entry(&*run.name).or_default() += 1);
+        let services = tables
+            .runs
+            .iter()
+            .enumerate()
+            .filter(|(at, run)| run.service.index() == *at && run.legs_of.is_none());
+        services.for_each(|(_, run)| *started.entry(&*run.name).or_default() += 1);
         Self { figures, missed, sampled, tables, by_name, started }
     }
 
@@ -84,6 +89,26 @@ impl<'a> FrameJudge<'a> {
         each.chain(unseen).collect()
     }
 
+    /// What may hide times of the stages or milestones of a run with this name.
+    pub(super) fn pooled_runs(&self, name: &str) -> impl Iterator<Item = Unseen> {
+        let pools = POOLS.iter().filter(move |it| it.0 != name && self.by_name.contains_key(it.0));
+        pools.map(|(_, reason)| Unseen::any_number(reason))
+    }
+
+    /// A frame of which anything is unknown may have had any number of milestones.
+    pub(super) fn unseen_legs(&self, run: RunId, limit: &Limit) -> Vec<Unseen> {
+        let runs = &self.figures.runs;
+        let own = runs.binary_search_by_key(&run, |it| it.id).map(|at| &runs[at]).into_iter();
+        let own = own.flat_map(|run| {
+            let frames = self.untimed(&run.frames).map(|it| Unseen {
+                count: it.count.filter(|_| limit.section == Section::FirstMilestones),
+                ..it
+            });
+            frames.chain(stuck(run, limit)).chain(self.pooled_runs(&run.name))
+        });
+        self.missed.frames.iter().cloned().chain(own).collect()
+    }
+
     fn of_run(&self, limit: &Limit, run: &RunFrames, lost: &[Unseen]) -> Judgement {
         let own = &self.sampled[self.sampled.partition_point(|it| it.run < run.id)..];
         let own = &own[..own.partition_point(|it| it.run == run.id)];
@@ -95,6 +120,7 @@ impl<'a> FrameJudge<'a> {
     fn may_break(&self, limit: &Limit, pool: &RunFrames) -> bool {
         let (figure, amount) = match (limit.figure, limit.amount) {
             (Figure::Count, least) => return least > Amount::Count(1),
+            (Figure::Throughput, _) => return true,
             (Figure::Time(_), most) => (Figure::Time(Statistic::Max), most),
             (Figure::Unfinished, _) => (Figure::Unfinished, Amount::Count(0)),
             (rate, _) => (rate, Amount::Share(0.0)),
@@ -150,6 +176,23 @@ impl<'a> FrameJudge<'a> {
                 let missed = frames.missed().unwrap_or(frames.dropped);
                 bounds::share(missed, frames.decided(), most, &unseen)
             }
+            (_, Amount::Hertz(least)) => {
+                unseen.extend(self.unmeasured(frames));
+                match frames.throughput_hz {
+                    None => bounds::unknown(
+                        &[&unseen[..], &[Unseen::any_number("fewer than two frames finished")]]
+                            .concat(),
+                    ),
+                    Some(hertz) if unseen.is_empty() && hertz < least => {
+                        Judgement::Broken(Amount::Hertz(hertz))
+                    }
+                    // A loss of counted events can only hide frames, unlike a cut or a hang.
+                    Some(hertz) if hertz >= least && unseen.iter().all(|it| it.count.is_some()) => {
+                        Judgement::Met(Amount::Hertz(hertz))
+                    }
+                    Some(_) => bounds::unknown(&unseen),
+                }
+            }
             (Figure::Count, Amount::Count(least)) => {
                 unseen.extend(self.unmeasured(frames));
                 bounds::at_least(frames.count, least, &unseen)
@@ -186,7 +229,8 @@ impl<'a> FrameJudge<'a> {
 
 /// A loop that hangs begins no more frames, so its one late frame is a small share of all.
 fn stuck(run: &RunFrames, limit: &Limit) -> Option<Unseen> {
-    let is_affected = matches!(limit.figure, Figure::Time(_) | Figure::MissRate);
+    let is_affected =
+        matches!(limit.figure, Figure::Time(_) | Figure::MissRate | Figure::Throughput);
     (run.frames.times.ends_stuck && is_affected).then(|| {
         let run = run_label(&run.name, run.instance);
         Unseen::any_number(&format!(

@@ -3,10 +3,13 @@
 
 mod bounds;
 mod frames;
+mod milestones;
 mod missing;
 mod recording;
 mod sampled;
 mod spans;
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -75,12 +78,14 @@ impl Trace {
     pub fn check(&self, budget: &Budget) -> Result<Check, Error> {
         let given = &self.options;
         if budget.deadline.is_some() && given.deadline_ns().is_none()
+            || budget.run_settings != given.run_settings
             || budget.warmup_frames.is_some() && given.warmup_frames.is_none()
             || budget.frame_span.is_some() && given.frame_span.is_none()
         {
             let problem = "says how to read the trace, so open that with `Budget::options`";
             return Err(Error::content(&budget.path, problem));
         }
+        self.refuse_sifted(self.tables.chosen.is_some(), "--where")?;
         let pass = self.first_pass()?;
         let (limits, unjudged) = judge(budget, &pass, &self.tables);
         let met = limits.iter().all(|line| line.met);
@@ -100,15 +105,17 @@ fn judge(budget: &Budget, pass: &FirstPass, tables: &Tables) -> (Vec<Line>, Vec<
     let (figures, missed) =
         (&pass.figures, Missed::new(&pass.figures.health, &pass.open_times, tables));
     let frames = FrameJudge::new(figures, &missed, &pass.sampled, tables);
-    let of_section = |section| {
+    let of_section = |section, run: Option<&str>| {
         let names =
             budget.limits.iter().filter(move |it| it.section == section).map(|it| &*it.name);
+        let pooled = run.into_iter().flat_map(|run| frames.pooled_runs(run));
+        let times: Vec<_> = missed.spans.iter().cloned().chain(pooled).collect();
         // A frame that is only partly known has a wait that is missing or too short.
-        let waits = missed.spans.iter().cloned().chain(frames.untimed(&figures.frames)).collect();
-        SpanJudge::new(names, [missed.spans.clone(), waits], tables)
+        let waits = times.iter().cloned().chain(frames.untimed(&figures.frames)).collect();
+        SpanJudge::new(names, [times, waits], tables)
     };
-    let stages = of_section(Section::Stages).of_stages(figures, &pass.open_times, &pass.sampled);
-    let spans = of_section(Section::Spans).of_spans(figures, &pass.open_times);
+    let mut stages = BTreeMap::new();
+    let spans = of_section(Section::Spans, None).of_spans(figures, &pass.open_times);
 
     let (mut lines, mut unjudged, mut untold) = (Vec::new(), Vec::new(), 0);
     for (place, limit) in budget.limits.iter().enumerate() {
@@ -118,7 +125,21 @@ fn judge(budget: &Budget, pass: &FirstPass, tables: &Tables) -> (Vec<Line>, Vec<
             }
             (Section::Frames | Section::Health, _) => vec![(String::new(), frames.all_runs(limit))],
             (Section::Runs, _) => frames.named_run(limit),
-            (Section::Stages, _) => stages.judge(limit),
+            (Section::Stages, _) => {
+                let run = limit.run.as_deref();
+                let of_run = || {
+                    of_section(Section::Stages, run).of_stages(
+                        run,
+                        figures,
+                        &pass.open_times,
+                        &pass.sampled,
+                    )
+                };
+                stages.entry(run).or_insert_with(of_run).judge(limit)
+            }
+            (Section::FirstMilestones | Section::MilestoneGaps, _) => {
+                milestones::judge(limit, figures, &frames)
+            }
             (Section::Spans, _) => spans.judge(limit),
         };
         let (is_missing, mut reason) = (all.is_empty(), None);
@@ -144,6 +165,10 @@ fn judge(budget: &Budget, pass: &FirstPass, tables: &Tables) -> (Vec<Line>, Vec<
         };
         unjudged.push(format!("line {}: {problem}", limit.line));
     }
+    let unused =
+        budget.run_settings.iter().filter_map(|it| Some((it.line, missing::unused(it, figures)?)));
+    unjudged
+        .extend(unused.take(MOST_TOLD).map(|(line, problem)| format!("line {line}: {problem}")));
     unjudged.extend(
         (untold > 0).then(|| format!("{} cannot be judged either", count(untold, "more limit"))),
     );
@@ -156,6 +181,7 @@ impl Line {
             Amount::Share(_) => "share",
             Amount::Ns(_) => "ns",
             Amount::Count(_) => "count",
+            Amount::Hertz(_) => "hz",
         };
         let Limit { section, key, amount, .. } = *limit;
         Self { section, name, key, unit, measured, limit: amount, met, place }

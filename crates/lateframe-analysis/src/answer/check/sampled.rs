@@ -44,14 +44,16 @@ pub(super) fn perhaps_late(frames: &[SampledFrame], tables: &Tables) -> Option<U
 
 /// For the stage of this name and domain.
 pub(super) fn add_stages(
-    frames: &[SampledFrame],
+    frames: &[&SampledFrame],
     key: (&str, &str),
     most_ns: u64,
     times: &mut Times,
     tables: &Tables,
 ) {
-    let discarded =
-        frames.iter().filter(|it| it.mark.is_none() && is_doubtful(it, it.age_ns, most_ns));
+    let discarded = frames
+        .iter()
+        .copied()
+        .filter(|it| it.mark.is_none() && is_doubtful(it, it.age_ns, most_ns));
     let mut unsure = sum(discarded);
     for frame in frames {
         for stage in frame.stages.iter().filter(|it| (&tables[it.name], &tables[it.domain]) == key)

@@ -11,7 +11,7 @@ use crate::figures::Figures;
 use crate::figures::OpenTimes;
 use crate::figures::SampledFrame;
 use crate::model::budget::{Amount, Figure, Limit};
-use crate::model::{DomainId, NameId, Tables};
+use crate::model::{DomainId, NameId, RunId, Tables};
 
 /// The names under which spans of other names are counted.
 const POOLS: [&str; 3] = ["(other names)", TOO_MANY_NAMES, "(unknown name)"];
@@ -39,7 +39,7 @@ pub(super) struct SpanJudge<'a> {
     by_name: FxHashMap<&'a str, Domains<'a>>,
     /// What the times may lack, and the waits.
     unseen: [Vec<Unseen>; 2],
-    sampled: &'a [SampledFrame],
+    sampled: Vec<&'a SampledFrame>,
     tables: &'a Tables,
 }
 
@@ -50,35 +50,40 @@ impl<'a> SpanJudge<'a> {
         tables: &'a Tables,
     ) -> Self {
         let by_name = names.chain(POOLS).map(|name| (name, Domains::new())).collect();
-        Self { by_name, unseen, sampled: &[], tables }
+        Self { by_name, unseen, sampled: Vec::new(), tables }
     }
 
     pub(super) fn of_spans(mut self, figures: &'a Figures, open: &OpenTimes) -> Self {
         for row in &figures.spans {
             self.change(&row.name, &row.domain, |[times, _]| times.ended = Some(&row.times));
         }
-        self.add_open(&open.spans);
+        self.add_open(open.spans.iter().copied());
         self
     }
 
+    /// Those of the runs with one name, or else of all.
     pub(super) fn of_stages(
         mut self,
+        run: Option<&str>,
         figures: &'a Figures,
         open: &OpenTimes,
         sampled: &'a [SampledFrame],
     ) -> Self {
-        for row in &figures.stages {
+        let tables = self.tables;
+        let is_own = |id: RunId| run.is_none_or(|name| tables[id].name == name);
+        let rows = if run.is_some() { &figures.stages } else { figures.pooled_stages() };
+        for row in rows.iter().filter(|row| run.is_none() || row.run.as_deref() == run) {
             self.change(&row.name, &row.domain, |[times, waits]| {
                 (times.ended, waits.ended) = (Some(&row.times), Some(&row.wait.times));
             });
         }
-        self.add_open(&open.stages);
+        self.add_open(open.stages.iter().filter(|it| is_own(it.0)).map(|it| (it.1, it.2, it.3)));
         // A frame that is still waiting does not say in which domain it would be served.
-        for &(name, ns) in &open.waits {
+        for &(_, name, ns) in open.waits.iter().filter(|it| is_own(it.0)) {
             let domains = self.by_name.get_mut(&self.tables[name]).into_iter().flatten();
             domains.for_each(|(_, [_, waits])| waits.open.push(ns));
         }
-        Self { sampled, ..self }
+        Self { sampled: sampled.iter().filter(|it| is_own(it.run)).collect(), ..self }
     }
 
     fn change(&mut self, name: &str, domain: &'a str, change: impl FnOnce(&mut [Series<'a>; 2])) {
@@ -87,9 +92,9 @@ impl<'a> SpanJudge<'a> {
         }
     }
 
-    fn add_open(&mut self, open: &[(NameId, DomainId, u64)]) {
+    fn add_open(&mut self, open: impl Iterator<Item = (NameId, DomainId, u64)>) {
         let tables = self.tables;
-        for &(name, domain, ns) in open {
+        for (name, domain, ns) in open {
             self.change(&tables[name], &tables[domain], |[times, _]| times.open.push(ns));
         }
     }
@@ -100,6 +105,7 @@ impl<'a> SpanJudge<'a> {
         let each = domains.iter().map(|(domain, series)| {
             let label =
                 if domains.len() > 1 { format!("{name} on {domain}") } else { name.clone() };
+            let label = limit.run.iter().fold(label, |label, run| format!("{label} of {run}"));
             (label, self.judge_in(limit, domain, series))
         });
         each.collect()
@@ -120,7 +126,7 @@ impl<'a> SpanJudge<'a> {
                 let mut times = Times { ended: own.ended, over, unseen, may_differ: is_wait };
                 if !is_wait {
                     sampled::add_stages(
-                        self.sampled,
+                        &self.sampled,
                         (&limit.name, domain),
                         most_ns,
                         &mut times,

@@ -8,7 +8,9 @@ mod series;
 use serde::Serialize;
 
 use interval::Margin;
-use readings::{Evidence, Reading, Readings, frame_readings, span_readings};
+use readings::{
+    Evidence, Key, Reading, Readings, frame_readings, milestone_readings, span_readings,
+};
 use series::{AllSeries, is_sifted};
 
 use crate::figures::{FirstPass, Frames};
@@ -34,6 +36,7 @@ pub struct Diff {
     pub(crate) after: String,
     pub(crate) different: bool,
     pub(crate) frames: Vec<Change>,
+    pub(crate) milestones: Vec<Change>,
     pub(crate) stages: Vec<Change>,
     pub(crate) spans: Vec<Change>,
     pub(crate) functions: Vec<functions::FunctionChange>,
@@ -44,6 +47,9 @@ pub struct Diff {
 #[derive(Debug, Serialize)]
 pub(crate) struct Change {
     pub(crate) name: String,
+    /// For a milestone or a stage, where the traces have several runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run: Option<String>,
     pub(crate) domain: Option<String>,
     pub(crate) figure: &'static str,
     pub(crate) before: Option<serde_json::Number>,
@@ -107,19 +113,28 @@ impl Trace {
             warnings.push("the deadlines differ, so miss rates are not compared; --deadline sets one for both".into());
         }
         let by_run = passes.iter().all(|pass| pass.figures.runs.len() > 1);
+        let by_name = passes.iter().all(|pass| pass.figures.has_unlike_runs());
         let read = |trace: &Trace, pass: &FirstPass| {
             let frames = frame_readings(pass, &trace.tables, by_run, has_one_deadline)?;
-            AllSeries::of(trace, pass)
-                .map(|series| (frames, span_readings(pass, &series, &trace.tables)))
+            let series = AllSeries::of(trace, pass, by_name)?;
+            let [stages, spans] = span_readings(pass, &series, &trace.tables, by_name);
+            Ok::<_, Error>([frames, milestone_readings(pass, &series, by_run), stages, spans])
         };
-        let ((old_frames, [old_stages, old_spans]), (new_frames, [new_stages, new_spans])) =
-            (read(self, &passes[0])?, read(after, &passes[1])?);
+        let (
+            [old_frames, old_milestones, old_stages, old_spans],
+            [new_frames, new_milestones, new_stages, new_spans],
+        ) = (read(self, &passes[0])?, read(after, &passes[1])?);
         let frames = compare(old_frames, new_frames, first);
+        let milestones = compare(old_milestones, new_milestones, first);
         let (stages, mut spans) =
             (compare(old_stages, new_stages, first), compare(old_spans, new_spans, first));
         spans.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
-        let different =
-            frames.iter().chain(&stages).chain(&spans).any(|change| change.verdict.is_change());
+        let different = frames
+            .iter()
+            .chain(&milestones)
+            .chain(&stages)
+            .chain(&spans)
+            .any(|change| change.verdict.is_change());
         let changed = stages.iter().filter(|it| it.is_median() && it.verdict.is_change());
         let functions = changed.filter_map(|it| {
             let [before_ns, after_ns, ..] = it.values();
@@ -127,12 +142,29 @@ impl Trace {
         });
         let functions = functions.collect();
         let [before, after] = passes.map(|pass| pass.figures.traces.join(", "));
-        Ok(Diff { schema: 1, before, after, different, frames, stages, spans, functions, warnings })
+        Ok(Diff {
+            schema: 1,
+            before,
+            after,
+            different,
+            frames,
+            milestones,
+            stages,
+            spans,
+            functions,
+            warnings,
+        })
     }
 }
 
 fn deadlines(pass: &FirstPass) -> std::collections::BTreeSet<Option<u64>> {
-    pass.figures.runs.iter().map(|run| run.frames.deadline_ns).collect()
+    let of_legs = pass
+        .figures
+        .milestones
+        .iter()
+        .flat_map(|it| it.legs().map(|it| it.1.deadline_ns))
+        .flatten();
+    pass.figures.runs.iter().map(|run| run.frames.deadline_ns).chain(of_legs.map(Some)).collect()
 }
 
 impl Change {
@@ -154,18 +186,17 @@ impl Change {
 
 fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change> {
     let mut pairs: Vec<_> =
-        before.into_iter().map(|(key, old)| (after.swap_remove(&key), key, Some(old))).collect();
+        before.into_iter().map(|(key, old)| (after.swap_remove(&key), (key, Some(old)))).collect();
     after.sort_keys();
-    pairs.extend(after.into_iter().map(|(key, new)| (Some(new), key, None)));
+    pairs.extend(after.into_iter().map(|(key, new)| (Some(new), (key, None))));
     let risk = RISK / 3.0 / pairs.len() as f64;
     let margin = |reading: &Reading| match &reading.evidence {
         Evidence::Percentile(values, share) => interval::of_percentile(values, *share, risk),
         Evidence::Rate(hits) => interval::of_rate(hits, risk),
     };
-    let change = |(new, (name, domain, figure), old): (
+    let change = |(new, (Key { name, run, domain, figure }, old)): (
         Option<Reading>,
-        (_, _, &'static str),
-        Option<Reading>,
+        (Key, Option<Reading>),
     )| {
         let both = old.as_ref().zip(new.as_ref());
         let ends = both.and_then(|(old, new)| {
@@ -198,6 +229,7 @@ fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change
         };
         Change {
             name,
+            run,
             domain,
             figure,
             before: old.as_ref().and_then(|it| number(it.value)),

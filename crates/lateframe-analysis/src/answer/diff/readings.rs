@@ -1,6 +1,6 @@
 //! The figures of one trace that are compared, each with the values that it came from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -23,8 +23,16 @@ pub(super) struct Reading {
     pub(super) evidence: Evidence,
 }
 
-/// By name, domain and figure.
-pub(super) type Readings = IndexMap<(String, Option<String>, &'static str), Reading>;
+/// The fields that a change has of the same names.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key {
+    pub(super) name: String,
+    pub(super) run: Option<String>,
+    pub(super) domain: Option<String>,
+    pub(super) figure: &'static str,
+}
+
+pub(super) type Readings = IndexMap<Key, Reading>;
 
 fn percentile(values: &Rc<[u64]>, ns: Option<u64>, share: f64, count: u64) -> Option<Reading> {
     Some(Reading {
@@ -51,9 +59,12 @@ pub(super) fn frame_readings(
     let (mut of_all, mut of_run) = (Outcomes::default(), BTreeMap::<_, Outcomes>::new());
     let is_whole = !is_sifted(tables);
     pass.summaries.for_each(|frame| {
-        if is_whole && (frame.latency_ns().is_some() || frame.is_dropped()) {
+        if is_whole
+            && frame.is_chosen(tables)
+            && (frame.latency_ns().is_some() || frame.is_dropped())
+        {
             for own in by_run
-                .then(|| of_run.entry(frame.id.run).or_default())
+                .then(|| of_run.entry(tables[frame.id.run].service).or_default())
                 .into_iter()
                 .chain([&mut of_all])
             {
@@ -88,10 +99,9 @@ pub(super) fn frame_readings(
             ),
             ("drop_rate", rate(dropped, outcomes.dropped)),
         ];
-        readings.extend(
-            all.into_iter()
-                .filter_map(|(figure, reading)| Some(((name.clone(), None, figure), reading?))),
-        );
+        readings.extend(all.into_iter().filter_map(|(figure, reading)| {
+            Some((Key { name: name.clone(), run: None, domain: None, figure }, reading?))
+        }));
     };
     add(String::new(), &pass.figures.frames, of_all);
     for run in pass.figures.runs.iter().filter(|_| by_run) {
@@ -104,16 +114,47 @@ pub(super) fn frame_readings(
     Ok(readings)
 }
 
-/// Those of stages, and of the other spans.
+pub(super) fn milestone_readings(pass: &FirstPass, series: &AllSeries, by_run: bool) -> Readings {
+    const FIGURES: [[&str; 3]; 2] = [
+        ["first_p50_ns", "first_p90_ns", "first_p99_ns"],
+        ["gap_p50_ns", "gap_p90_ns", "gap_p99_ns"],
+    ];
+    let mut readings = Readings::new();
+    for row in &pass.figures.milestones {
+        for ((kind, legs), figures) in row.legs().into_iter().zip(FIGURES) {
+            let values = series
+                .legs
+                .get(&(row.key, kind))
+                .map(Series::in_time_order)
+                .unwrap_or_default()
+                .into();
+            let times =
+                [(legs.time.p50_ns, 0.5), (legs.time.p90_ns, 0.9), (legs.time.p99_ns, 0.99)];
+            for (figure, (ns, share)) in figures.into_iter().zip(times) {
+                let key = Key {
+                    name: row.name.clone(),
+                    run: by_run.then(|| run_label(&row.run, row.instance)),
+                    domain: None,
+                    figure,
+                };
+                readings.extend(percentile(&values, ns, share, legs.count).map(|it| (key, it)));
+            }
+        }
+    }
+    readings
+}
+
+/// Those of stages, for each name of run if `by_name`, and of the other spans.
 pub(super) fn span_readings(
     pass: &FirstPass,
     series: &AllSeries,
     tables: &Tables,
+    by_name: bool,
 ) -> [Readings; 2] {
     let stage_series: BTreeMap<_, _> = series
         .stages
         .iter()
-        .map(|(&(name, domain), it)| ((&tables[name], &tables[domain]), it))
+        .map(|(&(run, name, domain), it)| ((run, &tables[name], &tables[domain]), it))
         .collect();
     let span_series: BTreeMap<_, _> = series
         .spans
@@ -123,15 +164,22 @@ pub(super) fn span_readings(
     let values =
         |series: Option<&Series>| series.map(Series::in_time_order).unwrap_or_default().into();
     let add = |readings: &mut Readings,
-               (name, domain): (&str, &str),
+               (run, name, domain): (Option<&str>, &str, &str),
                figure,
                reading: Option<Reading>| {
-        readings
-            .extend(reading.map(|reading| ((name.into(), Some(domain.into()), figure), reading)));
+        let key = Key {
+            name: name.into(),
+            run: run.map(Into::into),
+            domain: Some(domain.into()),
+            figure,
+        };
+        readings.extend(reading.map(|reading| (key, reading)));
     };
     let (mut stages, mut spans) = (Readings::new(), Readings::new());
-    for row in &pass.figures.stages {
-        let (key, Summary { p50_ns, p90_ns, p99_ns, .. }) = ((&*row.name, &*row.domain), row.time);
+    let rows = if by_name { &pass.figures.stages } else { pass.figures.pooled_stages() };
+    for row in rows {
+        let (key, Summary { p50_ns, p90_ns, p99_ns, .. }) =
+            ((row.run.as_deref().filter(|_| by_name), &*row.name, &*row.domain), row.time);
         let [times, waits] = [0, 1].map(|at| values(stage_series.get(&key).map(|both| &both[at])));
         add(&mut stages, key, "p50_ns", percentile(&times, p50_ns, 0.5, row.count));
         add(&mut stages, key, "p90_ns", percentile(&times, p90_ns, 0.9, row.count));
@@ -143,10 +191,11 @@ pub(super) fn span_readings(
             percentile(&waits, row.wait.time.p50_ns, 0.5, row.wait.count),
         );
     }
+    let of_stages: BTreeSet<_> = rows.iter().map(|row| (&row.name, &row.domain)).collect();
     for row in &pass.figures.spans {
-        let key = (&*row.name, &*row.domain);
-        if !stages.contains_key(&(row.name.clone(), Some(row.domain.clone()), "p50_ns")) {
-            let times = values(span_series.get(&key).copied());
+        let key = (None, &*row.name, &*row.domain);
+        if !of_stages.contains(&(&row.name, &row.domain)) {
+            let times = values(span_series.get(&(key.1, key.2)).copied());
             add(&mut spans, key, "p50_ns", percentile(&times, row.time.p50_ns, 0.5, row.count));
             add(&mut spans, key, "p90_ns", percentile(&times, row.time.p90_ns, 0.9, row.count));
         }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use crate::baseline::mixed;
 use crate::figures::FirstPass;
 use crate::frames::FrameLog;
-use crate::model::{DomainId, FrameEvent, NameId, Sink, SourceId, Span, Tables, Time};
+use crate::model::{
+    DomainId, FrameEvent, LegKind, NameId, RunId, Sink, SourceId, Span, Tables, Time,
+};
 use crate::{Error, Trace};
 
 /// A series is thinned at random to between this and half of it.
@@ -42,22 +44,25 @@ impl Series {
 
 /// Those of one trace, by name and domain.
 #[derive(Default)]
-pub(super) struct AllSeries {
+pub(super) struct AllSeries<'a> {
     pub(super) spans: FxHashMap<(NameId, DomainId), Series>,
     /// Its time, and the wait before it.
-    pub(super) stages: FxHashMap<(NameId, DomainId), [Series; 2]>,
+    pub(super) stages: FxHashMap<(Option<&'a str>, NameId, DomainId), [Series; 2]>,
+    pub(super) legs: FxHashMap<((RunId, NameId), LegKind), Series>,
 }
 
-struct Collector<'a>(AllSeries, FrameLog<'a>);
+struct Collector<'a>(AllSeries<'a>, FrameLog<'a>, &'a Tables);
 
 impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) {
         if span.is_finished() {
-            self.0
-                .spans
-                .entry((span.name, span.domain))
-                .or_default()
-                .add(span.start, span.duration_ns());
+            if self.2.is_any_chosen(span.frames, span.start) {
+                self.0
+                    .spans
+                    .entry((span.name, span.domain))
+                    .or_default()
+                    .add(span.start, span.duration_ns());
+            }
             self.1.span(span);
         }
     }
@@ -67,20 +72,38 @@ impl Sink for Collector<'_> {
     }
 }
 
-impl AllSeries {
+impl<'a> AllSeries<'a> {
     /// Empty for a trace that kept only some frames, since those are no fair sample.
-    pub(super) fn of(trace: &Trace, pass: &FirstPass) -> Result<Self, Error> {
-        let (mut all, tables) =
-            (Collector(Self::default(), FrameLog::new(&trace.tables)), &trace.tables);
+    /// With `by_name`, the stages of runs with different names are kept apart.
+    pub(super) fn of(trace: &'a Trace, pass: &FirstPass, by_name: bool) -> Result<Self, Error> {
+        let (mut all, tables) = (
+            Collector(Self::default(), FrameLog::new(&trace.tables), &trace.tables),
+            &trace.tables,
+        );
         if is_sifted(tables) {
             return Ok(all.0);
         }
         trace.replay(&mut all)?;
         pass.verdicts.iter().for_each(|verdict| all.frame(verdict));
-        let Collector(mut all, log) = all;
+        let Collector(mut all, log, _) = all;
         log.for_each_frame(&pass.observation, |frame| {
-            for (visit, wait) in frame.waits().filter(|_| !frame.is_apart()) {
-                let [times, waits] = all.stages.entry((visit.name, visit.domain)).or_default();
+            if frame.is_apart() || !frame.is_chosen(tables) {
+                return;
+            }
+            let run = &tables[frame.id.run];
+            frame.for_each_leg(tables, |leg| {
+                if leg.is_measured() {
+                    all.legs
+                        .entry(((run.service, leg.name), leg.kind()))
+                        .or_default()
+                        .add(leg.to, leg.ns());
+                }
+            });
+            for (visit, wait) in frame.waits() {
+                let [times, waits] = all
+                    .stages
+                    .entry((by_name.then_some(&*run.name), visit.name, visit.domain))
+                    .or_default();
                 times.add(visit.start, visit.end.ns_since(visit.start));
                 wait.into_iter().for_each(|wait| waits.add(visit.start, wait.ns));
             }

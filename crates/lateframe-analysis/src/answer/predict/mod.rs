@@ -23,6 +23,11 @@ impl Trace {
     /// A name that the trace lacks is an error, and so is a trace that kept only some of its frames.
     pub fn predict(&self, changes: &Changes) -> Result<Prediction, Error> {
         changes.check()?;
+        if self.tables.chosen.is_some() {
+            return Err(Error::request(
+                "a prediction replays every frame, so it takes no conditions".into(),
+            ));
+        }
         if self.tables.is_sifted() {
             let problem = "the trace kept the detail of only some frames, so it cannot be replayed; record without --keep-late";
             return Err(Error::request(problem.into()));

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::caveats::Caveats;
 use super::changes::Changes;
 use super::play::Played;
-use crate::figures::{Figures, Frames};
+use crate::figures::{Figures, Frames, LegRow};
 use crate::model::Tables;
 
 /// What a [`Trace`](crate::Trace)'s figures would be with some [`Changes`]. [`Prediction::write`] renders it.
@@ -17,6 +17,7 @@ pub struct Prediction {
     pub(crate) before: Frames,
     pub(crate) after: Frames,
     pub(crate) runs: Vec<RunOutcome>,
+    pub(crate) milestones: Vec<MilestoneOutcome>,
     pub(crate) stages: Vec<StageOutcome>,
     pub(crate) assumptions: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -28,6 +29,21 @@ pub(crate) struct RunOutcome {
     pub(crate) instance: u32,
     pub(crate) before: Frames,
     pub(crate) after: Frames,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct MilestoneOutcome {
+    pub(crate) run: String,
+    pub(crate) instance: u32,
+    pub(crate) name: String,
+    pub(crate) before: Legs,
+    pub(crate) after: Legs,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Legs {
+    pub(crate) first: LegRow,
+    pub(crate) gap: LegRow,
 }
 
 #[derive(Debug, Serialize)]
@@ -68,6 +84,21 @@ impl Prediction {
             before: run.frames,
             after: after.frames,
         });
+        let milestones = figures.milestones.into_iter().filter_map(|row| {
+            let after = changed.milestones.iter().find(|it| it.key == row.key)?;
+            let (before, after) = (
+                Legs { first: row.first, gap: row.gap },
+                Legs { first: after.first.clone(), gap: after.gap.clone() },
+            );
+            Some(MilestoneOutcome {
+                run: row.run,
+                instance: row.instance,
+                name: row.name,
+                before,
+                after,
+            })
+        });
+        let milestones = milestones.collect();
         let (traces, changes, before, after) =
             (figures.traces, changes.clone(), figures.frames, changed.frames);
         Self {
@@ -77,6 +108,7 @@ impl Prediction {
             before,
             after,
             runs: runs.collect(),
+            milestones,
             stages,
             assumptions,
             warnings,

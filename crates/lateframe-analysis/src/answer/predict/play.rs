@@ -5,12 +5,12 @@ use rustc_hash::FxHashMap;
 use super::changes::Named;
 use super::workers::{ByStage, Pools};
 use crate::answer::analysis::Analysis;
-use crate::figures::{Frames, Latencies, RunFrames};
-use crate::frames::{Ending, FrameSummary};
+use crate::figures::{Frames, Latencies, MilestoneRow, Milestones, RunFrames};
+use crate::frames::{Ending, FrameSummary, Reached};
 use crate::graph::{Graph, Slot};
 use crate::model::{NameId, SourceId, Tables, Time};
 use crate::replay::{Edit, Engine};
-use crate::window::Form;
+use crate::window::{Form, FrameNo};
 
 #[derive(Default)]
 pub(super) struct Facts {
@@ -30,6 +30,7 @@ pub(super) struct Facts {
 pub(super) struct Played {
     pub(super) frames: Frames,
     pub(super) runs: Vec<RunFrames>,
+    pub(super) milestones: Vec<MilestoneRow>,
     pub(super) facts: Facts,
 }
 
@@ -41,18 +42,19 @@ pub(super) struct Player<'a> {
     /// The last end in any window of this timeline.
     reached: Time,
     latencies: Latencies,
+    milestones: Milestones,
     facts: Facts,
 }
 
 impl<'a> Player<'a> {
     pub(super) fn new(changes: &'a Named) -> Self {
-        let (clock, pools, reached, latencies, facts) = Default::default();
-        Self { changes, clock, pools, reached, latencies, facts }
+        let (clock, pools, reached, latencies, milestones, facts) = Default::default();
+        Self { changes, clock, pools, reached, latencies, milestones, facts }
     }
 
     pub(super) fn finish(self, tables: &Tables) -> Played {
         let (frames, runs) = self.latencies.finish(tables);
-        Played { frames, runs, facts: self.facts }
+        Played { frames, runs, milestones: self.milestones.finish(tables), facts: self.facts }
     }
 
     pub(super) fn play(&mut self, graph: &Graph, analysis: &Analysis) {
@@ -101,8 +103,10 @@ impl<'a> Player<'a> {
             }
             self.reached = self.reached.max(end);
             let summary = FrameSummary { begin, end, ending, ..own };
-            self.latencies
-                .add(&summary.to_frame(&analysis.pass.order, analysis.tables), analysis.tables);
+            let milestones = replayed_milestones(graph, &engine, number, (begin, end));
+            let frame = summary.to_frame(&milestones, &analysis.pass.order, analysis.tables);
+            self.latencies.add(&frame, analysis.tables);
+            self.milestones.add(&frame, analysis.tables);
         }
         self.facts.elapsed_ns += (self.reached - from) as f64;
         self.facts.has_batches |= !graph.batchings.is_empty();
@@ -163,4 +167,28 @@ impl<'a> Player<'a> {
                 .edit(Edit { slot: Slot::Work(turn.first), ns: (job.ns() as f64 * share) as i64 });
         }
     }
+}
+
+/// Each comes as long after the last of its frame's work to end before it as it did when recorded.
+fn replayed_milestones(
+    graph: &Graph,
+    engine: &Engine,
+    frame: FrameNo,
+    (begin, end): (Time, Time),
+) -> Vec<Reached> {
+    let (recorded, own) = (graph.window.milestones_of(frame), graph.window.frame(frame));
+    if recorded.is_empty() {
+        return Vec::new();
+    }
+    let (last_ended, mut earliest) = (graph.last_ended(frame), begin);
+    let replayed = |it: &Reached| {
+        let activity = last_ended(it.time);
+        let time = engine
+            .end(activity)
+            .filter(|_| own.ending == Ending::Finished)
+            .map(|ended| ended + (it.time - graph.activities[activity].end));
+        earliest = time.unwrap_or(begin + (it.time - own.begin)).min(end).max(earliest);
+        Reached { time: earliest, ..*it }
+    };
+    recorded.iter().map(replayed).collect()
 }

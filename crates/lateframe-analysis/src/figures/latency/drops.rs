@@ -1,4 +1,4 @@
-//! The frames that were dropped for one reason. Those that were past their deadline are late too.
+//! The frames that were dropped for one reason, or cancelled. Those that were past their deadline are late too.
 
 use crate::figures::distribution::{Distribution, Durations};
 use crate::frames::Frame;
@@ -49,8 +49,12 @@ impl Drops {
         self.count = self.count.saturating_add(all.count);
         let timed = slowest(all, all.count);
         self.ages.absorb(&Statistic { total: all.total, ..timed.clone() });
-        let Some(deadline_ns) = deadline_ns else { return self.without_deadline.absorb(&timed) };
-        let late = if recorded == Some(deadline_ns) {
+        // With no deadline of the run's, frames may still have missed their own or a milestone's.
+        if deadline_ns.is_none() && all.sum(0) == 0 {
+            return self.without_deadline.absorb(&timed);
+        }
+        let (is_as_recorded, deadline_ns) = (recorded == deadline_ns, deadline_ns.unwrap_or(0));
+        let late = if is_as_recorded {
             Statistic { total: all.sum(1), ..slowest(all, all.sum(0)) }
         } else {
             let above = all.buckets.iter().filter(|(ns, _)| all.max.min(**ns) > deadline_ns);

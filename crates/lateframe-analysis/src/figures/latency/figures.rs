@@ -14,7 +14,9 @@ pub(crate) struct Frames {
     pub(crate) with_deadline: u64,
     pub(crate) late_dropped: u64,
     pub(crate) late_unfinished: u64,
+    pub(crate) late_cancelled: u64,
     pub(crate) dropped: u64,
+    pub(crate) cancelled: u64,
     pub(crate) unfinished: u64,
     pub(crate) unmeasured: u64,
     pub(crate) deadline_ns: Option<u64>,
@@ -52,12 +54,17 @@ pub(crate) struct FrameTimes {
 impl Frames {
     /// Those that have a latency.
     pub(crate) fn measured(&self) -> u64 {
-        self.count.saturating_add(self.late_dropped).saturating_add(self.late_unfinished)
+        self.count.saturating_add(self.late_dropped).saturating_add(self.late_without_end())
     }
 
     /// Those whose fate is known, of which the miss rate and the drop rate are shares.
     pub(crate) fn decided(&self) -> u64 {
-        self.count.saturating_add(self.dropped).saturating_add(self.late_unfinished)
+        self.count.saturating_add(self.dropped).saturating_add(self.late_without_end())
+    }
+
+    /// The late frames that neither finished nor were dropped.
+    fn late_without_end(&self) -> u64 {
+        self.late_unfinished.saturating_add(self.late_cancelled)
     }
 
     /// Those that are late or dropped, or both.
@@ -116,12 +123,14 @@ pub(crate) struct DropReason {
     pub(crate) count: u64,
 }
 
+/// One run, with those that its other workers made.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct RunFrames {
     #[serde(skip)]
     pub(crate) id: RunId,
     pub(crate) name: String,
     pub(crate) instance: u32,
+    pub(crate) workers: u32,
     pub(crate) trace: String,
     #[serde(flatten)]
     pub(crate) frames: Frames,

@@ -1,4 +1,4 @@
-//! Counts frames and sums up their latency, for all runs together and for each.
+//! Counts frames and sums up their latency, for all runs together and for each service.
 
 mod drops;
 mod figures;
@@ -30,6 +30,10 @@ pub(crate) struct Latencies {
     /// `None` while there is only one run, whose own tally is the same.
     all: Option<Tally>,
     runs: BTreeMap<RunId, Tally>,
+    /// For each service that has had frames of several workers, by its first run.
+    services: BTreeMap<RunId, Tally>,
+    /// For each service, the first of its runs to have a frame.
+    first_workers: BTreeMap<RunId, RunId>,
     pub(super) faults: FrameFaults,
 }
 
@@ -60,18 +64,26 @@ pub(super) fn all_warmup_runs(aggregates: &[Aggregate], tables: &Tables) -> FxHa
 impl Latencies {
     /// The tallies that a frame of `run` goes into.
     #[inline]
-    fn tallies(&mut self, run: RunId) -> impl Iterator<Item = &mut Tally> {
+    fn tallies(&mut self, run: RunId, tables: &Tables) -> impl Iterator<Item = &mut Tally> {
         if self.all.is_none()
             && let Some((_, only)) = self.runs.first_key_value().filter(|it| *it.0 != run)
         {
             self.all = Some(only.clone());
         }
-        self.all.iter_mut().chain([self.runs.entry(run).or_default()])
+        let service = tables[run].service;
+        let first = *self.first_workers.entry(service).or_insert(run);
+        if first != run {
+            self.services.entry(service).or_insert_with(|| self.runs[&first].clone());
+        }
+        self.all
+            .iter_mut()
+            .chain(self.services.get_mut(&service))
+            .chain([self.runs.entry(run).or_default()])
     }
 
     pub(crate) fn add(&mut self, frame: &Frame, tables: &Tables) {
         let mut unfinished = 0;
-        for tally in self.tallies(frame.id.run) {
+        for tally in self.tallies(frame.id.run, tables) {
             tally.add(frame, tables);
             unfinished = tally.unfinished;
         }
@@ -95,11 +107,11 @@ impl Latencies {
             _ if !all_warmup.contains(&run) => of,
             Count::Finished { .. } | Count::Sampled | Count::HeldUp => Count::Warmup,
             Count::Dropped { .. } | Count::SampledDropped => Count::WarmupDropped,
-            Count::Finishes | Count::Overhang | Count::Device => return,
+            Count::Finishes | Count::Overhang | Count::Device | Count::Cancelled { .. } => return,
             _ => of,
         };
         let deadline_ns = tables[run].deadline_ns;
-        self.tallies(run).for_each(|tally| tally.absorb(of, statistic, deadline_ns));
+        self.tallies(run, tables).for_each(|tally| tally.absorb(of, statistic, deadline_ns));
         self.faults.late_is_estimated |=
             matches!(of, Count::Finished { deadline_ns: recorded } if recorded != deadline_ns);
     }
@@ -113,32 +125,34 @@ impl Latencies {
     }
 
     pub(crate) fn finish(mut self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
-        for tally in self.runs.values_mut() {
-            self.all.iter_mut().for_each(|all| all.count_once(tally.counted_twice()));
+        for (&run, tally) in &mut self.runs {
+            let pooled = self.all.iter_mut().chain(self.services.get_mut(&tables[run].service));
+            pooled.for_each(|all| all.count_once(tally.counted_twice()));
             tally.count_once(tally.counted_twice());
         }
         let mut deadlines = self.runs.keys().map(|&run| tables[run].deadline_ns);
         let shared_deadline =
             deadlines.next().flatten().filter(|&first| deadlines.all(|it| it == Some(first)));
         let all_hz = throughput_hz(self.runs.iter(), tables);
-        let runs = self.runs.into_iter().map(|(id, tally)| {
-            let (run, pace) = (&tables[id], throughput_hz([(&id, &tally)].into_iter(), tables));
-            let (name, trace) = (run.name.clone(), tables[run.source].label.clone());
-            RunFrames {
-                id,
-                name,
-                instance: run.instance,
-                trace,
-                frames: tally.finish(run.deadline_ns, pace, tables),
-            }
+        let mut workers = BTreeMap::<_, Vec<_>>::new();
+        self.runs
+            .into_iter()
+            .for_each(|it| workers.entry(tables[it.0].service).or_default().push(it));
+        let runs = workers.into_iter().filter_map(|(id, mut own)| {
+            let (run, pace) =
+                (&tables[id], throughput_hz(own.iter().map(|it| (&it.0, &it.1)), tables));
+            let (name, trace, workers) =
+                (run.name.clone(), tables[run.source].label.clone(), own.len() as u32);
+            let tally = self.services.remove(&id).or_else(|| Some(own.pop()?.1))?;
+            let frames = tally.finish(run.deadline_ns, pace, tables);
+            Some(RunFrames { id, name, instance: run.instance, workers, trace, frames })
         });
         let runs: Vec<_> = runs.collect();
-        let mut all = match (self.all, runs.first()) {
+        let all = match (self.all, runs.first()) {
             (None, Some(only)) => only.frames.clone(),
             (all, _) => all.unwrap_or_default().finish(shared_deadline, all_hz, tables),
         };
-        all.with_deadline =
-            runs.iter().map(|run| run.frames.with_deadline).fold(0, u64::saturating_add);
+
         (all, runs)
     }
 }

@@ -27,7 +27,10 @@ pub(super) struct Tally {
     held_up_latencies: Durations,
     /// Of the finished frames. `None` until there is a frame with a deadline.
     late: Option<u64>,
+    /// How many of them had a deadline.
+    with_deadline: u64,
     dropped: BTreeMap<Option<NameId>, Drops>,
+    cancelled: Drops,
     pub(super) unfinished: u64,
     /// The ages of the unfinished frames that are late. No statistic has them, since they still grow.
     late_unfinished: Vec<u64>,
@@ -47,7 +50,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn add(&mut self, frame: &Frame, tables: &Tables) {
-        if frame.deadline_ns.is_some() {
+        if frame.has_deadline {
             *self.late.get_or_insert(0) += u64::from(frame.is_finished() && frame.is_late());
         }
         let measured = frame.latency_ns().filter(|_| !frame.is_warmup);
@@ -66,6 +69,7 @@ impl Tally {
             }
             (Outcome::Finished(end), Some(latency)) => {
                 self.latencies.add(latency);
+                self.with_deadline += u64::from(frame.has_deadline);
                 frame
                     .overhang_ns()
                     .filter(|&ns| ns > 0)
@@ -76,6 +80,8 @@ impl Tally {
             (Outcome::Dropped(..), _) if frame.is_warmup => self.warmup_dropped += 1,
             (Outcome::Dropped(..), _) if frame.is_apart() => self.sampled_dropped += 1,
             (Outcome::Dropped(_, reason), _) => self.dropped.entry(reason).or_default().add(frame),
+            (Outcome::Cancelled(_), _) if frame.is_apart() => {}
+            (Outcome::Cancelled(_), _) => self.cancelled.add(frame),
             (Outcome::Unfinished, _) => self.add_unfinished(frame, tables),
             (Outcome::Finished(_), None) => self.unmeasured += 1,
         }
@@ -108,7 +114,7 @@ impl Tally {
     /// How many of the frames that were discarded in flight have since ended with no latency,
     /// and how many have since come to a stage that is open past their deadline.
     pub(super) fn counted_twice(&self) -> [u64; 2] {
-        let untimed = self.dropped.values().map(Drops::untimed);
+        let untimed = self.dropped.values().chain([&self.cancelled]).map(Drops::untimed);
         let ended = self.unfollowed.min(untimed.fold(self.unmeasured, u64::saturating_add));
         [ended, self.late_remnants.min(self.unfollowed - ended)]
     }
@@ -138,7 +144,13 @@ impl Tally {
         match of {
             Count::Finished { deadline_ns: recorded } => {
                 self.latencies.absorb(statistic);
-                if let Some(deadline_ns) = deadline_ns {
+                add(
+                    &mut self.with_deadline,
+                    deadline_ns.map_or(statistic.sum(1), |_| statistic.count),
+                );
+                if deadline_ns.is_none() && statistic.sum(1) > 0 {
+                    add(self.late.get_or_insert(0), statistic.sum(0));
+                } else if let Some(deadline_ns) = deadline_ns {
                     let above = statistic.buckets.iter().filter(|it| {
                         (*it.0).clamp(statistic.min.min(statistic.max), statistic.max) > deadline_ns
                     });
@@ -166,6 +178,9 @@ impl Tally {
                 self.late = self.late.or(deadline_ns.map(|_| 0));
                 self.dropped.entry(reason).or_default().absorb(statistic, recorded, deadline_ns)
             }
+            Count::Cancelled { deadline_ns: recorded } => {
+                self.cancelled.absorb(statistic, recorded, deadline_ns)
+            }
             Count::Unfinished => {
                 add(&mut self.unfinished, statistic.count);
                 add(&mut self.unfollowed, statistic.count);
@@ -186,7 +201,7 @@ impl Tally {
         let all = [
             (
                 Count::Finished { deadline_ns },
-                self.latencies.pooled().statistic([self.late.unwrap_or(0)]),
+                self.latencies.pooled().statistic([self.late.unwrap_or(0), self.with_deadline]),
             ),
             (Count::Overhang, self.overhangs.pooled().statistic([])),
             (Count::Device, self.device_times.pooled().statistic(self.device_sums)),
@@ -195,6 +210,7 @@ impl Tally {
             (Count::Sampled, self.sampled_latencies.pooled().statistic([])),
             (Count::SampledDropped, Statistic::counting(self.sampled_dropped)),
             (Count::HeldUp, self.held_up_latencies.pooled().statistic([])),
+            (Count::Cancelled { deadline_ns }, self.cancelled.statistic()),
             (Count::Unfinished, Statistic::counting(self.unfinished)),
             (Count::Unmeasured, Statistic::counting(self.unmeasured)),
         ];
@@ -221,10 +237,13 @@ impl Tally {
             |of: fn(&Drops) -> u64| self.dropped.values().map(of).fold(0, u64::saturating_add);
         let (late_dropped, late_unfinished) = (sum(Drops::late), self.late_unfinished.len() as u64);
         let (dropped, untimed_drops) = (sum(|it| it.count), sum(Drops::untimed));
+        let (cancelled, late_cancelled) = (self.cancelled.count, self.cancelled.late());
+        let late_otherwise =
+            late_dropped.saturating_add(late_unfinished).saturating_add(late_cancelled);
         let mut ages = Distribution::default();
         self.open.iter().for_each(|&ns| ages.add(ns));
         self.late_unfinished.iter().for_each(|&ns| self.latencies.add(ns));
-        for drops in self.dropped.into_values() {
+        for drops in self.dropped.into_values().chain([self.cancelled]) {
             drops.finish(&mut self.latencies, &mut ages);
         }
         ages.summarise();
@@ -232,11 +251,11 @@ impl Tally {
         let late = self.late.or((count == 0).then_some(0));
         Frames {
             count,
-            late: late
-                .map(|late| late.saturating_add(late_dropped).saturating_add(late_unfinished)),
-            with_deadline: deadline_ns
-                .map_or(0, |_| count.saturating_add(late_dropped).saturating_add(late_unfinished)),
+            late: late.map(|late| late.saturating_add(late_otherwise)),
+            with_deadline: self.with_deadline.saturating_add(late_otherwise),
             late_dropped,
+            late_cancelled,
+            cancelled,
             late_unfinished,
             dropped,
             unfinished: self.unfinished.saturating_add(self.late_remnants),

@@ -73,7 +73,8 @@ fn choose(
     out: &mut Vec<JobId>,
 ) {
     let Draft { window, arrivals, .. } = draft;
-    let (job, said, run) = (&window[id], arrivals[id].said, window.frame(frame).id.run);
+    let (job, said, run) =
+        (&window[id], arrivals[id].said, window.tables.whole_run(window.frame(frame).id.run));
     let time = said.map_or(job.start, |ready| ready.time);
     let follows = |earlier: JobId, later: JobId| {
         if draft.are_branches(earlier, later) {

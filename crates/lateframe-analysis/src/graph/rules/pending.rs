@@ -14,7 +14,7 @@ use crate::window::{Form, Job, JobId, Window};
 pub(in crate::graph) fn add_stages(window: &mut Window, baseline: &Baseline, backlog: &Backlog) {
     let (mut tracks, mut added) = (None::<FxHashMap<_, _>>, Vec::new());
     for (number, frame) in window.frames.iter().map(|it| it.frame).enumerate() {
-        if !matches!(frame.ending, Ending::Dropped(_) | Ending::Open) {
+        if !frame.ending.is_waiting() || frame.ending == Ending::Cancelled && !frame.is_late {
             continue;
         }
         let (own, route) = (&window.jobs[window.spans_of(number)], baseline.route(frame.id.run));

@@ -28,6 +28,7 @@ pub(in crate::graph) fn form_queues(graph: &mut Graph) {
     for turn in graph.worker_turns.iter().flatten().map(|&turn| &graph.turns[turn]) {
         let job = &graph.window[turn.job];
         let Some(run) = job.frame.map(|frame| graph.window.frame(frame).id.run) else { continue };
+        let run = graph.window.tables.whole_run(run);
         let first = *firsts.entry((run, job.name)).or_insert(turn.worker);
         let [own, other] = [turn.worker, first].map(|worker| find(&mut groups, worker));
         groups[own.max(other)] = own.min(other);

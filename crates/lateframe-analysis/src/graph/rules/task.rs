@@ -49,7 +49,7 @@ pub(in crate::graph) fn link(draft: &mut Draft) {
             }
             to = hold.start.max(from);
             let until = holder(hold).filter(|_| hold.end - to >= LEAST_NS);
-            pauses.extend(until.map(|until| Pause { job, since: to, until }));
+            pauses.extend(until.map(|until| Pause { job, since: to, until, is_rival: true }));
         }
     };
 

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lateframe_core::format::{
-    Block, ClockSource, FrameRef, MAX_RECORD_LEN, Mode, NameId, Record, RecorderId, RunKey, Totals,
-    VERSION, file_header,
+    Block, ClockSource, FrameRef, MAX_RECORD_LEN, Mode, NameId, Outcome, Record, RecorderId,
+    RunKey, Totals, VERSION, file_header,
 };
 use rustc_hash::FxHashMap;
 
@@ -222,7 +222,7 @@ impl Converter<'_> {
             }
             match record {
                 Record::FrameBegin { frame, .. }
-                | Record::FrameEnd { frame, dropped: false, .. }
+                | Record::FrameEnd { frame, outcome: Outcome::FINISHED, .. }
                     if self.overlap.strays.contains(&(frame, ticks)) => {}
                 Record::Begin { name } => self.begin(name, FrameRef::NONE, ticks),
                 Record::Stage { name, frame } => self.begin(name, self.frame(frame), ticks),
@@ -232,10 +232,11 @@ impl Converter<'_> {
                     self.kept.begin_frame(frame, ticks);
                     self.put(Record::FrameBegin { frame: self.frame(frame), at_ns: 0 });
                 }
-                Record::FrameEnd { frame, dropped, reason } => {
+                Record::FrameEnd { frame, outcome, reason } => {
+                    let dropped = outcome != Outcome::FINISHED;
                     self.kept.end_frame(frame, ticks, dropped);
                     let reason = if dropped { reason } else { NameId::NONE };
-                    self.put(Record::FrameEnd { frame: self.frame(frame), dropped, reason });
+                    self.put(Record::FrameEnd { frame: self.frame(frame), outcome, reason });
                 }
                 Record::Wait { frame, stage, resource } => {
                     self.put(Record::Wait { frame: self.frame(frame), stage, resource })
@@ -416,6 +417,8 @@ impl Converter<'_> {
                         deadline_ns: u64::from(us) * 1000,
                         joins: false,
                         name: &name.text,
+                        milestones: "",
+                        pid: 0,
                     },
                 );
             }

@@ -3,7 +3,7 @@
 //! With worst frames a chunk runs up to one frame's end. Where frames overlap, it lacks that frame's
 //! begin and has those of later ones.
 
-use lateframe_core::format::{FrameRef, Mode, Record};
+use lateframe_core::format::{FrameRef, Mode, Outcome, Record};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::recording::Recording;
@@ -32,7 +32,7 @@ impl Overlap {
                             .strays
                             .extend(earlier.filter(|it| it.0 != ticks).map(|it| (frame, it.0)));
                     }
-                    Record::FrameEnd { frame, dropped: false, reason } => {
+                    Record::FrameEnd { frame, outcome: Outcome::FINISHED, reason } => {
                         let seen = open.remove(&frame).map(|(begin, _)| begin);
                         let given = (reason.0 > 0).then(|| ticks.saturating_sub(reason.0.into()));
                         if let Some(begin) = given.filter(|_| given != seen) {

@@ -115,6 +115,7 @@ pub(super) struct Index {
     pub(super) mode: Option<Mode>,
     pub(super) pools: String,
     pub(super) cores: u32,
+    pub(super) started_unix_ns: u64,
     pub(super) clocks: BTreeMap<u32, Evidence>,
     pub(super) recorders: BTreeMap<RecorderId, RecorderEntry>,
     pub(super) runs: BTreeMap<RunKey, RunEntry>,
@@ -135,7 +136,8 @@ impl Index {
             return;
         }
         match found.block {
-            Block::Recording { id, mode, pools, cores, .. } => {
+            Block::Recording { id, started_unix_ns, mode, pools, cores } => {
+                self.started_unix_ns = started_unix_ns;
                 (self.recording, self.cores) = (id, cores);
                 (self.mode, self.pools) = (Some(mode), String::from_utf8_lossy(pools).into());
             }
@@ -180,9 +182,12 @@ impl Index {
             Block::Track { recorder, id, domain, name } => {
                 self.recorder(recorder).tracks.insert(id, (domain.into(), name.into()));
             }
-            Block::Run { key, started_ns, deadline_ns, joins, name } => {
-                self.runs
-                    .insert(key, RunEntry { started_ns, deadline_ns, joins, name: name.into() });
+            Block::Run { key, started_ns, deadline_ns, joins, name, milestones, pid } => {
+                let (name, milestones) = (name.into(), milestones.into());
+                self.runs.insert(
+                    key,
+                    RunEntry { started_ns, deadline_ns, joins, name, milestones, pid },
+                );
             }
             Block::Remote { recorder, link, domain } => {
                 self.recorder(recorder).links.insert(link, domain.into());

@@ -25,8 +25,16 @@ pub(super) fn gather(index: &mut Index, input: &Input, tables: &mut Tables) -> i
                             let start = texts.get_mut(&id).filter(|it| it.len() == offset as usize);
                             start.into_iter().for_each(|start| start.push_str(text));
                         }
-                        Record::Run { key, started_ns, deadline_ns, joins, name } => {
-                            runs.push((key, started_ns, deadline_ns, joins, name));
+                        Record::Run {
+                            key,
+                            started_ns,
+                            deadline_ns,
+                            joins,
+                            name,
+                            milestones,
+                            pid,
+                        } => {
+                            runs.push((key, started_ns, deadline_ns, joins, name, milestones, pid));
                         }
                         _ => {}
                     }
@@ -36,12 +44,17 @@ pub(super) fn gather(index: &mut Index, input: &Input, tables: &mut Tables) -> i
         let mut texts: Vec<_> = texts.into_iter().collect();
         texts.sort_unstable();
         recorder.names.extend(texts.iter().map(|(id, text)| (*id, tables.name(text))));
-        for (key, started_ns, deadline_ns, joins, name) in runs {
+        for (key, started_ns, deadline_ns, joins, name, milestones, pid) in runs {
             // A ring may have overwritten the name and kept the run.
-            let name = recorder.names.get(&name).map(|&name| tables[name].to_owned());
+            let [name, milestones] = [name, milestones]
+                .map(|id| recorder.names.get(&id).map(|&it| tables[it].to_owned()));
             if name.is_some() || !index.runs.contains_key(&key) {
                 let name = name.unwrap_or_else(|| "(unknown name)".into());
-                index.runs.insert(key, RunEntry { started_ns, deadline_ns, joins, name });
+                let milestones = milestones.unwrap_or_default();
+                index.runs.insert(
+                    key,
+                    RunEntry { started_ns, deadline_ns, joins, name, milestones, pid },
+                );
             }
         }
     }

@@ -57,8 +57,8 @@ impl<'a> Raw<'a> {
     /// The block of each run, whether it was defined by one or among the events.
     pub(crate) fn runs(self) -> impl Iterator<Item = Block<'a>> {
         self.0.run_entries.iter().map(|(&key, run)| {
-            let RunEntry { started_ns, deadline_ns, joins, ref name } = *run;
-            Block::Run { key, started_ns, deadline_ns, joins, name }
+            let RunEntry { started_ns, deadline_ns, joins, ref name, ref milestones, pid } = *run;
+            Block::Run { key, started_ns, deadline_ns, joins, name, milestones, pid }
         })
     }
 

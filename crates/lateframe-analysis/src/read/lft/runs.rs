@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lateframe_core::format::{FrameRef, RunKey};
+use lateframe_core::format::{FrameRef, MilestoneDeadlines, RunKey};
 use rustc_hash::FxHashMap;
 
 use super::clock::reference_time;
@@ -13,6 +13,8 @@ pub(super) struct RunEntry {
     pub(super) deadline_ns: u64,
     pub(super) joins: bool,
     pub(super) name: String,
+    pub(super) milestones: String,
+    pub(super) pid: u32,
 }
 
 enum Target {
@@ -27,6 +29,14 @@ pub(super) struct Runs {
     instances: Vec<Vec<(Time, RunId)>>,
     keys: FxHashMap<RunId, RunKey>,
     pub(super) unknown: RunId,
+}
+
+fn expect_milestones(text: &str, run: RunId, tables: &mut Tables) {
+    for MilestoneDeadlines { name, first_ns, gap_ns } in MilestoneDeadlines::parse_all(text) {
+        let name = tables.name(name);
+        tables.runs[run.index()].expect_milestone(name).deadlines_ns =
+            [first_ns, gap_ns, 0].map(|ns| Some(ns).filter(|&ns| ns > 0));
+    }
 }
 
 impl Runs {
@@ -52,9 +62,14 @@ impl Runs {
                     let joined = &mut tables.runs[id.index()];
                     joined.deadline_ns = joined.deadline_ns.or(deadline_ns);
                 }
+                for &(_, id) in same_name.iter().filter(|_| !run.milestones.is_empty()) {
+                    expect_milestones(&run.milestones, id, tables);
+                }
                 targets.insert(key, Target::Newest(place));
             } else {
                 let id = tables.add_run(source, &run.name, deadline_ns);
+                tables.runs[id.index()].pid = Some(run.pid).filter(|&pid| pid > 0);
+                expect_milestones(&run.milestones, id, tables);
                 same_name.push((reference_time(run.started_ns), id));
                 targets.insert(key, Target::Run(id));
                 keys.insert(id, key);

@@ -86,6 +86,10 @@ impl Scanned {
 
     pub(super) fn finish(self, shared: &mut Shared, tables: &mut Tables) -> Result<Source, Error> {
         let Self { id, path, input, index, condition, evidence } = self;
+        // A recording reads the wall clock just as it takes its first pair.
+        let first_pair = index.clocks.values().flat_map(|it| &it.pairs).map(|it| it.ns).min();
+        tables.sources[id.index()].wall_clock =
+            first_pair.map(|ns| (reference_time(ns), index.started_unix_ns)).filter(|it| it.1 > 0);
         let (clock_ids, clocks): (Vec<_>, Vec<_>) = index
             .clocks
             .into_iter()

@@ -7,8 +7,8 @@ use lateframe_core::format::{self, Block, Numbers, RunKey};
 use super::clock::reference_time;
 use super::runs::Runs;
 use crate::model::{
-    Class, Count, Counted, Process, Scale, SourceId, Statistic, Subject, Tables, Time, Track,
-    TrackId,
+    Class, Count, Counted, LegKind, Process, Scale, SourceId, Statistic, Subject, Tables, Time,
+    Track, TrackId,
 };
 
 /// What a statistic is of, as the file has it.
@@ -73,7 +73,7 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known = (format::Subject::SPAN..=format::Subject::CAUSE).contains(&of);
+                let is_known = (format::Subject::SPAN..=format::Subject::BATCH_FILL).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -137,10 +137,24 @@ impl Sifted {
             let [given, operator] =
                 [first, second].map(|text| (!text.is_empty()).then(|| tables.name(text)));
             let run = runs.run(RunKey(key.number), Time::MAX);
+            let given_run = (key.number > 0).then_some(run);
             let subject = match key.of {
                 format::Subject::SPAN => Subject::Span { name, domain, stage: given, operator },
-                format::Subject::STAGE => Subject::Stage { name, domain },
-                format::Subject::WAIT => Subject::Wait { name, domain, resource: given },
+                format::Subject::STAGE => Subject::Stage { run: given_run, name, domain },
+                format::Subject::WAIT => {
+                    Subject::Wait { run: given_run, name, domain, resource: given }
+                }
+                format::Subject::BATCH_SIZE => Subject::BatchSize { run, name, domain },
+                format::Subject::BATCH_FILL => Subject::BatchFill { run, name, domain },
+                format::Subject::FIRST_MILESTONE => {
+                    Subject::Milestone { run, name, kind: LegKind::First }
+                }
+                format::Subject::MILESTONE_GAP => {
+                    Subject::Milestone { run, name, kind: LegKind::Gap }
+                }
+                format::Subject::CANCELLED => {
+                    Subject::Frames(run, Count::Cancelled { deadline_ns: tables[run].deadline_ns })
+                }
                 format::Subject::TRACK if key.number == 0 => {
                     let track = Track { source, name: key.name.clone(), domain, thread: None };
                     Subject::Track(
@@ -212,6 +226,7 @@ impl StatisticKey {
         use format::Subject as Of;
         let text = |name: Option<_>| name.map_or("", |name: crate::model::NameId| &tables[name]);
         let both;
+        let key = |run: Option<_>| run.map_or(0, |run| runs.key(run).0);
         let (of, number, name, domain, detail) = match subject {
             Subject::Span { name, domain, stage, operator } => {
                 both = format!("{}\0{}", text(stage), text(operator));
@@ -219,9 +234,22 @@ impl StatisticKey {
                 let detail = if is_plain { text(stage) } else { &both };
                 (Of::SPAN, 0, &tables[name], &tables[domain], detail)
             }
-            Subject::Stage { name, domain } => (Of::STAGE, 0, &tables[name], &tables[domain], ""),
-            Subject::Wait { name, domain, resource } => {
-                (Of::WAIT, 0, &tables[name], &tables[domain], text(resource))
+            Subject::Stage { run, name, domain } => {
+                (Of::STAGE, key(run), &tables[name], &tables[domain], "")
+            }
+            Subject::BatchSize { run, name, domain } => {
+                (Of::BATCH_SIZE, runs.key(run).0, &tables[name], &tables[domain], "")
+            }
+            Subject::BatchFill { run, name, domain } => {
+                (Of::BATCH_FILL, runs.key(run).0, &tables[name], &tables[domain], "")
+            }
+            Subject::Milestone { run, name, kind } => {
+                let of =
+                    if kind == LegKind::First { Of::FIRST_MILESTONE } else { Of::MILESTONE_GAP };
+                (of, runs.key(run).0, &tables[name], "", "")
+            }
+            Subject::Wait { run, name, domain, resource } => {
+                (Of::WAIT, key(run), &tables[name], &tables[domain], text(resource))
             }
             Subject::Track(track, domain) => {
                 let track = &tables[track];
@@ -264,6 +292,7 @@ impl StatisticKey {
                     Count::SampledDropped => (Of::SAMPLED_DROPPED, None),
                     Count::HeldUp => (Of::HELD_UP, None),
                     Count::Dropped { reason, .. } => (Of::DROPPED, reason),
+                    Count::Cancelled { .. } => (Of::CANCELLED, None),
                     Count::Unfinished => (Of::UNFINISHED, None),
                     Count::Unmeasured => (Of::UNMEASURED, None),
                 };

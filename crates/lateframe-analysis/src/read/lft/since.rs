@@ -1,7 +1,8 @@
 //! Leaves out what began before a time, for a trace that is only the later part of a recording.
 
 use crate::model::{
-    Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, Sink, Span, Summed, Time,
+    Attribute, Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, Sink, Span,
+    Summed, Time,
 };
 
 pub(super) struct Since<'a, S> {
@@ -50,6 +51,12 @@ impl<S: Sink> Sink for Since<'_, S> {
 
     fn collection(&mut self, collection: &Collection) {
         self.sink.collection(collection);
+    }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        if attribute.time >= self.from {
+            self.sink.attribute(attribute);
+        }
     }
 
     fn marker(&mut self, marker: &Marker) {

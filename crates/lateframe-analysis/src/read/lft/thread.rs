@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::{io, mem};
 
-use lateframe_core::format::{self, FrameRef, Record, Records, RunKey, Ticks};
+use lateframe_core::format::{self, FrameRef, Outcome, Record, Records, RunKey, Ticks};
 
 use super::clock::{Clock, Segment, reference_time};
 use super::digest::{Digest, WINDOW, Work};
@@ -16,8 +16,8 @@ use super::plain::{self, Pairer};
 use super::source::{Recorder, Source, Thread};
 use super::stream::Stream;
 use crate::model::{
-    Collection, Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure, NameId,
-    RunId, Sampling, Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
+    Attribute, Collection, Counter, CounterMode, FrameEvent, FrameId, FrameStep, Marker, Measure,
+    NameId, RunId, Sampling, Shape, Sink, Span, Tables, Time, TrackId, Usage, Value,
 };
 use crate::read::nesting::Nesting;
 use crate::read::progress::Task;
@@ -41,7 +41,7 @@ pub(super) fn replay(
         thread.streams.iter().map(|(_, pieces, _)| Stream::new(pieces)).collect();
     let mut due: BinaryHeap<_> = (0..streams.len()).map(|at| Reverse((Time::MIN, at))).collect();
     let mut nesting = Nesting::new(thread.track, tables);
-    let mut parked = BTreeMap::new();
+    let (mut parked, mut text) = (BTreeMap::new(), String::new());
     let (mut last, mut pairer) = (Time::MIN, Pairer::new());
     // Helpers know neither where another stream cuts in, nor where a ring's figures start.
     let may_digest = streams.len() == 1 && tables[source.id].whole_from == Time::MIN;
@@ -57,6 +57,7 @@ pub(super) fn replay(
             own_track: thread.track,
             nesting: &mut nesting,
             parked: &mut parked,
+            text: &mut text,
             pairer: &mut pairer,
             window: Window::default(),
             wanted: (Time::MIN, Time::MIN),
@@ -113,6 +114,8 @@ pub(super) struct Decoder<'a, S> {
     pub(super) nesting: &'a mut Nesting,
     parked: &'a mut BTreeMap<TrackId, Nesting>,
     pairer: &'a mut Pairer,
+    /// The pieces so far of an attribute's text.
+    text: &'a mut String,
     window: Window,
     /// The period that the sink wants now or next.
     wanted: (Time, Time),
@@ -187,10 +190,14 @@ impl<S: Sink> Decoder<'_, S> {
                     self.frame_event(frame, time, FrameStep::Begin { at, track });
                     Some(())
                 }
-                Record::FrameEnd { frame, dropped, reason } => {
+                Record::FrameEnd { frame, outcome, reason } => {
                     other_events += 1;
                     let reason = self.optional_name(reason);
-                    let step = if dropped { FrameStep::Drop { reason } } else { FrameStep::Finish };
+                    let step = match outcome {
+                        Outcome::FINISHED => FrameStep::Finish,
+                        Outcome::CANCELLED => FrameStep::Cancel,
+                        _ => FrameStep::Drop { reason },
+                    };
                     self.frame_event(frame, time, step);
                     Some(())
                 }
@@ -438,6 +445,19 @@ impl<S: Sink> Decoder<'_, S> {
             Record::FinishedAt { frame, at_ns } => {
                 self.frame_event(frame, reference_time(at_ns), FrameStep::Finish)
             }
+            Record::Milestone { frame, name } => {
+                self.frame_event(frame, time, FrameStep::Milestone { name: self.name(name), track })
+            }
+            Record::Deadline { frame, deadline_ns } => {
+                self.frame_event(frame, time, FrameStep::Deadline(deadline_ns))
+            }
+            Record::Attribute { frame, name, offset, goes_on, value } => {
+                let value = self.whole_value(value, offset as usize, goes_on);
+                if let Some((frame, value)) = self.frame(frame, time).zip(value) {
+                    let name = self.name(name);
+                    self.sink.attribute(&Attribute { frame, time, name, value });
+                }
+            }
             Record::Abandoned { frame } => self.frame_event(frame, time, FrameStep::LastSeen),
             Record::Wait { frame, stage, resource } => {
                 let (stage, resource) = (self.name(stage), self.optional_name(resource));
@@ -489,6 +509,16 @@ impl<S: Sink> Decoder<'_, S> {
             _ => {}
         }
         Some(())
+    }
+
+    /// `None` until the last piece of a text has come, and if an earlier piece was dropped.
+    fn whole_value(&mut self, value: format::Value, offset: usize, goes_on: bool) -> Option<Value> {
+        let (format::Value::Text(piece), true) = (value, goes_on || offset > 0) else {
+            return owned(value);
+        };
+        (offset == 0).then(|| self.text.clear());
+        (self.text.len() == offset).then(|| self.text.push_str(piece))?;
+        (!goes_on).then(|| Value::Text(mem::take(self.text)))
     }
 
     fn reading(&mut self, name: NameId, steps: i64, of: u32, missed_ppm: u32, time: Time) {

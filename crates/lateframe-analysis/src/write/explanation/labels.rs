@@ -33,11 +33,15 @@ pub(super) fn before(stage: Option<&str>) -> String {
 }
 
 /// How many of the late frames did not finish, where any did not.
-pub(crate) fn late_endings(dropped: u64, unfinished: u64) -> Option<String> {
-    let verb = if dropped == 1 { "was" } else { "were" };
-    let dropped = (dropped > 0).then(|| format!("{} {verb} then dropped", number(dropped)));
+pub(crate) fn late_endings(dropped: u64, unfinished: u64, cancelled: u64) -> Option<String> {
+    let then = |found: u64, what: &str| {
+        (found > 0).then(|| {
+            format!("{} {} then {what}", number(found), if found == 1 { "was" } else { "were" })
+        })
+    };
     let unfinished = (unfinished > 0).then(|| format!("{} never ended", number(unfinished)));
-    unfinished.into_iter().chain(dropped).reduce(|first, second| format!("{first} and {second}"))
+    let all = [unfinished, then(dropped, "dropped"), then(cancelled, "cancelled")];
+    all.into_iter().flatten().reduce(|first, second| format!("{first} and {second}"))
 }
 
 /// `None` where the reason adds nothing to the cause.

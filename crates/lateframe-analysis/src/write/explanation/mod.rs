@@ -1,5 +1,6 @@
 //! Renders an explanation.
 
+mod headline;
 mod json;
 pub(super) mod labels;
 pub(super) mod reason;

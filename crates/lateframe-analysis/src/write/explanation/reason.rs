@@ -75,16 +75,23 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
         _ => String::new(),
     };
     let main = match (reason.kind, &reason.detail) {
-        (_, Some(DetailView::Input { name, span, value, typical })) => {
+        (_, Some(DetailView::Input { name, span, value, typical, is_attribute })) => {
             let ([value, typical], of) = (
                 [value, typical].map(|it| amount(*it, "")),
                 span.map(|it| format!(" of {}", short(it))),
             );
-            format!(
-                "Its input was larger: {}{} was {value} instead of {typical}.",
-                short(name),
-                of.unwrap_or_default()
-            )
+            let (name, of) = (short(name), of.unwrap_or_default());
+            match reason.batch_mate.as_ref().filter(|_| *is_attribute) {
+                Some(mate) => {
+                    return vec![format!(
+                        "That batch had {}, whose {name} was {value}, where the largest in a batch is usually {typical}.",
+                        frame(mate.frame, account)
+                    )];
+                }
+                None => {
+                    format!("Its input was larger: {name}{of} was {value} instead of {typical}.")
+                }
+            }
         }
         (_, Some(DetailView::Gc { generation, count, thread })) => {
             let is_part = account.cause.as_ref().is_some_and(|it| reason.ns <= it.ns);
@@ -181,9 +188,9 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
         }
         _ => String::new(),
     };
-    let mate = reason
-        .batch_mate
-        .map(|mate| format!("Its batch was shared with {}, as few are.", frame(mate, account)));
+    let mate = reason.batch_mate.as_ref().map(|mate| {
+        format!("Its batch was shared with {}, as few are.", frame(mate.frame, account))
+    });
     [main]
         .into_iter()
         .filter(|it| !it.is_empty())

@@ -1,7 +1,7 @@
 //! Tells in a few sentences what happened to one frame.
 
 use super::labels::{before, frame, off_cpu, queue, short, times};
-use crate::answer::{Account, CauseView, DetailView, PartView};
+use crate::answer::{Account, CauseView, DetailView, MilestoneView, PartView};
 use crate::baseline::UnusualCounter;
 use crate::cause::{Load, Verdict};
 use crate::model::units::{amount, count, duration, number, percent, run_label, three_digits};
@@ -12,6 +12,7 @@ const CLEARLY_OVER: f64 = 1.03;
 
 pub(crate) fn of(account: &Account, names_run: bool) -> String {
     let mut sentences = vec![headline(account, names_run)];
+    sentences.extend(account.milestone.as_ref().map(milestone));
     match (&account.cause, account.verdict) {
         (Some(cause), _) => {
             sentences.extend(wait(cause, account));
@@ -24,6 +25,7 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
             let reason = reason.filter(|_| !is_bare || cause.meanwhile.is_none());
             sentences
                 .extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
+            sentences.extend(whose_cause(cause, account));
             sentences.extend(
                 cause
                     .meanwhile
@@ -78,11 +80,12 @@ fn headline(account: &Account, names_run: bool) -> String {
         _ if account.is_open => {
             format!("{subject} never ended: it was still open after {time}{over}.")
         }
+        ("cancelled", _) => format!("{subject} was cancelled after {time}{over}."),
         ("unfinished", _) => format!(
             "{subject} has no end, which may have been lost; the trace follows it for {time}."
         ),
         ("unmeasured", _) => format!("{subject} is only partly in the trace, for {time}."),
-        (_, Some(limit)) if account.is_deadline && ns <= limit => {
+        (_, Some(limit)) if account.is_deadline && ns <= limit && account.milestone.is_none() => {
             format!("{subject} took {time}, with {} to spare.", duration(limit - ns))
         }
         _ if account.verdict == Verdict::Other && !account.sampled && !over.is_empty() => {
@@ -92,17 +95,51 @@ fn headline(account: &Account, names_run: bool) -> String {
     }
 }
 
+fn milestone(leg: &MilestoneView) -> String {
+    let (name, time) = (short(leg.name), duration(leg.ns));
+    let over = duration(leg.ns.saturating_sub(leg.limit_ns.unwrap_or(0)));
+    let what = match (leg.number, leg.reached) {
+        (1, true) => format!("Its first {name} came after {time}"),
+        (1, false) => format!("It had waited {time} for its first {name}"),
+        (number, true) => format!("Its {name} {number} came {time} after {name} {}", number - 1),
+        (number, false) => format!("It had waited {time} since {name} {}", number - 1),
+    };
+    let others =
+        (leg.late > 1).then(|| format!(", the worst of its {} late ones", number(leg.late as u64)));
+    format!("{what}, {over} over the deadline for that{}.", others.unwrap_or_default())
+}
+
+/// The attributes of the other frame that the story names, by which it can be found.
+fn whose_cause(cause: &CauseView, account: &Account) -> Option<String> {
+    let mate = cause.reason.as_ref().and_then(|it| it.batch_mate.as_ref());
+    let (name, attributes) =
+        mate.map_or((cause.frame, &cause.attributes), |it| (it.frame, &it.attributes));
+    let is_named = cause.load.is_none() && name != account.name() && !attributes.is_empty();
+    is_named.then(|| format!("The attributes of {} were {attributes}.", frame(name, account)))
+}
+
+/// When the frame began and what it was, to find it in a log.
+pub(crate) fn identity(account: &Account) -> Option<String> {
+    let attributes = Some(&account.attributes).filter(|it| !it.is_empty());
+    Some(match (&account.time, attributes) {
+        (Some(time), Some(attributes)) => format!("It began at {time}, with {attributes}."),
+        (Some(time), None) => format!("It began at {time}."),
+        (None, attributes) => format!("It had {}.", attributes?),
+    })
+}
+
 fn is_own(cause: &CauseView, account: &Account) -> bool {
     cause.frame == account.name()
 }
 
 /// The waits that lead from the frame to a cause elsewhere.
 fn wait(cause: &CauseView, account: &Account) -> Option<String> {
-    if is_own(cause, account) && cause.load.is_none() && !cause.is_one_of_many || cause.paced {
+    let is_direct = is_own(cause, account) || cause.is_own_batch;
+    if is_direct && cause.load.is_none() && !cause.is_one_of_many || cause.paced {
         return None;
     }
     let excess = |part: &PartView| part.ns.saturating_sub(part.typical_ns.unwrap_or(0));
-    let queues = || account.parts.iter().filter(|part| part.queue.is_some());
+    let queues = || account.explained().2.iter().filter(|part| part.queue.is_some());
     let Some(most) = queues().filter(|part| excess(part) > 0).max_by_key(|part| excess(part))
     else {
         return (account.verdict == Verdict::Dropped)
@@ -133,7 +170,7 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
     let (name, length, time) =
         (short(cause.name), duration(cause.ns), instead(cause.ns, cause.typical_ns));
     let place = cause.track.map_or("its worker".into(), |track| short(&track.label()));
-    let (is_own, before) = (is_own(cause, account), before(cause.stage));
+    let (is_own, before) = (is_own(cause, account) || cause.is_own_batch, before(cause.stage));
     let whose = if is_own { "it".into() } else { frame(cause.frame, account) };
     let clause = match (cause.kind, cause.scope) {
         _ if cause.paced => {
@@ -233,6 +270,7 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
                     format!("the kernel {name} on {place}")
                 }
                 Some(stage) => format!("the span {name} in {}", short(stage)),
+                None if cause.is_own_batch => format!("its batch for {name}"),
                 None => format!("the stage {name}"),
             };
             if is_own { format!("{span} {what}") } else { format!("in {whose}, {span} {what}") }
@@ -279,20 +317,27 @@ fn load(load: Option<Load>, server: &str) -> String {
 
 fn recovery(cause: &CauseView, account: &Account) -> Option<String> {
     let ns = cause.recovered_ns.filter(|_| {
-        account.outcome == "finished" && account.verdict == Verdict::Late && !cause.paced
+        account.milestone.as_ref().map_or(account.outcome == "finished", |it| it.reached)
+            && account.verdict == Verdict::Late
+            && !cause.paced
     })?;
-    let subject =
-        if is_own(cause, account) { "the frame".into() } else { format!("frame {}", account.id) };
+    let (is_own, (whole_ns, limit_ns, _)) =
+        (is_own(cause, account) || cause.is_own_batch, account.explained());
+    let subject = match &account.milestone {
+        Some(leg) => format!("that {}", short(leg.name)),
+        None if is_own => "the frame".into(),
+        None => format!("frame {}", account.id),
+    };
     let change =
         match cause.stage.filter(|_| cause.kind.is_work() && cause.scope != Scope::Occasional) {
-            Some(stage) if is_own(cause, account) => {
+            Some(stage) if is_own => {
                 format!("With all of {} at its typical time", short(stage))
             }
             Some(stage) => format!("With {} at its typical time in that frame", short(stage)),
             None => "Without that".into(),
         };
-    let left_ns = account.latency_ns.checked_sub(ns)?;
-    let still = if account.limit_ns.is_some_and(|it| left_ns > it) {
+    let left_ns = whole_ns.checked_sub(ns)?;
+    let still = if limit_ns.is_some_and(|it| left_ns > it) {
         ", which other delays would still make late"
     } else {
         ""

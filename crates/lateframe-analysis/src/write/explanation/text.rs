@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::{labels, story, waterfall};
 use crate::Explanation;
 use crate::answer::Account;
-use crate::model::units::{count, duration, number, percent, run_label, shortened};
+use crate::model::units::{duration, number, run_label, shortened};
 use crate::model::{CauseRow, Kind};
 use crate::write::table::{Table, line, paragraph};
 
@@ -18,21 +18,22 @@ const LEGEND: &str =
 const BAR_WIDTH: u64 = 32;
 
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
-    let (figures, counts) = (&explanation.analysis.pass.figures, &explanation.counts);
+    let figures = &explanation.analysis.pass.figures;
+    let findings: u64 = explanation.counts.values().map(|it| it.findings).sum();
     let names_run = figures.runs.len() > 1;
-    if explanation.selection.has_ids() {
+    if explanation.is_asking {
         for (at, account) in explanation.asked.iter().enumerate() {
             out.write_all(if at > 0 { b"\n" } else { b"" })?;
             tell(account, names_run, out)?;
         }
-        let more = counts.findings - explanation.asked.len() as u64;
+        let more = findings - explanation.asked.len() as u64;
         return if more > 0 {
             line(out, &format!("{} more, in JSON", number(more)))
         } else {
             Ok(())
         };
     }
-    paragraph(out, &headline(explanation))?;
+    super::headline::write(explanation, out)?;
     causes_table("<Causes", &figures.causes, CAUSES, names_run, out)?;
     cures(&figures.causes, out)?;
     let told: Vec<_> = explanation
@@ -49,7 +50,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
     if !told.is_empty() {
         writeln!(out, "\n{LEGEND}")?;
     }
-    if counts.findings > told.len() as u64 {
+    if findings > told.len() as u64 {
         writeln!(
             out,
             "These are the worst frames of the leading causes. --id N explains any other."
@@ -88,81 +89,6 @@ fn cures(causes: &[CauseRow], out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn headline(explanation: &Explanation) -> String {
-    let (figures, counts, frames) =
-        (&explanation.analysis.pass.figures, &explanation.counts, explanation.frame_figures());
-    let is_sifted = figures.health.discarded_events > 0;
-    let [measured, with_deadline, late, late_dropped, dropped] = match is_sifted {
-        true => [
-            frames.measured(),
-            frames.with_deadline,
-            frames.late.unwrap_or(0),
-            frames.late_dropped,
-            frames.dropped.saturating_sub(frames.late_dropped),
-        ],
-        false => [
-            counts.measured,
-            counts.with_deadline,
-            counts.late - counts.outliers,
-            counts.late_dropped,
-            counts.dropped,
-        ],
-    };
-    let share = |found: u64, of: u64| {
-        format!(
-            "{} of {} ({})",
-            number(found),
-            count(of, "frame"),
-            percent(found as f64 / of.max(1) as f64)
-        )
-    };
-    let outliers = share(counts.outliers, measured.saturating_sub(with_deadline));
-    let mut text = match frames.deadline_ns {
-        Some(ns) => format!(
-            "{} were late, against a deadline of {}.",
-            share(late, with_deadline),
-            duration(ns)
-        ),
-        None if with_deadline == 0 => format!(
-            "{outliers} were outliers; there is no deadline, which --deadline 33ms would set."
-        ),
-        None if with_deadline == measured => {
-            format!("{} were late, against their runs' deadlines.", share(late, with_deadline))
-        }
-        None => format!(
-            "{} that have a deadline were late. With no deadline, {outliers} were outliers.",
-            share(late, with_deadline)
-        ),
-    };
-    text.extend(
-        labels::late_endings(late_dropped, counts.never_ended)
-            .map(|it| format!(" Of the late ones, {it}.")),
-    );
-    if dropped > 0 {
-        text += &format!(
-            " {} more {} dropped.",
-            number(dropped),
-            if dropped == 1 { "was" } else { "were" }
-        );
-    }
-    let kept = counts.late + counts.dropped;
-    if kept - counts.outliers < late.saturating_add(dropped) {
-        text += &format!(" The recording kept the detail of {}, worst first.", number(kept));
-    }
-    let sampled = frames.sampled.count + frames.sampled.dropped;
-    if sampled > 0 {
-        text += &format!(" Set apart: {} that a profiler sampled", count(sampled, "frame"));
-        text += &match frames.held_up.count {
-            0 => ".".into(),
-            held_up => format!(", and {} late only for waiting behind those.", number(held_up)),
-        };
-    }
-    if let Some((ns, frame)) = counts.slowest.filter(|_| counts.findings == 0) {
-        text += &format!(" The slowest took {}; --id {} shows its parts.", duration(ns), frame.id);
-    }
-    text
-}
-
 pub(in crate::write) fn causes_table(
     title: &str,
     causes: &[CauseRow],
@@ -197,9 +123,10 @@ pub(in crate::write) fn causes_table(
 
 fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<()> {
     paragraph(out, &story::of(account, names_run))?;
+    story::identity(account).map(|it| paragraph(out, &it)).transpose()?;
     let mut table = Table::new(&["<", "time", "typical", "="]);
     let column = |ns: u64| {
-        (u128::from(ns) * u128::from(BAR_WIDTH) / u128::from(account.latency_ns.max(1))) as usize
+        (u128::from(ns) * u128::from(BAR_WIDTH) / u128::from(account.explained().0.max(1))) as usize
     };
     let mut elapsed_ns = 0;
     for row in waterfall::rows(account) {

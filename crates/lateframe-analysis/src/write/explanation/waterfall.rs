@@ -77,9 +77,10 @@ fn label(part: &PartView, account: &Account) -> String {
 }
 
 pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
-    let least_ns = account.latency_ns / NOTABLE;
+    let (whole_ns, _, parts) = account.explained();
+    let least_ns = whole_ns / NOTABLE;
     let (mut rows, mut short_waits) = (Vec::<Row>::new(), None::<Row>);
-    for part in &account.parts {
+    for part in parts {
         let is_work = part.kind.is_work();
         let is_cause = account.cause.as_ref().is_some_and(|it| {
             (it.kind, it.name, it.stage) == (part.kind, part.name, part.stage)
@@ -140,7 +141,7 @@ pub(crate) fn rows<'a>(account: &Account<'a>) -> Vec<Row<'a>> {
             rows[at].label = format!("the rest of {}", rows[at].label);
         }
     }
-    let mut rows = fold(rows, account.latency_ns);
+    let mut rows = fold(rows, whole_ns);
     rows.extend(short_waits);
     rows
 }

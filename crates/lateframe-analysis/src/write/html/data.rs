@@ -50,7 +50,7 @@ pub(super) struct Page<'a> {
     flames: Vec<Flame<'a>>,
 }
 
-/// The columns are of its finished and dropped frames and of the open ones that are late, as they began.
+/// The columns are of its finished and dropped frames and of the others that are late, as they began.
 #[derive(Default, Serialize)]
 struct Run {
     label: String,
@@ -68,6 +68,7 @@ struct Run {
     /// Of those, the places of the frames that were past their deadline.
     late_dropped: Vec<usize>,
     unfinished: Vec<usize>,
+    cancelled: Vec<usize>,
     /// The place among the stories of its median on-time frame.
     typical: Option<usize>,
     /// Latencies in nanoseconds, each with how many frames had it whose detail was discarded.
@@ -180,7 +181,8 @@ impl<'a> Page<'a> {
         let mut runs: Vec<_> = report.runs.iter().map(Run::new).collect();
         for (subject, statistic) in analysis.tables.sources.iter().flat_map(|it| &it.aggregates) {
             if let Subject::Frames(id, Count::Finished { .. }) = *subject
-                && let Ok(at) = report.runs.binary_search_by_key(&id, |run| run.id)
+                && let Ok(at) =
+                    report.runs.binary_search_by_key(&analysis.tables[id].service, |run| run.id)
             {
                 runs[at]
                     .discarded
@@ -202,7 +204,10 @@ impl<'a> Page<'a> {
                 marks.next_if(|it| Some(it.0) == number),
                 accounts.next_if(|it| Some(it.0) == number),
             );
-            let Ok(place) = report.runs.binary_search_by_key(&frame.id.run, |run| run.id) else {
+            let place = report
+                .runs
+                .binary_search_by_key(&analysis.tables[frame.id.run].service, |run| run.id);
+            let (Ok(place), true) = (place, frame.is_chosen(analysis.tables)) else {
                 return;
             };
             let (run, (last_id, last_start)) = (&mut runs[place], &mut lasts[place]);
@@ -213,6 +218,7 @@ impl<'a> Page<'a> {
                     run.dropped.push(at);
                     run.late_dropped.extend(frame.is_late.then_some(at));
                 }
+                Ending::Cancelled if frame.is_late => run.cancelled.push(at),
                 Ending::Open if analysis.limits.is_late(&frame) => run.unfinished.push(at),
                 _ => return,
             }
@@ -238,6 +244,9 @@ impl<'a> Page<'a> {
             }
             let (text, rows) =
                 (story::of(&account, report.runs.len() > 1), waterfall::rows(&account));
+            let text = story::identity(&account)
+                .into_iter()
+                .fold(text, |text, more| format!("{text} {more}"));
             let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
             let stacks = reason.map(reason::stacks).unwrap_or_default();
             let cure = mark.and_then(|it| {
@@ -246,7 +255,7 @@ impl<'a> Page<'a> {
             stories.push(Story {
                 run: place,
                 at,
-                latency_ns: account.latency_ns,
+                latency_ns: account.explained().0,
                 text,
                 stacks,
                 cure,

@@ -209,6 +209,9 @@ impl Abridger<'_> {
             | Record::FinishedAt { frame, .. }
             | Record::Abandoned { frame }
             | Record::Wait { frame, .. }
+            | Record::Milestone { frame, .. }
+            | Record::Attribute { frame, .. }
+            | Record::Deadline { frame, .. }
             | Record::Sampled { frame, is_held_up: false }
             | Record::Kernel { frame, .. }
                 if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) =>

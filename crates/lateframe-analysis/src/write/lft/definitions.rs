@@ -28,9 +28,13 @@ pub(super) struct Needed {
 /// The frame that a record refers to, and its names.
 fn references(record: Record) -> (FrameRef, [NameId; 5]) {
     let (frame, names): (_, &[NameId]) = match record {
-        Record::Open { name, frame, .. } | Record::Stage { name, frame } => (frame, &[name]),
+        Record::Open { name, frame, .. }
+        | Record::Stage { name, frame }
+        | Record::Milestone { name, frame }
+        | Record::Attribute { name, frame, .. } => (frame, &[name]),
         Record::Serves { frame }
         | Record::Abandoned { frame }
+        | Record::Deadline { frame, .. }
         | Record::Sampled { frame, .. }
         | Record::FrameBegin { frame, .. }
         | Record::FinishedAt { frame, .. } => (frame, &[]),
@@ -47,8 +51,8 @@ fn references(record: Record) -> (FrameRef, [NameId; 5]) {
         | Record::Reading { name, .. }
         | Record::Launched { name, .. }
         | Record::Interval { name, .. }
-        | Record::Missed { source: name, .. }
-        | Record::Run { name, .. } => (FrameRef::NONE, &[name]),
+        | Record::Missed { source: name, .. } => (FrameRef::NONE, &[name]),
+        Record::Run { name, milestones, .. } => (FrameRef::NONE, &[name, milestones]),
         _ => (FrameRef::NONE, &[]),
     };
     (frame, std::array::from_fn(|at| names.get(at).copied().unwrap_or(NameId::NONE)))

@@ -25,9 +25,9 @@ pub(super) fn is_pool(run: RunKey) -> bool {
     run.0 >> 63 == 1
 }
 
-fn is_of_frames(subject: Subject) -> bool {
-    subject >= Subject::FINISHED
-        && ![Subject::SPAN_COUNTER, Subject::FRAME_COUNTER].contains(&subject)
+/// Whether a statistic's number is a run's key.
+fn is_of_run(key: &StatisticKey) -> bool {
+    key.of != Subject::TRACK && key.number > 0
 }
 
 impl Retired {
@@ -35,7 +35,7 @@ impl Retired {
     pub(super) fn new(raw: Raw, whole: &Statistics, room: u64) -> Self {
         // The time of each one's last finish, and the length of its statistics.
         let mut known = BTreeMap::<u64, (u64, u64)>::new();
-        for (key, entry) in whole.iter().filter(|(key, _)| is_of_frames(key.of)) {
+        for (key, entry) in whole.iter().filter(|(key, _)| is_of_run(key)) {
             let (active_ns, len) = known.entry(key.number).or_default();
             *active_ns = if key.of == Subject::FINISHES { entry.1.max } else { *active_ns };
             *len += statistics::len(key, entry);
@@ -81,6 +81,8 @@ impl Retired {
             deadline_ns,
             joins: false,
             name: POOLED_NAME,
+            milestones: "",
+            pid: 0,
         };
         self.pools.iter().copied().map(pool)
     }
@@ -88,20 +90,13 @@ impl Retired {
     pub(super) fn pool(&self, all: Statistics) -> Statistics {
         let mut pooled = Statistics::new();
         for (key, (detail, statistic)) in all {
-            let is_of_frames = is_of_frames(key.of);
-            let number = self
-                .runs
-                .get(&key.number)
-                .filter(|_| is_of_frames)
-                .map_or(key.number, |&ns| pool_key(ns));
-            if !is_of_frames {
+            let number = self.runs.get(&key.number).map_or(key.number, |&ns| pool_key(ns));
+            if !is_of_run(&key) {
                 pooled.insert(key, (detail, statistic));
             } else if statistic.count > 0 || key.of == Subject::FINISHES {
-                statistics::add(
-                    key.of,
-                    &mut pooled.entry(StatisticKey { number, ..key }).or_default().1,
-                    &statistic,
-                );
+                let (of, key) = (key.of, StatisticKey { number, ..key });
+                let (_, sum) = pooled.entry(key).or_insert_with(|| (detail, Default::default()));
+                statistics::add(of, sum, &statistic);
             }
         }
         pooled

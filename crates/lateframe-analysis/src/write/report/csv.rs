@@ -55,6 +55,9 @@ struct Row<'a> {
     outcome: &'static str,
     from_ns: Option<u64>,
     to_ns: Option<u64>,
+    run: Cow<'a, str>,
+    cancelled: Option<u64>,
+    late_cancelled: Option<u64>,
 }
 
 impl<'a> Row<'a> {
@@ -103,6 +106,8 @@ impl<'a> Row<'a> {
         Self {
             late,
             dropped: Some(dropped),
+            cancelled: Some(frames.cancelled),
+            late_cancelled: Some(frames.late_cancelled),
             unfinished,
             late_dropped,
             late_unfinished,
@@ -158,16 +163,57 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             ..Row::frames("run", &run.name, &run.frames)
         });
     }
+    for row in &report.milestones {
+        for (kind, legs) in
+            ["milestone_first", "milestone_gap"].into_iter().zip([&row.first, &row.gap])
+        {
+            let (run, instance, late, deadline_ns) =
+                (no_formula(&row.run), Some(row.instance), legs.late, legs.deadline_ns);
+            rows.push(Row {
+                run,
+                instance,
+                late,
+                deadline_ns,
+                ..Row::new(kind, &row.name, Some(legs.count)).times(legs.time)
+            });
+        }
+    }
+    if let Some(all) = &report.groups {
+        for group in &all.groups {
+            let value = group
+                .value
+                .as_str()
+                .map_or_else(|| group.value.to_string(), |it| no_formula(it).into());
+            let name = if group.value.is_null() { String::new() } else { value };
+            rows.push(Row { name: name.into(), ..Row::frames("group", "", &group.frames) });
+        }
+        rows.extend(
+            all.other_groups.iter().map(|rest| Row::frames("other_groups", "", &rest.frames)),
+        );
+    }
     for frame in &report.worst_frames {
         let (instance, id, deadline_ns) = (Some(frame.instance), Some(frame.id), frame.deadline_ns);
         let row = Row::new("worst_frame", &frame.run, None).total("", frame.latency_ns);
         rows.push(Row { instance, id, deadline_ns, outcome: frame.outcome, ..row });
     }
     for stage in &report.stages {
-        let row =
-            |kind, count, ns| Row::new(kind, &stage.name, Some(count)).total(&stage.domain, ns);
+        let run = || no_formula(stage.run.as_deref().unwrap_or_default());
+        let row = |kind, count, ns| Row {
+            run: run(),
+            ..Row::new(kind, &stage.name, Some(count)).total(&stage.domain, ns)
+        };
         rows.push(row("stage", stage.count, stage.total_ns).times(stage.time));
         rows.push(row("wait", stage.wait.count, stage.wait.total_ns).times(stage.wait.time));
+        rows.extend(stage.batches.iter().map(|it| {
+            let [min, max] = [it.size.min, it.size.max].map(|size| size.map(|it| it as f64));
+            Row {
+                min,
+                mean: Some(it.size.mean),
+                max,
+                total_ns: None,
+                ..row("batch", it.count, 0).times(it.fill)
+            }
+        }));
     }
     for span in &report.spans {
         let row = Row::new("span", &span.name, Some(span.count)).total(&span.domain, span.total_ns);

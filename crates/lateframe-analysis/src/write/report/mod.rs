@@ -2,6 +2,8 @@
 
 mod counters;
 mod csv;
+mod headline;
+mod serving;
 mod text;
 
 use std::io::Write;

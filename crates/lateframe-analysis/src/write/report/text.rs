@@ -8,23 +8,27 @@ use rustc_hash::FxHashMap;
 
 use indexmap::IndexMap;
 
+use super::{headline, serving};
 use crate::figures::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
-use crate::model::units::{count, duration, number, percent, run_label, shortened, three_digits};
+use crate::model::units::{count, duration, number, percent, run_label, three_digits};
 use crate::write::explanation::causes_table;
-use crate::write::explanation::labels::late_endings;
+
 use crate::write::losses;
-use crate::write::table::{Table, line};
+use crate::write::table::{Table, line, paragraph};
 
 /// A long table shows this many rows. JSON and CSV have them all.
-const ROWS: usize = 20;
+pub(super) const ROWS: usize = 20;
 const FEW_ROWS: usize = 5;
 
 pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    headline(report, out)?;
+    headline::write(report, false, out)?;
     latency(report, out)?;
+    serving::milestones(report, out)?;
+    serving::groups(report, out)?;
     worst_frames(report, out)?;
     stages(report, out)?;
+    serving::batches(report, out)?;
     threads(report, out)?;
     tags(report, out)?;
     operators(report, out)?;
@@ -45,76 +49,12 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 }
 
 pub(super) fn write_brief(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    headline(report, out)?;
-    let latency = &report.frames.latency;
-    if report.frames.measured() > 0 {
-        let [p50, p99, max] = [latency.p50_ns, latency.p99_ns, latency.max_ns].map(time);
-        line(out, &format!("Latency: p50 {p50}, p99 {p99}, max {max}"))?;
-    }
+    headline::write(report, true, out)?;
     line(out, &events(&report.health))
 }
 
-fn time(ns: Option<u64>) -> String {
+pub(super) fn time(ns: Option<u64>) -> String {
     ns.map_or("-".into(), duration)
-}
-
-fn headline(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let spans = count(report.spans.iter().map(|row| row.count).sum(), "span");
-    let traces = match &report.traces[..] {
-        [one] => shortened(one, 50),
-        many => count(many.len() as u64, "trace"),
-    };
-    line(out, &format!("{traces}: {spans} over {}", duration(report.duration_ns)))?;
-    if !report.runs.is_empty() {
-        line(out, &frame_counts(&report.frames))?;
-    }
-    let frames = &report.frames;
-    if let Some(late) = frames.late.filter(|_| frames.with_deadline > 0) {
-        let mut share = percent(late as f64 / frames.with_deadline as f64);
-        if frames.with_deadline < frames.measured() {
-            share += &format!(" of the {} that have a deadline", number(frames.with_deadline));
-        }
-        let deadline =
-            frames.deadline_ns.map(|ns| format!(", against a deadline of {}", duration(ns)));
-        let endings =
-            late_endings(frames.late_dropped, frames.late_unfinished).map(|it| format!("; {it}"));
-        let notes = deadline.into_iter().chain(endings).collect::<String>();
-        line(out, &format!("Late: {} ({share}){notes}", number(late)))?;
-    }
-    let health = &report.health;
-    match health.lost_events {
-        Some(0) => {}
-        Some(lost) if Some(lost) == health.overwritten_events => {
-            line(out, "These figures cover only what the ring still held.")?
-        }
-        Some(_) => {
-            line(out, "These figures cover only part of what happened: some events are lost.")?
-        }
-        None if health.intact => {}
-        None => {
-            line(out, "These figures may cover only part of what happened: the file is not whole.")?
-        }
-    }
-    Ok(())
-}
-
-fn frame_counts(frames: &Frames) -> String {
-    let pace = frames.throughput_hz.map(|hertz| format!(" at {} a second", three_digits(hertz)));
-    let (finished, dropped) = (number(frames.count), number(frames.dropped));
-    let mut text =
-        format!("Frames: {finished} finished{}, {dropped} dropped", pace.unwrap_or_default());
-    let warmup = frames.warmup.count + frames.warmup.dropped;
-    for (found, what) in [
-        (frames.unfinished, "unfinished"),
-        (warmup, "more in warm-up"),
-        (frames.sampled.count + frames.sampled.dropped, "more sampled"),
-        (frames.held_up.count, "held up by those"),
-    ] {
-        if found > 0 {
-            text += &format!(", {} {what}", number(found));
-        }
-    }
-    text
 }
 
 /// Empty where there is only one, so that the column is left out.
@@ -134,7 +74,7 @@ fn latency(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let counts = [number(frames.measured()), frames.late.map_or("-".into(), number)];
         table.row(name, counts.into_iter().chain(frames.latency.columns().map(time)));
     };
-    if report.runs.len() > 1 {
+    if report.runs.len() > 1 && !report.has_unlike_runs() {
         row("all runs", &report.frames);
     }
     for run in report.runs.iter().take(ROWS) {
@@ -214,19 +154,27 @@ fn worst_frames(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             ],
         );
     }
-    table.write(out)
+    table.write(out)?;
+    for frame in report.worst_frames.iter().take(FEW_ROWS).filter(|it| !it.attributes.is_empty()) {
+        let when = frame.time.as_ref().map(|time| format!(", at {time}")).unwrap_or_default();
+        paragraph(out, &format!("- Frame {}{when}: {}", frame.id, frame.attributes))?;
+    }
+    Ok(())
 }
 
 fn stages(report: &Figures, out: &mut impl Write) -> io::Result<()> {
-    let headings =
-        ["<Stages", "<domain", "count", "mean", "p50", "p99", "max", "wait p50", "wait p99"];
+    let headings = [
+        "<Stages", "<run", "<domain", "count", "mean", "p50", "p99", "max", "wait p50", "wait p99",
+    ];
     let mut table = Table::new(&headings);
     for row in report.stages.iter().take(ROWS) {
         let (own, wait) = (row.time, row.wait.time);
         let times = [own.mean_ns, own.p50_ns, own.p99_ns, own.max_ns, wait.p50_ns, wait.p99_ns];
         table.row(
             &row.name,
-            [domain(report, &row.domain), number(row.count)].into_iter().chain(times.map(time)),
+            [serving::run_of(report, row), domain(report, &row.domain), number(row.count)]
+                .into_iter()
+                .chain(times.map(time)),
         );
     }
     table.write_part(report.stages.len(), ROWS, out)
@@ -248,7 +196,7 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         report.spans.iter().filter_map(|it| Some(((&it.name, &it.domain), it.thread.as_ref()?)));
     let metered: FxHashMap<_, _> = metered.collect();
     let rows = report
-        .stages
+        .pooled_stages()
         .iter()
         .filter_map(|it| Some((&it.name, metered.get(&(&it.name, &it.domain))?)));
     for (name, it) in rows.take(ROWS) {

@@ -10,28 +10,29 @@ pub use schema::Table;
 use schema::{Cell, RowWriter};
 
 use super::exporter::Exporter;
+use super::selection::Plan;
 use crate::Error;
 use crate::figures::FrameCounts;
 use crate::frames::{FrameLog, Observation};
-use crate::model::{Counter, FrameEvent, Sample, Sink, SourceId, Span, Tables};
+use crate::model::{Attribute, Counter, FrameEvent, Sample, Sink, SourceId, Span, Tables};
 
 pub(super) fn csv<'a>(
     tables: &'a Tables,
-    frames: FrameLog<'a>,
+    plan: &Plan<'a>,
     table: Table,
     out: impl Write,
 ) -> impl Exporter {
-    Rows::new(tables, frames, table, csv::Writer::new(schema::columns(table), out))
+    Rows::new(tables, plan, table, csv::Writer::new(schema::columns(table), out))
 }
 
 pub(super) fn parquet<'a>(
     tables: &'a Tables,
-    frames: FrameLog<'a>,
+    plan: &Plan<'a>,
     table: Table,
     cores: usize,
     out: impl Write + Send,
 ) -> impl Exporter {
-    Rows::new(tables, frames, table, parquet::Writer::new(schema::columns(table), cores, out))
+    Rows::new(tables, plan, table, parquet::Writer::new(schema::columns(table), cores, out))
 }
 
 struct Rows<'a, W> {
@@ -40,12 +41,22 @@ struct Rows<'a, W> {
     source: SourceId,
     frames: FrameLog<'a>,
     counts: FrameCounts,
+    unix_origins: Vec<Option<u64>>,
     writer: io::Result<W>,
 }
 
 impl<'a, W: RowWriter> Rows<'a, W> {
-    fn new(tables: &'a Tables, frames: FrameLog<'a>, table: Table, writer: io::Result<W>) -> Self {
-        Self { tables, table, source: SourceId(0), frames, counts: FrameCounts::default(), writer }
+    fn new(tables: &'a Tables, plan: &Plan<'a>, table: Table, writer: io::Result<W>) -> Self {
+        let (frames, unix_origins) = (plan.frame_log(), plan.unix_origins());
+        Self {
+            tables,
+            table,
+            source: SourceId(0),
+            frames,
+            counts: FrameCounts::default(),
+            unix_origins,
+            writer,
+        }
     }
 
     fn write(&mut self, cells: &[Cell]) {
@@ -88,6 +99,12 @@ impl<W: RowWriter> Sink for Rows<'_, W> {
             self.frames.frame(event);
         }
     }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        if self.table == Table::Frames {
+            self.frames.attribute(attribute);
+        }
+    }
 }
 
 impl<W: RowWriter> Exporter for Rows<'_, W> {
@@ -104,7 +121,8 @@ impl<W: RowWriter> Exporter for Rows<'_, W> {
             |frame| {
                 if !frame.events.is_empty() || frame.is_late() {
                     let counts = self.counts.take(frame);
-                    self.write(&schema::frame(frame, &counts, tables));
+                    let origin = self.unix_origins[tables[frame.id.run].source.index()];
+                    self.write(&schema::frame(frame, &counts, origin, tables));
                 }
             },
         )?;

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::io;
 
+use indexmap::IndexMap;
+use serde::Serialize;
+
 use crate::frames::{Frame, Outcome};
 use crate::model::{
     Counter, DomainId, FrameId, Measure, NameId, Role, Sample, Sampling, Shape, SourceId, Span,
@@ -45,9 +48,13 @@ fn integer<'a>(value: impl Into<Option<u64>>) -> Cell<'a> {
 }
 
 fn object<'a>(entries: &[(impl AsRef<str>, &Value)], tables: &Tables) -> Cell<'a> {
-    let json =
-        (!entries.is_empty()).then(|| serde_json::to_string(&Arguments(entries, tables)).ok());
-    json.flatten().map_or(Cell::Null, |json| Cell::Text(json.into()))
+    json((!entries.is_empty()).then_some(Arguments(entries, tables)))
+}
+
+fn json<'a>(value: Option<impl Serialize>) -> Cell<'a> {
+    value
+        .and_then(|it| serde_json::to_string(&it).ok())
+        .map_or(Cell::Null, |json| Cell::Text(json.into()))
 }
 
 fn measures<'a, 'm>(all: impl Iterator<Item = &'m Measure>, tables: &Tables) -> Cell<'a> {
@@ -78,7 +85,7 @@ pub(super) fn columns(table: Table) -> &'static [Column] {
     }
 }
 
-const FRAMES: [Column; 16] = [
+const FRAMES: [Column; 19] = [
     ("trace", Type::Text),
     ("run", Type::Text),
     ("instance", Type::Integer),
@@ -95,15 +102,21 @@ const FRAMES: [Column; 16] = [
     ("sampled", Type::Flag),
     ("held_up", Type::Flag),
     ("device_ns", Type::Integer),
+    ("start_unix_ns", Type::Integer),
+    ("attributes", Type::Text),
+    ("milestones", Type::Text),
 ];
 
 pub(super) fn frame<'a>(
     frame: &Frame,
     counts: &[(DomainId, Measure)],
+    unix_origin: Option<u64>,
     tables: &'a Tables,
 ) -> [Cell<'a>; FRAMES.len()] {
     let (run, [run_name, instance, id]) =
         (&tables[frame.id.run], identity(Some(&frame.id), tables));
+    let attributes: Vec<_> =
+        frame.attributes.iter().map(|it| (&tables[it.name], &it.value)).collect();
     let reason = if let Outcome::Dropped(_, reason) = frame.outcome { reason } else { None };
     [
         text(&tables[run.source].label),
@@ -113,8 +126,11 @@ pub(super) fn frame<'a>(
         frame.begin.map_or(Cell::Null, |time| Cell::Integer(time.0)),
         integer(frame.latency_ns()),
         integer(frame.overhang_ns()),
-        integer(run.deadline_ns),
-        frame.latency_ns().and(run.deadline_ns).map_or(Cell::Null, |_| Cell::Flag(frame.is_late())),
+        integer(frame.deadline_ns),
+        frame
+            .latency_ns()
+            .filter(|_| frame.has_deadline)
+            .map_or(Cell::Null, |_| Cell::Flag(frame.is_late())),
         Cell::Flag(frame.is_warmup),
         text(frame.outcome.word()),
         name(reason, tables),
@@ -122,10 +138,26 @@ pub(super) fn frame<'a>(
         Cell::Flag(frame.sampling.is_some_and(Sampling::is_sampled)),
         Cell::Flag(frame.sampling == Some(Sampling::HeldUp)),
         integer(frame.device_ns().map(|[all_ns, _]| all_ns)),
+        integer(
+            unix_origin
+                .zip(frame.begin)
+                .and_then(|(origin, begin)| origin.checked_add_signed(begin.0)),
+        ),
+        object(&attributes, tables),
+        milestones(frame, tables),
     ]
 }
 
-const SPANS: [Column; 20] = [
+/// For each name, the time from the frame's begin to each.
+fn milestones<'a>(frame: &Frame, tables: &Tables) -> Cell<'a> {
+    let mut all = IndexMap::<_, Vec<_>>::new();
+    for (reached, begin) in frame.milestones.iter().zip(frame.begin.iter().cycle()) {
+        all.entry(&tables[reached.name]).or_default().push(reached.time.ns_since(*begin));
+    }
+    json((!all.is_empty()).then_some(all))
+}
+
+const SPANS: [Column; 21] = [
     ("trace", Type::Text),
     ("process", Type::Text),
     ("pid", Type::Integer),
@@ -146,6 +178,7 @@ const SPANS: [Column; 20] = [
     ("operator", Type::Text),
     ("arguments", Type::Text),
     ("counters", Type::Text),
+    ("batch", Type::Text),
 ];
 
 pub(super) fn span<'a>(
@@ -178,6 +211,10 @@ pub(super) fn span<'a>(
         name(span.operator, tables),
         object(&arguments, tables),
         measures(span.measures.iter(), tables),
+        json(
+            (span.frames.len() > 1)
+                .then(|| span.frames.iter().map(|&it| tables.frame_name(it)).collect::<Vec<_>>()),
+        ),
     ]
 }
 

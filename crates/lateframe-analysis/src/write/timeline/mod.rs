@@ -28,8 +28,8 @@ use crate::figures::FrameCounts;
 use crate::frames::{Frame, FrameLog, Observation, Outcome};
 use crate::model::Sample;
 use crate::model::{
-    Counter, FrameEvent, FrameId, FrameStep, Link, LossRow, Marker, Role, Sampling, Shape, Sink,
-    Span, Tables, Time, TrackId, Value,
+    Attribute, Counter, FrameEvent, FrameId, FrameStep, Link, LossRow, Marker, Role, Sampling,
+    Shape, Sink, Span, Tables, Time, TrackId, Value,
 };
 
 /// The arguments that put an event in a frame.
@@ -131,14 +131,16 @@ impl<'a, C: Canvas> Timeline<'a, C> {
         fixed.push(("outcome", Value::Text(frame.outcome.word().into())));
         fixed.extend(is_unfinished.then(|| ("age_ns", Value::Unsigned(end.ns_since(start)))));
         fixed.extend(reason.map(|reason| ("reason", Value::Name(reason))));
-        fixed.extend(
-            self.tables[frame.id.run].deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))),
-        );
+        fixed.extend(frame.deadline_ns.map(|ns| ("deadline_ns", Value::Unsigned(ns))));
         fixed.extend(frame.is_warmup.then_some(("warmup", Value::Bool(true))));
         fixed.extend(frame.sampling.map(|it| (it.key(), Value::Bool(true))));
         let counts = self.counts.take(frame);
         let counted: Vec<_> = counts.iter().flat_map(|it| of_measure(&it.1, self.tables)).collect();
         fixed.extend(counted.iter().map(|(key, value)| (key.as_str(), value.clone())));
+        let tables = self.tables;
+        let attributes =
+            frame.attributes.iter().filter(|it| fixed.iter().all(|own| own.0 != &tables[it.name]));
+        fixed.extend(attributes.map(|it| (&tables[it.name], it.value.clone())).collect::<Vec<_>>());
         let row = self.rows.free(Owner::Run(frame.id.run), start, end);
         self.rows.canvas.item(&Item {
             row,
@@ -253,6 +255,23 @@ impl<C: Canvas> Sink for Timeline<'_, C> {
 
     fn frame(&mut self, event: &FrameEvent) {
         self.frames.frame(event);
+        if let FrameStep::Milestone { name, track } = event.step {
+            let (tags, row) = (self.tags(&[event.frame]), self.rows.own(Owner::Track(track)));
+            let (name, arguments) = (&self.tables[name], &borrowed(&tags));
+            self.rows.canvas.item(&Item {
+                row,
+                name,
+                category: "lateframe.milestone",
+                start: event.time,
+                arguments,
+                depth: usize::MAX,
+                ..Item::default()
+            });
+        }
+    }
+
+    fn attribute(&mut self, attribute: &Attribute) {
+        self.frames.attribute(attribute);
     }
 }
 
