@@ -14,7 +14,9 @@ from lateframe import _native
 _Function = Callable[..., Any]
 
 
-def _call_in(frame: _native.Frame, function: _Function, /, *args: object, **kwargs: object) -> object:
+def _call_in(
+    frame: _native.Frame, function: _Function, /, *args: object, **kwargs: object
+) -> object:
     with frame.as_current():
         return function(*args, **kwargs)
 

@@ -91,6 +91,11 @@ enum Task {
         #[arg(last = true)]
         arguments: Vec<String>,
     },
+    /// Measure milestones, attributes and causes on real services; `-- --help` lists the options
+    BenchServing {
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
     /// Time the command on 500 million spans and on 10 million frames, with 10 GB of disk
@@ -118,6 +123,7 @@ fn main() -> Result<()> {
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,
         Task::BenchReasons { arguments } => python::bench_reasons(&shell, &arguments)?,
+        Task::BenchServing { arguments } => python::bench_serving(&shell, &arguments)?,
         Task::BenchAccuracy => checks::score(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,

@@ -9,8 +9,12 @@ use xshell::{Shell, cmd};
 use crate::checks::skip;
 use crate::{REASONS_BENCHMARK, release_folder};
 
-const EXAMPLE: &str = "examples/read-signs";
+const EXAMPLES: [&str; 2] = ["examples/read-signs", "examples/stream-chat"];
 const BENCHMARK: &str = "benches/python";
+const SERVING_BENCHMARK: &str = "benches/serving";
+/// What the services that fetch their models from a hub need.
+const HUB: [&str; 3] = ["huggingface_hub==2.9.0", "safetensors==0.8.0", "tokenizers==1.0.1"];
+const OPENTELEMETRY: &str = "opentelemetry-sdk==1.46.2";
 const TOOLS: [&str; 7] =
     ["mypy==2.5.0", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff==0.17.8"];
 const NVTX: &str = "nvtx==0.2.17";
@@ -78,12 +82,12 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell)?;
     environment.install_wheel("dev")?;
     environment.record_a_span()?;
-    environment.install(&[&TOOLS[..], &[NVTX]].concat())?;
+    environment.install(&[&TOOLS[..], &[NVTX, OPENTELEMETRY], &HUB].concat())?;
     environment.install_models()?;
 
     let bin = &environment.bin;
-    cmd!(shell, "{bin}/ruff check python {EXAMPLE} {BENCHMARK}").run()?;
-    cmd!(shell, "{bin}/ruff format --check python {EXAMPLE} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/ruff check python {EXAMPLES...} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/ruff format --check python {EXAMPLES...} {BENCHMARK}").run()?;
     cmd!(
         shell,
         "{bin}/mypy --strict python/lateframe python/_lateframe_command python/build_backend.py"
@@ -91,9 +95,8 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     .run()?;
     cmd!(
         shell,
-        "{bin}/mypy --strict {EXAMPLE} {BENCHMARK} benches/cuda benches/gstreamer benches/predict benches/reasons"
-    )
-    .run()?;
+        "{bin}/mypy --strict {EXAMPLES...} {BENCHMARK} benches/cuda benches/gstreamer benches/predict benches/reasons").run()?;
+    cmd!(shell, "{bin}/mypy --strict {SERVING_BENCHMARK}").run()?;
     cmd!(
         shell,
         "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native"
@@ -119,6 +122,16 @@ pub(crate) fn bench(shell: &Shell, sections: &[String]) -> Result<()> {
     environment.install_models()?;
     let bin = &environment.bin;
     Ok(cmd!(shell, "{bin}/python {BENCHMARK}/bench.py {sections...}").run()?)
+}
+
+pub(crate) fn bench_serving(shell: &Shell, arguments: &[String]) -> Result<()> {
+    let environment = Environment::new(shell)?;
+    environment.install_wheel("release")?;
+    environment.install(&HUB)?;
+    environment.install_models()?;
+    let (bin, prefix) = (&environment.bin, environment.folder.path());
+    crate::install::install(shell, prefix, None)?;
+    Ok(cmd!(shell, "{bin}/python {SERVING_BENCHMARK}/bench.py {prefix} {arguments...}").run()?)
 }
 
 pub(crate) fn bench_reasons(shell: &Shell, arguments: &[String]) -> Result<()> {

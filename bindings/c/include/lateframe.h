@@ -142,11 +142,15 @@ LATEFRAME_API_ void lateframe_milestone_text(lateframe_frame_t frame, const char
 LATEFRAME_API_ void lateframe_set_deadline(lateframe_frame_t frame, uint64_t deadline_ns);
 
 /* Each describes the frame, at any time before its end. The last value of each key stands. */
-LATEFRAME_API_ void lateframe_attribute_int(lateframe_frame_t frame, const char *key, int64_t value);
-LATEFRAME_API_ void lateframe_attribute_uint(lateframe_frame_t frame, const char *key, uint64_t value);
-LATEFRAME_API_ void lateframe_attribute_double(lateframe_frame_t frame, const char *key, double value);
+LATEFRAME_API_ void lateframe_attribute_int(lateframe_frame_t frame, const char *key,
+                                            int64_t value);
+LATEFRAME_API_ void lateframe_attribute_uint(lateframe_frame_t frame, const char *key,
+                                             uint64_t value);
+LATEFRAME_API_ void lateframe_attribute_double(lateframe_frame_t frame, const char *key,
+                                               double value);
 LATEFRAME_API_ void lateframe_attribute_bool(lateframe_frame_t frame, const char *key, bool value);
-LATEFRAME_API_ void lateframe_attribute_string(lateframe_frame_t frame, const char *key, const char *value);
+LATEFRAME_API_ void lateframe_attribute_string(lateframe_frame_t frame, const char *key,
+                                               const char *value);
 
 LATEFRAME_API_ void lateframe_finish_frame(lateframe_frame_t frame);
 /* Ends it as dropped: it will have no result. */
@@ -210,7 +214,8 @@ LATEFRAME_API_ void lateframe_counter_double_text(const char *name, double value
         call;                                                                 \
     } while (0)
 #define LATEFRAME_BEGIN(literal) LATEFRAME_WITH_NAME_(literal, lateframe_begin(&lateframe_name_))
-#define LATEFRAME_MILESTONE(literal, frame) LATEFRAME_WITH_NAME_(literal, lateframe_milestone(frame, &lateframe_name_))
+#define LATEFRAME_MILESTONE(literal, frame) \
+    LATEFRAME_WITH_NAME_(literal, lateframe_milestone(frame, &lateframe_name_))
 #define LATEFRAME_MARKER(literal) LATEFRAME_WITH_NAME_(literal, lateframe_marker(&lateframe_name_))
 /* These two work out their value only while recording. */
 #define LATEFRAME_COUNTER_INT(literal, value) LATEFRAME_COUNTER_(int, literal, value)

@@ -52,7 +52,9 @@ struct Frame : lateframe_frame_t {
         lateframe_ready_for(*this, stage.c_str, resource.c_str);
     }
     // It has reached a point such as a token, as it may many times.
-    void milestone(detail::Text name) const noexcept { lateframe_milestone_text(*this, name.c_str); }
+    void milestone(detail::Text name) const noexcept {
+        lateframe_milestone_text(*this, name.c_str);
+    }
     void milestone(lateframe_name_t &name) const noexcept { lateframe_milestone(*this, &name); }
     // Gives it a deadline of its own, from its begin, in place of its run's.
     void set_deadline(std::chrono::nanoseconds deadline) const noexcept {
@@ -61,7 +63,8 @@ struct Frame : lateframe_frame_t {
 
     // Each describes it, at any time before its end. A number wider than 64 bits does not compile.
     template <typename Number>
-    typename std::enable_if<std::is_arithmetic<Number>::value && sizeof(Number) <= sizeof(std::uint64_t)>::type
+    typename std::enable_if<std::is_arithmetic<Number>::value &&
+                            sizeof(Number) <= sizeof(std::uint64_t)>::type
     attribute(detail::Text key, Number value) const noexcept {
         if (std::is_same<Number, bool>::value) {
             lateframe_attribute_bool(*this, key.c_str, static_cast<bool>(value));
@@ -147,8 +150,10 @@ class Run {
 
     // Gives a milestone deadlines: from the frame's begin to the first, and from each to the next.
     // Call it before the run is used or shared.
-    void set_milestone_deadlines(detail::Text name, std::chrono::nanoseconds first, std::chrono::nanoseconds gap = {}) noexcept {
-        lateframe_set_milestone_deadlines(handle_.get(), name.c_str, detail::deadline_ns(first), detail::deadline_ns(gap));
+    void set_milestone_deadlines(detail::Text name, std::chrono::nanoseconds first,
+                                 std::chrono::nanoseconds gap = {}) noexcept {
+        lateframe_set_milestone_deadlines(handle_.get(), name.c_str, detail::deadline_ns(first),
+                                          detail::deadline_ns(gap));
     }
 
     // Begins the next frame: now, or at a past time. Ids count from 0.

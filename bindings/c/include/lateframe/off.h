@@ -27,7 +27,8 @@ static inline lateframe_run_t *lateframe_new_run(const char *name, uint64_t dead
     return NULL;
 }
 static inline lateframe_run_t *lateframe_join_run(const char *name) { return NULL; }
-static inline void lateframe_set_milestone_deadlines(lateframe_run_t *run, const char *name, uint64_t first_ns, uint64_t gap_ns) {}
+static inline void lateframe_set_milestone_deadlines(lateframe_run_t *run, const char *name,
+                                                     uint64_t first_ns, uint64_t gap_ns) {}
 static inline void lateframe_free_run(lateframe_run_t *run) {}
 static inline void lateframe_end_warmup(const lateframe_run_t *run) {}
 static inline lateframe_frame_t lateframe_begin_frame(const lateframe_run_t *run) {
@@ -46,11 +47,15 @@ static inline void lateframe_ready_for(lateframe_frame_t frame, const char *stag
 static inline void lateframe_milestone(lateframe_frame_t frame, lateframe_name_t *name) {}
 static inline void lateframe_milestone_text(lateframe_frame_t frame, const char *name) {}
 static inline void lateframe_set_deadline(lateframe_frame_t frame, uint64_t deadline_ns) {}
-static inline void lateframe_attribute_int(lateframe_frame_t frame, const char *key, int64_t value) {}
-static inline void lateframe_attribute_uint(lateframe_frame_t frame, const char *key, uint64_t value) {}
-static inline void lateframe_attribute_double(lateframe_frame_t frame, const char *key, double value) {}
+static inline void lateframe_attribute_int(lateframe_frame_t frame, const char *key,
+                                           int64_t value) {}
+static inline void lateframe_attribute_uint(lateframe_frame_t frame, const char *key,
+                                            uint64_t value) {}
+static inline void lateframe_attribute_double(lateframe_frame_t frame, const char *key,
+                                              double value) {}
 static inline void lateframe_attribute_bool(lateframe_frame_t frame, const char *key, bool value) {}
-static inline void lateframe_attribute_string(lateframe_frame_t frame, const char *key, const char *value) {}
+static inline void lateframe_attribute_string(lateframe_frame_t frame, const char *key,
+                                              const char *value) {}
 static inline void lateframe_cancel_frame(lateframe_frame_t frame) {}
 static inline void lateframe_finish_frame(lateframe_frame_t frame) {}
 static inline void lateframe_discard_frame(lateframe_frame_t frame, const char *reason) {}

@@ -137,7 +137,7 @@ impl FrameSummary {
     }
 
     /// By how much it outlasted its deadline, whatever its milestones did.
-pub(crate) fn over_own_ns(&self, tables: &Tables) -> u64 {
+    pub(crate) fn over_own_ns(&self, tables: &Tables) -> u64 {
         self.deadline_ns(tables).map_or(0, |ns| self.age_ns().saturating_sub(ns))
     }
 

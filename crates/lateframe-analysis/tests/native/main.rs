@@ -1,5 +1,6 @@
 //! Traces built byte by byte, whose figures can be worked out on paper.
 
+mod attributes;
 mod builder;
 mod causes;
 mod clocks;
@@ -7,10 +8,12 @@ mod cores;
 mod damage;
 mod layers;
 mod losses;
+mod milestones;
 mod never_ending;
 mod reasons;
 mod sampling;
 mod script;
+mod services;
 mod slow_samples;
 mod streams;
 mod timeouts;

@@ -7,7 +7,7 @@ use lateframe_analysis::{
     AnswerFormat, Budget, ExportFormat, Options, ReportFormat, Selection, Table, Trace,
 };
 use lateframe_core::format::{
-    Block, FrameRef, NameId, Outcome, Record, RecorderId, RunKey, SUMMARY_LEN, Ticks, Totals,
+    self, Block, FrameRef, NameId, Outcome, Record, RecorderId, RunKey, SUMMARY_LEN, Ticks, Totals,
 };
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -38,6 +38,18 @@ pub(crate) fn end_frame(frame: FrameRef, dropped: bool) -> Record<'static> {
     Record::FrameEnd { frame, outcome: Outcome(dropped.into()), reason: NameId::NONE }
 }
 
+pub(crate) fn cancel(frame: FrameRef) -> Record<'static> {
+    Record::FrameEnd { frame, outcome: Outcome::CANCELLED, reason: NameId::NONE }
+}
+
+pub(crate) fn attribute(
+    frame: FrameRef,
+    letter: char,
+    value: format::Value<'static>,
+) -> Record<'static> {
+    Record::Attribute { frame, name: name(letter), offset: 0, goes_on: false, value }
+}
+
 /// A frame that is all one stage `a`, and finishes.
 pub(crate) fn served(frame: FrameRef, at: u64, ms: u64) -> Steps {
     let (begin, finish) = (begin_frame(frame), end_frame(frame, false));
@@ -61,6 +73,17 @@ impl Script {
     }
 
     pub(crate) fn run(&mut self, key: RunKey, name: &str, deadline_ms: u64) -> &mut Self {
+        self.run_of(key, name, deadline_ms, ("", 0))
+    }
+
+    /// With its milestones' deadlines as the block has them, and the process that made it.
+    pub(crate) fn run_of(
+        &mut self,
+        key: RunKey,
+        name: &str,
+        deadline_ms: u64,
+        (milestones, pid): (&str, u32),
+    ) -> &mut Self {
         let deadline_ns = deadline_ms * MS;
         self.trace.block(Block::Run {
             key,
@@ -68,8 +91,8 @@ impl Script {
             deadline_ns,
             joins: false,
             name,
-            milestones: "",
-            pid: 0,
+            milestones,
+            pid,
         });
         self
     }
@@ -139,6 +162,10 @@ fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
     String::from_utf8(text).unwrap()
 }
 
+pub(crate) fn json<E: std::fmt::Debug>(write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>) -> Value {
+    serde_json::from_str(&written(|out| write(out).unwrap())).unwrap()
+}
+
 /// With one space between any two words.
 fn words(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
@@ -147,6 +174,14 @@ fn words(text: &str) -> String {
 impl Recorded {
     pub(crate) fn open(&self, options: &Options) -> Trace {
         Trace::open(file(&self.0).path(), options).unwrap()
+    }
+
+    /// With only the frames that meet all of the conditions.
+    pub(crate) fn only(&self, conditions: &[&str]) -> Result<Trace, lateframe_analysis::Error> {
+        let options = conditions
+            .iter()
+            .try_fold(Options::new(), |all, it| it.parse().map(|it| all.only(it)))?;
+        Trace::open(file(&self.0).path(), &options)
     }
 
     pub(crate) fn report_as(&self, format: ReportFormat) -> String {

@@ -71,6 +71,7 @@ fn of_run(instances: &[&Frames], counts: &Counts, is_sifted: bool) -> String {
         .deadline_ns
         .filter(|&ns| instances.iter().all(|it| it.deadline_ns == Some(ns)));
     let mut text = match deadline_ns {
+        _ if measured == 0 => "No frame finished or was late.".into(),
         _ if counts.missed_milestone > 0 && counts.outliers == 0 => match counts.missed_milestone {
             missed if missed == late => format!("{late_share} were late for a milestone."),
             missed => {
