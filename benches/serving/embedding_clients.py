@@ -12,7 +12,21 @@ import time
 from pathlib import Path
 
 CLIENTS, BURSTS, LONG_EVERY = 8, 240, 24
-WORDS = ["the", "quiet", "harbour", "saw", "a", "small", "boat", "come", "in", "with", "the", "morning", "tide"]
+WORDS = [
+    "the",
+    "quiet",
+    "harbour",
+    "saw",
+    "a",
+    "small",
+    "boat",
+    "come",
+    "in",
+    "with",
+    "the",
+    "morning",
+    "tide",
+]
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 

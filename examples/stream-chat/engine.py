@@ -12,6 +12,8 @@ MOST_IN_A_BATCH = 8
 # The tokens that may wait for a client, and how many others each is sent with.
 MOST_UNSENT = 4
 ALTERNATIVES = 40
+# So small a model would answer most prompts with empty lines.
+LINE_BREAKS = [198, 628]
 
 # Each token with its score, the chosen one first.
 Choices = list[tuple[str, float]]
@@ -75,6 +77,7 @@ class Engine:
             self._deliver(request, choices)
 
     def _choose(self, request: Request, scores: Array) -> Choices:
+        scores[LINE_BREAKS] = -numpy.inf
         some = numpy.argpartition(scores, -ALTERNATIVES)[-ALTERNATIVES:]
         best = [int(it) for it in some[numpy.argsort(-scores[some])]]
         request.unread, request.wanted = best[:1], request.wanted - 1

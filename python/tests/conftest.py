@@ -105,7 +105,9 @@ def write_script(folder: Path, source: str) -> list[str]:
     return [sys.executable, str(path)]
 
 
-def run(command: list[str], folder: Path, **variables: str) -> subprocess.CompletedProcess[str]:
+def run(
+    command: list[str], folder: Path, *, seconds: int = 120, **variables: str
+) -> subprocess.CompletedProcess[str]:
     environment = {**os.environ, **variables}
     return subprocess.run(
         command,
@@ -113,7 +115,7 @@ def run(command: list[str], folder: Path, **variables: str) -> subprocess.Comple
         env=environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=seconds,
         check=False,
     )
 

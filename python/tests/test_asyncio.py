@@ -294,7 +294,7 @@ def test_a_request_that_times_out_after_its_deadline_is_late(finish):
     asyncio.run(main())
     recorded = finish()
     frames, (row,) = recorded.report["frames"], recorded.rows("frames")
-    assert [frames[key] for key in ("count", "late", "late_dropped", "dropped")] == [0, 1, 1, 1]
+    assert [frames[key] for key in ("count", "late", "late_cancelled", "dropped")] == [0, 1, 1, 0]
     assert frames["latency"]["max_ns"] == int(row["latency_ns"]) > 40 * MS
 
 

@@ -247,3 +247,12 @@ def test_keep_late_keeps_the_layers_totals(tmp_path):
     assert sum(it["total_ns"] for it in report["operators"]) == sum(
         it["dur"] * 1000 for it in events if it["cat"] == "Node"
     )
+
+
+def test_layers_are_sampled_for_an_input_as_large_as_a_slow_one(session, finish):
+    lateframe.wrap_onnxruntime(session, "cls", layers_every=None, layers_over="1us")
+    # The first run is slow for being the first, and says nothing of its input.
+    large = {"x": numpy.repeat(FEED["x"], 4, 0)}
+    for feed in [FEED, large, large]:
+        session.run(None, feed)
+    assert sampled(finish()) == [2]

@@ -43,6 +43,12 @@ static void frames_and_kernels(void) {
     lateframe_ready_for(none, NULL, NULL);
     lateframe_end_span(lateframe_begin_stage_text("plain", none));
     lateframe_end_span(lateframe_begin_batch_text("plain", NULL, 3));
+    lateframe_set_milestone_deadlines(NULL, NULL, 1, 1);
+    lateframe_milestone(none, NULL);
+    lateframe_milestone_text(none, NULL);
+    lateframe_attribute_string(none, NULL, NULL);
+    lateframe_set_deadline(none, 1);
+    lateframe_cancel_frame(none);
     lateframe_discard_frame(none, NULL);
     lateframe_finish_frame(none);
     lateframe_end_warmup(NULL);

@@ -42,6 +42,8 @@ int main(void) {
         lateframe_record_kernel(track, &kernel);
         lateframe_end_counted(stage, list, &before);
         lateframe_sample(list, &before, &before);
+        LATEFRAME_MILESTONE("token", frame);
+        lateframe_attribute_string(frame, "key", "caf\xe9");
         lateframe_finish_frame(frame);
     }
     CHECK_EQUAL(allocations, 0);

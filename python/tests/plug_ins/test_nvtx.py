@@ -32,7 +32,7 @@ def test_ranges_and_marks_of_a_program_that_knows_nothing_of_lateframe(tmp_path)
     assert [it.depth for it in outer + inner] == [0] * 5 + [1] * 5
     assert min(it.duration for it in inner) >= 2 * MS
     request = recorded.one("request")
-    assert request.start <= outer[0].start + 1000 and request.end >= outer[-1].end
+    assert request.duration >= outer[-1].end - outer[0].start and request.end >= outer[-1].end
     assert recorded.report["markers"] == [{"name": "done", "count": 5}]
     recorded.assert_healthy()
     ran = run([COMMAND, "report", "trace.lft", "--frame", "enqueue"], tmp_path)

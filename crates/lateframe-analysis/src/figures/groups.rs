@@ -54,8 +54,8 @@ struct Values {
     /// The hashes of the worst, the worst first.
     worst: Vec<u64>,
     count: u64,
-    /// The least and the greatest, where all are numbers.
-    bounds: Option<[f64; 2]>,
+    /// The least, the least above 0 and the greatest, where all are numbers.
+    bounds: Option<[f64; 3]>,
     /// For each distinct value that is a number.
     numbers: Sorter,
 }
@@ -155,7 +155,7 @@ impl Values {
     /// A value is the worse the more late frames it has, and then the slower its slowest.
     fn rank(sorter: Sorter) -> Result<Self, Error> {
         let (mut heap, mut count, mut numbers) = (BinaryHeap::new(), 0, Sorter::default());
-        let mut bounds = Some([f64::INFINITY, f64::NEG_INFINITY]);
+        let mut bounds = Some([f64::INFINITY, f64::INFINITY, f64::NEG_INFINITY]);
         let mut offer = |value: Option<(u64, Option<u64>, u64)>| {
             heap.extend(value.map(Reverse));
             (heap.len() > MOST_GROUPS).then(|| heap.pop());
@@ -166,8 +166,13 @@ impl Values {
                 if current.is_none_or(|it| it.2 != hash) {
                     offer(current.take());
                     count += 1;
-                    bounds =
-                        bounds.zip(number).map(|([least, most], it)| [least.min(it), most.max(it)]);
+                    bounds = bounds.zip(number).map(|([least, positive, most], it)| {
+                        [
+                            least.min(it),
+                            if it > 0.0 { positive.min(it) } else { positive },
+                            most.max(it),
+                        ]
+                    });
                     numbers.select((0, count));
                     numbers.push(&number.unwrap_or_default());
                 }
@@ -184,7 +189,7 @@ impl Values {
 
 /// Round numbers from at most `least` to above `most`. None where the numbers are too long for a
 /// float to tell apart, as ids are.
-fn edges([least, most]: [f64; 2]) -> Vec<f64> {
+fn edges([least, least_positive, most]: [f64; 3]) -> Vec<f64> {
     if most.abs().max(least.abs()) >= 2f64.powi(53) || least >= most {
         return Vec::new();
     }
@@ -193,8 +198,8 @@ fn edges([least, most]: [f64; 2]) -> Vec<f64> {
         if power < 0 { digits / 10f64.powi(-power) } else { digits * 10f64.powi(power) }
     };
     let steps = || (-300..20).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| (digit, power)));
-    if least >= 0.0 && most > WIDE_TIMES * least {
-        let floor = least.max(most / 1e5);
+    if least >= 0.0 && most > WIDE_TIMES * least_positive {
+        let floor = least_positive.max(most / 1e5);
         let round = steps().map(|(digit, power)| scaled(digit, power)).collect::<Vec<_>>();
         let (first, last) =
             (round.partition_point(|&it| it <= floor), round.partition_point(|&it| it <= most));
@@ -216,12 +221,12 @@ mod tests {
 
     #[test]
     fn ranges_have_round_edges_that_take_in_every_number() {
-        assert_eq!(edges([12.0, 900.0]), [10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0]);
+        assert_eq!(edges([12.0, 12.0, 900.0]), [10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0]);
         assert_eq!(
-            edges([800.0, 845.0]),
+            edges([800.0, 800.0, 845.0]),
             [800., 805., 810., 815., 820., 825., 830., 835., 840., 845., 850.]
         );
-        assert_eq!(edges([-0.25, 0.31]), [-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3, 0.4]);
-        assert!(edges([1e18, 2e18]).is_empty());
+        assert_eq!(edges([-0.25, 0.1, 0.31]), [-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3, 0.4]);
+        assert!(edges([1e18, 1e18, 2e18]).is_empty());
     }
 }

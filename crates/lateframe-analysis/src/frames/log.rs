@@ -31,7 +31,7 @@ enum Entry {
         track: TrackId,
         is_inner: bool,
         idle_ns: u64,
-        /// The size of its batch, doubled, and 1 more for the first frame in it.
+        /// The size of its batch, doubled, and 1 more for the first frame of each run in it.
         batch: u32,
     },
     Attribute(NameId, Value),
@@ -73,7 +73,7 @@ impl Sink for FrameLog<'_> {
                 self.add_server(name, track);
             }
             let last_end = &mut self.last_ends[track.index()];
-            let (idle_ns, batch) = (start.ns_since(*last_end), 2 * span.frames.len() as u32 + 1);
+            let (idle_ns, batch) = (start.ns_since(*last_end), 2 * span.frames.len() as u32);
             *last_end = if is_inner { *last_end } else { span.end };
             let mut entry = match OpenSpan::of(span) {
                 None => Entry::Stage { ns, name, domain, track, is_inner, idle_ns, batch },
@@ -82,11 +82,12 @@ impl Sink for FrameLog<'_> {
                     Entry::OpenStage { place: self.open_stages.len() - 1, is_inner }
                 }
             };
-            for &frame in span.frames {
-                self.add(frame, start, &entry);
-                if let Entry::Stage { batch, .. } = &mut entry {
-                    *batch &= !1;
+            for (at, &frame) in span.frames.iter().enumerate() {
+                if let Entry::Stage { batch: own, .. } = &mut entry {
+                    *own = batch
+                        + u32::from(span.frames[..at].iter().rev().all(|it| it.run != frame.run));
                 }
+                self.add(frame, start, &entry);
             }
         }
         if span.shape == Shape::Free && span.launch.is_some() {

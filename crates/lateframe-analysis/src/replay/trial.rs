@@ -155,4 +155,19 @@ mod tests {
     fn another_worker_helps_the_frames_that_waited_and_not_the_slow_one() {
         assert_eq!(gains(|_| Vec::new(), 1), [(4, 1100), (5, 700), (6, 300)]);
     }
+
+    /// Frame 0 awaits until 1,001 ms, and then waits for the thread, which frame 1 holds until 1,399.
+    #[test]
+    fn a_task_that_is_ready_well_before_its_rival_no_longer_waits_for_it() {
+        let example = Example::of_tasks(2, &["parse"], |frame| match frame.id {
+            0 => _ = frame.stage("net", 0, 0, 1400),
+            _ => _ = frame.stage("parse", 1, 0, 399),
+        });
+        example.with_graph(|graph| {
+            let gain =
+                |ms| Replay::new(graph).try_out(&[Edit { slot: work(graph, 0), ns: ms * MS }], &[]);
+            assert_eq!(gain(900), [(0, 1299 * MS)]);
+            assert_eq!(gain(100), []);
+        });
+    }
 }

@@ -61,12 +61,12 @@ fn tables_have_the_documented_columns_and_no_formula() {
     let all = Selection::all();
     assert_eq!(
         table(Table::Frames, &all)[1],
-        "model_run,1,1,20000,30000,,,,false,finished,,,false,false,"
+        "model_run,1,1,20000,30000,,,,false,finished,,,false,false,,,,"
     );
     assert_eq!(table(Table::Counters, &all)[0], "process 0,0,thread 0,depth,3000,-1.5,cpu,,1.0");
     let expected = [
-        r#"process 0,0,thread 0,cpu,conv 5,1000,4000,4000,1,model_run,1,0,1,conv 5,true,true,,"{""shape"":[1,2]}","#,
-        "process 0,0,thread 0,cpu,'=a;b,6000,2000,2000,1,model_run,1,0,1,'=a;b,true,true,,,",
+        r#"process 0,0,thread 0,cpu,conv 5,1000,4000,4000,1,model_run,1,0,1,conv 5,true,true,,"{""shape"":[1,2]}",,"#,
+        "process 0,0,thread 0,cpu,'=a;b,6000,2000,2000,1,model_run,1,0,1,'=a;b,true,true,,,,",
     ];
     assert_eq!(table(Table::Spans, &all)[..2], expected);
 }
@@ -96,7 +96,7 @@ fn a_cut_does_not_move_the_warmup() {
     assert!(
         String::from_utf8(out)
             .unwrap()
-            .ends_with(",1,20000,30000,,,,false,finished,,,false,false,\n")
+            .ends_with(",1,20000,30000,,,,false,finished,,,false,false,,,,\n")
     );
 }
 

@@ -33,9 +33,10 @@ fn events_that_share_tags_form_a_frame_from_first_to_last() {
     let found = report(trace(TAGGED));
     assert_eq!(frames(&found), ["left 7 30", "right 7 5"]);
     let stages = found["stages"].as_array().unwrap();
+    let row = |it: &serde_json::Value| json!([it["run"], it["count"], it["wait"]["max_ns"]]);
     assert_eq!(
-        (stages.len(), &stages[0]["count"], &stages[0]["wait"]["max_ns"]),
-        (1, &json!(2), &json!(10_000))
+        json!(stages.iter().map(row).collect::<Vec<_>>()),
+        json!([["left", 1, 10_000], ["right", 1, 0]])
     );
 }
 

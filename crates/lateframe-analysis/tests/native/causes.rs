@@ -38,12 +38,8 @@ fn the_share_that_is_late_is_of_the_frames_that_have_a_deadline() {
     }
     let trace = script.finish();
     assert_eq!(trace.counts(["count", "with_deadline", "late"]), [40, 20, 4]);
-    assert!(
-        trace
-            .report_as(ReportFormat::Text)
-            .contains("Late: 4 (20.0% of the 20 that have a deadline)")
-    );
-    assert!(trace.explain_as(AnswerFormat::Text).starts_with("4 of 20 frames (20.0%)"));
+    assert!(trace.report_as(ReportFormat::Text).contains("Late: 4 (20.0%), against"));
+    assert!(trace.explain_as(AnswerFormat::Text).contains(": 4 of 20 frames (20.0%)"));
 }
 
 #[test]

@@ -128,7 +128,8 @@ fn a_long_prompt_is_named_for_its_own_first_token_and_for_the_others_gaps() {
     let late = explained["late_frames"].as_array().unwrap();
     let told =
         |it: &serde_json::Value| (it["id"].as_u64().unwrap(), it["milestone"]["kind"].to_string());
-    let expected = [(29, "gap"), (30, "first"), (31, "first"), (32, "first"), (33, "first")];
+    let expected =
+        [(29, "gap"), (30, "first"), (31, "first"), (32, "first"), (33, "first"), (34, "first")];
     assert_eq!(
         late.iter().map(told).collect::<Vec<_>>(),
         expected.map(|it| (it.0, json!(it.1).to_string()))
@@ -145,7 +146,7 @@ fn a_long_prompt_is_named_for_its_own_first_token_and_for_the_others_gaps() {
         assert_eq!(sum(&frame["parts"]), frame["latency_ns"]);
         assert_eq!(sum(&frame["milestone"]["parts"]), frame["milestone"]["ns"]);
     }
-    assert_eq!(explained["remedies"][0]["cured"], 5);
+    assert_eq!(explained["remedies"][0]["cured"], 6);
 
     let sifted = recorded.sifted(24_000);
     let [whole, kept] = [recorded.report(), sifted.report()];
@@ -169,7 +170,7 @@ fn a_budget_holds_milestones_to_limits_and_sets_their_deadlines() {
     serve(20, 500).assert_checks(&[
         (&limit("first.p50 = '50ms'\ngap.p90 = '40ms'"), 0, "met: 2 limits"),
         (&limit("gap.max = '400ms'"), 1, "gaps in c of chat max 520 ms 400 ms BROKEN"),
-        (&limit("first.miss_rate = '5%'"), 1, "6.67% 5.00% BROKEN"),
+        (&limit("first.miss_rate = '5%'"), 1, "8.33% 5.00% BROKEN"),
         (&limit("first = { deadline = '1s', miss_rate = 0 }"), 0, "met: 1 limit"),
         (&limit("first.min_count = 61"), 1, "60 61 BROKEN"),
         ("[runs.chat.milestones.token]\nfirst.max = '1s'", 2, "no milestone named \"token\""),

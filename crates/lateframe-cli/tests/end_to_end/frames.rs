@@ -143,10 +143,13 @@ fn a_batched_stage_serves_each_of_its_frames(sandbox: &Sandbox) {
         frames.into_iter().for_each(Frame::finish);
     });
     report.assert_whole();
-    assert_eq!(
-        (report.count("inference"), report.row("/stages", "inference").at("/count")),
-        (1, 4000)
-    );
+    assert_eq!(report.count("inference"), 1);
+    for stage in ["/stages/0", "/stages/1"] {
+        assert_eq!(
+            ["count", "batches/count"].map(|key| report.at(&format!("{stage}/{key}"))),
+            [2000, 1]
+        );
+    }
 }
 
 fn a_span_name_can_stand_for_frames(sandbox: &Sandbox) {

@@ -23,6 +23,7 @@ mod processes;
 mod reasons;
 mod serial;
 mod services;
+mod serving;
 mod several;
 mod snapshots;
 mod spans;
@@ -61,6 +62,7 @@ fn main() -> std::process::ExitCode {
         reasons::tests(),
         serial::tests(),
         services::tests(),
+        serving::tests(),
         several::tests(),
         snapshots::tests(),
         spans::tests(),

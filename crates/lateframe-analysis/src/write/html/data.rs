@@ -40,6 +40,8 @@ pub(super) struct Page<'a> {
     warmup_frames: Option<u64>,
     /// What follows "Spans" in that table's title.
     with_apart: &'static str,
+    /// Whether their figures must not be pooled.
+    has_unlike_runs: bool,
     /// For each of `report.causes`.
     cause_labels: Vec<String>,
     /// For each of `report.health.losses`: its track, and when it was.
@@ -69,6 +71,8 @@ struct Run {
     late_dropped: Vec<usize>,
     unfinished: Vec<usize>,
     cancelled: Vec<usize>,
+    /// The place of each late frame, and by how many nanoseconds it is over its limit or a milestone's.
+    late: Vec<(usize, u64)>,
     /// The place among the stories of its median on-time frame.
     typical: Option<usize>,
     /// Latencies in nanoseconds, each with how many frames had it whose detail was discarded.
@@ -81,6 +85,11 @@ struct Story<'a> {
     /// The place in its run's columns.
     at: usize,
     latency_ns: u64,
+    /// The wait for a milestone, where `rows` are of that and not of the whole frame.
+    milestone: Option<String>,
+    /// The length of `rows`, and its limit.
+    ns: u64,
+    limit_ns: Option<u64>,
     text: String,
     /// Whose each is, and its calls.
     stacks: Vec<(String, Vec<String>)>,
@@ -225,6 +234,9 @@ impl<'a> Page<'a> {
             let origin = analysis.pass.first_times[analysis.tables[frame.id.run].source.index()];
             let (id, start) = (i128::from(frame.id.id), frame.begin.ns_since(origin) / run.unit_ns);
             run.limit_ns = analysis.limits.of(frame.id.run).map(|limit| limit.ns);
+            run.late.extend(
+                analysis.limits.is_late(&frame).then(|| (at, analysis.limits.over_ns(&frame))),
+            );
             _ = write!(run.id_steps, "{} ", id - std::mem::replace(last_id, id));
             run.start_steps.push(start - std::mem::replace(last_start, start));
             run.latencies.push((frame.age_ns() + run.unit_ns / 2) / run.unit_ns);
@@ -252,10 +264,17 @@ impl<'a> Page<'a> {
             let cure = mark.and_then(|it| {
                 report.causes.get(usize::try_from(rows_of_causes[it.1 as usize]).ok()?)?.cure
             });
+            let (ns, limit_ns, _) = account.explained();
             stories.push(Story {
                 run: place,
                 at,
-                latency_ns: account.explained().0,
+                latency_ns: account.latency_ns,
+                milestone: account
+                    .milestone
+                    .as_ref()
+                    .map(|it| format!("{} {}", it.name, it.number)),
+                ns,
+                limit_ns,
                 text,
                 stacks,
                 cure,
@@ -267,6 +286,7 @@ impl<'a> Page<'a> {
             frame_span: options.frame_span.as_deref(),
             warmup_frames: options.warmup_frames,
             with_apart: report.frames.with_apart(),
+            has_unlike_runs: report.has_unlike_runs(),
             report,
             cause_labels: report.causes.iter().map(labels::cause).collect(),
             loss_labels: report

@@ -7,7 +7,7 @@ use serde_json::json;
 use xshell::cmd;
 
 use super::installed::{Installed, Linkage, STRICT, TESTS, memcheck, succeed};
-use super::native::{arguments_of, manuals_example};
+use super::native::{arguments_of, has_served, manuals_example};
 use super::rows;
 use crate::firmware::rig::Rig;
 use crate::firmware::tests::reading::named;
@@ -22,7 +22,9 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     let library = &Installed::new(rig)?;
     the_vendors_names_work(library)?;
     guards_leave_their_spans_and_frames(library)?;
-    the_example_is_profiled_and_recorded_at_once(library)?;
+    let program = library.build_file(&source("serving.cpp"), Linkage::Shared)?;
+has_served(&library.record(&program, rig.shell.cmd(&program))?);
+the_example_is_profiled_and_recorded_at_once(library)?;
     for page in ["cpp", "latency-profiler"] {
         let program = library.build_file(&manuals_example(rig, page, "cpp")?, Linkage::Shared)?;
         assert_eq!(library.record(&program, rig.shell.cmd(&program))?["frames"]["count"], 100);

@@ -27,7 +27,8 @@ pub(crate) fn records(rig: &Rig) -> Result<()> {
         let (report, program) = record("native_pipeline")?;
         has_one_of_everything(&report);
         keeps_arguments_and_routing(library, &program.with_file_name("trace.lft"))?;
-        survives_bad_input(&record("native_bad_input")?.0);
+        has_served(&record("native_serving")?.0);
+survives_bad_input(&record("native_bad_input")?.0);
         counts(&record("native_counters")?.0);
         assert_eq!(named(&record("native_no_allocation")?.0["spans"], "literal")["count"], 1000);
         starts_its_own_recordings(library, &library.build("native_recording", linkage)?)?;
@@ -50,10 +51,10 @@ pub(crate) fn is_clean_under_valgrind(rig: &Rig) -> Result<()> {
 pub(crate) fn compiles_strictly(rig: &Rig) -> Result<()> {
     let (shell, folder) = (rig.shell, rig.new_folder("objects")?);
     let (example, object) = (&manuals_example(rig, "c", "c")?, &folder.join("object.o"));
-    let pipeline = Path::new(TESTS).join("native_pipeline.c");
+    let [pipeline, serving] = ["native_pipeline.c", "native_serving.c"].map(|it| Path::new(TESTS).join(it));
     for [compiler, language, standard] in [["cc", "c", "c99"], ["c++", "c++", "c++11"]] {
         for (source, is_off) in
-            [&pipeline, example].into_iter().flat_map(|it| [(it, false), (it, true)])
+            [&pipeline, &serving, example].into_iter().flat_map(|it| [(it, false), (it, true)])
         {
             let off = is_off.then_some("-DLATEFRAME_OFF");
             cmd!(
@@ -118,6 +119,16 @@ pub(crate) fn has_one_of_everything(report: &Value) {
     let faults =
         ["lost_events", "unfinished_spans", "surplus_ends"].map(|key| number(&health[key]));
     assert_eq!(faults, [0; 3], "{health}");
+}
+
+pub(super) fn has_served(report: &Value) {
+    assert_eq!(rows(report, "runs", &["name", "count", "late", "cancelled"]), ["chat 2 2 0", "patient 0 0 1"]);
+    let token = named(&report["milestones"], "token");
+    assert_eq!(json!([token["first"]["late"], token["gap"]["count"], token["gap"]["late"]]), json!([1, 1, 0]));
+    assert_eq!(
+        report["worst_frames"][0]["attributes"],
+        json!({"int": -3, "uint": u64::MAX, "double": 0.5, "bool": true, "string": "edge"})
+    );
 }
 
 /// Those of the span with this name, as the Chrome export has them.

@@ -7,6 +7,8 @@ interface PageData {
   warmup_frames: number | null;
   /** What follows "Spans" in that table's title. */
   with_apart: string;
+  /** Whether their figures must not be pooled. */
+  has_unlike_runs: boolean;
   /** For each of `report.causes`. */
   cause_labels: string[];
   /** For each of `report.health.losses`. */
@@ -26,7 +28,7 @@ interface Flame {
   on_time_ns: number;
 }
 
-/** The columns are of a run's finished, dropped and late open frames, as they began. */
+/** The columns are of a run's finished and dropped frames and of the others that are late, as they began. */
 interface RunColumns {
   label: string;
   /** The deadline, or with none, where outliers begin. */
@@ -43,6 +45,8 @@ interface RunColumns {
   dropped: number[];
   late_dropped: number[];
   unfinished: number[];
+  cancelled: number[];
+  late: [at: number, over_ns: number][];
   /** The place among the stories of its median on-time frame. */
   typical: number | null;
   discarded: [ns: number, frames: number][];
@@ -52,6 +56,11 @@ interface Story {
   run: number;
   at: number;
   latency_ns: number;
+  /** The wait for a milestone, where `rows` are of that and not of the whole frame. */
+  milestone: string | null;
+  /** The length of `rows`, and its limit. */
+  ns: number;
+  limit_ns: number | null;
   text: string;
   stacks: [title: string, calls: string[]][];
   cure: string | null;
@@ -77,6 +86,8 @@ interface FrameFigures {
   with_deadline: number;
   late_dropped: number;
   late_unfinished: number;
+  late_cancelled: number;
+  cancelled: number;
   dropped: number;
   unfinished: number;
   deadline_ns: number | null;
@@ -93,6 +104,13 @@ interface FrameFigures {
 interface RunFigures extends FrameFigures {
   name: string;
   instance: number;
+  workers: number;
+}
+
+interface LegRow extends Times {
+  count: number;
+  late: number | null;
+  deadline_ns: number | null;
 }
 
 interface Total {
@@ -103,7 +121,9 @@ interface Total {
 }
 
 interface StageRow extends Total, Times {
+  run: string | null;
   wait: Times;
+  batches?: { count: number; size: { mean: number; max: number | null }; fill: Times };
 }
 
 interface SpanRow extends Total, Times {
@@ -182,6 +202,7 @@ interface Figures {
   duration_ns: number;
   frames: FrameFigures;
   runs: RunFigures[];
+  milestones: { run: string; name: string; first: LegRow; gap: LegRow }[];
   stages: StageRow[];
   spans: SpanRow[];
   operators: (Total & { layers: number })[];

@@ -4,7 +4,7 @@
 /* exported showFrameTables */
 
 function showFrameTables() {
-  const hasDeadline = runs.some((run) => run.figures.deadline_ns !== null);
+  const hasDeadline = runs.some((run) => run.hasDeadline);
   showCauses(hasDeadline);
   showLateFrames(hasDeadline);
   showRuns();
@@ -59,11 +59,7 @@ function showLateFrames(hasDeadline) {
     { title: "outcome", value: ({ run, at }) => run.outcome(at), isOptional: true },
     { title: "began at", value: ({ run, at }) => run.starts[at], format: duration },
     { title: "latency", value: ({ run, at }) => run.latencies[at], format: duration },
-    {
-      title: "over by",
-      value: ({ run, at }) => Math.max(0, run.latencies[at] - (run.limit ?? 0)),
-      format: duration,
-    },
+    { title: "over by", value: ({ run, at }) => run.overs[at], format: duration },
   ];
   if (runs.length > 1) columns.splice(1, 0, { title: "run", value: ({ run }) => run.label });
   const title = hasDeadline ? "Late frames" : "Outliers";
@@ -85,9 +81,16 @@ function showRuns() {
   const latency = (run) => run.figures.latency;
   const table = addTable("runs", "Latency by run", runs, [
     name,
+    {
+      title: "workers",
+      value: ({ figures }) => (figures.workers > 1 ? figures.workers : null),
+      format: number,
+      isOptional: true,
+    },
     { title: "frames", value: (run) => measured(run.figures), format: number },
     { title: "late", value: (run) => run.figures.late, format: number },
     { title: "dropped", value: (run) => run.figures.dropped, format: number },
+    { title: "cancelled", value: (run) => run.figures.cancelled, format: number, isOptional: true },
     { title: "deadline", value: (run) => run.figures.deadline_ns, format: duration },
     ...timeColumns(latency, ["min", "mean", "p50", "p90", "p99", "p999", "max"]),
     {

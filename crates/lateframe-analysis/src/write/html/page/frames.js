@@ -15,12 +15,13 @@ const APART = new Map([
 ]);
 
 /** How a frame ended, and the words for that before its latency. A finished frame is 0. */
-const [DROPPED, DROPPED_LATE, UNFINISHED] = [1, 2, 3];
+const [DROPPED, DROPPED_LATE, UNFINISHED, CANCELLED] = [1, 2, 3, 4];
 const ENDINGS = [
   "took",
   "was dropped after",
   "was dropped after",
   "never ended: it was still open after",
+  "was cancelled after",
 ];
 
 /** @typedef {{run: Run, at: number}} Frame `at` is its place in the run's columns. */
@@ -39,8 +40,9 @@ class Run {
     /** @type {Map<number, Story>} By place in the columns. */
     this.stories = new Map();
 
-    const hasDeadline = figures.deadline_ns !== null;
-    this.limitName = hasDeadline ? "deadline" : "outliers above";
+    const hasDeadline = figures.late !== null;
+    this.hasDeadline = hasDeadline;
+    this.limitName = figures.deadline_ns !== null ? "deadline" : "outliers above";
     this.lateName = hasDeadline ? "late" : "outlier";
     this.onTimeName = hasDeadline ? "on time" : "ordinary";
 
@@ -56,9 +58,11 @@ class Run {
     for (const at of columns.dropped) this.endings[at] = DROPPED;
     for (const at of columns.late_dropped) this.endings[at] = DROPPED_LATE;
     for (const at of columns.unfinished) this.endings[at] = UNFINISHED;
+    for (const at of columns.cancelled) this.endings[at] = CANCELLED;
     this.hasDropsInTime = columns.dropped.length > columns.late_dropped.length;
-    /** Latencies are rounded, so only one above this is over the limit for certain. */
-    this.surelyLate = (this.limit ?? Infinity) + unit / 2;
+    /** By how much each late frame missed its limit or a milestone's, and -1 for the others. */
+    this.overs = new Float64Array(this.length).fill(-1);
+    for (const [at, ns] of columns.late) this.overs[at] = ns;
   }
 
   /** @param {number} at */
@@ -78,19 +82,18 @@ class Run {
 
   /** @param {number} at @returns {string | null} */
   outcome(at) {
-    return [null, "dropped", "dropped", "never ended"][this.endings[at]];
+    return [null, "dropped", "dropped", "never ended", "cancelled"][this.endings[at]];
   }
 
   /** Whether the latency figures take it in. An open outlier has no latency. @param {number} at */
   isMeasured(at) {
-    if (this.endings[at] === UNFINISHED) return this.figures.deadline_ns !== null;
+    if (this.endings[at] === UNFINISHED) return this.hasDeadline;
     return !this.isDroppedInTime(at) && !this.isApart(at);
   }
 
   /** @param {number} at */
   isLate(at) {
-    if (this.isDroppedInTime(at) || this.isApart(at)) return false;
-    return this.causes[at] >= 0 || this.latencies[at] > this.surelyLate;
+    return this.overs[at] >= 0 && !this.isApart(at);
   }
 
   /** @param {number} at @returns {string | null} */
@@ -119,8 +122,8 @@ class Run {
 }
 
 /** How many frames have a latency. @param {FrameFigures} frames */
-function measured({ count, late_dropped, late_unfinished }) {
-  return count + late_dropped + late_unfinished;
+function measured({ count, late_dropped, late_unfinished, late_cancelled }) {
+  return count + late_dropped + late_unfinished + late_cancelled;
 }
 
 /** @param {string} text @param {number} length */

@@ -1,5 +1,5 @@
-/* global report, runs, element, select, duration, number, counted, percent, threeDigits,
-   shortened, DASH */
+/* global data, report, runs, choice, onChoice, element, select, duration, number, counted, percent,
+   threeDigits, shortened, DASH */
 /* exported showHeadline */
 
 function showHeadline() {
@@ -11,12 +11,23 @@ function showHeadline() {
   const within = runs.length > 1 ? `, in ${counted(runs.length, "run")}` : "";
   const extent = `${counted(total, "span")} over ${duration(duration_ns)}`;
   select("#extent").textContent = extent + within;
-  if (runs.length > 0) select("#figures").append(...headlineFigures(report.frames));
+  if (runs.length > 0) {
+    showFigures();
+    onChoice(showFigures);
+  }
   showWarnings(report.health);
 }
 
-/** @param {FrameFigures} frames */
-function headlineFigures(frames) {
+/** Unlike runs are not pooled: the figures are those of the chosen one. */
+function showFigures() {
+  const figures = data.has_unlike_runs
+    ? headlineFigures(choice.run.figures, `Frames of ${shortened(choice.run.label, 20)}`)
+    : headlineFigures(report.frames, "Frames");
+  select("#figures").replaceChildren(...figures);
+}
+
+/** @param {FrameFigures} frames @param {string} title */
+function headlineFigures(frames, title) {
   const { count, late, dropped, unfinished, deadline_ns, throughput_hz, latency } = frames;
   /** @param {string} term @param {string} value */
   const figure = (term, value, note = "", isBad = false) => {
@@ -34,18 +45,21 @@ function headlineFigures(frames) {
     ...(sampled > 0 ? [`${number(sampled)} sampled`] : []),
     ...(heldUp > 0 ? [`${number(heldUp)} held up by those`] : []),
     ...(unfinished > 0 ? [`${number(unfinished)} unfinished`] : []),
+    ...(frames.cancelled > 0 ? [`${number(frames.cancelled)} cancelled`] : []),
   ];
-  const limit = deadline_ns === null ? "their deadline" : duration(deadline_ns);
-  const { late_dropped, late_unfinished } = frames;
+  const hasOthers = report.milestones.some((it) => it.first.late || it.gap.late);
+  const limit = deadline_ns === null || hasOthers ? "their deadline" : duration(deadline_ns);
+  const { late_dropped, late_unfinished, late_cancelled } = frames;
   const lateShare = [
     `${percent((late ?? 0) / (frames.with_deadline || 1))} over ${limit}`,
     ...(late_unfinished > 0 ? [`${number(late_unfinished)} never ended`] : []),
     ...(late_dropped > 0 ? [`${number(late_dropped)} then dropped`] : []),
+    ...(late_cancelled > 0 ? [`${number(late_cancelled)} then cancelled`] : []),
   ].join(", ");
   const dropShare = dropped > 0 ? percent(dropped / (count + dropped + late_unfinished)) : "";
   const pace = throughput_hz === null ? DASH : threeDigits(throughput_hz);
   return [
-    figure("Frames", number(count), apart.length > 0 ? `and ${apart.join(", ")}` : "finished"),
+    figure(title, number(count), apart.length > 0 ? `and ${apart.join(", ")}` : "finished"),
     late === null
       ? figure("Late", DASH, "no deadline")
       : figure("Late", number(late), lateShare, late > 0),

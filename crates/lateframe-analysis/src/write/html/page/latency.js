@@ -60,7 +60,7 @@ class LatencyChart {
       sampled.count > 0 && (held_up.count > 0 ? "sampled, or held up by that" : "sampled"),
       sampled.dropped > 0 && "sampled and dropped",
       dropped > 0 && "dropped",
-      run.limit !== null && run.lateName,
+      (run.limit !== null || run.hasDeadline) && run.lateName,
     ];
     const entries = LAYERS.flatMap(({ colour, shape }, at) => {
       const key = element("span", "", shape);

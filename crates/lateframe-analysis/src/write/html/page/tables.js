@@ -1,5 +1,5 @@
 // The report's own tables.
-/* global data, Table, report, select, duration, number, percent, showCounters */
+/* global data, Table, report, select, duration, number, percent, threeDigits, showCounters */
 /* exported addTable, timeColumns, showTables */
 
 /**
@@ -30,6 +30,12 @@ function timeColumns(times, statistics, prefix = "") {
 
 /** @type {Column<{domain: string}>} */
 const DOMAIN = { title: "domain", value: (row) => row.domain };
+/** @type {Column<{run: string | null}>} */
+const RUN = {
+  title: "run",
+  value: ({ run }) => (data.has_unlike_runs ? run : null),
+  isOptional: true,
+};
 /** @type {Column<{count: number}>} */
 const COUNT = { title: "count", value: (row) => row.count, format: number };
 /** @type {Column<{total_ns: number}>} */
@@ -42,18 +48,50 @@ function showTables() {
     { title: "reason", value: (row) => row.reason || null },
     COUNT,
   ]);
+  showMilestones();
   addTable("stages", "Stages", report.stages, [
     named("stage"),
+    RUN,
     DOMAIN,
     COUNT,
     ...timeColumns((/** @type {StageRow} */ row) => row, ["mean", "p50", "p99", "max"]),
     ...timeColumns((/** @type {StageRow} */ row) => row.wait, ["p50", "p99"], "wait "),
   ]);
+  showBatches();
   showSpans();
   showOperators();
   showTracks();
   showCounters();
   addTable("markers", "Markers", report.markers, [named("marker"), COUNT]);
+}
+
+function showMilestones() {
+  const rows = report.milestones.flatMap(({ run, name, first, gap }) => [
+    { run, name: `${name}, first`, ...first },
+    ...(gap.count > 0 ? [{ run, name: `${name}, gap`, ...gap }] : []),
+  ]);
+  addTable("milestones", "Milestones", rows, [
+    named("milestone"),
+    RUN,
+    COUNT,
+    { title: "deadline", value: (row) => row.deadline_ns, format: duration },
+    { title: "late", value: (row) => row.late, format: number },
+    ...timeColumns((/** @type {LegRow} */ row) => row, ["p50", "p90", "p99", "max"]),
+  ]);
+}
+
+function showBatches() {
+  const rows = report.stages.flatMap(({ run, name, batches }) =>
+    batches ? { run, name, ...batches } : [],
+  );
+  addTable("batches", "Batches", rows, [
+    named("stage"),
+    RUN,
+    COUNT,
+    { title: "mean size", value: (row) => row.size.mean, format: threeDigits },
+    { title: "largest", value: (row) => row.size.max, format: number },
+    ...timeColumns((/** @type {{fill: Times}} */ row) => row.fill, ["p50", "p99"], "wait to fill "),
+  ]);
 }
 
 function showSpans() {

@@ -20,17 +20,18 @@ function kindsLegend() {
 
 /** A frame and its run's typical one, on one scale. @param {Run} run @param {Story} story */
 function waterfalls(run, story) {
-  const { typical, limit } = run;
-  const longer = Math.max(story.latency_ns, typical?.latency_ns ?? 0, 1);
+  const [typical, limit] = [story.milestone === null ? run.typical : null, story.limit_ns];
+  const longer = Math.max(story.ns, typical?.ns ?? 0, 1);
   const scale = Math.max(longer, limit !== null && limit < FARTHEST_LIMIT * longer ? limit : 0);
   const chosen = waterfall("Frame", run, story, scale);
+  if (story.milestone !== null) return [chosen];
   if (typical) return [chosen, waterfall("Typical: frame", run, typical, scale)];
   return [chosen, element("p", "note", "No frame of this run was on time, so none is typical.")];
 }
 
 /** @param {string} title @param {Run} run @param {Story} story @param {number} scale */
 function waterfall(title, run, story, scale) {
-  const limit = run.limit === null ? Infinity : run.limit / scale;
+  const limit = (story.limit_ns ?? Infinity) / scale;
   /** @param {string} className @param {(string | Node)[]} texts @param {Node} last */
   const row = (className, texts, last) =>
     element("div", `part ${className}`, ...texts.map((it) => element("div", "", it)), last);
@@ -46,15 +47,17 @@ function waterfall(title, run, story, scale) {
   });
 
   const ruler = element("div", "scale");
-  if (run.limit !== null) {
-    const name = clipped(`${run.limitName} ${duration(run.limit)}${limit > 1 ? " →" : ""}`);
+  if (story.limit_ns !== null) {
+    const word = story.limit_ns === run.limit ? run.limitName : "deadline";
+    const name = clipped(`${word} ${duration(story.limit_ns)}${limit > 1 ? " →" : ""}`);
     // Sliding by the same share of its own width keeps it over its line and within the lane.
     const share = Math.min(limit, 1) * 100;
     name.style.left = `${share}%`;
     name.style.translate = `-${share}%`;
     ruler.append(name);
   }
-  const caption = `${title} ${run.ids[story.at]}, ${duration(story.latency_ns)}`;
+  const part = story.milestone === null ? "" : `, the wait for ${story.milestone}`;
+  const caption = `${title} ${run.ids[story.at]}${part}, ${duration(story.ns)}`;
   const headings = row("note", ["", "time", "typical"], ruler);
   return element("figure", "", element("figcaption", "", caption), headings, ...rows);
 }
