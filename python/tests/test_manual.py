@@ -27,6 +27,10 @@ def test_the_example_for_onnx_runtime_reports_a_layer(tmp_path: Path) -> None:
     assert "Sigmoid" in run_examples("onnxruntime.md", tmp_path)
 
 
+def test_the_example_for_serving_names_the_long_prompt(tmp_path: Path) -> None:
+    assert "prompt_tokens was 900" in " ".join(run_examples("serving.md", tmp_path).split())
+
+
 PROGRAM = f"""#!{sys.executable}
 import lateframe
 camera = lateframe.Run("camera", deadline="33ms")
@@ -63,8 +67,10 @@ def files(tmp_path_factory):
         (folder / name).write_bytes(gzip.compress((folder / "trace.json").read_bytes()))
     shutil.copy(FROZEN / "board/two-cores-dump.bin", folder / "ram.bin")
     shutil.copy(FROZEN / "spinnaker/region.bin", folder)
-    (budget,) = re.findall(r"(?ms)^```toml\n(.*?)^```", (DOCS / "check.md").read_text())
-    (folder / "budget.toml").write_text(budget)
+    run_examples("serving.md", folder)
+    for page, file in [("check.md", "budget.toml"), ("serving.md", "chat.toml")]:
+        (budget,) = re.findall(r"(?ms)^```toml\n(.*?)^```", (DOCS / page).read_text())
+        (folder / file).write_text(budget)
     return folder
 
 

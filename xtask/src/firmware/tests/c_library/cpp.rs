@@ -23,8 +23,8 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
     the_vendors_names_work(library)?;
     guards_leave_their_spans_and_frames(library)?;
     let program = library.build_file(&source("serving.cpp"), Linkage::Shared)?;
-has_served(&library.record(&program, rig.shell.cmd(&program))?);
-the_example_is_profiled_and_recorded_at_once(library)?;
+    has_served(&library.record(&program, rig.shell.cmd(&program))?);
+    the_example_is_profiled_and_recorded_at_once(library)?;
     for page in ["cpp", "latency-profiler"] {
         let program = library.build_file(&manuals_example(rig, page, "cpp")?, Linkage::Shared)?;
         assert_eq!(library.record(&program, rig.shell.cmd(&program))?["frames"]["count"], 100);

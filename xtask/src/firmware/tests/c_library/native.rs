@@ -28,7 +28,7 @@ pub(crate) fn records(rig: &Rig) -> Result<()> {
         has_one_of_everything(&report);
         keeps_arguments_and_routing(library, &program.with_file_name("trace.lft"))?;
         has_served(&record("native_serving")?.0);
-survives_bad_input(&record("native_bad_input")?.0);
+        survives_bad_input(&record("native_bad_input")?.0);
         counts(&record("native_counters")?.0);
         assert_eq!(named(&record("native_no_allocation")?.0["spans"], "literal")["count"], 1000);
         starts_its_own_recordings(library, &library.build("native_recording", linkage)?)?;
@@ -51,7 +51,8 @@ pub(crate) fn is_clean_under_valgrind(rig: &Rig) -> Result<()> {
 pub(crate) fn compiles_strictly(rig: &Rig) -> Result<()> {
     let (shell, folder) = (rig.shell, rig.new_folder("objects")?);
     let (example, object) = (&manuals_example(rig, "c", "c")?, &folder.join("object.o"));
-    let [pipeline, serving] = ["native_pipeline.c", "native_serving.c"].map(|it| Path::new(TESTS).join(it));
+    let [pipeline, serving] =
+        ["native_pipeline.c", "native_serving.c"].map(|it| Path::new(TESTS).join(it));
     for [compiler, language, standard] in [["cc", "c", "c99"], ["c++", "c++", "c++11"]] {
         for (source, is_off) in
             [&pipeline, &serving, example].into_iter().flat_map(|it| [(it, false), (it, true)])
@@ -122,9 +123,15 @@ pub(crate) fn has_one_of_everything(report: &Value) {
 }
 
 pub(super) fn has_served(report: &Value) {
-    assert_eq!(rows(report, "runs", &["name", "count", "late", "cancelled"]), ["chat 2 2 0", "patient 0 0 1"]);
+    assert_eq!(
+        rows(report, "runs", &["name", "count", "late", "cancelled"]),
+        ["chat 2 2 0", "patient 0 0 1"]
+    );
     let token = named(&report["milestones"], "token");
-    assert_eq!(json!([token["first"]["late"], token["gap"]["count"], token["gap"]["late"]]), json!([1, 1, 0]));
+    assert_eq!(
+        json!([token["first"]["late"], token["gap"]["count"], token["gap"]["late"]]),
+        json!([1, 1, 0])
+    );
     assert_eq!(
         report["worst_frames"][0]["attributes"],
         json!({"int": -3, "uint": u64::MAX, "double": 0.5, "bool": true, "string": "edge"})
