@@ -11,29 +11,15 @@ import sys
 import time
 from pathlib import Path
 
-CLIENTS, BURSTS, LONG_EVERY = 8, 240, 24
-WORDS = [
-    "the",
-    "quiet",
-    "harbour",
-    "saw",
-    "a",
-    "small",
-    "boat",
-    "come",
-    "in",
-    "with",
-    "the",
-    "morning",
-    "tide",
-]
+CLIENTS, BURSTS, LONG_EVERY = 8, 600, 24
+SENTENCE = "the quiet harbour saw a small boat come in with the morning tide"
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 async def ask(connection: Connection, number: int, is_long: bool) -> dict[str, object]:
     draw, (reader, writer) = random.Random(number), connection
-    text = " ".join(draw.choices(WORDS, k=480 if is_long else draw.randint(5, 25)))
+    text = " ".join(draw.choices(SENTENCE.split(), k=480 if is_long else draw.randint(5, 25)))
     await asyncio.sleep(draw.uniform(0, 0.008))
     sent = time.monotonic()
     writer.write(json.dumps({"id": f"r{number}", "text": text}).encode() + b"\n")

@@ -1,7 +1,6 @@
 """Many streams at once, and many distinct request ids."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -31,6 +30,12 @@ for number in range(int(sys.argv[1])):
 with lateframe.span("a name that comes last"):
     print([it for it in open("/proc/self/status") if "VmHWM" in it][0].split()[1])
 """
+# A child's peak starts at its parent's size, so a small parent comes between.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 def record(trace: Path, *program: str) -> str:
@@ -41,10 +46,9 @@ def record(trace: Path, *program: str) -> str:
 def ask(*arguments: str | Path) -> tuple[Any, str]:
     """Its JSON, and its time and peak memory."""
     start, command = time.monotonic(), [COMMAND, *arguments, "--format=json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        assert child.stdout
-        answer, usage = json.load(child.stdout), os.wait4(child.pid, 0)[2]
-    return answer, f"{time.monotonic() - start:.2f} s, {usage.ru_maxrss / 1e3:.0f} MB"
+    ran = subprocess.run([sys.executable, "-c", PEAK, *command], capture_output=True, check=True)
+    peak_kb = int(ran.stderr.split()[-1])
+    return json.loads(ran.stdout), f"{time.monotonic() - start:.2f} s, {peak_kb / 1e3:.0f} MB"
 
 
 def run(folder: Path) -> None:

@@ -36,7 +36,7 @@ class Service:
 def chat(fault: str, fix: list[str]) -> Service:
     command: list[str | Path] = [
         CHAT / "clients.py",
-        "--requests=100",
+        "--requests=200",
         f"--faults={fault}",
         "--times",
     ]

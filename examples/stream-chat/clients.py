@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import random
 import socket
 import subprocess
@@ -69,6 +70,8 @@ def main() -> None:
     }
 
     command = [sys.executable, str(Path(__file__).with_name("server.py")), *for_server]
+    # One core is left for the clients and for the server's other threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max(1, len(os.sched_getaffinity(0)) - 1)))
     with (
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server,
         ThreadPoolExecutor(CLIENTS) as clients,

@@ -5,6 +5,7 @@ import json
 import socket
 import sys
 import threading
+import weakref
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import lateframe
@@ -19,13 +20,26 @@ options = parser.parse_args()
 chat = lateframe.Run("chat", milestones={"token": {"first": "1s", "gap": "400ms"}})
 model = Model()
 engine = Engine(model, options.prefill_chunk, options.skip_slow_clients)
+# A request begins when its connection is accepted, before it has a thread.
+accepted: weakref.WeakKeyDictionary[socket.socket, int] = weakref.WeakKeyDictionary()
+
+
+class Server(ThreadingHTTPServer):
+    # So that leaving its `with` waits for the requests in flight.
+    daemon_threads = False
+
+    def get_request(self) -> tuple[socket.socket, object]:
+        connection, address = super().get_request()
+        accepted[connection] = lateframe.now_ns()
+        return connection, address
 
 
 class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        with chat.begin_frame(request_id=self.headers["X-Request-Id"]) as frame:
+        began_ns, request_id = accepted.pop(self.connection), self.headers["X-Request-Id"]
+        with chat.begin_frame(sensor_ns=began_ns, request_id=request_id) as frame:
             with lateframe.span("tokenize"):
                 asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 wanted = asked["max_tokens"]
@@ -52,9 +66,7 @@ class Handler(BaseHTTPRequestHandler):
             request.frame.milestone("token")
 
 
-with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-    # So that leaving the `with` waits for the requests in flight.
-    server.daemon_threads = False
+with Server(("127.0.0.1", 0), Handler) as server:
     model.scores(model.extend([Cache(8)], [range(8)]))
     threading.Thread(target=engine.run, name="engine", daemon=True).start()
     threading.Thread(target=server.serve_forever, daemon=True).start()

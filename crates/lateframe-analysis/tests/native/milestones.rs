@@ -195,4 +195,8 @@ fn predict_and_diff_give_the_gaps_of_a_faster_engine() {
         (&gap.unwrap()["verdict"], &gap.unwrap()["after"]),
         (&json!("better"), &json!(10 * MS))
     );
+let stalled = serve(20, 500).open(&Options::new());
+let diff = json(|out| stalled.diff(&before)?.write(AnswerFormat::Json, out));
+let row = diff["milestones"].as_array().unwrap().iter().find(|it| it["figure"] == "first_miss_rate");
+assert_eq!(json!([row.unwrap()["before"], row.unwrap()["after"]]), json!([5.0 / 60.0, 0.0]));
 }
