@@ -41,7 +41,7 @@ def run(folder: Path, prefix: Path) -> None:
     )
 
     def from_c() -> list[float]:
-        command = [COMMAND, "record", "-o", trace, "--", program]
+        command: list[str | Path] = [COMMAND, "record", "-o", trace, "--", program]
         return [
             float(it) for it in subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
         ]
@@ -50,7 +50,7 @@ def run(folder: Path, prefix: Path) -> None:
         with lateframe.record(trace):
             return measure()
 
-    interfaces = {
+    interfaces: dict[str, Callable[[], list[float]]] = {
         "C": from_c,
         "Python": lambda: recorded(from_python),
         "Python, in a task": lambda: recorded(lambda: asyncio.run(from_a_task())),

@@ -39,7 +39,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
 
 
 def record(trace: Path, *program: str) -> str:
-    command = [COMMAND, "record", "-o", trace, "--", sys.executable, "-c", *program]
+    command = [str(COMMAND), "record", "-o", str(trace), "--", sys.executable, "-c", *program]
     return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
 
 

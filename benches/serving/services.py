@@ -129,7 +129,8 @@ def show_fix(service: Service, before: Path, after: Path) -> str:
     budget = before.with_suffix(".toml")
     budget.write_text(service.budget)
     commands: list[list[str | Path]] = [["check", it, "--budget", budget] for it in (before, after)]
-    each = [[COMMAND, *it, *service.where] for it in [*commands, ["diff", before, after]]]
+    commands.append(["diff", before, after])
+    each: list[list[str | Path]] = [[COMMAND, *it, *service.where] for it in commands]
     texts = [subprocess.run(it, capture_output=True, text=True, check=False).stdout for it in each]
     return (
         f"### {service.name}, then with {' '.join(service.fix)}\n\n```text\n"

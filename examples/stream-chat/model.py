@@ -47,7 +47,8 @@ class Model:
             state += self._linear(wide, f"{name}.mlp.c_proj")
         for cache, own in zip(caches, tokens, strict=True):
             cache.length += len(own)
-        return state[ends - 1]
+        last: Array = state[ends - 1]
+        return last
 
     def scores(self, states: Array) -> Array:
         """For each state, the score of every token that may come next."""

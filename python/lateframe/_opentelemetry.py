@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from lateframe import _native
 
@@ -15,10 +16,17 @@ _MAX_RUNS = 256
 _OTHER_RUNS = "(other root spans)"
 # Spans that begin and never end are forgotten past this many, the oldest first.
 _MAX_OPEN = 100_000
-# A span's own start is taken for the frame's where it is at least this long ago.
+# A span's own time is taken for the frame's where it is at least this long ago.
 _PAST_NS = 1_000_000
 
 _Duration = str | timedelta
+
+
+class _Open(NamedTuple):
+    frame: _native.Frame
+    entered: _native.Span | _native.Current
+    # The address of the exception that was being handled at its start.
+    handled: int
 
 
 class SpanProcessor:
@@ -38,11 +46,11 @@ class SpanProcessor:
         milestones: Mapping[str, Mapping[str, _Duration | None]] | None = None,
         attributes: Iterable[str] = (),
     ) -> None:
-        self._new_run = lambda name: _native.Run(name, deadline=deadline, milestones=milestones)
+        self._new_run = functools.partial(_native.Run, deadline=deadline, milestones=milestones)
         self._runs = {_OTHER_RUNS: self._new_run(_OTHER_RUNS)}
         self._attributes = [attributes] if isinstance(attributes, str) else list(attributes)
-        # By the ids of the trace and the span: its frame, and the `with` that is open for it.
-        self._open: dict[tuple[int, int], tuple[_native.Frame, _native.Span | _native.Current]] = {}
+        # By the ids of the trace and the span.
+        self._open: dict[tuple[int, int], _Open] = {}
         # By the id of the trace, for a span whose parent has already ended.
         self._roots: dict[int, _native.Frame] = {}
 
@@ -57,32 +65,33 @@ class SpanProcessor:
             entered = frame.as_current()
         else:
             around = self._open.get((parent.trace_id, parent.span_id))
-            found = around[0] if around else self._roots.get(own.trace_id)
+            found = around.frame if around else self._roots.get(own.trace_id)
             if found is None:
                 return
             frame, entered = found, _native.stage_apart(span.name, found)
         entered.__enter__()
-        self._open[own.trace_id, own.span_id] = (frame, entered)
-        for table in (self._open, self._roots):
-            if len(table) > _MAX_OPEN:
-                _forget_oldest(table)
+        self._open[own.trace_id, own.span_id] = _Open(frame, entered, id(sys.exc_info()[1]))
+        if len(self._open) > _MAX_OPEN:
+            self._forget_oldest()
 
     def on_end(self, span: Any) -> None:  # noqa: ANN401
         own = span.get_span_context()
         found = self._open.pop((own.trace_id, own.span_id), None)
         if found is None:
             return
-        frame, entered = found
+        frame, entered, handled = found
         entered.__exit__(None, None, None)
         if isinstance(entered, _native.Span):
             return
         if self._roots.get(own.trace_id) is frame:
             self._roots.pop(own.trace_id, None)
         frame.set(**{name: _scalar(span.attributes.get(name)) for name in self._attributes})
-        if _is_being_cancelled():
+        # The SDK notes no exception that is not an `Exception`, but ends the span while it is raised.
+        error = sys.exc_info()[1]
+        if isinstance(error, asyncio.CancelledError | GeneratorExit) and id(error) != handled:
             frame.cancel()
         elif span.status.is_ok:
-            frame.finish()
+            _native.finish_at(frame, _past_ns(span.end_time))
         else:
             frame.discard("error")
 
@@ -99,20 +108,20 @@ class SpanProcessor:
     def _begin(self, span: Any) -> _native.Frame:  # noqa: ANN401
         name = span.name if span.name in self._runs or len(self._runs) <= _MAX_RUNS else _OTHER_RUNS
         run = self._runs.get(name) or self._runs.setdefault(name, self._new_run(name))
-        ago_ns, now_ns = time.time_ns() - span.start_time, _native.now_ns()
-        return run.begin_frame(sensor_ns=now_ns - ago_ns if _PAST_NS <= ago_ns < now_ns else None)
+        return run.begin_frame(sensor_ns=_past_ns(span.start_time))
+
+    def _forget_oldest(self) -> None:
+        # Another thread may change the table meanwhile, and will then do the same.
+        with contextlib.suppress(RuntimeError, KeyError):
+            key = next(iter(self._open))
+            self._open.pop(key).entered.__exit__(None, None, None)
+            self._roots.pop(key[0], None)
 
 
-def _forget_oldest(table: dict[Any, Any]) -> None:
-    # Another thread may change the table meanwhile, and will then do the same.
-    with contextlib.suppress(RuntimeError):
-        table.pop(next(iter(table)), None)
+def _past_ns(unix_ns: int) -> int | None:
+    ago_ns, now_ns = time.time_ns() - unix_ns, _native.now_ns()
+    return now_ns - ago_ns if _PAST_NS <= ago_ns < now_ns else None
 
 
 def _scalar(value: Any) -> Any:  # noqa: ANN401
     return value if value is None or isinstance(value, str | int | float) else str(value)
-
-
-def _is_being_cancelled() -> bool:
-    """The SDK notes no exception that is not an `Exception`, but ends the span while it is raised."""
-    return isinstance(sys.exc_info()[1], asyncio.CancelledError | GeneratorExit)

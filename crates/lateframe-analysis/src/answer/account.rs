@@ -27,6 +27,9 @@ pub(crate) struct Account<'a> {
     pub(crate) limit_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<&'a str>,
+    /// The id of its process, where its service has several workers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) worker: Option<u32>,
     pub(crate) parts: Vec<PartView<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) milestone: Option<MilestoneView<'a>>,
@@ -261,6 +264,7 @@ impl<'a> Analysis<'a> {
                 window.attributes_of(window.frames[finding.frame].number),
                 self.tables,
             ),
+            worker: self.tables[frame.id.run].pid.filter(|_| self.tables[frame.id.run].has_peers),
             latency_ns: frame.age_ns(),
             limit_ns: limit.map(|limit| limit.ns),
             reason,

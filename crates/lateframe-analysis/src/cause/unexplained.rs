@@ -14,7 +14,7 @@ use crate::path::{Behind, Part, parts};
 use crate::replay::Replay;
 use crate::window::{Form, FrameNo};
 
-/// Where no frame is on time, an excess below this part of a typical frame is not why one is late.
+/// Where a typical frame would be late, an excess below this part of a typical frame is not why one is late.
 const NOISE_PART: u64 = 10;
 
 pub(super) struct Unexplained<'a> {
@@ -115,8 +115,11 @@ impl Unexplained<'_> {
                 }),
             };
         }
-        let least_ns =
-            if has_on_time { 0 } else { baseline.median(run, Measured::Latency) / NOISE_PART };
+        let typical_ns = baseline.median(run, Measured::Latency);
+        // A frame may have a deadline of its own that the on-time ones would miss too.
+        let is_within_reach = has_on_time
+            && graph.window.frame(frame).own_deadline_ns.is_none_or(|ns| ns >= typical_ns);
+        let least_ns = if is_within_reach { 0 } else { typical_ns / NOISE_PART };
         let is_slow = excess_ns > least_ns;
         let same = if is_slow { most } else { groups.max_by_key(|same| total(same, |it| it.ns)) }?;
         let (first, times) = (same[0], [total(same, |it| it.ns), total(same, |it| it.typical_ns)]);

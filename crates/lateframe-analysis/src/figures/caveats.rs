@@ -1,6 +1,6 @@
 //! The reason for each figure that is absent, and for each frame that is left out.
 
-use super::document::{Figures, NO_DEADLINE};
+use super::document::{Figures, NO_DEADLINE, NO_THROUGHPUT};
 use super::latency::FrameFaults;
 use super::spans::SpanRow;
 use crate::model::units::{duration, printable, shortened, tally_warnings};
@@ -81,9 +81,7 @@ pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<Str
             Some("no latency, since every finished frame is warm-up".into())
         }
         0 => Some("no latency, since no frame both began and finished".into()),
-        _ if frames.throughput_hz.is_none() => {
-            Some("no throughput, since that takes two finishes".into())
-        }
+        _ if frames.throughput_hz.is_none() => Some(NO_THROUGHPUT.into()),
         _ => None,
     });
     if faults.late_is_estimated {

@@ -14,6 +14,7 @@ use super::utilisation::DomainRow;
 use super::worst::WorstFrame;
 use crate::model::{CauseRow, Health};
 
+pub(super) const NO_THROUGHPUT: &str = "no throughput, since that takes two finishes";
 pub(super) const NO_DEADLINE: &str =
     "late frames are not counted in a run without a deadline; try --deadline 33ms";
 
@@ -68,6 +69,6 @@ impl Figures {
 
     /// The warnings, for an answer that does without a deadline.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = &String> {
-        self.warnings().iter().filter(|it| *it != NO_DEADLINE)
+        self.warnings().iter().filter(|it| ![NO_DEADLINE, NO_THROUGHPUT].contains(&it.as_str()))
     }
 }

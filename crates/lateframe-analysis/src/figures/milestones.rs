@@ -80,10 +80,14 @@ impl Milestones {
     }
 
     pub(super) fn absorb(&mut self, (subject, statistic): &Aggregate) {
-        if let Subject::Milestone { run, name, kind } = *subject {
+        if let Subject::Milestone { run, name, kind, is_measured } = *subject {
             let (legs, after_end) = self.0.entry((run, name)).or_default();
             let legs = &mut legs[kind as usize];
-            legs.times.absorb(statistic);
+            if is_measured {
+                legs.times.absorb(statistic)
+            } else {
+                legs.unreached.absorb(statistic)
+            }
             legs.late = legs.late.wrapping_add(statistic.sum(0));
             *after_end = after_end.wrapping_add(statistic.sum(1));
         }
@@ -91,12 +95,13 @@ impl Milestones {
 
     pub(super) fn aggregates(&self) -> impl Iterator<Item = Aggregate> {
         self.0.iter().flat_map(|(&(run, name), (legs, after_end))| {
-            LegKind::TIMED.into_iter().zip(legs).zip([*after_end, 0]).map(
+            LegKind::TIMED.into_iter().zip(legs).zip([*after_end, 0]).flat_map(
                 move |((kind, legs), after_end)| {
-                    (
-                        Subject::Milestone { run, name, kind },
-                        legs.times.pooled().statistic([legs.late, after_end]),
-                    )
+                    let subject = |is_measured| Subject::Milestone { run, name, kind, is_measured };
+                    [
+                        (subject(true), legs.times.pooled().statistic([legs.late, after_end])),
+                        (subject(false), legs.unreached.statistic([])),
+                    ]
                 },
             )
         })

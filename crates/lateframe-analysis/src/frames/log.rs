@@ -323,7 +323,15 @@ impl Splitter<'_> {
             let mut deadline_ns = tables[id.run].deadline_ns;
             for event in events {
                 match event.step {
-                    FrameStep::Begin { .. } if begin.is_some() || outcome.is_some() => break,
+                    // A frame that is recorded after the fact has both of its times before its begin's record.
+                    FrameStep::Begin { at, .. }
+                        if begin.is_some()
+                            || outcome.is_some_and(
+                                |it| !matches!(it, Outcome::Finished(end) if at <= end),
+                            ) =>
+                    {
+                        break;
+                    }
                     FrameStep::Begin { at, .. } => begin = Some((at, event.time)),
                     FrameStep::Finish => outcome = outcome.or(Some(Outcome::Finished(event.time))),
                     FrameStep::Drop { reason } => {

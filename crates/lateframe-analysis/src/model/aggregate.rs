@@ -39,6 +39,8 @@ pub(crate) enum Subject {
         run: RunId,
         name: NameId,
         kind: LegKind,
+        /// Otherwise it is of waits that were cut short in good time.
+        is_measured: bool,
     },
     /// With the domain of its spans, since layers have that of their provider.
     Track(TrackId, DomainId),

@@ -168,6 +168,9 @@ impl<Name> Class<Name> {
                 ..Self::new(Kind::Run, None, None)
             },
             (Some(Reason::Code | Reason::Unknown), _) => Self { reason: None, ..self },
+            _ if self.scope == Scope::Usual && self.kind == Kind::Run => {
+                Self { reason: None, ..self }
+            }
             _ => self,
         }
     }

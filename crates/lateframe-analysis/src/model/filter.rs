@@ -62,6 +62,10 @@ impl Condition {
         let order = value.and_then(|value| match *value {
             Value::Signed(value) => by_integer(value.into()),
             Value::Unsigned(value) => by_integer(value.into()),
+            // The program may have had a float of 32 bits, in which 0.7 is another number.
+            Value::Float(value) if f64::from(value as f32) == value => {
+                (value as f32).partial_cmp(&self.text.parse().ok()?)
+            }
             Value::Float(value) => by_float(value),
             Value::Bool(_) => {
                 self.text.eq_ignore_ascii_case(&value.written(tables)).then_some(Ordering::Equal)

@@ -22,6 +22,8 @@ pub(crate) struct Run {
     pub(crate) milestones: Vec<Milestone>,
     /// For a run that stands for one kind of leg: whose legs they are, and which kind.
     pub(crate) legs_of: Option<(RunId, LegKind)>,
+    /// Its service has other workers.
+    pub(crate) has_peers: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -97,6 +99,7 @@ impl Tables {
             service: id,
             milestones: Vec::new(),
             legs_of: None,
+            has_peers: false,
         });
         id
     }
@@ -120,11 +123,20 @@ impl Tables {
     /// again has restarted it, so its second run goes with the others' second.
     pub(crate) fn find_services(&mut self) {
         let (mut made, mut firsts) = (FxHashMap::<_, u32>::default(), FxHashMap::default());
-        for Run { source, name, deadline_ns, pid, service, .. } in &mut self.runs {
+        for Run { source, name, deadline_ns, milestones, pid, service, .. } in &mut self.runs {
             let Some(pid) = *pid else { continue };
-            let kind = (*source, &*name, *deadline_ns);
-            let earlier = *made.entry((kind, pid)).and_modify(|count| *count += 1).or_default();
+            let of_milestones: Vec<_> =
+                milestones.iter().map(|it| (it.name, it.deadlines_ns)).collect();
+            let kind = (*source, &*name, *deadline_ns, of_milestones);
+            let earlier =
+                *made.entry((kind.clone(), pid)).and_modify(|count| *count += 1).or_default();
             *service = *firsts.entry((kind, earlier)).or_insert(*service);
+        }
+        for at in 0..self.runs.len() {
+            let first = self.runs[at].service.index();
+            if first != at {
+                (self.runs[at].has_peers, self.runs[first].has_peers) = (true, true);
+            }
         }
     }
 

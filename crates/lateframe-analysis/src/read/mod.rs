@@ -37,7 +37,10 @@ use span_frames::{Finder, SpanFrames};
 use crate::Error;
 use crate::model::budget::RunSetting;
 use crate::model::file_name::{LIVE_RECORDING, STANDARD_INPUT};
-use crate::model::{Health, LossCounts, SET_UP, Sink, SourceId, Tables, Warmup, quoted, units};
+use crate::model::{
+    Aggregate, Count, Health, LossCounts, SET_UP, Sink, SourceId, Subject, Tables, Warmup, quoted,
+    units,
+};
 
 /// One or more open traces.
 ///
@@ -185,6 +188,7 @@ impl Trace {
             run.warmup = options.warmup_frames.map_or(run.warmup, Warmup::Frames);
         }
         options.run_settings.iter().try_for_each(|it| trace.apply(it))?;
+        trace.refuse_lost_misses()?;
         trace.tables.add_leg_runs();
         if !options.conditions.is_empty() {
             trace.tables.chosen = Some(filter::choose(&trace)?);
@@ -207,6 +211,25 @@ impl Trace {
                 return Err(Error::content(Path::new(&source.label), problem));
             }
             *deadline_ns = wanted;
+        }
+        Ok(())
+    }
+
+    /// A histogram of latencies can be held to another deadline, but not if its frames had further ones.
+    fn refuse_lost_misses(&self) -> Result<(), Error> {
+        for source in &self.tables.sources {
+            let is_lost = |(subject, statistic): &Aggregate| {
+                let Subject::Frames(run, Count::Finished { deadline_ns }) = *subject else {
+                    return false;
+                };
+                let run = &self.tables[run];
+                run.deadline_ns != deadline_ns
+                    && (run.has_milestone_deadline() || statistic.sum(2) > 0)
+            };
+            if source.aggregates.iter().any(is_lost) {
+                let problem = "has only statistics for most frames, and those had deadlines of their own or of milestones, so the run's deadline cannot be changed";
+                return Err(Error::content(Path::new(&source.label), problem));
+            }
         }
         Ok(())
     }

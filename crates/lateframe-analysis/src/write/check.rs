@@ -111,5 +111,5 @@ fn text(check: &Check, out: &mut impl Write) -> io::Result<()> {
         !line.met && !matches!(line.section, Section::Stages | Section::Spans | Section::Health)
     };
     let causes = if check.limits.iter().any(is_of_frames) { &check.causes[..] } else { &[] };
-    causes_table("<Causes", causes, CAUSES, check.has_several_runs, out)
+    causes_table("<Causes of late frames", causes, CAUSES, check.has_several_runs, out)
 }

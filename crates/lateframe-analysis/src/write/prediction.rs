@@ -37,7 +37,12 @@ fn title(changes: &Changes) -> String {
     }
 }
 
-fn figures(title: &str, both: [&Frames; 2], out: &mut impl Write) -> io::Result<()> {
+fn figures(
+    title: &str,
+    both: [&Frames; 2],
+    has_milestones: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let mut table = Table::new(&[&format!("<{title}"), "recorded", "predicted"]);
     let time = |ns: Option<u64>| ns.map_or("-".into(), duration);
     let share = |found: u64, of: u64| {
@@ -51,8 +56,11 @@ fn figures(title: &str, both: [&Frames; 2], out: &mut impl Write) -> io::Result<
     table.row("latency p50", both.map(|it| time(it.latency.p50_ns)));
     table.row("latency p99", both.map(|it| time(it.latency.p99_ns)));
     if both[0].with_deadline > 0 {
-        let label =
-            both[0].deadline_ns.map_or("late".into(), |ns| format!("late, over {}", duration(ns)));
+        let has_one_deadline = both[0].with_own_deadline == 0 && !has_milestones;
+        let label = both[0]
+            .deadline_ns
+            .filter(|_| has_one_deadline)
+            .map_or("late".into(), |ns| format!("late, over {}", duration(ns)));
         table.row(&label, both.map(|it| share(it.late.unwrap_or(0), it.with_deadline)));
     }
     if both.iter().any(|it| it.dropped > 0) {
@@ -66,12 +74,18 @@ fn text(prediction: &Prediction, out: &mut impl Write) -> io::Result<()> {
     paragraph(out, &title(&prediction.changes))?;
     let runs = &prediction.runs;
     if runs.len() < 2 {
-        figures("Frames", [&prediction.before, &prediction.after], out)?;
+        figures(
+            "Frames",
+            [&prediction.before, &prediction.after],
+            !prediction.milestones.is_empty(),
+            out,
+        )?;
     }
     for run in runs.iter().take(MOST_ROWS).filter(|_| runs.len() > 1) {
         figures(
             &shortened(&run_label(&run.name, run.instance), 40),
             [&run.before, &run.after],
+            !prediction.milestones.is_empty(),
             out,
         )?;
     }

@@ -179,6 +179,28 @@ fn a_budget_holds_milestones_to_limits_and_sets_their_deadlines() {
 }
 
 #[test]
+fn sifting_hides_no_miss_from_a_budget() {
+    let sifted = serve(20, 500).sifted(24_000);
+    sifted.assert_checks(&[(
+        "[runs.chat]\ndeadline = '9s'\nmiss_rate = '50%'",
+        2,
+        "cannot be changed",
+    )]);
+    let quick = (1..300).flat_map(|id| {
+        [
+            (10 * id, begin_frame(request(id))),
+            (10 * id + 1, token(id)),
+            (10 * id + 1, end_frame(request(id), false)),
+        ]
+    });
+    let given_up = vec![(0, begin_frame(request(0))), (150, cancel(request(0)))];
+    let recorded = chat().on(1, given_up).on(2, quick.collect()).finish();
+    for trace in [recorded.sifted(4000), recorded] {
+        trace.assert_checks(&[("[runs.chat.milestones.c]\nfirst.max = '100ms'", 1, "150 ms")]);
+    }
+}
+
+#[test]
 fn predict_and_diff_give_the_gaps_of_a_faster_engine() {
     let [slow, fast] = [20, 10].map(|step_ms| serve(step_ms, 10));
     let [before, after] = [&slow, &fast].map(|it| it.open(&Options::new()));
@@ -195,8 +217,9 @@ fn predict_and_diff_give_the_gaps_of_a_faster_engine() {
         (&gap.unwrap()["verdict"], &gap.unwrap()["after"]),
         (&json!("better"), &json!(10 * MS))
     );
-let stalled = serve(20, 500).open(&Options::new());
-let diff = json(|out| stalled.diff(&before)?.write(AnswerFormat::Json, out));
-let row = diff["milestones"].as_array().unwrap().iter().find(|it| it["figure"] == "first_miss_rate");
-assert_eq!(json!([row.unwrap()["before"], row.unwrap()["after"]]), json!([5.0 / 60.0, 0.0]));
+    let stalled = serve(20, 500).open(&Options::new());
+    let diff = json(|out| stalled.diff(&before)?.write(AnswerFormat::Json, out));
+    let row =
+        diff["milestones"].as_array().unwrap().iter().find(|it| it["figure"] == "first_miss_rate");
+    assert_eq!(json!([row.unwrap()["before"], row.unwrap()["after"]]), json!([5.0 / 60.0, 0.0]));
 }

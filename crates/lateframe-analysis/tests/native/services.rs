@@ -51,6 +51,31 @@ fn a_run_that_one_process_makes_again_is_not_pooled() {
 }
 
 #[test]
+fn workers_whose_milestones_have_other_deadlines_are_not_pooled() {
+    let mut script = Script::new(0);
+    script.run_of(RunKey(11), "chat", 0, ("5000000 0 c\0", 1)).run_of(
+        RunKey(12),
+        "chat",
+        0,
+        ("", CHILD),
+    );
+    let recorded =
+        script.on(1, frames(11, 0, 3, |_| 1)).on(CHILD, frames(12, 0, 4, |_| 1)).finish();
+    assert_eq!(recorded.report()["runs"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn one_worker_that_hangs_is_not_hidden_by_the_others() {
+    let mut script = Script::new(0);
+    script.run_of(RunKey(11), "embed", 50, ("", 1)).run_of(RunKey(12), "embed", 50, ("", CHILD));
+    script
+        .on(1, vec![(0, begin_frame(FrameRef { run: RunKey(11), id: 0 }))])
+        .observed_until(1, 20_000);
+    let recorded = script.on(CHILD, frames(12, 0, 200, |_| 1)).finish();
+    recorded.assert_checks(&[("[runs.embed]\nmiss_rate = '1%'", 2, "ends stuck")]);
+}
+
+#[test]
 fn no_headline_pools_unlike_runs() {
     let recorded = two_workers();
     let report = recorded.report_as(ReportFormat::Text);
@@ -131,5 +156,21 @@ fn a_frames_own_deadline_takes_the_place_of_its_runs() {
         assert_eq!([recorded.counts(keys), recorded.sifted(6000).counts(keys)], [[1, judged]; 2]);
         let late = &recorded.explain()["late_frames"];
         assert_eq!(json!([late[0]["id"], late[0]["limit_ns"], late[1]]), json!([0, 20 * MS, null]));
+        assert_eq!(late[0]["cause"]["extent"], "usual");
+        assert!(recorded.explain_as(AnswerFormat::Text).contains(if run_ms == 0 {
+            "have a deadline"
+        } else {
+            "against their deadlines"
+        }));
+        recorded.assert_checks(&[(
+            "[frames]\nmiss_rate = '5%'",
+            u8::from(run_ms == 0),
+            "miss_rate",
+        )]);
+        recorded.sifted(6000).assert_checks(&[(
+            "deadline = '40ms'\n[frames]\nmiss_rate = '5%'",
+            2,
+            "cannot be changed",
+        )]);
     }
 }

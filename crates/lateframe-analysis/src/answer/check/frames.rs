@@ -174,7 +174,7 @@ impl<'a> FrameJudge<'a> {
                 unseen.extend((!has_deadlines).then(|| Unseen::any_number(advice)));
                 // With no deadline, the dropped frames alone may break it.
                 let missed = frames.missed().unwrap_or(frames.dropped);
-                bounds::share(missed, frames.decided(), most, &unseen)
+                bounds::share(missed, frames.judged().max(1), most, &unseen)
             }
             (_, Amount::Hertz(least)) => {
                 unseen.extend(self.unmeasured(frames));

@@ -14,10 +14,13 @@ pub(super) fn judge(
 ) -> Vec<(String, Judgement)> {
     let is_named = |run: &str, name: &str| Some(run) == limit.run.as_deref() && name == limit.name;
     let rows = figures.milestones.iter().filter(|row| is_named(&row.run, &row.name));
-    let judged = rows.map(|row| {
+    let judged = rows.filter_map(|row| {
         let legs = if limit.section == Section::FirstMilestones { &row.first } else { &row.gap };
         let label = format!("{} of {}", row.name, run_label(&row.run, row.instance));
-        (label, judge_legs(limit, legs, frames.unseen_legs(row.key.0, limit)))
+        let judgement = judge_legs(limit, legs, frames.unseen_legs(row.key.0, limit));
+        // A name that no frame has reached is most likely misspelt.
+        (row.first.count > 0 || !matches!(judgement, Judgement::Unknown(_)))
+            .then_some((label, judgement))
     });
     judged.collect()
 }

@@ -106,7 +106,9 @@ impl Checker<'_> {
 
     fn queues(&mut self, facts: &Facts) {
         if facts.has_batches {
-            self.assume("Batches keep their largest size and their timeout");
+            self.assume(
+                "Batches keep their timeout, and any limit on their size that the recording shows",
+            );
         }
         let dropping = facts.workers.iter().filter(|it| it.1.drops_when_full);
         match &*dropping.map(|it| self.name(*it.0)).join(" and ") {

@@ -12,6 +12,7 @@ pub(crate) struct Frames {
     pub(crate) late: Option<u64>,
     /// Those that have a latency and a deadline, of which the late ones are a share.
     pub(crate) with_deadline: u64,
+    pub(crate) with_own_deadline: u64,
     pub(crate) late_dropped: u64,
     pub(crate) late_unfinished: u64,
     pub(crate) late_cancelled: u64,
@@ -60,6 +61,12 @@ impl Frames {
     /// Those whose fate is known, of which the miss rate and the drop rate are shares.
     pub(crate) fn decided(&self) -> u64 {
         self.count.saturating_add(self.dropped).saturating_add(self.late_without_end())
+    }
+
+    /// Those of which the miss rate is a share: a frame that has no deadline cannot meet one.
+    pub(crate) fn judged(&self) -> u64 {
+        let unjudged = self.late.map_or(0, |_| self.measured().saturating_sub(self.with_deadline));
+        self.decided().saturating_sub(unjudged)
     }
 
     /// The late frames that neither finished nor were dropped.

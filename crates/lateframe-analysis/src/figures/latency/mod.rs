@@ -143,8 +143,10 @@ impl Latencies {
                 (&tables[id], throughput_hz(own.iter().map(|it| (&it.0, &it.1)), tables));
             let (name, trace, workers) =
                 (run.name.clone(), tables[run.source].label.clone(), own.len() as u32);
+            let ends_stuck = own.iter().any(|it| it.1.ends_stuck());
             let tally = self.services.remove(&id).or_else(|| Some(own.pop()?.1))?;
-            let frames = tally.finish(run.deadline_ns, pace, tables);
+            let mut frames = tally.finish(run.deadline_ns, pace, tables);
+            frames.times.ends_stuck = ends_stuck;
             Some(RunFrames { id, name, instance: run.instance, workers, trace, frames })
         });
         let runs: Vec<_> = runs.collect();

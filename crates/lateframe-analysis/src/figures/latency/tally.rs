@@ -29,6 +29,8 @@ pub(super) struct Tally {
     late: Option<u64>,
     /// How many of them had a deadline.
     with_deadline: u64,
+    /// The frames, however they ended, whose deadline was not their run's.
+    with_own_deadline: u64,
     dropped: BTreeMap<Option<NameId>, Drops>,
     cancelled: Drops,
     pub(super) unfinished: u64,
@@ -53,6 +55,7 @@ impl Tally {
         if frame.has_deadline {
             *self.late.get_or_insert(0) += u64::from(frame.is_finished() && frame.is_late());
         }
+        self.with_own_deadline += u64::from(frame.deadline_ns != tables[frame.id.run].deadline_ns);
         let measured = frame.latency_ns().filter(|_| !frame.is_warmup);
         if let Some((latency, [all_ns, within_ns])) = measured.zip(frame.device_ns()) {
             self.device_times.add(all_ns);
@@ -134,6 +137,10 @@ impl Tally {
         all.into_iter().map(Durations::count).fold(0, u64::saturating_add)
     }
 
+    pub(super) fn ends_stuck(&self) -> bool {
+        self.stalled_until > self.finishes.map(|(_, last)| last)
+    }
+
     fn note_finishes(&mut self, first: Time, last: Time) {
         let (from, to) = self.finishes.unwrap_or((first, last));
         self.finishes = Some((from.min(first), to.max(last)));
@@ -144,6 +151,7 @@ impl Tally {
         match of {
             Count::Finished { deadline_ns: recorded } => {
                 self.latencies.absorb(statistic);
+                add(&mut self.with_own_deadline, statistic.sum(2));
                 add(
                     &mut self.with_deadline,
                     deadline_ns.map_or(statistic.sum(1), |_| statistic.count),
@@ -201,7 +209,11 @@ impl Tally {
         let all = [
             (
                 Count::Finished { deadline_ns },
-                self.latencies.pooled().statistic([self.late.unwrap_or(0), self.with_deadline]),
+                self.latencies.pooled().statistic([
+                    self.late.unwrap_or(0),
+                    self.with_deadline,
+                    self.with_own_deadline,
+                ]),
             ),
             (Count::Overhang, self.overhangs.pooled().statistic([])),
             (Count::Device, self.device_times.pooled().statistic(self.device_sums)),
@@ -226,7 +238,7 @@ impl Tally {
         throughput_hz: Option<f64>,
         tables: &Tables,
     ) -> Frames {
-        let count = self.latencies.count();
+        let (count, ends_stuck) = (self.latencies.count(), self.ends_stuck());
         let reasons = self.dropped.iter().map(|(reason, drops)| DropReason {
             reason: reason.map_or("", |reason| &tables[reason]).into(),
             count: drops.count,
@@ -253,6 +265,7 @@ impl Tally {
             count,
             late: late.map(|late| late.saturating_add(late_otherwise)),
             with_deadline: self.with_deadline.saturating_add(late_otherwise),
+            with_own_deadline: self.with_own_deadline,
             late_dropped,
             late_cancelled,
             cancelled,
@@ -292,7 +305,7 @@ impl Tally {
                 end_unknown: self.end_unknown,
                 unfollowed: self.unfollowed,
                 untimed_drops,
-                ends_stuck: self.stalled_until > self.finishes.map(|(_, last)| last),
+                ends_stuck,
             },
         }
     }

@@ -10,6 +10,9 @@ use crate::graph::structure::{BatchTurn, Batching, Graph, Turn, TurnId};
 const PATIENCE: i64 = 4;
 /// The time that a further frame adds is taken from this many sizes.
 const SIZES: usize = 64;
+/// A stage waits for its batch to fill if it is idle for this part of a batch's time before it.
+const FILL_PART: i64 = 5;
+const OFTEN_PART: usize = 10;
 
 pub(in crate::graph) fn learn(graph: &mut Graph) {
     let window = &graph.window;
@@ -28,6 +31,7 @@ pub(in crate::graph) fn learn(graph: &mut Graph) {
             stage.chunk_by(|a, b| a.3 == b.3).map(|same| same.iter().map(|it| it.5).collect());
         let batches: Vec<Vec<TurnId>> = batches.collect();
         let (batching, id) = (policy(graph, &batches), graph.batchings.len());
+        let cap = if has_cap(graph, &batches, &batching) { batching.most } else { usize::MAX };
         for (at, members) in batches.iter().enumerate() {
             let last_in = members[members.len() - 1];
             let (lead_id, last_queued) = (graph.turns[last_in].lead, graph.turns[last_in].queued);
@@ -35,20 +39,20 @@ pub(in crate::graph) fn learn(graph: &mut Graph) {
             let (timeout, earliest) =
                 (batching.timeout(lead.queued, lead.taken), last_queued.max(lead.taken));
             let latest = (lead.start + -lead.other_work_ns).max(earliest);
-            let is_full = size == batching.most;
+            let is_full = size == cap;
             let closed = if is_full { earliest } else { timeout.clamp(earliest, latest) };
             let leaves_some =
                 batches.get(at + 1).is_some_and(|next| graph.turns[next[0]].queued <= closed);
             let own = BatchTurn {
                 batching: id,
-                limit: if is_full || leaves_some { members.len() } else { batching.most },
+                limit: if is_full || leaves_some { members.len() } else { cap },
                 extra_fill_ns: if is_full { (closed - timeout).max(0) } else { closed - timeout },
                 last_in,
             };
             let (taken, tail_ns) = (lead.taken, lead.freed - lead.passed);
             for &member in members {
                 let turn = &mut graph.turns[member];
-                let other = BatchTurn { limit: batching.most, extra_fill_ns: 0, ..own };
+                let other = BatchTurn { limit: cap, extra_fill_ns: 0, ..own };
                 turn.batch = Some(if member == lead_id { own } else { other });
                 (turn.taken, turn.closed, turn.freed) = (taken, closed, turn.passed + tail_ns);
             }
@@ -59,6 +63,18 @@ pub(in crate::graph) fn learn(graph: &mut Graph) {
 
 fn size(graph: &Graph, members: &[TurnId]) -> usize {
     graph.window[graph.turns[members[0]].job].batch.map_or(1, |(_, size)| size as usize)
+}
+
+/// The largest batch shows a limit if it left a frame waiting, came often, or cut short a wait to fill.
+/// A continuous batcher that never met its limit shows none.
+fn has_cap(graph: &Graph, batches: &[Vec<TurnId>], batching: &Batching) -> bool {
+    let is_largest = |batch: &&Vec<TurnId>| size(graph, batch) == batching.most;
+    let leaves_some = |two: &[Vec<TurnId>]| {
+        is_largest(&&two[0]) && graph.turns[two[1][0]].queued < graph.turns[two[0][0]].taken
+    };
+    batching.from_queued_ns.max(batching.from_taken_ns) > batching.ns(1) / FILL_PART
+        || batches.iter().filter(is_largest).count() * OFTEN_PART >= batches.len()
+        || batches.windows(2).any(leaves_some)
 }
 
 fn policy(graph: &Graph, batches: &[Vec<TurnId>]) -> Batching {
@@ -117,5 +133,15 @@ mod tests {
             assert_eq!((found.fixed_ns, found.each_ns), (30 * MS, 20 * MS));
         });
         assert_eq!(example.path(3), ["batch 100", "net 70"]);
+    }
+
+    #[test]
+    fn a_batch_that_was_large_once_and_left_nothing_waiting_shows_no_limit() {
+        let example = Example::of(30, |frame| match frame.id {
+            10 => frame.begins(1000).batch("net", 0, 1000, 1060),
+            11 => frame.ends(60),
+            _ => _ = frame.stage("net", 0, 0, 50),
+        });
+        example.with_graph(|graph| assert_eq!(graph.turns[0].batch.unwrap().limit, usize::MAX));
     }
 }

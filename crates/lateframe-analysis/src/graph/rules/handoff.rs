@@ -44,13 +44,15 @@ pub(in crate::graph) fn link(draft: &mut Draft, order: &StageOrder) {
                 choose(draft, order, frame, job, &earlier, &mut followed);
                 link_job(draft, frame, job, &followed);
             }
-            let window = &draft.window;
+            let (window, end) = (&draft.window, draft.window.frame(frame).end);
             let is_replaced = |&it: &JobId| {
                 let (old, new) = (&window[it], &window[job]);
                 old.track == new.track
                     && old.end <= new.start
                     && (old.name == new.name || old.launched().is_some())
                     && !draft.are_branches(it, job)
+// Work may go on for a frame that has been given up, whose end still follows the earlier job.
+&& (new.start <= end || old.start > end)
             };
             earlier.retain(|it| !is_replaced(it));
             earlier.insert(earlier.partition_point(|&it| window[it].end > window[job].end), job);
@@ -171,5 +173,13 @@ mod tests {
             (example.followed(3, "post"), example.wait_ms(3, "post")),
             (vec!["pre".into()], 0)
         );
+    }
+
+    #[test]
+    fn an_end_follows_the_last_stage_before_it_although_more_come() {
+        let example = Example::of(1, |frame| {
+            frame.stage("decode", 0, 0, 40).stage("decode", 0, 50, 90).ends(45)
+        });
+        assert_eq!(example.path(0), ["decode 40", "gap 5"]);
     }
 }

@@ -73,7 +73,8 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known = (format::Subject::SPAN..=format::Subject::BATCH_FILL).contains(&of);
+                let is_known =
+                    (format::Subject::SPAN..=format::Subject::UNREACHED_GAP).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -138,6 +139,7 @@ impl Sifted {
                 [first, second].map(|text| (!text.is_empty()).then(|| tables.name(text)));
             let run = runs.run(RunKey(key.number), Time::MAX);
             let given_run = (key.number > 0).then_some(run);
+            let legs = |kind, is_measured| Subject::Milestone { run, name, kind, is_measured };
             let subject = match key.of {
                 format::Subject::SPAN => Subject::Span { name, domain, stage: given, operator },
                 format::Subject::STAGE => Subject::Stage { run: given_run, name, domain },
@@ -146,12 +148,10 @@ impl Sifted {
                 }
                 format::Subject::BATCH_SIZE => Subject::BatchSize { run, name, domain },
                 format::Subject::BATCH_FILL => Subject::BatchFill { run, name, domain },
-                format::Subject::FIRST_MILESTONE => {
-                    Subject::Milestone { run, name, kind: LegKind::First }
-                }
-                format::Subject::MILESTONE_GAP => {
-                    Subject::Milestone { run, name, kind: LegKind::Gap }
-                }
+                format::Subject::FIRST_MILESTONE => legs(LegKind::First, true),
+                format::Subject::MILESTONE_GAP => legs(LegKind::Gap, true),
+                format::Subject::UNREACHED_FIRST => legs(LegKind::First, false),
+                format::Subject::UNREACHED_GAP => legs(LegKind::Gap, false),
                 format::Subject::CANCELLED => {
                     Subject::Frames(run, Count::Cancelled { deadline_ns: tables[run].deadline_ns })
                 }
@@ -243,9 +243,13 @@ impl StatisticKey {
             Subject::BatchFill { run, name, domain } => {
                 (Of::BATCH_FILL, runs.key(run).0, &tables[name], &tables[domain], "")
             }
-            Subject::Milestone { run, name, kind } => {
-                let of =
-                    if kind == LegKind::First { Of::FIRST_MILESTONE } else { Of::MILESTONE_GAP };
+            Subject::Milestone { run, name, kind, is_measured } => {
+                let of = match (kind, is_measured) {
+                    (LegKind::First, true) => Of::FIRST_MILESTONE,
+                    (LegKind::First, false) => Of::UNREACHED_FIRST,
+                    (_, true) => Of::MILESTONE_GAP,
+                    (_, false) => Of::UNREACHED_GAP,
+                };
                 (of, runs.key(run).0, &tables[name], "", "")
             }
             Subject::Wait { run, name, domain, resource } => {

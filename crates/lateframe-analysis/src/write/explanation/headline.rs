@@ -15,7 +15,14 @@ const MOST_RUNS: usize = 8;
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
     let (figures, tables) = (&explanation.analysis.pass.figures, explanation.analysis.tables);
     if !figures.conditions.is_empty() {
-        paragraph(out, &format!("Of the frames with {}:", figures.conditions.join(" and ")))?;
+        let which = match figures.health.discarded_events {
+            0 => "",
+            _ => ", counting only the ones that the recording kept, which are mostly the worst",
+        };
+        paragraph(
+            out,
+            &format!("Of the frames with {}{which}:", figures.conditions.join(" and ")),
+        )?;
     }
     let is_selected = |run| explanation.selection.names(FrameId { run, id: 0 }, tables);
     let mut by_name = indexmap::IndexMap::<&str, Vec<&Frames>>::new();
@@ -67,9 +74,9 @@ fn of_run(instances: &[&Frames], counts: &Counts, is_sifted: bool) -> String {
         share(late, with_deadline),
         share(counts.outliers, measured.saturating_sub(with_deadline)),
     );
-    let deadline_ns = instances[0]
-        .deadline_ns
-        .filter(|&ns| instances.iter().all(|it| it.deadline_ns == Some(ns)));
+    let deadline_ns = instances[0].deadline_ns.filter(|&ns| {
+        instances.iter().all(|it| it.deadline_ns == Some(ns) && it.with_own_deadline == 0)
+    });
     let mut text = match deadline_ns {
         _ if measured == 0 => "No frame finished or was late.".into(),
         _ if counts.missed_milestone > 0 && counts.outliers == 0 => match counts.missed_milestone {

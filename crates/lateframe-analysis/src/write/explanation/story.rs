@@ -60,11 +60,12 @@ fn headline(account: &Account, names_run: bool) -> String {
         true => format!("Frame {id} of {}", short(&run_label(account.run, account.instance))),
         false => format!("Frame {id}"),
     };
+    let subject = account.worker.iter().fold(subject, |it, pid| format!("{it}, in worker {pid},"));
     let over = match account.limit_ns {
         Some(limit) if account.is_deadline && ns > limit => {
             format!(", {} over its deadline", duration(ns - limit))
         }
-        Some(limit) if account.verdict == Verdict::Late => {
+        Some(limit) if account.verdict == Verdict::Late && !account.is_deadline => {
             format!(", where outliers begin at {}", duration(limit))
         }
         _ => String::new(),
@@ -170,7 +171,11 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
     let (name, length, time) =
         (short(cause.name), duration(cause.ns), instead(cause.ns, cause.typical_ns));
     let place = cause.track.map_or("its worker".into(), |track| short(&track.label()));
-    let (is_own, before) = (is_own(cause, account) || cause.is_own_batch, before(cause.stage));
+    let is_own = is_own(cause, account) || cause.is_own_batch;
+    let before = match account.milestone.as_ref().filter(|_| is_own && cause.stage.is_none()) {
+        Some(leg) => format!("just before that {}", short(leg.name)),
+        None => before(cause.stage),
+    };
     let whose = if is_own { "it".into() } else { frame(cause.frame, account) };
     let clause = match (cause.kind, cause.scope) {
         _ if cause.paced => {

@@ -103,6 +103,7 @@ fn late(frames: &Frames, runs: &[RunFrames], report: &Figures) -> Option<String>
     let of_milestones =
         milestones(runs, report).any(|row| row.first.late.or(row.gap.late).is_some());
     let deadline = match (frames.deadline_ns.map(duration), of_milestones) {
+        _ if frames.with_own_deadline > 0 => ", against their deadlines".into(),
         (Some(own), true) => format!(", against a deadline of {own} and those of milestones"),
         (Some(own), false) => format!(", against a deadline of {own}"),
         (None, true) => ", against the deadlines of milestones".into(),

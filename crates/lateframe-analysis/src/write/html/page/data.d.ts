@@ -84,6 +84,7 @@ interface FrameFigures {
   count: number;
   late: number | null;
   with_deadline: number;
+  with_own_deadline: number;
   late_dropped: number;
   late_unfinished: number;
   late_cancelled: number;

@@ -47,7 +47,8 @@ function headlineFigures(frames, title) {
     ...(unfinished > 0 ? [`${number(unfinished)} unfinished`] : []),
     ...(frames.cancelled > 0 ? [`${number(frames.cancelled)} cancelled`] : []),
   ];
-  const hasOthers = report.milestones.some((it) => it.first.late || it.gap.late);
+  const hasOthers =
+    frames.with_own_deadline > 0 || report.milestones.some((it) => it.first.late || it.gap.late);
   const limit = deadline_ns === null || hasOthers ? "their deadline" : duration(deadline_ns);
   const { late_dropped, late_unfinished, late_cancelled } = frames;
   const lateShare = [
