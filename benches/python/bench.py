@@ -9,8 +9,17 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import session
 import span
+import unedited
 
-SECTIONS = {"span": span.measure, "session": session.measure, "memory": session.measure_memory}
+SECTIONS = {
+    "span": span.measure,
+    "session": session.measure,
+    "memory": session.measure_memory,
+    "calls": unedited.measure_calls,
+    "start": unedited.measure_start,
+    "service": unedited.measure_service,
+    "latency": unedited.measure_latency,
+}
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or list(SECTIONS)

@@ -15,8 +15,9 @@ def main() -> int:
     from lateframe import _native
 
     os.environ.update(hidden)
-    plug_ins = os.path.join(os.path.dirname(_native.__file__), "plug_ins")
-    os.environ.setdefault("LATEFRAME_PLUGIN_DIR", plug_ins)
+    package = os.path.dirname(_native.__file__)
+    os.environ.setdefault("LATEFRAME_PLUGIN_DIR", os.path.join(package, "plug_ins"))
+    os.environ["LATEFRAME_PYTHON_PACKAGE"] = package
 
     # Undo what the interpreter did. It leaves an ignored SIGINT as it is.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -10,8 +10,9 @@ Nothing is recorded until a recording is on: run the program under `lateframe re
 """
 
 import os as _os
+import typing as _typing
 
-from lateframe import _decorators, _executors, _native, _tasks  # noqa: F401  (so no span imports them)
+from lateframe import _ending, _executors, _native  # noqa: F401
 from lateframe._native import (
     Counters,
     Counts,
@@ -37,10 +38,34 @@ from lateframe._native import (
     span,
     stage,
 )
-from lateframe._onnxruntime import wrap_onnxruntime
-from lateframe._opentelemetry import SpanProcessor
-from lateframe._recording import Recording, record
-from lateframe._trace import Answer, Trace, load
+
+# These are imported when first used, so that a program that only records starts sooner.
+_MODULES = {
+    "Answer": "_trace",
+    "Recording": "_recording",
+    "SpanProcessor": "_opentelemetry",
+    "Trace": "_trace",
+    "load": "_trace",
+    "record": "_recording",
+    "wrap_onnxruntime": "_onnxruntime",
+}
+
+if _typing.TYPE_CHECKING:
+    from lateframe._onnxruntime import wrap_onnxruntime
+    from lateframe._opentelemetry import SpanProcessor
+    from lateframe._recording import Recording, record
+    from lateframe._trace import Answer, Trace, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'lateframe' has no attribute {name!r}")
+        module = __import__(f"lateframe.{_MODULES[name]}", fromlist=[name])
+        return globals().setdefault(name, getattr(module, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULES})
+
 
 __all__ = [
     "Answer",

@@ -21,9 +21,9 @@ def wrap(new_span: _NewSpan, function: _Function) -> Any:  # noqa: ANN401
     if any(map(inspect.iscoroutinefunction, forms)):
         wrapper = _of_coroutine(new_span, function)
     elif any(map(inspect.isasyncgenfunction, forms)):
-        wrapper = _of_async_generator(new_span, function)
+        wrapper = _of_async_generator(lambda: new_span, function)
     elif any(map(inspect.isgeneratorfunction, forms)):
-        wrapper = _of_generator(new_span, function)
+        wrapper = _of_generator(lambda: new_span, function)
     elif _is_made_by(contextmanager, function):
         wrapper = _of_manager(new_span, function)
     elif _is_made_by(asynccontextmanager, function):
@@ -31,6 +31,12 @@ def wrap(new_span: _NewSpan, function: _Function) -> Any:  # noqa: ANN401
     else:
         wrapper = _of_plain(new_span, function)
     return functools.wraps(function)(wrapper)
+
+
+def wrap_steps(begin: Callable[[], _NewSpan], function: _Function) -> _Function:
+    """For a generator. `begin` is called before its first step, and gives what is around each."""
+    of_kind = _of_generator if inspect.isgeneratorfunction(function) else _of_async_generator
+    return functools.wraps(function)(of_kind(begin, function))
 
 
 def _is_made_by(decorator: _Function, function: _Function) -> bool:
@@ -80,11 +86,11 @@ def _of_coroutine(new_span: _NewSpan, function: _Function) -> _Function:
     return wrapper
 
 
-def _of_generator(new_span: _NewSpan, function: _Function) -> _Function:
+def _of_generator(begin: Callable[[], _NewSpan], function: _Function) -> _Function:
     """Each step is a span, since the time between steps is the consumer's."""
 
     def wrapper(*args: object, **kwargs: object) -> Generator[object, object, object]:
-        inner = function(*args, **kwargs)
+        inner, new_span = function(*args, **kwargs), begin()
         step, value = inner.send, None
         while True:
             try:
@@ -104,9 +110,9 @@ def _of_generator(new_span: _NewSpan, function: _Function) -> _Function:
     return wrapper
 
 
-def _of_async_generator(new_span: _NewSpan, function: _Function) -> _Function:
+def _of_async_generator(begin: Callable[[], _NewSpan], function: _Function) -> _Function:
     async def wrapper(*args: object, **kwargs: object) -> AsyncGenerator[object, object]:
-        inner = function(*args, **kwargs)
+        inner, new_span = function(*args, **kwargs), begin()
         step, value = inner.asend, None
         while True:
             try:

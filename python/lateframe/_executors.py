@@ -6,10 +6,9 @@ variables behave as they would without lateframe.
 
 import functools
 from collections.abc import Callable
-from concurrent import futures
 from typing import Any
 
-from lateframe import _native
+from lateframe import _imports, _native
 
 _Function = Callable[..., Any]
 
@@ -37,7 +36,10 @@ def _is_of_interpreters(executor: object) -> bool:
     return any(it.__module__ == "concurrent.futures.interpreter" for it in type(executor).__mro__)
 
 
+def _adapt(executor: Any) -> None:  # noqa: ANN401
+    executor.submit = _carrying(executor.submit)
+
+
 def install() -> None:
-    executor: Any
-    for executor in (futures.ThreadPoolExecutor, futures.ProcessPoolExecutor):
-        executor.submit = _carrying(executor.submit)
+    _imports.after("concurrent.futures.thread", lambda it: _adapt(it.ThreadPoolExecutor))
+    _imports.after("concurrent.futures.process", lambda it: _adapt(it.ProcessPoolExecutor))

@@ -15,6 +15,7 @@ _Chosen: TypeAlias = tuple[list[tuple[int, int]], str | None, _Duration | None, 
 
 __version__: str
 __all__ = [
+    "Call",
     "Counters",
     "Counts",
     "Current",
@@ -22,6 +23,7 @@ __all__ = [
     "Frame",
     "Inference",
     "Layers",
+    "Mark",
     "Reading",
     "Recording",
     "Run",
@@ -30,19 +32,18 @@ __all__ = [
     "Span",
     "Trace",
     "__version__",
-    "add_track",
+    "arrival_ns",
     "batch_stage",
     "begin",
     "catch_fatal_signals",
     "command",
-    "count_turn",
     "counter",
     "current_frame",
     "end",
-    "end_task",
+    "finish_at",
     "forget_current_frame",
+    "has_ended",
     "is_recording",
-    "is_track_idle",
     "is_unsupervised",
     "leave",
     "marker",
@@ -309,11 +310,27 @@ class Sample:
 class Layers:
     def record(self, stage: str, profile: _Path) -> None: ...
 
+@final
+class Mark:
+    def __new__(cls, name: str, run: Run | None) -> Self: ...
+    def call(self) -> Call: ...
+    def __reduce__(self) -> tuple[Any, ...]: ...
+
+@final
+class Call:
+    def __enter__(self) -> None: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+
 def command(arguments: Sequence[str]) -> int: ...
 def stage_apart(name: str, frame: Frame) -> Span: ...
-def add_track(name: str) -> int: ...
-def end_task(track: int) -> None: ...
-def is_track_idle(track: int) -> bool: ...
+def finish_at(frame: Frame, at_ns: int | None) -> None: ...
+def has_ended(frame: Frame) -> bool: ...
+def arrival_ns(descriptor: int) -> int: ...
 def forget_current_frame() -> None: ...
-def count_turn() -> None: ...
 def prepare_to_exit() -> None: ...

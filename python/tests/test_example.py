@@ -41,7 +41,9 @@ def test_the_pipeline_reads_its_signs_and_the_crowded_frame_is_explained(tmp_pat
 
 def test_the_chat_streams_its_tokens_and_the_long_prompt_is_explained(tmp_path):
     clients = [sys.executable, str(CHAT / "clients.py"), "--requests=18", "--times=times.json"]
-    result = run([COMMAND, "record", "--", *clients], tmp_path, seconds=900)
+    result = run(
+        [COMMAND, "record", "--", *clients], tmp_path, seconds=900, OPENBLAS_NUM_THREADS="1"
+    )
     assert result.returncode == 0, result.stderr
     exchanges = json.loads((tmp_path / "times.json").read_text())
     assert all(len(it["text"].split()) > 1 for it in exchanges if not it["fault"])
@@ -49,12 +51,10 @@ def test_the_chat_streams_its_tokens_and_the_long_prompt_is_explained(tmp_path):
     assert [report["frames"][key] for key in ("count", "cancelled", "dropped")] == [17, 1, 0]
     assert report["milestones"][0]["first"]["count"] == 18
 
-    # Whatever this machine's speed, that prompt's prefill takes many times the others'.
+    # On one core, that prompt's prefill outlasts the deadline for the others' gaps.
     (long,) = (it["request_id"] for it in exchanges if it["fault"] == "prompt")
-    explained = lateframe.load(tmp_path / "trace.lft", deadline="1ms").explain()["late_frames"]
-    (frame,) = (it for it in explained if it["attributes"]["request_id"] == long)
-    prefills = {it["name"]: it for it in report["stages"]}["prefill"]
-    assert (
-        frame["attributes"]["prompt_tokens"] > 800 and prefills["max_ns"] > 3 * prefills["p50_ns"]
-    )
-    assert sum(it["ns"] for it in frame["parts"] if it["name"] == "prefill") >= prefills["max_ns"]
+    causes = [it["cause"] for it in lateframe.load(tmp_path / "trace.lft").explain()["late_frames"]]
+    told = {
+        (it["stage"], it["attributes"]["request_id"], it["reason"].get("name")) for it in causes
+    }
+    assert ("prefill", long, "prompt_tokens") in told

@@ -94,3 +94,21 @@ def test_the_frame_of_a_context_manager_is_its_users(finish):
     with lateframe.span("outside"):
         pass
     assert [it.frame for it in finish().spans] == [9, None]
+
+
+def test_tasks_inside_a_generator_each_keep_their_own_frame(finish):
+    service = lateframe.Run("service")
+
+    async def serve(number):
+        with service.begin_frame(number):
+            await asyncio.sleep(0)
+            return lateframe.current_frame().id
+
+    async def main():
+        return await asyncio.gather(*map(serve, range(3)))
+
+    def answers():
+        with service.begin_frame(9):
+            yield asyncio.run(main())
+
+    assert list(answers()) == [[0, 1, 2]]

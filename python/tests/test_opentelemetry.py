@@ -83,3 +83,18 @@ def test_spans_that_are_started_and_ended_in_any_order_are_whole(finish):
     assert [it.frame for it in recorded.named("step")] == [0, 1]
     assert recorded.report["frames"]["count"] == 2 and lateframe.current_frame() is None
     recorded.assert_healthy()
+
+
+def test_a_span_with_its_own_times_has_that_latency(finish):
+    start = time.time_ns() - 90_000_000
+    tracer_with().start_span("job", start_time=start).end(start + 10_000_000)
+    assert finish().report["frames"]["latency"]["max_ns"] == pytest.approx(10_000_000, rel=0.5)
+
+
+def test_a_span_in_the_clean_up_of_a_cancelled_task_is_not_cancelled(finish):
+    tracer = tracer_with()
+    try:
+        raise asyncio.CancelledError
+    except asyncio.CancelledError:
+        tracer.start_span("clean up").end()
+    assert finish().report["frames"]["count"] == 1

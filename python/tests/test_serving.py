@@ -57,6 +57,7 @@ def test_every_value_is_stored_whole(finish):
         "cached": (True, True),
         "prompt": ("größe\n" * 500, "größe\n" * 500),
         "empty": ("", ""),
+        "file": ("a\udc80b", "a\\udc80b"),
     }
     with lateframe.Run("chat").begin_frame(route="/old", absent=None) as frame:
         frame.set(route="/chat", **{name: it[0] for name, it in given.items()})

@@ -303,7 +303,6 @@ untyped: Any = lateframe
         (TypeError, lambda: untyped.span([])),
         (TypeError, lambda: untyped.span("a", "b")),
         (TypeError, lambda: untyped.span("a", shape=(1, 2))),
-        (OverflowError, lambda: untyped.span("a", n=10**400)),
         (TypeError, lambda: untyped.span("a")(3)),
         (TypeError, lambda: untyped.span("a")(dict)),
         (TypeError, lambda: untyped.Span()),

@@ -118,7 +118,11 @@ fn main() -> Result<()> {
             cmd!(shell, "{lateframe} explain trace.lft").run()?;
         }
         Task::Install { prefix, target } => {
-            install::install(&shell, &std::path::absolute(prefix)?, target.as_deref())?
+            let prefix = std::path::absolute(prefix)?;
+            if target.is_none() && cfg!(all(target_os = "linux", target_env = "gnu")) {
+                install::python::install(&shell, &prefix)?;
+            }
+            install::install(&shell, &prefix, target.as_deref())?
         }
         Task::Test => checks::test(&shell)?,
         Task::Lint => checks::lint(&shell)?,

@@ -1,6 +1,6 @@
 //! Builds the Python package, and uses it from virtual environments outside the checkout.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -18,6 +18,17 @@ const OPENTELEMETRY: &str = "opentelemetry-sdk==1.46.2";
 const TOOLS: [&str; 7] =
     ["mypy==2.5.0", "pandas", "pandas-stubs", "polars", "pyarrow", "pytest", "ruff==0.17.8"];
 const NVTX: &str = "nvtx==0.2.17";
+const SERVER: [&str; 4] = ["fastapi==0.170.9", "httptools", "uvicorn==0.58.0", "uvloop==0.24.0"];
+/// With `SERVER`, the libraries that `record --python` has adapters for.
+const ADAPTED: [&str; 6] = [
+    "ai-edge-litert==2.4.1",
+    "flask==3.1.3",
+    "gunicorn==27.0.1",
+    "onnxruntime==1.32.0",
+    "opencv-python-headless==5.1.0.95",
+    "transformers==5.27.1",
+];
+const SITE: &str = "crates/lateframe-cli/src/plug_ins/sitecustomize.py";
 const PEERS: [&str; 2] = [NVTX, "viztracer==1.1.1"];
 
 /// A virtual environment, with a folder to work in.
@@ -86,11 +97,11 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     environment.install_models()?;
 
     let bin = &environment.bin;
-    cmd!(shell, "{bin}/ruff check python {EXAMPLES...} {BENCHMARK}").run()?;
-    cmd!(shell, "{bin}/ruff format --check python {EXAMPLES...} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/ruff check python {SITE} {EXAMPLES...} {BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/ruff format --check python {SITE} {EXAMPLES...} {BENCHMARK}").run()?;
     cmd!(
         shell,
-        "{bin}/mypy --strict python/lateframe python/_lateframe_command python/build_backend.py"
+        "{bin}/mypy --strict python/lateframe python/_lateframe_command python/build_backend.py {SITE}"
     )
     .run()?;
     cmd!(
@@ -104,8 +115,26 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     .run()?;
     let headers =
         crate::plug_ins::check_layouts(shell, &bin.join("pip"), environment.folder.path())?;
-    cmd!(shell, "{bin}/pytest --quiet -rs").env("NVIDIA_HEADERS", headers).run()?;
+    let unedited =
+        users_python(shell, environment.folder.path())?.map(|it| ("UNEDITED_PYTHON", it));
+    cmd!(shell, "{bin}/pytest --quiet -rs").env("NVIDIA_HEADERS", headers).envs(unedited).run()?;
     install_from_git(shell)
+}
+
+/// Another version of Python, with no lateframe. PyTorch is conda-forge's, since PyPI's brings all of CUDA.
+fn users_python(shell: &Shell, folder: &Path) -> Result<Option<PathBuf>> {
+    if cmd!(shell, "micromamba --version").quiet().output().is_err() {
+        return skip(shell, "record --python", "there is no micromamba").map(|()| None);
+    }
+    let (prefix, packages) =
+        (folder.join("users"), ["python=3.13", "pip", "pytorch=2.10=cpu_generic*"]);
+    cmd!(
+        shell,
+        "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {packages...}"
+    )
+    .run()?;
+    cmd!(shell, "{prefix}/bin/pip install --quiet --no-compile --root-user-action=ignore {SERVER...} {ADAPTED...}").run()?;
+    Ok(Some(prefix.join("bin/python")))
 }
 
 fn install_from_git(shell: &Shell) -> Result<()> {
@@ -118,7 +147,7 @@ fn install_from_git(shell: &Shell) -> Result<()> {
 pub(crate) fn bench(shell: &Shell, sections: &[String]) -> Result<()> {
     let environment = Environment::new(shell)?;
     environment.install_wheel("release")?;
-    environment.install(&PEERS)?;
+    environment.install(&[&PEERS[..], &SERVER].concat())?;
     environment.install_models()?;
     let bin = &environment.bin;
     Ok(cmd!(shell, "{bin}/python {BENCHMARK}/bench.py {sections...}").run()?)

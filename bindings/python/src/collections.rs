@@ -21,7 +21,7 @@ fn note_collection(phase: &Bound<PyString>, details: &Bound<PyAny>) -> PyResult<
         && now_ns - started_ns >= LEAST_NS
     {
         // Nothing that goes wrong with a name is the program's concern.
-        let _ = crate::event_loop::unless_exiting(|| name_thread(phase.py()));
+        let _ = crate::ending::unless_exiting(|| name_thread(phase.py()));
         lateframe::plug_in::collection(
             details.get_item("generation")?.extract()?,
             now_ns - started_ns,

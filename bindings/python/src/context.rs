@@ -22,7 +22,7 @@ static HAS_BEEN_SET: AtomicBool = AtomicBool::new(false);
 fn variable(py: Python<'_>) -> PyResult<&'static Methods> {
     VARIABLE.get_or_try_init(py, || {
         let default = [("default", py.None())].into_py_dict(py)?;
-        let variable = py.import("contextvars")?.call_method(
+        let variable = py.import("_contextvars")?.call_method(
             "ContextVar",
             ("lateframe.frame",),
             Some(&default),
@@ -49,6 +49,12 @@ pub(crate) fn make_current(py: Python, frame: Option<&Py<Frame>>) -> PyResult<Re
     Ok(Restore(variable(py)?.set.bind(py).call1((frame,))?.unbind(), generators::enter(py, frame)?))
 }
 
+/// For a `with` that is in no generator, and that no generator's frame is current for.
+pub(crate) fn make_current_for_call(py: Python, frame: &Py<Frame>) -> PyResult<Restore> {
+    HAS_BEEN_SET.store(true, Relaxed);
+    Ok(Restore(variable(py)?.set.bind(py).call1((frame,))?.unbind(), generators::Entry::default()))
+}
+
 /// The frame of the innermost `with` on a frame or a stage, unless it has been ended.
 #[pyfunction]
 #[inline(always)]
@@ -69,6 +75,7 @@ pub(crate) fn current_frame(py: Python<'_>) -> PyResult<Option<Bound<'_, Frame>>
 /// A forked worker would otherwise serve its parent's frame for life.
 #[pyfunction]
 pub(crate) fn forget_current_frame(py: Python) -> PyResult<()> {
+    crate::event_loop::forget();
     if HAS_BEEN_SET.load(Relaxed) {
         generators::forget_all(py);
         variable(py)?.set.bind(py).call1((py.None(),))?;

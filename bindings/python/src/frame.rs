@@ -5,13 +5,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::exceptions::{PyGeneratorExit, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
 
 use crate::context::{self, Restore};
 use crate::durations::Duration;
 use crate::gil::GilCell;
+use crate::modules::loaded;
 use crate::name::{Name, span_named};
 use crate::thread;
 use crate::value::Arguments;
@@ -55,6 +56,15 @@ impl Frame {
     #[inline]
     pub(crate) fn has_ended(&self) -> bool {
         self.1.has_ended.load(Relaxed)
+    }
+
+    /// `kind` is that of the exception that ends its work, if one does.
+    pub(crate) fn end_by(&self, py: Python, kind: Option<&Bound<PyType>>) -> PyResult<()> {
+        match kind {
+            Some(kind) if is_cancellation(kind)? => self.cancel(py),
+            Some(kind) => self.discard(py, kind.name()?.extract()?),
+            None => self.finish(py),
+        }
     }
 
     /// Only the first end of one object is recorded.
@@ -157,11 +167,7 @@ impl Frame {
         _traceback: &Bound<PyAny>,
     ) -> PyResult<()> {
         self.1.entries.exit(py);
-        match kind {
-            Some(kind) if is_cancellation(kind)? => self.cancel(py),
-            Some(kind) => self.discard(py, kind.name()?.extract()?),
-            None => self.finish(py),
-        }
+        self.end_by(py, kind)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (String,)) {
@@ -186,12 +192,27 @@ impl Frame {
 }
 
 fn is_cancellation(kind: &Bound<PyType>) -> PyResult<bool> {
-    static OF_TASK: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    static OF_FUTURE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let py = kind.py();
+    let is_of = |module| {
+        loaded(module, intern!(py, "CancelledError"))
+            .is_some_and(|it| kind.is_subclass(&it).unwrap_or(false))
+    };
     Ok(kind.is_subclass_of::<PyGeneratorExit>()?
-        || kind.is_subclass(OF_TASK.import(py, "asyncio", "CancelledError")?)?
-        || kind.is_subclass(OF_FUTURE.import(py, "concurrent.futures", "CancelledError")?)?)
+        || is_of(intern!(py, "asyncio"))
+        || is_of(intern!(py, "concurrent.futures")))
+}
+
+/// As `Frame.finish`, at a past time on the clock of `now_ns` if one is given.
+#[pyfunction]
+pub(crate) fn finish_at(py: Python, frame: &Frame, at_ns: Option<u64>) -> PyResult<()> {
+    frame.end(py, |it| {
+        at_ns.map_or_else(|| it.finish(), |at_ns| lateframe::plug_in::finish_at(it, at_ns))
+    })
+}
+
+#[pyfunction]
+pub(crate) fn has_ended(frame: &Frame) -> bool {
+    frame.has_ended()
 }
 
 /// Makes a frame the current one for a `with`.

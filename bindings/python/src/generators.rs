@@ -11,11 +11,15 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::{ffi, intern};
 
+use crate::event_loop;
 use crate::frame::Frame;
 use crate::gil::GilCell;
+use crate::turn::Turn;
 
 /// `inspect.CO_GENERATOR`.
 const IS_GENERATOR: u32 = 0x20;
+/// `inspect.CO_COROUTINE`.
+const IS_COROUTINE: u32 = 0x80;
 
 /// For each `with` that a generator is in: its serial number, and its frame or `None` for a batch.
 type Entered = Vec<(u64, Option<Py<Frame>>)>;
@@ -24,6 +28,7 @@ type Entered = Vec<(u64, Option<Py<Frame>>)>;
 static ENTERED: GilCell<BTreeMap<usize, Entered>> = GilCell::new(BTreeMap::new());
 
 /// One `with`, and the generators that were running when it was entered.
+#[derive(Default)]
 pub(crate) struct Entry {
     serial: u64,
     generators: Vec<usize>,
@@ -44,9 +49,9 @@ fn stack(py: Python<'_>) -> impl Iterator<Item = Bound<'_, PyAny>> {
     })
 }
 
-fn is_generator(call: &Bound<PyAny>) -> PyResult<bool> {
+fn has_flag(call: &Bound<PyAny>, flag: u32) -> PyResult<bool> {
     let code = call.getattr(intern!(call.py(), "f_code"))?;
-    Ok(code.getattr(intern!(call.py(), "co_flags"))?.extract::<u32>()? & IS_GENERATOR != 0)
+    Ok(code.getattr(intern!(call.py(), "co_flags"))?.extract::<u32>()? & flag != 0)
 }
 
 fn is_of_contextlib(call: &Bound<PyAny>) -> PyResult<bool> {
@@ -59,7 +64,7 @@ fn is_of_contextlib(call: &Bound<PyAny>) -> PyResult<bool> {
 fn owner(py: Python) -> PyResult<Option<usize>> {
     let mut calls = stack(py).peekable();
     while let Some(call) = calls.next() {
-        if is_generator(&call)? {
+        if has_flag(&call, IS_GENERATOR)? {
             if !calls.peek().map_or(Ok(false), is_of_contextlib)? {
                 return Ok(Some(call.as_ptr().addr()));
             }
@@ -70,9 +75,15 @@ fn owner(py: Python) -> PyResult<Option<usize>> {
     Ok(None)
 }
 
+/// A generator that runs an event loop says nothing of its tasks, which have contexts of their own.
 fn running(py: Python<'_>) -> impl Iterator<Item = usize> {
     let calls = ENTERED.with(py, |all| !all.is_empty()).then(|| stack(py));
-    let addresses = calls.into_iter().flatten().map(|call| call.as_ptr().addr());
+    let is_in_loop = calls.is_some() && matches!(event_loop::track(py, Turn::now(py)), Ok(Some(_)));
+    let own = calls
+        .into_iter()
+        .flatten()
+        .take_while(move |call| !is_in_loop || !has_flag(call, IS_COROUTINE).unwrap_or(true));
+    let addresses = own.map(|call| call.as_ptr().addr());
     addresses.filter(move |address| ENTERED.with(py, |all| all.contains_key(address)))
 }
 

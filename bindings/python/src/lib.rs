@@ -13,13 +13,18 @@ mod hot;
 mod inference;
 mod instant;
 mod kernel;
+mod mark;
 mod methods;
+mod modules;
 mod name;
 mod recording;
 mod run;
+mod socket;
 mod span;
+mod tasks;
 mod thread;
 mod trace;
+mod turn;
 mod value;
 
 use std::ffi::OsString;
@@ -44,14 +49,15 @@ mod _native {
         command,
         context::{current_frame, forget_current_frame},
         counters::{Counters, Counts, Reading, Sampler},
-        ending::{catch_fatal_signals, is_unsupervised, leave, note_exit},
-        event_loop::{add_track, count_turn, end_task, is_track_idle, prepare_to_exit},
-        frame::{Current, Frame},
+        ending::{catch_fatal_signals, is_unsupervised, leave, note_exit, prepare_to_exit},
+        frame::{Current, Frame, finish_at, has_ended},
         inference::{Inference, Layers, Sample},
         instant::{counter, marker, now_ns},
         kernel::DeviceTrack,
+        mark::{Call, Mark},
         recording::{Recording, is_recording, pause, resume, snapshot},
         run::Run,
+        socket::arrival_ns,
         span::{Span, batch_stage, begin, end, stage, stage_apart},
         thread::set_thread_name,
         trace::Trace,
@@ -60,7 +66,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        crate::event_loop::prepare(module.py())?;
+        crate::turn::prepare(module.py())?;
         crate::hot::install(module)
     }
 }

@@ -2,12 +2,12 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping};
+use pyo3::types::{PyDict, PyMapping, PyString};
 
 use crate::durations::Duration;
 use crate::frame::Frame;
 use crate::thread;
-use crate::value::Arguments;
+use crate::value::{Arguments, whole};
 
 /// One running pipeline: a named series of frames. One that takes longer than `deadline` is late,
 /// and so is one that misses a deadline in `milestones`.
@@ -44,10 +44,11 @@ impl Run {
     #[new]
     #[pyo3(signature = (name, *, deadline=None, milestones=None))]
     fn new(
-        name: String,
+        name: &Bound<PyString>,
         deadline: Option<Duration>,
         milestones: Option<&Bound<PyMapping>>,
     ) -> PyResult<Self> {
+        let name = whole(name)?;
         let deadline = deadline.map(|it| it.above_zero("deadline")).transpose()?;
         let mut run =
             deadline.into_iter().fold(lateframe::Run::new(&name), lateframe::Run::with_deadline);

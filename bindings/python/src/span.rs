@@ -241,8 +241,7 @@ pub(crate) fn begin(py: Python, name: Name, arguments: Option<&Bound<PyDict>>) -
     let span = Span::with(name, Subject::Inherited, Arguments::new(arguments)?, None);
     let open = span.begin(py, None)?;
     let place = open.as_ref().map_or_else(|| thread::go_here(py), |open| Ok(Some(open.place)))?;
-    place.into_iter().zip([open]).for_each(|(place, open)| thread::keep_begun(place, open));
-    Ok(())
+    place.map_or(Ok(()), |place| thread::keep_begun(py, place, open))
 }
 
 /// Ends the innermost span that `begin` began in this thread or task. With none, it is only counted.

@@ -14,8 +14,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::context::current_frame;
-use crate::event_loop::{self, Loop};
+use crate::ending::unless_exiting;
+use crate::event_loop;
 use crate::gil::GilCell;
+use crate::turn::Turn;
 use crate::value::Arguments;
 
 /// `begin` calls that no `end` has matched are forgotten past this many.
@@ -44,6 +46,8 @@ struct Track {
     serving: Vec<Frame>,
     /// By `begin`. One from a pause only holds its place.
     begun: Vec<Option<Open>>,
+    /// Its task has used `begin`, and has yet to call back that it is done.
+    awaits_its_task: bool,
 }
 
 /// Only a thread itself can write to its stream. So where another ends one of its spans, it writes
@@ -65,13 +69,13 @@ pub(crate) struct Place {
 pub(crate) struct Open {
     span: Detached,
     pub(crate) place: Place,
+    /// The turn of the event loop in which it began, if one was running.
+    turn: Option<Option<Turn>>,
     /// Apart, since most spans have none.
     details: Option<Box<Details>>,
 }
 
 struct Details {
-    /// The event loop's turn at its begin.
-    turn: Option<u64>,
     frames: Vec<Frame>,
     counted: Option<(Arc<Counters>, Counts)>,
 }
@@ -147,7 +151,7 @@ fn introduce(py: Python) -> PyResult<bool> {
     if THREAD.try_with(|place| place.replace(Some(thread))).is_err() {
         return Ok(false);
     }
-    event_loop::unless_exiting(|| {
+    unless_exiting(|| {
         let name = py.import("threading")?.call_method0("current_thread")?.getattr("name")?;
         lateframe::set_thread_name(&name.str()?.to_string_lossy());
         crate::collections::watch(py)
@@ -168,7 +172,7 @@ pub(crate) fn go_here(py: Python) -> PyResult<Option<Place>> {
     if !lateframe::tasks::is_on() {
         return Ok(None);
     }
-    let track = Loop::running(py)?.map_or(Ok(0), |it| it.track())?;
+    let track = event_loop::track(py, Turn::now(py))?.unwrap_or(0);
     with_thread(py, |thread| {
         thread.go_to(py, track);
         Place { thread: thread.serial, track }
@@ -204,14 +208,32 @@ pub(crate) fn add_track(py: Python, name: String) -> PyResult<usize> {
 }
 
 pub(crate) fn is_idle(track: usize) -> bool {
-    if_known(|thread| thread.tracks.get(track).is_some_and(|it| it.open == 0)).unwrap_or(false)
+    if_known(|thread| {
+        thread.tracks.get(track).is_some_and(|it| it.open == 0 && !it.awaits_its_task)
+    })
+    .unwrap_or(false)
 }
 
-pub(crate) fn keep_begun(place: Place, open: Option<Open>) {
-    if_known(|thread| {
-        let begun = &mut thread.tracks[place.track].begun;
+pub(crate) fn keep_begun(py: Python, place: Place, open: Option<Open>) -> PyResult<()> {
+    let is_first = if_known(|thread| {
+        let Track { begun, awaits_its_task, .. } = &mut thread.tracks[place.track];
         begun.extend((begun.len() < MAX_BEGUN).then_some(open));
+        place.track != 0 && !mem::replace(awaits_its_task, true)
     });
+    match is_first {
+        Some(true) => unless_exiting(|| crate::tasks::end_begun_with_task(py, place)),
+        _ => Ok(()),
+    }
+}
+
+/// Does nothing on another thread, on which a loop may be run again.
+pub(crate) fn end_begun(py: Python, place: Place) {
+    if if_known(|thread| thread.serial) == Some(place.thread) {
+        while let Some(open) = take_begun(place.track) {
+            open.into_iter().for_each(|open| open.end(py));
+        }
+        if_known(|thread| thread.tracks[place.track].awaits_its_task = false);
+    }
 }
 
 pub(crate) fn take_begun(track: usize) -> Option<Option<Open>> {
@@ -236,11 +258,11 @@ impl Open {
         if !lateframe::is_recording() {
             return Ok(None);
         }
-        let (track, turn) = match Loop::running(py)? {
-            Some(running) => running.watch().map(|(track, turn)| (track, Some(turn)))?,
-            None => (0, None),
-        };
-        let current = current_frame(py)?.map(|frame| frame.get().0);
+        let now = Turn::now(py);
+        let (track, turn) =
+            event_loop::track(py, now)?.map_or((0, None), |track| (track, Some(now)));
+        let current =
+            if frames.is_some() { None } else { current_frame(py)?.map(|frame| frame.get().0) };
         with_thread(py, |thread| {
             thread.go_to(py, track);
             let (place, track) =
@@ -248,11 +270,16 @@ impl Open {
             track.open += 1;
             let unserved = current.filter(|frame| !track.serving.contains(frame));
             let frames = frames.unwrap_or(unserved.as_slice());
-            if frames.is_empty() && turn.is_none() && counters.is_none() {
-                return Self { span: Detached::new(lateframe::span(name)), place, details: None };
+            if frames.is_empty() && counters.is_none() {
+                return Self {
+                    span: Detached::new(lateframe::span(name)),
+                    place,
+                    turn,
+                    details: None,
+                };
             }
-            let (span, details) = Self::begin_with_details(name, frames, turn, counters, track);
-            Self { span, place, details: Some(details) }
+            let (span, details) = Self::begin_with_details(name, frames, counters, track);
+            Self { span, place, turn, details: Some(details) }
         })
     }
 
@@ -260,12 +287,11 @@ impl Open {
     fn begin_with_details(
         name: &lateframe::Name,
         frames: &[Frame],
-        turn: Option<u64>,
         counters: Option<&Arc<Counters>>,
         track: &mut Track,
     ) -> (Detached, Box<Details>) {
         track.serving.extend(frames);
-        let mut details = Box::new(Details { turn, frames: frames.into(), counted: None });
+        let mut details = Box::new(Details { frames: frames.into(), counted: None });
         details.counted = counters.map(|it| (Arc::clone(it), it.read()));
         let span = match frames {
             [] => lateframe::span(name),
@@ -286,8 +312,7 @@ impl Open {
 
     #[inline(always)]
     pub(crate) fn end(self, py: Python) {
-        let began = self.details.as_ref().and_then(|details| details.turn);
-        let held = began.map(|began| event_loop::turn() == began);
+        let held = self.turn.map(|began| began.is_some() && began == Turn::now(py));
         let is_own = if_known(|thread| {
             let is_own = thread.serial == self.place.thread;
             if is_own {
@@ -298,21 +323,21 @@ impl Open {
         });
         match self.details {
             _ if is_own != Some(true) => self.mail(py),
-            None => drop(self.span.attach()),
-            Some(details) => Self::end_with_details(self.span, &details, held),
+            None if held.is_none() => drop(self.span.attach()),
+            details => Self::end_with_details(self.span, details.as_deref(), held),
         }
     }
 
     /// Counters of a span that awaited would take in what other tasks did.
     #[inline(never)]
-    fn end_with_details(span: Detached, details: &Details, held: Option<bool>) {
+    fn end_with_details(span: Detached, details: Option<&Details>, held: Option<bool>) {
         match held {
             _ if !lateframe::tasks::is_on() => {}
             Some(true) => span.note_held(),
             Some(false) => span.unmeter(),
             None => {}
         }
-        match details.counted.as_ref().filter(|_| held != Some(false)) {
+        match details.and_then(|it| it.counted.as_ref()).filter(|_| held != Some(false)) {
             Some((counters, before)) => _ = counters.end_guard(span.attach(), before),
             None => drop(span.attach()),
         }

@@ -83,12 +83,21 @@ impl Arguments {
     }
 }
 
+/// A lone surrogate, as in a file's name that is not UTF-8, is escaped.
+pub(crate) fn whole(text: &Bound<PyString>) -> PyResult<String> {
+    text.to_str().map(Into::into).or_else(|_| {
+        text.call_method1("encode", ("utf-8", "backslashreplace"))?
+            .call_method0("decode")?
+            .extract()
+    })
+}
+
 /// A number that 64 bits cannot hold, such as a trace id or a `Decimal`, is kept whole as text.
 fn value(key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<Value> {
     static NUMBER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     static UUID: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     if let Ok(text) = value.cast::<PyString>() {
-        return Ok(Value::Text(text.to_string_lossy().into()));
+        return whole(text).map(Value::Text);
     }
     let (py, as_text) = (value.py(), || Ok(Value::Text(value.str()?.to_string_lossy().into())));
     // Each failed extraction makes an exception, which costs more than all the rest.

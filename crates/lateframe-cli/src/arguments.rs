@@ -14,8 +14,8 @@ use lateframe_analysis::{
 };
 
 use crate::values::{
-    parse_deadline, parse_factor, parse_ids, parse_label, parse_period, parse_rate, parse_scale,
-    parse_workers, trace_file,
+    parse_deadline, parse_factor, parse_function, parse_ids, parse_label, parse_period, parse_rate,
+    parse_scale, parse_workers, trace_file,
 };
 
 /// A latency profiler for inference pipelines.
@@ -73,10 +73,23 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("sampled").multiple(true).args(["counters", "cuda"]))]
+#[command(group = ArgGroup::new("of_python").multiple(true).args(["python", "frame_function", "stage_function"]))]
 pub(crate) struct Record {
     /// The trace to write; an earlier one becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "trace.lft")]
     pub(crate) output: PathBuf,
+    /// Record a Python program as it is: its requests, camera loops and models
+    #[arg(long)]
+    pub(crate) python: bool,
+    /// Make each call of this Python function a frame, such as app:Detector.process
+    #[arg(long, value_name = "MODULE:NAME", value_parser = parse_function)]
+    pub(crate) frame_function: Vec<String>,
+    /// Make each call of this Python function a stage; may be repeated
+    #[arg(long, value_name = "MODULE:NAME", value_parser = parse_function)]
+    pub(crate) stage_function: Vec<String>,
+    /// Give the frames that are found in Python this deadline, such as 33ms
+    #[arg(long, value_name = "DURATION", requires = "of_python", value_parser = parse_deadline)]
+    pub(crate) deadline: Option<Duration>,
     /// Record GStreamer's pipelines: each buffer is a frame, and each element a stage
     #[arg(long)]
     pub(crate) gstreamer: bool,

@@ -46,7 +46,7 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
 
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).env(JOIN_VARIABLE, recording.invitation());
-    let attached = plug_ins::attach(arguments, &mut command);
+    let mut attached = plug_ins::attach(arguments, &mut command);
     let counters = Sampling::open(&[&recording.counters().0, attached.counters].join(","))?;
     let ran = command.spawn().map(|child| {
         let pid = child.id();
@@ -72,6 +72,8 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
             return Ok(if not_found { NOT_FOUND } else { NOT_EXECUTABLE });
         }
     };
+    let is_empty = matches!(&ended, Ok(Some(closed)) if closed.totals.committed == 0);
+    attached.tell(arguments, !is_empty);
     let told =
         ended.with_context(|| format!("cannot finish {name}")).and_then(|closed| match closed {
             Some(closed) => conclude(arguments, &closed, status, &attached),

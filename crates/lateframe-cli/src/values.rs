@@ -23,6 +23,15 @@ pub(crate) fn parse_period(text: &str) -> Result<Duration, &'static str> {
     Some(parse_duration(text)?).filter(|it| periods.contains(it)).ok_or("give from 10us to a day")
 }
 
+pub(crate) fn parse_function(text: &str) -> Result<String, &'static str> {
+    let usage = "give a module and a function in it, such as app:process or app:Detector.process";
+    let (module, name) = text.split_once(':').map(|it| (it.0.trim(), it.1.trim())).ok_or(usage)?;
+    let is_name =
+        |part: &str| !part.is_empty() && part.chars().all(|it| it == '_' || it.is_alphanumeric());
+    let is_module = !module.is_empty() && !module.contains(char::is_whitespace);
+    (is_module && name.split('.').all(is_name)).then(|| format!("{module}:{name}")).ok_or(usage)
+}
+
 pub(crate) fn parse_label(text: &str) -> Result<(u32, String), &'static str> {
     let label = text
         .split_once('=')

@@ -3,6 +3,7 @@
 mod archive;
 mod headers;
 pub(crate) mod host;
+pub(crate) mod python;
 
 use std::path::{Path, PathBuf};
 

@@ -11,8 +11,10 @@ use crate::window::{FrameNo, JobId};
 
 /// Samples must show this part of the excess, since they may begin only once a stage is overdue.
 const LEAST_PART: u64 = 4;
-/// A task that let others run is explained by its thread only if the loop was idle for under this part.
+/// A task that let others run is explained by its thread only if the loop was idle for under this part,
+/// or was blocked for half of the excess at a stretch, whose samples have no longer break than this.
 const IDLE_PART: u64 = 5;
+const BREAK_NS: u64 = 10_000_000;
 /// It takes this many samples to name running code that on-time frames are mostly in too.
 const LEAST_FOR_USUAL: usize = 6;
 const WAITS: [Activity; 7] = [
@@ -67,10 +69,20 @@ impl<'a> Observed<'a> {
         let mut samples: Vec<_> = tables.evidence.between(track, from, to).collect();
         let is_task = graph.window.is_on_task(delay.job) && delay.usage.is_none();
         let is_idle =
-            |it: &&Sample| it.call.is_some_and(|call| is_task && tables[call].contains("poll"));
-        let is_awaiting = total(samples.iter().filter(is_idle), |it| it.ns)
-            > total(samples.iter(), |it| it.ns) / IDLE_PART;
-        is_awaiting.then(|| samples.clear());
+            |it: &&Sample| it.call.is_some_and(|call| is_task && tables[call].contains("epoll"));
+        if total(samples.iter().filter(is_idle), |it| it.ns)
+            <= total(samples.iter(), |it| it.ns) / IDLE_PART
+        {
+            return Self { graph, baseline, delay, samples, is_awaiting: false };
+        }
+        let stretches = samples.chunk_by(|a, b| {
+            !is_idle(&a) && !is_idle(&b) && b.time - a.time <= (b.ns + BREAK_NS) as i64
+        });
+        let longest =
+            stretches.filter(|it| !is_idle(&&it[0])).max_by_key(|it| total(it.iter(), |it| it.ns));
+        let blocked = longest.filter(|it| total(it.iter(), |it| it.ns) > delay.excess_ns / 2);
+        let is_awaiting = blocked.is_none();
+        samples = blocked.unwrap_or_default().to_vec();
         Self { graph, baseline, delay, samples, is_awaiting }
     }
 

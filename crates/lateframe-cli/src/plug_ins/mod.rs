@@ -2,6 +2,7 @@
 
 mod cuda;
 mod gstreamer;
+mod python;
 
 use std::env;
 use std::path::PathBuf;
@@ -24,6 +25,15 @@ pub(crate) struct Attached {
     pub(crate) advice: &'static str,
     pub(crate) has_complained: bool,
     tracer_folder: Option<TempDir>,
+    python: Option<python::Python>,
+}
+
+impl Attached {
+    /// Once the command has ended, says what its Python interpreters could not record.
+    pub(crate) fn tell(&mut self, arguments: &Record, has_events: bool) {
+        let told = self.python.take().map_or(Ok(false), |it| it.tell(arguments, has_events));
+        self.has_complained |= told.inspect_err(|error| say(&format!("{error:#}"))).unwrap_or(true);
+    }
 }
 
 /// Whatever is missing is told, and the command runs without it.
@@ -38,6 +48,13 @@ pub(crate) fn attach(arguments: &Record, command: &mut Command) -> Attached {
     }
     if arguments.gstreamer && tell(gstreamer::attach(command, &mut attached.tracer_folder)) {
         attached.advice = gstreamer::ADVICE;
+    }
+    let has_functions =
+        !arguments.frame_function.is_empty() || !arguments.stage_function.is_empty();
+    if (arguments.python || has_functions)
+        && tell(python::attach(command, arguments).map(|it| attached.python = Some(it)))
+    {
+        attached.advice = python::ADVICE;
     }
     attached
 }

@@ -131,8 +131,8 @@ impl Subject {
     pub const MILESTONE_GAP: Self = Self(24);
     pub const BATCH_SIZE: Self = Self(25);
     pub const BATCH_FILL: Self = Self(26);
-pub const UNREACHED_FIRST: Self = Self(27);
-pub const UNREACHED_GAP: Self = Self(28);
+    pub const UNREACHED_FIRST: Self = Self(27);
+    pub const UNREACHED_GAP: Self = Self(28);
 }
 
 /// A frame, or no frame where `run` is 0.

@@ -67,7 +67,9 @@ pub(super) enum Step {
 
 pub(super) struct Stream {
     tail: Tail,
-    ticks: u64,
+    /// Those of its last record.
+    pub(super) ticks: u64,
+    pub(super) has_tasks: bool,
     listed_ns: u64,
     /// In its process's namespace.
     pub(super) thread: u64,
@@ -140,6 +142,7 @@ impl Stream {
         Self {
             tail,
             ticks,
+            has_tasks: false,
             listed_ns,
             thread,
             thread_name,
@@ -209,7 +212,10 @@ impl Stream {
                     thread_name.clone_into(&mut self.thread_name);
                     self.open.clear();
                 }
-                Record::Task { .. } => (self.open, self.own_frame) = Default::default(),
+                Record::Task { .. } => {
+                    (self.open, self.own_frame) = Default::default();
+                    self.has_tasks = true;
+                }
                 Record::Open { name, age_ticks, frame } => {
                     self.open.push(OpenSpan {
                         name,

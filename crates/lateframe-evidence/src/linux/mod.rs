@@ -2,6 +2,7 @@
 //! since a first name can take a second.
 
 mod budget;
+mod event_loop;
 mod follow;
 mod frames;
 mod helpers;

@@ -6,6 +6,7 @@
 use lateframe_core::format::Activity;
 
 use super::budget::Budget;
+use super::event_loop::EventLoop;
 use super::follow::{Clock, Step, Stream};
 use super::frames::Lateness;
 use super::holder::Verdict;
@@ -50,6 +51,7 @@ struct Pending {
 #[derive(Default)]
 pub(super) struct Thread {
     looker: Looker,
+    event_loop: EventLoop,
     pub(super) is_overdue: bool,
     /// The start of the outermost stage at the last tick, and whether that is one to compare with.
     stage: Option<u64>,
@@ -92,13 +94,18 @@ impl Thread {
         self.is_overdue = overdue_ns.is_some();
         // Most of a pool's threads that are in no stage are idle.
         let is_in_crowd = stage.is_none() && concern.is_crowded && !self.is_overdue;
+        let is_long = stage.is_some() && median_ns.is_none_or(|ns| ns >= LONG_NS);
+        // A long stage that has never let the loop idle is doing its ordinary work.
+        let is_at_work =
+            stage.is_some_and(|it| is_long && self.event_loop.idle_ns < clock.ns(it.start));
+        let is_blocked = self.event_loop.is_blocked(stream, around) && !is_at_work;
         let is_wanted = self.is_overdue
+            || is_blocked
             || concern.lateness
                 >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue }
                 && !(is_in_crowd && concern.has_overdue_stage);
-        let is_long = stage.is_some() && median_ns.is_none_or(|ns| ns >= LONG_NS);
         let age_ns = stage.map_or(0, |it| now_ns.saturating_sub(clock.ns(it.start)));
-        let thinning = budget.thinning(self.is_overdue);
+        let thinning = budget.thinning(self.is_overdue || is_blocked);
         let interval_ns = (TICK_NS
             * thinning.unwrap_or(1).max(if is_in_crowd { CROWD_THINNING } else { 1 }))
         .max(median_ns.unwrap_or(age_ns) / MOST_LOOKS)

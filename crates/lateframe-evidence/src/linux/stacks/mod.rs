@@ -197,7 +197,13 @@ impl Stacks {
             copies.iter().map(|copy| unwind::unwind(copy, space, shared, now_ns)).collect();
         unwound.is_empty().then(|| unwound.push(Stack::default()));
         let found = unwound.into_iter().filter(|it| !it.native.is_empty() || !python.is_empty());
-        found.map(|it| Arc::new(Stack { python: Arc::clone(&python), ..it })).collect()
+        let lacks_python = self.python().is_some_and(Interpreter::has_failed);
+        let whole = |it: Stack| Stack {
+            python: Arc::clone(&python),
+            may_grow: it.may_grow || lacks_python,
+            ..it
+        };
+        found.map(whole).map(Arc::new).collect()
     }
 
     /// What stands in the way of a stack, for a thread in this state.

@@ -14,10 +14,12 @@ use super::memory::Memory;
 use super::module::Modules;
 use super::space::Space;
 
-/// An interpreter that cannot be read may have been starting, and is tried this often, this far apart.
-const TRIES: u32 = 3;
-const RETRY_NS: u64 = 500_000_000;
-/// A reading that fails after this long has met a stack past the 4,096 calls that `py-spy` follows.
+/// An interpreter that cannot be read may have been starting, or running as it was read. It is tried
+/// this often, twice as far apart each time.
+const TRIES: u32 = 8;
+const RETRY_NS: u64 = 10_000_000;
+const TOO_DEEP_PAUSE_NS: u64 = 500_000_000;
+/// Two readings that fail after this long have met a stack past the 4,096 calls that `py-spy` follows.
 const LONG_READ_NS: u64 = 5_000_000;
 /// Where glibc keeps a thread's id in its `pthread_t`. Python gives that id itself only from 3.11,
 /// and that version keeps the parent's after a fork.
@@ -46,7 +48,8 @@ pub(super) struct Interpreter {
     spy: Option<PythonSpy>,
     tries: u32,
     read_ns: u64,
-    is_too_deep: bool,
+    /// In a row.
+    long_failures: u32,
     threads: Vec<PythonThread>,
 }
 
@@ -63,7 +66,7 @@ impl Interpreter {
             spy: None,
             tries: 0,
             read_ns: 0,
-            is_too_deep: false,
+            long_failures: 0,
             threads: Vec::new(),
         })
     }
@@ -73,12 +76,19 @@ impl Interpreter {
     }
 
     pub(super) fn is_unreadable(&self) -> bool {
-        self.spy.is_none() || self.is_too_deep
+        self.spy.is_none() || self.long_failures > 1
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.threads.is_empty()
     }
 
     /// It reads them once for each time.
     pub(super) fn read(&mut self, memory: &Memory, now_ns: u64) -> &Self {
-        if self.spy.is_none() && self.tries < TRIES && now_ns >= self.read_ns + RETRY_NS {
+        if self.spy.is_none()
+            && self.tries < TRIES
+            && now_ns >= self.read_ns + (RETRY_NS << self.tries)
+        {
             let config = Config {
                 blocking: LockingStrategy::NonBlocking,
                 full_filenames: true,
@@ -95,9 +105,11 @@ impl Interpreter {
                 threads = self.threads_now(memory);
             }
             let ns = start.elapsed().as_nanos() as u64;
-            self.is_too_deep = threads.is_empty() && ns > LONG_READ_NS;
+            let is_long_failure = threads.is_empty() && ns > LONG_READ_NS;
+            self.long_failures =
+                if is_long_failure { self.long_failures.saturating_add(1) } else { 0 };
             (self.threads, self.read_ns) =
-                (threads, now_ns + u64::from(self.is_too_deep) * RETRY_NS);
+                (threads, now_ns + u64::from(self.long_failures > 1) * TOO_DEEP_PAUSE_NS);
         }
         self
     }

@@ -1,0 +1,99 @@
+"""Work that a frame gives to an executor is a stage of it, and a thread that it starts inherits it."""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType
+from typing import Any
+
+from lateframe import _native
+from lateframe._unedited import holding
+
+_Function = Callable[..., Any]
+_WRAPPED = (FunctionType, MethodType, BuiltinFunctionType, GeneratorType, functools.partial)
+
+
+def _name(function: object, args: tuple[object, ...]) -> str:
+    """That of the program's own function, inside what a library has wrapped it in."""
+    while isinstance(function, functools.partial):
+        args = (*function.args, *function.keywords.values(), *args)
+        function = function.func
+    name = getattr(function, "__qualname__", None)
+    library = str(getattr(function, "__module__", "")).partition(".")[0]
+    if name == "Context.run" or library in ("fastapi", "starlette"):
+        for at, inner in enumerate(args):
+            if isinstance(inner, _WRAPPED):
+                return _name(inner, args[at + 1 :])
+    return (name if isinstance(name, str) else type(function).__name__).rpartition("<locals>.")[2]
+
+
+def _in_stage(name: str, function: _Function, /, *args: object, **kwargs: object) -> object:
+    with _native.stage(name):
+        return function(*args, **kwargs)
+
+
+def _adapt_executor(executor: Any) -> None:  # noqa: ANN401
+    submit = executor.submit
+
+    @functools.wraps(submit)
+    def wrapper(self: object, function: _Function, /, *args: object, **kwargs: object) -> object:
+        frame = _native.current_frame()
+        if frame is None:
+            return submit(self, function, *args, **kwargs)
+        # A subclass may send the function to where this package is not.
+        if type(self) is executor:
+            function = functools.partial(_in_stage, _name(function, args), function)
+        future = submit(self, function, *args, **kwargs)
+        if holding.is_counted(frame):
+            holding.hold(frame)
+            future.add_done_callback(lambda _: holding.release(frame))
+        return future
+
+    executor.submit = wrapper
+
+
+def adapt_thread_pool(module: Any) -> None:  # noqa: ANN401
+    _adapt_executor(module.ThreadPoolExecutor)
+
+
+def adapt_process_pool(module: Any) -> None:  # noqa: ANN401
+    _adapt_executor(module.ProcessPoolExecutor)
+
+
+def adapt_anyio(module: Any) -> None:  # noqa: ANN401
+    run_sync = module.run_sync
+
+    @functools.wraps(run_sync)
+    async def wrapper(func: _Function, *args: object, **kwargs: object) -> object:
+        if _native.current_frame():
+            func = functools.partial(_in_stage, _name(func, args), func)
+        return await run_sync(func, *args, **kwargs)
+
+    module.run_sync = wrapper
+
+
+def adapt(module: Any) -> None:  # noqa: ANN401
+    start, bootstrap = module.Thread.start, module.Thread._bootstrap_inner
+    # By the address of a thread that is starting.
+    inherited: dict[int, _native.Frame] = {}
+
+    @functools.wraps(start)
+    def start_with_frame(thread: object) -> None:
+        frame = _native.current_frame()
+        if frame and not holding.is_counted(frame) and holding.is_users(sys._getframe(1)):
+            inherited[id(thread)] = frame
+        try:
+            start(thread)
+        finally:
+            inherited.pop(id(thread), None)
+
+    @functools.wraps(bootstrap)
+    def run_with_frame(thread: object) -> None:
+        holder = holding.holder()
+        holder.inherited = inherited.get(id(thread))
+        if holder.inherited:
+            holder.inherited.as_current().__enter__()
+        bootstrap(thread)
+        holder.let_go()
+
+    module.Thread.start, module.Thread._bootstrap_inner = start_with_frame, run_with_frame

@@ -1,0 +1,94 @@
+"""Each request to a WSGI application is a frame, and each streamed chunk a milestone."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from lateframe._unedited import requests
+
+Environ = dict[str, Any]
+App = Callable[[Environ, Callable[..., object]], Iterable[bytes]]
+
+
+class _Exchange:
+    """It is the response's body too, since the server says by closing that when it has sent all."""
+
+    def __init__(self, environ: Environ, start_response: Callable[..., object]) -> None:
+        socket = environ.get("gunicorn.socket") or environ.get("werkzeug.socket")
+        method, path = environ.get("REQUEST_METHOD", ""), environ.get("PATH_INFO", "")
+        self.request = requests.Request(method, path, socket)
+        self.body: Iterable[bytes] = ()
+        self.status = 200
+        self._start_response = start_response
+        self._is_stream = True
+
+    def start(
+        self, status: str, headers: list[tuple[str, str]], *rest: object, **named: object
+    ) -> object:
+        result = self._start_response(status, headers, *rest, **named)
+        self.status = int(status[:3]) if status[:3].isdigit() else 0
+        self._is_stream = all(name.lower() != "content-length" for name, _ in headers)
+        return result
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self.body:
+                yield chunk
+                if chunk and self._is_stream:
+                    self.request.begin().milestone("chunk")
+        except Exception as error:
+            self.request.end(None, error)
+            raise
+        self.request.end(self.status)
+
+    def close(self) -> None:
+        self.request.end(None if self._is_stream else self.status)
+        getattr(self.body, "close", lambda: None)()
+
+
+def _serve(app: App, environ: Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
+    if requests.is_in_one():
+        return app(environ, start_response)
+    exchange = _Exchange(environ, start_response)
+    requests.current.set(exchange.request)
+    try:
+        exchange.body = app(environ, exchange.start)
+    except BaseException as error:
+        exchange.request.end(None, error)
+        raise
+    # A server sends these in ways of its own, so they must stay what they are.
+    if type(exchange.body) in (list, tuple, environ.get("wsgi.file_wrapper")):
+        exchange.request.end(exchange.status)
+        return exchange.body
+    return exchange
+
+
+def adapt_gunicorn(module: Any) -> None:  # noqa: ANN401
+    load = module.Worker.load_wsgi
+
+    @functools.wraps(load)
+    def wrapper(worker: Any) -> None:  # noqa: ANN401
+        load(worker)
+        # Only the workers that speak WSGI have this method.
+        if hasattr(worker, "handle_request") and "tornado" not in type(worker).__module__:
+            worker.wsgi = functools.partial(_serve, worker.wsgi)
+
+    module.Worker.load_wsgi = wrapper
+
+
+def adapt_flask(module: Any) -> None:  # noqa: ANN401
+    call, dispatch = module.Flask.__call__, module.Flask.full_dispatch_request
+    own = module.request
+
+    @functools.wraps(call)
+    def serve(self: object, environ: Environ, start_response: Callable[..., object]) -> object:
+        return _serve(functools.partial(call, self), environ, start_response)
+
+    @functools.wraps(dispatch)
+    def name_route(self: object, *args: object, **kwargs: object) -> object:
+        if requests.is_in_one() and (request := requests.current.get()) and own.url_rule:
+            request.begin(own.url_rule.rule)
+        return dispatch(self, *args, **kwargs)
+
+    module.Flask.__call__, module.Flask.full_dispatch_request = serve, name_route
+    requests.Request.has_router = True
