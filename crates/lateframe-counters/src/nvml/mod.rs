@@ -1,11 +1,20 @@
 //! Power and energy of NVIDIA's GPUs, from the driver's NVML, which is loaded on first use.
 
+mod field;
+
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::mem::transmute_copy;
 use std::sync::OnceLock;
 
+use field::Field;
+
 const NO_DRIVER: &str = "this machine has no NVIDIA driver; install it, or start the container \
                          with `--gpus all`";
+
+const ONLY_AVERAGE: &str = "this driver gives the GPU's power only as a one-second average; update \
+                            it, or use gpu-energy:normalised";
+/// The compute capability of GA100. On later GPUs `nvmlDeviceGetPowerUsage` is that average.
+const LAST_WITH_INSTANT_USAGE: (c_int, c_int) = (8, 0);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Quantity {
@@ -18,7 +27,9 @@ type Device = usize;
 
 struct Nvml {
     devices: Vec<Device>,
-    power: unsafe extern "C" fn(Device, *mut c_uint) -> c_int,
+    fields: unsafe extern "C" fn(Device, c_int, *mut Field) -> c_int,
+    capability: unsafe extern "C" fn(Device, *mut c_int, *mut c_int) -> c_int,
+    usage: unsafe extern "C" fn(Device, *mut c_uint) -> c_int,
     energy: unsafe extern "C" fn(Device, *mut u64) -> c_int,
     explain: unsafe extern "C" fn(c_int) -> *const c_char,
 }
@@ -54,7 +65,9 @@ impl Nvml {
                 function(library, c"nvmlDeviceGetHandleByIndex_v2")?;
             let mut nvml = Self {
                 devices: Vec::new(),
-                power: function(library, c"nvmlDeviceGetPowerUsage")?,
+                fields: function(library, c"nvmlDeviceGetFieldValues")?,
+                capability: function(library, c"nvmlDeviceGetCudaComputeCapability")?,
+                usage: function(library, c"nvmlDeviceGetPowerUsage")?,
                 energy: function(library, c"nvmlDeviceGetTotalEnergyConsumption")?,
                 explain: function(library, c"nvmlErrorString")?,
             };
@@ -80,17 +93,36 @@ impl Nvml {
         Err(format!("NVML answers \"{reason}\"; see what `nvidia-smi` says"))
     }
 
-    fn read(&self, device: Device, quantity: Quantity) -> Result<u64, c_int> {
-        let (mut power, mut energy) = (0, 0);
-        // SAFETY: the device is NVML's, and each call writes only to its last argument.
-        let (status, value) = unsafe {
-            match quantity {
-                Quantity::Milliwatts => ((self.power)(device, &mut power), power.into()),
-                Quantity::Millijoules => ((self.energy)(device, &mut energy), energy),
+    /// `None` where power is to be had only as an average.
+    fn read(&self, device: Device, quantity: Quantity) -> Result<Option<u64>, c_int> {
+        match quantity {
+            Quantity::Milliwatts => Ok(self.instant_power(device)?.map(u64::from)),
+            Quantity::Millijoules => {
+                let mut energy = 0;
+                // SAFETY: the device is NVML's, and the call writes only to `energy`.
+                succeed(unsafe { (self.energy)(device, &mut energy) })?;
+                Ok(Some(energy))
             }
-        };
-        if status == 0 { Ok(value) } else { Err(status) }
+        }
     }
+
+    fn instant_power(&self, device: Device) -> Result<Option<c_uint>, c_int> {
+        let (mut field, mut usage, mut major, mut minor) = (Field::instant_power(), 0, 0, 0);
+        // SAFETY: the device is NVML's, and each call writes only through its pointers.
+        unsafe {
+            let status = (self.fields)(device, 1, &mut field);
+            if let Some(power) = field.answer(status)? {
+                return Ok(Some(power));
+            }
+            succeed((self.usage)(device, &mut usage))?;
+            succeed((self.capability)(device, &mut major, &mut minor))?;
+        }
+        Ok(((major, minor) <= LAST_WITH_INSTANT_USAGE).then_some(usage))
+    }
+}
+
+fn succeed(status: c_int) -> Result<(), c_int> {
+    if status == 0 { Ok(()) } else { Err(status) }
 }
 
 /// Why CUDA can find no GPU here, and the remedy.
@@ -110,12 +142,15 @@ pub(crate) fn probe(quantity: Quantity, index: Option<usize>) -> Result<(), Stri
     let last = nvml.devices.len() - 1;
     let devices =
         chosen(nvml, index).ok_or(format!("name a GPU from 0 to {last} after the dot"))?;
-    devices.iter().try_for_each(|&it| nvml.check(nvml.read(it, quantity).err().unwrap_or(0)))
+    devices.iter().try_for_each(|&it| match nvml.read(it, quantity) {
+        Ok(value) => value.map(drop).ok_or_else(|| ONLY_AVERAGE.into()),
+        Err(status) => nvml.check(status),
+    })
 }
 
 pub(crate) fn read(quantity: Quantity, index: Option<usize>) -> Option<u64> {
     let nvml = Nvml::get()?.as_ref().ok()?;
-    chosen(nvml, index)?.iter().map(|&device| nvml.read(device, quantity).ok()).sum()
+    chosen(nvml, index)?.iter().map(|&device| nvml.read(device, quantity).ok()?).sum()
 }
 
 fn chosen(nvml: &Nvml, index: Option<usize>) -> Option<&[Device]> {
