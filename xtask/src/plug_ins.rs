@@ -15,8 +15,10 @@ const CUDA_RELEASES: [[&str; 2]; 3] = [
     ["nvidia-cuda-cupti-cu12==12.9.79", "nvidia-cuda-runtime-cu12==12.9.79"],
     ["nvidia-cuda-cupti==13.5.76", "nvidia-cuda-runtime==13.5.76"],
 ];
-/// No wheel of the older releases has all the headers that the runtime's include.
-const FOR_ALL: [&str; 2] = ["nvidia-nvtx==13.5.76", "nvidia-cuda-crt==13.5.79"];
+/// No wheel of the older releases has all the headers that the runtime's include. NVML
+/// is the driver's, whatever the release.
+const FOR_ALL: [&str; 3] =
+    ["nvidia-nvtx==13.5.76", "nvidia-cuda-crt==13.5.79", "nvidia-nvml-dev==13.5.79"];
 
 /// Gives the value for `NVIDIA_HEADERS`: a folder for each release, with its library nearby.
 pub(crate) fn check_layouts(shell: &Shell, pip: &Path, folder: &Path) -> Result<OsString> {

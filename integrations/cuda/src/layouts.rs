@@ -2,13 +2,16 @@
 
 #[path = "../../claims.rs"]
 mod claims;
+#[allow(dead_code)] // Only what it declares is of use here.
+#[path = "../../../crates/lateframe-counters/src/nvml/field.rs"]
+mod field;
 
 use std::{env, fs};
 
 use claims::offsets;
 
-use crate::cupti::COPIES;
 use crate::cupti::api::{self, CallbackData, Kernel, Transfer};
+use crate::cupti::{COPIES, version};
 use crate::nvtx::event::{self, Attributes};
 use crate::nvtx::{self, Callbacks};
 
@@ -25,6 +28,8 @@ fn cupti_claims(header: &str) -> Vec<(String, usize)> {
         ("SUCCESS", api::SUCCESS),
         ("ERROR_MAX_LIMIT_REACHED", api::NO_MORE_RECORDS),
         ("ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", api::HAS_SUBSCRIBER),
+        ("ERROR_INSUFFICIENT_PRIVILEGES", api::NO_PRIVILEGE),
+        ("ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES", api::NO_PRIVILEGE_IN_VM),
         ("CB_DOMAIN_DRIVER_API", api::DRIVER_API),
         ("API_ENTER", api::API_ENTER),
         ("ACTIVITY_FLAG_FLUSH_FORCED", api::FLUSH_FORCED),
@@ -38,11 +43,14 @@ fn cupti_claims(header: &str) -> Vec<(String, usize)> {
     });
     let [kernel, copy, memset, peers] =
         ["Kernel", "Memcpy", "Memset", "MemcpyPtoP"].map(|family| newest(header, family));
+    let is_long_enough = |record| (format!("(sizeof({record}) >= {})", api::SHORTEST_RECORD), 1);
     [
+        [&kernel, &copy, &memset, &peers].map(is_long_enough).to_vec(),
+        vec![("CUDA_SUCCESS".into(), api::CUDA_SUCCESS as usize), ("sizeof(CUresult)".into(), 4)],
         constants.map(|(name, value)| (format!("CUPTI_{name}"), value as usize)).to_vec(),
         copies.collect(),
         offsets!("CUpti_CallbackData", CallbackData: site "callbackSite", kept "correlationData",
-            correlation "correlationId"),
+            correlation "correlationId", result "functionReturnValue"),
         offsets!(kernel, Kernel: start "start", end "end", device "deviceId", stream "streamId",
             correlation "correlationId", name "name"),
         offsets!(copy, Transfer<0>: direction "copyKind", bytes "bytes", start "start", end "end",
@@ -51,6 +59,29 @@ fn cupti_claims(header: &str) -> Vec<(String, usize)> {
             stream "streamId", correlation "correlationId"),
         offsets!(peers, Transfer<4>: direction "copyKind", bytes "bytes", start "start", end "end",
             device "deviceId", stream "streamId", correlation "correlationId"),
+    ]
+    .concat()
+}
+
+fn version_claims(header: &str) -> Vec<(String, usize)> {
+    let version = header.lines().find_map(|it| it.strip_prefix("#define CUPTI_API_VERSION"));
+    let major = version::major_of(version.unwrap().trim().parse().unwrap()).unwrap();
+    vec![("CUDA_VERSION / 1000".into(), major as usize)]
+}
+
+fn nvml_claims() -> Vec<(String, usize)> {
+    let constants = [
+        ("NVML_FI_DEV_POWER_INSTANT", field::POWER_INSTANT as usize),
+        ("NVML_POWER_SCOPE_GPU", field::SCOPE_GPU as usize),
+        ("NVML_VALUE_TYPE_UNSIGNED_INT", field::UNSIGNED_INT as usize),
+        ("NVML_ERROR_INVALID_ARGUMENT", field::INVALID_ARGUMENT as usize),
+        ("NVML_ERROR_NOT_SUPPORTED", field::NOT_SUPPORTED as usize),
+        ("sizeof(nvmlFieldValue_t)", size_of::<field::Field>()),
+    ];
+    [
+        constants.map(|(name, value)| (name.to_owned(), value)).to_vec(),
+        offsets!("nvmlFieldValue_t", field::Field: id "fieldId", scope "scopeId",
+            value_type "valueType", status "nvmlReturn", value "value.uiVal"),
     ]
     .concat()
 }
@@ -86,6 +117,9 @@ fn what_is_declared_here_is_what_each_release_of_the_headers_has() {
         let header = fs::read_to_string(include.join("cupti_activity.h")).unwrap();
         let flags = ["-I".as_ref(), include.as_os_str()];
         claims::check(&flags, "cupti_activity.h", cupti_claims(&header));
+        let versions = fs::read_to_string(include.join("cupti_version.h")).unwrap();
+        claims::check(&flags, "cuda.h", version_claims(&versions));
+        claims::check(&flags, "nvml.h", nvml_claims());
         claims::check(&flags, "nvtx3/nvToolsExt.h", nvtx_claims());
     }
 }

@@ -5,13 +5,28 @@
 #include <string.h>
 #include <threads.h>
 
-enum { OK = 0, BAD_PARAMETER = 1, NO_MORE = 12, HELD = 39, DRIVER_API = 1, IDS = 1024, SLOT = 256 };
+enum { OK = 0, BAD_PARAMETER = 1, NO_MORE = 12, DRIVER_API = 1, IDS = 1024, SLOT = 256 };
 
 typedef void (*Callback)(void *, uint32_t, uint32_t, const void *);
 typedef void (*Request)(uint8_t **, size_t *, size_t *);
 typedef void (*Complete)(void *, uint32_t, uint8_t *, size_t, size_t);
 
-uint32_t double_version = 130000, double_is_held, double_kinds;
+enum { MOST_HELD = 300 };
+
+#ifndef VERSION
+#define VERSION 130000
+#endif
+#ifndef SUBSCRIBE_STATUS
+#define SUBSCRIBE_STATUS OK
+#endif
+
+uint32_t double_version = VERSION, double_subscribe_status = SUBSCRIBE_STATUS;
+uint32_t double_enable_status, double_kinds;
+/* Its subscription crashes, as on a Tegra whose profiling device is out of reach. */
+uint32_t double_crashes;
+/* While this is set, each record takes a buffer, and none is handed over. */
+_Atomic uint32_t double_holds_buffers;
+_Atomic uint32_t double_held, double_flushes, double_enables;
 size_t double_dropped;
 const char *double_names[IDS];
 uint64_t (*double_clock)(void);
@@ -21,6 +36,7 @@ static Callback callback;
 static Request request;
 static Complete complete;
 static uint8_t *buffer;
+static uint8_t *held[MOST_HELD];
 static size_t capacity, filled;
 static mtx_t lock;
 
@@ -36,8 +52,10 @@ uint32_t cuptiGetResultString(uint32_t result, const char **text) {
 
 uint32_t cuptiSubscribe(void **subscriber, Callback function, void *data) {
     *subscriber = data;
-    if (double_is_held)
-        return HELD;
+    if (double_crashes)
+        abort();
+    if (double_subscribe_status)
+        return double_subscribe_status;
     callback = function;
     return mtx_init(&lock, mtx_plain) == thrd_success ? OK : BAD_PARAMETER;
 }
@@ -75,6 +93,9 @@ uint32_t cuptiActivityRegisterCallbacks(Request on_request, Complete on_complete
 }
 
 uint32_t cuptiActivityEnable(uint32_t kind) {
+    if (double_enable_status)
+        return double_enable_status;
+    double_enables++;
     double_kinds |= 1U << kind;
     return OK;
 }
@@ -105,9 +126,35 @@ static void hand_over(void) {
 uint32_t cuptiActivityFlushAll(uint32_t flag) {
     (void)flag;
     (void)mtx_lock(&lock);
-    hand_over();
+    if (!double_holds_buffers) {
+        while (double_held > 0)
+            complete(NULL, 0, held[--double_held], capacity, SLOT);
+        hand_over();
+    }
+    double_flushes++;
     (void)mtx_unlock(&lock);
     return OK;
+}
+
+static void lend_other(uint8_t **records, size_t *length, size_t *most) {
+    static _Alignas(8) uint8_t other[SLOT];
+    *records = other;
+    *length = sizeof other;
+    *most = 0;
+}
+
+static void take_other(void *context, uint32_t stream, uint8_t *records, size_t size, size_t used) {
+    (void)context;
+    (void)stream;
+    (void)size;
+    memset(records, 0, used);
+}
+
+/* As Kineto does although it could not subscribe. A buffer that is out goes to it too. */
+void double_take_over(void) {
+    (void)mtx_lock(&lock);
+    cuptiActivityRegisterCallbacks(lend_other, take_other);
+    (void)mtx_unlock(&lock);
 }
 
 void double_call(uint32_t id, const void *data) {
@@ -128,5 +175,11 @@ void double_add(const uint8_t *record, size_t length) {
         abort();
     memcpy(buffer + filled, record, length);
     filled += SLOT;
+    if (double_holds_buffers) {
+        if (double_held == MOST_HELD)
+            abort();
+        held[double_held++] = buffer;
+        buffer = NULL;
+    }
     (void)mtx_unlock(&lock);
 }

@@ -5,8 +5,9 @@ import json
 import os
 import struct
 import time
+from contextlib import contextmanager
 
-STREAM_SYNCHRONIZE = 126
+STREAM_SYNCHRONIZE, BEGIN_CAPTURE, END_CAPTURE = 126, 1000, 1001
 KERNEL, MEMSET = 10, 2
 
 
@@ -21,21 +22,39 @@ def inject():
     assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
 
 
+def load(path, **settings):
+    library = ctypes.CDLL(str(path))
+    for name, value in settings.items():
+        variable(library, name).value = value
+    return library
+
+
+def variable(library, name):
+    return ctypes.c_uint32.in_dll(library, f"double_{name}")
+
+
 class Driver:
     def __init__(self, **settings):
-        self.cupti = ctypes.CDLL(os.environ["CUPTI_DOUBLE"])
+        self.cupti = load(os.environ["CUPTI_DOUBLE"], **settings)
         self.calls, self.work = real_records()
         self.correlation, self.free_ns, self.texts = 0, 0, {}
         names = (ctypes.c_void_p * 1024).in_dll(self.cupti, "double_names")
         for call in self.calls.values():
             names[call["cbid"]] = self.address(call["function"])
         names[STREAM_SYNCHRONIZE] = self.address("cuStreamSynchronize")
-        for name, value in settings.items():
-            self.variable(name).value = value
+        names[BEGIN_CAPTURE] = self.address("cuStreamBeginCapture_v2")
+        names[END_CAPTURE] = self.address("cuStreamEndCapture")
         inject()
 
     def variable(self, name):
-        return ctypes.c_uint32.in_dll(self.cupti, f"double_{name}")
+        return variable(self.cupti, name)
+
+    def await_flush(self):
+        """Until one has begun and been judged."""
+        flushes = self.variable("flushes")
+        wanted = flushes.value + 2
+        while flushes.value < wanted:
+            time.sleep(0.005)
 
     def address(self, text):
         """It outlasts the interpreter, as the last records are read after that."""
@@ -49,8 +68,10 @@ class Driver:
         """On the clock that CUPTI was given."""
         return ctypes.CFUNCTYPE(ctypes.c_uint64).in_dll(self.cupti, "double_clock")()
 
-    def call(self, cbid, raw, meanwhile):
+    def call(self, cbid, raw, meanwhile=lambda: None, result=0):
         kept, data = ctypes.c_uint64(0xDEAD), bytearray(raw)
+        result = ctypes.c_uint32(result)
+        struct.pack_into("<Q", data, 24, ctypes.addressof(result))
         struct.pack_into("<Q", data, 56, ctypes.addressof(kept))
         self.cupti.double_call(cbid, bytes(data))
         meanwhile()
@@ -94,6 +115,16 @@ class Driver:
             self.finish(record, start, self.free_ns, self.correlation, name, kind)
 
         self.call(call["cbid"], raw, work)
+
+    def launch_nothing(self, result=0):
+        call = next(it for it in self.calls.values() if it["function"] == "cuLaunchKernel")
+        self.call(call["cbid"], bytes.fromhex(call["raw"]), result=result)
+
+    @contextmanager
+    def building_a_graph(self):
+        self.call(BEGIN_CAPTURE, bytes(72))
+        yield
+        self.call(END_CAPTURE, bytes(72))
 
     def synchronize(self):
         def spin():

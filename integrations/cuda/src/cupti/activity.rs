@@ -1,23 +1,18 @@
-//! Lends CUPTI its buffers, and records the work that comes back in them.
+//! Records the work that comes back in CUPTI's buffers.
 
 use std::ffi::{CStr, c_void};
-use std::ptr::{null, null_mut};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::ptr::null;
 use std::sync::{LazyLock, Mutex};
 
-use lateframe::plug_in::{self, Work};
+use lateframe::plug_in::Work;
 use lateframe::{DeviceTrack, Name};
 use rustc_hash::FxHashMap;
 
-use super::api::{self, Cupti, Kernel, SUCCESS, Transfer};
-use super::{CUPTI, calls};
+use super::api::{self, Kernel, SUCCESS, Transfer};
+use super::{CUPTI, buffers, calls, losses, silence};
 use crate::lock;
 
-/// About 1,000 kernels. On a GPU that is never idle, a buffer comes back only when it is full.
-const BUFFER_LEN: usize = 256 << 10;
 const LONGEST_RECORD: usize = 320;
-const MOST_BUFFERS: usize = 256;
 /// Past this many names or streams, what is known of them is forgotten and worked out again.
 const MOST_KNOWN: usize = 16_384;
 
@@ -36,8 +31,6 @@ pub(crate) const COPIES: [&str; 11] = [
     "Memcpy PtoP",
 ];
 
-static LENT: AtomicUsize = AtomicUsize::new(0);
-static DROPPED: AtomicU64 = AtomicU64::new(0);
 static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
@@ -56,22 +49,6 @@ struct Activity<'a> {
     bytes: u64,
 }
 
-/// Past the limit it lends none, and CUPTI counts what it then drops.
-pub(super) unsafe extern "C" fn lend_buffer(
-    buffer: *mut *mut u8,
-    len: *mut usize,
-    most: *mut usize,
-) {
-    let one_more = |lent| (lent < MOST_BUFFERS).then_some(lent + 1);
-    let may_lend = LENT.fetch_update(Relaxed, Relaxed, one_more).is_ok();
-    // SAFETY: the three are CUPTI's places for the answer. `malloc` aligns to the 8 that it needs.
-    unsafe {
-        *buffer = if may_lend { libc::malloc(BUFFER_LEN).cast() } else { null_mut() };
-        (*len, *most) = (if (*buffer).is_null() { 0 } else { BUFFER_LEN }, 0);
-        LENT.fetch_sub(usize::from(may_lend && *len == 0), Relaxed);
-    }
-}
-
 pub(super) unsafe extern "C" fn take_buffer(
     context: *mut c_void,
     stream: u32,
@@ -80,6 +57,7 @@ pub(super) unsafe extern "C" fn take_buffer(
     filled: usize,
 ) {
     let Some(cupti) = CUPTI.get().filter(|_| !buffer.is_null()) else { return };
+    silence::end();
     let (mut known, mut record) = (lock(&KNOWN), null());
     // SAFETY: the buffer is one that was lent, and CUPTI points `record` to each record in it.
     unsafe {
@@ -93,24 +71,13 @@ pub(super) unsafe extern "C" fn take_buffer(
         if status != api::NO_MORE_RECORDS {
             let passed = (record as usize).saturating_sub(buffer as usize);
             let slots = filled.saturating_sub(passed) / LONGEST_RECORD;
-            DROPPED.fetch_add(slots.saturating_sub(1).max(1) as u64, Relaxed);
+            losses::DROPPED.add(slots.saturating_sub(1).max(1) as u64);
         }
-        libc::free(buffer.cast());
+        buffers::take_back(buffer);
     }
     drop(known);
-    LENT.fetch_sub(1, Relaxed);
-    count_dropped(cupti, context, stream);
-}
-
-/// The total is recorded again and again, so that a ring always holds it.
-pub(super) fn count_dropped(cupti: &Cupti, context: *mut c_void, stream: u32) {
-    let mut dropped = 0;
-    // SAFETY: the context is CUPTI's or null, and the call writes only to `dropped`.
-    unsafe { (cupti.take_dropped)(context, stream, &mut dropped) };
-    let total = DROPPED.fetch_add(dropped as u64, Relaxed) + dropped as u64;
-    if total > 0 {
-        plug_in::missed("CUPTI", total);
-    }
+    losses::ask_cupti(cupti, context, stream);
+    losses::record();
 }
 
 /// `record` must be a whole activity record, which starts with its kind.
@@ -150,7 +117,7 @@ impl Known {
         let Activity { name, place, times: [start_ns, end_ns], correlation, bytes } = *activity;
         // CUPTI gives 0 for a time that it could not take, as of work still running at exit.
         let Some(duration_ns) = end_ns.checked_sub(start_ns).filter(|_| start_ns > 0) else {
-            DROPPED.fetch_add(1, Relaxed);
+            losses::DROPPED.add(1);
             return;
         };
         if self.names.len().max(self.tracks.len()) >= MOST_KNOWN {

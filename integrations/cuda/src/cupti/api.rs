@@ -2,12 +2,16 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute_copy;
-use std::ops::RangeInclusive;
 
 pub(crate) type Status = u32;
 pub(crate) const SUCCESS: Status = 0;
 pub(crate) const NO_MORE_RECORDS: Status = 12;
+pub(crate) const NO_PRIVILEGE: Status = 35;
 pub(crate) const HAS_SUBSCRIBER: Status = 39;
+pub(crate) const NO_PRIVILEGE_IN_VM: Status = 40;
+
+/// The driver's own.
+pub(crate) const CUDA_SUCCESS: u32 = 0;
 
 pub(crate) const DRIVER_API: u32 = 1;
 pub(crate) const API_ENTER: u32 = 0;
@@ -18,15 +22,18 @@ pub(crate) const MEMSET: u32 = 2;
 pub(crate) const CONCURRENT_KERNEL: u32 = 10;
 pub(crate) const MEMCPY2: u32 = 22;
 
-/// CUDA 11.8 to 12.9, and 13. A later record has so far only added fields at the end.
-const VERSIONS: [RangeInclusive<u32>; 2] = [18..=28, 130_000..=139_999];
+/// No record of those kinds has fewer bytes.
+pub(crate) const SHORTEST_RECORD: usize = 64;
 
 const REMEDY: &str = "see that `nvidia-smi` shows a GPU, and a CUDA version no older than CUPTI's";
 
 #[repr(C)]
 pub(crate) struct CallbackData {
     pub(crate) site: u32,
-    _unused: [usize; 5],
+    _name_and_parameters: [usize; 2],
+    /// At a call's exit, its `CUresult`.
+    pub(crate) result: *const u32,
+    _symbol_and_context: [usize; 2],
     _context_uid: u32,
     /// Kept from a call's entry to its exit.
     pub(crate) kept: *mut u64,
@@ -75,13 +82,10 @@ macro_rules! functions {
         }
 
         impl Cupti {
-            /// `library` must be an open CUPTI.
+            /// `library` must be an open CUPTI of a known version.
             pub(super) unsafe fn new(library: *mut c_void) -> Result<Self, String> {
-                // SAFETY: the types are those of the headers of each version that passes the check.
-                unsafe {
-                    check_version(function(library, c"cuptiGetVersion")?)?;
-                    Ok(Self { $($field: function(library, $symbol)?,)* })
-                }
+                // SAFETY: the types are those of the headers of each version that is known.
+                unsafe { Ok(Self { $($field: function(library, $symbol)?,)* }) }
             }
         }
     };
@@ -103,23 +107,22 @@ functions! {
 }
 
 /// `F` must be the function's type.
-unsafe fn function<F>(library: *mut c_void, name: &CStr) -> Result<F, String> {
+pub(super) unsafe fn function<F>(library: *mut c_void, name: &CStr) -> Result<F, String> {
     // SAFETY: the library is open, and the caller gives the type.
     let found =
         unsafe { libc::dlsym(library, name.as_ptr()).as_ref().map(|it| transmute_copy(&it)) };
     found.ok_or(format!("this CUPTI lacks {name:?}; name another in LATEFRAME_CUPTI"))
 }
 
-fn check_version(get: unsafe extern "C" fn(*mut u32) -> Status) -> Result<(), String> {
+/// `library` must be an open CUPTI.
+pub(super) unsafe fn version(library: *mut c_void) -> Result<u32, String> {
     let mut version = 0;
-    // SAFETY: the call writes only to `version`.
-    if unsafe { get(&mut version) } != SUCCESS {
-        return Err(format!("CUPTI does not start; {REMEDY}"));
-    }
-    VERSIONS.iter().any(|known| known.contains(&version)).then_some(()).ok_or(format!(
-        "CUPTI is of version {version}, and this lateframe knows those of CUDA 11.8 to 13; update \
-         whichever is older, or name another libcupti.so in LATEFRAME_CUPTI"
-    ))
+    // SAFETY: every CUPTI has the function with this type, and it writes only to `version`.
+    let status = unsafe {
+        let get: unsafe extern "C" fn(*mut u32) -> Status = function(library, c"cuptiGetVersion")?;
+        get(&mut version)
+    };
+    (status == SUCCESS).then_some(version).ok_or(format!("CUPTI does not start; {REMEDY}"))
 }
 
 impl Cupti {
@@ -128,6 +131,12 @@ impl Cupti {
             SUCCESS => Ok(()),
             HAS_SUBSCRIBER => Err("another profiler or a debugger holds CUPTI, which serves one \
                                    at a time; run without it"
+                .into()),
+            NO_PRIVILEGE => Err("CUPTI does not let this user profile; run as root, or load the \
+                                 driver with NVreg_RestrictProfilingToAdminUsers=0"
+                .into()),
+            NO_PRIVILEGE_IN_VM => Err("CUPTI may not profile this virtual GPU; have its host \
+                                       allow profiling"
                 .into()),
             _ => {
                 let mut text = c"an unknown error".as_ptr();

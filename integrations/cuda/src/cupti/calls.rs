@@ -8,23 +8,47 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe::{Name, plug_in};
 
-use super::api::{API_ENTER, CallbackData, Cupti, DRIVER_API, SUCCESS};
-use super::sampling;
+use super::api::{API_ENTER, CUDA_SUCCESS, CallbackData, Cupti, DRIVER_API, SUCCESS};
+use super::silence::{self, Launch};
+use super::{capture, losses, sampling};
 
 /// CUDA 13 numbers its calls up to about 900.
 const MOST_CALLS: u32 = 2048;
-const LAUNCHES: [&str; 4] = ["cuLaunch", "cuMemcpy", "cuMemset", "cuGraphLaunch"];
-const WAITS: [&str; 3] = ["cuStreamSynchronize", "cuEventSynchronize", "cuCtxSynchronize"];
-/// Left in a call's own word where its span has begun.
+/// By the start of a call's name. The first that matches holds.
+const EFFECTS: [(&str, Effect); 10] = [
+    ("cuLaunchHostFunc", Effect::NoWork),
+    ("cuLaunch", Effect::Launches(Launch::Kernels)),
+    ("cuGraphLaunch", Effect::Launches(Launch::Kernels)),
+    ("cuMemcpy", Effect::Launches(Launch::Transfer)),
+    ("cuMemset", Effect::Launches(Launch::Transfer)),
+    ("cuStreamSynchronize", Effect::NoWork),
+    ("cuEventSynchronize", Effect::NoWork),
+    ("cuCtxSynchronize", Effect::NoWork),
+    ("cuStreamBeginCapture", Effect::BeginsGraph),
+    ("cuStreamEndCapture", Effect::EndsGraph),
+];
+/// Left in a call's own word where its span has begun: its work is due, is lost, or is none.
+const AWAITED: u64 = u64::from_le_bytes(*b"lf:await");
+const PAUSED: u64 = u64::from_le_bytes(*b"lf:pause");
 const BEGUN: u64 = u64::from_le_bytes(*b"lf:begun");
+
+#[derive(Clone, Copy)]
+enum Effect {
+    Launches(Launch),
+    NoWork,
+    /// Between these two a stream's launches build a graph, and run nothing. They have no span.
+    BeginsGraph,
+    EndsGraph,
+}
 
 struct Call {
     name: Name,
-    launches: bool,
+    effect: Effect,
 }
 
 /// By CUPTI's id.
 static CALLS: OnceLock<Vec<Option<Call>>> = OnceLock::new();
+static GRAPHS_BEGUN: AtomicU64 = AtomicU64::new(0);
 static NEWEST_TICKET: AtomicU64 = AtomicU64::new(0);
 
 /// `subscriber` must be ours.
@@ -36,10 +60,9 @@ pub(super) unsafe fn enable(cupti: &Cupti, subscriber: usize) -> Result<(), Stri
             let is_known = (cupti.callback_name)(DRIVER_API, id, &mut name) == SUCCESS;
             CStr::from_ptr(name.as_ref().filter(|_| is_known)?).to_str().ok()?
         };
-        let is_among = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let &(_, effect) = EFFECTS.iter().find(|(prefix, _)| name.starts_with(prefix))?;
         // Without `_v2` and the like, as programs write it.
-        let (launches, plain) = (is_among(&LAUNCHES), name.split('_').next()?);
-        (launches || is_among(&WAITS)).then(|| Call { name: Name::new(plain), launches })
+        Some(Call { name: Name::new(name.split('_').next()?), effect })
     };
     let calls = CALLS.get_or_init(|| (0..MOST_CALLS).map(describe).collect());
     let mut ids = calls.iter().zip(0..).filter(|(call, _)| call.is_some());
@@ -62,21 +85,51 @@ pub(super) unsafe extern "C" fn on_call(
     else {
         return;
     };
-    if data.site != API_ENTER {
-        if std::mem::take(kept) == BEGUN {
+    if data.site == API_ENTER {
+        *kept = call.enter(data.correlation);
+    } else {
+        // SAFETY: at a call's exit this points to what the call returns.
+        let has_failed = unsafe { data.result.as_ref() }.is_some_and(|&it| it != CUDA_SUCCESS);
+        call.exit(std::mem::take(kept), has_failed);
+    }
+}
+
+impl Call {
+    /// Gives the word to keep until the exit.
+    fn enter(&self, correlation: u32) -> u64 {
+        let ticket = ticket(correlation);
+        NEWEST_TICKET.store(ticket, Relaxed);
+        if matches!(self.effect, Effect::BeginsGraph | Effect::EndsGraph) || !sampling::admits() {
+            return 0;
+        }
+        lateframe::begin(&self.name);
+        let Effect::Launches(launch) = self.effect else { return BEGUN };
+        plug_in::launch(ticket);
+        let has_room = capture::has_room();
+        if GRAPHS_BEGUN.load(Relaxed) > 0 {
+            BEGUN
+        } else if has_room {
+            silence::expect(launch);
+            AWAITED
+        } else {
+            PAUSED
+        }
+    }
+
+    fn exit(&self, kept: u64, has_failed: bool) {
+        match (self.effect, kept) {
+            (Effect::BeginsGraph, _) if !has_failed => _ = GRAPHS_BEGUN.fetch_add(1, Relaxed),
+            // A graph that went wrong ends with an error.
+            (Effect::EndsGraph, _) => {
+                let _ = GRAPHS_BEGUN.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
+            }
+            (Effect::Launches(launch), AWAITED) if has_failed => silence::withdraw(launch),
+            (_, PAUSED) if !has_failed => losses::PAUSED.add(1),
+            _ => {}
+        }
+        if matches!(kept, AWAITED | PAUSED | BEGUN) {
             lateframe::end();
             sampling::leave();
-        }
-        return;
-    }
-    *kept = 0;
-    let ticket = ticket(data.correlation);
-    NEWEST_TICKET.store(ticket, Relaxed);
-    if sampling::admits() {
-        *kept = BEGUN;
-        lateframe::begin(&call.name);
-        if call.launches {
-            plug_in::launch(ticket);
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{LazyLock, Mutex, Once, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use lateframe::Frame;
 use lateframe::plug_in::StageProbe;
 use lateframe_pool::EVERY_VARIABLE;
 
-use super::{CUPTI, capture};
+use super::capture;
 use crate::{lock, warn};
 
 /// One for each copy of the recorder in the process.
@@ -78,14 +78,11 @@ fn innermost_stage() -> Option<(u64, Frame)> {
 #[cold]
 fn switch() {
     static SWITCHING: Mutex<()> = Mutex::new(());
-    static WARNED: Once = Once::new();
-    let (_alone, Some(cupti)) = (lock(&SWITCHING), CUPTI.get()) else { return };
+    let _alone = lock(&SWITCHING);
     // Cleared first, so that a captured call which comes now waits here, or else is seen below.
-    let was_on = IS_ON.swap(false, SeqCst);
+    IS_ON.store(false, SeqCst);
     let is_wanted = UNDER_WAY.load(SeqCst) > 0;
-    if let Some(Err(problem)) = (is_wanted != was_on).then(|| capture(cupti, is_wanted)) {
-        WARNED.call_once(|| warn(&format!("cannot switch CUDA's capture: {problem}")));
-    }
+    capture::want(is_wanted).unwrap_or_else(capture::warn_of_failure);
     IS_ON.store(is_wanted, SeqCst);
 }
 
