@@ -20,26 +20,30 @@ __all__ = [
     "Counts",
     "Current",
     "DeviceTrack",
+    "Exchange",
     "Frame",
     "Inference",
     "Layers",
     "Mark",
     "Reading",
     "Recording",
+    "Request",
     "Run",
     "Sample",
     "Sampler",
     "Span",
     "Trace",
     "__version__",
-    "arrival_ns",
     "batch_stage",
     "begin",
+    "begin_exchange",
+    "begin_request",
     "catch_fatal_signals",
     "command",
     "counter",
     "current_frame",
     "end",
+    "expect_routes",
     "finish_at",
     "forget_current_frame",
     "has_ended",
@@ -47,6 +51,7 @@ __all__ = [
     "is_unsupervised",
     "leave",
     "marker",
+    "name_route",
     "note_exit",
     "now_ns",
     "pause",
@@ -327,10 +332,30 @@ class Call:
         /,
     ) -> None: ...
 
+@final
+class Request:
+    def note_chunk(self) -> None: ...
+    def end(self, status: int | None, kind: type[BaseException] | None) -> None: ...
+
+@final
+class Exchange:
+    def send(self, message: object) -> object: ...
+    def __enter__(self) -> object: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+
 def command(arguments: Sequence[str]) -> int: ...
 def stage_apart(name: str, frame: Frame) -> Span: ...
 def finish_at(frame: Frame, at_ns: int | None) -> None: ...
 def has_ended(frame: Frame) -> bool: ...
-def arrival_ns(descriptor: int) -> int: ...
+def begin_request(method: object, path: object, socket: object) -> Request | None: ...
+def begin_exchange(scope: object, send: object) -> Exchange | None: ...
+def expect_routes() -> None: ...
+def name_route(prefix: str, route: str) -> None: ...
 def forget_current_frame() -> None: ...
 def prepare_to_exit() -> None: ...

@@ -34,7 +34,10 @@ def test_the_example_for_serving_names_the_long_prompt(tmp_path: Path) -> None:
 PROGRAM = f"""#!{sys.executable}
 import lateframe
 camera = lateframe.Run("camera", deadline="33ms")
+def resize(): pass
+def process(): resize()
 for _ in range(500):
+    process()
     with camera.begin_frame(), lateframe.stage("inference"), lateframe.span("conv_2d_02"):
         pass
 """

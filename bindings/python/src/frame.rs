@@ -68,7 +68,7 @@ impl Frame {
     }
 
     /// Only the first end of one object is recorded.
-    fn end(&self, py: Python, record: impl FnOnce(lateframe::Frame)) -> PyResult<()> {
+    pub(crate) fn end(&self, py: Python, record: impl FnOnce(lateframe::Frame)) -> PyResult<()> {
         if !self.1.has_ended.swap(true, Relaxed) {
             thread::go_here(py)?;
             record(self.0);

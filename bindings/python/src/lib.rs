@@ -1,5 +1,6 @@
 //! `lateframe._native`, the compiled part of the Python package in `python/`.
 
+mod asgi;
 mod collections;
 mod context;
 mod counters;
@@ -18,6 +19,7 @@ mod methods;
 mod modules;
 mod name;
 mod recording;
+mod request;
 mod run;
 mod socket;
 mod span;
@@ -46,6 +48,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        asgi::{Exchange, begin_exchange},
         command,
         context::{current_frame, forget_current_frame},
         counters::{Counters, Counts, Reading, Sampler},
@@ -56,8 +59,8 @@ mod _native {
         kernel::DeviceTrack,
         mark::{Call, Mark},
         recording::{Recording, is_recording, pause, resume, snapshot},
+        request::{Request, begin_request, expect_routes, name_route},
         run::Run,
-        socket::arrival_ns,
         span::{Span, batch_stage, begin, end, stage, stage_apart},
         thread::set_thread_name,
         trace::Trace,

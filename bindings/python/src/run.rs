@@ -6,6 +6,7 @@ use pyo3::types::{PyDict, PyMapping, PyString};
 
 use crate::durations::Duration;
 use crate::frame::Frame;
+
 use crate::thread;
 use crate::value::{Arguments, whole};
 
@@ -16,6 +17,8 @@ pub(crate) struct Run {
     pub(crate) run: lateframe::Run,
     #[pyo3(get)]
     name: String,
+    /// Its name again, for a stage that is all of a frame.
+    pub(crate) stage: lateframe::Name,
 }
 
 /// Those of the first and of the gaps.
@@ -57,13 +60,13 @@ impl Run {
             let [first, gap] = milestone_deadlines(&name, &deadlines)?;
             run = run.with_milestone(&name, first, gap);
         }
-        Ok(Self { run, name })
+        Ok(Self { run, stage: lateframe::Name::new(&name), name })
     }
 
     /// Stands for the newest run of this name that another process or library has started.
     #[staticmethod]
     fn join(name: String) -> Self {
-        Self { run: lateframe::Run::join(&name), name }
+        Self { run: lateframe::Run::join(&name), stage: lateframe::Name::new(&name), name }
     }
 
     /// Begins a frame: the next, or the one with an `id` of your own. `sensor_ns` is a past time on the

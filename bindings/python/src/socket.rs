@@ -2,12 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use pyo3::prelude::*;
-
 /// When the TCP socket last received data, on the clock of `now_ns`, or now for any other descriptor.
 ///
 /// The kernel notes that time in its ticks. This is the end of that tick, so no wait is overstated.
-#[pyfunction]
 pub(crate) fn arrival_ns(descriptor: libc::c_int) -> u64 {
     let now_ns = lateframe::now_ns();
     let (mut info, mut len) =

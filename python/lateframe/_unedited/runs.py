@@ -6,7 +6,8 @@ from lateframe._unedited import notes, settings
 # Past this many names, the others share one run or stage.
 _MOST_NAMES = 256
 
-_runs: dict[str, _native.Run] = {}
+# The native module looks here first.
+by_name: dict[str, _native.Run] = {}
 _marks: dict[str, _native.Mark] = {}
 _of_models: list[_native.Run] = []
 
@@ -17,15 +18,15 @@ def new(name: str) -> _native.Run:
 
 def of_source(name: str) -> _native.Run:
     """That of a route or a camera. A model that ran before its first frame was being warmed up."""
-    if name not in _runs:
+    if name not in by_name:
         notes.note("frames")
         for run in _of_models:
             run.end_warmup()
-        if len(_runs) >= _MOST_NAMES:
+        if len(by_name) >= _MOST_NAMES:
             name = "(other routes)"
-        if name not in _runs:
-            _runs.setdefault(name, new(name))
-    return _runs[name]
+        if name not in by_name:
+            by_name.setdefault(name, new(name))
+    return by_name[name]
 
 
 def of_model(name: str) -> _native.Mark:

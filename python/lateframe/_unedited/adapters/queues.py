@@ -17,21 +17,21 @@ _Frames = list[_native.Frame]
 class _Cargo:
     """The frames of one queue's items. It is changed only under that queue's lock."""
 
-    def __init__(self, *, is_pool: bool) -> None:
+    def __init__(self) -> None:
         self.by_item: dict[int, deque[_Frames]] = {}
-        # It was filled before any frame came, as one of spare buffers is.
-        self.is_pool = is_pool
+        # Its first item was of no frame, as in a pool of spare buffers.
+        self.is_pool: bool | None = None
         self.last_putter: holding.Holder | None = None
 
 
-# By the queue's address.
+# By the address of each queue that the program's own code has made.
 _cargoes: dict[int, _Cargo] = {}
 
 
 def _caller() -> FrameType:
     """That of the queue's method, which may have called another."""
     caller = sys._getframe(2)
-    while caller.f_back and caller.f_globals.get("__name__") in ("queue", __name__):
+    while caller.f_back and caller.f_globals.get("__name__") in ("queue", "typing", __name__):
         caller = caller.f_back
     return caller
 
@@ -51,16 +51,15 @@ def _lose(cargo: _Cargo, why: str) -> None:
 def _storing(store: Callable[[Any, object], None]) -> Callable[[Any, object], None]:
     @functools.wraps(store)
     def wrapper(queue: Any, item: object) -> None:  # noqa: ANN401
-        was_empty = not queue._qsize()
         store(queue, item)
-        if not holding.is_users(_caller()):
+        cargo = _cargoes.get(id(queue))
+        if cargo is None or not holding.is_users(_caller()):
             return
         holder = holding.holder()
-        frames, cargo = _own_frames(holder), _cargoes.get(id(queue))
-        if cargo is None:
-            cargo = _cargoes[id(queue)] = _Cargo(is_pool=not frames)
-            weakref.finalize(queue, _cargoes.pop, id(queue), None)
-        if was_empty:
+        frames = _own_frames(holder)
+        if cargo.is_pool is None:
+            cargo.is_pool = not frames
+        if queue._qsize() == 1:
             _lose(cargo, "queue cleared")
         frames = [it for it in frames if not (cargo.is_pool and holding.is_counted(it))]
         if frames and item is not None:
@@ -102,8 +101,15 @@ def _receive(frames: _Frames, queue: object, cargo: _Cargo) -> None:
 
 def adapt(module: Any) -> None:  # noqa: ANN401
     base = module.Queue
-    get, put, full = base.get, base.put, base.full
+    make, get, put, full = base.__init__, base.get, base.put, base.full
     kinds = [(it, it._put, it._get) for it in (base, module.LifoQueue, module.PriorityQueue)]
+
+    @functools.wraps(make)
+    def make_with_cargo(queue: object, *args: object, **kwargs: object) -> None:
+        make(queue, *args, **kwargs)
+        if holding.is_users(_caller()):
+            _cargoes[id(queue)] = _Cargo()
+            weakref.finalize(queue, _cargoes.pop, id(queue), None).atexit = False
 
     @functools.wraps(get)
     def let_go_and_get(queue: object, *args: object, **kwargs: object) -> object:
@@ -125,6 +131,7 @@ def adapt(module: Any) -> None:  # noqa: ANN401
             holding.holder().was_refused = True
         return is_full
 
+    base.__init__ = make_with_cargo
     base.get, base.put, base.full = let_go_and_get, put_or_note, note_if_full
     for kind, store, take in kinds:
         kind._put, kind._get = _storing(store), _taking(take)

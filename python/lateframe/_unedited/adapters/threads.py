@@ -10,6 +10,7 @@ from lateframe import _native
 from lateframe._unedited import holding
 
 _Function = Callable[..., Any]
+_LIBRARIES = ("fastapi.", "starlette.")
 _WRAPPED = (FunctionType, MethodType, BuiltinFunctionType, GeneratorType, functools.partial)
 
 
@@ -19,16 +20,20 @@ def _name(function: object, args: tuple[object, ...]) -> str:
         args = (*function.args, *function.keywords.values(), *args)
         function = function.func
     name = getattr(function, "__qualname__", None)
-    library = str(getattr(function, "__module__", "")).partition(".")[0]
-    if name == "Context.run" or library in ("fastapi", "starlette"):
+    if name == "Context.run" or str(getattr(function, "__module__", "")).startswith(_LIBRARIES):
         for at, inner in enumerate(args):
             if isinstance(inner, _WRAPPED):
                 return _name(inner, args[at + 1 :])
     return (name if isinstance(name, str) else type(function).__name__).rpartition("<locals>.")[2]
 
 
+@functools.lru_cache(1024)
+def _mark(name: str) -> _native.Mark:
+    return _native.Mark(name, None)
+
+
 def _in_stage(name: str, function: _Function, /, *args: object, **kwargs: object) -> object:
-    with _native.stage(name):
+    with _mark(name).call():
         return function(*args, **kwargs)
 
 
@@ -64,10 +69,10 @@ def adapt_anyio(module: Any) -> None:  # noqa: ANN401
     run_sync = module.run_sync
 
     @functools.wraps(run_sync)
-    async def wrapper(func: _Function, *args: object, **kwargs: object) -> object:
+    def wrapper(func: _Function, *args: object, **kwargs: object) -> object:
         if _native.current_frame():
             func = functools.partial(_in_stage, _name(func, args), func)
-        return await run_sync(func, *args, **kwargs)
+        return run_sync(func, *args, **kwargs)
 
     module.run_sync = wrapper
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from lateframe._unedited import requests
+from lateframe import _native
 
 Environ = dict[str, Any]
 App = Callable[[Environ, Callable[..., object]], Iterable[bytes]]
@@ -13,10 +13,8 @@ App = Callable[[Environ, Callable[..., object]], Iterable[bytes]]
 class _Exchange:
     """It is the response's body too, since the server says by closing that when it has sent all."""
 
-    def __init__(self, environ: Environ, start_response: Callable[..., object]) -> None:
-        socket = environ.get("gunicorn.socket") or environ.get("werkzeug.socket")
-        method, path = environ.get("REQUEST_METHOD", ""), environ.get("PATH_INFO", "")
-        self.request = requests.Request(method, path, socket)
+    def __init__(self, request: _native.Request, start_response: Callable[..., object]) -> None:
+        self.request = request
         self.body: Iterable[bytes] = ()
         self.status = 200
         self._start_response = start_response
@@ -35,30 +33,31 @@ class _Exchange:
             for chunk in self.body:
                 yield chunk
                 if chunk and self._is_stream:
-                    self.request.begin().milestone("chunk")
+                    self.request.note_chunk()
         except Exception as error:
-            self.request.end(None, error)
+            self.request.end(None, type(error))
             raise
-        self.request.end(self.status)
+        self.request.end(self.status, None)
 
     def close(self) -> None:
-        self.request.end(None if self._is_stream else self.status)
+        self.request.end(None if self._is_stream else self.status, None)
         getattr(self.body, "close", lambda: None)()
 
 
 def _serve(app: App, environ: Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
-    if requests.is_in_one():
+    socket = environ.get("gunicorn.socket") or environ.get("werkzeug.socket")
+    request = _native.begin_request(environ.get("REQUEST_METHOD"), environ.get("PATH_INFO"), socket)
+    if request is None:
         return app(environ, start_response)
-    exchange = _Exchange(environ, start_response)
-    requests.current.set(exchange.request)
+    exchange = _Exchange(request, start_response)
     try:
         exchange.body = app(environ, exchange.start)
     except BaseException as error:
-        exchange.request.end(None, error)
+        request.end(None, type(error))
         raise
     # A server sends these in ways of its own, so they must stay what they are.
     if type(exchange.body) in (list, tuple, environ.get("wsgi.file_wrapper")):
-        exchange.request.end(exchange.status)
+        request.end(exchange.status, None)
         return exchange.body
     return exchange
 
@@ -86,9 +85,9 @@ def adapt_flask(module: Any) -> None:  # noqa: ANN401
 
     @functools.wraps(dispatch)
     def name_route(self: object, *args: object, **kwargs: object) -> object:
-        if requests.is_in_one() and (request := requests.current.get()) and own.url_rule:
-            request.begin(own.url_rule.rule)
+        if own and own.url_rule:
+            _native.name_route("", own.url_rule.rule)
         return dispatch(self, *args, **kwargs)
 
     module.Flask.__call__, module.Flask.full_dispatch_request = serve, name_route
-    requests.Request.has_router = True
+    _native.expect_routes()
