@@ -81,3 +81,9 @@ pub fn abandon(frame: Frame) {
 pub fn finish_at(frame: Frame, at_ns: u64) {
     thread::record(|_| Record::FinishedAt { frame: frame.0, at_ns });
 }
+
+/// The frame was to be shown at this time on the clock of [`now_ns`](crate::now_ns). Its latency
+/// counts from then, so work that was done ahead of time is no part of it.
+pub fn due_at(frame: Frame, at_ns: u64) {
+    thread::record(|_| Record::Due { frame: frame.0, at_ns });
+}

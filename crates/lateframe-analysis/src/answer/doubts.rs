@@ -119,7 +119,10 @@ impl Analysis<'_> {
                 && (a.source, a.domain) == (b.source, b.domain)
         };
         let in_jobs = jobs.iter().find_map(|job| match job.launch {
-            _ if own.begin.ns_since(job.start) > slack_ns && job.batch.is_none() => {
+            _ if own.begin.ns_since(job.start) > slack_ns
+                && job.batch.is_none()
+                && !own.is_scheduled =>
+            {
                 Some(Doubt::BeforeBegin(job.name))
             }
             Some((_, time)) if time < job.end && time.ns_since(job.start) > slack_ns => {

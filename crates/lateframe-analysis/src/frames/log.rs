@@ -320,7 +320,7 @@ impl Splitter<'_> {
         let (mut is_repeat, mut was_open) = (false, false);
         while events.len() + visits.len() + open_stages.len() + device_work.len() > 0 {
             let (mut begin, mut outcome, mut sampling, mut count) = (None, None, None, 0);
-            let mut deadline_ns = tables[id.run].deadline_ns;
+            let (mut deadline_ns, mut due) = (tables[id.run].deadline_ns, None);
             for event in events {
                 match event.step {
                     FrameStep::Begin { .. } if begin.is_some() || outcome.is_some() => break,
@@ -333,6 +333,7 @@ impl Splitter<'_> {
                     FrameStep::Deadline(ns) if outcome.is_none() => {
                         deadline_ns = Some(ns).filter(|&ns| ns > 0)
                     }
+                    FrameStep::Due(at) => due = Some((at, event.time)),
                     FrameStep::Sampling(mark) => {
                         sampling = sampling.into_iter().chain([mark]).min()
                     }
@@ -361,7 +362,8 @@ impl Splitter<'_> {
             let own_attributes = attributes.split_off_mut(..count).unwrap_or_default();
             let mut frame = Frame {
                 id,
-                begin: begin.map(|it| it.0),
+                // One that ended before it was due has no latency.
+                begin: begin.map(|it| due.map_or(it.0, |(at, said)| at.min(said).min(end))),
                 outcome: outcome.unwrap_or(Outcome::Unfinished),
                 open_until: None,
                 deadline_ns,

@@ -6,7 +6,7 @@ use super::frame::{Frame, Outcome, is_apart};
 use super::legs::Reached;
 use super::order::StageOrder;
 use crate::Error;
-use crate::model::{FrameId, NameId, Sampling, Tables, Time, TrackId};
+use crate::model::{FrameId, FrameStep, NameId, Sampling, Tables, Time, TrackId};
 use crate::spill::{Sorted, Sorter, items};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -49,6 +49,8 @@ pub(crate) struct FrameSummary {
     /// The most by which it missed a milestone's deadline, or 0.
     pub(crate) missed_ns: u64,
     pub(crate) has_milestones: bool,
+    /// Its begin is when it was due, so its stages may come before that.
+    pub(crate) is_scheduled: bool,
     pub(crate) is_warmup: bool,
     /// Its id was begun before in the same run.
     pub(crate) is_repeat: bool,
@@ -86,6 +88,7 @@ impl FrameSummary {
             own_deadline_ns: has_own_deadline.then(|| frame.deadline_ns.unwrap_or(0)),
             missed_ns: frame.missed_ns,
             has_milestones: !frame.milestones.is_empty(),
+            is_scheduled: frame.events.iter().any(|it| matches!(it.step, FrameStep::Due(_))),
             is_warmup,
             is_repeat,
             shares_id,

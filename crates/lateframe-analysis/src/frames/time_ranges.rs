@@ -103,7 +103,9 @@ impl Sink for TimeRanges {
 
     fn frame(&mut self, event: &FrameEvent) {
         match event.step {
-            FrameStep::Begin { at, .. } => self.cover(at.min(event.time), event.time),
+            FrameStep::Begin { at, .. } | FrameStep::Due(at) => {
+                self.cover(at.min(event.time), event.time)
+            }
             // One that comes after its frame's end must change no figure.
             FrameStep::Milestone { .. } => {}
             _ => self.cover(event.time, event.time),

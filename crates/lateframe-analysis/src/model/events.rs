@@ -266,6 +266,8 @@ pub(crate) enum FrameStep {
     Sampling(Sampling),
     /// Its own, in nanoseconds, or 0 for none.
     Deadline(u64),
+    /// It was to be shown at this time, which stands for its begin.
+    Due(Time),
     Milestone {
         name: NameId,
         track: TrackId,

@@ -268,6 +268,7 @@ impl<S: Sink> Sink for Selected<'_, S> {
     fn frame(&mut self, event: &FrameEvent) {
         let step = match event.step {
             FrameStep::Begin { at, track } => FrameStep::Begin { at: self.shifted(at), track },
+            FrameStep::Due(at) => FrameStep::Due(self.shifted(at)),
             other => other,
         };
         if self.plan.has(&event.frame) {

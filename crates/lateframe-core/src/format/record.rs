@@ -255,6 +255,8 @@ pid: u32,
         },
         /// The frame has this deadline in place of its run's.
         36 => Deadline { frame: FrameRef, deadline_ns: u64 },
+        /// The frame was to be shown at this time on the reference clock, from which its latency counts.
+        37 => Due { frame: FrameRef, at_ns: u64 },
     }
 }
 

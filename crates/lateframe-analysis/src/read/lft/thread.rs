@@ -451,6 +451,9 @@ impl<S: Sink> Decoder<'_, S> {
             Record::Deadline { frame, deadline_ns } => {
                 self.frame_event(frame, time, FrameStep::Deadline(deadline_ns))
             }
+            Record::Due { frame, at_ns } => {
+                self.frame_event(frame, time, FrameStep::Due(reference_time(at_ns)))
+            }
             Record::Attribute { frame, name, offset, goes_on, value } => {
                 let value = self.whole_value(value, offset as usize, goes_on);
                 if let Some((frame, value)) = self.frame(frame, time).zip(value) {

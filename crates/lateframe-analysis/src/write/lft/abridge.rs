@@ -212,6 +212,7 @@ impl Abridger<'_> {
             | Record::Milestone { frame, .. }
             | Record::Attribute { frame, .. }
             | Record::Deadline { frame, .. }
+            | Record::Due { frame, .. }
             | Record::Sampled { frame, is_held_up: false }
             | Record::Kernel { frame, .. }
                 if self.is_kept(frame, time).or(around).unwrap_or_else(is_now_kept) =>

@@ -35,6 +35,7 @@ fn references(record: Record) -> (FrameRef, [NameId; 5]) {
         Record::Serves { frame }
         | Record::Abandoned { frame }
         | Record::Deadline { frame, .. }
+        | Record::Due { frame, .. }
         | Record::Sampled { frame, .. }
         | Record::FrameBegin { frame, .. }
         | Record::FinishedAt { frame, .. } => (frame, &[]),
