@@ -4,6 +4,7 @@
 //! frame's own path decides.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::candidate::Candidate;
 use super::carry::{Carry, Change, Trials};
@@ -12,6 +13,7 @@ use super::load::Loads;
 use super::reasons::add_reason;
 use super::remedies::{Remedies, Remedy};
 use super::round::{edits_of, try_round};
+use super::stragglers::Stragglers;
 use super::subject::{Subject, of_subjects};
 use super::unexplained::Unexplained;
 use super::{delays, slow_stages, structural};
@@ -135,6 +137,8 @@ impl<'a> Judge<'a> {
         }
 
         let mut unexplained = Unexplained { graph, baseline, loads };
+        let tried: FxHashMap<_, _> =
+            subjects.iter().filter_map(|it| Some((it.finding.frame, it.finding.cause?))).collect();
         subjects.retain(|it| is_selected(it.finding.frame));
         for Subject { finding, over_ns, .. } in
             subjects.iter_mut().filter(|it| it.finding.cause.is_none())
@@ -152,6 +156,25 @@ impl<'a> Judge<'a> {
                 .cause
                 .iter_mut()
                 .for_each(|it| add_reason(it, None, (graph, baseline), &mut reasons));
+        }
+
+        // A frame that only waited for another to join its batch has that one's cause.
+        let stragglers = Stragglers::new(graph);
+        for Subject { finding, over_ns, .. } in &mut subjects {
+            let own = finding.cause.filter(|_| finding.verdict == Verdict::Late);
+            let Some(other) = own.and_then(|it| stragglers.awaited(finding.frame, &it)) else {
+                continue;
+            };
+            let theirs = tried.get(&other).copied().or_else(|| {
+                let (other, over_ns) =
+                    (Finding::new(other, Verdict::Late), (*over_ns)?.max(0) as u64);
+                let mut cause = unexplained.of_late(&trials.replay, &other, over_ns)?;
+                add_reason(&mut cause, None, (graph, baseline), &mut reasons);
+                Some(cause)
+            });
+            if theirs.zip(own).is_some_and(|(theirs, own)| theirs.class.stage != own.class.stage) {
+                (finding.cause, finding.recovered_ns) = (theirs, None);
+            }
         }
 
         let late = || subjects.iter().filter(|it| it.finding.verdict == Verdict::Late);

@@ -11,6 +11,7 @@ mod reasons;
 mod remedies;
 mod round;
 mod slow_stages;
+mod stragglers;
 mod structural;
 mod subject;
 mod unexplained;
