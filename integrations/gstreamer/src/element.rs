@@ -1,22 +1,21 @@
-//! What the tracer keeps for each element and each pad.
+//! What the tracer keeps for each element.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
+use lateframe::Name;
 use lateframe::tasks::Moment;
-use lateframe::{Name, Run};
 
+use crate::application::{self, Outlet};
 use crate::flight::Cargo;
-use crate::gst::{self, Object, Pad};
+use crate::gst::{self, Object, Slot};
 use crate::lock;
 use crate::matching::{Circumstances, Input, Match, Pending, Stamp};
 
 /// An element that holds more inputs than this is taken to have discarded the oldest.
 const MOST_HELD: usize = 1024;
-const MOST_QUEUED: usize = 65_536;
-/// A live source's timestamp that is older than this is taken to be on a clock of its own.
-const OLDEST_CAPTURE_NS: i64 = 10_000_000_000;
+pub(crate) const MOST_QUEUED: usize = 65_536;
 
 static FLUSH: LazyLock<Arc<Name>> = LazyLock::new(|| Arc::new(Name::new("flush")));
 
@@ -32,15 +31,19 @@ pub(crate) enum Kind {
     Sink {
         may_wait: bool,
     },
+    /// An `appsink`, which holds buffers until the application takes them.
+    Outlet,
     Filter,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
     OfStream,
     Flush,
     Stop,
 }
 
+#[derive(Clone)]
 pub(crate) struct Arrival {
     pub(crate) cargo: Cargo,
     pub(crate) moment: Option<Moment>,
@@ -48,11 +51,16 @@ pub(crate) struct Arrival {
 
 pub(crate) struct Element {
     pub(crate) name: Arc<Name>,
-    /// For its work after it has pushed, and outside the call that brought the buffer.
-    pub(crate) continued: Name,
+    /// For its work after it has pushed, and outside the call that brought the buffer. For an
+    /// outlet, that is the application's.
+    pub(crate) continued: Arc<Name>,
+    pub(crate) outlet: Option<Arc<Outlet>>,
+    /// Its address, if it is an `appsrc`.
+    pub(crate) inlet: Option<usize>,
     pub(crate) kind: Kind,
     /// It passes a buffer on during the call that brought it, or never.
     pub(crate) holds_nothing: bool,
+    is_muxer: bool,
     pub(crate) playing_since_ns: AtomicU64,
     /// For a sink, the buffers that it had thrown away when it was last asked.
     pub(crate) too_late: AtomicU64,
@@ -65,28 +73,35 @@ impl Element {
     /// `None` for a bin, and for what is no element.
     pub(crate) fn of(object: Object) -> Option<Arc<Self>> {
         let is_plain = object.is_a(c"GstElement") && !object.is_a(c"GstBin");
-        is_plain.then(|| object.attached(|| Arc::new(Self::new(object))))
+        is_plain.then(|| object.attached(Slot::State, || Arc::new(Self::new(object))))
     }
 
     fn new(object: Object) -> Self {
         let is_any = |types: &[&_]| types.iter().any(|it| object.is_a(it));
-        let kind = if is_any(&[c"GstQueue", c"GstQueue2", c"GstMultiQueue", c"GstRtpJitterBuffer"])
-        {
+        let is_muxer = gst::Element(object).is_classed("Muxer");
+        let outlet = object.find_attached(Slot::Outlet);
+        let kind = if outlet.is_some() {
+            Kind::Outlet
+        } else if is_any(&[c"GstQueue", c"GstQueue2", c"GstMultiQueue", c"GstRtpJitterBuffer"]) {
             let reorders = object.is_a(c"GstRtpJitterBuffer");
             Kind::Queue { is_leaky: object.is_a(c"GstQueue"), reorders }
-        } else if object.is_a(c"GstAggregator") || gst::Element(object).is_muxer() {
+        } else if object.is_a(c"GstAggregator") || is_muxer {
             Kind::Aggregator
         } else if gst::Element(object).is_sink() {
             Kind::Sink { may_wait: object.is_a(c"GstBaseSink") }
         } else {
             Kind::Filter
         };
-        let name = object.name();
+        let (name, part) =
+            (object.name(), if outlet.is_some() { "application" } else { "continued" });
         Self {
-            continued: Name::new(format!("{name} (continued)")),
+            continued: Arc::new(Name::new(format!("{name} ({part})"))),
+            outlet,
+            inlet: object.is_a(c"GstAppSrc").then_some(object.address()),
             name: Arc::new(Name::new(name)),
             kind,
             holds_nothing: object.is_a(c"GstValve"),
+            is_muxer,
             playing_since_ns: AtomicU64::new(0),
             too_late: AtomicU64::new(0),
             has_input: AtomicBool::new(false),
@@ -111,7 +126,14 @@ impl Element {
 
     pub(crate) fn trace(&self, output: &Stamp, inputs: u16, is_in_chain: bool) -> Match<Arrival> {
         let reorders = matches!(self.kind, Kind::Queue { reorders: true, .. });
-        let around = Circumstances { has_several_inputs: inputs > 1, is_in_chain, reorders };
+        let (has_several_inputs, gathers) = (inputs > 1, self.kind == Kind::Aggregator);
+        let around = Circumstances {
+            has_several_inputs,
+            gathers,
+            muxes: self.is_muxer,
+            is_in_chain,
+            reorders,
+        };
         let found = lock(&self.pending).take(output, around);
         found.skipped.iter().for_each(|skipped| self.pass_over(&skipped.cargo));
         found
@@ -131,13 +153,21 @@ impl Element {
 
     /// What it holds now, it will never pass on.
     pub(crate) fn end(&self, ending: Ending) {
-        let left = std::mem::take(&mut lock(&self.pending).inputs);
-        for Arrival { cargo, .. } in left.into_iter().map(|input| input.value) {
-            match ending {
-                Ending::OfStream => self.pass_over(&cargo),
-                Ending::Flush => cargo.discard(&FLUSH),
-                Ending::Stop => cargo.abandon(),
-            }
+        let left = std::mem::replace(&mut *lock(&self.pending), Pending::new());
+        left.inputs.iter().for_each(|input| self.give_up(&input.value.cargo, ending));
+        self.outlet.iter().for_each(|outlet| outlet.end(self, ending));
+        match (self.inlet, ending) {
+            (Some(inlet), Ending::Flush) => application::start_source(inlet),
+            (Some(inlet), _) => application::end_source(inlet, ending),
+            (None, _) => {}
+        }
+    }
+
+    pub(crate) fn give_up(&self, cargo: &Cargo, ending: Ending) {
+        match ending {
+            Ending::OfStream => self.pass_over(cargo),
+            Ending::Flush => cargo.discard(&FLUSH),
+            Ending::Stop => cargo.abandon(),
         }
     }
 }
@@ -145,39 +175,5 @@ impl Element {
 impl Drop for Element {
     fn drop(&mut self) {
         self.end(Ending::Stop);
-    }
-}
-
-pub(crate) struct PadState {
-    /// `None` for a pad that only leads into or out of a bin.
-    pub(crate) element: Option<Arc<Element>>,
-    /// With whether its timestamps say when it captured.
-    run: OnceLock<(Run, bool)>,
-}
-
-impl PadState {
-    pub(crate) fn of(pad: Pad) -> Arc<Self> {
-        pad.0.attached(|| {
-            let element = pad.0.parent().and_then(|parent| Element::of(parent.0));
-            Arc::new(Self { element, run: OnceLock::new() })
-        })
-    }
-
-    /// Begins the frame of a buffer that a source is pushing from `pad`.
-    pub(crate) fn capture(&self, pad: Pad, source: gst::Element, stamp: &Stamp) -> Cargo {
-        let (run, stamps_capture) = self.run.get_or_init(|| {
-            let name = match pad.0.name() {
-                own if own == "src" => source.0.name(),
-                own => format!("{}.{own}", source.0.name()),
-            };
-            (Run::new(name), source.stamps_capture())
-        });
-        let captured = stamp.start.or(stamp.decoded).filter(|_| *stamps_capture);
-        Cargo::new(match captured.and_then(|time| source.ns_since(time)) {
-            Some(age_ns @ 1..=OLDEST_CAPTURE_NS) => {
-                run.begin_frame_at(lateframe::now_ns().saturating_sub(age_ns as u64))
-            }
-            _ => run.begin_frame(),
-        })
     }
 }

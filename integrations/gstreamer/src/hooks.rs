@@ -3,11 +3,21 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
+use crate::application::{self, Outlet};
 use crate::element::{Element, Ending};
-use crate::gst::abi::{self, Any, Buffer, Event, PluginDescription, TypeQuery};
-use crate::gst::{self, Object, Pad};
+use crate::gst::abi::{self, Any, Event, MiniObject, PluginDescription, TypeQuery};
+use crate::gst::{self, Buffer, Object, Pad, Sample, Slot};
+use crate::pad::PadState;
 use crate::streaming;
+
+struct Types {
+    sample: usize,
+    memory: usize,
+}
+
+static TYPES: OnceLock<Types> = OnceLock::new();
 
 static DESCRIPTION: PluginDescription = PluginDescription {
     needs_version: [1, 14],
@@ -50,7 +60,7 @@ unsafe extern "C" fn register(plugin: Any) -> c_int {
 
 unsafe extern "C" fn start(tracer: Any, _class: Any) {
     let Some(core) = abi::core().filter(|_| lateframe::tasks::is_on()) else { return };
-    let hooks: [(&CStr, *const c_void); 9] = [
+    let hooks: [(&CStr, *const c_void); 13] = [
         (c"pad-push-pre", push as _),
         (c"pad-push-list-pre", push_list as _),
         (c"pad-push-post", pushed as _),
@@ -60,13 +70,19 @@ unsafe extern "C" fn start(tracer: Any, _class: Any) {
         (c"pad-push-event-pre", push_event as _),
         (c"element-change-state-pre", change_state as _),
         (c"element-change-state-post", changed_state as _),
+        (c"element-new", made_element as _),
+        (c"mini-object-created", made as _),
+        (c"mini-object-reffed", referenced as _),
+        (c"mini-object-unreffed", released as _),
     ];
-    let [mut major, mut minor, mut micro, mut nano] = [0; 4];
-    // SAFETY: each hook has the type that `gsttracerutils.h` gives it. One that is unknown is ignored.
+    // SAFETY: each hook has the type that `gsttracerutils.h` gives it.
     unsafe {
-        (core.gst_version)(&mut major, &mut minor, &mut micro, &mut nano);
-        streaming::set_has_chain_hook(minor >= 22);
-        for (name, hook) in hooks {
+        let (sample, memory) = ((core.gst_sample_get_type)(), (core.gst_memory_get_type)());
+        TYPES.get_or_init(|| Types { sample, memory });
+        // Under a name that is no quark, a function would be called for every hook.
+        let is_known = |name: &CStr| (core.g_quark_try_string)(name.as_ptr()) != 0;
+        streaming::set_has_chain_hook(is_known(c"pad-chain-pre"));
+        for (name, hook) in hooks.into_iter().filter(|it| is_known(it.0)) {
             (core.gst_tracing_register_hook)(tracer, name.as_ptr(), hook);
         }
     }
@@ -74,31 +90,25 @@ unsafe extern "C" fn start(tracer: Any, _class: Any) {
 
 // A hook's arguments are alive until it returns.
 
-unsafe extern "C" fn push(_: Any, _: u64, pad: Any, buffer: *const Buffer) {
+unsafe extern "C" fn push(_: Any, _: u64, pad: Any, buffer: *const abi::Buffer) {
     // SAFETY: see above.
-    if let Some(pad) = unsafe { Object::new(pad) }.map(Pad) {
-        // SAFETY: see above.
-        streaming::push(pad, &mut std::iter::once_with(|| unsafe { pad.stamp(buffer) }));
-    }
+    let (pad, buffer) = unsafe { (Object::new(pad), Buffer::new(buffer)) };
+    pad.inspect(|&pad| streaming::push(Pad(pad), &mut buffer.into_iter()));
 }
 
 unsafe extern "C" fn push_list(_: Any, _: u64, pad: Any, list: Any) {
     // SAFETY: see above.
-    unsafe {
-        if let Some((pad, core)) = Object::new(pad).map(Pad).zip(abi::core()) {
-            let buffers = (0..(core.gst_buffer_list_length)(list))
-                .map(|at| (core.gst_buffer_list_get)(list, at));
-            streaming::push(pad, &mut buffers.map(|buffer| pad.stamp(buffer)));
-        }
-    }
+    let (pad, mut buffers) = unsafe { (Object::new(pad), Buffer::all_in(list)) };
+    pad.inspect(|&pad| streaming::push(Pad(pad), &mut buffers));
 }
 
 extern "C" fn pushed(_: Any, _: u64, _pad: Any, flow: c_int) {
     streaming::pushed(flow == abi::FLOW_FLUSHING);
 }
 
-extern "C" fn chain(_: Any, _: u64, _pad: Any, _data: Any) {
-    streaming::chain();
+unsafe extern "C" fn chain(_: Any, _: u64, pad: Any, _data: Any) {
+    // SAFETY: see above.
+    unsafe { Object::new(pad) }.inspect(|&pad| streaming::chain(Pad(pad)));
 }
 
 unsafe extern "C" fn push_event(_: Any, _: u64, pad: Any, event: *const Event) {
@@ -109,8 +119,14 @@ unsafe extern "C" fn push_event(_: Any, _: u64, pad: Any, event: *const Event) {
         abi::EVENT_FLUSH_STOP => Ending::Flush,
         _ => return,
     };
-    let Some(parent) = pad.and_then(Object::parent) else { return };
-    let Some(element) = Element::of(parent.0) else { return };
+    let Some(pad) = pad else { return };
+    let state = PadState::of(Pad(pad));
+    state.end();
+    // A sink passes no event on, and still hands out what it holds after the end of the stream.
+    let peer = pad.peer().filter(|_| ending == Ending::Flush);
+    let next = peer.and_then(|peer| Element::of(peer.0.parent()?.0));
+    next.filter(|it| it.outlet.is_some()).inspect(|it| it.end(ending));
+    let Some((parent, element)) = pad.parent().zip(state.element.as_ref()) else { return };
     // With several outputs, the others may yet pass on what it holds.
     match (gst::Element(parent.0).outputs(), ending) {
         (1, ending) => element.end(ending),
@@ -121,14 +137,60 @@ unsafe extern "C" fn push_event(_: Any, _: u64, pad: Any, event: *const Event) {
 
 unsafe extern "C" fn change_state(_: Any, _: u64, element: Any, change: c_int) {
     // SAFETY: see above.
-    let started = unsafe { Object::new(element) }.filter(|_| change == abi::PAUSED_TO_PLAYING);
-    started
-        .and_then(Element::of)
-        .inspect(|it| it.playing_since_ns.store(lateframe::now_ns(), Relaxed));
+    let Some(element) = unsafe { Object::new(element) }.filter(|it| !it.is_a(c"GstBin")) else {
+        return;
+    };
+    match change {
+        abi::READY_TO_PAUSED if element.is_a(c"GstAppSrc") => {
+            application::start_source(element.address())
+        }
+        abi::PAUSED_TO_PLAYING => {
+            Element::of(element)
+                .inspect(|it| it.playing_since_ns.store(lateframe::now_ns(), Relaxed));
+        }
+        abi::PAUSED_TO_READY => application::end_work(false),
+        _ => {}
+    }
 }
 
 unsafe extern "C" fn changed_state(_: Any, _: u64, element: Any, change: c_int, _result: c_int) {
     // SAFETY: see above.
     let stopped = unsafe { Object::new(element) }.filter(|_| change == abi::PAUSED_TO_READY);
     stopped.and_then(Element::of).inspect(|element| element.end(Ending::Stop));
+}
+
+unsafe extern "C" fn made_element(_: Any, _: u64, element: Any) {
+    let sample = application::take_new_sample();
+    // SAFETY: see above.
+    let sink = unsafe { Object::new(element) }.filter(|it| it.is_a(c"GstAppSink"));
+    if let Some((sink, sample)) = sink.zip(sample) {
+        sink.attached(Slot::Outlet, || Arc::new(Outlet::new(sink.address(), sample)));
+    }
+}
+
+unsafe extern "C" fn made(_: Any, _: u64, object: *const MiniObject) {
+    let Some(types) = TYPES.get() else { return };
+    // SAFETY: see above.
+    let kind = unsafe { (*object).kind };
+    if kind == types.sample {
+        application::made_sample(object as usize);
+    } else if kind == types.memory && application::is_in_use() {
+        application::made_memory(object as usize);
+    }
+}
+
+unsafe extern "C" fn referenced(_: Any, _: u64, object: Any, _count: c_int) {
+    let Some(types) = TYPES.get().filter(|_| application::is_in_use()) else { return };
+    // SAFETY: see above.
+    let sample = unsafe {
+        ((*object.cast::<MiniObject>()).kind == types.sample).then(|| Sample::new(object))
+    };
+    sample.map_or_else(application::note_activity, application::took_sample);
+}
+
+/// Another thread may have freed the object already, so only its address is used.
+extern "C" fn released(_: Any, _: u64, object: Any, _count: c_int) {
+    if application::is_in_use() {
+        application::released(object as usize);
+    }
 }

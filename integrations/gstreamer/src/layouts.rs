@@ -8,7 +8,7 @@ use std::process::Command;
 use claims::offsets;
 
 use crate::gst::abi::{self, Buffer, Element, Event, MiniObject, Object, Pad};
-use crate::gst::abi::{PluginDescription, Segment, TypeQuery};
+use crate::gst::abi::{List, PadTemplate, PluginDescription, Segment, SinkClass, TypeQuery};
 
 #[test]
 #[ignore = "needs GStreamer's headers; `cargo xtask test-python` runs it"]
@@ -17,6 +17,8 @@ fn what_is_declared_here_is_what_the_headers_have() {
         ("GST_FORMAT_TIME", abi::FORMAT_TIME),
         ("GST_BUFFER_FLAG_HEADER", abi::BUFFER_IS_HEADER as i32),
         ("GST_ELEMENT_FLAG_SINK", abi::ELEMENT_IS_SINK as i32),
+        ("GST_PAD_SRC", abi::PAD_IS_OUTPUT),
+        ("GST_STATE_CHANGE_READY_TO_PAUSED", abi::READY_TO_PAUSED),
         ("GST_STATE_PLAYING", abi::PLAYING),
         ("GST_STATE_CHANGE_PAUSED_TO_PLAYING", abi::PAUSED_TO_PLAYING),
         ("GST_STATE_CHANGE_PAUSED_TO_READY", abi::PAUSED_TO_READY),
@@ -33,7 +35,10 @@ fn what_is_declared_here_is_what_the_headers_have() {
         offsets!("GstPad", Pad: probes "num_probes"),
         offsets!("GstElement", Element: state "current_state", outputs "numsrcpads",
             inputs "numsinkpads"),
-        offsets!("GstMiniObject", MiniObject: flags "flags"),
+        offsets!("GstMiniObject", MiniObject: kind "type", flags "flags"),
+        offsets!("GstBaseSinkClass", SinkClass: render_list "render_list"),
+        offsets!("GstPadTemplate", PadTemplate: direction "direction"),
+        offsets!("GList", List: data "data", next "next"),
         offsets!("GstBuffer", Buffer: pts "pts", dts "dts", duration "duration", offset "offset"),
         offsets!("GstEvent", Event: kind "type"),
         offsets!("GstSegment", Segment: format "format"),
@@ -42,5 +47,9 @@ fn what_is_declared_here_is_what_the_headers_have() {
     ];
     let flags = Command::new("pkg-config").args(["--cflags", "gstreamer-1.0"]).output().unwrap();
     let flags = String::from_utf8(flags.stdout).unwrap();
-    claims::check(&flags.split_whitespace().collect::<Vec<_>>(), "gst/gst.h", all.concat());
+    claims::check(
+        &flags.split_whitespace().collect::<Vec<_>>(),
+        "gst/base/gstbasesink.h",
+        all.concat(),
+    );
 }

@@ -7,6 +7,7 @@
 //! `layouts.rs` checks against them.
 #![cfg(target_os = "linux")]
 
+mod application;
 mod element;
 mod flight;
 mod gst;
@@ -14,7 +15,12 @@ mod hooks;
 #[cfg(test)]
 mod layouts;
 mod matching;
+mod pad;
+mod rtp;
+mod sink;
+mod source;
 mod streaming;
+mod time;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -25,6 +25,10 @@ pub(crate) struct Input<T> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Circumstances {
     pub(crate) has_several_inputs: bool,
+    /// It is a muxer or a mixer, whose output need not have the time of the first input in it.
+    pub(crate) gathers: bool,
+    /// It keeps each input in order and drops none, but may cut one into many outputs.
+    pub(crate) muxes: bool,
     /// It is pushing from inside the call that brought its newest input.
     pub(crate) is_in_chain: bool,
     /// It may let inputs out in another order.
@@ -50,14 +54,24 @@ pub(crate) struct Pending<T> {
     pub(crate) inputs: VecDeque<Input<T>>,
     /// The memory of the last output, if that was an input's.
     passed_on: Option<(usize, usize)>,
+    /// The time of a muxer's last output, and what was in it.
+    muxed: (Option<i64>, Vec<T>),
 }
 
-impl<T> Pending<T> {
+impl<T: Clone> Pending<T> {
     pub(crate) const fn new() -> Self {
-        Self { inputs: VecDeque::new(), passed_on: None }
+        Self { inputs: VecDeque::new(), passed_on: None, muxed: (None, Vec::new()) }
     }
 
     pub(crate) fn take(&mut self, output: &Stamp, around: Circumstances) -> Match<T> {
+        let found = self.find(output, around);
+        if around.muxes && !found.used.is_empty() {
+            self.muxed = (output.start, found.used.clone());
+        }
+        found
+    }
+
+    fn find(&mut self, output: &Stamp, around: Circumstances) -> Match<T> {
         let mut found = Match { used: Vec::new(), skipped: Vec::new(), is_repeat: false };
         let shares = |input: &Input<T>| input.stamp.data == output.data;
         let same = self.inputs.iter().position(|it| shares(it) && it.stamp.label == output.label);
@@ -77,7 +91,11 @@ impl<T> Pending<T> {
             return found;
         }
         self.passed_on = None;
-        let fates = self.fates(output, around);
+        let in_order = around.muxes.then(|| self.fates_in_order(output)).flatten();
+        if in_order.is_none() && output.start.is_some() && output.start == self.muxed.0 {
+            return Match { used: self.muxed.1.clone(), ..found };
+        }
+        let fates = in_order.unwrap_or_else(|| self.fates(output, around));
         for (input, fate) in std::mem::take(&mut self.inputs).into_iter().zip(fates) {
             match fate {
                 Fate::Used => found.used.push(input.value),
@@ -88,13 +106,33 @@ impl<T> Pending<T> {
         found
     }
 
+    /// A muxer stamps an output with either of its input's times.
+    fn fates_in_order(&self, output: &Stamp) -> Option<Vec<Fate>> {
+        let time = Some(output.start?);
+        let has_time = |it: &Input<T>| it.stamp.start == time || it.stamp.decoded == time;
+        let last = self.inputs.iter().position(has_time)?;
+        let is_used = |at, it: &Input<T>| at <= last && it.pad == self.inputs[last].pad;
+        let fate = |(at, input)| if is_used(at, input) { Fate::Used } else { Fate::Held };
+        Some(self.inputs.iter().enumerate().map(fate).collect())
+    }
+
     fn fates(&self, output: &Stamp, around: Circumstances) -> Vec<Fate> {
-        let fate = |input: &Input<T>| match by_time(&input.stamp, output) {
-            // A muxer may hold one stream's data back while it writes another's.
-            Fate::Skipped if around.has_several_inputs => Fate::Used,
-            fate => fate,
+        let is_exact = |it: &Input<T>| it.stamp.start.is_some() && it.stamp.start == output.start;
+        let is_plain = !around.gathers && !around.has_several_inputs;
+        let exact = self.inputs.iter().position(is_exact).filter(|_| is_plain);
+        let fate = |(at, Input { stamp, .. }): (usize, &Input<T>)| {
+            let is_earlier =
+                stamp.start.is_some() && stamp.start < output.start && !stamp.is_header;
+            match (by_time(stamp, output), exact.filter(|_| is_earlier)) {
+                // In order of decoding, a frame comes after a later one that it refers to.
+                (_, Some(exact)) if at > exact || is_overtaken(stamp, output) => Fate::Held,
+                (Fate::Used, Some(_)) if stamp.duration.is_none() => Fate::Skipped,
+                // A muxer may hold one stream's data back while it writes another's.
+                (Fate::Skipped, _) if around.has_several_inputs || around.muxes => Fate::Used,
+                (fate, _) => fate,
+            }
         };
-        let mut fates: Vec<_> = self.inputs.iter().map(fate).collect();
+        let mut fates: Vec<_> = self.inputs.iter().enumerate().map(fate).collect();
         // Times say nothing where the element makes up its own.
         if !fates.contains(&Fate::Used) {
             let likeliest = match around.is_in_chain {
@@ -109,16 +147,19 @@ impl<T> Pending<T> {
     }
 }
 
+/// An encoder lets a frame out ahead of earlier ones, and then says so in its decoding time.
+fn is_overtaken(input: &Stamp, output: &Stamp) -> bool {
+    output.decoded.is_some() && output.decoded <= input.start && input.start < output.start
+}
+
 /// An input goes with the output that covers its middle, or that starts inside it.
 fn by_time(input: &Stamp, output: &Stamp) -> Fate {
     let Some((start, from)) = input.start.zip(output.start) else { return Fate::Used };
     let (start, from, length) =
         (i128::from(start), i128::from(from), input.duration.map(i128::from));
     let until = from + output.duration.map_or(1, |it| i128::from(it).max(1));
-    // An encoder lets a frame out ahead of earlier ones, and then says so in its decoding time.
-    let is_overtaken = output.decoded.is_some_and(|it| i128::from(it) <= start && start < from);
     match length {
-        _ if is_overtaken && length.is_some() => Fate::Held,
+        _ if is_overtaken(input, output) && length.is_some() => Fate::Held,
         // The quarter allows for rounding.
         Some(length @ 1..) if start + length - length / 4 <= from => Fate::Skipped,
         _ if start <= from || start + length.unwrap_or(0) / 2 < until => Fate::Used,
@@ -130,8 +171,13 @@ fn by_time(input: &Stamp, output: &Stamp) -> Fate {
 mod tests {
     use super::*;
 
-    const IN_CHAIN: Circumstances =
-        Circumstances { has_several_inputs: false, is_in_chain: true, reorders: false };
+    const IN_CHAIN: Circumstances = Circumstances {
+        has_several_inputs: false,
+        gathers: false,
+        muxes: false,
+        is_in_chain: true,
+        reorders: false,
+    };
     const APART: Circumstances = Circumstances { is_in_chain: false, ..IN_CHAIN };
 
     fn stamp(memory: usize, start: i64, duration: i64) -> Stamp {
@@ -142,7 +188,7 @@ mod tests {
     /// Input `n` is in memory `n`, and lasts from 100 n to the next.
     fn pending(count: usize) -> Pending<usize> {
         let input = |n| Input { stamp: stamp(n, 100 * n as i64, 100), pad: 0, value: n };
-        Pending { inputs: (0..count).map(input).collect(), passed_on: None }
+        Pending { inputs: (0..count).map(input).collect(), ..Pending::new() }
     }
 
     fn take(pending: &mut Pending<usize>, output: Stamp, around: Circumstances) -> [Vec<usize>; 2] {
@@ -165,6 +211,28 @@ mod tests {
         for (n, decoded) in [(0, -100), (3, 0), (1, 100), (2, 200)] {
             let output = Stamp { decoded: Some(decoded), ..stamp(99, 100 * n, 100) };
             assert_eq!(take(&mut pending, output, IN_CHAIN), [vec![n as usize], vec![]]);
+        }
+    }
+
+    #[test]
+    fn frames_with_no_length_are_told_apart_in_order_of_decoding() {
+        let timed = |memory, n: i64| Stamp { duration: None, ..stamp(memory, 100 * n, 0) };
+        let input = |n: usize| Input { stamp: timed(n, n as i64), pad: 0, value: n };
+        let mut pending = Pending { inputs: [3, 1, 2, 6].map(input).into(), ..Pending::new() };
+        assert_eq!(take(&mut pending, timed(99, 3), IN_CHAIN), [vec![3], vec![]]);
+        assert_eq!(take(&mut pending, timed(99, 2), IN_CHAIN), [vec![2], vec![1]]);
+    }
+
+    #[test]
+    fn each_packet_that_a_muxer_stamps_with_a_decoding_time_has_its_frame() {
+        let mut pending = Pending::new();
+        for (n, decoded) in [(3, 0), (1, 100), (2, 200)] {
+            let stamp = Stamp { decoded: Some(decoded), ..stamp(n, 100 * n as i64, 100) };
+            pending.inputs.push_back(Input { stamp, pad: 0, value: n });
+        }
+        let around = Circumstances { gathers: true, muxes: true, ..APART };
+        for (time, n) in [(0, 3), (0, 3), (100, 1), (100, 1), (200, 2)] {
+            assert_eq!(take(&mut pending, stamp(99, time, 0), around), [vec![n], vec![]]);
         }
     }
 

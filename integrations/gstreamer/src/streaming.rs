@@ -9,30 +9,22 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe::tasks::Moment;
-use lateframe::{Name, Span, batch_stage, plug_in};
+use lateframe::{Span, batch_stage, plug_in};
 
-use crate::element::{Arrival, Element, Ending, Kind, PadState};
+use crate::application;
+use crate::element::{Arrival, Element, Ending, Kind};
 use crate::flight::Cargo;
-use crate::gst::{self, Held, Pad};
+use crate::gst::{self, Buffer, Content, Held, Pad};
 use crate::matching::{Input, Stamp};
+use crate::pad::PadState;
+use crate::sink::{self, CLOCK};
+use crate::time::{Time, thread_cpu_ns};
 
 const LEAST_CONTINUED_NS: u64 = 20_000;
+/// A source that pushes again within this time had the buffer waiting.
+const BACKLOG_NS: u64 = 200_000;
 
-static CLOCK: Name = Name::new_static("clock");
 static HAS_CHAIN_HOOK: AtomicBool = AtomicBool::new(false);
-
-/// One time, on the system's clock and on the recording's.
-#[derive(Clone, Copy)]
-struct Time {
-    ns: u64,
-    moment: Option<Moment>,
-}
-
-impl Time {
-    fn now() -> Self {
-        Self { ns: lateframe::now_ns(), moment: Moment::now() }
-    }
-}
 
 /// A push that has not returned.
 #[derive(Default)]
@@ -40,10 +32,11 @@ struct Push {
     buffers: Vec<(Stamp, Cargo)>,
     /// Of all the buffers.
     cargo: Cargo,
-    /// The pad that they go to, unless it is a bin's.
+    /// The pad that they went to, unless it is a bin's.
     target: Option<(Held, Arc<Element>)>,
-    /// The pushing element's stage is open still, for the probes on its pad.
-    is_probing: bool,
+    /// They have left the pad. Until then a probe may hold them up, drop them or link the pad.
+    has_left: bool,
+    is_from_aggregator: bool,
     /// When the target began to wait for its clock.
     waiting_since: Option<Time>,
     /// When the target's own last push returned.
@@ -55,7 +48,9 @@ struct Thread {
     pushes: Vec<Push>,
     stage: Option<Span>,
     /// When its last outermost push returned.
-    idle_since: Option<Moment>,
+    idle_since: Option<Time>,
+    /// Its CPU time then, if that push was an aggregator's.
+    idle_cpu_ns: Option<u64>,
 }
 
 thread_local! {
@@ -70,29 +65,23 @@ pub(crate) fn set_has_chain_hook(has: bool) {
     HAS_CHAIN_HOOK.store(has, Relaxed);
 }
 
-pub(crate) fn push(pad: Pad, stamps: &mut dyn Iterator<Item = Stamp>) {
+pub(crate) fn push(pad: Pad, buffers: &mut dyn Iterator<Item = Buffer>) {
     with_thread(|thread| {
-        let mut push = thread.leave(pad, stamps);
-        push.target = pad.0.peer().and_then(|peer| {
-            let element = PadState::of(Pad(peer.0)).element.clone()?;
-            Some((peer, element))
-        });
-        push.is_probing = push.target.is_some() && pad.has_probes() && HAS_CHAIN_HOOK.load(Relaxed);
-        let is_probing = push.is_probing;
+        // An `appsrc` may pull its own input, in its `need-data` callback.
+        if thread.pushes.is_empty() && application::is_in_use() {
+            application::end_work(true);
+        }
+        let push = thread.leave(pad, buffers);
         thread.pushes.push(push);
-        if !is_probing {
-            thread.enter();
+        if !HAS_CHAIN_HOOK.load(Relaxed) {
+            pad.0.peer().inspect(|peer| thread.enter(Pad(peer.0)));
         }
     });
 }
 
-/// The pushing pad's probes have run.
-pub(crate) fn chain() {
-    with_thread(|thread| {
-        if thread.pushes.last_mut().is_some_and(|push| std::mem::take(&mut push.is_probing)) {
-            thread.enter();
-        }
-    });
+/// The pushing pad's probes have run, and the buffers have come to `pad`.
+pub(crate) fn chain(pad: Pad) {
+    with_thread(|thread| thread.enter(pad));
 }
 
 pub(crate) fn pushed(is_flushing: bool) {
@@ -103,44 +92,58 @@ pub(crate) fn pushed(is_flushing: bool) {
         if !is_working {
             push.record_continued();
         }
+        if push.target.as_ref().is_some_and(|it| it.1.kind == Kind::Outlet) {
+            application::end_work(true);
+        }
         match &push.target {
             _ if is_flushing => push.cargo.abandon(),
-            Some((pad, sink)) if matches!(sink.kind, Kind::Sink { .. }) && !push.is_probing => {
-                push.record_render(pad, sink);
-                push.cargo.deliver();
-            }
-            Some((_, element)) if element.holds_nothing => element.end(Ending::OfStream),
-            _ => {}
+            Some((pad, element)) => push.settle(pad, element),
+            None => {}
         }
+        let cpu_ns = (push.is_from_aggregator && thread.pushes.is_empty()).then(thread_cpu_ns);
         drop(push);
-        let now = Time::now();
+        let now = Some(Time::now());
         match thread.pushes.last_mut() {
-            Some(outer) => outer.resumed = Some(now),
-            None => thread.idle_since = now.moment,
+            Some(outer) => outer.resumed = now,
+            None => (thread.idle_since, thread.idle_cpu_ns) = (now, cpu_ns),
         }
     });
 }
 
 impl Thread {
     /// Finds the frames of the buffers that leave by `pad`, and has the pushing element's stage open.
-    fn leave(&mut self, pad: Pad, stamps: &mut dyn Iterator<Item = Stamp>) -> Push {
+    fn leave(&mut self, pad: Pad, buffers: &mut dyn Iterator<Item = Buffer>) -> Push {
         let (state, outer) = (PadState::of(pad), self.pushes.last());
-        let Some((element, parent)) = state.element.as_ref().zip(pad.0.parent()) else {
-            let (buffers, cargo) = outer.map(|it| (it.buffers.clone(), it.cargo.clone())).unzip();
-            let (buffers, cargo) = (buffers.unwrap_or_default(), cargo.unwrap_or_default());
-            return Push { buffers, cargo, ..Push::default() };
+        if *state.content(pad) == Content::Rtcp {
+            return Push::default();
+        }
+        let parent = pad.0.parent();
+        let parent = parent.as_ref().map(|it| gst::Element(it.0));
+        let Some((element, parent)) = state.element.as_ref().zip(parent) else {
+            return match outer {
+                Some(outer) => Push::of(outer.buffers.clone()),
+                None => self.capture(&state, pad, None, buffers),
+            };
         };
+        if element.is_source() {
+            let push = self.capture(&state, pad, Some((parent, element)), buffers);
+            if !push.buffers.is_empty() {
+                self.stage = None;
+                self.stage = Some(batch_stage(&*element.name, push.cargo.frames()));
+            }
+            return push;
+        }
         let is_target =
             |push: &&Push| push.target.as_ref().is_some_and(|it| Arc::ptr_eq(&it.1, element));
-        let (parent, chain) = (gst::Element(parent.0), outer.filter(is_target));
+        let chain = outer.filter(is_target);
         // Frames that end here are released last, so that their records come after the stage's.
-        let (mut began, mut released) = (self.idle_since, Vec::new());
-        let mut trace = |stamp: Stamp| {
-            if element.is_source() {
-                return (stamp, state.capture(pad, parent, &stamp));
-            }
+        let (mut began, mut released) = (self.idle_since.and_then(|it| it.moment), Vec::new());
+        let mut used = 0;
+        let trace = |buffer| {
+            let stamp = pad.stamp(buffer);
             let found = element.trace(&stamp, parent.inputs(), chain.is_some());
             began = found.used.iter().map(|it| it.moment).fold(began, Option::max);
+            used += found.used.len();
             released.extend(found.skipped);
             let is_made_from =
                 |(input, _): &&(Stamp, Cargo)| !found.is_repeat || input.data == stamp.data;
@@ -153,10 +156,10 @@ impl Thread {
             };
             (stamp, cargo)
         };
-        let buffers: Vec<_> = stamps.map(&mut trace).collect();
-        let cargo = Cargo::join(buffers.iter().map(|it| &it.1));
+        let is_from_aggregator = element.kind == Kind::Aggregator;
+        let push = Push { is_from_aggregator, ..Push::of(buffers.map(trace).collect()) };
 
-        let frames = cargo.frames();
+        let frames = push.cargo.frames();
         match (chain, element.kind) {
             (Some(_), _) if self.stage.is_some() => {}
             (Some(chain), Kind::Aggregator) => {
@@ -167,36 +170,79 @@ impl Thread {
             (None, kind) => {
                 self.stage = None;
                 self.stage = Some(match kind {
-                    Kind::Aggregator => plug_in::stage_since(&*element.name, frames, began),
-                    Kind::Filter if !element.is_source() => {
-                        plug_in::stage_since(&element.continued, frames, began)
+                    Kind::Aggregator => {
+                        let gave_up = (used < parent.inputs().into()).then(|| self.working_since());
+                        plug_in::stage_since(&*element.name, frames, began.max(gave_up.flatten()))
                     }
+                    Kind::Filter => plug_in::stage_since(&*element.continued, frames, began),
                     _ => batch_stage(&*element.name, frames),
                 });
             }
         }
         if self.stage.is_none() && pad.has_probes() {
-            self.stage = Some(batch_stage(&element.continued, frames));
+            self.stage = Some(batch_stage(&*element.continued, frames));
         }
-        Push { buffers, cargo, ..Push::default() }
+        push
     }
 
-    /// Hands the innermost push's buffers to its target.
-    fn enter(&mut self) {
+    /// Nothing tells when an aggregator stopped waiting for an input, so this goes by its CPU time.
+    fn working_since(&self) -> Option<Moment> {
+        let cpu_ns = thread_cpu_ns().saturating_sub(self.idle_cpu_ns.unwrap_or(0));
+        self.idle_since?.moment_at(lateframe::now_ns().saturating_sub(cpu_ns))
+    }
+
+    /// Each buffer goes on with a frame that the application pulled, or else begins one.
+    fn capture(
+        &self,
+        state: &PadState,
+        pad: Pad,
+        owner: Option<(gst::Element, &Element)>,
+        buffers: &mut dyn Iterator<Item = Buffer>,
+    ) -> Push {
+        let (parent, inlet) = (owner.map(|it| it.0), owner.and_then(|it| it.1.inlet));
+        let Some(source) = state.source(pad, parent) else { return Push::default() };
+        let is_prompt = || {
+            self.idle_since.is_none_or(|it| lateframe::now_ns().saturating_sub(it.ns) > BACKLOG_NS)
+        };
+        let capture = |buffer| {
+            let stamp = pad.stamp(buffer);
+            let claimed = inlet.and_then(|inlet| application::claim(inlet, &stamp, is_prompt()));
+            let cargo = claimed.unwrap_or_else(|| source.frame_of(buffer, &stamp, parent));
+            inlet.inspect(|&inlet| cargo.pass_through(inlet));
+            (stamp, cargo)
+        };
+        Push::of(buffers.map(capture).collect())
+    }
+
+    /// Hands the innermost push's buffers to the element that has `pad`.
+    fn enter(&mut self, pad: Pad) {
         let Some(push) = self.pushes.last_mut() else { return };
-        let Some((pad, element)) = &push.target else { return };
+        if std::mem::replace(&mut push.has_left, true) || push.buffers.is_empty() {
+            return;
+        }
+        push.target = PadState::of(pad).element.clone().and_then(|it| Some((pad.0.held()?, it)));
+        let Some((_, element)) = &push.target else { return };
         self.stage = None;
         let (frames, name) = (push.cargo.frames(), &*element.name);
-        let wait_on = |resource| frames.iter().for_each(|frame| frame.ready_for(name, resource));
+        let wait = |stage, resource| frames.iter().for_each(|it| it.ready_for(stage, resource));
+        let waiting_sink = || pad.0.parent().filter(|it| sink::will_wait(gst::Element(it.0)));
         match element.kind {
-            Kind::Queue { .. } | Kind::Aggregator => wait_on(name),
-            Kind::Sink { may_wait: true } if pad.0.parent().is_some_and(|it| will_wait(&it)) => {
-                wait_on(&CLOCK);
+            Kind::Queue { .. } | Kind::Aggregator => wait(name, name),
+            Kind::Outlet => {
+                let sink = waiting_sink();
+                let due_ns = sink.and_then(|it| sink::due_ns(gst::Element(it.0), &push.buffers));
+                let (due_ns, now_ns) = (due_ns.unwrap_or(0), lateframe::now_ns());
+                wait(&*element.continued, if due_ns > now_ns { &CLOCK } else { name });
+                let outlet = element.outlet.iter();
+                outlet.for_each(|it| it.receive(element, &push.buffers, due_ns.max(now_ns)));
+            }
+            Kind::Sink { may_wait: true } if waiting_sink().is_some() => {
+                wait(name, &CLOCK);
                 push.waiting_since = Some(Time::now());
             }
             _ => self.stage = Some(batch_stage(name, frames)),
         }
-        if !matches!(element.kind, Kind::Sink { .. }) {
+        if !matches!(element.kind, Kind::Sink { .. } | Kind::Outlet) {
             let moment = Moment::now();
             for (stamp, cargo) in &push.buffers {
                 let value = Arrival { cargo: cargo.clone(), moment };
@@ -206,13 +252,11 @@ impl Thread {
     }
 }
 
-/// Before the pipeline plays, any sink holds its first buffer until it does.
-fn will_wait(sink: &Held) -> bool {
-    let sink = gst::Element(sink.0);
-    !sink.is_playing() || sink.sync_delay().is_some()
-}
-
 impl Push {
+    fn of(buffers: Vec<(Stamp, Cargo)>) -> Self {
+        Self { cargo: Cargo::join(buffers.iter().map(|it| &it.1)), buffers, ..Self::default() }
+    }
+
     fn record_continued(&self) {
         let since = self
             .resumed
@@ -220,28 +264,33 @@ impl Push {
         if let Some((since, (_, element))) =
             since.zip(self.target.as_ref().filter(|it| it.1.kind != Kind::Aggregator))
         {
-            drop(plug_in::stage_since(&element.continued, self.cargo.frames(), since.moment));
+            drop(plug_in::stage_since(&*element.continued, self.cargo.frames(), since.moment));
         }
     }
 
-    /// A sink's stage starts when its wait was due to end, since nothing tells when it did.
-    fn record_render(&self, pad: &Held, element: &Element) {
-        let Some((since, sink)) = self.waiting_since.zip(pad.0.parent()) else { return };
-        let (sink, time) = (gst::Element(sink.0), self.buffers.first().and_then(|it| it.0.start));
-        let due = time.zip(sink.sync_delay()).map_or(0, |(time, delay)| time.saturating_add(delay));
-        let now_ns = lateframe::now_ns();
-        let playing_ns = now_ns.saturating_sub(element.playing_since_ns.load(Relaxed));
-        let whole_ns = now_ns.saturating_sub(since.ns).max(1);
-        let late_ns = sink.ns_since(due);
-        let thrown_away = late_ns.and_then(|ns| sink.too_late_count(ns));
-        if thrown_away
-            .is_some_and(|count| element.too_late.swap(count, Relaxed) != count && count > 0)
-        {
-            self.cargo.leak(&element.name);
+    /// `element` has taken the buffers on `pad`, and returned.
+    fn settle(&self, pad: &Held, element: &Element) {
+        match element.kind {
+            Kind::Sink { .. } => {
+                if let Some((since, sink)) =
+                    self.waiting_since.and_then(|it| Some((it, pad.0.parent()?)))
+                {
+                    sink::record_render(
+                        (gst::Element(sink.0), element),
+                        &self.buffers,
+                        &self.cargo,
+                        since,
+                    );
+                }
+                self.cargo.deliver_at(lateframe::now_ns());
+            }
+            Kind::Outlet => {
+                let due_ns =
+                    pad.0.parent().and_then(|it| sink::due_ns(gst::Element(it.0), &self.buffers));
+                due_ns.inspect(|&ns| self.cargo.schedule(ns));
+            }
+            _ if element.holds_nothing => element.end(Ending::OfStream),
+            _ => {}
         }
-        let busy_ns = late_ns.map_or(whole_ns, |ns| ns.max(0) as u64).min(whole_ns).min(playing_ns);
-        let share = 1.0 - busy_ns as f64 / whole_ns as f64;
-        let start = since.moment.zip(Moment::now()).map(|(from, to)| from.towards(to, share));
-        drop(plug_in::stage_since(&*element.name, self.cargo.frames(), start));
     }
 }

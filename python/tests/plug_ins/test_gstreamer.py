@@ -1,7 +1,12 @@
+import itertools
+import os
 import re
+import shlex
 import shutil
 import statistics
+import subprocess
 from collections import Counter
+from pathlib import Path
 
 import lateframe
 import pytest
@@ -10,6 +15,9 @@ from conftest import COMMAND, MS, Recorded, run, skip, write_script
 SMALL = "video/x-raw,width=64,height=48,format=I420,framerate=100/1"
 LIVE = f"videotestsrc name=camera is-live=true num-buffers=60 ! {SMALL}"
 FAST = f"videotestsrc name=camera num-buffers=60 ! {SMALL}"
+REORDERING = (
+    "x264enc bframes=2 b-adapt=false threads=1 option-string=scenecut=0 ! video/x-h264,profile=main"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +30,7 @@ def gstreamer():
 def launch(tmp_path):
     def launch(pipeline, *options, **variables):
         command = [COMMAND, "record", "--gstreamer", *options, "--", "gst-launch-1.0", "-q"]
-        ran = run(command + pipeline.split(), tmp_path, **variables)
+        ran = run(command + shlex.split(pipeline), tmp_path, **variables)
         assert ran.returncode == 0 and not re.search("CRITICAL|WARNING", ran.stderr), ran.stderr
         recorded = Recorded(tmp_path / "trace.lft")
         recorded.assert_healthy()
@@ -34,6 +42,20 @@ def launch(tmp_path):
 def counts(recorded):
     frames = recorded.report["frames"]
     return frames["count"], frames["dropped"], frames["unfinished"]
+
+
+def runs(recorded):
+    return {it["name"]: it["count"] for it in recorded.report["runs"]}
+
+
+def explain(folder, deadline):
+    return lateframe.load(folder / "trace.lft", deadline=deadline).explain()
+
+
+def need_h264(folder):
+    for element, package in [("x264enc", "plugins-ugly"), ("avdec_h264", "libav")]:
+        if run(["gst-inspect-1.0", "--exists", element], folder).returncode != 0:
+            skip(f"there is no gstreamer1.0-{package}")
 
 
 def stage(recorded, name):
@@ -102,6 +124,9 @@ def test_a_frame_lasts_until_its_slowest_branch_and_survives_a_closed_one(launch
         "multiqueue ! queue2",
         "( queue ! ( videoflip method=clockwise ) )",
         "jpegenc ! queue ! decodebin",
+        "jpegenc ! multipartmux ! multipartdemux ! jpegdec",
+        "jpegenc ! matroskamux streamable=true ! queue ! matroskademux ! jpegdec",
+        "jpegenc ! rtpjpegpay mtu=300 ! queue ! rtpjpegdepay ! jpegdec",
     ],
 )
 def test_frames_are_followed_through_copies_delays_bins_and_new_times(launch, middle):
@@ -153,7 +178,7 @@ def test_a_muxer_that_is_made_while_playing_is_no_source(launch):
 def test_a_mixer_serves_a_frame_of_each_source(launch):
     other = FAST.replace("camera", "logo")
     recorded = launch(f"{FAST} ! compositor name=mix ! fakesink name=end {other} ! mix.")
-    assert {it["name"]: it["count"] for it in recorded.report["runs"]} == {"camera": 60, "logo": 60}
+    assert runs(recorded) == {"camera": 60, "logo": 60}
     for name in ["mix", "end"]:
         assert [(it.frame, it.frames) for it in recorded.named(name)] == [(n, 2) for n in range(60)]
 
@@ -164,7 +189,7 @@ def test_video_and_audio_go_through_a_muxer(launch, muxer):
         f"{FAST} ! jpegenc ! queue ! {muxer} name=mux ! filesink location=out "
         "audiotestsrc name=mic num-buffers=25 ! audioconvert ! queue ! mux."
     )
-    assert {it["name"]: it["count"] for it in recorded.report["runs"]} == {"camera": 60, "mic": 25}
+    assert runs(recorded) == {"camera": 60, "mic": 25}
     assert counts(recorded) == (85, 0, 0)
 
 
@@ -243,17 +268,19 @@ def test_a_program_with_no_pipeline_is_told_why_nothing_was_recorded(tmp_path):
     assert ran.returncode == 0 and ran.stderr.count("install gstreamer1.0-tools") == 1
 
 
-def test_what_a_sink_throws_away_for_being_late_is_dropped(launch):
+@pytest.mark.parametrize("keeps_last", ["true", "false"])
+def test_what_a_sink_throws_away_for_being_late_is_dropped(launch, keeps_last):
     recorded = launch(
-        f"{LIVE} ! identity sleep-time=14000 ! fakesink name=screen sync=true max-lateness=20000000"
+        f"{LIVE} ! identity sleep-time=14000 ! fakesink name=screen sync=true "
+        f"max-lateness=20000000 enable-last-sample={keeps_last}"
     )
     finished, dropped, _ = counts(recorded)
     assert finished + dropped == 60 and 0 < finished < 25
     assert recorded.report["frames"]["drop_reasons"] == [{"reason": "screen", "count": dropped}]
 
 
-def test_frames_that_only_wait_for_a_sinks_clock_blame_no_element(launch, tmp_path):
-    launch(f"{FAST} ! queue ! fakesink sync=true")
+def test_live_frames_that_only_wait_for_a_sinks_clock_blame_no_element(launch, tmp_path):
+    launch(f"{LIVE} ! queue ! fakesink sync=true ts-offset=400000000")
     explanation = lateframe.load(tmp_path / "trace.lft", deadline="200ms").explain()
     assert explanation["causes"][0]["paced"] and "paced by a clock" in str(explanation)
 
@@ -273,3 +300,106 @@ def test_a_closed_valve_drops_its_buffers_at_once(launch, tmp_path):
     assert counts(recorded) == (0, 60, 0)
     assert recorded.report["frames"]["drop_reasons"] == [{"reason": "gate", "count": 60}]
     assert lateframe.load(tmp_path / "trace.lft", deadline="300ms").report()["frames"]["late"] == 0
+
+
+@pytest.mark.parametrize("between", ["queue", "rtph264pay mtu=200 ! queue ! rtph264depay"])
+def test_frames_are_followed_through_a_codec_that_reorders(launch, tmp_path, between):
+    need_h264(tmp_path)
+    recorded = launch(
+        f"{FAST} ! {REORDERING} ! identity name=coded ! {between} ! avdec_h264 ! fakesink name=end"
+    )
+    assert [span.frame for span in recorded.named("coded")][:4] == [0, 3, 1, 2]
+    assert [(it.frame, it.frames) for it in recorded.named("end")] == [(n, 1) for n in range(60)]
+    assert counts(recorded) == (60, 0, 0)
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """An MP4 of 45 frames, out of order, that lasts 1.5 s."""
+    folder = tmp_path_factory.mktemp("film")
+    need_h264(folder)
+    pipeline = (
+        "videotestsrc num-buffers=45 ! video/x-raw,width=64,height=48,framerate=30/1 "
+        f"! {REORDERING} ! mp4mux ! filesink location=film.mp4"
+    )
+    assert run(["gst-launch-1.0", *pipeline.split()], folder).returncode == 0
+    return folder / "film.mp4"
+
+
+def test_a_pad_that_is_linked_while_it_pushes_loses_no_frame(launch, film):
+    recorded = launch(f"uridecodebin3 uri={film.as_uri()} ! fakesink name=end")
+    assert counts(recorded) == (45, 0, 0) and len(recorded.named("end")) == 45
+
+
+@pytest.mark.parametrize("player", ["playbin", "playbin3"])
+def test_a_player_that_reads_ahead_is_on_time(launch, film, tmp_path, player):
+    recorded = launch(f"{player} uri={film.as_uri()} video-sink='fakesink sync=true'")
+    assert counts(recorded) == (45, 0, 0)
+    assert explain(tmp_path, "200ms")["frames"]["late"] == 0
+
+
+def test_a_player_that_falls_behind_is_late_by_that_much(launch, film, tmp_path):
+    recorded = launch(
+        f"uridecodebin uri={film.as_uri()} ! identity name=slow sleep-time=50000 ! fakesink sync=1"
+    )
+    assert recorded.report["frames"]["latency"]["max_ns"] > 44 * (50 - 34) * MS
+    explanation = explain(tmp_path, "200ms")
+    cause = explanation["causes"][0]
+    assert (cause["kind"], cause["name"]) == ("overload", "slow"), str(explanation)
+    assert "stamped before" not in str(explanation)
+
+
+def test_a_sink_shows_encoded_frames_at_their_decoding_times(launch, film):
+    recorded = launch(f"filesrc location={film} ! qtdemux ! fakesink name=end sync=true")
+    starts = [span.start for span in recorded.named("end")][3:]
+    steps = [later - earlier for earlier, later in itertools.pairwise(starts)]
+    assert len(steps) == 41 and 30 * MS < statistics.quantiles(steps)[0] < 36 * MS
+
+
+@pytest.mark.parametrize("latency", [0, 300 * MS, 10_000 * MS])
+def test_a_mixer_that_waits_for_a_slow_camera_blames_its_slow_element(launch, tmp_path, latency):
+    camera = LIVE.replace("100/1", "25/1").replace("=60", "=25")
+    launch(
+        f"compositor name=mix latency={latency} ! fakesink {camera} ! queue ! mix. "
+        f"{camera.replace('camera', 'other')} ! queue ! identity name=slow sleep-time=80000 ! mix."
+    )
+    late = explain(tmp_path, "200ms")["late_frames"]
+    for name in ["camera", "other"] if latency else ["other"]:
+        named = Counter(it["cause"]["name"] for it in late if it["run"] == name)
+        assert named["slow"] >= 15 and "mix" not in named, named
+
+
+@pytest.fixture(scope="module")
+def camera_url():
+    """Each client gets 40 frames of several packets each, and 20 of sound."""
+    pipeline = (
+        "( videotestsrc is-live=true num-buffers=40 ! video/x-raw,format=I420,width=160,height=120,"
+        "framerate=40/1 ! jpegenc ! rtpjpegpay name=pay0 audiotestsrc is-live=true num-buffers=20 "
+        "samplesperbuffer=400 ! alawenc ! rtppcmapay name=pay1 )"
+    )
+    command = ["/usr/bin/python3", Path(__file__).with_name("rtsp_server.py"), pipeline]
+    environment = dict(os.environ)
+    if folder := os.environ.get("RTSP_SERVER_LIBRARIES"):
+        environment |= {"LD_LIBRARY_PATH": folder, "GI_TYPELIB_PATH": f"{folder}/girepository-1.0"}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            if not (port := server.stdout.readline().strip()):
+                skip("there is no python3-gi with gir1.2-gst-rtsp-server-1.0")
+            yield f"rtsp://127.0.0.1:{port}/camera"
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize("protocol", ["udp", "tcp"])
+def test_an_rtsp_camera_has_a_frame_for_each_picture(launch, camera_url, tmp_path, protocol):
+    recorded = launch(
+        f"rtspsrc name=door location={camera_url} protocols={protocol} latency=500 "
+        "door. ! rtpjpegdepay name=depay ! jpegdec ! multifilesink name=end location=%d.video "
+        "async=false door. ! rtppcmadepay ! multifilesink location=%d.audio async=false"
+    )
+    # The server's goodbye may overtake its last packets, so the files say how many came.
+    pictures, sounds = (len(list(tmp_path.glob(f"*.{it}"))) for it in ["video", "audio"])
+    assert runs(recorded) == {"door.video": pictures, "door.audio": sounds}
+    assert sum(counts(recorded)) <= 60 and len(recorded.named("depay")) > 2 * pictures > 40
+    shown = [(it.frame, it.frames) for it in recorded.named("end")]
+    assert shown == [(n, 1) for n in range(pictures)]

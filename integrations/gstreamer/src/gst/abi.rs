@@ -9,6 +9,8 @@ pub(crate) const FORMAT_TIME: c_int = 3;
 pub(crate) const BUFFER_IS_HEADER: c_uint = 1 << 10;
 pub(crate) const ELEMENT_IS_SINK: u32 = 1 << 5;
 pub(crate) const PLAYING: c_int = 4;
+pub(crate) const PAD_IS_OUTPUT: c_int = 1;
+pub(crate) const READY_TO_PAUSED: c_int = 2 << 3 | 3;
 pub(crate) const PAUSED_TO_PLAYING: c_int = 3 << 3 | 4;
 pub(crate) const PAUSED_TO_READY: c_int = 3 << 3 | 2;
 pub(crate) const FLOW_FLUSHING: c_int = -2;
@@ -60,8 +62,31 @@ pub(crate) struct Element {
 }
 
 #[repr(C)]
+pub(crate) struct SinkClass {
+    _object_class: [usize; 23],
+    _metadata_factory_and_templates: [usize; 3],
+    _template_count_and_cookie: [u32; 2],
+    _element_functions: [usize; 34],
+    _earlier_functions: [usize; 17],
+    pub(crate) render_list: usize,
+}
+
+#[repr(C)]
+pub(crate) struct PadTemplate {
+    _object: Object,
+    _name: usize,
+    pub(crate) direction: c_int,
+}
+
+#[repr(C)]
+pub(crate) struct List {
+    pub(crate) data: Any,
+    pub(crate) next: *const List,
+}
+
+#[repr(C)]
 pub(crate) struct MiniObject {
-    _type: usize,
+    pub(crate) kind: usize,
     _counts: [c_int; 2],
     pub(crate) flags: c_uint,
     _rest: [usize; 5],
@@ -151,10 +176,11 @@ library! {
     fn g_type_check_instance_is_a(Any, usize) -> c_int;
     fn g_type_query(usize, *mut TypeQuery);
     fn g_type_register_static_simple(usize, *const c_char, c_uint, Any, c_uint, unsafe extern "C" fn(Any, Any), c_int) -> usize;
-    fn gst_version(*mut c_uint, *mut c_uint, *mut c_uint, *mut c_uint);
+    fn g_quark_try_string(*const c_char) -> u32;
     fn gst_tracer_get_type() -> usize;
     fn gst_tracer_register(Any, *const c_char, usize) -> c_int;
     fn gst_tracing_register_hook(Any, *const c_char, *const c_void);
+    fn gst_object_ref(Any) -> Any;
     fn gst_object_unref(Any);
     fn gst_object_get_name(Any) -> *mut c_char;
     fn gst_object_get_parent(Any) -> Any;
@@ -166,6 +192,17 @@ library! {
     fn gst_buffer_n_memory(*const Buffer) -> c_uint;
     fn gst_buffer_peek_memory(*const Buffer, c_uint) -> Any;
     fn gst_buffer_get_size(*const Buffer) -> usize;
+    fn gst_buffer_extract(*const Buffer, usize, Any, usize) -> usize;
+    fn gst_memory_get_type() -> usize;
+    fn gst_sample_get_type() -> usize;
+    fn gst_sample_get_buffer(Any) -> *const Buffer;
+    fn gst_sample_get_buffer_list(Any) -> Any;
+    fn gst_pad_get_current_caps(Any) -> Any;
+    fn gst_caps_get_size(Any) -> c_uint;
+    fn gst_caps_get_structure(Any, c_uint) -> Any;
+    fn gst_structure_get_name(Any) -> *const c_char;
+    fn gst_structure_get_string(Any, *const c_char) -> *const c_char;
+    fn gst_element_get_pad_template_list(Any) -> *const List;
     fn gst_buffer_list_length(Any) -> c_uint;
     fn gst_buffer_list_get(Any, c_uint) -> *const Buffer;
     fn gst_structure_get_uint64(Any, *const c_char, *mut u64) -> c_int;
@@ -181,6 +218,7 @@ library! {
     fn gst_base_src_is_live(Any) -> c_int;
     fn gst_base_src_get_do_timestamp(Any) -> c_int;
     fn gst_base_sink_get_sync(Any) -> c_int;
+    fn gst_base_sink_get_last_sample(Any) -> Any;
     fn gst_base_sink_get_max_lateness(Any) -> i64;
     fn gst_base_sink_get_latency(Any) -> u64;
     fn gst_base_sink_get_render_delay(Any) -> u64;
