@@ -8,7 +8,7 @@ import time
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import Gst
 
 CAPS = "video/x-raw,width=64,height=48,format=I420,framerate=25/1"
 CAMERA = f"videotestsrc name=camera is-live=true num-buffers=30 ! {CAPS}"
