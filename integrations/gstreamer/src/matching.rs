@@ -111,7 +111,10 @@ impl<T: Clone> Pending<T> {
         let time = Some(output.start?);
         let has_time = |it: &Input<T>| it.stamp.start == time || it.stamp.decoded == time;
         let last = self.inputs.iter().position(has_time)?;
-        let is_used = |at, it: &Input<T>| at <= last && it.pad == self.inputs[last].pad;
+        let is_covered = |it: &Stamp| it.start > time && by_time(it, output) == Fate::Used;
+        let is_used = |at, it: &Input<T>| {
+            (at <= last && it.pad == self.inputs[last].pad) || is_covered(&it.stamp)
+        };
         let fate = |(at, input)| if is_used(at, input) { Fate::Used } else { Fate::Held };
         Some(self.inputs.iter().enumerate().map(fate).collect())
     }

@@ -18,6 +18,7 @@ use crate::matching::Stamp;
 const MOST_PULLED: usize = 4096;
 /// This many are kept before that, and behind the last that was claimed, for workers that overtake.
 const FEW_PULLED: usize = 32;
+const MOST_SAMPLES: usize = 8;
 const MOST_MEMORIES: usize = 4 * MOST_PULLED;
 
 static REGISTRY: Mutex<Registry> =
@@ -36,7 +37,8 @@ struct Registry {
 #[derive(Default)]
 struct Sink {
     id: usize,
-    sample: usize,
+    /// The one that it last handed out, and those that may since have replaced that.
+    samples: Vec<usize>,
     /// Its own, and that of the application's stage.
     names: Option<[Arc<Name>; 2]>,
     waiting: VecDeque<Waiting>,
@@ -60,7 +62,7 @@ pub(crate) struct Outlet(usize);
 
 impl Outlet {
     pub(crate) fn new(id: usize, sample: usize) -> Self {
-        lock(&REGISTRY).sinks.push(Sink { id, sample, ..Sink::default() });
+        lock(&REGISTRY).sinks.push(Sink { id, samples: vec![sample], ..Sink::default() });
         SINKS.fetch_add(1, Relaxed);
         Self(id)
     }
@@ -100,16 +102,22 @@ impl Drop for Outlet {
         let is_awaited = |sink: &Sink| sink.is_forwarded && !sink.pulled.is_empty();
         registry.sinks.retain(|it| it.id != 0 && (it.id != self.0 || is_awaited(it)));
         let own = registry.sinks.iter_mut().filter(|it| it.id == self.0);
-        own.for_each(|sink| (sink.id, sink.sample) = (0, 0));
+        own.for_each(|sink| (sink.id, sink.samples) = (0, Vec::new()));
     }
 }
 
-pub(super) fn replace_sample(old: usize, new: usize) {
-    lock(&REGISTRY).sinks.iter_mut().filter(|it| it.sample == old).for_each(|it| it.sample = new);
+/// An application too may make a sample and then release the sink's, so the next pull decides.
+pub(super) fn note_copy(old: usize, new: usize) {
+    for Sink { samples, .. } in &mut lock(&REGISTRY).sinks {
+        samples.retain(|&it| it != new || it == old);
+        if samples.contains(&old) && samples.len() < MOST_SAMPLES {
+            samples.push(new);
+        }
+    }
 }
 
 pub(super) fn is_sinks_sample(sample: usize) -> bool {
-    lock(&REGISTRY).sinks.iter().any(|it| it.sample == sample)
+    lock(&REGISTRY).sinks.iter().any(|it| it.samples.contains(&sample))
 }
 
 pub(super) struct Pull {
@@ -121,13 +129,14 @@ pub(super) struct Pull {
 pub(super) fn pull(sample: usize, first: &Stamp, count: usize) -> Option<Pull> {
     let mut registry = lock(&REGISTRY);
     let Registry { sinks, sources, .. } = &mut *registry;
-    let sink = sinks.iter_mut().find(|it| it.sample == sample)?;
+    let sink = sinks.iter_mut().find(|it| it.samples.contains(&sample))?;
     let [name, stage] = sink.names.as_ref()?;
     // A probe on the sink's pad may have put a copy in the buffer's place.
     let is_same = |it: &Waiting| {
         it.stamp.label == first.label && (it.stamp.data == first.data || first.label[0] != NO_TIME)
     };
     let at = sink.waiting.iter().position(is_same)?;
+    sink.samples.retain(|&it| it == sample);
     sink.waiting.drain(..at).for_each(|it| it.cargo.leak(name));
     let taken: Vec<_> = sink.waiting.drain(..count.min(sink.waiting.len())).collect();
     let (ready_ns, cargo) =

@@ -73,7 +73,7 @@ pub(crate) fn released(object: usize) {
     note_activity();
     if let (copy, true) = SEEN.with(|seen| seen.new_sample.get()) {
         SEEN.with(|seen| seen.new_sample.set((copy, false)));
-        registry::replace_sample(object, copy);
+        registry::note_copy(object, copy);
     }
 }
 
