@@ -75,7 +75,10 @@ pub(super) fn stalls(graph: &Graph, baseline: &Baseline) -> Vec<Candidate> {
         }
         let usual = baseline.of(window.frame(gap.frame).id.run, Measured::Gap(gap.before));
         let (ns, start) = (gap.ns() - usual.median as i64, window[gap.job].start);
-        if ns > least.1 && usual.is_unusually_high(gap.ns() as f64) {
+        // Taking out a wait from before the frame was due would let a replay run ahead of the clock.
+        let own = window.frame(gap.frame);
+        let is_ahead = own.is_scheduled && start + -gap.ns() < own.begin;
+        if !is_ahead && ns > least.1 && usual.is_unusually_high(gap.ns() as f64) {
             let [first, second] = gap.slots;
             let edits = vec![
                 Edit { ns: ns.min(first.ns), ..first },
