@@ -38,9 +38,9 @@ static GstFlowReturn serve(GstElement *sink) {
         gst_app_src_push_buffer(source, result_of(gst_sample_get_buffer(sample)));
     }
     // A sample of its own, made just before it releases the sink's, looks like the sink's copy.
-  GstSample *own = gst_sample_new(NULL, NULL, NULL, NULL);
-  gst_sample_unref(sample);
-  gst_sample_unref(own);
+    GstSample *own = gst_sample_new(NULL, NULL, NULL, NULL);
+    gst_sample_unref(sample);
+    gst_sample_unref(own);
     return GST_FLOW_OK;
 }
 

@@ -118,12 +118,7 @@ impl Trace {
             let frames = frame_readings(pass, &trace.tables, by_run, has_one_deadline)?;
             let series = AllSeries::of(trace, pass, by_name)?;
             let [stages, spans] = span_readings(pass, &series, &trace.tables, by_name);
-            Ok::<_, Error>([
-                frames,
-                milestone_readings(pass, &series, by_run, has_one_deadline),
-                stages,
-                spans,
-            ])
+            Ok::<_, Error>([frames, milestone_readings(pass, &series, by_run, has_one_deadline), stages, spans])
         };
         let (
             [old_frames, old_milestones, old_stages, old_spans],

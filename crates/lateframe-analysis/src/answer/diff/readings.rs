@@ -114,21 +114,14 @@ pub(super) fn frame_readings(
     Ok(readings)
 }
 
-pub(super) fn milestone_readings(
-    pass: &FirstPass,
-    series: &AllSeries,
-    by_run: bool,
-    has_one_deadline: bool,
-) -> Readings {
-    const FIGURES: [[&str; 4]; 2] = [
+pub(super) fn milestone_readings(pass: &FirstPass, series: &AllSeries, by_run: bool, has_one_deadline: bool) -> Readings { const FIGURES: [[&str; 4]; 2] = [
         ["first_p50_ns", "first_p90_ns", "first_p99_ns", "first_miss_rate"],
         ["gap_p50_ns", "gap_p90_ns", "gap_p99_ns", "gap_miss_rate"],
     ];
     let mut readings = Readings::new();
     for row in &pass.figures.milestones {
         for ((kind, legs), figures) in row.legs().into_iter().zip(FIGURES) {
-            let values: Rc<[u64]> = series
-                .legs
+            let values: Rc<[u64]> = series.legs
                 .get(&(row.key, kind))
                 .map(Series::in_time_order)
                 .unwrap_or_default()
@@ -136,14 +129,13 @@ pub(super) fn milestone_readings(
             let times =
                 [(legs.time.p50_ns, 0.5), (legs.time.p90_ns, 0.9), (legs.time.p99_ns, 0.99)];
             let times = times.map(|(ns, share)| percentile(&values, ns, share, legs.count));
-            let judged =
-                legs.late.zip(legs.deadline_ns).filter(|_| has_one_deadline && legs.count > 0);
-            let misses = judged.map(|(late, deadline_ns)| Reading {
-                value: late as f64 / legs.count as f64,
-                count: legs.count,
-                evidence: Evidence::Rate(values.iter().map(|&ns| ns > deadline_ns).collect()),
-            });
-            for (figure, reading) in figures.into_iter().zip(times.into_iter().chain([misses])) {
+let judged = legs.late.zip(legs.deadline_ns).filter(|_| has_one_deadline && legs.count > 0);
+let misses = judged.map(|(late, deadline_ns)| Reading {
+    value: late as f64 / legs.count as f64,
+    count: legs.count,
+    evidence: Evidence::Rate(values.iter().map(|&ns| ns > deadline_ns).collect()),
+});
+for (figure, reading) in figures.into_iter().zip(times.into_iter().chain([misses])) {
                 let key = Key {
                     name: row.name.clone(),
                     run: by_run.then(|| run_label(&row.run, row.instance)),
