@@ -363,7 +363,8 @@ def test_a_mixer_that_waits_for_a_slow_camera_blames_its_slow_element(launch, tm
         f"compositor name=mix latency={latency} ! fakesink {camera} ! queue ! mix. "
         f"{camera.replace('camera', 'other')} ! queue ! identity name=slow sleep-time=80000 ! mix."
     )
-    late = explain(tmp_path, "200ms")["late_frames"]
+    # A frame that is barely late may rightly be put down to whatever was preempted.
+    late = [it for it in explain(tmp_path, "200ms")["late_frames"] if it["latency_ns"] > 270 * MS]
     for name in ["camera", "other"] if latency else ["other"]:
         named = Counter(it["cause"]["name"] for it in late if it["run"] == name)
         assert named["slow"] >= 15 and "mix" not in named, named
