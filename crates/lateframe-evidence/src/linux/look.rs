@@ -167,14 +167,16 @@ impl Looker {
         let other = other.or(owner.and_then(|mut it| Some(it.pop()?.1)));
 
         let ns = (now_ns - since_ns).min(if still.is_some() { u64::MAX } else { most_ns });
-        let cpu_ns = last.map_or(if activity == Activity::RUNNABLE { ns } else { 0 }, |it| {
+        // Python's calls are read for all threads at once, perhaps just before this one began its wait.
+let is_settled = still.is_some() || stacks.iter().all(|it| it.python.is_empty());
+let cpu_ns = last.map_or(if activity == Activity::RUNNABLE { ns } else { 0 }, |it| {
             status.cpu_ns.saturating_sub(it.status.cpu_ns)
         });
         self.last = Some(Last {
             status,
             at_ns: now_ns,
             wait: (activity, call.clone()),
-            stack: stacks.last().filter(|it| !it.may_grow).cloned(),
+            stack: stacks.last().filter(|it| is_settled && !it.may_grow).cloned(),
         });
         let count = stacks.len().max(1) as u64;
         let look = |at: u64| {
