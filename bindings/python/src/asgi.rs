@@ -84,9 +84,9 @@ impl Exchange {
             }
             _ if has_gone()? => request.end(py, None, None)?,
             "http.response.body" if is_true(message.get_item(intern!(py, "more_body"))?)? => {
-                if is_true(message.get_item(intern!(py, "body"))?)? && self.is_stream(py)? {
-                    request.note_chunk(py)?;
-                }
+                let is_chunk =
+                    is_true(message.get_item(intern!(py, "body"))?)? && self.is_stream(py)?;
+                is_chunk.then(|| request.note_chunk(py)).transpose()?;
             }
             "http.response.body" | "http.response.pathsend" => {
                 let status = self.of_start(intern!(py, "status"))?.and_then(|it| it.extract().ok());

@@ -1,7 +1,7 @@
 //! The stage or frame that `record --python` puts around each call of a function.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyTuple, PyType};
+use pyo3::types::PyType;
 
 use crate::context::{self, Restore};
 use crate::frame::Frame;
@@ -27,13 +27,6 @@ impl Mark {
     /// For the `with` around one call.
     fn call(this: Py<Self>) -> Call {
         Call(this, GilCell::default())
-    }
-
-    /// A function may be pickled with its code, for a process that lacks this package.
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let inert = [("call", py.import("contextlib")?.getattr("nullcontext")?)];
-        let class = py.import("types")?.getattr("SimpleNamespace")?;
-        (class, (), pyo3::types::IntoPyDict::into_py_dict(inert, py)?).into_pyobject(py)
     }
 }
 

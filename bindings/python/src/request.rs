@@ -21,10 +21,10 @@ use crate::thread::{self, Open};
 const METHODS: [&str; 9] =
     ["GET", "POST", "HEAD", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"];
 const NO_ROUTE: &str = "(no route)";
-const LONGEST_WORD: usize = 24;
+const LONGEST_WORD: usize = 16;
 
 static STATUS: lateframe::Name = lateframe::Name::new_static("status");
-/// Whether a framework that names routes is loaded. Otherwise a route is made from the path.
+/// Whether a framework that names routes has any. Otherwise a route is made from the path.
 static HAS_ROUTER: AtomicBool = AtomicBool::new(false);
 
 /// Its run is its route, so its frame begins, at the time of its arrival, once that is known.
@@ -53,14 +53,14 @@ fn current(py: Python<'_>) -> PyResult<Option<Bound<'_, Request>>> {
     Ok(found.filter(|it| !it.get().has_ended.load(Relaxed)))
 }
 
-/// A part that is not a plain word is taken for an id, which may be a secret too.
+/// A part that is not a short word in lower case is taken for an id, which may be a secret too.
 fn template(path: &str) -> String {
     let is_word = |part: &str| {
         let is_version =
             part.len() < 4 && part.strip_prefix('v').is_some_and(|it| it.parse::<u8>().is_ok());
         is_version
             || part.len() <= LONGEST_WORD
-                && part.chars().all(|it| it.is_alphabetic() || "-_.".contains(it))
+                && part.chars().all(|it| it.is_ascii_lowercase() || "-_".contains(it))
     };
     path.split('/').map(|part| if is_word(part) { part } else { "*" }).collect::<Vec<_>>().join("/")
 }
@@ -179,8 +179,16 @@ pub(crate) fn expect_routes() {
     HAS_ROUTER.store(true, Relaxed);
 }
 
+/// `prefix` is a part of the path itself, where the application is mounted.
 #[pyfunction]
 pub(crate) fn name_route(prefix: &Bound<PyString>, route: &Bound<PyString>) -> PyResult<()> {
     let (py, both) = (route.py(), [prefix, route].map(|it| it.to_string_lossy()));
-    current(py)?.map_or(Ok(()), |it| it.get().begin(py, [&both[0], &both[1]]).map(drop))
+    current(py)?.map_or(Ok(()), |it| {
+        it.get()
+            .begin(
+                py,
+                [&if both[0].is_empty() { String::new() } else { template(&both[0]) }, &both[1]],
+            )
+            .map(drop)
+    })
 }

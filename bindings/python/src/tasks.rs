@@ -58,19 +58,19 @@ impl Tasks {
             Some(own) => own,
             None => self.by_name.entry(name.to_string()).or_default(),
         };
-        let is_free = |track: &mut usize| {
+        let is_free = |&track: &&usize| {
             let task = self.leases[track].task.bind(py).upgrade();
             let is_done = |it: Bound<PyAny>| it.call_method0(intern!(py, "done"))?.is_truthy();
             task.is_none_or(|it| is_done(it).unwrap_or(false)) && thread::is_idle(*track)
         };
-        let free = own.pop_back_if(is_free).or_else(|| {
-            (0..TRIES.min(own.len())).find_map(|_| {
-                own.pop_front_if(is_free).or_else(|| {
-                    own.rotate_left(1);
-                    None
-                })
-            })
-        });
+        let mut free = own.back().filter(is_free).copied().inspect(|_| _ = own.pop_back());
+        for _ in 0..if free.is_some() { 0 } else { TRIES.min(own.len()) } {
+            if own.front().filter(is_free).is_some() {
+                free = own.pop_front();
+                break;
+            }
+            own.rotate_left(1);
+        }
         let track = match (free, own.len()) {
             (Some(track), _) => track,
             (None, 0) => thread::add_track(py, name.to_string())?,

@@ -44,16 +44,34 @@ class _Target:
     def _mark(self, owner: object, name: str, found: object, place: str) -> None:
         kind = type(found) if isinstance(found, staticmethod | classmethod) else None
         function: Any = found.__func__ if isinstance(found, staticmethod | classmethod) else found
-        if inspect.isclass(function) or not callable(function):
-            what = "a class; name one of its methods" if callable(function) else "no function"
-            raise TypeError(f"it is {what}")
+        if inspect.isclass(function):
+            raise TypeError("it is a class; name one of its methods")
+        if not callable(function):
+            raise TypeError(f"it is a {type(function).__name__}, and no function")
         if any(function is it for it in self._marked):
             return
-        can_rewrite = isinstance(function, FunctionType) and not wrappers.is_generator(function)
-        if not (can_rewrite and rewrite.rewrite(function, _native.Mark(self.name, self._run))):
+        # An inherited method is other classes' too, so it must stay as it is.
+        if name not in vars(owner) or not self._mark_in_place(function, place):
             function = wrappers.wrap(function, place, self.name, self._run)
             setattr(owner, name, kind(function) if kind else function)
         self._marked.append(function)
+
+    def _mark_in_place(self, function: object, place: str) -> bool:
+        """A plain decorator's call of a coroutine or a generator is over before that has begun."""
+        if not isinstance(function, FunctionType) or wrappers.is_generator(function):
+            return False
+        mark, inner = _native.Mark(self.name, self._run), inspect.unwrap(function)
+        if inspect.iscoroutinefunction(function) or not isinstance(inner, FunctionType):
+            return rewrite.rewrite(function, mark)
+        if inspect.iscoroutinefunction(inner) and rewrite.rewrite(inner, mark):
+            return True
+        if not inspect.iscoroutinefunction(inner) and not wrappers.is_generator(inner):
+            return rewrite.rewrite(function, mark)
+        if not wrappers.wrap_in_decorator(
+            function, wrappers.wrap(inner, place, self.name, self._run)
+        ):
+            raise TypeError("its decorator returns before its work is done")
+        return True
 
     def mark_imported(self, module: ModuleType) -> None:
         if not self.mark_in(module) and getattr(module, "__file__", None):
@@ -81,8 +99,17 @@ def _adapt_spawn(targets: list[_Target], module: Any) -> None:  # noqa: ANN401
         @functools.wraps(load)
         def wrapper(*args: object) -> None:
             load(*args)
-            for mark in _in_main(targets, vars(sys.modules["__main__"])).values():
-                mark()
+            # It is a copy, and the script's functions still look in the original.
+            copy = vars(sys.modules["__main__"])
+            functions = (it for it in copy.values() if isinstance(it, FunctionType))
+            own = [
+                it.__globals__
+                for it in functions
+                if it.__globals__.get("__name__") == "__mp_main__"
+            ]
+            for name, mark in _in_main(targets, copy).items():
+                if mark() and own and name in copy:
+                    own[0][name] = copy[name]
 
         return wrapper
 

@@ -8,6 +8,7 @@ import _thread
 import atexit
 import os
 import sys
+import time
 import weakref
 from collections.abc import Callable
 from types import FrameType
@@ -20,8 +21,19 @@ _MOST_COLLECTED = 1024
 # Their queues and threads serve themselves, as a pool of connections does, and pass no work on.
 _LIBRARIES = sys.stdlib_module_names | {"anyio", "lateframe", "urllib3", "uvicorn", "gunicorn"}
 
-# For each camera's frame, an item for each holder. Lists are changed atomically, and counts are not.
-_holds: dict[_native.Frame, list[None]] = {}
+# A thread that takes less than this over a frame has done nothing with it.
+IDLE_NS = 150_000
+
+
+class _Holds:
+    def __init__(self) -> None:
+        # An item for each holder, since a list is changed atomically and a count is not.
+        self.holders: list[None] = []
+        self.done_ns = 0
+
+
+# For each camera's frame.
+_holds: dict[_native.Frame, _Holds] = {}
 
 
 def is_users(caller: FrameType) -> bool:
@@ -35,7 +47,7 @@ def name_of(caller: FrameType) -> str:
 
 
 def count_holders(frame: _native.Frame) -> None:
-    _holds[frame] = []
+    _holds[frame] = _Holds()
 
 
 def is_counted(frame: _native.Frame) -> bool:
@@ -43,19 +55,21 @@ def is_counted(frame: _native.Frame) -> bool:
 
 
 def hold(frame: _native.Frame) -> None:
-    _holds.get(frame, []).append(None)
+    if holds := _holds.get(frame):
+        holds.holders.append(None)
 
 
 def release(frame: _native.Frame, *, at_ns: int | None = None, lost_to: str | None = None) -> None:
     holds = _holds.get(frame)
-    if not holds:
+    if not holds or not holds.holders:
         return
-    holds.pop()
-    if not holds and _holds.pop(frame, None) is not None:
+    holds.done_ns = max(holds.done_ns, at_ns or _native.now_ns())
+    holds.holders.pop()
+    if not holds.holders and _holds.pop(frame, None) is not None:
         if lost_to:
             frame.discard(lost_to)
         else:
-            _native.finish_at(frame, at_ns)
+            _native.finish_at(frame, holds.done_ns if at_ns else None)
 
 
 class Holder:
@@ -71,7 +85,9 @@ class Holder:
         self.has_worked = self.was_refused = False
         self.runs_models = False
         self._name = ""
-        self._stage: _native.Span | None = None
+        self._stage: _native.Span | _native.Current | None = None
+        # When it last passed its frames on, and its CPU time then.
+        self._handed_on: tuple[int, int] | None = None
         # Frames that it took and did nothing with, each with when it went on. A batch may claim them.
         self._collected: list[tuple[_native.Frame, int]] = []
 
@@ -86,19 +102,32 @@ class Holder:
         self.frames += frames
         self.source, self.since_ns, self._name = source, _native.now_ns(), name
         self.has_worked = self.was_refused = False
+        self._handed_on = None
         many = self.frames
         self._stage = _native.batch_stage(name, many) if many[1:] else _native.stage(name, many[0])
         self._stage.__enter__()
 
+    def hand_on(self) -> None:
+        """Its stage ends here. If it only sleeps from now on, as to keep a video's pace, so does its hold."""
+        self.has_worked, self.was_refused = True, False
+        if len(self.frames) == 1 and is_counted(self.frames[0]) and self.is_free():
+            self._end_stage()
+            self._stage = self.frames[0].as_current()
+            self._stage.__enter__()
+            self._handed_on = _native.now_ns(), time.thread_time_ns()
+
     def let_go(self, *, may_collect: bool = False) -> None:
         self._end_stage()
         frames, self.frames, self.source = self.frames, [], 0
+        handed_on, self._handed_on = self._handed_on, None
+        has_rested = handed_on and time.thread_time_ns() - handed_on[1] < 3 * IDLE_NS
         for frame in frames:
             # A camera's frame would stay open for nothing on a thread that runs no model.
             if may_collect and not self.has_worked and (self.runs_models or not is_counted(frame)):
                 self._collected.append((frame, _native.now_ns()))
             else:
-                release(frame, lost_to="queue full" if self.was_refused else None)
+                at_ns = handed_on[0] if handed_on and has_rested else None
+                release(frame, at_ns=at_ns, lost_to="queue full" if self.was_refused else None)
         self._keep_collected(_MOST_COLLECTED if may_collect else 0)
 
     def before_model(self, rows: Callable[[], int | None]) -> None:
@@ -110,6 +139,7 @@ class Holder:
             if claimed and self.is_free():
                 self.take(claimed, self.source, self._name)
         self.runs_models = self.has_worked = True
+        self._handed_on = None
 
     def _keep_collected(self, count: int) -> None:
         while len(self._collected) > count:

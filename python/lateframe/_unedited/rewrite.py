@@ -5,14 +5,31 @@ pickling and its tracebacks are as they were.
 """
 
 import ast
+import contextlib
 import linecache
 import warnings
-from collections.abc import Iterator
-from types import CodeType, FunctionType
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, SimpleNamespace
 
 from lateframe import _native
 
-_PLACE = "\0the mark"
+# The adapter for PyTorch replaces this.
+is_compiling: Callable[[], bool] = bool
+
+
+class _Marker:
+    """What the new code finds among its globals."""
+
+    def __init__(self, mark: _native.Mark) -> None:
+        self._mark = mark
+
+    def call(self) -> object:
+        """`torch.compile` takes the condition for a constant, and so never meets the mark."""
+        return contextlib.nullcontext() if is_compiling() else self._mark.call()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A function may be pickled with its globals, for a process that lacks this package."""
+        return SimpleNamespace, (), {"call": contextlib.nullcontext}
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -28,9 +45,9 @@ def _compile(tree: ast.Module, like: CodeType) -> CodeType:
     return next(it for it in all_codes if (it.co_name, it.co_firstlineno) == place)
 
 
-def _enclose(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+def _enclose(node: ast.FunctionDef | ast.AsyncFunctionDef, marker: str) -> None:
     start = int(ast.get_docstring(node) is not None)
-    call = ast.Call(ast.Attribute(ast.Constant(_PLACE), "call", ast.Load()), [], [])
+    call = ast.Call(ast.Attribute(ast.Name(marker, ast.Load()), "call", ast.Load()), [], [])
     block = ast.With([ast.withitem(call)], node.body[start:] or [ast.Pass()])
     block.lineno = block.end_lineno = node.lineno
     block.col_offset = block.end_col_offset = node.col_offset
@@ -39,7 +56,7 @@ def _enclose(node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
 
 def rewrite(function: FunctionType, mark: _native.Mark) -> bool:
     """False if there is no source that compiles to the code that it has."""
-    code = function.__code__
+    code, marker = function.__code__, f"__lateframe_{id(mark)}__"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -50,10 +67,10 @@ def rewrite(function: FunctionType, mark: _native.Mark) -> bool:
                 if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                     first = min(it.lineno for it in (node, *node.decorator_list))
                     if (node.name, first) == (code.co_name, code.co_firstlineno):
-                        _enclose(node)
+                        _enclose(node, marker)
             new = _compile(tree, code)
     except (SyntaxError, StopIteration, RecursionError):
         return False
-    constants = tuple(mark if isinstance(it, str) and it == _PLACE else it for it in new.co_consts)
-    function.__code__ = new.replace(co_consts=constants)
-    return mark in constants
+    if marker in new.co_names:
+        function.__globals__[marker], function.__code__ = _Marker(mark), new
+    return marker in new.co_names

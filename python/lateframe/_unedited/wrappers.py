@@ -1,6 +1,7 @@
 """Wraps the functions that cannot be compiled again: generators, and those with no source."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable
 from types import FunctionType, MethodType, TracebackType
@@ -66,6 +67,17 @@ class _Steps:
 
 def is_generator(function: object) -> bool:
     return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+
+
+def wrap_in_decorator(outer: _Function, wrapped: object) -> bool:
+    """Has the innermost decorator call `wrapped`. False if it does not keep its function in a closure."""
+    inner = inspect.unwrap(outer)
+    last = inspect.unwrap(outer, stop=lambda it: vars(it).get("__wrapped__") is inner)
+    for cell in getattr(last, "__closure__", None) or ():
+        if inner in [it for it in gc.get_referents(cell) if isinstance(it, FunctionType)]:
+            cell.cell_contents = wrapped
+            return True
+    return False
 
 
 def wrap(function: _Function, place: str, name: str, run: _native.Run | None) -> object:

@@ -135,8 +135,34 @@ def test_a_pool_of_spare_buffers_holds_no_frame(tmp_path):
             spare.put(bytearray(8))
         for number, picture in pictures():
             spare.put(spare.get())
+            infer()
         time.sleep(0.4)
         """
     frames = record(tmp_path, source)[0].report["frames"]
     assert (frames["count"], frames["unfinished"]) == (40, 0)
     assert frames["latency"]["max_ns"] < 400 * MS
+
+
+def test_a_reader_that_keeps_the_pace_adds_nothing_to_the_latency(tmp_path):
+    source = """
+        waiting = queue.Queue()
+        threading.Thread(target=lambda: [infer() for _ in iter(waiting.get, None)]).start()
+        for item in pictures():
+            waiting.put(item)
+            time.sleep(0.04)
+        waiting.put(None)
+        """
+    frames = record(tmp_path, source)[0].report["frames"]
+    assert frames["count"] == 40 and frames["latency"]["p50_ns"] < 20 * MS
+
+
+def test_pictures_that_are_passed_on_unseen_give_no_all_clear(tmp_path):
+    source = """
+        def read():
+            global latest
+            for latest in pictures():
+                time.sleep(0.005)
+
+        threading.Thread(target=read).start()
+        """
+    assert counts(record(tmp_path, source)[0], "runs")["capture"] == 0

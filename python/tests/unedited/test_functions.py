@@ -153,16 +153,20 @@ def test_workers_are_recorded(tmp_path, method):
     source = f"""
         import multiprocessing
 
+        def twice(number):
+            yield from (number, number)
+
         def work(number):
-            return number * 2
+            return sum(twice(number))
 
         if __name__ == "__main__":
             with multiprocessing.get_context("{method}").Pool(2) as pool:
                 print(sum(pool.map(work, range(40), 1)))
         """
     write(tmp_path, app=source)
-    trace, output = recorded(tmp_path, "--frame-function __main__:work")
+    trace, output = recorded(tmp_path, "--frame-function __main__:work --stage-function app:twice")
     assert (output, counts(trace, "runs")) == ("1560\n", {"work": 40})
+    assert counts(trace, "stages")["twice"] == 120
 
 
 def test_the_programs_own_sitecustomize_runs(tmp_path):
@@ -219,3 +223,53 @@ def test_an_adapter_is_loaded_only_with_its_library(tmp_path):
     loaded = record(tmp_path, "--python").stdout.split()
     assert "lateframe" in loaded
     assert not {"asyncio", "inspect", "ssl", "lateframe._unedited.adapters.torch"} & set(loaded)
+
+
+def test_a_decorated_or_inherited_function_is_timed_as_itself(tmp_path):
+    source = """
+        import asyncio, functools, time
+
+        def logged(function):
+            return functools.wraps(function)(lambda *args: function(*args))
+
+        @logged
+        async def answer():
+            await asyncio.sleep(0.05)
+
+        @logged
+        def words():
+            time.sleep(0.05)
+            yield
+
+        class Base:
+            def run(self):
+                time.sleep(0.05)
+
+        class Own(Base):
+            pass
+
+        asyncio.run(answer()), list(words()), Own().run(), Base().run()
+        """
+    write(tmp_path, app=source)
+    trace, _ = recorded(
+        tmp_path, " ".join(f"--frame-function=app:{it}" for it in ("answer", "words", "Own.run"))
+    )
+    assert counts(trace, "runs") == {"answer": 1, "words": 1, "Own.run": 1}
+    assert trace.report["frames"]["latency"]["min_ns"] > 49 * MS
+
+
+def test_the_programs_own_modules_and_unrecorded_workers_are_as_they_are_alone(tmp_path):
+    source = """
+        import opcode, multiprocessing, os
+        from concurrent.futures import ProcessPoolExecutor
+
+        def process():
+            os.environ["PYTHONPATH"] = ""
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                print(opcode.answer, pool.submit(abs, -2).result())
+
+        if __name__ == "__main__":
+            process()
+        """
+    write(tmp_path, app=source, opcode="answer = 1")
+    assert recorded(tmp_path, "--frame-function app:process")[1] == "1 2\n"

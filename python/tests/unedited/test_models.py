@@ -62,6 +62,21 @@ TORCH = """
 """
 
 
+def test_a_named_function_can_still_be_compiled(tmp_path):
+    source = """
+        import torch
+
+        def scale(image):
+            return image * 2
+
+        print(torch.compile(lambda it: scale(it) + 1, backend="eager", fullgraph=True)(torch.ones(1)))
+        scale(1)
+        """
+    write(tmp_path, app=source)
+    trace, output = recorded(tmp_path, "--frame-function app:scale")
+    assert (output, counts(trace, "runs")) == ("tensor([3.])\n", {"scale": 1})
+
+
 def test_only_the_outermost_module_of_pytorch_is_a_stage(tmp_path):
     write(tmp_path, app=TORCH)
     trace, output = recorded(tmp_path, "--python --deadline 250ms")

@@ -31,6 +31,8 @@ FASTAPI = """
         return number
 
     app.include_router(router, prefix="/items")
+    app.mount("/hook/{token}", inner := FastAPI())
+    inner.get("/x")(lambda: 1)
 
     @app.get("/stream")
     def stream():
@@ -123,6 +125,7 @@ def test_each_request_is_a_frame_of_its_route(tmp_path, source, line, route):
     )
     assert told(slow) == ("sleep", "look_up") and slow["latency_ns"] > 400 * MS
     assert slow["cause"]["name"] == ("item" if source is FASTAPI else route)
+    assert slow["latency_ns"] < answers[15][2] + 10 * MS
     assert slow["attributes"] == {"status": 200}
     assert b"secret" not in (tmp_path / "trace.lft").read_bytes()
     trace.assert_healthy()
@@ -164,3 +167,18 @@ def test_a_client_that_leaves_a_stream_cancels_its_frame(tmp_path):
         connection.close()
     trace = Recorded(tmp_path / "trace.lft")
     assert counts(trace, "runs", "count", "cancelled") == {"GET /v1/users/*/chat": (0, 1)}
+
+
+def test_a_mounted_application_stores_no_part_of_its_path(tmp_path):
+    write(tmp_path, app=FASTAPI, common=COMMON)
+    with server(tmp_path, FLAGS, UVICORN) as port:
+        assert ask(port, "/hook/secret/x")[0] == 200
+    assert counts(Recorded(tmp_path / "trace.lft"), "runs") == {"GET /hook/*/x": 1}
+
+
+def test_an_application_with_no_routes_is_known_by_its_paths(tmp_path):
+    source = "import flask\ndef app(environ, start):\n    start('200 OK', [])\n    return [b'1']"
+    write(tmp_path, app=source)
+    with server(tmp_path, FLAGS, "gunicorn app:app -b fd://{}") as port:
+        assert ask(port, "/reset/XkQzPw/alice.smith")[1] == b"1"
+    assert counts(Recorded(tmp_path / "trace.lft"), "runs") == {"GET /reset/*/*": 1}

@@ -22,7 +22,7 @@ use crate::frames::{Ending, FrameSummary};
 use crate::graph::Graph;
 use crate::model::Time;
 use crate::reason::Reasons;
-use crate::window::FrameNo;
+use crate::window::{Form, FrameNo};
 
 /// A frame is not dropped for an excess below this part of a typical frame.
 const DROP_PART: i64 = 4;
@@ -238,8 +238,13 @@ impl<'a> Judge<'a> {
         let typical_ns =
             typical.map(|what| baseline.median(run, what) as i64).fold(0, i64::saturating_add);
         let excess_ns = (end - own.begin).saturating_sub(typical_ns).max(over_ns.unwrap_or(0));
+        // With no typical frame, one that was waiting for no stage may as well have failed by itself.
+        let is_waiting =
+            || graph.window.jobs_of(frame).any(|it| graph.window[it].form == Form::Expected);
         let has_excess = verdict == Verdict::Late
-            || verdict == Verdict::Dropped && excess_ns > typical_ns / DROP_PART;
+            || verdict == Verdict::Dropped
+                && excess_ns > typical_ns / DROP_PART
+                && (typical_ns > 0 || is_waiting());
         let is_near = |time: Time| (time - own.end).saturating_abs() <= excess_ns / 2;
         let is_replay_off = verdict == Verdict::Late
             && own.ending == Ending::Finished

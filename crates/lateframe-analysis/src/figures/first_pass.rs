@@ -78,7 +78,9 @@ impl Sink for Collector<'_> {
         self.ranges.span(span);
         self.frames.span(span);
         if !self.tables.is_any_chosen(span.frames, span.start) {
-            return span.is_finished().then(|| self.utilisation.add(span)).unwrap_or(());
+            return if span.is_finished() {
+                self.utilisation.add(span)
+            };
         }
         if let Some(open) = OpenSpan::of(span) {
             return self.open_spans.push(open);

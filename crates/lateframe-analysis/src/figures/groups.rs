@@ -49,6 +49,8 @@ struct Tally {
     milestones: Milestones,
 }
 
+type Hashed = (Value, u64);
+
 /// What a first look at the frames shows of the values.
 struct Values {
     /// The hashes of the worst, the worst first.
@@ -66,7 +68,7 @@ impl Groups {
         trace.replay(&mut log)?;
         pass.verdicts.iter().for_each(|verdict| crate::model::Sink::frame(&mut log, verdict));
         let (sorted, id) = (log.sort()?, tables.find_name(name));
-        let each = |visit: &mut dyn FnMut(&Frame, Option<(Value, u64)>)| {
+        let each = |visit: &mut dyn FnMut(&Frame, Option<Hashed>)| {
             log.for_each_in(&sorted, &pass.observation, |frame| {
                 let own = frame
                     .attributes

@@ -132,7 +132,7 @@ impl Hint {
                 "The process could not be read; record as its user, or with CAP_SYS_PTRACE."
             }
             Self::Awaited => {
-                "Its task was awaiting something while the event loop was free; a span inside what it awaits would tell."
+                "Its task was awaiting something while the event loop was free; a span or --stage-function on what it awaits would tell."
             }
             Self::NoHolder => {
                 "No one thread was seen to end the wait; a span around each use of the lock would show who had it."

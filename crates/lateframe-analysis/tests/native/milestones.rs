@@ -180,12 +180,6 @@ fn a_budget_holds_milestones_to_limits_and_sets_their_deadlines() {
 
 #[test]
 fn sifting_hides_no_miss_from_a_budget() {
-    let sifted = serve(20, 500).sifted(24_000);
-    sifted.assert_checks(&[(
-        "[runs.chat]\ndeadline = '9s'\nmiss_rate = '50%'",
-        2,
-        "cannot be changed",
-    )]);
     let quick = (1..300).flat_map(|id| {
         [
             (10 * id, begin_frame(request(id))),
@@ -195,7 +189,9 @@ fn sifting_hides_no_miss_from_a_budget() {
     });
     let given_up = vec![(0, begin_frame(request(0))), (150, cancel(request(0)))];
     let recorded = chat().on(1, given_up).on(2, quick.collect()).finish();
-    for trace in [recorded.sifted(4000), recorded] {
+    let sifted = recorded.sifted(4000);
+    assert!(sifted.refuses_a_new_deadline());
+    for trace in [sifted, recorded] {
         trace.assert_checks(&[("[runs.chat.milestones.c]\nfirst.max = '100ms'", 1, "150 ms")]);
     }
 }

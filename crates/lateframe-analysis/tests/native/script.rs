@@ -176,6 +176,12 @@ impl Recorded {
         Trace::open(file(&self.0).path(), options).unwrap()
     }
 
+    pub(crate) fn refuses_a_new_deadline(&self) -> bool {
+        let options = Options::new().deadline(std::time::Duration::from_secs(9));
+        Trace::open(file(&self.0).path(), &options)
+            .is_err_and(|it| it.to_string().contains("cannot be changed"))
+    }
+
     /// With only the frames that meet all of the conditions.
     pub(crate) fn only(&self, conditions: &[&str]) -> Result<Trace, lateframe_analysis::Error> {
         let options = conditions

@@ -167,10 +167,6 @@ fn a_frames_own_deadline_takes_the_place_of_its_runs() {
             u8::from(run_ms == 0),
             "miss_rate",
         )]);
-        recorded.sifted(6000).assert_checks(&[(
-            "deadline = '40ms'\n[frames]\nmiss_rate = '5%'",
-            2,
-            "cannot be changed",
-        )]);
+        assert!(recorded.sifted(6000).refuses_a_new_deadline());
     }
 }

@@ -3,7 +3,7 @@
 Any version of Python may run this, so it keeps to what all of them can read.
 """
 
-# ruff: noqa: ANN202
+# ruff: noqa: ANN001, ANN202
 import os
 import sys
 
@@ -43,10 +43,24 @@ def _start():
     _unedited.start()
 
 
+def _make_way(names):
+    # type: (set[str]) -> None
+    """The script's folder will come first on the path, and may have modules of these names."""
+    script = getattr(sys, "argv", [""])[0]
+    folder = os.path.dirname(os.path.realpath(script)) if os.path.isfile(script) else "."
+    for name in names:
+        first = os.path.join(folder, name.partition(".")[0])
+        is_own = os.path.exists(first + ".py") or os.path.exists(first + "/__init__.py")
+        if is_own and name.partition(".")[0] != "lateframe":
+            del sys.modules[name]
+
+
 def _start_or_say_why():
     # type: () -> None
     try:
+        before = set(sys.modules)
         _start()
+        _make_way(set(sys.modules) - before)
     except Exception as error:  # noqa: BLE001
         try:
             with open(os.environ["LATEFRAME_NOTES"], "a") as notes:

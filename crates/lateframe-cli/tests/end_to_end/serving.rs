@@ -52,7 +52,7 @@ const COUNTS: [(&str, u64); 7] = [
 fn a_late_stream_has_its_attributes_whole_and_its_time_of_day(sandbox: &Sandbox) {
     let report = sandbox.record("", streams);
     assert_eq!(COUNTS.map(|(key, _)| (key, report.at(key))), COUNTS);
-    let found = sandbox.explain(&format!("--where request={}", u64::MAX - 1500));
+    let found = sandbox.explain(&format!("trace.lft --where request={}", u64::MAX - 1500));
     let [frame] = found.list("/late_frames") else { panic!("{}", found.0) };
     assert_eq!(frame["attributes"], json!({"request": u64::MAX - 1500, "prompt": long_text()}));
 
@@ -64,8 +64,11 @@ fn a_late_stream_has_its_attributes_whole_and_its_time_of_day(sandbox: &Sandbox)
 }
 
 fn sifting_keeps_the_figures_of_milestones_and_cancelled_frames(sandbox: &Sandbox) {
-    let report = sandbox.record("--keep-late 60kB", streams);
+    let report = sandbox.record("--keep-late 200kB", streams);
     assert!(report.at("/health/discarded_events") > 0);
     assert_eq!(COUNTS.map(|(key, _)| (key, report.at(key))), COUNTS);
-    assert_eq!(sandbox.explain("").list("/late_frames")[0]["attributes"]["prompt"], long_text());
+    assert_eq!(
+        sandbox.explain("trace.lft").list("/late_frames")[0]["attributes"]["prompt"],
+        long_text()
+    );
 }

@@ -168,8 +168,8 @@ impl Looker {
 
         let ns = (now_ns - since_ns).min(if still.is_some() { u64::MAX } else { most_ns });
         // Python's calls are read for all threads at once, perhaps just before this one began its wait.
-let is_settled = still.is_some() || stacks.iter().all(|it| it.python.is_empty());
-let cpu_ns = last.map_or(if activity == Activity::RUNNABLE { ns } else { 0 }, |it| {
+        let is_settled = still.is_some() || stacks.iter().all(|it| it.python.is_empty());
+        let cpu_ns = last.map_or(if activity == Activity::RUNNABLE { ns } else { 0 }, |it| {
             status.cpu_ns.saturating_sub(it.status.cpu_ns)
         });
         self.last = Some(Last {

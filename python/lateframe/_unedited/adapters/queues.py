@@ -66,7 +66,8 @@ def _storing(store: Callable[[Any, object], None]) -> Callable[[Any, object], No
             for frame in frames:
                 holding.hold(frame)
             cargo.by_item.setdefault(id(item), deque()).append(frames)
-            cargo.last_putter, holder.has_worked, holder.was_refused = holder, True, False
+            cargo.last_putter = holder
+            holder.hand_on()
 
     return wrapper
 

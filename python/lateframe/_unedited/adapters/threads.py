@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
-from lateframe import _native
+from lateframe import _executors, _native
 from lateframe._unedited import holding
 
 _Function = Callable[..., Any]
@@ -19,11 +19,15 @@ def _name(function: object, args: tuple[object, ...]) -> str:
     while isinstance(function, functools.partial):
         args = (*function.args, *function.keywords.values(), *args)
         function = function.func
+    # A context manager's entry and exit are steps of its generator.
+    function = getattr(getattr(function, "__self__", None), "gen", function)
     name = getattr(function, "__qualname__", None)
     if name == "Context.run" or str(getattr(function, "__module__", "")).startswith(_LIBRARIES):
         for at, inner in enumerate(args):
             if isinstance(inner, _WRAPPED):
                 return _name(inner, args[at + 1 :])
+        if name == "_next" and args:
+            return type(args[0]).__name__
     return (name if isinstance(name, str) else type(function).__name__).rpartition("<locals>.")[2]
 
 
@@ -41,20 +45,15 @@ def _adapt_executor(executor: Any) -> None:  # noqa: ANN401
     submit = executor.submit
 
     @functools.wraps(submit)
-    def wrapper(self: object, function: _Function, /, *args: object, **kwargs: object) -> object:
-        frame = _native.current_frame()
-        if frame is None:
-            return submit(self, function, *args, **kwargs)
-        # A subclass may send the function to where this package is not.
-        if type(self) is executor:
-            function = functools.partial(_in_stage, _name(function, args), function)
-        future = submit(self, function, *args, **kwargs)
-        if holding.is_counted(frame):
+    def wrapper(self: object, /, *args: object, **kwargs: object) -> object:
+        frame, future = _native.current_frame(), submit(self, *args, **kwargs)
+        if frame and holding.is_counted(frame):
             holding.hold(frame)
+            holding.holder().hand_on()
             future.add_done_callback(lambda _: holding.release(frame))
         return future
 
-    executor.submit = wrapper
+    executor.submit, _executors.name_stage = wrapper, _name
 
 
 def adapt_thread_pool(module: Any) -> None:  # noqa: ANN401

@@ -4,7 +4,7 @@ import _thread
 import functools
 from typing import Any
 
-from lateframe._unedited import holding
+from lateframe._unedited import holding, rewrite
 
 
 class _State(_thread._local):
@@ -37,4 +37,4 @@ def adapt(module: Any) -> None:  # noqa: ANN401
             finally:
                 state.is_inside = False
 
-    module.nn.Module.__call__ = wrapper
+    module.nn.Module.__call__, rewrite.is_compiling = wrapper, is_compiling

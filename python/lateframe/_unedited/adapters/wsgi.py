@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from lateframe import _native
+from lateframe._unedited.adapters import routes
 
 Environ = dict[str, Any]
 App = Callable[[Environ, Callable[..., object]], Iterable[bytes]]
@@ -18,21 +19,28 @@ class _Exchange:
         self.body: Iterable[bytes] = ()
         self.status = 200
         self._start_response = start_response
-        self._is_stream = True
+        # The bytes still to come, unless it is a stream.
+        self._left: int | None = None
 
     def start(
         self, status: str, headers: list[tuple[str, str]], *rest: object, **named: object
     ) -> object:
         result = self._start_response(status, headers, *rest, **named)
         self.status = int(status[:3]) if status[:3].isdigit() else 0
-        self._is_stream = all(name.lower() != "content-length" for name, _ in headers)
+        lengths = (str(it).strip() for name, it in headers if name.lower() == "content-length")
+        self._left = next((int(it) for it in lengths if it.isdecimal()), None)
         return result
 
     def __iter__(self) -> Iterator[bytes]:
         try:
             for chunk in self.body:
+                if self._left is not None:
+                    self._left -= len(chunk)
+                    # The caller need not ask for more, and a test client does not even close it.
+                    if self._left <= 0:
+                        self.request.end(self.status, None)
                 yield chunk
-                if chunk and self._is_stream:
+                if chunk and self._left is None:
                     self.request.note_chunk()
         except Exception as error:
             self.request.end(None, type(error))
@@ -40,7 +48,7 @@ class _Exchange:
         self.request.end(self.status, None)
 
     def close(self) -> None:
-        self.request.end(None if self._is_stream else self.status, None)
+        self.request.end(None if self._left is None else self.status, None)
         getattr(self.body, "close", lambda: None)()
 
 
@@ -90,4 +98,4 @@ def adapt_flask(module: Any) -> None:  # noqa: ANN401
         return dispatch(self, *args, **kwargs)
 
     module.Flask.__call__, module.Flask.full_dispatch_request = serve, name_route
-    _native.expect_routes()
+    module.Flask.__init__ = routes.expecting(module.Flask.__init__)

@@ -34,7 +34,9 @@ pub(super) fn write(report: &Figures, has_times: bool, out: &mut impl Write) -> 
     };
     if report.has_unlike_runs() {
         let mut runs: Vec<_> = report.runs.iter().collect();
-        runs.sort_by_key(|run| std::cmp::Reverse(run.frames.late.filter(|&late| late > 0)));
+        runs.sort_by_key(|run| {
+            std::cmp::Reverse((run.frames.late.unwrap_or(0), run.frames.dropped))
+        });
         for &run in runs.iter().take(MOST_RUNS) {
             line(out, &format!("Run {}", shortened(&run_label(&run.name, run.instance), 80)))?;
             lines(&run.frames, std::slice::from_ref(run))
