@@ -36,6 +36,8 @@ class Answer(BaseModel):
 async def on_the_loop(number: int) -> Answer: return Answer(number=number, label="cat")
 @app.get("/sync/{number}")
 def on_a_thread(number: int) -> Answer: return Answer(number=number, label="cat")
+@app.get("/busy/{number}")
+async def busy(number: int) -> Answer: return Answer(number=sum(range(100_000)), label="cat")
 @app.get("/model/{number}")
 async def model(number: int) -> Answer:
     time.sleep(0.005 + number % 7 / 1000)
@@ -133,7 +135,7 @@ def measure_service(folder: Path) -> None:
             serving(folder, [], flags) as bare,
             serving(folder, recorder(folder, "--python"), flags) as ours,
         ):
-            for route in ("async", "sync"):
+            for route in ("async", "sync", "busy"):
                 bursts = (
                     burst(it, route, BURST_SECONDS) for _ in range(ROUNDS) for it in (bare, ours)
                 )

@@ -2,6 +2,7 @@
 //!
 //! A server empties the caches for each one, so in Python these steps would cost a fifth of a small request.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -33,7 +34,8 @@ pub(crate) struct Request {
     method: &'static str,
     arrived_ns: u64,
     has_ended: AtomicBool,
-    frame: PyOnceLock<Py<Frame>>,
+    /// PyO3's own kind of cell would give up the GIL to be set.
+    frame: OnceLock<Py<Frame>>,
     open: GilCell<Option<(Option<Open>, Restore)>>,
 }
 
@@ -92,7 +94,7 @@ impl Request {
             method: method.unwrap_or("OTHER"),
             arrived_ns: descriptor.and_then(Result::ok).map_or_else(lateframe::now_ns, arrival_ns),
             has_ended: AtomicBool::new(false),
-            frame: PyOnceLock::new(),
+            frame: OnceLock::new(),
             open: GilCell::default(),
         };
         let request = Bound::new(py, request)?;
@@ -104,17 +106,17 @@ impl Request {
     }
 
     fn begin(&self, py: Python, [prefix, route]: [&str; 2]) -> PyResult<&Frame> {
-        let begin = || {
-            let run = run_named(&PyString::new(py, &[self.method, " ", prefix, route].concat()))?;
-            let (Run { run, stage, .. }, _) = (run.get(), thread::go_here(py)?);
-            let frame = run.begin_frame_at(self.arrived_ns);
-            let own = Py::new(py, Frame::from(frame))?;
-            let restore = context::make_current_for_call(py, &own)?;
-            let stage = Open::begin(py, stage, Some(&[frame]), None)?;
-            self.open.with(py, |open| open.replace((stage, restore)));
-            PyResult::Ok(own)
-        };
-        self.frame.get_or_try_init(py, begin).map(Py::get)
+        if let Some(frame) = self.frame.get() {
+            return Ok(frame.get());
+        }
+        let run = run_named(&PyString::new(py, &[self.method, " ", prefix, route].concat()))?;
+        let (Run { run, stage, .. }, _) = (run.get(), thread::go_here(py)?);
+        let frame = run.begin_frame_at(self.arrived_ns);
+        let own = Py::new(py, Frame::from(frame))?;
+        let restore = context::make_current_for_call(py, &own)?;
+        let stage = Open::begin(py, stage, Some(&[frame]), None)?;
+        self.open.with(py, |open| open.replace((stage, restore)));
+        Ok(self.frame.get_or_init(|| own).get())
     }
 }
 
