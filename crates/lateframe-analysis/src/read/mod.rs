@@ -188,8 +188,8 @@ impl Trace {
             run.warmup = options.warmup_frames.map_or(run.warmup, Warmup::Frames);
         }
         options.run_settings.iter().try_for_each(|it| trace.apply(it))?;
-        trace.refuse_lost_misses()?;
         trace.tables.add_leg_runs();
+        trace.refuse_lost_misses()?;
         if !options.conditions.is_empty() {
             trace.tables.chosen = Some(filter::choose(&trace)?);
         }
