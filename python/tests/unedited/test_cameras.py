@@ -27,7 +27,7 @@ CAMERA = """
             yield number, picture
 
     def draw(number):
-        time.sleep(0.4 if number == 25 else 0.002)
+        time.sleep(1 if number == 25 else 0.002)
 
     infer()
 """

@@ -9,7 +9,7 @@ PIPELINE = """
     from steps import Model, resize
 
     def stall():
-        time.sleep(0.3)
+        time.sleep(1)
 
     def process(number):
         resize(number)
@@ -50,7 +50,7 @@ def test_functions_are_frames_and_stages_with_no_lateframe_installed(tmp_path, m
     trace = Recorded(tmp_path / "trace.lft")
     assert counts(trace, "stages") == {"process": 30, "resize": 30, "Model.infer": 30}
     (late,) = (it for it in late_frames(trace) if it["id"] == 20)
-    assert told(late) == ("sleep", "stall") and late["latency_ns"] > 300 * MS
+    assert told(late) == ("sleep", "stall") and late["latency_ns"] > 999 * MS
     trace.assert_healthy()
 
 

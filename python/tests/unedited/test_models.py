@@ -39,7 +39,7 @@ TORCH = """
     import pickle, time, torch
 
     def fetch_weights():
-        time.sleep(0.4)
+        time.sleep(1)
 
     class Detector(torch.nn.Module):
         def __init__(self):
@@ -94,7 +94,7 @@ GENERATE = """
 
     def moderate(ids, scores):
         if (number, ids.shape[1]) == (12, 10):
-            time.sleep(0.6)
+            time.sleep(1)
         return scores
 
     for number in range(16):

@@ -107,13 +107,16 @@ def ask(port, path):
 def test_each_request_is_a_frame_of_its_route(tmp_path, source, line, route):
     write(tmp_path, app=source, common=COMMON)
     with server(tmp_path, FLAGS, line) as port:
-        assert ask(port, "/secret-path")[0] == 404
+        # Meanwhile `record` reads each worker's symbols.
+        for _ in range(20):
+            assert ask(port, "/secret-path")[0] == 404
+            time.sleep(0.08)
         answers = [ask(port, f"/items/{number}?key=secret") for number in range(30)]
         assert (ask(port, "/stream")[1], ask(port, "/fail")[0]) == (b"onetwothree", 500)
     assert [it[1] for it in answers] == [b"%d" % number for number in range(30)]
     trace = Recorded(tmp_path / "trace.lft")
     assert counts(trace, "runs", "count", "dropped") == {
-        "GET (no route)": (1, 0),
+        "GET (no route)": (20, 0),
         route: (30, 0),
         "GET /stream": (1, 0),
         "GET /fail": (0, 1),

@@ -8,9 +8,14 @@ const LATE_NS: u64 = 2_000_000_000;
 const MOST_NS: f64 = 200e6;
 const SPARE_NS: f64 = 20e6;
 const MOST_THINNING: f64 = 6.0;
+/// A round that takes longer than this has read a new process's symbols. That is done once for each,
+/// so this much of it is left out of the budget.
+const LONGEST_ROUND_NS: u64 = 20_000_000;
+const SET_UP_NS: u64 = 1_000_000_000;
 
 pub(super) struct Budget {
     left_ns: f64,
+    set_up_left_ns: u64,
     /// The last time, and the CPU time then.
     last: (u64, u64),
     late_until_ns: u64,
@@ -18,13 +23,21 @@ pub(super) struct Budget {
 
 impl Budget {
     pub(super) fn new(now_ns: u64, cpu_ns: u64) -> Self {
-        Self { left_ns: MOST_NS, last: (now_ns, cpu_ns), late_until_ns: 0 }
+        Self {
+            left_ns: MOST_NS,
+            set_up_left_ns: SET_UP_NS,
+            last: (now_ns, cpu_ns),
+            late_until_ns: 0,
+        }
     }
 
     pub(super) fn charge(&mut self, now_ns: u64, cpu_ns: u64) {
         let share = if now_ns < self.late_until_ns { LATE_SHARE } else { CALM_SHARE };
         let earned_ns = share * (now_ns - self.last.0) as f64;
-        self.left_ns = (self.left_ns + earned_ns - (cpu_ns - self.last.1) as f64).min(MOST_NS);
+        let spent_ns = cpu_ns - self.last.1;
+        let set_up_ns = spent_ns.saturating_sub(LONGEST_ROUND_NS).min(self.set_up_left_ns);
+        self.set_up_left_ns -= set_up_ns;
+        self.left_ns = (self.left_ns + earned_ns - (spent_ns - set_up_ns) as f64).min(MOST_NS);
         self.last = (now_ns, cpu_ns);
     }
 
@@ -78,6 +91,16 @@ mod tests {
             now_ns += budget.debt_ns().max(2_000_000);
         }
         cpu_ns as f64 / now_ns as f64
+    }
+
+    #[test]
+    fn reading_a_few_processes_symbols_leaves_time_to_watch_them() {
+        let mut budget = Budget::new(0, 0);
+        let mut is_left_after = |count: u64| {
+            budget.charge(count * 300_000_000, count * 300_000_000);
+            budget.thinning(true).is_some()
+        };
+        assert_eq!([1, 2, 3, 4, 5].map(&mut is_left_after), [true, true, true, true, false]);
     }
 
     #[test]

@@ -41,11 +41,12 @@ pub(in crate::graph) fn link(draft: &mut Draft) {
             &holds[..holds.partition_point(|it| (thread(it.track), it.end) <= (thread(track), to))];
         for hold in earlier.iter().rev().take(MOST_SPANS) {
             let is_rival = thread(hold.track) == thread(track) && hold.track != track;
-            if !is_rival
-                || hold.end <= from
-                || to - hold.end > SWITCH_NS.max((hold.end - hold.start) / SWITCH_PART)
-            {
+            if !is_rival || hold.end <= from {
                 break;
+            }
+            // A longer span before this one may still be near enough.
+            if to - hold.end > SWITCH_NS.max((hold.end - hold.start) / SWITCH_PART) {
+                continue;
             }
             to = hold.start.max(from);
             let until = holder(hold).filter(|_| hold.end - to >= LEAST_NS);
@@ -94,6 +95,15 @@ mod tests {
     #[test]
     fn a_task_waited_for_a_span_that_held_the_thread_up_to_its_next_event() {
         assert_eq!(path_with_a_hold_until(1399), ["fetch 1001", "queue 399"]);
+    }
+
+    #[test]
+    fn a_short_span_in_between_does_not_hide_the_long_one() {
+        let example = Example::of_tasks(2, &["parse", "log"], |frame| match frame.id {
+            0 => _ = frame.stage("fetch", 0, 0, 1400),
+            _ => _ = frame.stage("parse", 1, 0, 390).stage("log", 1, 392, 393),
+        });
+        assert_eq!(example.path(0), ["fetch 1010", "queue 390"]);
     }
 
     #[test]
