@@ -62,6 +62,8 @@ class SpanProcessor:
         if parent is None or parent.is_remote:
             frame = self._roots[own.trace_id] = self._begin(span)
             frame.set(trace_id=f"{own.trace_id:032x}")
+            if _native.keeps_traceparent():
+                frame.set(traceparent=f"00-{own.trace_id:032x}-{own.span_id:016x}-01")
             entered = frame.as_current()
         else:
             around = self._open.get((parent.trace_id, parent.span_id))

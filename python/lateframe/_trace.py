@@ -63,7 +63,7 @@ class Trace:
 
     def explain(self, ids: _Ids | None = None, *, run: str | None = None) -> Answer:
         """Why frames were late, or where the time of those with these `ids` went."""
-        return Answer(*self._native.explain((_ranges(ids), run, None, None)))
+        return Answer(*self._native.explain((_ranges(ids), run, None, None, False)))
 
     def predict(
         self,
@@ -108,12 +108,13 @@ class Trace:
         run: str | None = None,
         start: _Duration | None = None,
         end: _Duration | None = None,
+        late: bool = False,
     ) -> None:
         """Writes it for another tool, as `lateframe export` does. A failure leaves `path` alone."""
         target = Path(path).resolve()
         if target.exists() and any(it.exists() and target.samefile(it) for it in self._paths):
             raise ValueError(f"{path} is a trace being read; choose another output")
-        chosen = (_ranges(ids), run, start, end)
+        chosen = (_ranges(ids), run, start, end, late)
         if target.exists() and not target.is_file():
             return self._native.export(target, format, table, chosen)
         if not target.parent.is_dir():
@@ -124,7 +125,7 @@ class Trace:
             draft.replace(target)
 
     def _parquet(self, table: str) -> io.BytesIO:
-        return io.BytesIO(self._native.table(table, ([], None, None, None)))
+        return io.BytesIO(self._native.table(table, ([], None, None, None, False)))
 
     def __repr__(self) -> str:
         return f"<lateframe.Trace of {', '.join(map(str, self._paths))}>"
@@ -145,17 +146,19 @@ def load(
     deadline: _Duration | None = None,
     warmup: int | None = None,
     where: str | Iterable[str] | Mapping[str, object] = (),
+    last: _Duration | None = None,
 ) -> Trace:
     """Opens traces as one: lateframe's own, boards' dumps, or Chrome trace JSON.
 
     `frame` names a span to take as the frame, and `deadline` and `warmup` replace the trace's own.
     `where` keeps to the frames with some attributes, as `"route=/chat"` or `{"route": "/chat"}` does.
+    `last` keeps to the frames of that much time at the end.
     """
     paths = [Path(it) for it in (path, *more)]
     if isinstance(where, Mapping):
         where = [f"{name}=={value}" for name, value in where.items()]
     conditions = [where] if isinstance(where, str) else list(where)
-    native = _native.Trace(paths, frame, deadline, warmup, conditions)
+    native = _native.Trace(paths, frame, deadline, warmup, conditions, last)
     return Trace([it.absolute() for it in paths], native)
 
 

@@ -41,8 +41,20 @@ pub(crate) fn begin_exchange(
         it.call_method1(intern!(py, "get_extra_info"), (intern!(py, "socket"),)).ok()
     });
     let [method, path] = [intern!(py, "method"), intern!(py, "path")].map(field);
-    let request =
-        Request::arrive([&method, &path], &socket.unwrap_or_else(|| py.None().into_bound(py)))?;
+    let traceparent = || {
+        let headers = field(intern!(py, "headers")).cast_into::<PyList>().ok()?;
+        let is_it = |header: &Bound<PyAny>| {
+            header
+                .get_item(0)
+                .is_ok_and(|it| it.extract::<&[u8]>().is_ok_and(|name| name == b"traceparent"))
+        };
+        String::from_utf8(headers.iter().find(is_it)?.get_item(1).ok()?.extract().ok()?).ok()
+    };
+    let request = Request::arrive(
+        [&method, &path],
+        &socket.unwrap_or_else(|| py.None().into_bound(py)),
+        traceparent,
+    )?;
     Ok(request.map(|request| Exchange {
         request: request.unbind(),
         send: send.clone().unbind(),

@@ -59,7 +59,7 @@ mod _native {
         kernel::DeviceTrack,
         mark::{Call, Mark},
         recording::{Recording, is_recording, pause, resume, snapshot},
-        request::{Request, begin_request, expect_routes, name_route},
+        request::{Request, begin_request, expect_routes, keeps_traceparent, name_route},
         run::Run,
         span::{Span, batch_stage, begin, end, stage, stage_apart},
         thread::set_thread_name,

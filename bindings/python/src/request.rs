@@ -1,10 +1,11 @@
-//! An HTTP request as a frame. Of the request, only its method, route and status are stored.
+//! An HTTP request as a frame. Of the request, only its method, route and status are stored, and under
+//! `record --otlp` its `traceparent`.
 //!
 //! A server empties the caches for each one, so in Python these steps would cost a fifth of a small request.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
 
 use pyo3::exceptions::{PyConnectionError, PyException};
 use pyo3::intern;
@@ -23,8 +24,12 @@ const METHODS: [&str; 9] =
     ["GET", "POST", "HEAD", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"];
 const NO_ROUTE: &str = "(no route)";
 const LONGEST_WORD: usize = 16;
+const TRACEPARENT_LEN: usize = 55;
 
 static STATUS: lateframe::Name = lateframe::Name::new_static("status");
+static TRACEPARENT: lateframe::Name = lateframe::Name::new_static("traceparent");
+static KEEPS_TRACEPARENT: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("LATEFRAME_TRACEPARENT").is_some());
 /// Whether a framework that names routes has any. Otherwise a route is made from the path.
 static HAS_ROUTER: AtomicBool = AtomicBool::new(false);
 
@@ -33,6 +38,7 @@ static HAS_ROUTER: AtomicBool = AtomicBool::new(false);
 pub(crate) struct Request {
     method: &'static str,
     arrived_ns: u64,
+    traceparent: Option<String>,
     has_ended: AtomicBool,
     /// PyO3's own kind of cell would give up the GIL to be set.
     frame: OnceLock<Py<Frame>>,
@@ -67,6 +73,11 @@ fn template(path: &str) -> String {
     path.split('/').map(|part| if is_word(part) { part } else { "*" }).collect::<Vec<_>>().join("/")
 }
 
+/// A client may send anything under that name.
+fn is_traceparent(text: &str) -> bool {
+    text.len() == TRACEPARENT_LEN && text.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+}
+
 fn run_named<'py>(name: &Bound<'py, PyString>) -> PyResult<Bound<'py, Run>> {
     static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     let (py, module) = (name.py(), "lateframe._unedited.runs");
@@ -81,6 +92,7 @@ impl Request {
     pub(crate) fn arrive<'py>(
         [method, path]: [&Bound<'py, PyAny>; 2],
         socket: &Bound<'py, PyAny>,
+        traceparent: impl FnOnce() -> Option<String>,
     ) -> PyResult<Option<Bound<'py, Self>>> {
         let py = socket.py();
         if !lateframe::is_recording() || current(py)?.is_some() {
@@ -93,6 +105,10 @@ impl Request {
         let request = Self {
             method: method.unwrap_or("OTHER"),
             arrived_ns: descriptor.and_then(Result::ok).map_or_else(lateframe::now_ns, arrival_ns),
+            traceparent: KEEPS_TRACEPARENT
+                .then(traceparent)
+                .flatten()
+                .filter(|it| is_traceparent(it)),
             has_ended: AtomicBool::new(false),
             frame: OnceLock::new(),
             open: GilCell::default(),
@@ -112,6 +128,7 @@ impl Request {
         let run = run_named(&PyString::new(py, &[self.method, " ", prefix, route].concat()))?;
         let (Run { run, stage, .. }, _) = (run.get(), thread::go_here(py)?);
         let frame = run.begin_frame_at(self.arrived_ns);
+        self.traceparent.as_deref().inspect(|&text| frame.attribute(&TRACEPARENT, text));
         let own = Py::new(py, Frame::from(frame))?;
         let restore = context::make_current_for_call(py, &own)?;
         let stage = Open::begin(py, stage, Some(&[frame]), None)?;
@@ -171,8 +188,15 @@ pub(crate) fn begin_request<'py>(
     method: &Bound<'py, PyAny>,
     path: &Bound<'py, PyAny>,
     socket: &Bound<'py, PyAny>,
+    traceparent: &Bound<'py, PyAny>,
 ) -> PyResult<Option<Bound<'py, Request>>> {
-    Request::arrive([method, path], socket)
+    Request::arrive([method, path], socket, || traceparent.extract().ok())
+}
+
+/// Whether each request's frame is to have the attribute `traceparent`.
+#[pyfunction]
+pub(crate) fn keeps_traceparent() -> bool {
+    *KEEPS_TRACEPARENT
 }
 
 /// Says that a framework will call `name_route` for each request that matches one.

@@ -17,17 +17,17 @@ type Answer = (String, String);
 #[pyclass(frozen, module = "lateframe._native")]
 pub(crate) struct Trace(lateframe_analysis::Trace);
 
-/// The ranges of ids, the run, the start and the end.
+/// The ranges of ids, the run, the start, the end, and whether only late frames are wanted.
 #[derive(FromPyObject)]
-struct Chosen(Vec<(u64, u64)>, Option<String>, Option<Duration>, Option<Duration>);
+struct Chosen(Vec<(u64, u64)>, Option<String>, Option<Duration>, Option<Duration>, bool);
 
 impl From<Chosen> for Selection {
-    fn from(Chosen(ids, run, start, end): Chosen) -> Self {
+    fn from(Chosen(ids, run, start, end, is_late): Chosen) -> Self {
         let selection =
             ids.into_iter().map(|(first, last)| first..=last).fold(Self::all(), Self::frames);
         let selection = start.iter().map(|it| it.0).fold(selection, Self::start);
         let selection = end.iter().map(|it| it.0).fold(selection, Self::end);
-        run.into_iter().fold(selection, Self::run)
+        run.into_iter().fold(if is_late { selection.late() } else { selection }, Self::run)
     }
 }
 
@@ -85,11 +85,14 @@ impl Trace {
         deadline: Option<Duration>,
         warmup: Option<u64>,
         conditions: Vec<String>,
+        last: Option<Duration>,
     ) -> PyResult<Self> {
         let deadline = deadline.map(|it| it.above_zero("deadline")).transpose()?;
         let options = frame.into_iter().fold(Options::new(), Options::frame_span);
         let options = deadline.into_iter().fold(options, Options::deadline);
         let options = warmup.into_iter().fold(options, Options::warmup_frames);
+        let last = last.map(|it| it.above_zero("last")).transpose()?;
+        let options = last.into_iter().fold(options, Options::last);
         let options = conditions
             .iter()
             .try_fold(options, |all, it| it.parse().map(|it| all.only(it)))

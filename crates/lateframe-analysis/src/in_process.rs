@@ -1,4 +1,4 @@
-//! The statistics and writers that `lateframe-profiler` reports with. They may change in any release.
+//! The statistics and writers that `lateframe-profiler` and the command report with. They may change in any release.
 #![allow(missing_docs)]
 
 use crate::figures::Distribution;
@@ -39,6 +39,14 @@ pub fn duration(ns: u64) -> String {
 
 pub fn amount(value: f64, unit: &str) -> String {
     crate::model::units::amount(value, unit)
+}
+
+pub fn percent(share: f64) -> String {
+    crate::model::units::percent(share)
+}
+
+pub fn shortened(text: &str, width: usize) -> String {
+    crate::model::units::shortened(text, width)
 }
 
 pub fn number(count: u64) -> String {

@@ -10,7 +10,7 @@
 //! ```
 //!
 //! Each module imports only from those before it: `model`, `spill`, `read`, `frames`, `figures`,
-//! `window`, `baseline`, `graph`, `path`, `replay`, `cause`, `answer` and `write`.
+//! `window`, `baseline`, `graph`, `path`, `replay`, `cause`, `answer`, `write` and `live`.
 #![forbid(unsafe_code)]
 // Sifting, which only a recording needs, is built on Unix alone.
 #![cfg_attr(not(unix), allow(dead_code, unused_imports))]
@@ -24,6 +24,9 @@ mod frames;
 mod graph;
 #[doc(hidden)]
 pub mod in_process;
+#[cfg(unix)]
+#[doc(hidden)]
+pub mod live;
 mod model;
 mod path;
 mod read;

@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 use lateframe_analysis::{Budget, Options, Trace};
 
-use crate::arguments::{Check, Diff, Explain, Framing, Predict, Report};
+use crate::arguments::{Check, Diff, Explain, Input, Predict, Report};
 use crate::output::{self, Output};
 use crate::progress;
 
 /// No answer uses spans' arguments.
-fn options(framing: &Framing, base: Options) -> Options {
-    framing.over(base).skip_arguments()
+fn options(input: &Input, base: Options) -> Options {
+    input.over(base).skip_arguments()
 }
 
 fn conclude(out: Output, warnings: &[String]) -> Result<()> {
@@ -17,8 +17,7 @@ fn conclude(out: Output, warnings: &[String]) -> Result<()> {
 }
 
 pub(crate) fn report(arguments: &Report) -> Result<()> {
-    let (traces, options) =
-        (&arguments.input.traces, options(&arguments.input.framing, Options::new()));
+    let (traces, options) = (&arguments.input.traces, options(&arguments.input, Options::new()));
     let mut out = Output::open(arguments.output.as_deref(), traces)?;
     let Some(format) = arguments.format().of_figures() else {
         ensure!(
@@ -41,7 +40,7 @@ pub(crate) fn report(arguments: &Report) -> Result<()> {
 pub(crate) fn explain(arguments: &Explain) -> Result<()> {
     let Explain { input, answer, .. } = arguments;
     let (mut out, mut trace) = (Output::open(answer.output.as_deref(), &input.traces)?, None);
-    let explanation = progress::shown(options(&input.framing, Options::new()), |options| {
+    let explanation = progress::shown(options(input, Options::new()), |options| {
         trace.insert(Trace::open_all(&input.traces, options)?).explain(&arguments.selection())
     })?;
     explanation.write(answer.format(), out.writer())?;
@@ -51,7 +50,7 @@ pub(crate) fn explain(arguments: &Explain) -> Result<()> {
 pub(crate) fn predict(arguments: &Predict) -> Result<()> {
     let Predict { input, answer, .. } = arguments;
     let mut out = Output::open(answer.output.as_deref(), &input.traces)?;
-    let prediction = progress::shown(options(&input.framing, Options::new()), |options| {
+    let prediction = progress::shown(options(input, Options::new()), |options| {
         Trace::open_all(&input.traces, options)?.predict(&arguments.changes())
     })?;
     prediction.write(answer.format(), out.writer())?;
@@ -60,7 +59,7 @@ pub(crate) fn predict(arguments: &Predict) -> Result<()> {
 
 pub(crate) fn diff(Diff { before, after, framing, answer }: &Diff) -> Result<()> {
     let mut out = Output::open(answer.output.as_deref(), &[before.clone(), after.clone()])?;
-    let diff = progress::shown(options(framing, Options::new()), |options| {
+    let diff = progress::shown(framing.over(Options::new()).skip_arguments(), |options| {
         Trace::open(before, options)?.diff(&Trace::open(after, options)?)
     })?;
     diff.write(answer.format(), out.writer())?;
@@ -71,7 +70,7 @@ pub(crate) fn diff(Diff { before, after, framing, answer }: &Diff) -> Result<()>
 pub(crate) fn check(Check { input, budget: path, answer }: &Check) -> Result<bool> {
     let inputs = [&input.traces[..], std::slice::from_ref(path)].concat();
     let (budget, mut out) = (Budget::open(path)?, Output::open(answer.output.as_deref(), &inputs)?);
-    let check = progress::shown(options(&input.framing, budget.options()), |options| {
+    let check = progress::shown(options(input, budget.options()), |options| {
         Trace::open_all(&input.traces, options)?.check(&budget)
     })?;
     // A reader that has gone away must not turn a broken budget into a pass.

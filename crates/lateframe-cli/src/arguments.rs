@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -13,9 +14,11 @@ use lateframe_analysis::{
     parse_duration,
 };
 
+use ureq::http::Uri;
+
 use crate::values::{
-    parse_deadline, parse_factor, parse_function, parse_ids, parse_label, parse_period, parse_rate,
-    parse_scale, parse_workers, trace_file,
+    parse_address, parse_deadline, parse_factor, parse_function, parse_ids, parse_label,
+    parse_period, parse_rate, parse_receiver, parse_scale, parse_workers, trace_file,
 };
 
 /// A latency profiler for inference pipelines.
@@ -32,6 +35,11 @@ pub(crate) enum Command {
     Record(Record),
     /// Save what a board sends to a serial port, as blocks or as hex lines
     Capture(Capture),
+    /// Watch a recording as it goes on: rates, percentiles, stuck frames, and why frames were late
+    Top {
+        /// The file that the recording was given
+        trace: PathBuf,
+    },
     /// Show frame latency, and where the time went
     Report(Report),
     /// Say why frames were late or dropped
@@ -74,6 +82,7 @@ pub(crate) enum Command {
 #[derive(Args)]
 #[command(group = ArgGroup::new("sampled").multiple(true).args(["counters", "cuda"]))]
 #[command(group = ArgGroup::new("of_python").multiple(true).args(["python", "frame_function", "stage_function"]))]
+#[command(group = ArgGroup::new("around").multiple(true).args(["keep_before", "keep_after"]))]
 pub(crate) struct Record {
     /// The trace to write; an earlier one becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = "trace.lft")]
@@ -105,6 +114,21 @@ pub(crate) struct Record {
     /// Stay within this size for ever, such as 20MB: statistics for all frames, detail for the worst
     #[arg(long, value_name = "SIZE", conflicts_with_all = ["max_size", "ring"])]
     pub(crate) keep_late: Option<ByteSize>,
+    /// With --keep-late, also keep all of this much time before each late frame, such as 2s
+    #[arg(long, value_name = "DURATION", requires = "keep_late", value_parser = parse_deadline)]
+    pub(crate) keep_before: Option<Duration>,
+    /// The same for the time after each late frame
+    #[arg(long, value_name = "DURATION", requires = "keep_late", value_parser = parse_deadline)]
+    pub(crate) keep_after: Option<Duration>,
+    /// Keep those times around each marker of this name too; may be repeated
+    #[arg(long, value_name = "NAME", requires = "around")]
+    pub(crate) keep_marker: Vec<String>,
+    /// Serve Prometheus metrics at this address, such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDRESS:PORT", value_parser = parse_address)]
+    pub(crate) metrics: Option<SocketAddr>,
+    /// Send each late frame as an OpenTelemetry trace to this OTLP/HTTP receiver, such as http://localhost:4318
+    #[arg(long, value_name = "URL", value_parser = parse_receiver)]
+    pub(crate) otlp: Option<Uri>,
     /// Keep only the newest events, in memory, until a snapshot or the end
     #[arg(long)]
     pub(crate) ring: bool,
@@ -288,11 +312,15 @@ pub(crate) struct Export {
     /// Keep only the frames of this run
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
+    /// Keep only the late frames; in a run with no deadline, the outliers
+    #[arg(long)]
+    late: bool,
 }
 
 impl Export {
     pub(crate) fn selection(&self) -> Selection {
-        let selection = self.start.into_iter().fold(Selection::all(), Selection::start);
+        let selection = if self.late { Selection::all().late() } else { Selection::all() };
+        let selection = self.start.into_iter().fold(selection, Selection::start);
         let selection = self.end.into_iter().fold(selection, Selection::end);
         let selection = self.id.iter().cloned().fold(selection, Selection::frames);
         self.run.iter().fold(selection, Selection::run)
@@ -304,8 +332,18 @@ pub(crate) struct Input {
     /// lateframe traces, boards' dumps, streams or logs, or Chrome trace JSON, plain or gzipped; - is standard input
     #[arg(required = true, value_name = "TRACE")]
     pub(crate) traces: Vec<PathBuf>,
+    /// Keep to the frames of this much time at the trace's end, such as 60s
+    #[arg(long, value_name = "DURATION", value_parser = parse_deadline)]
+    last: Option<Duration>,
     #[command(flatten)]
-    pub(crate) framing: Framing,
+    framing: Framing,
+}
+
+impl Input {
+    /// `base` with what the flags say in its place.
+    pub(crate) fn over(&self, base: Options) -> Options {
+        self.last.into_iter().fold(self.framing.over(base), Options::last)
+    }
 }
 
 #[derive(Args)]

@@ -17,7 +17,7 @@ pub(crate) fn run(arguments: &Export) -> Result<Vec<String>> {
     let (traces, selection) = (&arguments.input.traces, arguments.selection());
     let is_tabular = matches!(arguments.format, ExportAs::Csv | ExportAs::Parquet);
     ensure!(is_tabular || arguments.table.is_none(), "--table is for csv and parquet");
-    progress::shown(arguments.input.framing.over(Options::new()), |options| {
+    progress::shown(arguments.input.over(Options::new()), |options| {
         let trace = Trace::open_all(traces, options)?;
         // Every file is written before any is put in place.
         let (mut written, mut warnings) = (Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ mod counters;
 mod draft;
 mod export;
 mod linger;
-mod live;
+
 mod memory;
 mod output;
 mod plug_ins;
@@ -18,7 +18,10 @@ mod progress;
 mod record;
 mod sampling;
 mod summary;
+mod top;
+mod unclosed;
 mod values;
+mod watch;
 
 use std::ffi::OsString;
 
@@ -54,6 +57,7 @@ fn run(command: Command) -> Result<u8> {
     match command {
         Command::Record(arguments) => return record::run(&arguments),
         Command::Capture(arguments) => capture::run(&arguments)?,
+        Command::Top { trace } => top::run(&trace)?,
         Command::Report(arguments) => answers::report(&arguments)?,
         Command::Explain(arguments) => answers::explain(&arguments)?,
         Command::Predict(arguments) => answers::predict(&arguments)?,
@@ -65,10 +69,10 @@ fn run(command: Command) -> Result<u8> {
         Command::Export(arguments) => output::warn(&export::run(&arguments)?),
         Command::Counters { format } => counters::list(format)?,
         Command::Snapshot { trace, output } => {
-            live::snapshot(&trace, &output)?;
+            unclosed::snapshot(&trace, &output)?;
             summary::print(&output)?;
         }
-        Command::Recover { trace } => summary::print(&live::recover(&trace)?)?,
+        Command::Recover { trace } => summary::print(&unclosed::recover(&trace)?)?,
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();

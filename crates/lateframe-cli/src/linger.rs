@@ -8,19 +8,26 @@ use std::time::Duration;
 use lateframe_pool::isolated::GIVE_UP;
 use lateframe_pool::{DrainThread, Recording};
 
+use crate::watch::Watch;
+
 const POLL: Duration = Duration::from_millis(100);
 
-/// Leaves a process that drains until the last of those has gone. This process has one thread, and no drain.
-pub(crate) fn hand_over(recording: &Arc<Recording>) -> io::Result<()> {
+/// Leaves a process that drains until the last of those has gone. This process has no drain.
+pub(crate) fn hand_over(recording: &Arc<Recording>, watch: &mut Watch) -> io::Result<()> {
     // Every other process of a container is killed when its first one ends.
     if std::process::id() == 1 {
         return Err(io::ErrorKind::Unsupported.into());
     }
-    // SAFETY: with one thread, the child may do all that its parent could.
-    match unsafe { libc::fork() } {
+    // SAFETY: any other thread is of `watch`, and holds no lock that the child needs but the allocator's.
+    match watch.while_still(|| unsafe { libc::fork() }) {
         0 => {
             detach();
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drain(recording)));
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                let _ = watch.go_on_in_child(recording);
+                let _ = drain(recording);
+                watch.pause();
+                watch.finish(recording);
+            }));
             // SAFETY: it does not return, and so runs none of the parent's destructors.
             unsafe { libc::_exit(0) }
         }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use lateframe_core::format::Mode;
 use lateframe_evidence::Watcher;
-use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings};
+use lateframe_pool::{Closed, DrainThread, JOIN_VARIABLE, Recording, Settings, Surroundings};
 use os_display::Quotable;
 
 use crate::arguments::Record;
@@ -21,11 +21,14 @@ use crate::child::{Supervisor, is_failure};
 use crate::output::say;
 use crate::plug_ins::{self, Attached};
 use crate::sampling::Sampling;
+use crate::watch::Watch;
 use crate::{linger, summary};
 
 /// The statuses that a shell gives.
 const NOT_FOUND: u8 = 127;
 const NOT_EXECUTABLE: u8 = 126;
+/// Has the Python package store each request's `traceparent` header, as an attribute of that name.
+const TRACEPARENT_VARIABLE: &str = "LATEFRAME_TRACEPARENT";
 /// A command's workers often end just after it does.
 const GRACE: Duration = Duration::from_millis(200);
 
@@ -36,16 +39,21 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
         !is_named_in(&arguments.command, output),
         "{name} is named in the command; choose another output"
     );
+    let mut watch = Watch::open(arguments)?;
     let mut supervisor = Supervisor::new()?;
     let recording = Recording::create(output, &settings(arguments))
         .with_context(|| format!("cannot record to {name}"))?;
     let watcher = Watcher::start(&recording, !arguments.no_stacks);
     let watcher = watcher
         .inspect_err(|error| say(&format!("cannot watch for the reasons of late frames: {error}")));
+    watch
+        .start(&recording)
+        .unwrap_or_else(|error| say(&format!("cannot follow the recording: {error}")));
     let drain = DrainThread::spawn(&recording)?;
 
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).env(JOIN_VARIABLE, recording.invitation());
+    command.envs(arguments.otlp.as_ref().map(|_| (TRACEPARENT_VARIABLE, "1")));
     let mut attached = plug_ins::attach(arguments, &mut command);
     let counters = Sampling::open(&[&recording.counters().0, attached.counters].join(","))?;
     let ran = command.spawn().map(|child| {
@@ -58,7 +66,9 @@ pub(crate) fn run(arguments: &Record) -> Result<u8> {
     supervisor.heed_interrupts();
     recording.await_others(GRACE);
     drop(watcher);
-    let ended = end(&recording, drain);
+    watch.pause();
+    let ended = end(&recording, drain, &mut watch);
+    watch.finish(&recording);
 
     // The command has run, so its status stands whatever became of the trace.
     let status = match ran {
@@ -108,11 +118,15 @@ fn is_named_in(command: &[OsString], output: &Path) -> bool {
 }
 
 /// `None` if the recording goes on in the background.
-fn end(recording: &Arc<Recording>, drain: DrainThread) -> std::io::Result<Option<Closed>> {
+fn end(
+    recording: &Arc<Recording>,
+    drain: DrainThread,
+    watch: &mut Watch,
+) -> std::io::Result<Option<Closed>> {
     if let Some(closed) = recording.leave(drain.stop(), false)? {
         return Ok(Some(closed));
     }
-    if !recording.is_closed() && linger::hand_over(recording).is_ok() {
+    if !recording.is_closed() && linger::hand_over(recording, watch).is_ok() {
         return Ok(None);
     }
     recording.close(None, false).map(Some)
@@ -126,11 +140,18 @@ fn say_next(output: &Path) {
 }
 
 fn settings(arguments: &Record) -> Settings {
+    let ns =
+        |time: Option<Duration>| time.map_or(0, |it| it.as_nanos().try_into().unwrap_or(u64::MAX));
     Settings {
         mode: if arguments.ring { Mode::RING } else { Mode::STREAM },
         pool_len: arguments.pool_size.map_or(Settings::default().pool_len, |size| size.0),
         max_trace_len: arguments.keep_late.or(arguments.max_size).map(|size| size.0),
         sifter: arguments.keep_late.map(|_| lateframe_analysis::sift as _),
+        surroundings: Surroundings {
+            before_ns: ns(arguments.keep_before),
+            after_ns: ns(arguments.keep_after),
+            markers: arguments.keep_marker.join("\n"),
+        },
         start_paused: arguments.paused,
         monotonic_clock: arguments.monotonic_clock,
         keep_previous: true,

@@ -1,11 +1,13 @@
 //! The values that flags take.
 
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use lateframe_analysis::parse_duration;
+use ureq::http::Uri;
 
 /// A trace is read back once it is written, so it cannot go to standard output.
 pub(crate) fn trace_file() -> impl TypedValueParser<Value = PathBuf> {
@@ -21,6 +23,27 @@ pub(crate) fn parse_deadline(text: &str) -> Result<Duration, &'static str> {
 pub(crate) fn parse_period(text: &str) -> Result<Duration, &'static str> {
     let periods = lateframe_pool::Metronome::PERIODS;
     Some(parse_duration(text)?).filter(|it| periods.contains(it)).ok_or("give from 10us to a day")
+}
+
+/// The address must be given, so that nobody listens on every network by accident.
+pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let found =
+        text.trim().to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("give an address of this machine and a port, such as 127.0.0.1:9464, or 0.0.0.0:9464 for every network")
+}
+
+/// A URL with no path gets the one for traces, as `OTEL_EXPORTER_OTLP_ENDPOINT` would.
+pub(crate) fn parse_receiver(text: &str) -> Result<Uri, &'static str> {
+    let usage = "give the URL of an OTLP/HTTP receiver, such as http://localhost:4318";
+    let url: Uri = text.trim().parse().or(Err(usage))?;
+    let is_http = matches!(url.scheme_str(), Some("http" | "https"))
+        && url.host().is_some_and(|it| !it.is_empty());
+    let mut parts = is_http.then(|| url.clone().into_parts()).ok_or(usage)?;
+    if url.path() == "/" {
+        let query = url.query().map(|it| format!("?{it}")).unwrap_or_default();
+        parts.path_and_query = format!("/v1/traces{query}").parse().ok();
+    }
+    Uri::from_parts(parts).or(Err(usage))
 }
 
 pub(crate) fn parse_function(text: &str) -> Result<String, &'static str> {

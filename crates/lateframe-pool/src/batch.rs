@@ -24,6 +24,13 @@ impl Batch {
         self.extend(bytes.len()).copy_from_slice(bytes);
     }
 
+    pub(crate) fn push_all_but_events(&mut self, mut blocks: &[u8]) {
+        while let Ok((block, len)) = Block::decode(blocks) {
+            (!matches!(block, Block::Events { .. })).then(|| self.push_encoded(&blocks[..len]));
+            blocks = &blocks[len..];
+        }
+    }
+
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }

@@ -34,8 +34,9 @@ pub use evidence::EvidenceChunk;
 pub use metronome::Metronome;
 pub use pool::{Commit, Lease, MAX_NAME_LEN, Need, Pool, Priority, SMALL_CHUNK_LEN, Tail, Tally};
 pub use recording::{
-    Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, LivePool, OwnStream,
-    Recording, SampleStream, Settings, Sifter, Sifting, TOO_MANY_POOLS, WATCHER_VARIABLE,
-    create_draft, partial_path, put_in_place, resolve, trace_ends, traces_beside,
+    Closed, Drain, DrainThread, EVERY_VARIABLE, JOIN_VARIABLE, Leftovers, LivePool, LiveStreams,
+    News, OwnStream, Reached, Recording, SampleStream, Settings, Sifter, Sifting, Surroundings,
+    TOO_MANY_POOLS, WATCHER_VARIABLE, create_draft, partial_path, put_in_place, resolve,
+    trace_ends, traces_beside,
 };
 pub use steps::Step;

@@ -29,7 +29,7 @@ impl<'a> Analysis<'a> {
         (purpose, needs_sample): (Purpose, bool),
         mut is_subject: impl FnMut(&FrameSummary, &Limits) -> bool,
     ) -> Result<Self, Error> {
-        let (tables, limits) = (&trace.tables, Limits::new(&pass, &trace.tables));
+        let (tables, limits) = (&trace.tables, Limits::new(&pass, trace));
         let (mut plan, mut is_needed) =
             (Plan::new(pass.spans_a_frame(), pass.has_numbers, tables), needs_sample);
         let (mut number, mut fit) = (0, vec![0; tables.runs.len()]);

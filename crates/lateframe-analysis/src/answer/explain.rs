@@ -105,8 +105,8 @@ impl<'a> Explanation<'a> {
     ) -> Result<Self, Error> {
         let (tables, first_times, mut counts) =
             (&trace.tables, pass.first_times.clone(), IndexMap::<&str, Counts>::new());
-        let is_asking =
-            selection.has_ids() || tables.chosen.as_ref().is_some_and(|it| it.count <= FEW_CHOSEN);
+        let is_asking = selection.has_ids()
+            || tables.chosen.as_ref().is_some_and(|it| it.has_conditions && it.count <= FEW_CHOSEN);
         let (mut has_match, mut ids) = (false, BTreeSet::new());
         // Late frames that are not selected are looked at too, since a backlog may begin with them.
         let is_subject = |frame: &FrameSummary, limits: &Limits| {

@@ -20,7 +20,7 @@ pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
 pub(crate) use explain::Counts;
 pub use explain::Explanation;
-pub(crate) use keep::{Keep, Keeper, Missed};
+pub(crate) use keep::{Around, Keep, Keeper, Missed};
 pub use predict::{Changes, Prediction};
 pub(crate) use reason::{DetailView, OtherView, ReasonView, StackView};
 pub use report::Report;

@@ -195,6 +195,20 @@ impl<'a> Ranking<'a> {
     }
 }
 
+impl<'a> Analysis<'a> {
+    /// The row that a late frame would have on its own, and its account.
+    pub(crate) fn row_of(
+        &self,
+        graph: &Graph<'a>,
+        finding: &Finding,
+    ) -> Option<(CauseRow, Account<'a>)> {
+        let mut ranking = Ranking::default();
+        ranking.add(self, graph, std::slice::from_ref(finding));
+        let (row, account) = ranking.finish(self.tables).pop()?;
+        Some((row, account?))
+    }
+}
+
 impl Tally<'_> {
     fn add(&mut self, more: [u64; 5]) {
         self.counts = [0, 1, 2, 3, 4].map(|at| self.counts[at].wrapping_add(more[at]));

@@ -2,8 +2,9 @@
 
 use super::explain::Explanation;
 use crate::cause::Verdict;
-use crate::figures::{Figures, FirstPass, Groups, SampledFrame, frame_advice};
-use crate::model::{Aggregate, FrameEvent, FrameStep, Sampling, Selection};
+use crate::figures::{Figures, FirstPass, FrameListener, Groups, SampledFrame, frame_advice};
+use crate::model::units::duration;
+use crate::model::{Aggregate, FrameEvent, FrameStep, Sampling, Selection, Time};
 use crate::{Error, Trace};
 
 /// The figures of a trace. [`Report::write`] renders them.
@@ -35,13 +36,14 @@ impl Trace {
     /// Reads every event and works out the figures. If frames were late or dropped, it reads the
     /// events again for their causes.
     pub fn report(&self) -> Result<Report, Error> {
-        self.refuse_sifted(self.tables.chosen.is_some(), "--where")?;
+        self.refuse_discarded_choice()?;
         Ok(Report { figures: self.with_causes(self.first_pass()?)? })
     }
 
     /// As [`Trace::report`], with the frames' figures for each value of an attribute too.
     pub fn report_by(&self, attribute: &str) -> Result<Report, Error> {
-        self.refuse_sifted(true, "--by")?;
+        self.refuse_discarded_choice()?;
+        self.refuse_discarded("--by")?;
         let pass = self.first_pass_of_frames("group")?;
         let groups = Groups::of(self, &pass, attribute.trim())?;
         let mut figures = self.with_causes(pass)?;
@@ -50,13 +52,38 @@ impl Trace {
     }
 
     /// The frames that such a recording keeps are mostly the late ones, so their figures would mislead.
-    pub(crate) fn refuse_sifted(&self, is_given: bool, flag: &str) -> Result<(), Error> {
-        match is_given && self.tables.is_sifted() {
-            true => Err(Error::request(format!(
+    fn refuse_discarded(&self, flag: &str) -> Result<(), Error> {
+        match self.tables.has_every_chosen_frame() {
+            true => Ok(()),
+            false => Err(Error::request(format!(
                 "the trace kept the attributes of only some frames, so {flag} cannot give figures; `lateframe explain --where` finds those frames"
             ))),
-            false => Ok(()),
         }
+    }
+
+    /// The same for the frames that the options keep to.
+    pub(crate) fn refuse_discarded_choice(&self) -> Result<(), Error> {
+        let Some(last_ns) =
+            self.options.last_ns().filter(|_| !self.tables.has_every_chosen_frame())
+        else {
+            return self
+                .tables
+                .chosen
+                .as_ref()
+                .map_or(Ok(()), |_| self.refuse_discarded("--where"));
+        };
+        let whole_ns = self.tables.sources.iter().filter_map(|source| {
+            let from = source.kept.as_ref()?.reaching(Time::MAX).map_or(Time::MAX, |it| it.0);
+            Some(last_ns.saturating_sub(from.ns_since(source.since)))
+        });
+        let has = match whole_ns.min() {
+            Some(ns @ 1..) => format!("has every frame of only the last {}", duration(ns)),
+            _ => "kept the detail of only some frames".into(),
+        };
+        Err(Error::request(format!(
+            "the trace {has}, so it has no figures for the last {}; `lateframe explain --last` finds the late frames that it kept",
+            duration(last_ns)
+        )))
     }
 
     /// Explains the late and dropped frames in `selection`, and every frame that it names by id.
@@ -80,7 +107,7 @@ impl Trace {
     }
 
     pub(crate) fn first_pass(&self) -> Result<FirstPass, Error> {
-        self.first_pass_with(None)
+        self.first_pass_with(None, &mut ())
     }
 
     /// A trace with no frames has nothing to `verb`.
@@ -100,10 +127,12 @@ impl Trace {
     pub(crate) fn first_pass_with(
         &self,
         mut statistics: Option<&mut Vec<Aggregate>>,
+        listener: &mut dyn FrameListener,
     ) -> Result<FirstPass, Error> {
         let mut run = |verdicts| {
             statistics.iter_mut().for_each(|all| all.clear());
-            FirstPass::of(self, verdicts, statistics.as_deref_mut())
+            listener.start();
+            FirstPass::of(self, verdicts, statistics.as_deref_mut(), listener)
         };
         let mut pass = run(Vec::new())?;
         if !pass.has_sampled {

@@ -1,8 +1,9 @@
 //! What each run's frames are held to, and which of them make the sample.
 
+use crate::Trace;
 use crate::figures::FirstPass;
 use crate::frames::{Ending, FrameSummary};
-use crate::model::{RunId, Tables};
+use crate::model::RunId;
 
 /// The sample has about this many frames and spans, and at least `LEAST_SAMPLE` frames of each run.
 const SAMPLE_FRAMES: u64 = 4096;
@@ -38,9 +39,10 @@ pub(crate) fn mixed(number: u64) -> u64 {
 }
 
 impl Limits {
-    pub(crate) fn new(pass: &FirstPass, tables: &Tables) -> Self {
+    pub(crate) fn new(pass: &FirstPass, trace: &Trace) -> Self {
+        let (tables, most) = (&trace.tables, trace.options.sample_frames.unwrap_or(SAMPLE_FRAMES));
         let mut all = vec![RunLimits::default(); tables.runs.len()];
-        let size = SAMPLE_FRAMES.min(SAMPLE_SPANS / pass.spans_a_frame().max(1));
+        let size = most.min(SAMPLE_SPANS / pass.spans_a_frame().max(1));
         let frames = pass.frame_counts.iter().flatten().sum::<u64>().max(1);
         let runs = pass.whole_runs();
         for ((run, own), counts) in tables.runs.iter().zip(&mut all).zip(&pass.frame_counts) {

@@ -12,6 +12,7 @@ use super::stages::StageRow;
 use super::tags::TagRow;
 use super::utilisation::DomainRow;
 use super::worst::WorstFrame;
+use crate::model::units::duration;
 use crate::model::{CauseRow, Health};
 
 pub(super) const NO_THROUGHPUT: &str = "no throughput, since that takes two finishes";
@@ -29,6 +30,8 @@ pub(crate) struct Figures {
     pub(crate) milestones: Vec<MilestoneRow>,
     #[serde(rename = "where", skip_serializing_if = "Vec::is_empty")]
     pub(crate) conditions: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_ns: Option<u64>,
     #[serde(flatten)]
     pub(crate) groups: Option<Groups>,
     pub(crate) worst_frames: Vec<WorstFrame>,
@@ -60,6 +63,14 @@ impl Figures {
     /// Whether its runs have several names, so that their frames are not alike.
     pub(crate) fn has_unlike_runs(&self) -> bool {
         self.runs.iter().any(|run| run.name != self.runs[0].name)
+    }
+
+    /// Which frames the caller kept to, as in "with route=/chat in the last 60.0 s".
+    pub(crate) fn choice(&self) -> Option<String> {
+        let with = (!self.conditions.is_empty())
+            .then(|| format!("with {}", self.conditions.join(" and ")));
+        let when = self.last_ns.map(|ns| format!("in the last {}", duration(ns)));
+        with.into_iter().chain(when).reduce(|with, when| format!("{with} {when}"))
     }
 
     /// Without the notes.

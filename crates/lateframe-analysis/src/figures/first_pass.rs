@@ -15,7 +15,8 @@ use super::tags::Steps;
 use super::utilisation::Utilisation;
 use super::worst::Worst;
 use crate::frames::{
-    FrameLog, FrameSummary, Observation, OpenSpan, StageOrder, Summaries, SummaryLog, TimeRanges,
+    Frame, FrameLog, FrameSummary, Observation, OpenSpan, StageOrder, Summaries, SummaryLog,
+    TimeRanges,
 };
 use crate::model::{
     Aggregate, Attribute, Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan,
@@ -50,9 +51,20 @@ pub(crate) struct FirstPass {
     pub(crate) verdicts: Vec<FrameEvent>,
 }
 
+/// Is told of every frame in a first pass, by run and id.
+pub(crate) trait FrameListener {
+    /// Comes before each pass, since one may be made again with other verdicts.
+    fn start(&mut self) {}
+    fn frame(&mut self, _frame: &Frame, _summary: &FrameSummary) {}
+}
+
+impl FrameListener for () {}
+
 struct Collector<'a> {
     tables: &'a Tables,
     ranges: TimeRanges,
+    /// That of the present source.
+    since: Time,
     spans: Spans,
     /// One for each core, made when they are first asked for.
     helpers: Vec<Spans>,
@@ -70,6 +82,7 @@ struct Collector<'a> {
 impl Sink for Collector<'_> {
     fn source(&mut self, source: SourceId) {
         self.ranges.source(source);
+        self.since = self.tables[source].since;
         self.steps.enter(source, self.tables);
         self.utilisation.enter(source, self.tables);
     }
@@ -77,8 +90,8 @@ impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) {
         self.ranges.span(span);
         self.frames.span(span);
-        if !self.tables.is_any_chosen(span.frames, span.start) {
-            return if span.is_finished() {
+        if !self.tables.is_span_chosen(span) {
+            return if span.is_finished() && span.end >= self.since {
                 self.utilisation.add(span)
             };
         }
@@ -94,10 +107,14 @@ impl Sink for Collector<'_> {
 
     fn plain_spans(&mut self, place: Place, origin: Time, spans: &[PlainSpan]) {
         self.ranges.plain_spans(place, origin, spans);
-        if self.tables.is_any_chosen(place.frames, origin) {
-            self.spans.add_plain(spans, place.domain, place.stage);
-        }
-        self.utilisation.add_plain(place, origin, spans);
+        let recent = &spans[spans.partition_point(|it| origin.after(it.end) < self.since)..];
+        let counted = match place.frames {
+            [] if !self.tables.has_conditions() => recent,
+            frames if frames.iter().any(|&it| self.tables.is_chosen(it, origin)) => spans,
+            _ => &[],
+        };
+        self.spans.add_plain(counted, place.domain, place.stage);
+        (!recent.is_empty()).then(|| self.utilisation.add_plain(place, origin, recent));
     }
 
     fn helpers(&mut self) -> Vec<&mut dyn Helper> {
@@ -117,12 +134,12 @@ impl Sink for Collector<'_> {
 
     fn marker(&mut self, marker: &Marker) {
         self.ranges.marker(marker);
-        self.markers.add(marker);
+        (marker.time >= self.since).then(|| self.markers.add(marker));
     }
 
     fn counter(&mut self, counter: &Counter) {
         self.ranges.counter(counter);
-        self.counters.add_sample(counter, self.tables);
+        (counter.time >= self.since).then(|| self.counters.add_sample(counter, self.tables));
     }
 
     fn frame(&mut self, event: &FrameEvent) {
@@ -141,6 +158,7 @@ impl<'a> Collector<'a> {
         let mut found = Collector {
             tables,
             ranges: TimeRanges::default(),
+            since: Time::MIN,
             spans: Spans::new(tables),
             helpers: Vec::new(),
             cores,
@@ -191,6 +209,7 @@ impl FirstPass {
         trace: &Trace,
         verdicts: Vec<FrameEvent>,
         statistics: Option<&mut Vec<Aggregate>>,
+        listener: &mut dyn FrameListener,
     ) -> Result<Self, Error> {
         let (tables, is_filtered) = (&trace.tables, trace.tables.chosen.is_some());
         // Helpers do not know whose spans they add up.
@@ -212,6 +231,7 @@ impl FirstPass {
             frame_counts[frame.id.run.index()][summary.fitness()] += 1;
             has_sampled |= summary.is_sampled();
             summaries.add(summary, tables);
+            listener.frame(frame, &summary);
             has_numbers |= frame.attributes.iter().any(|it| it.value.number().is_some());
             unfiltered.iter_mut().for_each(|all| all.add(frame, tables));
             if !frame.is_chosen(tables) {
@@ -283,6 +303,7 @@ impl FirstPass {
             runs,
             milestones: milestones.finish(tables),
             conditions: trace.options.conditions.iter().map(ToString::to_string).collect(),
+            last_ns: trace.options.last_ns(),
             groups: None,
             worst_frames: worst.finish(&first_times),
             stages,

@@ -25,7 +25,7 @@ pub(crate) use counters::derived::{RATIOS, ratio};
 pub(crate) use counters::{CounterRow, FrameCounts, Status, unavailable_counters};
 pub(crate) use distribution::{Distribution, Summary, mean, percentile};
 pub(crate) use document::Figures;
-pub(crate) use first_pass::FirstPass;
+pub(crate) use first_pass::{FirstPass, FrameListener};
 pub(crate) use groups::{Group, Groups};
 pub(crate) use latency::{DeviceTime, Frames, Latencies, RunFrames};
 pub(crate) use losses::{LossDetail, loss_rows};

@@ -79,7 +79,7 @@ impl Utilisation {
     }
 
     pub(super) fn enter(&mut self, source: SourceId, tables: &Tables) {
-        (self.source, self.whole_from) = (source, tables[source].whole_from);
+        (self.source, self.whole_from) = (source, tables[source].counted_from());
     }
 
     #[inline]

@@ -47,7 +47,7 @@ impl TimeRanges {
         first_times.map(|time| if time == Time::MAX { Time(0) } else { time }).collect()
     }
 
-    /// The time for which these sources have every track's events.
+    /// The time for which these sources have every track's events, within any last stretch that was asked for.
     pub(crate) fn duration_ns(
         &self,
         sources: impl Iterator<Item = SourceId>,
@@ -55,7 +55,7 @@ impl TimeRanges {
     ) -> u64 {
         let whole = |id: SourceId| {
             let (first, last) = self.of(id, tables);
-            (id, first.max(tables[id].whole_from), last)
+            (id, first.max(tables[id].counted_from()), last)
         };
         covered_apart_ns(sources.map(whole), tables)
     }

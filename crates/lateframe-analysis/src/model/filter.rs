@@ -99,9 +99,15 @@ pub(crate) struct FrameSet {
     /// For an id that only some of its frames are in with: from when each was its frame, and whether it is in.
     changes: FxHashMap<FrameId, Vec<(Time, bool)>>,
     pub(crate) count: u64,
+    /// Otherwise the frames were chosen only by their time.
+    pub(crate) has_conditions: bool,
 }
 
 impl FrameSet {
+    pub(crate) fn new(has_conditions: bool) -> Self {
+        Self { has_conditions, ..Self::default() }
+    }
+
     /// `frames` are all that had the id, in order.
     pub(crate) fn add(&mut self, id: FrameId, frames: &[(Time, bool)]) {
         let count = frames.iter().filter(|it| it.1).count();

@@ -40,5 +40,5 @@ pub(crate) use periods::Periods;
 pub(crate) use runs::{LegKind, Run, Warmup};
 pub use selection::Selection;
 pub(crate) use sink::Sink;
-pub(crate) use tables::{Loss, Process, SET_UP, Tables, Tags, Track};
+pub(crate) use tables::{Loss, Process, SET_UP, Source, Tables, Tags, Track};
 pub(crate) use time::Time;

@@ -15,6 +15,7 @@ pub struct Selection {
     end: Option<Duration>,
     ids: Vec<RangeInclusive<u64>>,
     run: Option<String>,
+    pub(crate) is_late: bool,
 }
 
 impl Selection {
@@ -43,6 +44,11 @@ impl Selection {
     /// Keeps only the frames of runs with this name.
     pub fn run(self, name: impl Into<String>) -> Self {
         Self { run: Some(name.into()), ..self }
+    }
+
+    /// Keeps only the late frames. In a run with no deadline, those are the outliers.
+    pub fn late(self) -> Self {
+        Self { is_late: true, ..self }
     }
 
     pub(crate) fn has_ids(&self) -> bool {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{
     Aggregate, CounterInfo, CounterKey, DomainId, Evidence, FrameId, FrameName, FrameSet, NameId,
-    Periods, ProcessId, Run, RunId, SourceId, Time, TrackId,
+    Periods, ProcessId, Run, RunId, Shape, SourceId, Span, Time, TrackId,
 };
 
 macro_rules! indexed {
@@ -57,7 +57,7 @@ pub(crate) struct Tables {
     pub(crate) counters: IndexMap<CounterKey, CounterInfo, rustc_hash::FxBuildHasher>,
     plain_counter: CounterInfo,
     pub(crate) evidence: Evidence,
-    /// The frames that meet the caller's conditions, where there are any.
+    /// The frames that meet the caller's conditions and are in the last stretch, where it gave either.
     pub(crate) chosen: Option<FrameSet>,
 }
 
@@ -70,6 +70,8 @@ pub(crate) struct Source {
     pub(crate) timeline: SourceId,
     /// A ring has overwritten some tracks' events from before this.
     pub(crate) whole_from: Time,
+    /// The start of the last stretch, where the caller asked for only that.
+    pub(crate) since: Time,
     /// When the last pause of any of its processes ended, where the trace says.
     pub(crate) paused_until: Option<Time>,
     /// Where detail was discarded on purpose, the times for which all of it was kept.
@@ -94,6 +96,11 @@ impl Source {
     }
     pub(crate) fn is_sifted(&self) -> bool {
         self.kept.is_some()
+    }
+
+    /// The time from which shares and rates count.
+    pub(crate) fn counted_from(&self) -> Time {
+        self.whole_from.max(self.since)
     }
 }
 
@@ -152,6 +159,7 @@ impl Tables {
             label,
             timeline: id,
             whole_from: Time::MIN,
+            since: Time::MIN,
             paused_until: None,
             kept: None,
             covered: None,
@@ -198,12 +206,30 @@ impl Tables {
 
     /// The same for a span, which may serve several frames or none.
     #[inline]
-    pub(crate) fn is_any_chosen(&self, frames: &[FrameId], time: Time) -> bool {
-        self.chosen.as_ref().is_none_or(|chosen| frames.iter().any(|&it| chosen.has(it, time)))
+    pub(crate) fn is_span_chosen(&self, span: &Span) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| match span.frames {
+            [] => {
+                let is_recent = span.end >= self[self[span.track].source].since;
+                !chosen.has_conditions && (is_recent || span.shape == Shape::Unfinished)
+            }
+            frames => frames.iter().any(|&it| chosen.has(it, span.start)),
+        })
+    }
+
+    /// Whether the caller gave conditions on attributes.
+    pub(crate) fn has_conditions(&self) -> bool {
+        self.chosen.as_ref().is_some_and(|chosen| chosen.has_conditions)
     }
 
     pub(crate) fn is_sifted(&self) -> bool {
         self.sources.iter().any(Source::is_sifted)
+    }
+
+    /// Whether no frame that the caller may have meant has had its detail discarded.
+    pub(crate) fn has_every_chosen_frame(&self) -> bool {
+        self.sources
+            .iter()
+            .all(|it| it.kept.as_ref().is_none_or(|kept| kept.covers(it.since, Time::MAX)))
     }
 
     pub(crate) fn name(&mut self, text: &str) -> NameId {

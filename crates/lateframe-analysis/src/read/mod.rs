@@ -26,7 +26,7 @@ use std::path::Path;
 
 use detect::Content;
 pub(crate) use filter::no_such_attribute;
-pub(crate) use lft::{Raw, RawStream, StatisticKey, push_block};
+pub(crate) use lft::{Raw, RawStream, StatisticKey, for_each_block, for_each_block_in, push_block};
 #[cfg(test)]
 pub(crate) use listed::Listed;
 pub use options::{Options, SpinnakerOptions};
@@ -190,8 +190,8 @@ impl Trace {
         options.run_settings.iter().try_for_each(|it| trace.apply(it))?;
         trace.tables.add_leg_runs();
         trace.refuse_lost_misses()?;
-        if !options.conditions.is_empty() {
-            trace.tables.chosen = Some(filter::choose(&trace)?);
+        if !options.conditions.is_empty() || options.last.is_some() {
+            filter::choose(&mut trace)?;
         }
         Ok(trace)
     }

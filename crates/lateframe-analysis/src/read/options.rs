@@ -18,6 +18,9 @@ pub struct Options {
     pub(crate) warmup_frames: Option<u64>,
     pub(crate) run_settings: Vec<RunSetting>,
     pub(crate) conditions: Vec<Condition>,
+    pub(crate) last: Option<Duration>,
+    /// The most frames that typical times are learned from, in place of the usual number.
+    pub(crate) sample_frames: Option<u64>,
     pub(super) skip_arguments: bool,
     pub(super) spinnaker: Option<SpinnakerOptions>,
     pub(super) progress: Progress,
@@ -58,7 +61,7 @@ impl SpinnakerOptions {
 
     /// The simulation's timestep, in real time.
     pub fn timestep(self, timestep: Duration) -> Self {
-        Self { timestep_ns: timestep.as_nanos().try_into().unwrap_or(u64::MAX).max(1), ..self }
+        Self { timestep_ns: whole_ns(timestep).max(1), ..self }
     }
 
     /// Says that `profiler_finalise` was never called, so that the first word is the room and no count.
@@ -115,6 +118,12 @@ impl Options {
         self
     }
 
+    /// Keeps to this much time at the trace's end, and to the frames that ended or were still open in it.
+    /// Earlier frames are in no figure, but show what is typical and may be the cause of a delay.
+    pub fn last(self, time: Duration) -> Self {
+        Self { last: Some(time), ..self }
+    }
+
     /// Takes every file for a SpiNNaker profile region, which cannot be told by its content.
     pub fn spinnaker(self, how: SpinnakerOptions) -> Self {
         Self { spinnaker: Some(how), ..self }
@@ -146,6 +155,14 @@ impl Options {
     }
 
     pub(crate) fn deadline_ns(&self) -> Option<u64> {
-        self.deadline.map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
+        self.deadline.map(whole_ns)
     }
+
+    pub(crate) fn last_ns(&self) -> Option<u64> {
+        self.last.map(whole_ns)
+    }
+}
+
+fn whole_ns(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }

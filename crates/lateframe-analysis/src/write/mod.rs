@@ -20,6 +20,8 @@ mod table;
 mod tables;
 mod timeline;
 
+#[cfg(unix)]
+pub use explanation::told::Told;
 pub use export::ExportFormat;
 pub use format::AnswerFormat;
 #[cfg(unix)]
@@ -28,3 +30,5 @@ pub use report::ReportFormat;
 pub use table::text_table;
 pub use tables::Table;
 pub use timeline::{Invocation, chrome_trace};
+#[cfg(unix)]
+pub(crate) use {explanation::labels::cause as cause_label, lft::abridged};

@@ -5,6 +5,7 @@
 use rustc_hash::FxHashSet;
 
 use super::exporter::Exporter;
+use crate::baseline::Limits;
 use crate::figures::{LossDetail, loss_rows, unavailable_counters};
 use crate::frames::{Frame, FrameLog, Observation, OpenSpan, TimeRanges};
 use crate::model::Sample;
@@ -18,8 +19,9 @@ impl Selection {
     pub(super) fn plan<'a>(&self, trace: &'a Trace) -> Result<Plan<'a>, Error> {
         let window = self.window()?;
         let tables = &trace.tables;
-        let is_by_frame = self.is_by_frame() || tables.chosen.is_some();
-        let is_all = window == (Time::MIN, Time::MAX) && !is_by_frame;
+        let is_by_frame = self.is_by_frame() || self.is_late || tables.has_conditions();
+        let is_all = window == (Time::MIN, Time::MAX) && !is_by_frame && tables.chosen.is_none();
+        let late = self.is_late.then(|| late_frames(trace)).transpose()?;
         let mut overview = Overview {
             ranges: TimeRanges::default(),
             log: FrameLog::new(tables),
@@ -58,12 +60,20 @@ impl Selection {
             let first = frame.begin.map_or(first, |begin| begin.min(first));
             let [first, last] =
                 [first, frame.open_until.unwrap_or(last)].map(|time| plan.shifted(source, time));
-            if self.names(frame.id, tables) && frame.is_chosen(tables) && plan.reaches(first, last)
+            let is_late =
+                || late.as_ref().is_none_or(|it| it.contains(&(frame.id, frame.time_range()[0])));
+            if self.names(frame.id, tables)
+                && frame.is_chosen(tables)
+                && is_late()
+                && plan.reaches(source, first, last)
             {
                 frames.insert(frame.id);
                 moments[tables[source].timeline.index()].push((first, last));
             }
         })?;
+        if late.is_some_and(|it| it.is_empty()) {
+            return Err(Error::request("no frame was late, so there is nothing to export".into()));
+        }
         if is_by_frame && frames.is_empty() {
             return Err(Error::request(
                 "no frame matches; `--format csv --table frames` lists them".into(),
@@ -73,6 +83,17 @@ impl Selection {
         (plan.frames, plan.moments) = (Some(frames), is_by_frame.then_some(moments));
         Ok(plan)
     }
+}
+
+/// Each with the time of its first event, since an id may be used again.
+fn late_frames(trace: &Trace) -> Result<FxHashSet<(FrameId, Time)>, Error> {
+    let (pass, mut late) = (trace.first_pass()?, FxHashSet::default());
+    let limits = Limits::new(&pass, trace);
+    pass.summaries.for_each(|frame| {
+        let is_late = limits.is_late(&frame) && frame.is_chosen(&trace.tables);
+        late.extend(is_late.then_some((frame.id, frame.first)))
+    })?;
+    Ok(late)
 }
 
 /// A first look at the whole trace.
@@ -178,7 +199,7 @@ impl<'a> Plan<'a> {
             let time = |ns: u64| Time(ns.try_into().unwrap_or(i64::MAX));
             let from = loss.from_ns.map_or(Time(0), time);
             let to = loss.to_ns.map_or(last, time).max(from);
-            if self.reaches(from, to) {
+            if self.reaches(loss.source, from, to) {
                 selected.sink.loss(loss, from, to);
             }
         }
@@ -190,8 +211,9 @@ impl<'a> Plan<'a> {
         Time(time.0.saturating_sub(self.first_times[source.index()].0))
     }
 
-    fn reaches(&self, first: Time, last: Time) -> bool {
-        first <= self.window.1 && self.window.0 <= last
+    fn reaches(&self, source: SourceId, first: Time, last: Time) -> bool {
+        let since = self.shifted(source, self.trace.tables[source].since);
+        first <= self.window.1 && self.window.0.max(since) <= last
     }
 
     fn has(&self, frame: &FrameId) -> bool {
@@ -215,7 +237,7 @@ impl<S> Selected<'_, S> {
         let (time, timeline) = (self.shifted(time), self.plan.trace.tables[self.source].timeline);
         let in_a_frame =
             self.plan.moments.as_ref().is_none_or(|it| it[timeline.index()].touches(time, time));
-        (in_a_frame && self.plan.reaches(time, time)).then_some(time)
+        (in_a_frame && self.plan.reaches(self.source, time, time)).then_some(time)
     }
 }
 
@@ -241,7 +263,7 @@ impl<S: Sink> Sink for Selected<'_, S> {
         let span = Span { start, end, frames, launch, ..*span };
         let open = OpenSpan::of(&span);
         let until = open.and_then(|it| plan.observation.span_open_until(&it, &plan.trace.tables));
-        if plan.reaches(start, until.unwrap_or(end))
+        if plan.reaches(self.source, start, until.unwrap_or(end))
             && (plan.moments.is_none() || !frames.is_empty())
         {
             self.sink.span(&span);

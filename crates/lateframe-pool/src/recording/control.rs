@@ -13,15 +13,15 @@ use std::time::Duration;
 
 use lateframe_core::format::{ClockSource, Mode, Ticks, Totals};
 
-use super::Settings;
 use super::phase::Phase;
 use super::registry::Registry;
+use super::{Settings, Surroundings};
 use crate::clock::{self, Pair};
 use crate::os::{self, Mapping};
 use crate::store::Tokens;
 
 /// Stands for the layout of this block and of a pool.
-const LAYOUT: u64 = u64::from_le_bytes(*b"lfctrl05");
+const LAYOUT: u64 = u64::from_le_bytes(*b"lfctrl06");
 const PAIRS_KEPT: u64 = 256;
 const ASLEEP: u32 = 1;
 pub(super) const MAX_TEXT_LEN: usize = 4096;
@@ -64,6 +64,7 @@ pub(super) struct Shared {
     id: AtomicU64,
     pool_len: AtomicU64,
     max_trace_len: AtomicU64,
+    kept_around_ns: [AtomicU64; 2],
     mode: AtomicU32,
     clock: AtomicU32,
     start_paused: AtomicU32,
@@ -107,6 +108,7 @@ pub(super) struct Shared {
     output: Text,
     counters: Text,
     counted_spans: Text,
+    kept_markers: Text,
 }
 
 pub(super) const CONTROL_LEN: usize = size_of::<Shared>();
@@ -140,6 +142,10 @@ impl Text {
     fn load(&self) -> Vec<u8> {
         let bytes = self.bytes.iter().take(self.len.load(Relaxed) as usize);
         bytes.map(|byte| byte.load(Relaxed)).collect()
+    }
+
+    fn string(&self) -> String {
+        String::from_utf8(self.load()).unwrap_or_default()
     }
 }
 
@@ -182,6 +188,10 @@ impl Control {
         control.output.store(output.as_os_str().as_bytes());
         control.counters.store(settings.counters.as_bytes());
         control.counted_spans.store(settings.counted_spans.as_bytes());
+        let Surroundings { before_ns, after_ns, ref markers } = settings.surroundings;
+        control.kept_around_ns[0].store(before_ns, Relaxed);
+        control.kept_around_ns[1].store(after_ns, Relaxed);
+        control.kept_markers.store(markers.as_bytes());
         control.layout.store(LAYOUT, Release);
         control
     }
@@ -248,8 +258,12 @@ impl Shared {
     }
 
     pub(super) fn counters(&self) -> (String, String) {
-        let text = |text: &Text| String::from_utf8(text.load()).unwrap_or_default();
-        (text(&self.counters), text(&self.counted_spans))
+        (self.counters.string(), self.counted_spans.string())
+    }
+
+    pub(super) fn surroundings(&self) -> Surroundings {
+        let [before_ns, after_ns] = self.kept_around_ns.each_ref().map(|ns| ns.load(Relaxed));
+        Surroundings { before_ns, after_ns, markers: self.kept_markers.string() }
     }
 
     pub(super) fn count_unrecorded(&self, why: &io::Error) {

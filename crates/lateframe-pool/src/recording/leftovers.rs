@@ -1,14 +1,22 @@
 //! Reads what a recording has not yet written, whether it is running or was killed.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
-use lateframe_core::format::Block;
+use lateframe_core::format::{Block, RecorderId};
 
 use super::Recording;
 use crate::batch::Batch;
 use crate::clock::{self, Pair};
+
+/// The recorders that may write more, each with its streams that have a chunk in its pool.
+pub type LiveStreams = [(RecorderId, Vec<u32>)];
+
+/// For one who reads the pools again and again: the last chunk of each stream that it has had.
+#[derive(Default)]
+pub struct Reached(BTreeMap<(RecorderId, u32), u32>);
 
 /// The end that makes an unclosed trace whole. Taking it changes nothing in the recording.
 pub struct Leftovers {
@@ -18,6 +26,7 @@ pub struct Leftovers {
     pub blocks: Vec<u8>,
     /// Some process is still recording.
     pub running: bool,
+    pub live: Vec<(RecorderId, Vec<u32>)>,
     /// A sifted trace was to take the file's place. If it has, the pools have moved on.
     is_replaced: bool,
 }
@@ -25,9 +34,14 @@ pub struct Leftovers {
 impl Leftovers {
     /// `None` where `trace` is closed, or its pools are not on this machine.
     pub fn of(trace: &File) -> io::Result<Option<Self>> {
+        Self::beyond(trace, &mut Reached::default())
+    }
+
+    /// The same, without the chunks before those in `reached`.
+    pub fn beyond(trace: &File, reached: &mut Reached) -> io::Result<Option<Self>> {
         let Some(recording) = Recording::of_trace(trace, None)? else { return Ok(None) };
         let found = trace.metadata()?;
-        let leftovers = match Self::take(&recording, found.ino(), None) {
+        let leftovers = match Self::take(&recording, Some(found.ino()), None, reached) {
             Err(_) if recording.is_closed() => return Ok(None),
             result => result?,
         };
@@ -40,16 +54,17 @@ impl Leftovers {
         !self.is_replaced || !recording.has_drain()
     }
 
-    /// `None` unless they follow the file with this inode. The trace is only of what began from `since_ns` on.
+    /// `None` unless they follow the file with this inode, where one is given. The trace is only of what began from `since_ns` on.
     pub(super) fn take(
         recording: &Recording,
-        inode: u64,
+        inode: Option<u64>,
         since_ns: Option<u64>,
+        reached: &mut Reached,
     ) -> io::Result<Option<Self>> {
         let (control, has_drain) = (&recording.control, recording.has_drain());
         let mut blocks = Batch::default();
         // The pools come before the ledger, so a chunk that the drain moves meanwhile is in one.
-        let mut copied = Vec::new();
+        let (mut copied, mut live, mut now_reached) = (Vec::new(), Vec::new(), Reached::default());
         for place in control.pools.all() {
             let Some(pool) = super::unless_gone(recording.open_pool(place))? else { continue };
             // The time comes first, so that whatever is open in the copy was open then.
@@ -57,8 +72,14 @@ impl Leftovers {
                 (clock::now_ns(), 1 + u64::from(has_drain && pool.is_watched()));
             let (chunks, totals) = pool.survey();
             for chunk in &chunks {
-                pool.copy(chunk, &mut blocks);
+                let stream = (pool.id(), chunk.stream);
+                if reached.0.get(&stream).is_none_or(|&last| chunk.sequence >= last) {
+                    pool.copy(chunk, &mut blocks);
+                }
+                let last = now_reached.0.entry(stream).or_default();
+                *last = chunk.sequence.max(*last);
             }
+            live.push((pool.id(), chunks.iter().map(|chunk| chunk.stream).collect()));
             pool.copy_definitions(&mut blocks);
             pool.copy_losses(&mut blocks);
             blocks.push(
@@ -73,6 +94,7 @@ impl Leftovers {
                 break (ledger, present);
             }
         };
+        let inode = inode.unwrap_or(ledger.inode);
         let is_replaced = ledger.inode != 0 && ledger.inode != inode;
         let Some(ledger) = ledger.of_file(inode) else { return Ok(None) };
         // The accounts of a pool that has been retired are in the ledger.
@@ -88,10 +110,12 @@ impl Leftovers {
         let totals = recording.totals(&ledger, copied.iter().map(|(_, totals)| totals));
         let end = ledger.trace_len + blocks.len() as u64;
         blocks.push_summary(end, true, totals);
+        *reached = now_reached;
         Ok(Some(Self {
             trace_len: ledger.trace_len,
             blocks: blocks.into_vec(),
             running: recording.is_running(),
+            live,
             is_replaced,
         }))
     }

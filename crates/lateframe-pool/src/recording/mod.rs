@@ -17,6 +17,7 @@ mod settings;
 mod snapshot;
 mod start;
 mod sweep;
+mod tap;
 pub mod trace_ends;
 mod trace_file;
 
@@ -35,12 +36,13 @@ use control::{CONTROL_LEN, Control, Ledger};
 pub use drain::{Drain, Sifter, Sifting};
 pub use drain_thread::DrainThread;
 pub use earlier::{create_draft, partial_path, put_in_place};
-pub use leftovers::Leftovers;
+pub use leftovers::{Leftovers, LiveStreams, Reached};
 pub use own_stream::OwnStream;
 pub use registry::TOO_MANY_POOLS;
 pub use sample_stream::SampleStream;
-pub use settings::Settings;
+pub use settings::{Settings, Surroundings};
 pub use start::traces_beside;
+pub use tap::News;
 use trace_file::TraceFile;
 pub use trace_file::resolve;
 
@@ -53,6 +55,7 @@ use crate::store::{Place, Store};
 pub const JOIN_VARIABLE: &str = "LATEFRAME_JOIN";
 /// Names a library that each copy of the recorder loads, and lets ask what frame a thread is in.
 pub const WATCHER_VARIABLE: &str = "LATEFRAME_STAGE_WATCHER";
+
 /// Has the CUDA library capture one frame in this many.
 pub const EVERY_VARIABLE: &str = "LATEFRAME_CUDA_EVERY";
 
@@ -69,6 +72,7 @@ pub struct Recording {
     sifter: Option<Sifter>,
     /// Those that this process's drain has opened since they were last asked for, if anybody asks.
     opened: Mutex<Option<Vec<LivePool>>>,
+    tap: tap::Tap,
 }
 
 /// The drain's own mapping of a pool. A second mapping would make the pool seem to be in use for ever.
@@ -90,6 +94,7 @@ impl Recording {
             trace: Mutex::new(None),
             sifter,
             opened: Mutex::new(None),
+            tap: tap::Tap::default(),
         })
     }
 

@@ -16,6 +16,15 @@ const MIN_TRACE_LEN: u64 = 64_000;
 /// Room for the statistics of a hundred names, and for some frames.
 const MIN_SIFTED_LEN: u64 = 200_000;
 
+/// How much time a sifted trace keeps on each side of a late frame, and of some markers.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    pub before_ns: u64,
+    pub after_ns: u64,
+    /// Their names, one to a line.
+    pub markers: String,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub mode: Mode,
@@ -24,6 +33,7 @@ pub struct Settings {
     pub max_trace_len: Option<u64>,
     /// With this, a trace that is full is rewritten smaller, and again at its end.
     pub sifter: Option<Sifter>,
+    pub surroundings: Surroundings,
     pub start_paused: bool,
     /// Stamp events with `CLOCK_MONOTONIC` even where the processor's counter would do.
     pub monotonic_clock: bool,
@@ -45,6 +55,7 @@ impl Default for Settings {
             pool_len: DEFAULT_POOL_LEN,
             max_trace_len: None,
             sifter: None,
+            surroundings: Surroundings::default(),
             start_paused: false,
             monotonic_clock: false,
             keep_previous: false,
@@ -62,8 +73,11 @@ impl Settings {
         if !(MIN_LEN as u64..=MAX_LEN as u64).contains(&self.pool_len) {
             return refuse(format!("a pool takes 256 KiB to 1 GiB, not {} bytes", self.pool_len));
         }
-        if self.counters.len().max(self.counted_spans.len()) > MAX_TEXT_LEN {
-            return refuse(format!("a list of counters or spans has at most {MAX_TEXT_LEN} bytes"));
+        let lists = [&self.counters, &self.counted_spans, &self.surroundings.markers];
+        if lists.iter().any(|list| list.len() > MAX_TEXT_LEN) {
+            return refuse(format!(
+                "a list of counters, spans or markers has at most {MAX_TEXT_LEN} bytes"
+            ));
         }
         if let Err(error) = lateframe_counters::Counter::list(&self.counters) {
             return refuse(error.to_string());

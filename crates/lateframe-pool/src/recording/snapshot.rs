@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::earlier::{create_draft, partial_path, put_in_place, spare_if_no_trace};
 use super::trace_ends::is_being_written;
-use super::{Leftovers, Recording, trace_file};
+use super::{Leftovers, Reached, Recording, trace_file};
 use crate::os;
 
 /// A snapshot starts again if the trace is sifted meanwhile.
@@ -25,7 +25,8 @@ impl Recording {
         }
         let attempt = || {
             let trace = self.open_trace()?;
-            let leftovers = Leftovers::take(self, trace.inode(), since_ns)?;
+            let leftovers =
+                Leftovers::take(self, Some(trace.inode()), since_ns, &mut Reached::default())?;
             Ok(leftovers.filter(|it| it.is_current(self)).map(|leftovers| (trace, leftovers)))
         };
         let found: Option<io::Result<_>> = (0..ATTEMPTS).find_map(|_| attempt().transpose());

@@ -54,7 +54,8 @@ class _Exchange:
 
 def _serve(app: App, environ: Environ, start_response: Callable[..., object]) -> Iterable[bytes]:
     socket = environ.get("gunicorn.socket") or environ.get("werkzeug.socket")
-    request = _native.begin_request(environ.get("REQUEST_METHOD"), environ.get("PATH_INFO"), socket)
+    method, path = environ.get("REQUEST_METHOD"), environ.get("PATH_INFO")
+    request = _native.begin_request(method, path, socket, environ.get("HTTP_TRACEPARENT"))
     if request is None:
         return app(environ, start_response)
     exchange = _Exchange(request, start_response)

@@ -85,7 +85,7 @@ impl Trace {
             let problem = "says how to read the trace, so open that with `Budget::options`";
             return Err(Error::content(&budget.path, problem));
         }
-        self.refuse_sifted(self.tables.chosen.is_some(), "--where")?;
+        self.refuse_discarded_choice()?;
         let pass = self.first_pass()?;
         let (limits, unjudged) = judge(budget, &pass, &self.tables);
         let met = limits.iter().all(|line| line.met);

@@ -5,7 +5,7 @@ use crate::figures::OpenTimes;
 use crate::model::Loss;
 use crate::model::budget::Figure;
 use crate::model::units::{count, number};
-use crate::model::{Health, LossCounts, Tables};
+use crate::model::{Health, LossCounts, Source, Tables, Time};
 
 /// Each lost event hides at most one frame or span.
 pub(super) struct Missed {
@@ -19,8 +19,19 @@ pub(super) struct Missed {
 
 impl Missed {
     pub(super) fn new(health: &Health, open: &OpenTimes, tables: &Tables) -> Self {
+        // What was lost before the last stretch that the caller asked for hides nothing in it.
+        let recent = |(source, counts): (&Source, &LossCounts)| {
+            let earlier = Loss::events_in(source.losses.iter().filter(|it| it.to < source.since));
+            let is_ring_whole = source.whole_from > Time::MIN && source.whole_from <= source.since;
+            LossCounts {
+                dropped: counts.dropped.saturating_sub(earlier),
+                overwritten: if is_ring_whole { 0 } else { counts.overwritten },
+                ..*counts
+            }
+        };
         let sum = |of: fn(&LossCounts) -> u64| {
-            health.by_source.iter().map(of).fold(0, u64::saturating_add)
+            let each = tables.sources.iter().zip(&health.by_source).map(recent);
+            each.map(|it| of(&it)).fold(0, u64::saturating_add)
         };
         let processes = count(health.unrecorded_processes, "process");
         let uncounted = [
@@ -51,7 +62,10 @@ impl Missed {
             let lost = Unseen::counted(lost, |_| reason.clone());
             uncounted.iter().cloned().chain(lost).chain(unwatched).collect()
         };
-        let losses = tables.sources.iter().flat_map(|source| &source.losses);
+        let losses = tables
+            .sources
+            .iter()
+            .flat_map(|source| source.losses.iter().filter(|it| it.to >= source.since));
         let on_devices = Loss::events_in(losses.filter(|loss| tables[loss.track].thread.is_none()));
         let of_no_frame = on_devices.saturating_add(sum(|it| it.too_deep));
         Self {

@@ -56,7 +56,7 @@ struct Collector<'a>(AllSeries<'a>, FrameLog<'a>, &'a Tables);
 impl Sink for Collector<'_> {
     fn span(&mut self, span: &Span) {
         if span.is_finished() {
-            if self.2.is_any_chosen(span.frames, span.start) {
+            if self.2.is_span_chosen(span) {
                 self.0
                     .spans
                     .entry((span.name, span.domain))

@@ -25,7 +25,7 @@ impl Trace {
         changes.check()?;
         if self.tables.chosen.is_some() {
             return Err(Error::request(
-                "a prediction replays every frame, so it takes no conditions".into(),
+                "a prediction replays every frame, so it takes no conditions and no --last".into(),
             ));
         }
         if self.tables.is_sifted() {

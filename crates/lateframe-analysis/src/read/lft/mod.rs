@@ -28,6 +28,8 @@ mod source;
 mod stream;
 mod thread;
 
+use std::fs::File;
+use std::io;
 use std::ops::Range;
 
 use lateframe_core::format::{Block, FILE_HEADER_LEN};
@@ -82,7 +84,7 @@ impl Source {
 }
 
 /// Calls `visit` with each intact block in `bytes`, which have no header, and where it lies.
-pub(super) fn for_each_block(bytes: &[u8], mut visit: impl FnMut(Block, Range<u64>)) {
+pub(crate) fn for_each_block(bytes: &[u8], mut visit: impl FnMut(Block, Range<u64>)) {
     let (input, shift) =
         (Input::joined(None, 0, [&[0; FILE_HEADER_LEN], bytes].concat()), FILE_HEADER_LEN as u64);
     let found = |found: &scan::Found| {
@@ -90,6 +92,17 @@ pub(super) fn for_each_block(bytes: &[u8], mut visit: impl FnMut(Block, Range<u6
     };
     // Reading memory does not fail.
     let _ = scan::scan(&input, &Progress::default().task(String::new(), 0), found);
+}
+
+/// The same for the first `len` bytes of a file: each block, its bytes, and where it ends.
+pub(crate) fn for_each_block_in(
+    file: File,
+    len: u64,
+    mut visit: impl FnMut(Block, &[u8], u64),
+) -> io::Result<()> {
+    let (input, task) =
+        (Input::joined(Some(file), len, Vec::new()), Progress::default().task(String::new(), 0));
+    scan::scan(&input, &task, |found| visit(found.block, found.bytes, found.range().end)).map(drop)
 }
 
 pub(crate) fn push_block(out: &mut Vec<u8>, block: Block) {

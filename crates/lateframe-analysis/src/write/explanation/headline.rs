@@ -14,15 +14,12 @@ const MOST_RUNS: usize = 8;
 
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
     let (figures, tables) = (&explanation.analysis.pass.figures, explanation.analysis.tables);
-    if !figures.conditions.is_empty() {
-        let which = match figures.health.discarded_events {
-            0 => "",
-            _ => ", counting only the ones that the recording kept, which are mostly the worst",
+    if let Some(choice) = figures.choice() {
+        let which = match tables.has_every_chosen_frame() {
+            true => "",
+            false => ", counting only the ones that the recording kept, which are mostly the worst",
         };
-        paragraph(
-            out,
-            &format!("Of the frames with {}{which}:", figures.conditions.join(" and ")),
-        )?;
+        paragraph(out, &format!("Of the frames {choice}{which}:"))?;
     }
     let is_selected = |run| explanation.selection.names(FrameId { run, id: 0 }, tables);
     let mut by_name = indexmap::IndexMap::<&str, Vec<&Frames>>::new();
@@ -31,7 +28,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
     }
     let counts = |name: &str| explanation.counts.get(name).copied().unwrap_or_default();
     by_name.sort_by_cached_key(|name, _| std::cmp::Reverse(counts(name).late));
-    let is_sifted = figures.health.discarded_events > 0 && figures.conditions.is_empty();
+    let is_sifted = figures.health.discarded_events > 0 && tables.chosen.is_none();
     for (name, frames) in by_name.iter().take(MOST_RUNS) {
         let run = (by_name.len() > 1).then(|| format!("{}: ", short(&run_label(name, 1))));
         paragraph(out, &(run.unwrap_or_default() + &of_run(frames, &counts(name), is_sifted)))?;

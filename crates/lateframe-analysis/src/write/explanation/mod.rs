@@ -6,6 +6,7 @@ pub(super) mod labels;
 pub(super) mod reason;
 pub(super) mod story;
 mod text;
+pub(super) mod told;
 pub(super) mod waterfall;
 
 use std::io::{BufWriter, Write};

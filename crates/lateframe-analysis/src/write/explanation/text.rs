@@ -3,18 +3,18 @@
 
 use std::io::{self, Write};
 
-use super::{labels, story, waterfall};
+use super::labels;
+use super::told::Told;
 use crate::Explanation;
 use crate::answer::Account;
+use crate::model::CauseRow;
 use crate::model::units::{duration, number, run_label, shortened};
-use crate::model::{CauseRow, Kind};
 use crate::write::table::{Table, line, paragraph};
 
 const CAUSES: usize = 15;
 const STORIES: usize = 3;
 const REMEDIES: usize = 3;
-const LEGEND: &str =
-    "█ running  ▒ off its core  ░ waiting. Typical is the median of on-time frames.";
+
 const BAR_WIDTH: u64 = 32;
 
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
@@ -48,7 +48,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         tell(account, names_run, out)?;
     }
     if !told.is_empty() {
-        writeln!(out, "\n{LEGEND}")?;
+        writeln!(out, "\n{}", Told::LEGEND)?;
     }
     if findings > told.len() as u64 {
         writeln!(
@@ -122,30 +122,12 @@ pub(in crate::write) fn causes_table(
 }
 
 fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<()> {
-    paragraph(out, &story::of(account, names_run))?;
-    story::identity(account).map(|it| paragraph(out, &it)).transpose()?;
+    let Told { story, identity, rows, stacks } = Told::new(account, names_run, BAR_WIDTH);
+    [story].iter().chain(&identity).try_for_each(|it| paragraph(out, it))?;
     let mut table = Table::new(&["<", "time", "typical", "="]);
-    let column = |ns: u64| {
-        (u128::from(ns) * u128::from(BAR_WIDTH) / u128::from(account.explained().0.max(1))) as usize
-    };
-    let mut elapsed_ns = 0;
-    for row in waterfall::rows(account) {
-        let (from, to) = (column(elapsed_ns), column(elapsed_ns + row.ns));
-        elapsed_ns += row.ns;
-        let ink = match row.kind {
-            _ if from == to => "·",
-            Kind::Run => "█",
-            Kind::OffCpu => "▒",
-            _ => "░",
-        };
-        let bar = " ".repeat(from.min(BAR_WIDTH as usize - 1)) + &ink.repeat((to - from).max(1));
-        let typical =
-            row.typical_ns.map_or("-".into(), |ns| if ns == 0 { "0".into() } else { duration(ns) });
-        table.row(&row.label, [duration(row.ns), typical, bar]);
-    }
+    rows.into_iter().for_each(|[label, cells @ ..]| table.row(&label, cells));
     table.write_close(out)?;
-    let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
-    for (title, calls) in reason.map(super::reason::stacks).unwrap_or_default() {
+    for (title, calls) in stacks {
         line(out, &format!("  {title}:"))?;
         calls.iter().try_for_each(|call| line(out, &format!("    {}", shortened(call, 94))))?;
     }

@@ -96,11 +96,15 @@ impl Needed {
         max_len: u64,
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
-        let mut losses = BTreeMap::new();
+        let (mut losses, mut lefts) = (BTreeMap::new(), BTreeMap::new());
         raw.blocks(|block, bytes| match block {
             Block::Warmup { until, .. } => self.pairs.extend(raw.pairs_for(until)),
             Block::Lost { recorder, from, to, .. } if self.recorders.contains(&recorder) => {
                 losses.insert((to, bytes.to_vec()), from);
+            }
+            Block::Left { recorder, at_ns, .. } if self.recorders.contains(&recorder) => {
+                let last = lefts.entry(recorder).or_insert((0, Vec::new()));
+                *last = (at_ns, bytes.to_vec()).max(std::mem::take(last));
             }
             _ => {}
         })?;
@@ -128,7 +132,6 @@ impl Needed {
                 | Block::Layered { recorder }
                 | Block::Launches { recorder }
                 | Block::Task { recorder, .. }
-                | Block::Left { recorder, .. }
                 | Block::SetUp { recorder, .. }
                 | Block::Track { recorder, .. } => self.recorders.contains(&recorder),
                 _ => false,
@@ -146,6 +149,7 @@ impl Needed {
         runs.for_each(|block| push(out, block));
         retired.blocks().for_each(|block| push(out, block));
         losses.iter().for_each(|((_, bytes), _)| out.extend_from_slice(bytes));
+        lefts.values().for_each(|(_, bytes)| out.extend_from_slice(bytes));
         Ok(())
     }
 }

@@ -12,14 +12,14 @@ mod statistics;
 use std::io;
 
 use lateframe_core::format::{Block, Totals, VERSION, file_header};
-use lateframe_pool::Sifting;
+use lateframe_pool::{LiveStreams, Sifting, Surroundings};
 use rustc_hash::FxHashSet;
 
 use abridge::{Tickets, abridge};
 use definitions::Needed;
 use runs::Retired;
 
-use crate::answer::{Keep, Keeper, Missed};
+use crate::answer::{Around, Keep, Keeper, Missed};
 use crate::model::{Health, Tables, Time};
 use crate::read::{Raw, push_block as push};
 use crate::{Error, Trace};
@@ -44,7 +44,9 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
         statistics::of(trace, |graph, finding| missed.push(Missed::new(graph, finding)))?;
     let (analysis, pass) = (&explanation.analysis, &explanation.analysis.pass);
     let (health, (first, last)) = (&pass.figures.health, pass.time_range);
-    let keeper = Keeper::new(trace, analysis, missed, last)?;
+    let Surroundings { before_ns, after_ns, ref markers } = *sifting.surroundings;
+    let around = Around { before_ns, after_ns, markers: markers.lines().collect() };
+    let keeper = Keeper::new(trace, analysis, missed, around, last)?;
     let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
 
     let share = sifting.max_len / 100 * STATISTICS_SHARE;
@@ -58,8 +60,14 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     let (mut asked, mut draft) = (target, Vec::new());
     for attempt in 1..=ATTEMPTS {
         let keep = keeper.choose(if attempt < ATTEMPTS { asked } else { 0 }, sifting.is_last);
-        draft = write_kept(raw, (&keeper, &trace.tables), (&keep, relayed_from), &retired, sifting)
-            .map_err(Error::write)?;
+        draft = write_kept(
+            raw,
+            (&keeper, &trace.tables),
+            (&keep, relayed_from),
+            &retired,
+            (sifting.live, sifting.max_len),
+        )
+        .map_err(Error::write)?;
         if draft.len() as u64 <= target + target / 8 {
             break;
         }
@@ -77,6 +85,24 @@ fn rewrite(trace: &Trace, sifting: &Sifting) -> Result<Vec<u8>, Error> {
     push(&mut draft, sifted_block(health, &of_kept.analysis.pass.figures.health, (first, last)));
     statistics::write(&pool(statistics::less(whole, &kept), &kept), &mut draft);
     Ok(draft)
+}
+
+/// The header and blocks of a trace with only what is kept, and no statistics for the rest. Its frames
+/// up to the second of `times` have been judged, and `len` bounds what it keeps of runs, losses and samples.
+pub(crate) fn abridged(
+    trace: &Trace,
+    (keeper, keep): (&Keeper, &Keep),
+    times: (Time, Time),
+    (live, len): (&LiveStreams, u64),
+) -> Result<Vec<u8>, Error> {
+    let raw = trace.raw().ok_or(Error::write(io::ErrorKind::InvalidData.into()))?;
+    let retired = Retired::new(raw, &Default::default(), len / 100 * STATISTICS_SHARE);
+    let relayed_from = relayed::kept_from(raw, len / 8).map_err(Error::write)?;
+    let kept =
+        write_kept(raw, (keeper, &trace.tables), (keep, relayed_from), &retired, (live, len));
+    let mut bytes = kept.map_err(Error::write)?;
+    push(&mut bytes, sifted_block(&Health::default(), &Health::default(), times));
+    Ok(bytes)
 }
 
 fn reference_ns(time: Time) -> u64 {
@@ -101,12 +127,11 @@ fn write_kept(
     (keeper, tables): (&Keeper, &Tables),
     (keep, relayed_from): (&Keep, Time),
     retired: &Retired,
-    sifting: &Sifting,
+    (live, max_len): (&LiveStreams, u64),
 ) -> io::Result<Vec<u8>> {
+    let (mut events, mut needed) = (Vec::new(), Needed::new(raw, live.iter().map(|it| it.0)));
     let live: FxHashSet<_> =
-        sifting.live.iter().flat_map(|(id, streams)| streams.iter().map(|&it| (*id, it))).collect();
-    let (mut events, mut needed) =
-        (Vec::new(), Needed::new(raw, sifting.live.iter().map(|it| it.0)));
+        live.iter().flat_map(|(id, streams)| streams.iter().map(|&it| (*id, it))).collect();
     let mut tickets = Tickets::default();
     // This pass only finds the launches that are kept, since their work is on other streams.
     for stream in raw.streams().filter(|stream| stream.has_launches()) {
@@ -121,11 +146,11 @@ fn write_kept(
         }
     }
     let mut out = file_header(VERSION).to_vec();
-    needed.write(raw, tables, retired, sifting.max_len, &mut out)?;
+    needed.write(raw, tables, retired, max_len, &mut out)?;
     for (from, to) in keep.windows.iter() {
         push(&mut out, Block::Kept { from_ns: reference_ns(from), to_ns: reference_ns(to) });
     }
     out.append(&mut events);
-    evidence::write(raw, tables, keep, sifting.max_len, &mut out);
+    evidence::write(raw, tables, keep, max_len, &mut out);
     Ok(out)
 }

@@ -22,7 +22,7 @@ pub(super) fn of(
     mut visit: impl FnMut(&Graph, &Finding),
 ) -> Result<(Statistics, Explanation<'_>), Error> {
     let (mut aggregates, mut all) = (Vec::new(), Statistics::new());
-    let pass = trace.first_pass_with(Some(&mut aggregates))?;
+    let pass = trace.first_pass_with(Some(&mut aggregates), &mut ())?;
     let mut explanation =
         Explanation::new(trace, pass, &Selection::all(), false, |_, graph, it| visit(graph, it))?;
     aggregates.append(&mut explanation.aggregates);

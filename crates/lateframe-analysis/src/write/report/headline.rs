@@ -19,11 +19,8 @@ pub(super) fn write(report: &Figures, has_times: bool, out: &mut impl Write) -> 
         many => count(many.len() as u64, "trace"),
     };
     line(out, &format!("{traces}: {spans} over {}", duration(report.duration_ns)))?;
-    if !report.conditions.is_empty() {
-        line(
-            out,
-            &shortened(&format!("Only the frames with {}", report.conditions.join(" and ")), 100),
-        )?;
+    if let Some(choice) = report.choice() {
+        line(out, &shortened(&format!("Only the frames {choice}"), 100))?;
     }
     let lines = |frames: &Frames, runs: &[RunFrames]| {
         let workers = runs.iter().map(|run| run.workers).max().unwrap_or(0);

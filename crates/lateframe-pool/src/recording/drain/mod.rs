@@ -251,16 +251,24 @@ impl Drain {
         if clock::now_ns() >= self.next_pair_ns[0] {
             self.take_pair();
         }
+        let definitions = |out: &mut Batch| {
+            let mark = pool.copy_definitions(out);
+            let losses =
+                if matches!(extra, Extra::Nothing) { Vec::new() } else { pool.copy_losses(out) };
+            if let Extra::Last(block) = extra {
+                out.push(&block);
+            }
+            (mark, losses)
+        };
+        let all = |out: &mut Batch| {
+            definitions(out);
+            chunks.iter().for_each(|chunk| _ = pool.copy(chunk, out));
+        };
+        self.recording.tap.add(all, |out| _ = definitions(out));
         let (mut mark, mut losses, mut copied) = (0, Vec::new(), 0);
         let mut left: u64 = chunks.iter().map(Chunk::undrained_events).sum();
         let written = self.write(|drain, room| {
-            mark = pool.copy_definitions(&mut drain.batch);
-            if !matches!(extra, Extra::Nothing) {
-                losses = pool.copy_losses(&mut drain.batch);
-            }
-            if let Extra::Last(block) = extra {
-                drain.batch.push(&block);
-            }
+            (mark, losses) = definitions(&mut drain.batch);
             for chunk in chunks {
                 let before = drain.batch.len();
                 if pool.copy(chunk, &mut drain.batch) {

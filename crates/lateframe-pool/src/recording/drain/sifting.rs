@@ -7,12 +7,12 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-use lateframe_core::format::{RecorderId, SUMMARY_LEN};
+use lateframe_core::format::SUMMARY_LEN;
 
 use super::{CHUNK_OVERHEAD, Drain, ENDED_LEN, Ledger};
 use crate::batch::Batch;
 use crate::pool::{Chunk, Pool};
-use crate::{Step, isolated, os};
+use crate::{LiveStreams, Step, Surroundings, isolated, os};
 
 /// For clock pairs, and for names that are defined between the check and the write.
 const SPARE: usize = 16 << 10;
@@ -26,8 +26,8 @@ pub struct Sifting<'a> {
     pub trace_len: u64,
     /// The blocks that follow there, ending in a closed summary.
     pub pending: &'a [u8],
-    /// The recorders that may write more, each with its streams that have a chunk in its pool.
-    pub live: &'a [(RecorderId, Vec<u32>)],
+    pub live: &'a LiveStreams,
+    pub surroundings: &'a Surroundings,
     /// The most that the file may ever hold.
     pub max_len: u64,
     /// Nothing will be added.
@@ -73,14 +73,25 @@ impl Drain {
         self.take_pair();
         let (pairs, pairs_written) = self.recording.control.pairs_from(self.ledger.pairs_written);
         pairs.for_each(|pair| pending.push(&pair.block()));
+        self.recording
+            .tap
+            .add(|out| out.push_encoded(&pending), |out| out.push_all_but_events(&pending));
         let totals = self.totals();
         pending.push_summary(self.ledger.trace_len + pending.len() as u64, true, totals);
 
         let max_len = self.recording.control.max_trace_len().min(os::file_size_limit());
         let (old_inode, trace_len) = (self.trace.inode(), self.ledger.trace_len);
         let trace = self.trace.file()?;
-        let sifting =
-            Sifting { trace, trace_len, pending: &pending, live: &live, max_len, is_last };
+        let surroundings = &self.recording.control.surroundings();
+        let sifting = Sifting {
+            trace,
+            trace_len,
+            pending: &pending,
+            live: &live,
+            surroundings,
+            max_len,
+            is_last,
+        };
         let sifted = isolated::run(Duration::MAX, || sifter(&sifting));
         self.ledger.totals.drain_cpu_ns += sifted.cpu_ns;
         let (mut bytes, old) = (sifted.result.ok_or(io::ErrorKind::Interrupted)??, self.ledger);

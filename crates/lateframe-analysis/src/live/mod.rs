@@ -1,0 +1,22 @@
+//! Follows a recording while it goes on, for `lateframe top`, metrics and OpenTelemetry.
+//!
+//! A [`Monitor`] holds a small sifted trace in memory. At each update it appends what is new, runs both
+//! passes on that as `explain` does, and sifts it again. So it has no rule of its own for what is late or why.
+//! The items here serve the command only, and may change in any release.
+#![allow(missing_docs)]
+
+mod count;
+mod due;
+mod follow;
+mod input;
+mod late;
+mod monitor;
+mod recent;
+mod update;
+
+pub use follow::Follower;
+pub use monitor::Monitor;
+pub use recent::{LegView, Recent, RunView, StageView};
+pub use update::{Detail, Ended, LateFrame, Legs, Losses, RunUpdate, StageRun, StuckFrame, Update};
+
+pub use crate::write::Told;

@@ -1,0 +1,135 @@
+//! What `top` knows, and what the keys have chosen.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use lateframe_analysis::in_process::printable;
+use lateframe_analysis::live::{LateFrame, Losses, Recent, RunView, StuckFrame, Update};
+use ratatui::crossterm::event::KeyCode;
+use ratatui::widgets::TableState;
+
+pub(super) const MOST_LATE: usize = 100;
+const WINDOWS: [Duration; 3] = [Duration::from_secs(10), Duration::from_secs(60), Recent::LONGEST];
+const PAGE_ROWS: isize = 10;
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) name: String,
+    recent: Recent,
+    window: usize,
+    pub(super) runs: Vec<RunView>,
+    pub(super) run_table: TableState,
+    pub(super) stuck: Vec<StuckFrame>,
+    /// The newest first.
+    late: VecDeque<Rc<LateFrame>>,
+    /// While a frame is chosen, the list stands still.
+    held: Option<VecDeque<Rc<LateFrame>>>,
+    pub(super) late_table: TableState,
+    /// Where the chosen frame is open, how far that is scrolled.
+    pub(super) scroll: Option<u16>,
+    pub(super) now_ns: u64,
+    pub(super) losses: Losses,
+    pub(super) has_ended: bool,
+    pub(super) problem: Option<String>,
+}
+
+impl State {
+    pub(super) fn new(trace: &Path) -> Self {
+        let name = printable(&trace.file_name().unwrap_or_default().to_string_lossy());
+        Self { name, run_table: TableState::new().with_selected(0), ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, update: Update) {
+        self.recent.add(&update);
+        (self.now_ns, self.losses, self.has_ended, self.problem) =
+            (update.to_ns, update.losses, update.is_last, None);
+        self.stuck = update.stuck;
+        for frame in update.late.into_iter().filter(|it| it.detail.is_some()) {
+            self.late.retain(|it| {
+                (&it.run, it.id, it.begin_ns) != (&frame.run, frame.id, frame.begin_ns)
+            });
+            self.late.push_front(Rc::new(frame));
+        }
+        self.late.truncate(MOST_LATE);
+        self.view_runs();
+    }
+
+    fn view_runs(&mut self) {
+        let (runs, chosen) = (self.recent.runs(self.window()), self.run().map(|it| &it.name));
+        self.run_table.select(runs.iter().position(|it| Some(&it.name) == chosen).or(Some(0)));
+        self.runs = runs;
+    }
+
+    pub(super) fn window(&self) -> Duration {
+        WINDOWS[self.window]
+    }
+
+    /// For how much of the window there are figures.
+    pub(super) fn covered_ns(&self) -> u64 {
+        self.recent.covered_ns(self.window())
+    }
+
+    pub(super) fn run(&self) -> Option<&RunView> {
+        self.runs.get(self.run_table.selected()?)
+    }
+
+    pub(super) fn late(&self) -> &VecDeque<Rc<LateFrame>> {
+        self.held.as_ref().unwrap_or(&self.late)
+    }
+
+    pub(super) fn chosen(&self) -> Option<&LateFrame> {
+        self.held.as_ref()?.get(self.late_table.selected()?).map(|it| &**it)
+    }
+
+    pub(super) fn opened(&self) -> bool {
+        self.scroll.is_some()
+    }
+
+    pub(super) fn press(&mut self, key: KeyCode) {
+        let rows = match key {
+            KeyCode::Up | KeyCode::Char('k') => -1,
+            KeyCode::Down | KeyCode::Char('j') => 1,
+            KeyCode::PageUp => -PAGE_ROWS,
+            KeyCode::PageDown => PAGE_ROWS,
+            _ => 0,
+        };
+        match (key, self.scroll) {
+            (KeyCode::Esc | KeyCode::Enter | KeyCode::Backspace, Some(_)) => self.scroll = None,
+            (KeyCode::Left, Some(_)) => self.choose(-1),
+            (KeyCode::Right, Some(_)) => self.choose(1),
+            (_, Some(scroll)) => self.scroll = Some(scroll.saturating_add_signed(rows as i16)),
+            (KeyCode::Esc, None) => (self.held, self.late_table) = (None, TableState::new()),
+            (KeyCode::Enter, None) => {
+                self.choose(0);
+                self.scroll = self.chosen().map(|_| 0);
+            }
+            (KeyCode::Tab | KeyCode::Right, None) => self.turn_runs(1),
+            (KeyCode::BackTab | KeyCode::Left, None) => {
+                self.turn_runs(self.runs.len().saturating_sub(1))
+            }
+            (KeyCode::Char('w' | 'W'), None) => {
+                self.window = (self.window + 1) % WINDOWS.len();
+                self.view_runs();
+            }
+            _ if rows != 0 => self.choose(rows),
+            _ => {}
+        }
+    }
+
+    fn turn_runs(&mut self, by: usize) {
+        self.run_table
+            .select(Some((self.run_table.selected().unwrap_or(0) + by) % self.runs.len().max(1)));
+    }
+
+    /// The first move only chooses the newest.
+    fn choose(&mut self, rows: isize) {
+        let Some(last) = self.late().len().checked_sub(1) else { return };
+        self.held.get_or_insert_with(|| self.late.clone());
+        let row =
+            self.late_table.selected().map_or(0, |row| row.saturating_add_signed(rows).min(last));
+        self.late_table.select(Some(row));
+        self.scroll = self.scroll.and(Some(0));
+    }
+}
