@@ -54,7 +54,7 @@ pub(crate) fn test_slow(shell: &Shell) -> Result<()> {
     crate::python::test(shell)?;
 
     let Some(judge) = shell.var_os("PERFETTO_SQL") else {
-        let suites = "Perfetto, DuckDB, other tools' traces and planted faults";
+        let suites = "Perfetto, DuckDB, Prometheus, OTLP, other tools' traces and planted faults";
         return skip(shell, suites, "PERFETTO_SQL is not set, as .ci/run sets it");
     };
     // One at a time, since the example's faults are told from the machine's noise.

@@ -96,6 +96,11 @@ enum Task {
         #[arg(last = true)]
         arguments: Vec<String>,
     },
+    /// Measure how soon `top` and the metrics show a late frame, and their cost; `-- --help` lists the options
+    BenchLive {
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Time `explain` beside `report`, up to a million frames
     BenchExplain,
     /// Time the command on 500 million spans and on 10 million frames, with 10 GB of disk
@@ -128,6 +133,11 @@ fn main() -> Result<()> {
         Task::Lint => checks::lint(&shell)?,
         Task::BenchReasons { arguments } => python::bench_reasons(&shell, &arguments)?,
         Task::BenchServing { arguments } => python::bench_serving(&shell, &arguments)?,
+        Task::BenchLive { arguments } => {
+            let prefix = shell.current_dir().join(release_folder(&shell)).join("bench-prefix");
+            install::install(&shell, &prefix, None)?;
+            cmd!(shell, "python3 benches/live/bench.py {prefix} {arguments...}").run()?;
+        }
         Task::BenchAccuracy => checks::score(&shell)?,
         Task::TestSlow => checks::test_slow(&shell)?,
         Task::TestFirmware { filter } => firmware::test(&shell, filter.as_deref())?,

@@ -108,6 +108,7 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
         shell,
         "{bin}/mypy --strict {EXAMPLES...} {BENCHMARK} benches/cuda benches/gstreamer benches/predict benches/reasons").run()?;
     cmd!(shell, "{bin}/mypy --strict {SERVING_BENCHMARK}").run()?;
+    cmd!(shell, "{bin}/mypy --strict benches/live").run()?;
     cmd!(
         shell,
         "{bin}/python -m mypy.stubtest --mypy-config-file pyproject.toml lateframe._native"
@@ -118,7 +119,7 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     let unedited =
         users_python(shell, environment.folder.path())?.map(|it| ("UNEDITED_PYTHON", it));
     cmd!(shell, "{bin}/pytest --quiet -rs").env("NVIDIA_HEADERS", headers).envs(unedited).run()?;
-    install_from_git(shell)
+    Ok(())
 }
 
 /// Another version of Python, with no lateframe. PyTorch is conda-forge's, since PyPI's brings all of CUDA.
@@ -137,7 +138,7 @@ fn users_python(shell: &Shell, folder: &Path) -> Result<Option<PathBuf>> {
     Ok(Some(prefix.join("bin/python")))
 }
 
-fn install_from_git(shell: &Shell) -> Result<()> {
+pub(crate) fn install_from_git(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell)?;
     let url = format!("git+{}", crate::release::repository(shell, environment.folder.path())?);
     environment.install(&["--config-settings=maturin.build-args=--profile=dev", &url])?;

@@ -50,6 +50,7 @@ pub(crate) fn test(shell: &Shell) -> Result<()> {
     by_cargo(shell, &shell.create_dir(scratch.path().join("cargo"))?)?;
     by_prefix(shell, &shell.create_dir(scratch.path().join("c"))?)?;
     by_wheel(shell, &shell.create_dir(scratch.path().join("python"))?)?;
+    crate::python::install_from_git(shell)?;
     type_check(shell)
 }
 

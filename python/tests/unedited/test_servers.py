@@ -1,4 +1,6 @@
 import http.client
+import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,10 +86,10 @@ FLAGS = "--python --deadline 250ms"
 UVICORN = "uvicorn app:app --fd {} --no-access-log"
 
 
-def ask(port, path):
+def ask(port, path, **headers):
     """The status, the body, and the nanoseconds that it took."""
     connection, start = http.client.HTTPConnection("127.0.0.1", port), time.monotonic_ns()
-    connection.request("GET", path, b"secret body", {"Authorization": "secret header"})
+    connection.request("GET", path, b"secret body", {"Authorization": "secret header", **headers})
     with connection.getresponse() as response:
         answer = response.status, response.read(), time.monotonic_ns() - start
     connection.close()
@@ -185,3 +187,21 @@ def test_an_application_with_no_routes_is_known_by_its_paths(tmp_path):
     with server(tmp_path, FLAGS, "gunicorn app:app -b fd://{}") as port:
         assert ask(port, "/reset/XkQzPw/alice.smith")[1] == b"1"
     assert counts(Recorded(tmp_path / "trace.lft"), "runs") == {"GET /reset/*/*": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "line"), [(FASTAPI, UVICORN), (FLASK, "gunicorn app:app -b fd://{}")], ids=["asgi", "wsgi"]
+)
+@pytest.mark.parametrize("sends", [False, True])
+def test_a_traceparent_is_stored_only_for_a_receiver(tmp_path, source, line, sends):
+    write(tmp_path, app=source, common=COMMON)
+    parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        receiver = f" --otlp http://127.0.0.1:{closed.getsockname()[1]}"
+        with server(tmp_path, "--python" + receiver * sends, line) as port:
+            for header in parent, "secret":
+                assert ask(port, "/items/1", traceparent=header)[0] == 200
+    rows = Recorded(tmp_path / "trace.lft").rows("frames")
+    stored = [json.loads(it["attributes"]).get("traceparent") for it in rows]
+    assert stored == [parent if sends else None, None]

@@ -208,22 +208,33 @@ pub(super) fn describe(
         off.excess_ns() as f64 > excess_ns as f64 + with_work_ns
     };
     let off_cpu = parts.iter().find(|part| part.kind == Kind::OffCpu).filter(is_the_larger);
-    let most = off_cpu.or(runs().max_by_key(|part| part.excess_ns()))?;
-    let (job, run) = (&graph.window[most.job], graph.window.frame(frame).id.run);
-
-    let mut class = Class {
-        state: most.off_cpu.map(|it| it.0),
-        ..Class::new(most.kind, most.name, most.stage)
-    };
     let is_repeated = |it: &Part| {
         let more = it.calls.saturating_sub(it.typical_calls) as f64;
         it.typical_calls > 0
             && it.typical_ns as f64 * more / it.typical_calls as f64 >= it.excess_ns() as f64 / 2.0
             && more > 0.0
     };
+    // A call that blocks, such as a retry, has its time in two parts.
+    let repeated_waits = off_cpu.and_then(|off| {
+        let own = runs().find(|it| it.name == off.name)?;
+        Some(Part {
+            ns: own.ns + off.ns,
+            typical_ns: own.typical_ns.saturating_add(off.typical_ns),
+            ..*own
+        })
+        .filter(is_repeated)
+    });
+    let off_cpu = off_cpu.filter(|_| repeated_waits.is_none());
+    let most = repeated_waits.as_ref().or(off_cpu).or(runs().max_by_key(|part| part.excess_ns()))?;
+    let (job, run) = (&graph.window[most.job], graph.window.frame(frame).id.run);
+
+    let mut class = Class {
+        state: most.off_cpu.map(|it| it.0),
+        ..Class::new(most.kind, most.name, most.stage)
+    };
     let repeated_ns: u64 = runs().filter(|it| is_repeated(it)).map(Part::excess_ns).sum();
     let mut times = [most.ns, most.typical_ns];
-    if is_repeated(most) && repeated_ns >= excess_ns / 2 {
+    if repeated_waits.is_some() || is_repeated(most) && repeated_ns >= excess_ns / 2 {
         class.reason = Some(Reason::Repeats);
     } else if off_cpu.is_none() && most.excess_ns() < excess_ns / 2 {
         (class.name, class.scope, times) = (most.stage, Scope::Spread, [ns, typical_ns]);

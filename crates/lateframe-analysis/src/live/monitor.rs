@@ -14,7 +14,7 @@ use crate::answer::{Analysis, Around, Keeper, Missed};
 use crate::baseline::Limits;
 use crate::cause::Verdict;
 use crate::frames::FrameSummary;
-use crate::model::Time;
+use crate::model::{Time, UNKNOWN_RUN};
 use crate::window::Purpose;
 use crate::write::abridged;
 use crate::{Error, Trace};
@@ -175,6 +175,7 @@ impl Monitor {
                 stage,
             }));
         }
+        runs.retain(|name, run| name != UNKNOWN_RUN || run.in_flight > 0 || !run.ended.is_empty());
         (self.held.bytes, self.said) = (bytes, said);
         let [whole_from_ns, to_ns] = [whole_from.max(first), horizon.min(now)].map(reference_ns);
         Ok(Update { whole_from_ns, to_ns, runs, late, stuck, ..Update::default() })

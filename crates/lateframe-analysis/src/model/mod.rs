@@ -37,7 +37,7 @@ pub(crate) use helpers::{Helper, Summed};
 pub(crate) use ids::{DomainId, FrameId, NameId, ProcessId, RunId, SourceId, TrackId};
 pub(crate) use losses::{LossCounts, LossKind, LossRow};
 pub(crate) use periods::Periods;
-pub(crate) use runs::{LegKind, Run, Warmup};
+pub(crate) use runs::{LegKind, Run, UNKNOWN_RUN, Warmup};
 pub use selection::Selection;
 pub(crate) use sink::Sink;
 pub(crate) use tables::{Loss, Process, SET_UP, Source, Tables, Tags, Track};

@@ -5,6 +5,9 @@ use serde::Serialize;
 
 use super::{NameId, RunId, SourceId, Tables, Time};
 
+/// Every trace of ours has this run, for the frames of any that it does not define.
+pub(crate) const UNKNOWN_RUN: &str = "(unknown run)";
+
 #[derive(Clone)]
 pub(crate) struct Run {
     /// The one in which it started.

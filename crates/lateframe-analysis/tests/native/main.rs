@@ -6,6 +6,7 @@ mod causes;
 mod clocks;
 mod cores;
 mod damage;
+mod last;
 mod layers;
 mod losses;
 mod milestones;

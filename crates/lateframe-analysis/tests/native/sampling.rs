@@ -190,6 +190,7 @@ fn sifting_changes_none_of_it() {
             trace_len: bytes.len() as u64,
             pending: &summary,
             live: &[],
+            surroundings: &Default::default(),
             max_len,
             is_last: true,
         })

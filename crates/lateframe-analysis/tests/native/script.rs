@@ -260,6 +260,7 @@ impl Recorded {
             trace_len,
             pending: summary,
             live: &[],
+            surroundings: &Default::default(),
             max_len,
             is_last: true,
         };

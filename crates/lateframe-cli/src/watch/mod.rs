@@ -24,6 +24,7 @@ use crate::arguments::Record;
 use crate::output::say;
 
 /// The application's threads come first wherever they want the same core.
+#[cfg(target_os = "linux")]
 const NICENESS: libc::c_int = 10;
 
 type Shared<T> = Arc<Mutex<T>>;
@@ -141,10 +142,12 @@ impl Watch {
 
 fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     thread::Builder::new().name(name.into()).spawn(|| {
-        // Only Linux has a niceness for each thread.
-        if cfg!(target_os = "linux") {
-            // SAFETY: it takes no pointer.
-            unsafe { libc::nice(NICENESS) };
+        // Only Linux has a niceness for each thread. A batch thread that wakes up preempts no other.
+        #[cfg(target_os = "linux")]
+        // SAFETY: all zeros is a valid `sched_param`, which the call only reads.
+        unsafe {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+            libc::nice(NICENESS);
         }
         run()
     })

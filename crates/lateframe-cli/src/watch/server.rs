@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,25 +19,38 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REQUEST_LEN: usize = 16 << 10;
 const MOST_HEADERS: usize = 100;
 
+struct Client {
+    stream: TcpStream,
+    /// It has been counted if it failed.
+    is_settled: AtomicBool,
+}
+
 pub(super) fn serve(listener: &TcpListener, metrics: &Shared<Metrics>) {
-    let mut open = VecDeque::<(Weak<TcpStream>, thread::JoinHandle<()>)>::new();
+    let mut open = VecDeque::<(Weak<Client>, thread::JoinHandle<()>)>::new();
     for stream in listener.incoming() {
         // The process may be out of descriptors for now.
-        let Ok(stream) = stream.map(Arc::new).inspect_err(|_| thread::sleep(PATIENCE / 100)) else {
+        let Ok(stream) = stream.inspect_err(|_| thread::sleep(PATIENCE / 100)) else {
             continue;
         };
         open.retain(|it| !it.1.is_finished());
         for (oldest, thread) in open.drain(..open.len().saturating_sub(MOST_CONNECTIONS - 1)) {
-            oldest.upgrade().inspect(|it| _ = it.shutdown(Shutdown::Both));
+            if let Some(client) = oldest.upgrade()
+                && !client.is_settled.swap(true, Relaxed)
+            {
+                lock(metrics).count_failed_scrape();
+                let _ = client.stream.shutdown(Shutdown::Both);
+            }
             let _ = thread.join();
         }
-        let (own, metrics) = (Arc::downgrade(&stream), Arc::clone(metrics));
+        let client = Arc::new(Client { stream, is_settled: AtomicBool::new(false) });
+        let (own, metrics) = (Arc::downgrade(&client), Arc::clone(metrics));
         let answered = thread::Builder::new().spawn(move || {
-            if answer(&stream, &metrics).is_err() {
+            let has_failed = answer(&client.stream, &metrics).is_err();
+            if !client.is_settled.swap(true, Relaxed) && has_failed {
                 lock(&metrics).count_failed_scrape();
             }
             // A child that was forked to sift the trace may have the socket too.
-            let _ = stream.shutdown(Shutdown::Both);
+            let _ = client.stream.shutdown(Shutdown::Both);
         });
         open.extend(answered.map(|thread| (own, thread)));
     }
@@ -65,7 +80,7 @@ fn read_request(mut stream: &TcpStream) -> io::Result<Option<(String, String)>> 
     let (mut bytes, mut len, start) = (vec![0; MAX_REQUEST_LEN], 0, Instant::now());
     while start.elapsed() < PATIENCE {
         match stream.read(&mut bytes[len..])? {
-            0 if len == 0 && start.elapsed() < PATIENCE / 10 => return Ok(None),
+            0 if len == 0 => return Ok(None),
             0 => break,
             more => len += more,
         }

@@ -24,6 +24,7 @@ tests![
     warm_up_that_is_marked_after_a_sifting_still_counts,
     a_backlog_too_long_to_follow_is_counted_once_and_passes_no_budget,
     what_needs_every_frame_is_refused_or_flagged,
+    the_time_around_a_late_frame_and_a_marker_is_kept_when_asked,
 ];
 
 const FRAMES: u64 = 20_000;
@@ -129,6 +130,7 @@ fn sifting_changes_no_figure(sandbox: &Sandbox) {
             trace_len,
             pending: &summary,
             live: &[],
+            surroundings: &Default::default(),
             max_len,
             is_last: true,
         };
@@ -322,4 +324,39 @@ fn what_needs_every_frame_is_refused_or_flagged(sandbox: &Sandbox) {
     report.assert_warns("not the recording's own");
     assert_eq!(report.at("/frames/late"), 1);
     run(&mut sandbox.lateframe("record --keep-late 1kB -- true")).expect(2).says("at least 200 kB");
+}
+
+/// Frame 5,000 is late, and a marker comes before frame 15,000. Each has a pause on either side of its 20 neighbours.
+fn two_events() {
+    await_uptime(60);
+    let camera = Run::new("camera").with_deadline(Duration::from_secs(10));
+    for id in 0..FRAMES {
+        matches!(id % 10_000, 4990 | 5011).then(|| thread::sleep(Duration::from_millis(700)));
+        (id == 15_000).then(|| marker!("crash"));
+        let frame = camera.begin_frame();
+        (id == 5000).then(|| frame.set_deadline(Duration::from_nanos(1)));
+        drop((stage!("infer", frame), spans("layer", 3)));
+        frame.finish();
+    }
+}
+
+fn the_time_around_a_late_frame_and_a_marker_is_kept_when_asked(sandbox: &Sandbox) {
+    let kept = |options: &str| {
+        assert_eq!(
+            sandbox.record(&format!("--keep-late 200kB {options}"), two_events).at("/frames/count"),
+            FRAMES
+        );
+        let table =
+            run(&mut sandbox.lateframe("export trace.lft --format csv --table frames -o -"))
+                .expect(0)
+                .stdout;
+        let mut reader = csv::Reader::from_reader(table.as_bytes());
+        let column = reader.headers().unwrap().iter().position(|it| it == "frame_id").unwrap();
+        let ids: Vec<u64> =
+            reader.records().map(|row| row.unwrap()[column].parse().unwrap()).collect();
+        [4990..5000, 5001..5011, 14_990..15_000, 15_000..15_011]
+            .map(|mut range| range.all(|id| ids.contains(&id)))
+    };
+    assert_eq!(kept("--keep-before 500ms"), [true, false, false, false]);
+    assert_eq!(kept("--keep-before 500ms --keep-after 500ms --keep-marker crash"), [true; 4]);
 }

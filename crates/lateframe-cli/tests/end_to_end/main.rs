@@ -15,12 +15,16 @@ mod keeping;
 mod kill_sweeps;
 mod kills;
 mod limits;
+mod live;
 mod memory;
+mod metrics;
 mod names;
+mod otlp;
 mod output;
 mod planted;
 mod processes;
 mod reasons;
+mod receivers;
 mod serial;
 mod services;
 mod serving;
@@ -30,7 +34,9 @@ mod spans;
 mod stacks;
 mod starting;
 mod storms;
+mod terminal;
 mod threads;
+mod top;
 mod tracing_layer;
 mod users;
 
@@ -54,12 +60,15 @@ fn main() -> std::process::ExitCode {
         kills::tests(),
         limits::tests(),
         memory::tests(),
+        metrics::tests(),
         names::tests(),
+        otlp::tests(),
         output::tests(),
         slow(judges::tests()),
         slow(planted::tests()),
         processes::tests(),
         reasons::tests(),
+        slow(receivers::tests()),
         serial::tests(),
         services::tests(),
         serving::tests(),
@@ -70,6 +79,7 @@ fn main() -> std::process::ExitCode {
         starting::tests(),
         storms::tests(),
         threads::tests(),
+        top::tests(),
         tracing_layer::tests(),
         users::tests(),
     ];

@@ -1,14 +1,14 @@
 //! `capture`, from a pseudo-terminal.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::FromRawFd;
 use std::process::Stdio;
 
 use lateframe_core::firmware::{self, Clock, Config, Lock, Mode};
 
 use crate::harness::{Sandbox, await_that, kill, run, tests};
+use crate::terminal::pseudo_terminal;
 
 tests![
     every_byte_of_a_stream_arrives_until_an_interrupt,
@@ -41,27 +41,9 @@ fn board() {
     std::io::stdout().flush().unwrap();
 }
 
-/// The board's end, and the name of the port.
-fn terminal() -> (File, String) {
-    let mut name = [0; 64];
-    // SAFETY: the descriptor is new, and the name fits and ends in a zero.
-    unsafe {
-        let end = libc::posix_openpt(libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC);
-        assert_eq!(
-            [
-                libc::grantpt(end),
-                libc::unlockpt(end),
-                libc::ptsname_r(end, name.as_mut_ptr(), name.len())
-            ],
-            [0; 3]
-        );
-        (File::from_raw_fd(end), std::ffi::CStr::from_ptr(name.as_ptr()).to_str().unwrap().into())
-    }
-}
-
 fn every_byte_of_a_stream_arrives_until_an_interrupt(sandbox: &Sandbox) {
     let (bytes, (mut end, port)) =
-        (sandbox.application(board).output().unwrap().stdout, terminal());
+        (sandbox.application(board).output().unwrap().stdout, pseudo_terminal());
     assert!((0..=255).all(|byte| bytes.contains(&byte)));
     let mut capture = sandbox
         .lateframe(&format!("capture {port} --baud 921600"))
@@ -79,7 +61,7 @@ fn every_byte_of_a_stream_arrives_until_an_interrupt(sandbox: &Sandbox) {
 }
 
 fn a_silent_or_absent_port_leaves_the_file_alone(sandbox: &Sandbox) {
-    let (_end, port) = terminal();
+    let (_end, port) = pseudo_terminal();
     fs::write(sandbox.path("capture.lft"), "earlier").unwrap();
     run(&mut sandbox.lateframe(&format!("capture {port} --duration 50ms")))
         .expect(2)

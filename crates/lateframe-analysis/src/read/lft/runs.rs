@@ -6,7 +6,7 @@ use lateframe_core::format::{FrameRef, MilestoneDeadlines, RunKey};
 use rustc_hash::FxHashMap;
 
 use super::clock::reference_time;
-use crate::model::{FrameId, RunId, SourceId, Tables, Time, Warmup};
+use crate::model::{FrameId, RunId, SourceId, Tables, Time, UNKNOWN_RUN, Warmup};
 
 pub(super) struct RunEntry {
     pub(super) started_ns: u64,
@@ -75,7 +75,7 @@ impl Runs {
                 keys.insert(id, key);
             }
         }
-        Self { targets, instances, keys, unknown: tables.add_run(timeline, "(unknown run)", None) }
+        Self { targets, instances, keys, unknown: tables.add_run(timeline, UNKNOWN_RUN, None) }
     }
 
     pub(super) fn is_empty(&self) -> bool {

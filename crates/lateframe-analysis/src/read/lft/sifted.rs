@@ -57,7 +57,10 @@ impl Sifted {
                     (last_ns > 0).then(|| (reference_time(first_ns), reference_time(last_ns)));
             }
             Block::Kept { from_ns, to_ns } => {
-                self.kept.push((reference_time(from_ns), reference_time(to_ns)))
+                // The newest time has no end while the recording goes on.
+                let to =
+                    if to_ns >= Time::MAX.0 as u64 { Time::MAX } else { reference_time(to_ns) };
+                self.kept.push((reference_time(from_ns), to))
             }
             Block::Statistic {
                 of,
