@@ -4,7 +4,7 @@ from typing import Any
 
 import lateframe
 import pytest
-from conftest import Recorded
+from conftest import COMMAND, Recorded, run, write_script
 
 
 def mark(name: str) -> None:
@@ -36,6 +36,31 @@ def test_the_file_stays_within_its_size_and_the_rest_is_counted(tmp_path: Path) 
             mark("work")
     assert recording.path.stat().st_size <= 64_000
     assert recording.load().report()["health"]["lost_events"] > 0
+
+
+@pytest.mark.parametrize("is_from_outside", [False, True])
+def test_the_stated_cost_takes_in_the_interpreter(tmp_path: Path, is_from_outside: bool) -> None:
+    script = write_script(
+        tmp_path,
+        f"""
+        import lateframe, timeit
+        def marked():
+            for _ in range(100):
+                with lateframe.span("op"): pass
+        if not {is_from_outside}:
+            lateframe.record("t.lft")
+        with lateframe.Run("model").begin_frame(), lateframe.span("infer"):
+            print(min(timeit.repeat(marked, number=1, repeat=20)) * 1e9 / 100)
+        """,
+    )
+    record = [COMMAND, "record", "-o", "t.lft", "--"] if is_from_outside else []
+    measured_ns = float(run([*record, *script], tmp_path).stdout)
+    recorded = Recorded(tmp_path / "t.lft")
+    cost = recorded.report["health"]["cost"]
+    # The recorder's own share is about a fifth. Both sides are the least of several timings.
+    assert measured_ns / 3 < cost["span_ns"] < measured_ns * 3
+    assert cost["frame_ns"] == cost["events_ns"]
+    assert {it.name for it in recorded.spans} == {"infer", "op"}
 
 
 def test_a_second_recording_is_refused_and_the_first_goes_on(tmp_path: Path) -> None:

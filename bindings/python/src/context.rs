@@ -59,9 +59,11 @@ pub(crate) fn make_current_for_call(py: Python, frame: &Py<Frame>) -> PyResult<R
 #[pyfunction]
 #[inline(always)]
 pub(crate) fn current_frame(py: Python<'_>) -> PyResult<Option<Bound<'_, Frame>>> {
-    if !HAS_BEEN_SET.load(Relaxed) {
-        return Ok(None);
-    }
+    if HAS_BEEN_SET.load(Relaxed) { look_up(py) } else { Ok(None) }
+}
+
+#[inline(always)]
+pub(crate) fn look_up(py: Python<'_>) -> PyResult<Option<Bound<'_, Frame>>> {
     let frame = match generators::current(py) {
         Some(frame) => frame,
         None => {

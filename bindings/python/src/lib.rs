@@ -3,6 +3,7 @@
 mod asgi;
 mod collections;
 mod context;
+mod cost;
 mod counters;
 mod durations;
 mod ending;
@@ -70,6 +71,10 @@ mod _native {
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         crate::turn::prepare(module.py())?;
-        crate::hot::install(module)
+        crate::hot::install(module)?;
+        if lateframe::tasks::is_on() {
+            crate::cost::measure_once(module);
+        }
+        Ok(())
     }
 }

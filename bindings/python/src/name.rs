@@ -8,7 +8,8 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
 
 use crate::methods::Methods;
-use crate::span::Span;
+use crate::span::{Span, Subject};
+use crate::value::Arguments;
 
 /// As many as a default pool has room for.
 const MAX_KNOWN: usize = 16_384;
@@ -49,6 +50,29 @@ pub(crate) fn span_named<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, S
     learn(text)
 }
 
+/// Runs `work` with a name whose span is a [rehearsal](Subject::Rehearsal).
+pub(crate) fn with_rehearsal<'py, R>(
+    py: Python<'py>,
+    work: impl FnOnce(&Bound<'py, PyString>) -> PyResult<R>,
+) -> PyResult<R> {
+    let text = PyString::new(py, "\0rehearsal");
+    let name = Name(Arc::new(lateframe::Name::new("")));
+    let span = Bound::new(py, Span::with(name, Subject::Rehearsal, Arguments::default(), None))?;
+    Methods::keep(&span)?;
+    let known = known(py);
+    // A span is lent out only while the table alone holds it.
+    known.set_item(&text, span)?;
+    let result = work(&text);
+    if let Ok(span) = known.call_method1("pop", (&text,)) {
+        span.cast::<Span>()?.get().methods.release(py);
+    }
+    result
+}
+
+fn known(py: Python<'_>) -> &Bound<'_, PyDict> {
+    KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py)
+}
+
 #[cold]
 fn learn<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Span>> {
     let py = text.py();
@@ -59,7 +83,7 @@ fn learn<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Span>> {
     if !text.is_exact_instance_of::<PyString>() {
         return span_named(&PyString::new(py, &text.to_string_lossy()));
     }
-    let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+    let known = known(py);
     if known.len() >= MAX_KNOWN {
         let forgotten = known.values();
         known.clear();

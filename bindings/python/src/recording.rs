@@ -63,6 +63,7 @@ impl Recording {
         let options = if paused { options.paused() } else { options };
         let options = pool_size.iter().map(|it| it.0).fold(options, Options::pool_size);
         let options = max_size.iter().map(|it| it.0).fold(options, Options::max_size);
+        crate::cost::measure_once(&py.import("lateframe._native")?);
         let recording = py.detach(|| options.start(path)).map_err(error)?;
         crate::collections::watch(py)?;
         let environment = (recording.share_with(&mut Command::new("")).get_envs())

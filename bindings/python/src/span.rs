@@ -37,6 +37,8 @@ pub(crate) enum Subject {
     Batch(Vec<lateframe::Frame>),
     /// This frame, which does not become the current one.
     Apart(lateframe::Frame),
+    /// Nothing: it looks up what a span does and records nothing, so that its cost can be timed.
+    Rehearsal,
 }
 
 impl From<Option<Py<Frame>>> for Subject {
@@ -90,6 +92,9 @@ impl Span {
             Subject::Frame(it) => (Some(it.get().0), Some(context::make_current(py, Some(it))?)),
             Subject::Apart(frame) => (Some(*frame), None),
             Subject::Batch(_) => (None, Some(context::make_current(py, None)?)),
+            Subject::Rehearsal => {
+                return thread::rehearse(py).map(|()| Entry { open: None, restore: None });
+            }
             _ => (context::current_frame(py)?.map(|it| it.get().0), None),
         };
         let frames = match &self.subject {
@@ -181,6 +186,7 @@ impl Span {
             Subject::Frame(frame) => Subject::Frame(frame.clone_ref(py)),
             Subject::Batch(frames) => Subject::Batch(frames.clone()),
             Subject::Apart(frame) => Subject::Apart(*frame),
+            Subject::Rehearsal => Subject::Rehearsal,
         };
         Self::with(self.name.clone(), subject, self.arguments.clone(), self.counters.clone())
     }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::hint::black_box;
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -13,7 +14,7 @@ use lateframe::tasks::{Detached, Moment, Tasks};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::context::current_frame;
+use crate::context::{self, current_frame};
 use crate::ending::unless_exiting;
 use crate::event_loop;
 use crate::gil::GilCell;
@@ -192,6 +193,12 @@ pub(crate) fn served_frames(py: Python) -> PyResult<Vec<Frame>> {
         (go_here(py)?.and_then(serving).unwrap_or_default(), HashSet::new());
     frames.retain(|&frame| seen.insert(frame));
     Ok(frames)
+}
+
+/// The look-ups of a span's begin and end in a program with frames, with no effect.
+pub(crate) fn rehearse(py: Python) -> PyResult<()> {
+    black_box((Turn::now(py), context::look_up(py)?, is_known(), is_known()));
+    Ok(())
 }
 
 /// Writes the ends that other threads have left for this one.

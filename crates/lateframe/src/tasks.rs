@@ -2,11 +2,12 @@
 //! may free.
 
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lateframe_core::format::Ticks;
 
 use crate::Span;
-use crate::process::Gate;
+use crate::process::{Gate, Hold};
 pub use crate::thread::Tasks;
 use crate::thread::{self, Token};
 
@@ -14,6 +15,14 @@ use crate::thread::{self, Token};
 #[inline]
 pub fn is_on() -> bool {
     !Gate::load().is_off()
+}
+
+/// Says what the binding's own calls add to each event, for the cost that a report states. It holds
+/// for the recording that is on, and for all later ones.
+pub fn set_event_cost(picoseconds: u64) {
+    thread::BINDING_EVENT_PS.store(picoseconds, Relaxed);
+    let is_recording_here = is_on() && !Gate::load().is_forked();
+    Hold::current().filter(|_| is_recording_here).inspect(|member| member.define_recorder());
 }
 
 /// A time on the recording's clock.

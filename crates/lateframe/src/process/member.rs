@@ -17,7 +17,7 @@ use lateframe_pool::{Drain, DrainThread, Pool, Recording, clock};
 
 use super::{Generation, gate};
 use crate::counters::Automatic;
-use crate::thread::{Costs, ShortText};
+use crate::thread::{BINDING_EVENT_PS, Costs, ShortText};
 
 static CURRENT: AtomicPtr<Member> = AtomicPtr::new(ptr::null_mut());
 /// A list through `Member::older`, changed only under the set-up lock.
@@ -46,6 +46,7 @@ pub(crate) struct Member {
     pub(crate) clock: ClockSource,
     pub(super) inherited: Inherited,
     pid: u32,
+    setup_ns: u64,
     drain: Mutex<Option<DrainThread>>,
     /// It is a forked child that has yet to start its drain's thread.
     pub(super) owes_drain: AtomicBool,
@@ -73,36 +74,41 @@ impl Member {
         generation: Generation,
         began_ns: u64,
     ) -> io::Result<Hold> {
-        let Inherited { recording, costs, process_name, .. } = &inherited;
-        let (pool, pid) = (recording.create_pool()?, std::process::id());
-        pool.define(Block::Recorder {
-            id: pool.id(),
-            clock: 0,
-            pid,
-            image: os::image_id(),
-            setup_ns: clock::now_ns() - began_ns,
-            span_event_ps: costs.span_event_ps,
-            other_event_ps: costs.other_event_ps,
-            domain: "cpu",
-            process_name: process_name.as_str(),
-            usage_ps: costs.usage_ps,
-        });
-        let member = Page::private(Self {
+        let member = Self {
             generation,
-            pool,
-            clock: recording.clock(),
+            pool: inherited.recording.create_pool()?,
+            clock: inherited.recording.clock(),
             inherited,
-            pid,
+            pid: std::process::id(),
+            setup_ns: clock::now_ns() - began_ns,
             drain: Mutex::new(None),
             owes_drain: AtomicBool::new(false),
             born_ns: began_ns.min(FORKED_NS.load(Relaxed)),
             ending_ns: AtomicU64::new(0),
             holds: AtomicUsize::new(0),
             older: AtomicPtr::default(),
-        });
+        };
+        member.define_recorder();
+        let member = Page::private(member);
         // What this replaces is a parent's, whose threads do not exist here, so it is left alone.
         CURRENT.store(member.ok_or(io::ErrorKind::OutOfMemory)?.into_raw(), SeqCst);
         Hold::current().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    pub(crate) fn define_recorder(&self) {
+        let binding_ps = BINDING_EVENT_PS.load(Relaxed);
+        self.pool.define(Block::Recorder {
+            id: self.pool.id(),
+            clock: 0,
+            pid: self.pid,
+            image: os::image_id(),
+            setup_ns: self.setup_ns,
+            span_event_ps: self.costs.span_event_ps + binding_ps,
+            other_event_ps: self.costs.other_event_ps + binding_ps,
+            domain: "cpu",
+            process_name: self.process_name.as_str(),
+            usage_ps: self.costs.usage_ps,
+        });
     }
 
     /// False in a forked child, until it has a member of its own.

@@ -16,6 +16,9 @@ use crate::process::Gate;
 const EVENTS: u64 = 64;
 const ROUNDS: usize = 5;
 
+/// What a language's binding adds to each event, as it has timed that itself.
+pub(crate) static BINDING_EVENT_PS: AtomicU64 = AtomicU64::new(0);
+
 #[derive(Clone, Copy)]
 pub(crate) struct Costs {
     pub(crate) span_event_ps: u64,

@@ -29,7 +29,7 @@ use lateframe_core::format::{FrameRef, MAX_TEXT_VALUE, NameId, Record, Ticks, Va
 use lateframe_counters::Measured;
 use lateframe_pool::{Tally, clock, os};
 
-pub(crate) use costs::{Costs, measure_costs};
+pub(crate) use costs::{BINDING_EVENT_PS, Costs, measure_costs};
 pub(crate) use inline::Namer;
 use lane::{Lane, Miss, State};
 pub(crate) use open_spans::Token;

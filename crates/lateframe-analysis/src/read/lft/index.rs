@@ -164,7 +164,12 @@ impl Index {
                 process_name,
                 usage_ps,
             } => {
-                self.recorder(id).about = Some(About {
+                // A binding that has timed its own calls repeats the block with greater costs.
+                let about = &mut self.recorder(id).about;
+                if about.as_ref().is_some_and(|known| known.span_event_ps > span_event_ps) {
+                    return;
+                }
+                *about = Some(About {
                     clock,
                     pid,
                     image,
