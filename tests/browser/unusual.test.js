@@ -9,6 +9,14 @@ import { frames, pipeline, span } from "./traces.js";
 const NARROW = { viewport: { width: 360, height: 700 } };
 const DEADLINE = ["--deadline", "20ms"];
 
+test("a step in latency is told above the plot, and a steady run has no such line", async (t) => {
+  const stepped = frames(200, (id) => (id < 120 ? 8 : 24), "camera");
+  const page = await open(t, report("stepped", stepped, ...DEADLINE));
+  assert.match(await page.innerText("#shapes"), /^Latency steps up at 12.0 s \(frame 120\): p50/);
+  const steady = await open(t, report("steady", pipeline(), ...DEADLINE));
+  assert.ok(await steady.isHidden("#shapes"));
+});
+
 test("names that look like markup stay text", async (t) => {
   const [infer, decode] = ["</script><img src=x onerror=alert(1)>", "<!--<script>"];
   const [run, thread] = ["</script><!-- <img src=y>", "</SCRIPT><img src=z><!--"];

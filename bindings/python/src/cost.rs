@@ -20,7 +20,7 @@ def bare(native, name, rounds):
     for _ in rounds: pass
 ";
 
-/// Takes about 0.2 ms, so it waits until there is a recording. `native` is this module.
+/// It takes a fraction of a millisecond, so it waits until there is a recording. `native` is this module.
 pub(crate) fn measure_once(native: &Bound<PyModule>) {
     static IS_MEASURED: AtomicBool = AtomicBool::new(false);
     // An audit hook may refuse to run code. The report then has the recorder's own cost alone.

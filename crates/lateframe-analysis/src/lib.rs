@@ -31,6 +31,8 @@ mod reason;
 mod replay;
 mod spill;
 mod window;
+#[cfg(test)]
+mod workloads;
 mod write;
 
 pub use answer::{Changes, Check, Diff, Explanation, Prediction, Report};

@@ -103,7 +103,7 @@ impl Trace {
     ) -> Result<FirstPass, Error> {
         let mut run = |verdicts| {
             statistics.iter_mut().for_each(|all| all.clear());
-            FirstPass::of(self, verdicts, statistics.as_deref_mut())
+            FirstPass::of(self, verdicts, statistics.as_deref_mut()).map(FirstPass::with_frame_cost)
         };
         let mut pass = run(Vec::new())?;
         if !pass.has_sampled {

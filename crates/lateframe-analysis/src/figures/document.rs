@@ -7,6 +7,7 @@ use super::groups::Groups;
 use super::latency::{Frames, RunFrames};
 use super::markers::MarkerRow;
 use super::milestones::MilestoneRow;
+use super::shape::Shape;
 use super::spans::{OperatorRow, SpanRow};
 use super::stages::StageRow;
 use super::tags::TagRow;
@@ -32,6 +33,7 @@ pub(crate) struct Figures {
     #[serde(flatten)]
     pub(crate) groups: Option<Groups>,
     pub(crate) worst_frames: Vec<WorstFrame>,
+    pub(crate) shapes: Vec<Shape>,
     pub(crate) stages: Vec<StageRow>,
     /// The same over all runs, where the stages are of runs with several names.
     #[serde(skip)]

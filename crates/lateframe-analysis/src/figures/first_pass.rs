@@ -9,6 +9,7 @@ use super::markers::Markers;
 use super::milestones::Milestones;
 use super::open_times::OpenTimes;
 use super::profiler_cost::{ProfilerCosts, SampledFrame};
+use super::shape::Shapes;
 use super::spans::{self, Spans};
 use super::stages::Stages;
 use super::tags::Steps;
@@ -205,6 +206,7 @@ impl FirstPass {
         let observation = Observation::new(&health, &found.ranges, tables);
         let mut open_times = OpenTimes::of_spans(&found.open_spans, &observation, tables);
         health.losses = loss_rows(&health, &found.ranges, LossDetail::REPORT, tables);
+        let mut shapes = Shapes::new(tables, &first_times, &health);
         verdicts.iter().for_each(|verdict| found.frames.frame(verdict));
         found.utilisation.merge_overlaps()?;
         let order = found.frames.for_each_frame(&observation, |frame| {
@@ -223,6 +225,7 @@ impl FirstPass {
             latencies.add(frame, tables);
             stages.add(frame, tables);
             worst.add(frame, tables);
+            shapes.add(frame);
             found.counters.add_frame(frame, tables);
         })?;
         for source in tables.source_ids() {
@@ -285,6 +288,7 @@ impl FirstPass {
             conditions: trace.options.conditions.iter().map(ToString::to_string).collect(),
             groups: None,
             worst_frames: worst.finish(&first_times),
+            shapes: shapes.finish(),
             stages,
             pooled_stages,
             operators: spans::operators(&spans),

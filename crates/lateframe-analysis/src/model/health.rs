@@ -80,6 +80,7 @@ impl Health {
                 events_ns: a.events_ns.saturating_add(b.events_ns),
                 setup_ns: a.setup_ns.saturating_add(b.setup_ns),
                 drain_cpu_ns: sum(a.drain_cpu_ns, b.drain_cpu_ns),
+                ..Cost::default()
             }),
             ..self
         }
@@ -106,6 +107,10 @@ pub(crate) struct Cost {
     pub(crate) span_ns: f64,
     /// Each event read, at the cost timed at set-up.
     pub(crate) events_ns: u64,
+    /// That over `frames`, which is all of the trace's however they ended. The first pass sets both.
+    pub(crate) frame_ns: Option<u64>,
+    #[serde(skip)]
+    pub(crate) frames: u64,
     pub(crate) setup_ns: u64,
     pub(crate) drain_cpu_ns: Option<u64>,
 }

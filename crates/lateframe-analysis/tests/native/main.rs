@@ -14,6 +14,7 @@ mod reasons;
 mod sampling;
 mod script;
 mod services;
+mod shapes;
 mod slow_samples;
 mod streams;
 mod timeouts;

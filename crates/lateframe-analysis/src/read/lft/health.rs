@@ -209,5 +209,6 @@ fn cost(source: &Source, tally: &Tally) -> Option<Cost> {
         setup_ns: recorders()
             .fold(discarded.setup_ns, |sum, about| about.setup_ns.saturating_add(sum)),
         drain_cpu_ns: source.condition.totals.map(|totals| totals.drain_cpu_ns),
+        ..Cost::default()
     })
 }

@@ -18,6 +18,7 @@ use crate::model::{Class, Count, Sampling, Subject};
 use crate::window::Purpose;
 use crate::write::explanation::{labels, reason, story, waterfall};
 use crate::write::losses;
+use crate::write::report::shape;
 use crate::{Error, Explanation, Options};
 
 /// Frames get a waterfall if they are among this many of the worst, of each cause's worst, or of
@@ -44,6 +45,8 @@ pub(super) struct Page<'a> {
     has_unlike_runs: bool,
     /// For each of `report.causes`.
     cause_labels: Vec<String>,
+    /// For each of `report.shapes`.
+    shape_texts: Vec<String>,
     /// For each of `report.health.losses`: its track, and when it was.
     loss_labels: Vec<[String; 2]>,
     /// For each of `report.runs`.
@@ -289,6 +292,7 @@ impl<'a> Page<'a> {
             has_unlike_runs: report.has_unlike_runs(),
             report,
             cause_labels: report.causes.iter().map(labels::cause).collect(),
+            shape_texts: report.shapes.iter().map(|it| shape::sentences(it, report)).collect(),
             loss_labels: report
                 .health
                 .losses

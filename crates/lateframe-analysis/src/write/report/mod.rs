@@ -4,6 +4,7 @@ mod counters;
 mod csv;
 mod headline;
 mod serving;
+pub(super) mod shape;
 mod text;
 
 use std::io::Write;

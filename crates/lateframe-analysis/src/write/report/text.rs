@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use indexmap::IndexMap;
 
-use super::{headline, serving};
+use super::{headline, serving, shape};
 use crate::figures::{Figures, Frames, SpanRow, WorstFrame};
 use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, three_digits};
@@ -23,6 +23,7 @@ const FEW_ROWS: usize = 5;
 
 pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     headline::write(report, false, out)?;
+    shape::write(report, false, out)?;
     latency(report, out)?;
     serving::milestones(report, out)?;
     serving::groups(report, out)?;
@@ -50,6 +51,7 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
 
 pub(super) fn write_brief(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     headline::write(report, true, out)?;
+    shape::write(report, true, out)?;
     line(out, &events(&report.health))
 }
 
@@ -393,7 +395,9 @@ fn health(report: &Figures) -> Vec<String> {
             (report.duration_ns > 0).then(|| cost.events_ns as f64 / report.duration_ns as f64);
         let share =
             share.map(|share| format!(" ({} of one core)", percent(share))).unwrap_or_default();
-        lines.push(format!("Recording cost about {events}{share}, at {span} ns a span"));
+        let frame = cost.frame_ns.map(|ns| format!(" and {} a frame", duration(ns)));
+        let frame = frame.unwrap_or_default();
+        lines.push(format!("Recording cost about {events}{share}, at {span} ns a span{frame}"));
         let (setup, drain) = (duration(cost.setup_ns), time(cost.drain_cpu_ns));
         lines.push(format!("Set-up took {setup}, and the drain used {drain} of CPU"));
     }

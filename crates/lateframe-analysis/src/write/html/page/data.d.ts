@@ -11,6 +11,8 @@ interface PageData {
   has_unlike_runs: boolean;
   /** For each of `report.causes`. */
   cause_labels: string[];
+  /** For each of `report.shapes`. */
+  shape_texts: string[];
   /** For each of `report.health.losses`. */
   loss_labels: [track: string, period: string][];
   /** For each of `report.runs`. */
@@ -192,6 +194,7 @@ interface Health {
   cost: {
     span_ns: number;
     events_ns: number;
+    frame_ns: number | null;
     setup_ns: number;
     drain_cpu_ns: number | null;
   } | null;

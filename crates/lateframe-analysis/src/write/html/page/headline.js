@@ -15,6 +15,8 @@ function showHeadline() {
     showFigures();
     onChoice(showFigures);
   }
+  select("#shapes").hidden = data.shape_texts.length === 0;
+  data.shape_texts.forEach((text) => select("#shapes").append(element("li", "", text)));
   showWarnings(report.health);
 }
 

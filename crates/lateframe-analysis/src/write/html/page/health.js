@@ -35,9 +35,10 @@ function showHealth() {
     add("Clock", rate + (error_ns === null ? ", unaligned" : fit) + drift);
   }
   if (health.cost) {
-    const { events_ns, span_ns, setup_ns, drain_cpu_ns } = health.cost;
+    const { events_ns, span_ns, frame_ns, setup_ns, drain_cpu_ns } = health.cost;
     const share = duration_ns ? ` (${percent(events_ns / duration_ns)} of one core)` : "";
-    const each = `${threeDigits(span_ns)} ns a span`;
+    const frame = frame_ns === null ? "" : ` and ${duration(frame_ns)} a frame`;
+    const each = `${threeDigits(span_ns)} ns a span${frame}`;
     add("Recording cost", `about ${duration(events_ns)}${share}, at ${each}`);
     add("Set-up", duration(setup_ns));
     add("Drain's CPU time", duration(drain_cpu_ns));
