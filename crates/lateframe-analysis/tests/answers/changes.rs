@@ -85,6 +85,41 @@ fn a_stage_that_is_a_tenth_slower_is_found_among_faults_with_its_layers() {
     assert!(changed(&diff(&after, &before, 1).0, "stages").contains(&"infer p50_ns better".into()));
 }
 
+/// As the command gives it, with every row of every table. `--nocapture` prints the figures.
+#[test]
+#[ignore = "slow without optimisation"]
+fn whole_comparisons_are_seldom_wrong_and_find_small_shifts() {
+    let count = |label: &str, before: &Pipeline, after: &Pipeline, pairs, row: Option<&str>| {
+        let is_found = |&seed: &u64| {
+            let found = diff(before, after, seed).0;
+            row.map_or(found["different"] == true, |it| {
+                changed(&found, "frames").contains(&it.into())
+            })
+        };
+        let found = (0..pairs).filter(is_found).count() as u64;
+        println!("{label}: {found} of {pairs}");
+        found as f64 / pairs as f64
+    };
+    let short = Pipeline { frames: 200, fault: 0.0, ..Pipeline::linear() };
+    let queued = Pipeline { is_random: true, fault_chance: 0.03, fault: 35_000.0, ..short.clone() };
+    let alike = Pipeline { memory: 0.97, ..short.clone() };
+    for (label, pipeline) in [("steady", &short), ("alike", &alike), ("queued", &queued)] {
+        assert!(count(label, pipeline, pipeline, 100, None) <= 0.05);
+    }
+    let slowed = |pipeline: &Pipeline, factor| {
+        let mut slowed = Pipeline { period: 40_000.0, ..pipeline.clone() };
+        slowed.stages.iter_mut().for_each(|stage| stage.scale = factor);
+        slowed
+    };
+    let [before, after] = [1.0, 1.1].map(|factor| slowed(&short, factor));
+    assert!(count("p50", &before, &after, 100, Some(" p50_ns worse")) >= 0.95);
+
+    let before =
+        Pipeline { frames: 5000, fault: 0.0, ..Pipeline::of(&[stage("infer", 0, 5000.0, &[])]) };
+    let after = Pipeline { fault: 5400.0, fault_chance: 0.02, ..before.clone() };
+    assert!(count("p99", &before, &after, 20, Some(" p99_ns worse")) >= 0.95);
+}
+
 #[test]
 fn stages_that_come_and_go_are_listed_and_a_few_frames_prove_nothing() {
     let (before, mut after) = (Pipeline::linear(), Pipeline::linear());

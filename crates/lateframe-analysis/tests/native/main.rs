@@ -4,6 +4,7 @@ mod attributes;
 mod builder;
 mod causes;
 mod clocks;
+mod comparisons;
 mod cores;
 mod damage;
 mod layers;

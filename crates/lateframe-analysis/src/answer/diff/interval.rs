@@ -1,17 +1,17 @@
-//! How far a percentile or a rate may be from its long-run value, when neighbours are correlated.
+//! How far a percentile or a rate may be from its long-run value.
 //!
-//! The series is cut into batches long enough to be nearly independent, and the spread between them
-//! gives the error of a proportion. A percentile's interval is that of the proportion below it,
-//! read back through the sorted values (Woodruff's method).
+//! A percentile has two intervals, each with half of the risk, and lies in both. One goes by ranks
+//! and assumes nothing of the values' scale, but has no bound where a drift or a burst leaves too few
+//! independent values. The other goes by how far the percentile moves from one section to the next.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use super::hits::{Hits, Spread, binomial_error, parts};
+use super::sample::Sample;
 
-const BATCHES: usize = 30;
-/// With fewer values than this, nothing can be said.
-const LEAST: usize = 8;
-/// However a series of this length drifts, its median is taken to lie between its p10 and its p90.
-const LONG: usize = 100;
-const MOST_MEDIAN_MARGIN: f64 = 0.4;
+const SECTIONS: std::ops::RangeInclusive<usize> = 3..=10;
+/// A section has at least this many values above its percentile.
+const LEAST_ABOVE: f64 = 2.0;
+/// How many times the lower end of a high percentile is worked out again.
+const LOWERINGS: usize = 2;
 
 /// How far below and above its estimate a figure may be.
 #[derive(Clone, Copy, Debug)]
@@ -20,75 +20,70 @@ pub(super) struct Margin {
     pub(super) above: f64,
 }
 
-/// The half-width for the share of `hits` that are true, which is wrong once in 1 / `risk` times.
-fn share_margin(hits: &[bool], risk: f64) -> Option<(f64, f64)> {
-    let (count, batches) = (hits.len(), BATCHES.min(hits.len()));
-    let share = |hits: &[bool]| hits.iter().filter(|&&hit| hit).count() as f64 / hits.len() as f64;
-    let mean = (count >= LEAST).then(|| share(hits))?;
-    let offsets: Vec<_> = (0..batches)
-        .map(|at| share(&hits[at * count / batches..(at + 1) * count / batches]) - mean)
-        .collect();
-    let squares: f64 = offsets.iter().map(|offset| offset * offset).sum();
-    // Batches that still follow each other are worth fewer. A short series understates how much.
-    let lagged: f64 = offsets.windows(2).map(|two| two[0] * two[1]).sum();
-    let correlation =
-        if squares > 0.0 { (lagged / squares + 1.0 / batches as f64).clamp(0.0, 0.9) } else { 0.0 };
-    let worth = (batches as f64 * (1.0 - correlation) / (1.0 + correlation)).max(3.0);
-    let independent = mean * (1.0 - mean) / count as f64;
-    let variance = (squares / (batches - 1) as f64 / worth).max(independent);
-    let t = StudentsT::new(0.0, 1.0, worth - 1.0).ok()?.inverse_cdf(1.0 - risk / 2.0);
-    Some((t * variance.sqrt(), t))
-}
-
-/// For the share of `hits` that are true.
-pub(super) fn of_rate(hits: &[bool], risk: f64) -> Option<Margin> {
-    let (margin, t) = share_margin(hits, risk)?;
+/// For the share of values that are hits. It is wrong once in 1 / `risk` times.
+pub(super) fn of_rate(hits: &Hits, risk: f64) -> Option<Margin> {
+    let ((width, errors), share) = (hits.half_width(risk)?, hits.share());
     // As in Wilson's interval, so that seeing none does not prove that there are none.
-    let unseen = t * t / (hits.len() as f64 + t * t);
-    let share = hits.iter().filter(|&&hit| hit).count() as f64 / hits.len() as f64;
+    let unseen = errors * errors / (hits.count() as f64 + errors * errors);
     Some(Margin {
-        below: (margin + unseen * share).min(share),
-        above: (margin + unseen * (1.0 - share)).min(1.0 - share),
+        below: (width + unseen * share).min(share),
+        above: (width + unseen * (1.0 - share)).min(1.0 - share),
     })
 }
 
-/// For the percentile at `share` of `values`, which are in time order. A side that lies past the
-/// values that were seen has no bound.
-pub(super) fn of_percentile(values: &[u64], share: f64, risk: f64) -> Option<Margin> {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable();
-    let last = sorted.len().checked_sub(1)? as f64;
-    let estimate = sorted[(share * last).round() as usize];
-    // Values that tie with it are shared out, so that a coarse clock does not look certain.
-    let ties =
-        sorted.partition_point(|&it| it < estimate)..sorted.partition_point(|&it| it <= estimate);
-    let (wanted, mut owed) = ((share * (last + 1.0) - ties.start as f64) / ties.len() as f64, 0.5);
-    let is_below = |&value: &u64| {
-        owed += if value == estimate { wanted } else { 0.0 };
-        value < estimate
-            || value == estimate && owed >= 1.0 && {
-                owed -= 1.0;
-                true
-            }
-    };
-    let (margin, t) = share_margin(&values.iter().map(is_below).collect::<Vec<_>>(), risk)?;
-    // With few values a high percentile is the greatest, and that all lie below it proves nothing.
-    let margin = margin.max(t * (share * (1.0 - share) / (last + 1.0)).sqrt());
-    let is_long_median = share == 0.5 && values.len() >= LONG;
-    let margin = if is_long_median { margin.min(MOST_MEDIAN_MARGIN) } else { margin };
-    let (low, high) = (share - margin, share + margin);
+/// For the percentile at `share`. The upper side may have no bound.
+pub(super) fn of_percentile(sample: &Sample, share: f64, risk: f64) -> Option<Margin> {
+    let estimate = *sample.sorted.get(place(sample.sorted.len(), share))?;
+    let sectioned = by_sections(&sample.in_time_order, estimate, share, risk / 2.0);
+    let risk = if sectioned.is_some() { risk / 2.0 } else { risk };
+    let [low, high] = by_ranks(sample, estimate, share, risk)?;
+    let [least, most] = sectioned.unwrap_or([low, high]);
     Some(Margin {
-        below: if low < 0.0 {
-            estimate as f64
-        } else {
-            (estimate - sorted[(low * last).floor() as usize].min(estimate)) as f64
-        },
-        above: if high > 1.0 {
-            f64::INFINITY
-        } else {
-            (sorted[(high * last).ceil() as usize].max(estimate) - estimate) as f64
-        },
+        below: (estimate as f64 - low.max(least)).max(0.0),
+        above: (high.min(most) - estimate as f64).max(0.0),
     })
+}
+
+fn place(count: usize, share: f64) -> usize {
+    (share * count.saturating_sub(1) as f64).round() as usize
+}
+
+/// The interval of the share of values below `estimate`, read back through the sorted values
+/// (Woodruff's method).
+fn by_ranks(sample: &Sample, estimate: u64, share: f64, risk: f64) -> Option<[f64; 2]> {
+    let hits = sample.split_at(estimate, share);
+    let (width, errors) = hits.half_width(risk)?;
+    // With few values a high percentile is the greatest, and that all lie below it proves nothing.
+    let width = width.max(errors * binomial_error(share, hits.count() as f64));
+    let (sorted, last) = (&sample.sorted, (sample.sorted.len() - 1) as f64);
+    let (mut low, high) = (share - width, share + width);
+    // The highest values may be scattered over bursts, which show only further down. So the lower
+    // end takes the likeness of neighbours at its own level, where that is greater.
+    for _ in 0..if share > 0.5 { LOWERINGS } else { 0 } {
+        let level = low.max(0.5);
+        let hits = sample.split_at(sorted[place(sorted.len(), level)], level);
+        let scale = binomial_error(share, 1.0) / binomial_error(level, 1.0);
+        low = low.min(share - hits.half_width(risk)?.0 * scale);
+    }
+    Some([
+        if low >= 0.0 { sorted[(low * last).floor() as usize] as f64 } else { 0.0 },
+        if high <= 1.0 { sorted[(high * last).ceil() as usize] as f64 } else { f64::INFINITY },
+    ])
+}
+
+/// Student's interval for the logarithm of each section's own percentile.
+fn by_sections(values: &[u64], estimate: u64, share: f64, risk: f64) -> Option<[f64; 2]> {
+    let above = (values.len() as f64 * (1.0 - share)).round();
+    let count = ((above / LEAST_ABOVE) as usize).min(*SECTIONS.end());
+    SECTIONS.contains(&count).then_some(())?;
+    let logarithm = |section: &[u64]| {
+        (*section.to_vec().select_nth_unstable(place(section.len(), share)).1 as f64).ln_1p()
+    };
+    let each: Vec<_> = parts(values, count).map(logarithm).collect();
+    let width = Spread::of(&each, values.len() as u64).half_width(risk);
+    // Where the tail comes in bursts, most sections lack it and their mean is far from the estimate.
+    let (mean, own) = (each.iter().sum::<f64>() / count as f64, (estimate as f64).ln_1p());
+    Some([mean.min(own) - width, mean.max(own) + width].map(f64::exp_m1))
 }
 
 /// That of the second less the first, where the two are independent.

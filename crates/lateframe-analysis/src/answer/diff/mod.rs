@@ -1,9 +1,16 @@
 //! What changed between two traces, told from noise. `docs/diff.md` gives the method.
 
 mod functions;
+mod hits;
 mod interval;
 mod readings;
+mod recording_cost;
+mod sample;
+#[cfg(test)]
+mod scores;
 mod series;
+
+use std::mem::take;
 
 use serde::Serialize;
 
@@ -13,13 +20,15 @@ use readings::{
 };
 use series::{AllSeries, is_sifted};
 
-use crate::figures::{FirstPass, Frames};
+use crate::figures::FirstPass;
 use crate::model::units::printable;
 use crate::{Error, Trace};
 
-/// The chance that any interval of a comparison misses its true value. Each table has a third of it,
-/// which its rows share.
+/// The chance that any interval of a comparison misses its true value. The tables share it equally,
+/// and so do the rows of each, but for medians.
 const RISK: f64 = 0.03;
+/// A median gets this many shares, since its interval is the one that holds best for few values.
+const MEDIAN_SHARES: f64 = 4.0;
 /// A smaller change than this is not called one, however sure it is.
 const LEAST_SHARE: f64 = 0.02;
 /// Nor is one that moves a frame's latency by less than this.
@@ -71,7 +80,7 @@ pub(crate) enum Trend {
     Removed,
     /// No change can be told from noise.
     Same,
-    /// The noise is not known.
+    /// The noise is not known, or could hide a large change.
     Unknown,
 }
 
@@ -100,8 +109,7 @@ impl Trace {
                     "{label} has no spans and no frames, so there is nothing to compare"
                 )));
             }
-            let sifted =
-                "only some frames were kept, so its noise is unknown; compare whole recordings";
+            let sifted = "only some frames were kept, so its intervals are wider than those of a whole recording";
             let own = figures.doubts().map(String::as_str);
             let own = own.chain(is_sifted(&trace.tables).then_some(sifted));
             warnings.extend(own.map(|it| format!("{label}: {it}")));
@@ -112,6 +120,7 @@ impl Trace {
         if !has_one_deadline && first.measured() > 0 && second.measured() > 0 {
             warnings.push("the deadlines differ, so miss rates are not compared; --deadline sets one for both".into());
         }
+        warnings.extend(recording_cost::warning(&passes[0].figures, &passes[1].figures));
         let by_run = passes.iter().all(|pass| pass.figures.runs.len() > 1);
         let by_name = passes.iter().all(|pass| pass.figures.has_unlike_runs());
         let read = |trace: &Trace, pass: &FirstPass| {
@@ -120,19 +129,14 @@ impl Trace {
             let [stages, spans] = span_readings(pass, &series, &trace.tables, by_name);
             Ok::<_, Error>([
                 frames,
-                milestone_readings(pass, &series, by_run, has_one_deadline),
+                milestone_readings(pass, &series, &trace.tables, by_run, has_one_deadline),
                 stages,
                 spans,
             ])
         };
-        let (
-            [old_frames, old_milestones, old_stages, old_spans],
-            [new_frames, new_milestones, new_stages, new_spans],
-        ) = (read(self, &passes[0])?, read(after, &passes[1])?);
-        let frames = compare(old_frames, new_frames, first);
-        let milestones = compare(old_milestones, new_milestones, first);
-        let (stages, mut spans) =
-            (compare(old_stages, new_stages, first), compare(old_spans, new_spans, first));
+        let (old, new) = (read(self, &passes[0])?, read(after, &passes[1])?);
+        let frame = MedianFrame { ns: first.latency.p50_ns.unwrap_or(0), count: first.count };
+        let [frames, milestones, stages, mut spans] = compare_tables(old, new, frame);
         spans.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
         let different = frames
             .iter()
@@ -189,13 +193,32 @@ impl Change {
     }
 }
 
-fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change> {
+/// Of the earlier trace: the median latency, or 0, and the number of frames.
+#[derive(Clone, Copy)]
+struct MedianFrame {
+    ns: u64,
+    count: u64,
+}
+
+fn compare_tables<const N: usize>(
+    mut before: [Readings; N],
+    mut after: [Readings; N],
+    frame: MedianFrame,
+) -> [Vec<Change>; N] {
+    let tables = (0..N).filter(|&at| before[at].len() + after[at].len() > 0).count();
+    std::array::from_fn(|at| {
+        compare(take(&mut before[at]), take(&mut after[at]), frame, RISK / tables as f64)
+    })
+}
+
+fn compare(before: Readings, mut after: Readings, frame: MedianFrame, risk: f64) -> Vec<Change> {
     let mut pairs: Vec<_> =
         before.into_iter().map(|(key, old)| (after.swap_remove(&key), (key, Some(old)))).collect();
     after.sort_keys();
     pairs.extend(after.into_iter().map(|(key, new)| (Some(new), (key, None))));
-    let risk = RISK / 3.0 / pairs.len() as f64;
-    let margin = |reading: &Reading| match &reading.evidence {
+    let shares = |figure| if figure == "p50_ns" { MEDIAN_SHARES } else { 1.0 };
+    let risk = risk / pairs.iter().map(|(_, (key, _))| shares(key.figure)).sum::<f64>();
+    let margin = |reading: &Reading, risk| match &reading.evidence {
         Evidence::Percentile(values, share) => interval::of_percentile(values, *share, risk),
         Evidence::Rate(hits) => interval::of_rate(hits, risk),
     };
@@ -203,18 +226,22 @@ fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change
         Option<Reading>,
         (Key, Option<Reading>),
     )| {
-        let both = old.as_ref().zip(new.as_ref());
+        let (both, risk) = (old.as_ref().zip(new.as_ref()), risk * shares(figure));
+        let is_time = figure.ends_with("_ns");
+        let latency_ns = if is_time { frame.ns as f64 } else { 0.0 };
+        // A wait of microseconds comes and goes with the scheduler, and matters to no frame.
+        let scale = match &old {
+            Some(old) if !figure.starts_with("wait") => old.value,
+            _ => latency_ns,
+        };
         let ends = both.and_then(|(old, new)| {
-            let Margin { below, above } = interval::of_difference(margin(old)?, margin(new)?);
+            let Margin { below, above } =
+                interval::of_difference(margin(old, risk)?, margin(new, risk)?);
             Some((new.value - old.value - below, new.value - old.value + above))
         });
         let is_large = both.is_some_and(|(old, new)| {
-            let latency_ns =
-                frames.latency.p50_ns.filter(|_| figure.ends_with("_ns")).unwrap_or(0) as f64;
             let (step, per_frame) =
-                ((new.value - old.value).abs(), old.count as f64 / frames.count.max(1) as f64);
-            // A wait of microseconds comes and goes with the scheduler, and matters to no frame.
-            let scale = if figure.starts_with("wait") { latency_ns } else { old.value };
+                ((new.value - old.value).abs(), old.count as f64 / frame.count.max(1) as f64);
             step > scale * LEAST_SHARE
                 && step * per_frame.max(1.0) > latency_ns * LEAST_SHARE_OF_FRAME
         });
@@ -223,12 +250,13 @@ fn compare(before: Readings, mut after: Readings, frames: &Frames) -> Vec<Change
         let verdict = match ends {
             Some((low, _)) if low > 0.0 && is_large => Trend::Worse,
             Some((_, high)) if high < 0.0 && is_large => Trend::Better,
-            Some((low, high)) if low.is_finite() && high.is_finite() => Trend::Same,
+            // A time that may have halved or doubled is not known to be the same.
+            Some((low, high)) if !is_time || low >= -scale / 2.0 && high <= scale => Trend::Same,
             _ if old.is_none() && is_regular(&new) => Trend::Added,
             _ if new.is_none() && is_regular(&old) => Trend::Removed,
             _ => Trend::Unknown,
         };
-        let number = |value: f64| match figure.ends_with("_ns") && value.is_finite() {
+        let number = |value: f64| match is_time && value.is_finite() {
             true => Some((value.round() as i64).into()),
             false => serde_json::Number::from_f64(value),
         };

@@ -5,16 +5,19 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
+use super::hits::Hits;
+use super::sample::{Kept, Sample};
 use super::series::{AllSeries, Series, is_sifted};
 use crate::Error;
-use crate::figures::{FirstPass, Frames, Summary};
-use crate::model::Tables;
+use crate::figures::{Distribution, FirstPass, Frames, Summary};
+use crate::frames::FrameSummary;
 use crate::model::units::run_label;
+use crate::model::{Tables, Time};
 
 pub(super) enum Evidence {
-    /// The values in time order, and the share of them that are below the figure.
-    Percentile(Rc<[u64]>, f64),
-    Rate(Vec<bool>),
+    /// With the share of the values that are below the figure.
+    Percentile(Rc<Sample>, f64),
+    Rate(Hits),
 }
 
 pub(super) struct Reading {
@@ -34,7 +37,7 @@ pub(super) struct Key {
 
 pub(super) type Readings = IndexMap<Key, Reading>;
 
-fn percentile(values: &Rc<[u64]>, ns: Option<u64>, share: f64, count: u64) -> Option<Reading> {
+fn percentile(values: &Rc<Sample>, ns: Option<u64>, share: f64, count: u64) -> Option<Reading> {
     Some(Reading {
         value: ns? as f64,
         count,
@@ -42,12 +45,75 @@ fn percentile(values: &Rc<[u64]>, ns: Option<u64>, share: f64, count: u64) -> Op
     })
 }
 
-/// Of the frames whose fate is known, as they began.
-#[derive(Default)]
-struct Outcomes {
-    latencies: Vec<u64>,
-    missed: Vec<bool>,
-    dropped: Vec<bool>,
+/// The first and last time of a trace that kept only some frames.
+fn sifted_period(pass: &FirstPass, tables: &Tables) -> Option<(Time, Time)> {
+    is_sifted(tables).then_some(pass.time_range)
+}
+
+/// `series` has the values whose detail is in the trace, and `all` has every value.
+fn sample(series: Option<&Series>, all: &Distribution, sifted: Option<(Time, Time)>) -> Rc<Sample> {
+    let none = Series::default();
+    let series = series.unwrap_or(&none);
+    Rc::new(match sifted {
+        Some(period) => Sample::sifted(all, series, period),
+        None => Sample::in_order(series.in_time_order()),
+    })
+}
+
+/// Of the frames whose fate is known.
+enum Outcomes {
+    /// As they began.
+    Whole { latencies: Vec<u64>, missed: Vec<bool>, dropped: Vec<bool> },
+    /// The series of misses and of drops have a 1 for each.
+    Sifted { latencies: Series, missed: Series, dropped: Series, period: (Time, Time) },
+}
+
+impl Outcomes {
+    fn new(sifted: Option<(Time, Time)>) -> Self {
+        match sifted {
+            Some(period) => {
+                let (latencies, missed, dropped) = Default::default();
+                Self::Sifted { latencies, missed, dropped, period }
+            }
+            None => Self::Whole { latencies: Vec::new(), missed: Vec::new(), dropped: Vec::new() },
+        }
+    }
+
+    fn add(&mut self, frame: &FrameSummary) {
+        let is_missed = frame.is_dropped() || frame.is_late;
+        match self {
+            Self::Whole { latencies, missed, dropped } => {
+                latencies.extend(frame.latency_ns());
+                missed.push(is_missed);
+                dropped.push(frame.is_dropped());
+            }
+            Self::Sifted { latencies, missed, dropped, .. } => {
+                frame.latency_ns().inspect(|&ns| latencies.add(frame.begin, ns));
+                is_missed.then(|| missed.add(frame.begin, 1));
+                frame.is_dropped().then(|| dropped.add(frame.begin, 1));
+            }
+        }
+    }
+
+    /// Their latencies, misses and drops.
+    fn finish(self, frames: &Frames) -> (Rc<Sample>, Hits, Hits) {
+        match self {
+            Self::Whole { latencies, missed, dropped } => {
+                (Sample::in_order(latencies).into(), Hits::InOrder(missed), Hits::InOrder(dropped))
+            }
+            Self::Sifted { latencies, missed, dropped, period } => {
+                let all = frames.decided();
+                let hits = |kept: &Series, found: u64| {
+                    Kept::of(kept, period).above(0, found as f64 / all.max(1) as f64, all)
+                };
+                (
+                    sample(Some(&latencies), &frames.times.latencies, Some(period)),
+                    hits(&missed, frames.missed().unwrap_or(0)),
+                    hits(&dropped, frames.dropped),
+                )
+            }
+        }
+    }
 }
 
 pub(super) fn frame_readings(
@@ -56,30 +122,22 @@ pub(super) fn frame_readings(
     by_run: bool,
     has_one_deadline: bool,
 ) -> Result<Readings, Error> {
-    let (mut of_all, mut of_run) = (Outcomes::default(), BTreeMap::<_, Outcomes>::new());
-    let is_whole = !is_sifted(tables);
+    let none = || Outcomes::new(sifted_period(pass, tables));
+    let (mut of_all, mut of_run) = (none(), BTreeMap::new());
     pass.summaries.for_each(|frame| {
-        if is_whole
-            && frame.is_chosen(tables)
-            && (frame.latency_ns().is_some() || frame.is_dropped())
-        {
-            for own in by_run
-                .then(|| of_run.entry(tables[frame.id.run].service).or_default())
-                .into_iter()
-                .chain([&mut of_all])
-            {
-                own.latencies.extend(frame.latency_ns());
-                own.missed.push(frame.is_dropped() || frame.is_late);
-                own.dropped.push(frame.is_dropped());
-            }
+        if frame.is_chosen(tables) && (frame.latency_ns().is_some() || frame.is_dropped()) {
+            of_all.add(&frame);
+            by_run.then(|| {
+                of_run.entry(tables[frame.id.run].service).or_insert_with(none).add(&frame)
+            });
         }
     })?;
 
     let mut readings = Readings::new();
     let mut add = |name: String, frames: &Frames, outcomes: Outcomes| {
         let (count, dropped, latency) = (frames.measured(), frames.dropped, frames.latency);
-        let (latencies, all) = (outcomes.latencies.into(), frames.decided());
-        let rate = |found: u64, hits: Vec<bool>| {
+        let ((latencies, misses, drops), all) = (outcomes.finish(frames), frames.decided());
+        let rate = |found: u64, hits: Hits| {
             (all > 0).then(|| Reading {
                 value: found as f64 / all as f64,
                 count: all,
@@ -95,9 +153,9 @@ pub(super) fn frame_readings(
                 frames
                     .missed()
                     .filter(|_| has_one_deadline)
-                    .and_then(|missed| rate(missed, outcomes.missed)),
+                    .and_then(|missed| rate(missed, misses)),
             ),
-            ("drop_rate", rate(dropped, outcomes.dropped)),
+            ("drop_rate", rate(dropped, drops)),
         ];
         readings.extend(all.into_iter().filter_map(|(figure, reading)| {
             Some((Key { name: name.clone(), run: None, domain: None, figure }, reading?))
@@ -108,7 +166,7 @@ pub(super) fn frame_readings(
         add(
             run_label(&run.name, run.instance),
             &run.frames,
-            of_run.remove(&run.id).unwrap_or_default(),
+            of_run.remove(&run.id).unwrap_or_else(none),
         );
     }
     Ok(readings)
@@ -117,6 +175,7 @@ pub(super) fn frame_readings(
 pub(super) fn milestone_readings(
     pass: &FirstPass,
     series: &AllSeries,
+    tables: &Tables,
     by_run: bool,
     has_one_deadline: bool,
 ) -> Readings {
@@ -127,21 +186,20 @@ pub(super) fn milestone_readings(
     let mut readings = Readings::new();
     for row in &pass.figures.milestones {
         for ((kind, legs), figures) in row.legs().into_iter().zip(FIGURES) {
-            let values: Rc<[u64]> = series
-                .legs
-                .get(&(row.key, kind))
-                .map(Series::in_time_order)
-                .unwrap_or_default()
-                .into();
+            let values =
+                sample(series.legs.get(&(row.key, kind)), &legs.times, sifted_period(pass, tables));
             let times =
                 [(legs.time.p50_ns, 0.5), (legs.time.p90_ns, 0.9), (legs.time.p99_ns, 0.99)];
             let times = times.map(|(ns, share)| percentile(&values, ns, share, legs.count));
             let judged =
                 legs.late.zip(legs.deadline_ns).filter(|_| has_one_deadline && legs.count > 0);
-            let misses = judged.map(|(late, deadline_ns)| Reading {
-                value: late as f64 / legs.count as f64,
-                count: legs.count,
-                evidence: Evidence::Rate(values.iter().map(|&ns| ns > deadline_ns).collect()),
+            let misses = judged.map(|(late, deadline_ns)| {
+                let value = late as f64 / legs.count as f64;
+                Reading {
+                    value,
+                    count: legs.count,
+                    evidence: Evidence::Rate(values.above(deadline_ns, value)),
+                }
             });
             for (figure, reading) in figures.into_iter().zip(times.into_iter().chain([misses])) {
                 let key = Key {
@@ -174,8 +232,7 @@ pub(super) fn span_readings(
         .iter()
         .map(|(&(name, domain), it)| ((&tables[name], &tables[domain]), it))
         .collect();
-    let values =
-        |series: Option<&Series>| series.map(Series::in_time_order).unwrap_or_default().into();
+    let sifted = sifted_period(pass, tables);
     let add = |readings: &mut Readings,
                (run, name, domain): (Option<&str>, &str, &str),
                figure,
@@ -193,7 +250,8 @@ pub(super) fn span_readings(
     for row in rows {
         let (key, Summary { p50_ns, p90_ns, p99_ns, .. }) =
             ((row.run.as_deref().filter(|_| by_name), &*row.name, &*row.domain), row.time);
-        let [times, waits] = [0, 1].map(|at| values(stage_series.get(&key).map(|both| &both[at])));
+        let [times, waits] = [(0, &row.times), (1, &row.wait.times)]
+            .map(|(at, all)| sample(stage_series.get(&key).map(|both| &both[at]), all, sifted));
         add(&mut stages, key, "p50_ns", percentile(&times, p50_ns, 0.5, row.count));
         add(&mut stages, key, "p90_ns", percentile(&times, p90_ns, 0.9, row.count));
         add(&mut stages, key, "p99_ns", percentile(&times, p99_ns, 0.99, row.count));
@@ -208,7 +266,7 @@ pub(super) fn span_readings(
     for row in &pass.figures.spans {
         let key = (None, &*row.name, &*row.domain);
         if !of_stages.contains(&(&row.name, &row.domain)) {
-            let times = values(span_series.get(&(key.1, key.2)).copied());
+            let times = sample(span_series.get(&(key.1, key.2)).copied(), &row.times, sifted);
             add(&mut spans, key, "p50_ns", percentile(&times, row.time.p50_ns, 0.5, row.count));
             add(&mut spans, key, "p90_ns", percentile(&times, row.time.p90_ns, 0.9, row.count));
         }

@@ -11,7 +11,7 @@ use crate::model::{
 use crate::{Error, Trace};
 
 /// A series is thinned at random to between this and half of it.
-const MOST: usize = 1 << 14;
+pub(super) const MOST: usize = 1 << 14;
 
 #[derive(Default)]
 pub(super) struct Series {
@@ -23,7 +23,7 @@ pub(super) struct Series {
 
 impl Series {
     #[inline]
-    fn add(&mut self, time: Time, value: u64) {
+    pub(super) fn add(&mut self, time: Time, value: u64) {
         self.seen += 1;
         let draw = (mixed(self.seen) >> 32) as u32;
         if draw.leading_zeros() >= self.thinned {
@@ -33,6 +33,15 @@ impl Series {
             self.thinned += 1;
             self.values.retain(|it| it.2.leading_zeros() >= self.thinned);
         }
+    }
+
+    pub(super) fn timed(&self) -> impl Iterator<Item = (Time, u64)> {
+        self.values.iter().map(|it| (it.0, it.1))
+    }
+
+    /// How many values each that is kept stands for.
+    pub(super) fn weight(&self) -> f64 {
+        2f64.powi(self.thinned as i32)
     }
 
     pub(super) fn in_time_order(&self) -> Vec<u64> {
@@ -73,16 +82,12 @@ impl Sink for Collector<'_> {
 }
 
 impl<'a> AllSeries<'a> {
-    /// Empty for a trace that kept only some frames, since those are no fair sample.
     /// With `by_name`, the stages of runs with different names are kept apart.
     pub(super) fn of(trace: &'a Trace, pass: &FirstPass, by_name: bool) -> Result<Self, Error> {
         let (mut all, tables) = (
             Collector(Self::default(), FrameLog::new(&trace.tables), &trace.tables),
             &trace.tables,
         );
-        if is_sifted(tables) {
-            return Ok(all.0);
-        }
         trace.replay(&mut all)?;
         pass.verdicts.iter().for_each(|verdict| all.frame(verdict));
         let Collector(mut all, log, _) = all;
