@@ -316,7 +316,7 @@ fn a_backlog_too_long_to_follow_is_counted_once_and_passes_no_budget(sandbox: &S
 fn what_needs_every_frame_is_refused_or_flagged(sandbox: &Sandbox) {
     sandbox.record(&format!("--keep-late {SIZE}"), pipeline);
     run(&mut sandbox.lateframe("report trace.lft --warmup 3")).expect(2).says("only statistics");
-    run(&mut sandbox.lateframe("diff trace.lft trace.lft")).expect(0).says("noise is unknown");
+    run(&mut sandbox.lateframe("diff trace.lft trace.lft")).expect(0).says("intervals are wider");
     run(&mut sandbox.lateframe("explain trace.lft")).expect(0).prints("kept the detail of");
     let report = sandbox.report("trace.lft --deadline 100s");
     report.assert_warns("not the recording's own");
