@@ -133,6 +133,7 @@ impl Trace {
             statistics.iter_mut().for_each(|all| all.clear());
             listener.start();
             FirstPass::of(self, verdicts, statistics.as_deref_mut(), listener)
+                .map(FirstPass::with_frame_cost)
         };
         let mut pass = run(Vec::new())?;
         if !pass.has_sampled {
