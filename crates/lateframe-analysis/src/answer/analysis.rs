@@ -2,9 +2,11 @@
 
 use std::mem::take;
 
+use rustc_hash::FxHashSet;
+
 use crate::baseline::{Baseline, Limits, Samples};
 use crate::cause::{Finding, Judge, Remedy, learn};
-use crate::figures::FirstPass;
+use crate::figures::{FirstPass, HoleRow};
 use crate::frames::FrameSummary;
 use crate::graph::{Backlog, Context, Graph};
 use crate::model::{NameId, Tables};
@@ -17,7 +19,7 @@ pub(crate) struct Analysis<'a> {
     pub(crate) limits: Limits,
     pub(crate) baseline: Baseline,
     /// `None` where no frame needs a closer look.
-    windows: Option<Windows<'a>>,
+    pub(super) windows: Option<Windows<'a>>,
 }
 
 impl<'a> Analysis<'a> {
@@ -33,10 +35,17 @@ impl<'a> Analysis<'a> {
         let (mut plan, mut is_needed) =
             (Plan::new(pass.spans_a_frame(), pass.has_numbers, tables), needs_sample);
         let (mut number, mut fit) = (0, vec![0; tables.runs.len()]);
+        let holes = pass.figures.holes.iter().filter(|_| purpose == Purpose::Explain);
+        let holes: FxHashSet<_> = holes.map(HoleRow::subject).collect();
+        is_needed |= !holes.is_empty();
         pass.summaries.for_each(|frame| {
             let own =
                 Choice { is_subject: is_subject(&frame, &limits), is_calm: limits.is_calm(&frame) };
             plan.add(purpose, number, &frame, own);
+            if !holes.is_empty() {
+                let is_subject = holes.contains(&(frame.id, frame.begin));
+                plan.add(Purpose::Holes, number, &frame, Choice { is_subject, ..own });
+            }
             plan.add(
                 Purpose::Sample,
                 number,

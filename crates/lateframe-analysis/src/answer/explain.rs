@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::account::Account;
 use super::analysis::Analysis;
 use super::doubts::DoubtCounts;
+use super::holes::HoleAccount;
 use super::ranking::Ranking;
 use crate::baseline::Limits;
 use crate::cause::{Finding, Remedy, Verdict};
@@ -59,6 +60,7 @@ pub struct Explanation<'a> {
     pub(crate) stories: Vec<Option<Account<'a>>>,
     pub(crate) asked: Vec<Account<'a>>,
     pub(crate) worst_held_up: Option<Account<'a>>,
+    pub(crate) holes: Vec<HoleAccount<'a>>,
     pub(crate) remedies: Vec<Remedy>,
     /// What would stand in for the causes, were the frames discarded.
     pub(crate) aggregates: Vec<Aggregate>,
@@ -189,6 +191,7 @@ impl<'a> Explanation<'a> {
             Ok(())
         })?;
 
+        let holes = analysis.explain_holes(selection)?;
         ranking.add_remedies(&remedies);
         if !selection.has_ids()
             && tables.chosen.is_none()
@@ -231,6 +234,7 @@ impl<'a> Explanation<'a> {
             stories,
             asked,
             worst_held_up,
+            holes,
             remedies,
             aggregates,
             own_warnings,

@@ -292,6 +292,9 @@ impl<'a> Keeper<'a> {
         let slowest = sampled.into_iter().take(SAMPLED);
         slowest.chain(newest).for_each(|it| _ = chosen.take_alone(it, limit));
         chosen.take_all(&held_up, limit);
+        let (holes, limit) = (analysis.pass.figures.holes.iter(), chosen.spent + bytes / 4);
+        let holes = holes.map(|it| it.hole.context()).filter(|it| self.is_whole(it.0, it.1));
+        holes.for_each(|(from, to)| _ = chosen.take(from, to, limit));
         chosen.take_all(&late, bytes);
         chosen.take_all(&dropped, bytes);
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::cadence::HoleRow;
 use super::counters::CounterRow;
 use super::groups::Groups;
 use super::latency::{Frames, RunFrames};
@@ -32,6 +33,7 @@ pub(crate) struct Figures {
     #[serde(flatten)]
     pub(crate) groups: Option<Groups>,
     pub(crate) worst_frames: Vec<WorstFrame>,
+    pub(crate) holes: Vec<HoleRow>,
     pub(crate) stages: Vec<StageRow>,
     /// The same over all runs, where the stages are of runs with several names.
     #[serde(skip)]

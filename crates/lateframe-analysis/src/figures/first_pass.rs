@@ -1,5 +1,6 @@
 //! The pass over a trace that gives its figures, and a summary of each frame.
 
+use super::cadence::Cadences;
 use super::caveats;
 use super::counters::Counters;
 use super::document::Figures;
@@ -245,7 +246,10 @@ impl FirstPass {
                 (!is_warmup).then(|| stages.absorb(aggregate));
             }
         }
+        let summaries = summaries.finish()?;
+        let cadences = Cadences::of(&summaries, &health, tables)?;
         if let Some(all) = statistics {
+            all.extend(cadences.aggregates());
             all.extend(found.spans.aggregates().chain(found.utilisation.aggregates()));
             all.extend(
                 found
@@ -258,7 +262,8 @@ impl FirstPass {
             );
         }
         let (faults, stray_waits) = (latencies.faults, stages.stray_waits(tables));
-        let (frames, runs) = latencies.finish(tables);
+        let (mut frames, mut runs) = latencies.finish(tables);
+        let holes = cadences.finish((&mut frames, &mut runs), &first_times, tables);
         let sampled = found.costs.finish(&runs);
         let mut spans = found.spans.finish(tables);
         let duration_ns = found.ranges.duration_ns(tables.source_ids(), tables);
@@ -285,6 +290,7 @@ impl FirstPass {
             conditions: trace.options.conditions.iter().map(ToString::to_string).collect(),
             groups: None,
             worst_frames: worst.finish(&first_times),
+            holes,
             stages,
             pooled_stages,
             operators: spans::operators(&spans),
@@ -304,7 +310,7 @@ impl FirstPass {
         let first_range = tables.source_ids().next().map(|source| found.ranges.of(source, tables));
         Ok(Self {
             figures,
-            summaries: summaries.finish()?,
+            summaries,
             frame_counts,
             whole_runs: unfiltered.map(|all| all.finish(tables).1),
             has_numbers,

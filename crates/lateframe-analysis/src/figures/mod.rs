@@ -1,6 +1,7 @@
 //! The first pass: turns a trace's events into the figures of a report.
 
 mod attributes;
+mod cadence;
 mod caveats;
 mod counters;
 mod distribution;
@@ -20,6 +21,7 @@ mod utilisation;
 mod worst;
 
 pub(crate) use attributes::{Attributes, wall_clock_time};
+pub(crate) use cadence::{Cadence, HoleRow};
 pub(crate) use caveats::frame_advice;
 pub(crate) use counters::derived::{RATIOS, ratio};
 pub(crate) use counters::{CounterRow, FrameCounts, Status, unavailable_counters};

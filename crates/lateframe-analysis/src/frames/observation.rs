@@ -53,15 +53,20 @@ pub(crate) struct Observation {
     ends: Vec<Option<Time>>,
 }
 
-/// The time after which the source has every frame's end that was recorded.
-fn frame_ends_from(source: SourceId, counts: &LossCounts, tables: &Tables) -> Time {
+/// Whether the source may have lost a frame's events at a time that it does not give.
+pub(crate) fn has_unplaced_losses(source: SourceId, counts: &LossCounts, tables: &Tables) -> bool {
     let (source, has_drops) = (&tables[source], counts.dropped > counts.too_deep);
-    let is_at_any_time = counts.is_incomplete
+    counts.is_incomplete
         || [counts.unwritten, counts.missing, counts.unrecorded_processes] != [0; 3]
-        || counts.pauses > 0 && source.paused_until.is_none()
         || has_drops && counts.dropped > Loss::events_in(&source.losses)
-        || counts.overwritten > 0 && source.whole_from == Time::MIN;
-    if is_at_any_time {
+        || counts.overwritten > 0 && source.whole_from == Time::MIN
+}
+
+/// The time after which the source has every frame's end that was recorded.
+fn frame_ends_from(id: SourceId, counts: &LossCounts, tables: &Tables) -> Time {
+    let (source, has_drops) = (&tables[id], counts.dropped > counts.too_deep);
+    if has_unplaced_losses(id, counts, tables) || counts.pauses > 0 && source.paused_until.is_none()
+    {
         return Time::MAX;
     }
     let on_threads =

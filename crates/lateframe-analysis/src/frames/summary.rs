@@ -39,6 +39,8 @@ pub(crate) struct FrameSummary {
     /// The first and last time at which anything of it was recorded, which may lie outside those.
     pub(crate) first: Time,
     pub(crate) last: Time,
+    /// How long after its begin that was recorded. 0 for a frame that was recorded after its end.
+    pub(crate) lag_ns: u64,
     /// The one that began it, where the format says.
     pub(crate) track: Option<TrackId>,
     pub(crate) ending: Ending,
@@ -76,12 +78,14 @@ impl FrameSummary {
         let has_own_deadline = frame.deadline_ns != tables[frame.id.run].deadline_ns;
         let Frame { id, is_warmup, is_repeat, shares_id, sampling, .. } = *frame;
         let last = last.max(end);
+        let recorded = frame.events.iter().find(|it| matches!(it.step, FrameStep::Begin { .. }));
         Self {
             id,
             begin,
             end,
             first,
             last,
+            lag_ns: recorded.filter(|it| it.time <= end).map_or(0, |it| it.time.ns_since(begin)),
             track: frame.first_track(),
             ending,
             is_late,

@@ -47,6 +47,9 @@ pub(crate) enum Subject {
     Marker(NameId),
     Counter(Counted, CounterKey),
     Frames(RunId, Count),
+    Intervals(RunId),
+    /// From which the interval to the run's next frame counts.
+    LastBegin(RunId),
     /// The late and dropped frames that have this cause, or none, by the deadline given.
     Cause {
         run: RunId,

@@ -61,11 +61,23 @@ pub(crate) enum Figure {
     MissRate,
     DropRate,
     Unfinished,
+    Interval(Statistic),
+    Freezes,
+    LateWakeUps,
+    SkippedPeriods,
+    MissingIds,
     /// These two are a least, and all others a most.
     Count,
     Throughput,
     LostEvents,
     UnfinishedSpans,
+}
+
+impl Figure {
+    pub(crate) fn is_of_cadence(self) -> bool {
+        use Figure::{Freezes, Interval, LateWakeUps, MissingIds, SkippedPeriods};
+        matches!(self, Interval(_) | Freezes | LateWakeUps | SkippedPeriods | MissingIds)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]

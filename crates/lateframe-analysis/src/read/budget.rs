@@ -42,6 +42,19 @@ const RATES: Keys = &[
     ("unfinished", Figure::Unfinished),
     ("min_throughput", Figure::Throughput),
 ];
+const CADENCE: Keys = &[
+    ("interval_mean", Figure::Interval(Statistic::Mean)),
+    ("interval_p50", Figure::Interval(Statistic::P50)),
+    ("interval_p90", Figure::Interval(Statistic::P90)),
+    ("interval_p95", Figure::Interval(Statistic::P95)),
+    ("interval_p99", Figure::Interval(Statistic::P99)),
+    ("interval_p999", Figure::Interval(Statistic::P999)),
+    ("interval_max", Figure::Interval(Statistic::Max)),
+    ("freezes", Figure::Freezes),
+    ("late_wake_ups", Figure::LateWakeUps),
+    ("skipped_periods", Figure::SkippedPeriods),
+    ("missing_ids", Figure::MissingIds),
+];
 const MISSES: Keys = &[("miss_rate", Figure::MissRate)];
 const HEALTH: Keys =
     &[("lost_events", Figure::LostEvents), ("unfinished_spans", Figure::UnfinishedSpans)];
@@ -128,9 +141,11 @@ impl Budget {
                             .into(),
                     )
                 }
-                "frames" => {
-                    self.read_limits((Section::Frames, None, ""), rows(entry)?, &[TIMES, RATES])?
-                }
+                "frames" => self.read_limits(
+                    (Section::Frames, None, ""),
+                    rows(entry)?,
+                    &[TIMES, RATES, CADENCE],
+                )?,
                 "health" => {
                     self.read_limits((Section::Health, None, ""), rows(entry)?, &[HEALTH])?
                 }
@@ -164,7 +179,7 @@ impl Budget {
                 _ => limits.push(inner),
             }
         }
-        self.read_limits((Section::Runs, None, run), limits, &[TIMES, RATES])
+        self.read_limits((Section::Runs, None, run), limits, &[TIMES, RATES, CADENCE])
     }
 
     fn read_milestone(&mut self, run: &str, entry @ (name, _): Entry) -> Result<(), Flaw> {
@@ -233,7 +248,7 @@ _ => return Err((key.span().start, "a milestone's limits are on first or gap, as
                     flaw(&format!("the limits here are {}{dots}", known.join(", ")))
                 })?;
             let amount = match figure {
-                Figure::Time(_) | Figure::Wait(_) => {
+                Figure::Time(_) | Figure::Wait(_) | Figure::Interval(_) => {
                     duration(value).map(|time| Amount::Ns(nanoseconds(time)))
                 }
                 Figure::MissRate | Figure::DropRate => share(value).map(Amount::Share),

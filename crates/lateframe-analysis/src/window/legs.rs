@@ -17,7 +17,7 @@ impl<'a> Window<'a> {
         let is_wanted = |it: &&Member| match purpose {
             Purpose::Sample => true,
             Purpose::Explain => it.is_subject && it.frame.missed_ns > 0,
-            Purpose::Predict => false,
+            Purpose::Holes | Purpose::Predict => false,
         };
         let mut names = Vec::new();
         for run in self.frames.iter().filter(is_wanted).map(|it| &self.tables[it.frame.id.run]) {

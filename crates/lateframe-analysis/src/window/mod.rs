@@ -5,6 +5,7 @@
 
 mod build;
 mod contents;
+mod holes;
 mod item;
 mod legs;
 mod others;

@@ -28,6 +28,8 @@ const OVERLAP_PART: usize = 32;
 pub(crate) enum Purpose {
     /// To learn what is typical.
     Sample,
+    /// To explain the holes in a run's cadence.
+    Holes,
     Explain,
     /// Each frame is in just one window.
     Predict,
@@ -82,10 +84,10 @@ pub(crate) struct Plan<'a> {
     pub(super) tables: &'a Tables,
     most_frames: usize,
     least_lead_in: usize,
-    choosers: [Chooser; 3],
+    choosers: [Chooser; 4],
     pub(super) sorter: Sorter,
     pub(super) pages: Vec<IdPage>,
-    pub(super) stretches: [Vec<Stretch>; 3],
+    pub(super) stretches: [Vec<Stretch>; 4],
     pub(super) has_repeats: bool,
 }
 

@@ -40,7 +40,7 @@ impl<'a> Plan<'a> {
         observation: &Observation,
     ) -> Result<Windows<'a>, Error> {
         let tables = self.tables;
-        for purpose in [Purpose::Sample, Purpose::Explain, Purpose::Predict] {
+        for purpose in [Purpose::Sample, Purpose::Holes, Purpose::Explain, Purpose::Predict] {
             self.close(purpose, false);
         }
         self.pages.sort_by_key(|it| (it.page, it.from));

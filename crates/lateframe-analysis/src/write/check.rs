@@ -108,8 +108,13 @@ fn text(check: &Check, out: &mut impl Write) -> io::Result<()> {
         check.unjudged.iter().try_for_each(|sentence| paragraph(out, sentence))?;
     }
     let is_of_frames = |line: &Line| {
-        !line.met && !matches!(line.section, Section::Stages | Section::Spans | Section::Health)
+        !line.met
+            && !line.is_of_cadence
+            && !matches!(line.section, Section::Stages | Section::Spans | Section::Health)
     };
+    if check.limits.iter().any(|line| !line.met && line.is_of_cadence) {
+        super::cadence::holes_table(check.holes.iter(), CAUSES, out)?;
+    }
     let causes = if check.limits.iter().any(is_of_frames) { &check.causes[..] } else { &[] };
     causes_table("<Causes of late frames", causes, CAUSES, check.has_several_runs, out)
 }

@@ -1,6 +1,7 @@
 //! Renders reports and exports, with one module for each format.
 
 mod arguments;
+mod cadence;
 mod check;
 mod diff;
 mod explanation;

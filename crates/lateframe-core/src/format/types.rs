@@ -133,6 +133,8 @@ impl Subject {
     pub const BATCH_FILL: Self = Self(26);
     pub const UNREACHED_FIRST: Self = Self(27);
     pub const UNREACHED_GAP: Self = Self(28);
+    pub const INTERVALS: Self = Self(29);
+    pub const LAST_BEGIN: Self = Self(30);
 }
 
 /// A frame, or no frame where `run` is 0.

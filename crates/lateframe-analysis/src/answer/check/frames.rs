@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::bounds::{self, Judgement, TOO_MANY_NAMES, Times, Unseen};
 use super::recording::Missed;
-use super::sampled;
+use super::{cadence, sampled};
 use crate::figures::SampledFrame;
 use crate::figures::{Figures, Frames, RunFrames, frame_advice};
 use crate::model::budget::{Amount, Figure, Limit, Section, Statistic};
@@ -122,6 +122,8 @@ impl<'a> FrameJudge<'a> {
             (Figure::Count, least) => return least > Amount::Count(1),
             (Figure::Throughput, _) => return true,
             (Figure::Time(_), most) => (Figure::Time(Statistic::Max), most),
+            (Figure::Interval(_), most) => (Figure::Interval(Statistic::Max), most),
+            (holes, _) if holes.is_of_cadence() => (holes, Amount::Count(0)),
             (Figure::Unfinished, _) => (Figure::Unfinished, Amount::Count(0)),
             (rate, _) => (rate, Amount::Share(0.0)),
         };
@@ -137,6 +139,9 @@ impl<'a> FrameJudge<'a> {
         lost: &[Unseen],
     ) -> Judgement {
         let mut unseen = lost.to_vec();
+        if limit.figure.is_of_cadence() {
+            return cadence::judge(limit, frames, lost);
+        }
         let none_ended = |unseen: &[Unseen], verb: &str| {
             let reason = match frames.sampled.count {
                 0 => format!("no frame {verb} after warm-up"),
@@ -230,7 +235,8 @@ impl<'a> FrameJudge<'a> {
 /// A loop that hangs begins no more frames, so its one late frame is a small share of all.
 fn stuck(run: &RunFrames, limit: &Limit) -> Option<Unseen> {
     let is_affected =
-        matches!(limit.figure, Figure::Time(_) | Figure::MissRate | Figure::Throughput);
+        matches!(limit.figure, Figure::Time(_) | Figure::MissRate | Figure::Throughput)
+            || limit.figure.is_of_cadence();
     (run.frames.times.ends_stuck && is_affected).then(|| {
         let run = run_label(&run.name, run.instance);
         Unseen::any_number(&format!(

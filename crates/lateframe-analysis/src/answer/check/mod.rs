@@ -2,6 +2,7 @@
 //! break it. `docs/check.md` has the rules.
 
 mod bounds;
+mod cadence;
 mod frames;
 mod milestones;
 mod missing;
@@ -18,7 +19,7 @@ use frames::FrameJudge;
 use recording::Missed;
 use spans::SpanJudge;
 
-use crate::figures::{Figures, FirstPass};
+use crate::figures::{Figures, FirstPass, HoleRow};
 use crate::model::CauseRow;
 use crate::model::Tables;
 use crate::model::budget::{Amount, Budget, Limit, Section};
@@ -38,6 +39,7 @@ pub struct Check {
     pub(crate) limits: Vec<Line>,
     pub(crate) unjudged: Vec<String>,
     pub(crate) causes: Vec<CauseRow>,
+    pub(crate) holes: Vec<HoleRow>,
     warnings: Vec<String>,
     #[serde(skip)]
     pub(crate) has_several_runs: bool,
@@ -56,6 +58,8 @@ pub(crate) struct Line {
     /// That of its limit in the budget.
     #[serde(skip)]
     pub(crate) place: usize,
+    #[serde(skip)]
+    pub(crate) is_of_cadence: bool,
 }
 
 impl Check {
@@ -94,9 +98,19 @@ impl Trace {
         }
         let figures = self.with_causes(pass)?;
         let warnings = figures.doubts().cloned().collect();
-        let Figures { traces, causes, runs, .. } = figures;
+        let Figures { traces, causes, holes, runs, .. } = figures;
         let has_several_runs = runs.len() > 1;
-        Ok(Check { schema: 1, traces, met, limits, unjudged, causes, warnings, has_several_runs })
+        Ok(Check {
+            schema: 1,
+            traces,
+            met,
+            limits,
+            unjudged,
+            causes,
+            holes,
+            warnings,
+            has_several_runs,
+        })
     }
 }
 
@@ -184,6 +198,7 @@ impl Line {
             Amount::Hertz(_) => "hz",
         };
         let Limit { section, key, amount, .. } = *limit;
-        Self { section, name, key, unit, measured, limit: amount, met, place }
+        let is_of_cadence = limit.figure.is_of_cadence();
+        Self { section, name, key, unit, measured, limit: amount, met, place, is_of_cadence }
     }
 }

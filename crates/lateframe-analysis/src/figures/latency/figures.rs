@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::figures::cadence::{Cadence, Intervals};
 use crate::figures::distribution::{Distribution, Summary};
 use crate::model::RunId;
 
@@ -23,6 +24,8 @@ pub(crate) struct Frames {
     pub(crate) deadline_ns: Option<u64>,
     pub(crate) throughput_hz: Option<f64>,
     pub(crate) latency: Summary,
+    pub(crate) interval: Intervals,
+    pub(crate) cadence: Cadence,
     pub(crate) overhang: Overhang,
     pub(crate) device: DeviceTime,
     pub(crate) warmup: FramesApart,

@@ -283,6 +283,8 @@ impl Tally {
                     .then(|| self.device_sums[0] as f64 / self.device_sums[1] as f64),
             },
             latency: latencies.summarise(),
+            interval: Default::default(),
+            cadence: Default::default(),
             warmup: FramesApart {
                 count: self.warmup_latencies.count(),
                 dropped: self.warmup_dropped,

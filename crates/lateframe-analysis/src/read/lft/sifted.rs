@@ -73,8 +73,7 @@ impl Sifted {
                 bits,
                 buckets,
             } => {
-                let is_known =
-                    (format::Subject::SPAN..=format::Subject::UNREACHED_GAP).contains(&of);
+                let is_known = (format::Subject::SPAN..=format::Subject::LAST_BEGIN).contains(&of);
                 let scale = (is_known && bits <= Scale::MOST_BITS).then_some(Scale { bits })?;
                 let (mut numbers, mut bucket) = (Numbers(buckets), 0u64);
                 let buckets = std::iter::from_fn(|| {
@@ -173,6 +172,8 @@ impl Sifted {
                     });
                     Subject::Track(*track, domain)
                 }
+                format::Subject::INTERVALS => Subject::Intervals(run),
+                format::Subject::LAST_BEGIN => Subject::LastBegin(run),
                 format::Subject::MARKER => Subject::Marker(name),
                 format::Subject::COUNTER => Subject::Counter(Counted::Samples, (domain, name)),
                 format::Subject::FRAME_COUNTER => Subject::Counter(Counted::Frames, (domain, name)),
@@ -266,6 +267,8 @@ impl StatisticKey {
                     process,
                 )
             }
+            Subject::Intervals(run) => (Of::INTERVALS, runs.key(run).0, "", "", ""),
+            Subject::LastBegin(run) => (Of::LAST_BEGIN, runs.key(run).0, "", "", ""),
             Subject::Marker(name) => (Of::MARKER, 0, &tables[name], "", ""),
             Subject::Counter(of, (domain, name)) => {
                 let (of, name) = match of {

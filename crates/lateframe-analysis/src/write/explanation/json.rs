@@ -21,6 +21,7 @@ struct Head<'a> {
     frames: &'a Frames,
     causes: &'a [CauseRow],
     remedies: Vec<RemedyRow<'a>>,
+    holes: Vec<serde_json::Value>,
     health: Health,
 }
 
@@ -64,6 +65,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> Result<(
         frames,
         causes: &figures.causes,
         remedies,
+        holes: super::holes::to_json(explanation).map_err(|cause| Error::write(cause.into()))?,
         health,
     };
     let head = serde_json::to_string(&head).map_err(|cause| Error::write(cause.into()))?;

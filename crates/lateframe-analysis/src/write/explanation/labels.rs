@@ -7,7 +7,7 @@ use crate::model::{CauseRow, FrameName, Kind, Reason, SET_UP, Scope, State, Tabl
 use crate::path::Behind;
 
 /// Kernels' names run to thousands of characters.
-pub(super) fn short(name: &str) -> String {
+pub(crate) fn short(name: &str) -> String {
     shortened(name, 60)
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn late_endings(dropped: u64, unfinished: u64, cancelled: u64) -> Opt
 }
 
 /// `None` where the reason adds nothing to the cause.
-fn reason(reason: Reason, subject: Option<&str>) -> Option<String> {
+pub(crate) fn reason(reason: Reason, subject: Option<&str>) -> Option<String> {
     Some(match (reason, subject.map(|it| shortened(it, 40))) {
         (Reason::Gc, _) => "garbage collection".into(),
         (Reason::Throttled, _) => "throttling by the CPU quota".into(),

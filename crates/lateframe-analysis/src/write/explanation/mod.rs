@@ -1,6 +1,7 @@
 //! Renders an explanation.
 
 mod headline;
+mod holes;
 mod json;
 pub(super) mod labels;
 pub(super) mod reason;

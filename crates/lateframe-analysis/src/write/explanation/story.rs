@@ -15,32 +15,7 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
     sentences.extend(account.milestone.as_ref().map(milestone));
     match (&account.cause, account.verdict) {
         (Some(cause), _) => {
-            sentences.extend(wait(cause, account));
-            sentences.push(what_happened(cause, account));
-            let reason = cause.reason.as_ref();
-            // A reason that has evidence of its own says more than the thread's counts.
-            let is_bare =
-                reason.is_none_or(|it| it.stack.is_none() && it.detail.is_none() && !it.helper);
-            sentences.extend(evidence(cause).filter(|_| is_bare));
-            let reason = reason.filter(|_| !is_bare || cause.meanwhile.is_none());
-            sentences
-                .extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
-            sentences.extend(whose_cause(cause, account));
-            sentences.extend(
-                cause
-                    .meanwhile
-                    .map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))),
-            );
-            sentences.extend(
-                cause
-                    .also_overloaded
-                    .map(|it| format!("The stage {} could not keep up either.", short(it))),
-            );
-            sentences.extend(
-                cause
-                    .is_one_of_many
-                    .then(|| "The same happened in many frames, and those delays added up.".into()),
-            );
+            sentences.extend(of_cause(cause, account));
             sentences.extend(recovery(cause, account));
         }
         (None, Verdict::Dropped) => {
@@ -50,8 +25,40 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
         _ => {}
     }
     sentences.extend(sampling(account).into_iter().chain(counters(account)));
-    sentences.extend(account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}.")));
+    sentences.extend(doubts(account));
     sentences.join(" ")
+}
+
+pub(crate) fn doubts(account: &Account) -> impl Iterator<Item = String> {
+    account.doubts.iter().map(|doubt| format!("This is doubtful: {doubt}."))
+}
+
+/// Where the time went, and then why.
+pub(crate) fn of_cause(cause: &CauseView, account: &Account) -> Vec<String> {
+    let mut sentences = Vec::new();
+    sentences.extend(wait(cause, account));
+    sentences.push(what_happened(cause, account));
+    let reason = cause.reason.as_ref();
+    // A reason that has evidence of its own says more than the thread's counts.
+    let is_bare = reason.is_none_or(|it| it.stack.is_none() && it.detail.is_none() && !it.helper);
+    sentences.extend(evidence(cause).filter(|_| is_bare));
+    let reason = reason.filter(|_| !is_bare || cause.meanwhile.is_none());
+    sentences.extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
+    sentences.extend(whose_cause(cause, account));
+    sentences.extend(
+        cause.meanwhile.map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))),
+    );
+    sentences.extend(
+        cause
+            .also_overloaded
+            .map(|it| format!("The stage {} could not keep up either.", short(it))),
+    );
+    sentences.extend(
+        cause
+            .is_one_of_many
+            .then(|| "The same happened in many frames, and those delays added up.".into()),
+    );
+    sentences
 }
 
 fn headline(account: &Account, names_run: bool) -> String {

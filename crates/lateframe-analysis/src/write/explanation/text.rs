@@ -26,6 +26,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
             out.write_all(if at > 0 { b"\n" } else { b"" })?;
             tell(account, names_run, out)?;
         }
+        super::holes::tell(explanation, explanation.holes.iter(), out)?;
         let more = findings - explanation.asked.len() as u64;
         return if more > 0 {
             line(out, &format!("{} more, in JSON", number(more)))
@@ -70,7 +71,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         };
         paragraph(out, &format!("- {change}, {cured} would have been on time."))?;
     }
-    Ok(())
+    super::holes::write(explanation, out)
 }
 
 /// One line for each reason, with its leading cause.
@@ -144,6 +145,10 @@ fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<
         table.row(&row.label, [duration(row.ns), typical, bar]);
     }
     table.write_close(out)?;
+    stacks(account, out)
+}
+
+pub(super) fn stacks(account: &Account, out: &mut impl Write) -> io::Result<()> {
     let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
     for (title, calls) in reason.map(super::reason::stacks).unwrap_or_default() {
         line(out, &format!("  {title}:"))?;

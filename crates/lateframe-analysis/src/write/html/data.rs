@@ -10,14 +10,14 @@ use serde::Serialize;
 use super::flames::{Flame, Flames};
 use crate::answer::{Account, Analysis};
 use crate::cause::{Finding, Verdict};
-use crate::figures::{Figures, RunFrames};
+use crate::figures::{Figures, HoleRow, RunFrames};
 use crate::frames::Ending;
 use crate::graph::Graph;
 use crate::model::units::run_label;
 use crate::model::{Class, Count, Sampling, Subject};
 use crate::window::Purpose;
 use crate::write::explanation::{labels, reason, story, waterfall};
-use crate::write::losses;
+use crate::write::{cadence, losses};
 use crate::{Error, Explanation, Options};
 
 /// Frames get a waterfall if they are among this many of the worst, of each cause's worst, or of
@@ -46,10 +46,27 @@ pub(super) struct Page<'a> {
     cause_labels: Vec<String>,
     /// For each of `report.health.losses`: its track, and when it was.
     loss_labels: Vec<[String; 2]>,
+    /// For each of `report.holes`.
+    hole_labels: Vec<HoleLabels>,
     /// For each of `report.runs`.
     runs: Vec<Run>,
     stories: Vec<Story<'a>>,
     flames: Vec<Flame<'a>>,
+}
+
+#[derive(Serialize)]
+struct HoleLabels {
+    run: String,
+    id: String,
+    kind: &'static str,
+    cause: String,
+}
+
+impl HoleLabels {
+    fn new(hole: &HoleRow) -> Self {
+        let (run, id) = (run_label(&hole.run, hole.instance), hole.id.to_string());
+        Self { run, id, kind: cadence::kind(hole), cause: cadence::cause(hole) }
+    }
 }
 
 /// The columns are of its finished and dropped frames and of the others that are late, as they began.
@@ -289,6 +306,7 @@ impl<'a> Page<'a> {
             has_unlike_runs: report.has_unlike_runs(),
             report,
             cause_labels: report.causes.iter().map(labels::cause).collect(),
+            hole_labels: report.holes.iter().map(HoleLabels::new).collect(),
             loss_labels: report
                 .health
                 .losses

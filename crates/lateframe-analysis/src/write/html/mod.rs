@@ -32,6 +32,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/tables.js"),
     include_str!("page/counters.js"),
     include_str!("page/frame_tables.js"),
+    include_str!("page/cadence.js"),
     include_str!("page/headline.js"),
     include_str!("page/health.js"),
     include_str!("page/main.js"),

@@ -93,7 +93,7 @@ impl Retired {
             let number = self.runs.get(&key.number).map_or(key.number, |&ns| pool_key(ns));
             if !is_of_run(&key) {
                 pooled.insert(key, (detail, statistic));
-            } else if statistic.count > 0 || key.of == Subject::FINISHES {
+            } else if statistic.count > 0 || statistics::is_of_times(key.of) {
                 let (of, key) = (key.of, StatisticKey { number, ..key });
                 let (_, sum) = pooled.entry(key).or_insert_with(|| (detail, Default::default()));
                 statistics::add(of, sum, &statistic);

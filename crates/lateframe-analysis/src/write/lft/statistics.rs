@@ -42,6 +42,11 @@ fn is_of_counter(subject: Subject) -> bool {
     matches!(subject, Subject::COUNTER | Subject::SPAN_COUNTER | Subject::FRAME_COUNTER)
 }
 
+/// Such a statistic has no count, and only its least and greatest matter.
+pub(super) fn is_of_times(subject: Subject) -> bool {
+    matches!(subject, Subject::FINISHES | Subject::LAST_BEGIN)
+}
+
 pub(super) fn add(of: Subject, sum: &mut Statistic, more: &Statistic) {
     let float =
         |join: fn(f64, f64) -> f64, a, b| join(f64::from_bits(a), f64::from_bits(b)).to_bits();
@@ -122,7 +127,7 @@ pub(super) fn write<'a>(
     for (StatisticKey { of, number, name, domain }, (detail, statistic)) in statistics {
         let Statistic { count, total, min, max, ref sums, ref buckets } = *statistic;
         let sums = &sums[..sums.iter().rposition(|&sum| sum != 0).map_or(0, |last| last + 1)];
-        if count == 0 && sums.is_empty() && *of != Subject::FINISHES {
+        if count == 0 && sums.is_empty() && !is_of_times(*of) {
             continue;
         }
         let mut last = 0;

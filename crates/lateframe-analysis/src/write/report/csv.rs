@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::figures::{CounterRow, DeviceTime, Figures, Frames, Status, Summary};
+use crate::figures::{CounterRow, DeviceTime, Figures, Frames, HoleRow, Status, Summary};
 use crate::model::CounterMode;
 use crate::model::units::no_formula;
+use crate::write::cadence;
 use crate::write::explanation::labels;
 
 /// A cell is empty where the figure does not apply, or could not be measured.
@@ -58,6 +59,10 @@ struct Row<'a> {
     run: Cow<'a, str>,
     cancelled: Option<u64>,
     late_cancelled: Option<u64>,
+    freezes: Option<u64>,
+    late_wake_ups: Option<u64>,
+    skipped_periods: Option<u64>,
+    missing_ids: Option<u64>,
 }
 
 impl<'a> Row<'a> {
@@ -95,6 +100,29 @@ impl<'a> Row<'a> {
             per_second,
             per_frame,
             ..named
+        }
+    }
+
+    fn intervals(name: &'a str, instance: Option<u32>, frames: &Frames) -> Self {
+        let [freezes, late_wake_ups, skipped_periods, missing_ids] =
+            frames.cadence.counts().map(|it| it.2);
+        let row = Self::new("interval", name, frames.interval.count).times(frames.interval.time);
+        Self { instance, freezes, late_wake_ups, skipped_periods, missing_ids, ..row }
+    }
+
+    fn hole(hole: &'a HoleRow) -> Self {
+        Self {
+            kind: "hole",
+            name: no_formula(&cadence::cause(hole)).into_owned().into(),
+            run: no_formula(&hole.run),
+            instance: Some(hole.instance),
+            id: Some(hole.id),
+            total_ns: Some(hole.ns),
+            from_ns: Some(hole.start_ns),
+            outcome: cadence::kind(hole),
+            skipped_periods: Some(hole.skipped_periods),
+            missing_ids: hole.missing_ids,
+            ..Self::default()
         }
     }
 
@@ -163,6 +191,10 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             ..Row::frames("run", &run.name, &run.frames)
         });
     }
+    rows.extend(
+        report.runs.iter().map(|run| Row::intervals(&run.name, Some(run.instance), &run.frames)),
+    );
+    rows.extend(report.holes.iter().map(Row::hole));
     for row in &report.milestones {
         for (kind, legs) in
             ["milestone_first", "milestone_gap"].into_iter().zip([&row.first, &row.gap])

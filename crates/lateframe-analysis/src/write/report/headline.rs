@@ -30,6 +30,7 @@ pub(super) fn write(report: &Figures, has_times: bool, out: &mut impl Write) -> 
         let mut lines = vec![frame_counts(frames, workers)];
         lines.extend(late(frames, runs, report));
         lines.extend(has_times.then(|| times(frames, runs, report)).into_iter().flatten());
+        lines.extend(crate::write::cadence::headline(&frames.cadence, runs, report));
         lines
     };
     if report.has_unlike_runs() {

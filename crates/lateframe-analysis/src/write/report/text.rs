@@ -14,8 +14,8 @@ use crate::model::Health;
 use crate::model::units::{count, duration, number, percent, run_label, three_digits};
 use crate::write::explanation::causes_table;
 
-use crate::write::losses;
 use crate::write::table::{Table, line, paragraph};
+use crate::write::{cadence, losses};
 
 /// A long table shows this many rows. JSON and CSV have them all.
 pub(super) const ROWS: usize = 20;
@@ -24,6 +24,8 @@ const FEW_ROWS: usize = 5;
 pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     headline::write(report, false, out)?;
     latency(report, out)?;
+    cadence::runs_table(report, ROWS, out)?;
+    cadence::holes_table(report.holes.iter(), FEW_ROWS, out)?;
     serving::milestones(report, out)?;
     serving::groups(report, out)?;
     worst_frames(report, out)?;

@@ -13,6 +13,8 @@ interface PageData {
   cause_labels: string[];
   /** For each of `report.health.losses`. */
   loss_labels: [track: string, period: string][];
+  /** For each of `report.holes`. The id is text, since it may not fit a double. */
+  hole_labels: Record<"run" | "id" | "kind" | "cause", string>[];
   /** For each of `report.runs`. */
   runs: RunColumns[];
   stories: Story[];
@@ -80,6 +82,11 @@ interface Part {
 type Statistic = "min" | "mean" | "p50" | "p90" | "p99" | "p999" | "max";
 type Times = Record<`${Statistic}_ns`, number | null>;
 
+type Cadence = Record<
+  "freezes" | "late_wake_ups" | "skipped_periods" | "missing_ids",
+  number | null
+>;
+
 interface FrameFigures {
   count: number;
   late: number | null;
@@ -94,6 +101,8 @@ interface FrameFigures {
   deadline_ns: number | null;
   throughput_hz: number | null;
   latency: Times;
+  interval: Times & { count: number | null };
+  cadence: Cadence;
   overhang: Times & { count: number };
   device: Times;
   warmup: { count: number; dropped: number; latency: Times };
@@ -204,6 +213,7 @@ interface Figures {
   frames: FrameFigures;
   runs: RunFigures[];
   milestones: { run: string; name: string; first: LegRow; gap: LegRow }[];
+  holes: { start_ns: number; ns: number; skipped_periods: number; missing_ids: number | null }[];
   stages: StageRow[];
   spans: SpanRow[];
   operators: (Total & { layers: number })[];

@@ -59,6 +59,12 @@ function headlineFigures(frames, title) {
   ].join(", ");
   const dropShare = dropped > 0 ? percent(dropped / (count + dropped + late_unfinished)) : "";
   const pace = throughput_hz === null ? DASH : threeDigits(throughput_hz);
+  const { cadence } = frames;
+  const holes = [
+    ...(cadence.freezes ? [counted(cadence.freezes, "freeze")] : []),
+    ...(cadence.late_wake_ups ? [counted(cadence.late_wake_ups, "late wake-up")] : []),
+    ...(cadence.missing_ids ? [counted(cadence.missing_ids, "missing id")] : []),
+  ];
   return [
     figure(title, number(count), apart.length > 0 ? `and ${apart.join(", ")}` : "finished"),
     late === null
@@ -69,6 +75,9 @@ function headlineFigures(frames, title) {
     figure("p99", duration(latency.p99_ns), "", isOver(latency.p99_ns)),
     figure("Max", duration(latency.max_ns), "", isOver(latency.max_ns)),
     figure("Throughput", pace, "frames a second"),
+    ...(holes.length > 0 || cadence.skipped_periods
+      ? [figure("Skipped periods", number(cadence.skipped_periods), holes.join(", "), true)]
+      : []),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The scripts are joined into one module. Each names what it takes from the others as `global`.
 /* global runs, select, showHeadline, LatencyChart, Histogram, showChosen, showBreakdown,
-   showFlames, showFrameTables, showTables, showHealth */
+   showFlames, showFrameTables, showCadence, showTables, showHealth */
 
 showHeadline();
 select(runs.length > 0 ? "#frames" : "#no-frames").hidden = false;
@@ -11,6 +11,7 @@ if (runs.length > 0) {
   showBreakdown();
   showFlames();
   showFrameTables();
+  showCadence();
 }
 showTables();
 showHealth();
