@@ -4,6 +4,7 @@ use lateframe_core::format::{ClockSource, FrameRef, NameId, Outcome, Record, Rec
 use lateframe_pool::{Pool, Tail, clock};
 use rustc_hash::FxHashMap;
 
+use super::beat::Beat;
 use super::frames::Frames;
 use super::usual::Usual;
 
@@ -12,6 +13,8 @@ const LIST_NS: u64 = 40_000_000;
 /// A stream that has had no chunk for this long has ended.
 const GONE_NS: u64 = 100_000_000;
 const MOST_NAMES: usize = 4096;
+/// A span this long may have kept another thread from its core for long enough to matter.
+const LONG_SPAN_NS: u64 = 200_000;
 
 /// Turns the recording's ticks into the reference clock's nanoseconds.
 pub(super) struct Clock {
@@ -84,6 +87,9 @@ pub(super) struct Stream {
     own_frame: (Option<FrameRef>, bool),
     /// While that frame is in no stage: the stage that it last left, and when.
     gap: Option<(NameId, u64)>,
+    pub(super) beat: Beat,
+    /// The last long span that was inside no other, with its start and end in nanoseconds.
+    pub(super) last_long_span: Option<(NameId, u64, u64)>,
 }
 
 #[derive(Default)]
@@ -151,6 +157,8 @@ impl Stream {
             last_slow,
             own_frame,
             gap,
+            beat: Beat::default(),
+            last_long_span: None,
         }
     }
 
@@ -193,7 +201,14 @@ impl Stream {
                         continue;
                     };
                     let span = self.open.remove(place);
+                    if self.open.is_empty() {
+                        let [from_ns, to_ns] = [span.start, start].map(|it| clock.ns(it));
+                        let long = (to_ns.saturating_sub(from_ns) >= LONG_SPAN_NS)
+                            .then_some((span.name, from_ns, to_ns));
+                        self.last_long_span = long.or(self.last_long_span);
+                    }
                     if span.is_stage {
+                        self.beat.end_stage(clock.ns(start));
                         self.has_frames = true;
                         (usual.len() >= MOST_NAMES).then(|| usual.clear());
                         let (own, ns) = (
@@ -228,6 +243,7 @@ impl Stream {
                     let is_in_gap = self.stages().next().is_none();
                     self.own_frame = (Some(frame), self.own_frame == (None, true));
                     self.gap = is_in_gap.then_some((NameId::NONE, start));
+                    self.beat.begin_frame(clock.ns(start));
                     frames.begin(frame, clock.ns(start), pool);
                 }
                 Record::FrameEnd { frame, .. }

@@ -1,6 +1,7 @@
 //! One thread follows the pools and takes samples. Another names their functions and writes them,
 //! since a first name can take a second.
 
+mod beat;
 mod budget;
 mod event_loop;
 mod follow;
@@ -20,6 +21,7 @@ mod status;
 mod thread;
 mod usual;
 mod waits;
+mod wake_up;
 mod watch;
 mod writer;
 

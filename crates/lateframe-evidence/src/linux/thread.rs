@@ -13,6 +13,7 @@ use super::holder::Verdict;
 use super::look::{Look, Looker, Surroundings};
 use super::sample::{Finding, Outbox, Sample};
 use super::usual::Usual;
+use super::wake_up::WakeUps;
 
 pub(super) const TICK_NS: u64 = 2_000_000;
 /// A stage that usually takes this long is sampled all along, at most this many times.
@@ -52,6 +53,7 @@ struct Pending {
 pub(super) struct Thread {
     looker: Looker,
     event_loop: EventLoop,
+    wake_ups: WakeUps,
     pub(super) is_overdue: bool,
     /// The start of the outermost stage at the last tick, and whether that is one to compare with.
     stage: Option<u64>,
@@ -78,6 +80,11 @@ impl Thread {
         });
         let usual = stage.and_then(|it| follower.usual.get(&Step::Stage(it.name)));
         let (overdue_ns, median_ns) = (overdue.max(), usual.and_then(Usual::median_ns));
+        let may_read =
+            budget.has_spare() || !concern.is_crowded && budget.thinning(false).is_some();
+        if let Some(sample) = self.wake_ups.tick(stream, around, may_read) {
+            self.add_wait_for_core(sample);
+        }
         if self.stage != stage.map(|it| it.start) {
             self.mark_slow(Some(stream.last_slow));
             self.stage = stage.map(|it| it.start);
@@ -99,7 +106,9 @@ impl Thread {
         let is_at_work =
             stage.is_some_and(|it| is_long && self.event_loop.idle_ns < clock.ns(it.start));
         let is_blocked = self.event_loop.is_blocked(stream, around) && !is_at_work;
+        let behind_ns = stream.beat.behind_ns(now_ns).filter(|_| stage.is_none());
         let is_wanted = self.is_overdue
+            || behind_ns.is_some()
             || is_blocked
             || concern.lateness
                 >= if stage.is_some() { Lateness::PastDeadline } else { Lateness::Overdue }
@@ -109,7 +118,7 @@ impl Thread {
         let interval_ns = (TICK_NS
             * thinning.unwrap_or(1).max(if is_in_crowd { CROWD_THINNING } else { 1 }))
         .max(median_ns.unwrap_or(age_ns) / MOST_LOOKS)
-        .max(overdue_ns.unwrap_or(0) / OVERDUE_PART);
+        .max(overdue_ns.or(behind_ns).unwrap_or(0) / OVERDUE_PART);
         let is_due = now_ns + TICK_NS / 2 >= self.looked_ns + interval_ns;
         let may_look = thinning.is_some()
             && (is_wanted || is_long && budget.follows_a_late_frame())
@@ -117,6 +126,9 @@ impl Thread {
         let since_ns = self.looked_ns.max(
             now_ns - age_ns * u64::from(stage.is_some()) - TICK_NS * u64::from(stage.is_none()),
         );
+        // Between frames, a look stands for all the time since the last one in the same hole.
+        let is_same_hole = behind_ns.is_some_and(|ns| self.looked_ns >= now_ns - ns);
+        let since_ns = if is_same_hole { self.looked_ns } else { since_ns };
         let times = (may_look && is_due).then_some((since_ns, MOST_INTERVALS * interval_ns));
         // Its stack is wanted at the next look too.
         (may_look && (stage.is_some() || self.looker.was_runnable()))
@@ -164,6 +176,20 @@ impl Thread {
     pub(super) fn finish(&mut self, outbox: &Outbox) {
         self.resolve(&self.looker.owner().map_or(Verdict::Unknown, Verdict::Holder));
         self.flush(self.pending.len(), outbox);
+    }
+
+    /// It replaces the looks of that time, which take a runnable thread to be running, unless they saw a rival.
+    fn add_wait_for_core(&mut self, sample: Sample) {
+        let overlaps = |it: &Pending| {
+            let own = &it.look.sample;
+            own.at_ns > sample.at_ns - sample.ns && own.at_ns - own.ns < sample.at_ns
+        };
+        if self.pending.iter().all(|it| !overlaps(it) || it.look.sample.other.thread.is_empty()) {
+            self.pending.retain(|it| !overlaps(it));
+            let place = self.pending.partition_point(|it| it.look.sample.at_ns < sample.at_ns);
+            let look = Look { sample, peers: None };
+            self.pending.insert(place, Pending { look, is_kept: true, stage: None });
+        }
     }
 
     fn mark_slow(&mut self, stage: Option<u64>) {
