@@ -35,7 +35,7 @@ pub(crate) struct HoleFinder {
     /// The longest interval since the run last had a pace.
     longest_unpaced_ns: u64,
     /// When the run began, or last came back from what may have been idleness.
-    since: Option<Time>,
+    since: Time,
     /// The hole that the run is still catching up from.
     open: Option<Hole>,
     unconfirmed: Vec<Hole>,
@@ -44,9 +44,9 @@ pub(crate) struct HoleFinder {
 
 impl HoleFinder {
     /// A worker's frames stop when others get the requests, and those with milestones are requests too.
-    pub(crate) fn new(run: &Run) -> Self {
+    pub(crate) fn new(run: &Run, deadline_ns: Option<u64>, first_begin: Time) -> Self {
         let is_service = run.has_peers || run.has_milestone_deadline();
-        Self { deadline_ns: run.deadline_ns, is_service, ..Self::default() }
+        Self { deadline_ns, is_service, since: first_begin, ..Self::default() }
     }
 
     pub(crate) fn pace(&self) -> Option<Pace> {
@@ -59,7 +59,6 @@ impl HoleFinder {
         if self.is_service {
             return;
         }
-        self.since.get_or_insert(interval.last.woke);
         if self.judge(interval) {
             self.group.push(interval);
         }
@@ -98,12 +97,12 @@ impl HoleFinder {
     fn close(&mut self) {
         let Some(hole) = self.open.take() else { return };
         let (Interval { last, next, may_hide_frames }, ids) = (hole.interval, hole.missing_ids());
-        let going_ns = last.woke.ns_since(self.since.unwrap_or(last.woke));
+        let going_ns = last.woke.ns_since(self.since);
         // A burst of even requests looks like a period until it stops, for longer than it went on.
         let is_busy = ids.is_some_and(|ids| ids > 0) || hole.kind() == HoleKind::Overrun;
         let is_starting = going_ns / STARTING_PERIODS < hole.pace.period_ns;
         let may_be_idle = hole.ns() > going_ns && (is_starting || !is_busy);
-        self.since = if may_be_idle { Some(next.woke) } else { self.since };
+        self.since = if may_be_idle { next.woke } else { self.since };
         if may_be_idle || may_hide_frames {
             self.steadiness.unjudged += 1;
         } else {

@@ -67,6 +67,10 @@ impl Window<'_> {
         self.renumber(&places);
         for (frame, name, stage, track) in moments {
             let (time, first) = (self.frame(frame).end, self.segments.len());
+            // By a coarse clock the next frame's work starts at the same time, and would seem to run beside it.
+            for job in self.jobs.iter_mut().filter(|it| (it.track, it.start) == (track, time)) {
+                job.start = (time + 1).min(job.end);
+            }
             let (calls, watched, has_children, is_layer) = Default::default();
             let (start, end) = (time, time);
             self.segments.push(Segment {

@@ -7,8 +7,8 @@ use super::table::{Table, line};
 use crate::answer::Account;
 use crate::figures::{Cadence, Figures, HoleRow, RunFrames};
 use crate::frames::HoleKind;
-use crate::model::Kind;
 use crate::model::units::{count, duration, number, run_label};
+use crate::model::{Kind, Reason, Scope};
 
 /// As in "1 freeze, 15 skipped periods and 15 missing ids". `None` where there is no such thing.
 pub(super) fn counts(cadence: &Cadence) -> Option<String> {
@@ -49,7 +49,11 @@ pub(super) fn cause(row: &HoleRow) -> String {
         None => "unknown".into(),
         Some(cause) if cause.kind == Some(Kind::Gap) && row.kind != HoleKind::Overrun => {
             let reason = cause.reason.and_then(|it| labels::reason(it, cause.subject.as_deref()));
-            format!("{}, between frames", reason.as_deref().unwrap_or("time outside any span"))
+            let plain = match cause.reason {
+                Some(Reason::Preempted) => "preemption",
+                _ => "time outside any span",
+            };
+            format!("{}, between frames", reason.as_deref().unwrap_or(plain))
         }
         Some(cause) => labels::cause(cause),
     }
@@ -99,7 +103,7 @@ pub(super) fn holes_table<'a>(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut table =
-        Table::new(&["<Longest holes", "before", "at", "length", "skipped", "<", "<cause"]);
+        Table::new(&["<Longest holes", "before", "at", "length", "skipped", "<kind", "<cause"]);
     let all = holes.len();
     for row in holes.take(most) {
         let [start, length] = [row.start_ns, row.ns].map(duration);
@@ -156,21 +160,23 @@ pub(super) fn story(row: &HoleRow, account: Option<&Account>, names_run: bool) -
     match account.and_then(|it| Some((it, it.cause.as_ref()?))) {
         Some((account, cause)) => {
             let mut told = story::of_cause(cause, account);
-            if cause.kind == Kind::Gap
-                && cause.frame == account.name()
-                && row.kind != HoleKind::Overrun
+            let is_own = cause.frame == account.name() && row.kind != HoleKind::Overrun;
+            // The frame that stands for the hole is none of the program's, so this speaks of its thread.
+            if is_own
+                && (cause.kind, cause.scope) == (Kind::Gap, Scope::Whole)
+                && !cause.is_one_of_many
             {
                 let thread =
                     cause.track.map_or("its thread".into(), |it| labels::short(&it.label()));
                 told[0] = format!(
-                    "From when frame {} was due, {thread} was outside any span.",
-                    row.last_id.saturating_add(1).min(row.id)
+                    "With a frame due, {thread} spent {} outside any span.",
+                    duration(cause.ns)
                 );
             }
             sentences.extend(told.into_iter().chain(story::doubts(account)));
         }
         None => sentences.push("The trace does not show why; the source of the frames may.".into()),
     }
-    sentences.extend(row.time.iter().map(|time| format!("It was at {time}.")));
+    sentences.extend(row.time.iter().map(|time| format!("The frame before began at {time}.")));
     sentences.join(" ")
 }

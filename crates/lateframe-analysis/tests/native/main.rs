@@ -2,10 +2,12 @@
 
 mod attributes;
 mod builder;
+mod cadence;
 mod causes;
 mod clocks;
 mod cores;
 mod damage;
+mod holes;
 mod layers;
 mod losses;
 mod milestones;

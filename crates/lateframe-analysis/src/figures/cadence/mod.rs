@@ -28,6 +28,8 @@ struct OfRun {
     last: Option<(Arrival, bool)>,
     /// The begin and the id of its last frame at the last sifting, which may have discarded that frame.
     sifted_at: Option<(Time, u64)>,
+    /// The deadline by which a sifting judged it. The frames that were kept must be judged alike.
+    sifted_deadline_ns: Option<Option<u64>>,
     tally: Tally,
 }
 
@@ -69,6 +71,9 @@ impl Cadences {
                 &super::latency::all_warmup_runs(&source.aggregates, tables),
             );
         }
+        for own in all.runs.values_mut() {
+            own.tally.is_discarded = own.sifted_deadline_ns.is_some() && own.sifted_at.is_none();
+        }
         summaries.for_each(|frame| all.add(&frame, &blind_spots, tables))?;
         for (&run, OfRun { finder, tally, .. }) in &mut all.runs {
             let Some(finder) = finder.take() else { continue };
@@ -80,7 +85,6 @@ impl Cadences {
     }
 
     fn absorb(&mut self, aggregates: &[Aggregate], all_warmup: &FxHashSet<RunId>) {
-        let mut discarded = FxHashSet::default();
         for (subject, statistic) in aggregates {
             match *subject {
                 Subject::Intervals(run) if !all_warmup.contains(&run) => {
@@ -90,29 +94,29 @@ impl Cadences {
                     let last = (Time(statistic.max as i64), statistic.min);
                     self.runs.entry(run).or_default().sifted_at = Some(last);
                 }
-                Subject::Frames(run, Count::Finished { .. })
+                Subject::Frames(run, Count::Finished { deadline_ns })
                     if statistic.count > 0 && !all_warmup.contains(&run) =>
                 {
-                    discarded.insert(run);
+                    self.runs.entry(run).or_default().sifted_deadline_ns = Some(deadline_ns)
                 }
                 _ => {}
             }
-        }
-        for run in discarded {
-            let own = self.runs.entry(run).or_default();
-            own.tally.is_discarded |= own.sifted_at.is_none();
         }
     }
 
     #[inline]
     fn add(&mut self, frame: &FrameSummary, blind_spots: &BlindSpots, tables: &Tables) {
         let (run, next) = (frame.id.run, Arrival::of(frame));
-        let OfRun { finder, last, sifted_at, tally } = self.runs.entry(run).or_default();
+        let OfRun { finder, last, sifted_at, sifted_deadline_ns, tally } =
+            self.runs.entry(run).or_default();
         if frame.is_warmup || frame.ending == Ending::Unmeasured {
             // What a sifting leaves of a discarded frame has no begin, and is not where that began.
             *last = last.filter(|_| !frame.is_warmup && tables.source_of(run).is_sifted());
             return;
         }
+        let deadline_ns = sifted_deadline_ns.unwrap_or(tables[run].deadline_ns);
+        let finder =
+            finder.get_or_insert_with(|| HoleFinder::new(&tables[run], deadline_ns, next.woke));
         let mut before = last.replace((next, frame.is_apart()));
         let sifted = sifted_at.take_if(|it| it.0 < next.begin);
         if let Some((begin, id)) = sifted.filter(|it| before.is_none_or(|last| last.0.begin < it.0))
@@ -127,10 +131,7 @@ impl Cadences {
         else {
             return;
         };
-        let (interval, finder) = (
-            Interval { last, next, may_hide_frames },
-            finder.get_or_insert_with(|| HoleFinder::new(&tables[run])),
-        );
+        let interval = Interval { last, next, may_hide_frames };
         let is_suspect =
             may_hide_frames && finder.pace().is_some_and(|it| it.is_long(interval.ns()));
         if !is_suspect && frame.is_chosen(tables) {
