@@ -1,6 +1,7 @@
 //! Real processes, recorded and reported by the real command.
 
 mod bad_input;
+mod cadence;
 mod causes;
 mod command;
 mod counters;
@@ -41,6 +42,7 @@ fn main() -> std::process::ExitCode {
     };
     let modules = [
         bad_input::tests(),
+        cadence::tests(),
         causes::tests(),
         command::tests(),
         counters::tests(),
