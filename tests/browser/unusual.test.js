@@ -66,6 +66,16 @@ test("with no deadline, slow frames are outliers", async (t) => {
   assert.doesNotMatch(await page.innerText("#frames"), /deadline|\blate\b/i);
 });
 
+test("a freeze between frames is in the headline, with a table of holes", async (t) => {
+  const events = [...frames(100, () => 8)].filter((_, id) => id < 45 || id >= 60);
+  const page = await open(t, report("frozen", events, ...DEADLINE), NARROW);
+  const skipped = ["Skipped periods", "15", "1 freeze, 15 missing ids"];
+  assert.deepEqual((await cells(page, "#figures > div")).at(-1), skipped);
+  assert.deepEqual(await column(page, "holes"), ["60"]);
+  assert.deepEqual(await column(page, "intervals"), ["camera"]);
+  assert.equal(await overflow(page), 0);
+});
+
 test("with no frame on time, none is typical", async (t) => {
   const page = await open(t, report("slow", pipeline(), "--deadline", "1ms"));
   assert.equal(await page.locator("#waterfalls figure").count(), 1);

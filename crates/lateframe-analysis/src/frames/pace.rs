@@ -15,8 +15,10 @@ const BEAT_PART: u64 = 8;
 const MOST_BEATS: u64 = 3;
 /// At most this part of the intervals may be off the beat.
 const OFF_BEAT_PART: usize = 4;
-/// Frames that leave less than this part of the period free are paced by each other, and by no clock.
+/// Frames that leave less than this part of the period free, or less than this time, are paced by each
+/// other and by no clock.
 const FREE_PART: u64 = 20;
+const FREE_NS: u64 = 20_000;
 /// A deadline of more periods than this is that of requests, which happen to come evenly.
 const DEADLINE_PERIODS: u64 = 8;
 /// A period counts as lost once all but this part of it has passed.
@@ -132,7 +134,7 @@ impl Pace {
 
         let follows_on = |it: &&Interval| {
             it.next.begin >= it.last.end
-                && it.next.begin.ns_since(it.last.end) < period_ns / FREE_PART
+                && it.next.begin.ns_since(it.last.end) < FREE_NS.max(period_ns / FREE_PART)
         };
         let is_most = |count: usize| 2 * count > intervals.len();
         let by_one = intervals.iter().filter(|it| it.next.id.wrapping_sub(it.last.id) == 1);

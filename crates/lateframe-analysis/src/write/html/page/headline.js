@@ -76,7 +76,7 @@ function headlineFigures(frames, title) {
     figure("Max", duration(latency.max_ns), "", isOver(latency.max_ns)),
     figure("Throughput", pace, "frames a second"),
     ...(holes.length > 0 || cadence.skipped_periods
-      ? [figure("Skipped periods", number(cadence.skipped_periods), holes.join(", "), true)]
+      ? [figure("Skipped periods", number(cadence.skipped_periods ?? 0), holes.join(", "), true)]
       : []),
   ];
 }
