@@ -293,7 +293,7 @@ impl<'a> Keeper<'a> {
         slowest.chain(newest).for_each(|it| _ = chosen.take_alone(it, limit));
         chosen.take_all(&held_up, limit);
         let (holes, limit) = (analysis.pass.figures.holes.iter(), chosen.spent + bytes / 4);
-        let holes = holes.map(|it| it.hole.context()).filter(|it| self.is_whole(it.0, it.1));
+        let holes = holes.filter_map(|hole| hole.context(analysis.tables));
         holes.for_each(|(from, to)| _ = chosen.take(from, to, limit));
         chosen.take_all(&late, bytes);
         chosen.take_all(&dropped, bytes);

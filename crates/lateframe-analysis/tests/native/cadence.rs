@@ -282,6 +282,22 @@ fn a_sifted_trace_has_the_figures_of_the_whole_and_the_longest_holes() {
 }
 
 #[test]
+fn a_hole_outlasts_siftings_that_each_find_another_period() {
+    for seed in 0..6 {
+        let (mut random, mut at) = (fastrand::Rng::with_seed(seed), 0);
+        let mut trace = script(frames((0..2000).map(|id| {
+            at += if id == 1500 { 400 } else { random.u64(38..=42) };
+            (id, at)
+        })))
+        .finish();
+        for _ in 0..3 {
+            trace = trace.sifted(40_000);
+        }
+        assert_eq!(trace.report()["holes"][0]["id"], 1500, "{seed}");
+    }
+}
+
+#[test]
 fn an_interval_counts_although_a_sifting_discarded_the_frame_before_it() {
     let sifted = script(ticks(0..5000)).finish().sifted(20_000);
     let mut more = Builder(sifted.0[..sifted.0.len() - SUMMARY_LEN].to_vec());

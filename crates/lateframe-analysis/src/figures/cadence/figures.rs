@@ -133,6 +133,14 @@ impl HoleRow {
         }
     }
 
+    /// The times to keep so that it is found and explained again, as far as they have not been discarded.
+    pub(crate) fn context(&self, tables: &Tables) -> Option<(Time, Time)> {
+        let ((from, to), Interval { last, next, .. }) = (self.hole.context(), self.hole.interval);
+        let Some(kept) = &tables.source_of(self.frame.run).kept else { return Some((from, to)) };
+        let &(start, end) = kept.reaching(next.woke).filter(|it| it.0 <= last.begin)?;
+        Some((from.max(start), to.min(end)))
+    }
+
     /// The id and the begin of the frame whose window shows the cause.
     pub(crate) fn subject(&self) -> (FrameId, Time) {
         let Interval { last, next, .. } = self.hole.interval;
