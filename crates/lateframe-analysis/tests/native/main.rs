@@ -2,11 +2,13 @@
 
 mod attributes;
 mod builder;
+mod cadence;
 mod causes;
 mod clocks;
 mod comparisons;
 mod cores;
 mod damage;
+mod holes;
 mod last;
 mod layers;
 mod losses;

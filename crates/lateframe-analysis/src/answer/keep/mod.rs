@@ -209,6 +209,9 @@ impl<'a> Keeper<'a> {
         let slowest = sampled.into_iter().take(SAMPLED);
         slowest.chain(newest).for_each(|it| _ = chosen.take_alone(it, limit));
         chosen.take_all(&held_up, limit);
+        let (holes, limit) = (analysis.pass.figures.holes.iter(), chosen.spent + bytes / 4);
+        let holes = holes.filter_map(|hole| hole.context(analysis.tables));
+        holes.for_each(|(from, to)| _ = chosen.take(from, to, limit));
         if self.around.before_ns > 0 || self.around.after_ns > 0 {
             let half_left = |chosen: &Chosen| chosen.spent.midpoint(bytes);
             let markers: Vec<_> = self.markers.iter().map(|&time| (time, time)).collect();

@@ -26,6 +26,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
             out.write_all(if at > 0 { b"\n" } else { b"" })?;
             tell(account, names_run, out)?;
         }
+        super::holes::tell(explanation, explanation.holes.iter(), out)?;
         let more = findings - explanation.asked.len() as u64;
         return if more > 0 {
             line(out, &format!("{} more, in JSON", number(more)))
@@ -70,7 +71,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         };
         paragraph(out, &format!("- {change}, {cured} would have been on time."))?;
     }
-    Ok(())
+    super::holes::write(explanation, out)
 }
 
 /// One line for each reason, with its leading cause.
@@ -122,12 +123,17 @@ pub(in crate::write) fn causes_table(
 }
 
 fn tell(account: &Account, names_run: bool, out: &mut impl Write) -> io::Result<()> {
-    let Told { story, identity, rows, stacks } = Told::new(account, names_run, BAR_WIDTH);
+    let Told { story, identity, rows, .. } = Told::new(account, names_run, BAR_WIDTH);
     [story].iter().chain(&identity).try_for_each(|it| paragraph(out, it))?;
     let mut table = Table::new(&["<", "time", "typical", "="]);
     rows.into_iter().for_each(|[label, cells @ ..]| table.row(&label, cells));
     table.write_close(out)?;
-    for (title, calls) in stacks {
+    stacks(account, out)
+}
+
+pub(super) fn stacks(account: &Account, out: &mut impl Write) -> io::Result<()> {
+    let reason = account.cause.as_ref().and_then(|it| it.reason.as_ref());
+    for (title, calls) in reason.map(super::reason::stacks).unwrap_or_default() {
         line(out, &format!("  {title}:"))?;
         calls.iter().try_for_each(|call| line(out, &format!("    {}", shortened(call, 94))))?;
     }
