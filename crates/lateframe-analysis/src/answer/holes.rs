@@ -2,7 +2,7 @@
 
 use super::account::Account;
 use super::analysis::Analysis;
-use super::ranking::Ranking;
+
 use crate::Error;
 use crate::cause::Judge;
 use crate::graph::{Backlog, Context, Graph};
@@ -15,7 +15,7 @@ pub(crate) type HoleAccount<'a> = (usize, Option<Account<'a>>);
 
 impl<'a> Analysis<'a> {
     /// Adds the causes to the figures, and gives the holes that are selected, the longest first.
-    pub(super) fn explain_holes(
+    pub(crate) fn explain_holes(
         &mut self,
         selection: &Selection,
     ) -> Result<Vec<HoleAccount<'a>>, Error> {
@@ -31,10 +31,8 @@ impl<'a> Analysis<'a> {
                 let subjects = window.add_holes(holes);
                 let graph = Graph::new(window, context, Backlog::default());
                 for finding in Judge::new(&self.baseline, &self.limits).judge(&graph, |_| true) {
-                    let mut ranking = Ranking::default();
-                    ranking.add(self, &graph, &[finding]);
                     if let Some(&(_, hole)) = subjects.iter().find(|it| it.0 == finding.frame) {
-                        found[hole] = ranking.finish(self.tables).pop();
+                        found[hole] = self.row_of(&graph, &finding);
                     }
                 }
                 Ok(())
@@ -47,7 +45,7 @@ impl<'a> Analysis<'a> {
             let [start, end] = [0, row.ns]
                 .map(|ns| Time(0i64.saturating_add_unsigned(row.start_ns.saturating_add(ns))));
             if selection.names(row.frame, self.tables) && end >= from && start <= to {
-                selected.push((at, account.flatten()));
+                selected.push((at, account));
             }
         }
         Ok(selected)

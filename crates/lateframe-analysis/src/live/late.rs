@@ -14,20 +14,24 @@ use crate::model::{Reason, Tables};
 use crate::write::cause_label;
 
 /// The bars leave room for their labels in 80 columns.
-const BAR_WIDTH: u64 = 24;
+pub(super) const BAR_WIDTH: u64 = 24;
 /// Of a frame with more stages or kernels than this, the longest are given.
 const MOST_STAGES: usize = 256;
 
+/// As JSON has it.
+pub(super) fn word(reason: Option<Reason>) -> String {
+    serde_json::json!(reason.unwrap_or(Reason::Unknown)).as_str().unwrap_or_default().into()
+}
+
 impl LateFrame {
     pub(super) fn new(frame: &FrameSummary, cause: Option<&Cause>, tables: &Tables) -> Self {
-        let reason = cause.and_then(|it| it.why).map_or(Reason::Unknown, |why| why.0.kind);
         Self {
             run: tables[frame.id.run].name.clone(),
             id: frame.id.id,
             begin_ns: reference_ns(frame.begin),
             age_ns: frame.age_ns(),
             stage: cause.and_then(|it| it.class.stage).map_or("", |name| &tables[name]).into(),
-            reason: serde_json::json!(reason).as_str().unwrap_or_default().into(),
+            reason: word(cause.and_then(|it| it.why).map(|why| why.0.kind)),
             is_outlier: !frame.is_late,
             is_new: true,
             is_final: true,

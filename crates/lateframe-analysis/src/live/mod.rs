@@ -8,6 +8,7 @@
 mod count;
 mod due;
 mod follow;
+mod freezes;
 mod input;
 mod late;
 mod monitor;

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::count::{Counter, Key, Said, reference_ns};
 use super::due::Due;
+use super::freezes::{self, Freezes};
 use super::input::{Held, Streams};
 use super::{LateFrame, Losses, StuckFrame, Update, late};
 use crate::answer::{Analysis, Around, Keeper, Missed};
@@ -33,6 +34,7 @@ const SAMPLE_FRAMES: u64 = 512;
 pub struct Monitor {
     held: Held,
     said: FxHashMap<Key, Said>,
+    freezes: Freezes,
     pub(super) most_detailed: usize,
     /// The time of the last news, and up to which frames were judged then.
     news_ns: u64,
@@ -47,6 +49,7 @@ impl Monitor {
         Self {
             held: Held::new(Losses::default()),
             said: FxHashMap::default(),
+            freezes: Freezes::default(),
             most_detailed,
             news_ns: 0,
             horizon: Time::MIN,
@@ -95,7 +98,8 @@ impl Monitor {
         let whole_from = Time(self.held.whole_from_ns as i64).max(kept_from.unwrap_or(Time::MIN));
 
         let mut counter = Counter::new(tables, &self.said, (self.counted_until, horizon));
-        let pass = trace.first_pass_with(None, &mut counter)?;
+        let mut pass = trace.first_pass_with(None, &mut counter)?;
+        let unconfirmed = self.freezes.choose(&mut pass, horizon, tables)?;
         let (first, last) = pass.time_range;
         let now = if horizon == Time::MAX { last } else { horizon + SETTLE_NS };
         let due = Due::find(&mut counter, &pass.summaries, &Limits::new(&pass, &trace), now)?;
@@ -106,7 +110,8 @@ impl Monitor {
                 && !due.late.is_empty()
                 && (frame.last >= whole_from || due.late.contains_key(&counter.key(frame)))
         };
-        let analysis = Analysis::new(&trace, pass, (Purpose::Explain, false), is_subject)?;
+        let mut analysis = Analysis::new(&trace, pass, (Purpose::Explain, false), is_subject)?;
+        let freezes = freezes::explain(&mut analysis)?;
         let (mut late, mut missed) = (Vec::new(), Vec::new());
         let plain = due.late.len().saturating_sub(self.most_detailed);
         analysis.judge(
@@ -136,7 +141,7 @@ impl Monitor {
             let key = counter.key(frame);
             counter.pending.contains_key(&key) && !due.given_up.contains(&key)
         };
-        let keep = keeper.choose_live(horizon.min(now), is_followed, HELD_BYTES);
+        let keep = keeper.choose_live(horizon.min(now), is_followed, &unconfirmed, HELD_BYTES);
         let mut said = FxHashMap::default();
         for (frame, &is_kept) in keeper.frames.iter().zip(&keep.frames) {
             if is_kept {
@@ -178,6 +183,6 @@ impl Monitor {
         runs.retain(|name, run| name != UNKNOWN_RUN || run.in_flight > 0 || !run.ended.is_empty());
         (self.held.bytes, self.said) = (bytes, said);
         let [whole_from_ns, to_ns] = [whole_from.max(first), horizon.min(now)].map(reference_ns);
-        Ok(Update { whole_from_ns, to_ns, runs, late, stuck, ..Update::default() })
+        Ok(Update { whole_from_ns, to_ns, runs, late, freezes, stuck, ..Update::default() })
     }
 }

@@ -13,6 +13,8 @@ pub struct Update {
     pub runs: IndexMap<String, RunUpdate>,
     /// As they began.
     pub late: Vec<LateFrame>,
+    /// The holes between frames that are freezes, as they began.
+    pub freezes: Vec<LateFrame>,
     /// The oldest of the frames that are open past their limit now.
     pub stuck: Vec<StuckFrame>,
     pub losses: Losses,
@@ -70,6 +72,7 @@ pub struct LateFrame {
     pub detail: Option<Box<Detail>>,
 }
 
+#[derive(Default)]
 pub struct Detail {
     /// In a few words.
     pub label: String,

@@ -44,7 +44,7 @@ pub(super) fn kind(row: &HoleRow) -> &'static str {
     }
 }
 
-pub(super) fn cause(row: &HoleRow) -> String {
+pub(crate) fn cause(row: &HoleRow) -> String {
     match &row.cause {
         None => "unknown".into(),
         Some(cause) if cause.kind == Some(Kind::Gap) && row.kind != HoleKind::Overrun => {
@@ -125,7 +125,7 @@ pub(super) fn holes_table<'a>(
 }
 
 /// `account` is that of the frame that stands for the hole.
-pub(super) fn story(row: &HoleRow, account: Option<&Account>, names_run: bool) -> String {
+pub(crate) fn story(row: &HoleRow, account: Option<&Account>, names_run: bool) -> String {
     let run =
         names_run.then(|| format!(" of {}", labels::short(&run_label(&row.run, row.instance))));
     let (run, [length, period]) = (run.unwrap_or_default(), [row.ns, row.period_ns].map(duration));

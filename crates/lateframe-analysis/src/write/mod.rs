@@ -32,4 +32,8 @@ pub use table::text_table;
 pub use tables::Table;
 pub use timeline::{Invocation, chrome_trace};
 #[cfg(unix)]
-pub(crate) use {explanation::labels::cause as cause_label, lft::abridged};
+pub(crate) use {
+    cadence::{cause as hole_label, story as hole_story},
+    explanation::labels::cause as cause_label,
+    lft::abridged,
+};

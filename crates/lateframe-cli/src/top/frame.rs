@@ -40,9 +40,11 @@ fn lines(told: &Told, width: usize) -> Vec<Line<'static>> {
             bar.to_owned().cyan(),
         ])
     };
-    lines.extend([Line::default(), row(["", "time", "typical", ""]).bold()]);
-    lines.extend(told.rows.iter().map(|cells| row(cells.each_ref().map(String::as_str))));
-    lines.extend(wrapped(Told::LEGEND).into_iter().map(Stylize::dim));
+    if !told.rows.is_empty() {
+        lines.extend([Line::default(), row(["", "time", "typical", ""]).bold()]);
+        lines.extend(told.rows.iter().map(|cells| row(cells.each_ref().map(String::as_str))));
+        lines.extend(wrapped(Told::LEGEND).into_iter().map(Stylize::dim));
+    }
     for (title, calls) in &told.stacks {
         lines.extend([Line::default(), Line::from(format!("{}:", printable(title))).bold()]);
         lines.extend(calls.iter().map(|call| Line::from(format!("  {}", printable(call)))));

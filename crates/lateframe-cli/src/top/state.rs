@@ -1,5 +1,6 @@
 //! What `top` knows, and what the keys have chosen.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::path::Path;
 use std::rc::Rc;
@@ -46,12 +47,14 @@ impl State {
         (self.now_ns, self.losses, self.has_ended, self.problem) =
             (update.to_ns, update.losses, update.is_last, None);
         self.stuck = update.stuck;
-        for frame in update.late.into_iter().filter(|it| it.detail.is_some()) {
+        for frame in update.late.into_iter().chain(update.freezes).filter(|it| it.detail.is_some())
+        {
             self.late.retain(|it| {
                 (&it.run, it.id, it.begin_ns) != (&frame.run, frame.id, frame.begin_ns)
             });
             self.late.push_front(Rc::new(frame));
         }
+        self.late.make_contiguous().sort_by_key(|it| Reverse(it.begin_ns + it.age_ns));
         self.late.truncate(MOST_LATE);
         self.view_runs();
     }

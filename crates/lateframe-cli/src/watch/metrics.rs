@@ -47,6 +47,7 @@ pub(super) struct Metrics {
     frames: IntCounterVec,
     late: IntCounterVec,
     outliers: IntCounterVec,
+    freezes: IntCounterVec,
     dropped: IntCounterVec,
     latency: HistogramVec,
     deadline: GaugeVec,
@@ -112,6 +113,11 @@ impl Metrics {
                 "outlier_frames_total",
                 by_cause,
                 "Unusually slow frames that have no deadline, by where and why.",
+            )?,
+            freezes: counters(
+                "freezes_total",
+                by_cause,
+                "Long holes between the frames of a periodic run, by where and why.",
             )?,
             dropped: counters(
                 "dropped_frames_total",
@@ -179,11 +185,15 @@ impl Metrics {
                 .for_each(|it| it.with_label_values(&[run]).set(0));
         }
         update.runs.iter().for_each(|(name, run)| self.add_run(name, run));
-        for frame in update.late.iter().filter(|it| it.is_new) {
+        let late = update
+            .late
+            .iter()
+            .filter(|it| it.is_new)
+            .map(|it| (it, if it.is_outlier { &self.outliers } else { &self.late }));
+        for (frame, counters) in late.chain(update.freezes.iter().map(|it| (it, &self.freezes))) {
             let run = self.runs.admit("", &frame.run);
-            let labels = [&run, &self.stages.admit(&run, &frame.stage), &frame.reason];
-            if frame.is_outlier { &self.outliers } else { &self.late }
-                .with_label_values(&labels)
+            counters
+                .with_label_values(&[&run, &self.stages.admit(&run, &frame.stage), &frame.reason])
                 .inc();
         }
         raise(&self.lost_events.with_label_values(&["pool"]), update.losses.dropped_events);

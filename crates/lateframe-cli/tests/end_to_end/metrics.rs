@@ -16,6 +16,7 @@ tests![
     a_full_file_changes_no_count,
     a_hang_is_late_while_it_lasts_and_counts_once,
     a_late_token_counts_before_its_stream_ends,
+    a_freeze_counts_once,
     labels_are_escaped_and_capped,
     an_address_that_cannot_be_had_stops_the_command_from_starting,
     clients_that_never_ask_or_read_hold_nobody_up,
@@ -98,6 +99,30 @@ fn a_late_token_counts_before_its_stream_ends(sandbox: &Sandbox) {
         ([1, 1, 0, 1], 10)
     );
     running.finish();
+}
+
+fn a_freeze_counts_once(sandbox: &Sandbox) {
+    let running = Running::start(sandbox, "", || {
+        let (camera, start_ns) =
+            (Run::new("camera").with_deadline(Duration::from_millis(160)), now_ns());
+        for id in (0..80).chain(130..200) {
+            let due_ns = start_ns + id * 20_000_000;
+            std::thread::sleep(Duration::from_nanos(due_ns.saturating_sub(now_ns())));
+            let frame = camera.frame(id).begin_at(due_ns);
+            drop(stage!("infer", frame));
+            frame.finish();
+        }
+        rendezvous();
+    });
+    let live = running.await_sum("frames_total", &[], 150).sum("freezes_total", &[]);
+    running.finish();
+    // A busy machine may add freezes, and one among the last frames is not yet confirmed.
+    let report = sandbox.report("trace.lft");
+    let confirmed = report
+        .list("/holes")
+        .iter()
+        .filter(|it| it["freeze"] == true && it["id"].as_u64() < Some(168));
+    assert!(live >= 1 && live == confirmed.count() as u64, "{live}");
 }
 
 pub(crate) fn many_names() {

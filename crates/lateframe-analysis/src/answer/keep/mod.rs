@@ -26,6 +26,8 @@ const LAUNCHED_NS: i64 = 250_000_000;
 const RECENT_NS: i64 = 300_000_000_000;
 /// A live view keeps this many frames before those that it has yet to judge, to compare those with.
 const LIVE_LEAD_IN: usize = 160;
+/// And this many of each run, from which its period is learnt.
+const LIVE_OF_RUN: usize = 80;
 /// Of frames that a profiler sampled, this many of the newest are kept for their layers, and as many
 /// of the slowest, which a budget may find late.
 const SAMPLED: usize = 4;
@@ -230,11 +232,13 @@ impl<'a> Keeper<'a> {
     }
 
     /// For a live view, which has yet to judge what ends after `horizon`. It takes all of that, the frames in
-    /// flight that `is_followed` within `in_flight_bytes`, and within `bytes` what may explain those.
+    /// flight that `is_followed` within `in_flight_bytes`, and within `bytes` each: what may explain those,
+    /// `periods`, the last frames of each run, and a sample.
     pub(crate) fn choose_live(
         &self,
         horizon: Time,
         is_followed: impl Fn(&FrameSummary) -> bool,
+        periods: &[(Time, Time)],
         [in_flight_bytes, bytes]: [u64; 2],
     ) -> Keep {
         let (frames, mut chosen) = (&self.frames, Chosen::new(self));
@@ -266,6 +270,14 @@ impl<'a> Keeper<'a> {
             &self.missed.iter().rev().take(NEWEST).collect::<Vec<_>>(),
             chosen.spent + bytes,
         );
+        let limit = chosen.spent + bytes;
+        periods.iter().for_each(|&(from, to)| _ = chosen.take(from, to, limit));
+        let (limit, mut counts) = (chosen.spent + bytes, vec![0; self.analysis.tables.runs.len()]);
+        for (at, frame) in frames.iter().enumerate().rev().filter(|it| it.1.last <= horizon) {
+            let count = &mut counts[frame.id.run.index()];
+            *count += 1;
+            (*count <= LIVE_OF_RUN).then(|| chosen.take_alone(at, limit));
+        }
         chosen.take_sample(chosen.spent + bytes);
         chosen.finish()
     }

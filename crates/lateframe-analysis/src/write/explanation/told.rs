@@ -7,7 +7,7 @@ use crate::model::units::duration;
 
 /// Its text may hold any character that a program's names do.
 #[allow(missing_docs)]
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Told {
     pub story: String,
     pub identity: Option<String>,
