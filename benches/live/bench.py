@@ -17,7 +17,9 @@ from pathlib import Path
 from typing import Any
 
 FAST_RATE = 10_000
-LATE = re.compile(r'^lateframe_late_frames_total\{reason="(.*)",run=".*",stage="(.*)"\} (\d+)$', re.M)
+LATE = re.compile(
+    r'^lateframe_late_frames_total\{reason="(.*)",run=".*",stage="(.*)"\} (\d+)$', re.MULTILINE
+)
 Causes = collections.Counter[tuple[str, str]]
 
 
@@ -79,7 +81,9 @@ def answer(command: str) -> Any:  # noqa: ANN401
 
 def explained() -> Causes:
     causes = (frame["cause"] or {} for frame in answer("explain")["late_frames"])
-    return Causes((it.get("stage") or "", it.get("reason", {}).get("kind", "unknown")) for it in causes)
+    return Causes(
+        (it.get("stage") or "", it.get("reason", {}).get("kind", "unknown")) for it in causes
+    )
 
 
 def seconds_until(is_shown: Callable[[], bool], since_ns: int) -> float:
@@ -98,7 +102,10 @@ def delay(rate: int) -> None:
             break
 
         def in_metrics(count: int = count) -> bool:
-            return recording.causes()["infer", "sleep"] + recording.causes()["infer", "unknown"] >= count
+            return (
+                recording.causes()["infer", "sleep"] + recording.causes()["infer", "unknown"]
+                >= count
+            )
 
         def in_top(frame: str = late[0]) -> bool:
             return f" {frame} " in subprocess.check_output([*tmux, "capture-pane", "-p"], text=True)
@@ -113,7 +120,9 @@ def delay(rate: int) -> None:
     subprocess.run([*tmux, "kill-server"], check=True)
     recording.process.communicate()
     for name, all_ in rows.items():
-        print(f"{rate} frames/s, {name}: median {statistics.median(all_):.2f} s, most {max(all_):.2f} s, of {len(all_)}")
+        print(
+            f"{rate} frames/s, {name}: median {statistics.median(all_):.2f} s, most {max(all_):.2f} s, of {len(all_)}"
+        )
 
 
 def cost(rounds: int, seconds: int, late_every: int) -> None:
@@ -127,13 +136,23 @@ def cost(rounds: int, seconds: int, late_every: int) -> None:
         live = recording.causes() if flags else None
         recording.process.communicate()
         latency = answer("report")["frames"]["latency"]
-        rows[name].append((100 * share, own_ns / 1e7 / seconds, latency["p50_ns"] / 1e3, latency["p99_ns"] / 1e3))
+        rows[name].append(
+            (100 * share, own_ns / 1e7 / seconds, latency["p50_ns"] / 1e3, latency["p99_ns"] / 1e3)
+        )
         if live is not None:
             found = explained()
-            print(f"late: {live.total()} in the metrics, {found.total()} in explain, {(live & found).total()} with the same stage and reason")
-    print(f"One in {late_every} late: % of a core for `record`, and for the application; its p50 and p99 in µs")
+            print(
+                f"late: {live.total()} in the metrics, {found.total()} in explain, {(live & found).total()} with the same stage and reason"
+            )
+    print(
+        f"One in {late_every} late: % of a core for `record`, and for the application; its p50 and p99 in µs"
+    )
     for name, all_ in rows.items():
-        print(name, *(" / ".join(f"{it:.1f}" for it in column) for column in zip(*all_, strict=True)), sep=" | ")
+        print(
+            name,
+            *(" / ".join(f"{it:.1f}" for it in column) for column in zip(*all_, strict=True)),
+            sep=" | ",
+        )
 
 
 def memory(minutes: int) -> None:
@@ -144,7 +163,7 @@ def memory(minutes: int) -> None:
             if second % (minutes * 6) == 0:
                 print(f"minute {second / 60:.1f}: {recording.resident_mb():.1f} MB", flush=True)
     time.sleep(1)
-    print(*re.findall(r"^lateframe_(?:frames_total|analysis_gaps).*", recording.scrape(), re.M))
+    print(*re.findall(r"^lateframe_(?:frames_total|analysis_gaps).*", recording.scrape(), re.MULTILINE))
     recording.process.communicate()
 
 
@@ -158,7 +177,12 @@ def main() -> None:
     prefix, source = given.prefix.resolve(), Path(__file__).with_name("paced.c").resolve()
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        linking = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-llateframe"]
+        linking = [
+            f"-I{prefix}/include",
+            f"-L{prefix}/lib",
+            f"-Wl,-rpath,{prefix}/lib",
+            "-llateframe",
+        ]
         subprocess.run(["cc", "-O2", source, "-o", "paced", *linking], check=True)
         if "delay" in given.sections:
             delay(100)

@@ -28,6 +28,9 @@ int main(int count, char **arguments) {
     uint64_t rate = strtoull(arguments[1], NULL, 10);
     uint64_t frames = rate * strtoull(arguments[2], NULL, 10);
     uint64_t late_every = strtoull(arguments[3], NULL, 10);
+    if (rate == 0 || late_every == 0) {
+        return 2;
+    }
     lateframe_run_t *run = lateframe_new_run("camera", DEADLINE_NS);
     uint64_t start_ns = read_ns(CLOCK_MONOTONIC);
     for (uint64_t id = 0; id < frames; id++) {

@@ -11,7 +11,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path: TypeAlias = str | os.PathLike[str]
 _Duration: TypeAlias = str | timedelta
 _Value: TypeAlias = str | SupportsFloat | UUID
-_Chosen: TypeAlias = tuple[list[tuple[int, int]], str | None, _Duration | None, _Duration | None, bool]
+_Chosen: TypeAlias = tuple[
+    list[tuple[int, int]], str | None, _Duration | None, _Duration | None, bool
+]
 
 __version__: str
 __all__ = [
@@ -48,8 +50,8 @@ __all__ = [
     "forget_current_frame",
     "has_ended",
     "is_recording",
-    "keeps_traceparent",
     "is_unsupervised",
+    "keeps_traceparent",
     "leave",
     "marker",
     "name_route",
@@ -354,7 +356,9 @@ def command(arguments: Sequence[str]) -> int: ...
 def stage_apart(name: str, frame: Frame) -> Span: ...
 def finish_at(frame: Frame, at_ns: int | None) -> None: ...
 def has_ended(frame: Frame) -> bool: ...
-def begin_request(method: object, path: object, socket: object, traceparent: object) -> Request | None: ...
+def begin_request(
+    method: object, path: object, socket: object, traceparent: object
+) -> Request | None: ...
 def keeps_traceparent() -> bool: ...
 def begin_exchange(scope: object, send: object) -> Exchange | None: ...
 def expect_routes() -> None: ...

@@ -190,7 +190,9 @@ def test_an_application_with_no_routes_is_known_by_its_paths(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "line"), [(FASTAPI, UVICORN), (FLASK, "gunicorn app:app -b fd://{}")], ids=["asgi", "wsgi"]
+    ("source", "line"),
+    [(FASTAPI, UVICORN), (FLASK, "gunicorn app:app -b fd://{}")],
+    ids=["asgi", "wsgi"],
 )
 @pytest.mark.parametrize("sends", [False, True])
 def test_a_traceparent_is_stored_only_for_a_receiver(tmp_path, source, line, sends):
