@@ -4,6 +4,7 @@
 
 mod answers;
 mod arguments;
+mod background;
 mod capture;
 mod child;
 mod counters;

@@ -21,6 +21,7 @@ use ratatui::text::Span;
 use signal_hook::iterator::Signals;
 
 use self::state::{MOST_LATE, State};
+use crate::background;
 use crate::output::Output;
 
 /// The screen that is printed where there is no terminal.
@@ -47,7 +48,7 @@ pub(crate) fn run(trace: &Path) -> Result<()> {
     thread::spawn(move || {
         while for_keys.send(event::read().map_or(Message::Quit, Message::Terminal)).is_ok() {}
     });
-    thread::spawn(move || follow(follower, &sender));
+    background::spawn("lateframe-live", move || follow(follower, &sender))?;
     loop {
         screen.0.draw(|frame| draw(&mut state, frame.area(), frame.buffer_mut()))?;
         match messages.recv()? {

@@ -165,8 +165,8 @@ fn plot(run: &RunView, seconds: u64, area: Rect, buffer: &mut Buffer) {
     };
     let sets = vec![
         set(&deadline[..], GraphType::Line, Color::Red),
-        set(&medians, GraphType::Scatter, Color::Green),
         set(&greatest, GraphType::Scatter, Color::Yellow),
+        set(&medians, GraphType::Scatter, Color::Green),
     ];
     let mut line = Line::from(vec!["latency".bold(), "  p50".green(), "  max".yellow()]);
     line.extend(run.deadline_ns.map(|_| "  deadline".red()));

@@ -11,7 +11,7 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -21,11 +21,8 @@ use lateframe_pool::{Reached, Recording};
 use self::metrics::Metrics;
 use self::otlp::Sender;
 use crate::arguments::Record;
+use crate::background::spawn;
 use crate::output::say;
-
-/// The application's threads come first wherever they want the same core.
-#[cfg(target_os = "linux")]
-const NICENESS: libc::c_int = 10;
 
 type Shared<T> = Arc<Mutex<T>>;
 
@@ -138,17 +135,4 @@ impl Watch {
         }
         follower.sender.take().into_iter().for_each(Sender::finish);
     }
-}
-
-fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    thread::Builder::new().name(name.into()).spawn(|| {
-        // Only Linux has a niceness for each thread. A batch thread that wakes up preempts no other.
-        #[cfg(target_os = "linux")]
-        // SAFETY: all zeros is a valid `sched_param`, which the call only reads.
-        unsafe {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
-            libc::nice(NICENESS);
-        }
-        run()
-    })
 }

@@ -22,7 +22,8 @@ use opentelemetry_sdk::trace::SpanExporter as _;
 use ureq::http::Uri;
 
 use self::client::Client;
-use super::{Shared, lock, spawn};
+use super::{Shared, lock};
+use crate::background::spawn;
 use crate::output::say;
 
 /// Late frames past this many are counted as dropped.
