@@ -113,12 +113,16 @@ impl Trace {
     /// A trace with no frames has nothing to `verb`.
     pub(super) fn first_pass_of_frames(&self, verb: &str) -> Result<FirstPass, Error> {
         let pass = self.first_pass()?;
-        let no_frames = || {
-            format!(
-                "the trace has no frames, so there is nothing to {verb}{}",
-                frame_advice(&pass.figures)
-            )
-        };
+        let no_frames =
+            || match pass.figures.when().filter(|_| !self.tables.has_every_chosen_frame()) {
+                Some(when) => {
+                    format!("the recording kept no frame {when}, so there is nothing to {verb}")
+                }
+                None => format!(
+                    "the trace has no frames, so there is nothing to {verb}{}",
+                    frame_advice(&pass.figures)
+                ),
+            };
         if pass.figures.runs.is_empty() { Err(Error::request(no_frames())) } else { Ok(pass) }
     }
 

@@ -80,7 +80,10 @@ pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<Str
         0 if frames.warmup.count > 0 => {
             Some("no latency, since every finished frame is warm-up".into())
         }
-        0 => Some("no latency, since no frame both began and finished".into()),
+        0 => Some(match figures.when() {
+            Some(when) => format!("no latency, since no frame finished {when}"),
+            None => "no latency, since no frame both began and finished".into(),
+        }),
         _ if frames.throughput_hz.is_none() => Some(NO_THROUGHPUT.into()),
         _ => None,
     });

@@ -73,8 +73,12 @@ impl Figures {
     pub(crate) fn choice(&self) -> Option<String> {
         let with = (!self.conditions.is_empty())
             .then(|| format!("with {}", self.conditions.join(" and ")));
-        let when = self.last_ns.map(|ns| format!("in the last {}", duration(ns)));
-        with.into_iter().chain(when).reduce(|with, when| format!("{with} {when}"))
+        with.into_iter().chain(self.when()).reduce(|with, when| format!("{with} {when}"))
+    }
+
+    /// As in "in the last 60.0 s", where the caller kept to a last stretch.
+    pub(crate) fn when(&self) -> Option<String> {
+        self.last_ns.map(|ns| format!("in the last {}", duration(ns)))
     }
 
     /// Without the notes.

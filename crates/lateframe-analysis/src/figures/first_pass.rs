@@ -285,8 +285,11 @@ impl FirstPass {
             );
         }
         let (faults, stray_waits) = (latencies.faults, stages.stray_waits(tables));
+        if let Some(whole) = unfiltered.as_ref().filter(|_| tables.has_every_chosen_frame()) {
+            latencies.cover_last_stretch(whole, tables);
+        }
         let (mut frames, mut runs) = latencies.finish(tables);
-        let holes = cadences.finish((&mut frames, &mut runs), &first_times, tables);
+        let holes = cadences.finish((&mut frames, &mut runs), &first_times, &observation, tables);
         let sampled = found.costs.finish(&runs);
         let mut spans = found.spans.finish(tables);
         let duration_ns = found.ranges.duration_ns(tables.source_ids(), tables);

@@ -1,7 +1,8 @@
 //! Finds the holes in one run as its intervals come, in a fixed amount of memory.
 //!
 //! An interval is judged by the pace before it. It counts as a hole once the intervals after it show
-//! that the run has not simply changed its rate, or lost its period.
+//! that the run has not simply changed its rate, or lost its period. A run that keeps losing frames has
+//! not changed its rate, so it keeps the pace that it had.
 
 use super::pace::{Hole, HoleKind, Interval, LEAST_INTERVALS, MOST_INTERVALS, Pace};
 use crate::model::{Run, Time};
@@ -10,8 +11,12 @@ use crate::model::{Run, Time};
 const UNSTEADY_GROUPS: u32 = 3;
 /// A run that has gone on for fewer periods than this is still starting.
 const STARTING_PERIODS: u64 = 4;
+/// What the name of an HTTP route's run starts with. OpenTelemetry has the last for any other method.
+const HTTP_METHODS: [&str; 11] = [
+    "GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH", "QUERY", "HTTP",
+];
 
-/// Counts of intervals, which say how far the holes can be trusted.
+/// Counts of intervals, which say how far the holes can be trusted. The last two are of chosen ones.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Steadiness {
     pub(crate) all: u64,
@@ -20,7 +25,7 @@ pub(crate) struct Steadiness {
     pub(crate) in_sequence: u64,
     /// Long ones that may be holes, or may be idleness or frames that the trace lacks.
     pub(crate) unjudged: u64,
-    /// Those in which a sequence of ids jumps further than the time accounts for.
+    /// Those in which the ids jump, and the time does not account for that.
     pub(crate) id_jumps: u64,
 }
 
@@ -32,7 +37,7 @@ pub(crate) struct HoleFinder {
     group: Vec<Interval>,
     pace: Option<Pace>,
     unsteady_groups: u32,
-    /// The longest interval since the run last had a pace.
+    /// The longest chosen interval since the run last had a pace.
     longest_unpaced_ns: u64,
     /// When the run began, or last came back from what may have been idleness.
     since: Time,
@@ -42,10 +47,16 @@ pub(crate) struct HoleFinder {
     steadiness: Steadiness,
 }
 
+fn longest_chosen_ns(intervals: &[Interval], also_ns: u64) -> u64 {
+    intervals.iter().filter(|it| it.is_chosen).map(Interval::gap_ns).fold(also_ns, u64::max)
+}
+
 impl HoleFinder {
-    /// A worker's frames stop when others get the requests, and those with milestones are requests too.
+    /// A worker's frames stop when others get the requests, and those with milestones or of an HTTP
+    /// route are requests too.
     pub(crate) fn new(run: &Run, deadline_ns: Option<u64>, first_begin: Time) -> Self {
-        let is_service = run.has_peers || run.has_milestone_deadline();
+        let is_route = run.name.split(' ').next().is_some_and(|it| HTTP_METHODS.contains(&it));
+        let is_service = run.has_peers || run.has_milestone_deadline() || is_route;
         Self { deadline_ns, is_service, since: first_begin, ..Self::default() }
     }
 
@@ -53,7 +64,7 @@ impl HoleFinder {
         self.pace
     }
 
-    /// `found` gets each hole, up to a few dozen intervals after it.
+    /// `found` gets each chosen hole, up to a few dozen intervals after it.
     #[inline]
     pub(crate) fn add(&mut self, interval: Interval, found: &mut impl FnMut(Hole)) {
         if self.is_service {
@@ -67,14 +78,18 @@ impl HoleFinder {
         }
     }
 
-    pub(crate) fn finish(mut self, found: &mut impl FnMut(Hole)) -> Steadiness {
+    pub(crate) fn finish(&mut self, found: &mut impl FnMut(Hole)) -> Steadiness {
         if self.group.len() >= LEAST_INTERVALS {
             self.end_group(found);
         }
         self.close();
         match self.unsteady_groups {
-            0 => self.unconfirmed.into_iter().for_each(found),
+            0 => self.unconfirmed.drain(..).for_each(found),
             _ => self.steadiness.unjudged += self.unconfirmed.len() as u64,
+        }
+        // The run may have lost its period before the first interval that is chosen.
+        if self.pace.is_none() && longest_chosen_ns(&self.group, self.longest_unpaced_ns) > 0 {
+            self.steadiness.unjudged = self.steadiness.unjudged.max(self.steadiness.paced.min(1));
         }
         self.steadiness
     }
@@ -88,7 +103,7 @@ impl HoleFinder {
         }
         self.close();
         self.open = pace.hole(interval);
-        let is_jump = self.open.is_none() && pace.has_sequence && interval.skips_ids();
+        let is_jump = self.open.is_none() && interval.is_chosen && interval.skips_ids();
         self.steadiness.id_jumps += u64::from(is_jump);
         true
     }
@@ -96,30 +111,39 @@ impl HoleFinder {
     #[inline]
     fn close(&mut self) {
         let Some(hole) = self.open.take() else { return };
-        let (Interval { last, next, may_hide_frames }, ids) = (hole.interval, hole.missing_ids());
+        let (Interval { last, next, may_hide_frames, is_chosen }, ids) =
+            (hole.interval, hole.missing_ids());
         let going_ns = last.woke.ns_since(self.since);
         // A burst of even requests looks like a period until it stops, for longer than it went on.
         let is_busy = ids.is_some_and(|ids| ids > 0) || hole.kind() == HoleKind::Overrun;
         let is_starting = going_ns / STARTING_PERIODS < hole.pace.period_ns;
         let may_be_idle = hole.ns() > going_ns && (is_starting || !is_busy);
         self.since = if may_be_idle { next.woke } else { self.since };
+        if !is_chosen {
+            return;
+        }
         if may_be_idle || may_hide_frames {
             self.steadiness.unjudged += 1;
         } else {
-            self.steadiness.id_jumps += u64::from(hole.pace.has_sequence && ids.is_none());
+            self.steadiness.id_jumps += u64::from(ids.is_none() && hole.interval.skips_ids());
             self.unconfirmed.push(hole);
         }
     }
 
     fn end_group(&mut self, found: &mut impl FnMut(Hole)) {
         let mut group = std::mem::take(&mut self.group);
-        let longest_ns = |also| group.iter().map(Interval::gap_ns).fold(also, u64::max);
+        let longest_ns = |also| longest_chosen_ns(&group, also);
         let count = group.len() as u64;
-        match Pace::of(&group, self.deadline_ns) {
+        let kept = self.pace.filter(|it| it.is_losing(&group));
+        match kept.or_else(|| Pace::of(&group, self.deadline_ns)) {
             Some(pace) => {
                 let is_earlier = |it: &mut Hole| it.interval.next.begin <= group[0].last.begin;
-                let earlier = self.unconfirmed.extract_if(.., is_earlier);
-                earlier.filter(|it| pace.is_long(it.ns())).for_each(found);
+                for hole in self.unconfirmed.extract_if(.., is_earlier) {
+                    match pace.is_long(hole.ns()) || hole.is_loss() {
+                        true => found(hole),
+                        false => self.steadiness.unjudged += u64::from(hole.may_be_loss()),
+                    }
+                }
                 match self.pace.replace(pace) {
                     Some(_) => {}
                     None if self.steadiness.all == 0 => {
@@ -141,7 +165,9 @@ impl HoleFinder {
                 self.unsteady_groups += 1;
                 if self.unsteady_groups == UNSTEADY_GROUPS {
                     self.close();
-                    self.steadiness.unjudged += self.unconfirmed.drain(..).count().max(1) as u64;
+                    let least = usize::from(group.iter().any(|it| it.is_chosen));
+                    self.steadiness.unjudged +=
+                        self.unconfirmed.drain(..).count().max(least) as u64;
                     self.pace = None;
                 }
             }

@@ -17,6 +17,6 @@ pub(crate) use legs::{Leg, Reached, for_each_leg};
 pub(crate) use log::{FrameLog, last_values};
 pub(crate) use observation::{Observation, OpenSpan, has_unplaced_losses};
 pub(crate) use order::StageOrder;
-pub(crate) use pace::{Arrival, Hole, HoleKind, Interval};
+pub(crate) use pace::{Arrival, Hole, HoleKind, Interval, is_freeze};
 pub(crate) use summary::{Ending, FrameSummary, FrameTable, Summaries, SummaryLog};
 pub(crate) use time_ranges::{TimeRanges, covered_apart_ns, covered_ns};

@@ -129,6 +129,16 @@ impl Observation {
         never_ended.then(|| end.map_or(span.last_event, |end| end.max(span.last_event)))
     }
 
+    /// When the process of `track`, which begins frames of `run`, was last known to be running.
+    pub(crate) fn running_until(
+        &self,
+        run: RunId,
+        track: Option<TrackId>,
+        tables: &Tables,
+    ) -> Option<Time> {
+        self.frame_open_until(run, Time::MAX, track.into_iter(), tables)
+    }
+
     /// For a frame that `tracks` began or worked on. `None` if its end may have been lost.
     pub(super) fn frame_open_until(
         &self,

@@ -60,6 +60,8 @@ pub(crate) struct Interval {
     pub(crate) next: Arrival,
     /// The trace may lack frames that began between them.
     pub(crate) may_hide_frames: bool,
+    /// The caller chose the second frame. Other intervals only show the pace.
+    pub(crate) is_chosen: bool,
 }
 
 impl Interval {
@@ -118,6 +120,12 @@ fn median(values: impl Iterator<Item = u64>) -> u64 {
     *all.select_nth_unstable(middle).1
 }
 
+/// Whether so long a time without a frame is a freeze, at that period.
+pub(crate) fn is_freeze(ns: u64, period_ns: u64) -> bool {
+    let [least, most] = FREEZE_PERIODS.map(|it| period_ns.saturating_mul(it));
+    ns >= period_ns.saturating_add(FREEZE_NS).clamp(least, most)
+}
+
 impl Pace {
     /// `None` unless one thread began these frames by a clock.
     pub(crate) fn of(intervals: &[Interval], deadline_ns: Option<u64>) -> Option<Self> {
@@ -143,6 +151,13 @@ impl Pace {
             length_ns: median(intervals.iter().map(|it| it.last.length_ns())),
             has_sequence: is_most(by_one.count()),
         })
+    }
+
+    /// Whether most of these intervals are long because frames of this pace are being lost.
+    pub(super) fn is_losing(&self, intervals: &[Interval]) -> bool {
+        let holes = || intervals.iter().filter_map(|&it| self.hole(it));
+        2 * holes().count() >= intervals.len()
+            && holes().filter(|it| !it.is_loss()).count() <= intervals.len() / OFF_BEAT_PART
     }
 
     fn periods_in(&self, ns: u64) -> u64 {
@@ -186,8 +201,25 @@ impl Hole {
     }
 
     pub(crate) fn is_freeze(&self) -> bool {
-        let [least, most] = FREEZE_PERIODS.map(|it| self.pace.period_ns.saturating_mul(it));
-        self.ns() >= self.pace.period_ns.saturating_add(FREEZE_NS).clamp(least, most)
+        is_freeze(self.ns(), self.pace.period_ns)
+    }
+
+    /// A loop that keeps to a clock sleeps out the rest of a period that it overran.
+    fn missed_beat(&self) -> bool {
+        let Interval { last, next, .. } = self.interval;
+        last.end > self.due() && next.woke.ns_since(last.end) <= self.pace.period_ns
+    }
+
+    /// Whether its ids or an overrun show that the period was still in force, so that it is no change of rate.
+    pub(super) fn is_loss(&self) -> bool {
+        let skipped = self.skipped_periods();
+        self.missing_ids().is_some_and(|ids| ids > 0 && ids >= skipped - skipped / BEAT_PART)
+            || self.missed_beat() && self.kind() == HoleKind::Overrun
+    }
+
+    /// Whether its ids or the length of the frame before it leave room for a loss.
+    pub(super) fn may_be_loss(&self) -> bool {
+        self.missing_ids() != Some(0) || self.kind() == HoleKind::Overrun
     }
 
     /// Those that the frames after it did not make up for.
@@ -208,14 +240,12 @@ impl Hole {
         let (Interval { last, next, .. }, Pace { period_ns, length_ns, .. }) =
             (self.interval, self.pace);
         let is_serial = length_ns < period_ns && last.end <= next.woke;
-        // A loop that keeps to a clock sleeps out the rest of a period that it overran.
-        let missed_beat = last.end > self.due() && next.woke.ns_since(last.end) <= period_ns;
         let more_lag_ns = next.lag_ns().saturating_sub(last.lag_ns());
         let is_late = match next.lag_ns() {
             0 => !self.interval.skips_ids() || self.missing_ids().is_none_or(|ids| ids == 0),
             _ => self.pace.periods_in(more_lag_ns) > 0,
         };
-        if is_serial && (missed_beat || self.overrun_ns() >= (self.ns() - period_ns) / 2) {
+        if is_serial && (self.missed_beat() || self.overrun_ns() >= (self.ns() - period_ns) / 2) {
             HoleKind::Overrun
         } else if is_late {
             HoleKind::LateWakeUp

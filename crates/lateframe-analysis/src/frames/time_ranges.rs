@@ -55,7 +55,7 @@ impl TimeRanges {
     ) -> u64 {
         let whole = |id: SourceId| {
             let (first, last) = self.of(id, tables);
-            (id, first.max(tables[id].counted_from()), last)
+            (id, first.max(tables[id].counted_from()), last.max(tables[id].until.unwrap_or(last)))
         };
         covered_apart_ns(sources.map(whole), tables)
     }

@@ -72,6 +72,8 @@ pub(crate) struct Source {
     pub(crate) whole_from: Time,
     /// The start of the last stretch, where the caller asked for only that.
     pub(crate) since: Time,
+    /// The end of that stretch, where the caller asked for one.
+    pub(crate) until: Option<Time>,
     /// When the last pause of any of its processes ended, where the trace says.
     pub(crate) paused_until: Option<Time>,
     /// Where detail was discarded on purpose, the times for which all of it was kept.
@@ -160,6 +162,7 @@ impl Tables {
             timeline: id,
             whole_from: Time::MIN,
             since: Time::MIN,
+            until: None,
             paused_until: None,
             kept: None,
             covered: None,

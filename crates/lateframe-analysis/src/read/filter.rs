@@ -159,20 +159,18 @@ fn candidates(entries: &mut [(Time, Entry)], all: &mut Vec<Candidate>) {
     }
 }
 
-/// For each source, `last_ns` before the last time at which anything on its timeline was observed.
-fn starts_of_last(last_ns: u64, lasts: &[Time], tables: &Tables) -> Vec<Time> {
+/// For each source, the last time at which anything on its timeline was observed.
+fn timeline_ends(lasts: &[Time], tables: &Tables) -> Vec<Time> {
     let running = tables.ends.iter().map(|(&track, &end)| (tables[track].source, end));
     let mut ends = vec![Time::MIN; lasts.len()];
     for (source, time) in tables.source_ids().zip(lasts.iter().copied()).chain(running) {
         let end = &mut ends[tables[source].timeline.index()];
         *end = time.max(*end);
     }
-    let start =
-        |timeline: SourceId| Time(ends[timeline.index()].0.saturating_sub_unsigned(last_ns));
-    tables.sources.iter().map(|source| start(source.timeline)).collect()
+    tables.sources.iter().map(|source| ends[source.timeline.index()]).collect()
 }
 
-/// Sets the trace's chosen frames, and the start of each source's last stretch.
+/// Sets the trace's chosen frames, and the start and end of each source's last stretch.
 pub(super) fn choose(trace: &mut Trace) -> Result<(), Error> {
     let (tables, conditions) = (&trace.tables, &trace.options.conditions[..]);
     if conditions.len() > MOST_CONDITIONS {
@@ -185,16 +183,15 @@ pub(super) fn choose(trace: &mut Trace) -> Result<(), Error> {
         return Err(no_such_attribute(&unknown.name, &tester.names, tables));
     }
     let last_ns = trace.options.last_ns();
-    let starts = last_ns.map_or(vec![Time::MIN; tables.sources.len()], |ns| {
-        starts_of_last(ns, &tester.lasts, tables)
-    });
+    let ends = timeline_ends(&tester.lasts, tables);
+    let start = |end: Time| last_ns.map_or(Time::MIN, |ns| Time(end.0.saturating_sub_unsigned(ns)));
 
     let (all, mut chosen) = (tester.bits(|_| true), FrameSet::new(!conditions.is_empty()));
     let (mut own, mut frames) = (Vec::new(), Vec::new());
     let mut settle = |id: Option<FrameId>, entries: &mut Vec<(Time, Entry)>| {
         let Some(id) = id else { return };
         candidates(entries, &mut own);
-        let since = starts[tables[id.run].source.index()];
+        let since = start(ends[tables[id.run].source.index()]);
         let is_in = |it: &Candidate| it.met == all && it.until >= since;
         frames.extend(own.drain(..).map(|it| (it.begin.unwrap_or(Time::MIN), is_in(&it))));
         chosen.add(id, &frames);
@@ -220,7 +217,9 @@ pub(super) fn choose(trace: &mut Trace) -> Result<(), Error> {
         };
         return Err(Error::request(format!("no frame{when} has {}{why}", all.join(" and "))));
     }
-    trace.tables.sources.iter_mut().zip(starts).for_each(|(source, since)| source.since = since);
+    for (source, end) in trace.tables.sources.iter_mut().zip(ends) {
+        (source.since, source.until) = (start(end), last_ns.map(|_| end));
+    }
     trace.tables.chosen = Some(chosen);
     Ok(())
 }

@@ -85,6 +85,9 @@ pub(super) fn runs_table(report: &Figures, most: usize, out: &mut impl Write) ->
         writeln!(out)?;
         line(out, &format!("Intervals are unknown: {why}."))?;
     }
+    for silence in report.runs.iter().filter_map(RunFrames::silence).take(most) {
+        line(out, &format!("  At the end, {silence}."))?;
+    }
     match report.frames.cadence.unjudged {
         0 => Ok(()),
         found => line(

@@ -35,7 +35,7 @@ fn text(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
         .into_iter()
         .filter(|it| found(it.0) > 0)
         .map(|(trend, word)| format!("{} {word}", number(found(trend))));
-    // A rate or a wait of 0 on both sides is the same however few the frames are.
+    // A wait of 0 on both sides is the same however few the frames are.
     let medians_agree = match diff.frames.iter().find(|it| it.is_median()) {
         Some(latency) => latency.verdict == Trend::Same,
         None => all().filter(|it| it.is_median()).any(|it| it.verdict == Trend::Same),
@@ -146,6 +146,7 @@ fn table<'a>(
             (Some(low), Some(high)) => format!("{low} to {high}"),
             (Some(low), None) => format!("{low} or more"),
             (None, Some(high)) => format!("{high} or less"),
+            (None, None) if before.and(after).is_some() => "no bound".into(),
             (None, None) => "-".into(),
         };
         let verdict = match change.verdict {

@@ -116,7 +116,53 @@ fn a_change_of_rate_is_no_hole() {
         .map(|at| 10 * at)
         .chain((0..50).map(|at| 500 + 30 * at))
         .chain((0..50).map(|at| 2000 + 10 * at));
-    assert_eq!(counts_of(frames((0..).zip(begins))), json!([0, 0, 0, 0]));
+    let trace = script(frames((0..).zip(begins))).finish();
+    assert_eq!((counts(&trace), trace.counts(["cadence/unjudged"])), (json!([0, 0, 0, 0]), [0]));
+}
+
+#[test]
+fn ids_that_keep_being_lost_are_no_change_of_rate() {
+    let losing = |is_kept: fn(u64) -> bool| {
+        script(ticks((0..=400).filter(|&id| !(100..340).contains(&id) || is_kept(id)))).finish()
+    };
+    assert_eq!(counts(&losing(|id| id % 2 == 0)), json!([0, 0, 120, 120]));
+    assert_eq!(counts(&losing(|id| id % 5 % 2 == 0)), json!([0, 0, 96, 96]));
+    // The loss lasts to the end, and for most of the run.
+    let to_the_end = script(ticks((0..50).chain((50..=650).step_by(3)))).finish();
+    assert_eq!(counts(&to_the_end), json!([0, 0, 400, 400]));
+    assert_eq!(to_the_end.counts(["cadence/period_ns"]), [10 * MS]);
+}
+
+#[test]
+fn a_loop_that_keeps_overrunning_skips_a_period_each_time() {
+    let periods = (0..100).chain((100..240).step_by(2)).chain(240..300);
+    let steps = (0..).zip(periods).flat_map(|(id, period)| {
+        served(frame(id), 10 * period, if (100..240).contains(&period) { 13 } else { 2 })
+    });
+    assert_eq!(counts_of(steps.collect()), json!([0, 0, 70, 0]));
+}
+
+#[test]
+fn a_slower_pace_that_may_be_a_loss_is_unjudged() {
+    let begins = || (0..100).map(|at| 10 * at).chain((0..60).map(|at| 1000 + 50 * at));
+    let timestamps_as_ids = frames(begins().map(|at| (at * MS, at)));
+    let longer_frames = (0..).zip(begins());
+    let longer_frames =
+        longer_frames.flat_map(|(id, at)| served(frame(id), at, if at < 1000 { 2 } else { 30 }));
+    for steps in [timestamps_as_ids, longer_frames.collect()] {
+        script(steps).finish().assert_checks(&[("[frames]\nskipped_periods = 0", 2, "may be")]);
+    }
+}
+
+#[test]
+fn an_http_route_has_no_period_however_evenly_its_requests_come() {
+    let named = |name| {
+        let steps = (0..50).chain(70..120);
+        let steps = steps.flat_map(|id| served(FrameRef { run: RunKey(8), id }, 10 * id, 2));
+        counts(&Script::new(0).run(RunKey(8), name, 10).on(1, steps.collect()).finish())
+    };
+    assert_eq!(["GET /price", "POST items/<id>"].map(named), [unknown(), unknown()]);
+    assert_eq!(named("GETTER /price"), json!([1, 0, 20, 20]));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `diff` where only some frames were kept, and where recording itself costs more or less.
+//! `diff` where only some frames were kept, where intervals are wide, and where recording itself costs more or less.
 
 use lateframe_analysis::{AnswerFormat, Options, ReportFormat};
 use lateframe_core::format::{Block, RecorderId};
@@ -87,4 +87,40 @@ fn a_change_that_the_cost_of_recording_could_explain_is_warned_of() {
     assert!(found.contains(expected), "{found}");
     // The marks are the same, too few to matter, and small beside the change.
     assert_eq!([marked(11, 0), marked(11, 5), marked(90, 100)].map(warnings), ["[]"; 3]);
+}
+
+/// 1,500 frames with a deadline of 8 ms. Each takes 2 ms, or 12 ms if it `is_late`.
+fn missing(is_late: fn(u64) -> bool) -> Recorded {
+    let mut script = Script::new(8);
+    for id in 0..1500 {
+        script.on(9, served(frame(id), id * 20, if is_late(id) { 12 } else { 2 }));
+    }
+    script.finish()
+}
+
+#[test]
+fn a_miss_rate_is_the_same_only_where_its_interval_is_narrow() {
+    let miss_rate = |after| diff(&missing(|_| false), &missing(after))["frames"][3].clone();
+    let none = miss_rate(|_| false);
+    assert_eq!([&none["figure"], &none["verdict"]], ["miss_rate", "same"]);
+    assert_eq!(miss_rate(|id| id >= 400 && id % 10 < 3)["verdict"], "worse");
+    let burst = miss_rate(|id| (600..930).contains(&id));
+    assert_eq!(burst["verdict"], "unknown", "{burst}");
+}
+
+#[test]
+fn an_end_that_cannot_be_or_says_nothing_is_no_bound() {
+    // One burst of stalls in so few frames leaves p90 in wide doubt.
+    let stalled = |ms| {
+        let steps =
+            (0..150).flat_map(|id| served(frame(id), id * 4000, if id >= 138 { ms } else { 2 }));
+        Script::new(8).on(9, steps.collect()).finish()
+    };
+    let [calm, stepped] = [2, 3000].map(stalled);
+    let p90 = |before, after| diff(before, after)["frames"][1].clone();
+    let [up, down] = [p90(&calm, &stepped), p90(&stepped, &calm)];
+    assert!(up["high"].is_null() && up["low"].is_i64(), "{up}");
+    assert!(down["low"].is_null() && down["high"].is_i64(), "{down}");
+    // A rate of 0 cannot fall.
+    assert!(diff(&calm, &calm)["frames"][3]["low"].is_null());
 }

@@ -150,7 +150,7 @@ impl Script {
 /// A trace's bytes, in any format.
 pub(crate) struct Recorded(pub(crate) Vec<u8>);
 
-fn file(bytes: &[u8]) -> NamedTempFile {
+pub(crate) fn file(bytes: &[u8]) -> NamedTempFile {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
     file
@@ -232,8 +232,16 @@ impl Recorded {
 
     /// The status that the command would have, and its text or its error.
     pub(crate) fn check(&self, budget: &str) -> (u8, String) {
+        self.check_with(budget, |options| options)
+    }
+
+    pub(crate) fn check_with(
+        &self,
+        budget: &str,
+        more: impl Fn(Options) -> Options,
+    ) -> (u8, String) {
         let budget = Budget::open(file(budget.as_bytes())).unwrap();
-        match self.open(&budget.options()).check(&budget) {
+        match self.open(&more(budget.options())).check(&budget) {
             Ok(check) => {
                 let text = written(|out| check.write(AnswerFormat::Text, out).unwrap());
                 (u8::from(!check.is_met()), words(&text))

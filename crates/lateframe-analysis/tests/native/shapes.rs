@@ -1,4 +1,4 @@
-//! What a report says of latency that steps, drifts or has two peaks.
+//! What a report says of latency that steps, drifts, has a spell or has two peaks.
 
 use lateframe_analysis::{Options, ReportFormat};
 use lateframe_core::format::{FrameRef, RunKey};
@@ -51,6 +51,24 @@ fn two_peaks_are_given_with_the_wait_that_parts_them() {
     );
 }
 
+#[test]
+fn one_slow_stretch_is_a_spell_with_its_ends_and_its_stage() {
+    let slow = |is_slow: fn(u64) -> bool| {
+        recorded(0, 600, |id| [10, 0, if is_slow(id) { 50 } else { 10 }])
+    };
+    assert_says(
+        &slow(|id| (201..400).contains(&id) || id % 50 == 20),
+        "Latency is up for one spell, from 201 s (frame 201) to 399 s (frame 399): p50 goes from \
+         20.0 ms to 60.0 ms. The change is in b, which goes from 10.0 ms to 50.0 ms.",
+    );
+    assert_says(&slow(|id| !(201..400).contains(&id)), "is down for one spell, from 201 s");
+    assert_says(
+        &slow(|id| (201..400).contains(&id) && id % 3 == 0),
+        "(frame 399): p90 goes from 20.0 ms to 60.0 ms.",
+    );
+    assert_says(&slow(|id| id / 100 % 2 == 1), "has two peaks");
+}
+
 fn stepped(id: u64) -> [u64; 3] {
     [if id >= 600 && id % 10 < 3 { 120 } else { 20 }, 0, 5]
 }
@@ -65,7 +83,8 @@ fn a_step_that_leaves_the_median_alone_is_given_with_its_misses() {
     );
     let expected = json!([{
         "run": "camera", "instance": 1, "kind": "step", "figure": "p90",
-        "at_ns": 600_000 * MS, "frame_id": 600, "stage": "a", "is_wait": false,
+        "at_ns": 600_000 * MS, "frame_id": 600, "until_ns": null, "last_frame_id": null,
+        "stage": "a", "is_wait": false,
         "from": {"share": 0.6, "latency_ns": 25 * MS, "stage_ns": 20 * MS, "late_share": 0.0},
         "to": {"share": 0.4, "latency_ns": 125 * MS, "stage_ns": 120 * MS, "late_share": 0.3},
     }]);

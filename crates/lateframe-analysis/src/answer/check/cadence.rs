@@ -5,11 +5,19 @@ use crate::figures::Frames;
 use crate::model::budget::{Amount, Figure, Limit};
 use crate::model::units::count;
 
-/// `lost` are the frames that the trace may lack.
-pub(super) fn judge(limit: &Limit, frames: &Frames, lost: &[Unseen]) -> Judgement {
+/// `lost` are the frames that the trace may lack. `when` names any last stretch that was asked for.
+pub(super) fn judge(
+    limit: &Limit,
+    frames: &Frames,
+    lost: &[Unseen],
+    when: Option<String>,
+) -> Judgement {
     let (Frames { interval, cadence, .. }, mut unseen) = (frames, lost.to_vec());
     if let Some(why) = interval.unavailable {
         return Judgement::Unknown(why.into());
+    }
+    if let Some(when) = when.filter(|_| interval.count == Some(0)) {
+        return Judgement::Unknown(format!("no frame followed another {when}"));
     }
     let (Amount::Ns(most) | Amount::Count(most)) = limit.amount else {
         return Judgement::Unknown("it is neither a time nor a count".into());

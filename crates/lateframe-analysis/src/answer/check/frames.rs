@@ -63,9 +63,17 @@ impl<'a> FrameJudge<'a> {
                 count(frames, "frame")
             )
         });
-        let stuck = self.figures.runs.iter().filter_map(|run| stuck(run, limit));
-        let lost: Vec<_> =
-            self.missed.frames.iter().cloned().chain(unknown).chain(stuck.take(1)).collect();
+        let stuck = self.figures.runs.iter().filter_map(|run| self.stuck(run, limit));
+        let silent = self.figures.runs.iter().filter_map(|run| self.silent(run, limit));
+        let lost: Vec<_> = self
+            .missed
+            .frames
+            .iter()
+            .cloned()
+            .chain(unknown)
+            .chain(stuck.take(1))
+            .chain(silent)
+            .collect();
         let has_deadlines = !self.figures.runs.iter().any(lacks_deadline);
         self.judge(limit, (&self.figures.frames, has_deadlines), self.sampled, &lost)
     }
@@ -104,7 +112,7 @@ impl<'a> FrameJudge<'a> {
                 count: it.count.filter(|_| limit.section == Section::FirstMilestones),
                 ..it
             });
-            frames.chain(stuck(run, limit)).chain(self.pooled_runs(&run.name))
+            frames.chain(self.stuck(run, limit)).chain(self.pooled_runs(&run.name))
         });
         self.missed.frames.iter().cloned().chain(own).collect()
     }
@@ -112,7 +120,8 @@ impl<'a> FrameJudge<'a> {
     fn of_run(&self, limit: &Limit, run: &RunFrames, lost: &[Unseen]) -> Judgement {
         let own = &self.sampled[self.sampled.partition_point(|it| it.run < run.id)..];
         let own = &own[..own.partition_point(|it| it.run == run.id)];
-        let lost: Vec<_> = lost.iter().cloned().chain(stuck(run, limit)).collect();
+        let stopped = self.stuck(run, limit).or_else(|| self.silent(run, limit));
+        let lost: Vec<_> = lost.iter().cloned().chain(stopped).collect();
         self.judge(limit, (&run.frames, run.frames.late.is_some()), own, &lost)
     }
 
@@ -140,11 +149,14 @@ impl<'a> FrameJudge<'a> {
     ) -> Judgement {
         let mut unseen = lost.to_vec();
         if limit.figure.is_of_cadence() {
-            return cadence::judge(limit, frames, lost);
+            return cadence::judge(limit, frames, lost, self.figures.when());
         }
         let none_ended = |unseen: &[Unseen], verb: &str| {
             let reason = match frames.sampled.count {
-                0 => format!("no frame {verb} after warm-up"),
+                0 => match self.figures.when().filter(|_| frames.warmup.count == 0) {
+                    Some(when) => format!("no frame {verb} {when}"),
+                    None => format!("no frame {verb} after warm-up"),
+                },
                 _ => "every frame is sampled or warm-up".into(),
             };
             bounds::unknown(&[unseen, &[Unseen::any_number(&reason)]].concat())
@@ -216,6 +228,32 @@ impl<'a> FrameJudge<'a> {
         }
     }
 
+    /// A loop that hangs begins no more frames, so its one late frame is a small share of all. The
+    /// throughput of a last stretch takes in the hang.
+    fn stuck(&self, run: &RunFrames, limit: &Limit) -> Option<Unseen> {
+        let is_affected = matches!(limit.figure, Figure::Time(_) | Figure::MissRate)
+            || limit.figure == Figure::Throughput && self.figures.last_ns.is_none()
+            || limit.figure.is_of_cadence();
+        (run.frames.times.ends_stuck && is_affected).then(|| {
+            let run = run_label(&run.name, run.instance);
+            Unseen::any_number(&format!(
+                "the run {run} ends stuck, and may have missed any number of frames"
+            ))
+        })
+    }
+
+    /// A caller who asks about the last stretch expects the run to be going then, so its silence may
+    /// be a freeze that has not ended. In a whole trace it is more likely the program's own end.
+    fn silent(&self, run: &RunFrames, limit: &Limit) -> Option<Unseen> {
+        (self.figures.last_ns.is_some() && limit.figure.is_of_cadence()).then_some(())?;
+        let reason = format!("at the end {}, so it is frozen or done", run.silence()?);
+        Some(Unseen {
+            count: Some(1),
+            most_ns: run.frames.cadence.silence_ns,
+            reason: reason.into(),
+        })
+    }
+
     fn unmeasured(&self, frames: &Frames) -> Option<Unseen> {
         Unseen::counted(frames.unmeasured, |found| match self.figures.health.discarded_events {
             0 => format!("the trace has only part of {}", count(found, "frame")),
@@ -230,19 +268,6 @@ impl<'a> FrameJudge<'a> {
         });
         [self.unmeasured(frames), unfollowed, end_unknown(frames)].into_iter().flatten()
     }
-}
-
-/// A loop that hangs begins no more frames, so its one late frame is a small share of all.
-fn stuck(run: &RunFrames, limit: &Limit) -> Option<Unseen> {
-    let is_affected =
-        matches!(limit.figure, Figure::Time(_) | Figure::MissRate | Figure::Throughput)
-            || limit.figure.is_of_cadence();
-    (run.frames.times.ends_stuck && is_affected).then(|| {
-        let run = run_label(&run.name, run.instance);
-        Unseen::any_number(&format!(
-            "the run {run} ends stuck, and may have missed any number of frames"
-        ))
-    })
 }
 
 fn end_unknown(frames: &Frames) -> Option<Unseen> {

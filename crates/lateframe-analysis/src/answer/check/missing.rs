@@ -70,9 +70,11 @@ pub(super) fn no_such(limit: &Limit, figures: &Figures) -> String {
         {
             "it is a span, so put it under [spans]".into()
         }
+        None if figures.last_ns.is_some() => format!("it has no {noun}s in that time"),
         None => format!("it has no {noun}s"),
         Some(names) => format!("the nearest that it has: {names}"),
     };
     let whose = run.map_or("the trace".into(), |run| format!("the run {}", quoted_name(run)));
-    format!("{whose} has no {noun} named {}; {advice}", quoted_name(&limit.name))
+    let when = figures.when().map(|it| format!(" {it}")).unwrap_or_default();
+    format!("{whose} has no {noun} named {}{when}; {advice}", quoted_name(&limit.name))
 }

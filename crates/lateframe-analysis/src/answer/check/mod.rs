@@ -19,10 +19,10 @@ use frames::FrameJudge;
 use recording::Missed;
 use spans::SpanJudge;
 
-use crate::figures::{Figures, FirstPass, HoleRow};
+use crate::figures::{Figures, FirstPass, HoleRow, RunFrames};
 use crate::model::CauseRow;
 use crate::model::Tables;
-use crate::model::budget::{Amount, Budget, Limit, Section};
+use crate::model::budget::{Amount, Budget, Figure, Limit, Section};
 use crate::model::units::count;
 use crate::{Error, Trace};
 
@@ -97,7 +97,7 @@ impl Trace {
             return Err(Error::content(&budget.path, unjudged.join(". ")));
         }
         let figures = self.with_causes(pass)?;
-        let warnings = figures.doubts().cloned().collect();
+        let warnings = figures.doubts().cloned().chain(silences(budget, &figures)).collect();
         let Figures { traces, causes, holes, runs, .. } = figures;
         let has_several_runs = runs.len() > 1;
         Ok(Check {
@@ -112,6 +112,20 @@ impl Trace {
             has_several_runs,
         })
     }
+}
+
+/// A warning for each run whose limits would be in doubt if its silence at the end were judged.
+fn silences(budget: &Budget, figures: &Figures) -> impl Iterator<Item = String> {
+    let runs = figures.runs.iter().filter(|run| {
+        let is_touched = |limit: &Limit| {
+            (limit.figure.is_of_cadence() || limit.figure == Figure::Throughput)
+                && (limit.section == Section::Frames || limit.name == run.name)
+        };
+        figures.last_ns.is_none() && budget.limits.iter().any(is_touched)
+    });
+    runs.filter_map(RunFrames::silence).take(MOST_TOLD).map(|it| {
+        format!("at the end {it}, and no limit covers that time; if the run should still have been going, check with --last")
+    })
 }
 
 /// The limits that could be judged, and a sentence for each of the others.

@@ -12,6 +12,10 @@ const SECTIONS: std::ops::RangeInclusive<usize> = 3..=10;
 const LEAST_ABOVE: f64 = 2.0;
 /// How many times the lower end of a high percentile is worked out again.
 const LOWERINGS: usize = 2;
+/// A shorter half of a series may lie wholly within one burst.
+const LEAST_HALF: usize = 200;
+/// The share of a rate's risk that goes to each half.
+const HALF_RISK: f64 = 0.05;
 
 /// How far below and above its estimate a figure may be.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +25,27 @@ pub(super) struct Margin {
 }
 
 /// For the share of values that are hits. It is wrong once in 1 / `risk` times.
+///
+/// A rate that steps within a series leaves the whole with few independent batches. Each half of a
+/// long series bounds the rate too, even with the other half taken at its worst.
 pub(super) fn of_rate(hits: &Hits, risk: f64) -> Option<Margin> {
+    let all = match hits {
+        Hits::InOrder(all) if all.len() >= 2 * LEAST_HALF => all,
+        _ => return by_batches(hits, risk),
+    };
+    let (mut margin, share) = (by_batches(hits, risk * (1.0 - 2.0 * HALF_RISK))?, hits.share());
+    for half in parts(all, 2) {
+        let (weight, half) = (half.len() as f64 / all.len() as f64, Hits::InOrder(half.to_vec()));
+        let own = by_batches(&half, risk * HALF_RISK)?;
+        let least = weight * (half.share() - own.below);
+        let most = 1.0 - weight * (1.0 - half.share() - own.above);
+        margin.below = margin.below.min(share - least).max(0.0);
+        margin.above = margin.above.min(most - share).max(0.0);
+    }
+    Some(margin)
+}
+
+fn by_batches(hits: &Hits, risk: f64) -> Option<Margin> {
     let ((width, errors), share) = (hits.half_width(risk)?, hits.share());
     // As in Wilson's interval, so that seeing none does not prove that there are none.
     let unseen = errors * errors / (hits.count() as f64 + errors * errors);

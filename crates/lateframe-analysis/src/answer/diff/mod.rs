@@ -33,6 +33,11 @@ const MEDIAN_SHARES: f64 = 4.0;
 const LEAST_SHARE: f64 = 0.02;
 /// Nor is one that moves a frame's latency by less than this.
 const LEAST_SHARE_OF_FRAME: f64 = 0.0002;
+/// A rate is not known to be the same if it may have moved by more than this, and by more than half
+/// of its way to 0 or to 1.
+const SAME_RATE: f64 = 0.05;
+/// An upper end of more than this many times a time says nothing about it.
+const MOST_FACTOR: f64 = 10.0;
 /// A name that came fewer times than this may be absent from the other trace by chance.
 const REGULAR: u64 = 10;
 
@@ -247,15 +252,26 @@ fn compare(before: Readings, mut after: Readings, frame: MedianFrame, risk: f64)
         });
         let is_regular =
             |reading: &Option<Reading>| reading.as_ref().is_some_and(|it| it.count >= REGULAR);
+        let is_narrow = |low: f64, high: f64| match is_time {
+            // A time that may have halved or doubled is not known to be the same.
+            true => low >= -scale / 2.0 && high <= scale,
+            false => high.max(-low) <= SAME_RATE.max(scale.min(1.0 - scale) / 2.0),
+        };
         let verdict = match ends {
             Some((low, _)) if low > 0.0 && is_large => Trend::Worse,
             Some((_, high)) if high < 0.0 && is_large => Trend::Better,
-            // A time that may have halved or doubled is not known to be the same.
-            Some((low, high)) if !is_time || low >= -scale / 2.0 && high <= scale => Trend::Same,
+            Some((low, high)) if is_narrow(low, high) => Trend::Same,
             _ if old.is_none() && is_regular(&new) => Trend::Added,
             _ if new.is_none() && is_regular(&old) => Trend::Removed,
             _ => Trend::Unknown,
         };
+        let [low, high] = ends.zip(both).map_or([None; 2], |((low, high), (old, new))| {
+            let is_bound = match is_time {
+                true => high <= MOST_FACTOR * scale.max(old.value).max(new.value),
+                false => high < 1.0 - old.value || high == 0.0,
+            };
+            [(low >= -old.value).then_some(low), is_bound.then_some(high)]
+        });
         let number = |value: f64| match is_time && value.is_finite() {
             true => Some((value.round() as i64).into()),
             false => serde_json::Number::from_f64(value),
@@ -269,8 +285,8 @@ fn compare(before: Readings, mut after: Readings, frame: MedianFrame, risk: f64)
             after: new.as_ref().and_then(|it| number(it.value)),
             before_count: old.map_or(0, |it| it.count),
             after_count: new.map_or(0, |it| it.count),
-            low: ends.and_then(|ends| number(ends.0)),
-            high: ends.and_then(|ends| number(ends.1)),
+            low: low.and_then(number),
+            high: high.and_then(number),
             verdict,
         }
     };

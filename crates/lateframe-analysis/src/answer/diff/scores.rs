@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use super::hits::Hits;
 use super::readings::{Evidence, Key, Reading, Readings};
 use super::sample::Sample;
 use super::series::Series;
@@ -72,6 +73,36 @@ fn few_pairs_of_one_workload_are_called_different() {
             }
             assert!(wrong * 20 <= all, "{kept}, {name}: {wrong} of {all}");
         }
+    }
+}
+
+/// The verdict on the share of values over `deadline_ns`, at the risk that it has beside three percentiles.
+fn miss_verdict(pair: [Vec<u64>; 2], deadline_ns: u64) -> Trend {
+    let frame = MedianFrame { ns: pair[0][0], count: pair[0].len() as u64 };
+    let [before, after] = pair.map(|values| {
+        let hits = Hits::InOrder(values.iter().map(|&ns| ns > deadline_ns).collect());
+        let key = Key { name: String::new(), run: None, domain: None, figure: "miss_rate" };
+        let (value, count) = (hits.share(), hits.count());
+        Readings::from([(key, Reading { value, count, evidence: Evidence::Rate(hits) })])
+    });
+    compare(before, after, frame, RISK / 2.0 / (MEDIAN_SHARES + 4.0))[0].verdict
+}
+
+#[test]
+fn few_miss_rates_of_one_workload_are_called_different() {
+    for (name, workload) in STEADY {
+        let mut usual = workload(&mut Draws::new(name, 0), 20_000);
+        usual.sort_unstable();
+        let (mut wrong, mut all) = (0, 0);
+        for (frames, late) in [(400, 0.5), (400, 0.2), (400, 0.02), (1500, 0.1)] {
+            let deadline_ns = usual[(usual.len() as f64 * (1.0 - late)) as usize];
+            let [found, pairs] =
+                count(&format!("{late} late, {name}, {frames} frames"), 25, |draws| {
+                    miss_verdict([(); 2].map(|()| workload(draws, frames)), deadline_ns).is_change()
+                });
+            (wrong, all) = (wrong + found, all + pairs);
+        }
+        assert!(wrong * 50 <= all, "{name}: {wrong} of {all}");
     }
 }
 

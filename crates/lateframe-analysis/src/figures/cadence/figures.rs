@@ -27,6 +27,8 @@ pub(crate) struct Cadence {
     pub(crate) unjudged: u64,
     #[serde(skip)]
     pub(crate) id_jumps: u64,
+    /// How long its process went on after its last frame began, where that is as long as a freeze.
+    pub(crate) silence_ns: Option<u64>,
     /// Why those of the counts that are `None` are so.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unavailable: Option<&'static str>,
@@ -48,6 +50,7 @@ impl Cadence {
                 missing_ids,
                 unjudged: a.unjudged.saturating_add(b.unjudged),
                 id_jumps: a.id_jumps.saturating_add(b.id_jumps),
+                silence_ns: a.silence_ns.max(b.silence_ns),
                 unavailable: told.unavailable.filter(|_| missing_ids.is_none()),
             }
         };

@@ -84,7 +84,8 @@ impl Tally {
         }
         let (time, Steadiness { paced, in_sequence, unjudged, id_jumps, .. }) =
             (self.intervals.summarise(), self.steadiness());
-        let no_ids = match in_sequence > paced / 2 {
+        let has_sequence = in_sequence > paced / 2;
+        let no_ids = match has_sequence {
             true => (id_jumps > 0 && self.count(MISSING_IDS) == 0).then_some(ID_JUMPS),
             false => Some(NO_SEQUENCE),
         };
@@ -95,7 +96,8 @@ impl Tally {
             skipped_periods: Some(self.count(SKIPPED_PERIODS)),
             missing_ids: no_ids.is_none().then(|| self.count(MISSING_IDS)),
             unjudged,
-            id_jumps,
+            id_jumps: if has_sequence { id_jumps } else { 0 },
+            silence_ns: None,
             unavailable: no_ids,
         });
         let count = Some(self.intervals.count());

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::figures::cadence::{Cadence, Intervals};
 use crate::figures::distribution::{Distribution, Summary};
 use crate::model::RunId;
+use crate::model::units::{duration, run_label, shortened};
 
 /// `docs/report.md` describes each field.
 #[derive(Clone, Debug, Serialize)]
@@ -144,4 +145,13 @@ pub(crate) struct RunFrames {
     pub(crate) trace: String,
     #[serde(flatten)]
     pub(crate) frames: Frames,
+}
+
+impl RunFrames {
+    /// A clause for a periodic run that stopped while its process went on.
+    pub(crate) fn silence(&self) -> Option<String> {
+        let time = duration(self.frames.cadence.silence_ns?);
+        let run = shortened(&run_label(&self.name, self.instance), 30);
+        Some(format!("the run {run} began no frame for {time} while its process went on"))
+    }
 }

@@ -3,6 +3,7 @@
 mod drops;
 mod figures;
 mod tally;
+mod throughput;
 
 use std::collections::BTreeMap;
 
@@ -10,9 +11,9 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use figures::{DeviceTime, Frames, RunFrames};
 use tally::Tally;
+use throughput::{Stretch, throughput_hz};
 
 use crate::frames::Frame;
-use crate::frames::covered_apart_ns;
 use crate::model::{Aggregate, Count, RunId, Subject, Tables, Time, Warmup};
 
 /// What is wrong with how frames were recorded.
@@ -34,21 +35,9 @@ pub(crate) struct Latencies {
     services: BTreeMap<RunId, Tally>,
     /// For each service, the first of its runs to have a frame.
     first_workers: BTreeMap<RunId, RunId>,
+    /// By service, for those whose throughput is over the last stretch that the caller asked for.
+    stretches: BTreeMap<RunId, Stretch>,
     pub(super) faults: FrameFaults,
-}
-
-/// The finishes after each run's first, over the time in which any of them was finishing frames.
-fn throughput_hz<'a>(
-    runs: impl Iterator<Item = (&'a RunId, &'a Tally)> + Clone,
-    tables: &Tables,
-) -> Option<f64> {
-    let finishes: f64 = runs.clone().map(|(_, run)| run.finished().saturating_sub(1) as f64).sum();
-    let windows = runs.filter_map(|(&id, run)| {
-        run.finishes.map(|(first, last)| (tables[id].source, first, last))
-    });
-    Some(covered_apart_ns(windows, tables))
-        .filter(|&ns| ns > 0)
-        .map(|ns| finishes * 1e9 / ns as f64)
 }
 
 /// The runs whose aggregates were made before their warm-up was marked, so that all are of warm-up.
@@ -124,6 +113,17 @@ impl Latencies {
         })
     }
 
+    /// Where these are the frames of a last stretch, and `whole` those of the trace: a run that has
+    /// stopped is still there, and throughput takes in the time since it stopped.
+    pub(super) fn cover_last_stretch(&mut self, whole: &Self, tables: &Tables) {
+        self.stretches = throughput::stretches(&whole.runs, tables);
+        for (service, &worker) in whole.first_workers.iter().filter(|_| !tables.has_conditions()) {
+            if self.stretches.contains_key(service) && !self.first_workers.contains_key(service) {
+                self.tallies(worker, tables).for_each(drop);
+            }
+        }
+    }
+
     pub(crate) fn finish(mut self, tables: &Tables) -> (Frames, Vec<RunFrames>) {
         for (&run, tally) in &mut self.runs {
             let pooled = self.all.iter_mut().chain(self.services.get_mut(&tables[run].service));
@@ -133,14 +133,16 @@ impl Latencies {
         let mut deadlines = self.runs.keys().map(|&run| tables[run].deadline_ns);
         let shared_deadline =
             deadlines.next().flatten().filter(|&first| deadlines.all(|it| it == Some(first)));
-        let all_hz = throughput_hz(self.runs.iter(), tables);
+        let all_hz = throughput_hz(self.runs.iter(), &self.stretches, tables);
         let mut workers = BTreeMap::<_, Vec<_>>::new();
         self.runs
             .into_iter()
             .for_each(|it| workers.entry(tables[it.0].service).or_default().push(it));
         let runs = workers.into_iter().filter_map(|(id, mut own)| {
-            let (run, pace) =
-                (&tables[id], throughput_hz(own.iter().map(|it| (&it.0, &it.1)), tables));
+            let (run, pace) = (
+                &tables[id],
+                throughput_hz(own.iter().map(|it| (&it.0, &it.1)), &self.stretches, tables),
+            );
             let (name, trace, workers) =
                 (run.name.clone(), tables[run.source].label.clone(), own.len() as u32);
             let ends_stuck = own.iter().any(|it| it.1.ends_stuck());

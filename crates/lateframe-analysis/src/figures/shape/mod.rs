@@ -1,4 +1,4 @@
-//! Finds where a run's latency steps, drifts or has two peaks. `docs/report.md` has the rules.
+//! Finds where a run's latency steps, drifts, has a spell or has two peaks. `docs/report.md` has the rules.
 //!
 //! A wrong finding is worse than none, so each rule asks for a large change that stands clear of the
 //! run's own noise.
@@ -8,6 +8,7 @@ mod peaks;
 mod points;
 #[cfg(test)]
 mod scores;
+mod spell;
 mod stage;
 mod step;
 
@@ -34,6 +35,8 @@ pub(crate) struct Shape {
     pub(crate) figure: ShapeFigure,
     pub(crate) at_ns: Option<u64>,
     pub(crate) frame_id: Option<u64>,
+    pub(crate) until_ns: Option<u64>,
+    pub(crate) last_frame_id: Option<u64>,
     pub(crate) from: Side,
     pub(crate) to: Side,
     pub(crate) stage: Option<String>,
@@ -45,6 +48,7 @@ pub(crate) struct Shape {
 pub(crate) enum ShapeKind {
     Step,
     Drift,
+    Spell,
     TwoPeaks,
 }
 
@@ -56,7 +60,7 @@ pub(crate) enum ShapeFigure {
     LateShare,
 }
 
-/// The frames before or after a step, at one end of a drift, or in one peak.
+/// The frames before or after a step, at one end of a drift, in or outside a spell, or in one peak.
 #[derive(Debug, Serialize)]
 pub(crate) struct Side {
     pub(crate) share: f64,
@@ -178,14 +182,19 @@ impl<'a> Shapes<'a> {
             late_share: (has_deadline || !is_time)
                 .then(|| late_share(found.sides[at].iter().copied())),
         });
-        let first = (found.kind == ShapeKind::Step).then(|| found.sides[1][0]);
+        let first =
+            matches!(found.kind, ShapeKind::Step | ShapeKind::Spell).then(|| found.sides[1][0]);
+        let last = found.sides[1].last().filter(|_| found.kind == ShapeKind::Spell);
+        let origin = self.first_times[run.source.index()];
         Some(Shape {
             run: run.name.clone(),
             instance: run.instance,
             kind: found.kind,
             figure: found.figure,
-            at_ns: first.map(|it| it.begin.ns_since(self.first_times[run.source.index()])),
+            at_ns: first.map(|it| it.begin.ns_since(origin)),
             frame_id: first.map(|it| it.id),
+            until_ns: last.map(|it| it.begin.ns_since(origin).saturating_add(it.ns)),
+            last_frame_id: last.map(|it| it.id),
             from,
             to,
             stage: stage.map(|(part, _)| self.tables[part.stage].into()),

@@ -1,6 +1,7 @@
-//! Finds two heaps of latencies with a valley between them.
+//! Finds two heaps of latencies with a valley between them, and whether one of them is a single spell.
 
 use super::points::Point;
+use super::spell::Stretch;
 use super::{Found, ShapeFigure, ShapeKind, best_cut, tamed_logarithms};
 
 /// A peak has at least this share of the frames, and this many. Fewer are outliers.
@@ -21,6 +22,10 @@ pub(super) fn find(points: &[Point]) -> Option<Found<'_>> {
     let least = ((sorted.len() as f64 * LEAST_SHARE) as usize).max(LEAST_FRAMES);
     let (lower, upper) = sorted.split_at(valley(&sorted, least)?);
     let is_upper = |point: &Point| point.ns >= upper[0];
+    let stretch = |side| Some((Stretch::of(points, |it| is_upper(it) == side)?, side));
+    if let Some((stretch, is_slow)) = stretch(true).or_else(|| stretch(false)) {
+        return stretch.spell(points, is_slow);
+    }
     let stretches = points.chunk_by(|a, b| is_upper(a) == is_upper(b)).count() / 2;
     let is_mixed = stretches >= LEAST_STRETCHES || lower.len().min(upper.len()) >= LARGE_PEAK;
     let has_third = || valley(lower, least).or(valley(upper, least)).is_some();

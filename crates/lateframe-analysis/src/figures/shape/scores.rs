@@ -17,9 +17,13 @@ fn kinds(name: &str, workload: Workload, frames: usize, runs: u64) -> Vec<Option
     let label = format!("{name}, {frames} frames");
     let run = |seed| kind_of(workload(&mut Draws::new(&label, seed), frames));
     let all: Vec<_> = (0..trials(runs)).map(run).collect();
-    let [steps, drifts, peaks] = [ShapeKind::Step, ShapeKind::Drift, ShapeKind::TwoPeaks]
-        .map(|kind| all.iter().filter(|&&it| it == Some(kind)).count());
-    println!("{label}: {steps} steps, {drifts} drifts, {peaks} with two peaks, of {}", all.len());
+    let [steps, drifts, spells, peaks] =
+        [ShapeKind::Step, ShapeKind::Drift, ShapeKind::Spell, ShapeKind::TwoPeaks]
+            .map(|kind| all.iter().filter(|&&it| it == Some(kind)).count());
+    println!(
+        "{label}: {steps} steps, {drifts} drifts, {spells} spells, {peaks} with two peaks, of {}",
+        all.len()
+    );
     all
 }
 
@@ -53,8 +57,12 @@ fn steady_runs_seldom_have_a_shape() {
 
 #[test]
 fn each_shape_is_found_through_noise_and_told_from_the_others() {
-    use ShapeKind::{Drift, Step, TwoPeaks};
-    let cases: [(&str, ShapeKind, usize, Workload); 8] = [
+    use ShapeKind::{Drift, Spell, Step, TwoPeaks};
+    let cases: [(&str, ShapeKind, usize, Workload); 9] = [
+        ("a slow third among stalls", Spell, 600, |draws, frames| {
+            let values = shaped(draws, frames, |at, _| if at / 200 == 1 { 3.0 } else { 1.0 });
+            draws.with_stalls(values, 0.03, 3.0)
+        }),
         ("half as slow again", Step, 200, |draws, frames| {
             shaped(draws, frames, |_, way| if way < 0.6 { 1.0 } else { 1.5 })
         }),

@@ -15,6 +15,12 @@ const MOST_RUNS: usize = 8;
 pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Result<()> {
     let (figures, tables) = (&explanation.analysis.pass.figures, explanation.analysis.tables);
     if let Some(choice) = figures.choice() {
+        if tables.chosen.as_ref().is_some_and(|it| it.count == 0) {
+            return paragraph(
+                out,
+                &format!("No frame was {choice}, though there were earlier ones."),
+            );
+        }
         let which = match tables.has_every_chosen_frame() {
             true => "",
             false => ", counting only the ones that the recording kept, which are mostly the worst",

@@ -1,4 +1,4 @@
-//! Says in words that a run's latency steps, drifts or has two peaks.
+//! Says in words that a run's latency steps, drifts, has a spell or has two peaks.
 
 use std::io::{self, Write};
 
@@ -39,9 +39,11 @@ pub(in crate::write) fn sentences(shape: &Shape, report: &Figures) -> String {
         if report.runs.len() > 1 { format!("Latency of {run}") } else { "Latency".into() };
 
     let change = match kind {
-        ShapeKind::Step => {
-            let when = shape.at_ns.zip(shape.frame_id);
-            let when = when.map(|(ns, id)| format!(" at {} (frame {id})", duration(ns)));
+        ShapeKind::Step | ShapeKind::Spell => {
+            let moment = |ns: Option<u64>, id: Option<u64>| {
+                ns.zip(id).map(|(ns, id)| format!("{} (frame {id})", duration(ns)))
+            };
+            let start = moment(shape.at_ns, shape.frame_id).unwrap_or_default();
             let name = if *figure == ShapeFigure::P90 { "p90" } else { "p50" };
             let figures = match (figure, late) {
                 (ShapeFigure::LateShare, Some((from, to))) => {
@@ -53,7 +55,10 @@ pub(in crate::write) fn sentences(shape: &Shape, report: &Figures) -> String {
                 (_, None) => format!("{name} goes from {from_time} to {to_time}"),
             };
             let way = if rises { "up" } else { "down" };
-            format!("steps {way}{}: {figures}", when.unwrap_or_default())
+            match moment(shape.until_ns, shape.last_frame_id) {
+                Some(end) => format!("is {way} for one spell, from {start} to {end}: {figures}"),
+                None => format!("steps {way} at {start}: {figures}"),
+            }
         }
         ShapeKind::Drift => {
             let late = late.map(|(from, to)| format!(", and late frames go from {from} to {to}"));
