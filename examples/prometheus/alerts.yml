@@ -16,9 +16,12 @@ groups:
             {{ $value | humanizePercentage }} of the frames of {{ $labels.run }} are late,
             by {{ $labels.reason }}{{ if $labels.stage }} in {{ $labels.stage }}{{ end }}
       - alert: FramesStuck
-        expr: lateframe_frames_stuck > 0 and on (job, instance, run) sum by (job, instance, run) (rate(lateframe_frames_total[1m])) == 0
+        expr: |
+          lateframe_frames_stuck > 0
+            and on (job, instance, run)
+          rate(lateframe_frames_total{outcome="finished"}[1m]) == 0
         for: 30s
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.run }} has ended no frame for a minute, with {{ $value }} open past the deadline"
+          summary: "{{ $labels.run }} has finished no frame for a minute, with {{ $value }} open past the deadline"

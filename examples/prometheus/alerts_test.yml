@@ -10,6 +10,8 @@ tests:
         values: 0+50x40 2000+0x20
       - series: lateframe_late_frames_total{job="a", instance="b", run="camera", stage="infer", reason="io"}
         values: 0+5x40 200+0x20
+      - series: lateframe_frames_total{job="a", instance="b", run="camera", outcome="dropped"}
+        values: 0+0x40 0+1000x20
       - series: lateframe_frames_stuck{job="a", instance="b", run="camera"}
         values: 1+0x40 3+0x20
     alert_rule_test:
@@ -27,4 +29,4 @@ tests:
         exp_alerts:
           - exp_labels: {job: a, instance: b, run: camera, severity: critical}
             exp_annotations:
-              summary: camera has ended no frame for a minute, with 3 open past the deadline
+              summary: camera has finished no frame for a minute, with 3 open past the deadline

@@ -84,6 +84,7 @@ impl Gains {
             it.period.0 < own.end
                 && it.period.1 + excess_ns > own.begin
                 && it.spares != Some(own.id.run)
+                && it.ns >= excess_ns / LEAST_PART
         };
         let largest = || Some((0, candidates.iter().take(8 * MOST_KEPT).position(is_near)?));
         let is_much = all_ns >= excess_ns / 2 || subject.is_much(all_ns) && all_ns >= excess_ns / 4;

@@ -14,8 +14,10 @@ use crate::path::{Behind, Part, parts};
 use crate::replay::Replay;
 use crate::window::{Form, FrameNo};
 
-/// Where a typical frame would be late, an excess below this part of a typical frame is not why one is late.
+/// Where a typical frame would be late, an excess is not why one is late if it is below this part of a
+/// typical frame, or of the time over the deadline.
 const NOISE_PART: u64 = 10;
+const OVER_PART: u64 = 4;
 
 pub(super) struct Unexplained<'a> {
     pub(super) graph: &'a Graph<'a>,
@@ -119,7 +121,8 @@ impl Unexplained<'_> {
         // A frame may have a deadline of its own that the on-time ones would miss too.
         let is_within_reach = has_on_time
             && graph.window.frame(frame).own_deadline_ns.is_none_or(|ns| ns >= typical_ns);
-        let least_ns = if is_within_reach { 0 } else { typical_ns / NOISE_PART };
+        let least_ns =
+            if is_within_reach { 0 } else { (typical_ns / NOISE_PART).max(over_ns / OVER_PART) };
         let is_slow = excess_ns > least_ns;
         let same = if is_slow { most } else { groups.max_by_key(|same| total(same, |it| it.ns)) }?;
         let (first, times) = (same[0], [total(same, |it| it.ns), total(same, |it| it.typical_ns)]);

@@ -9,9 +9,9 @@ use serde::Serialize;
 use crate::model::units::shortened;
 use crate::model::{Attribute, RunId, Tables, Time, Value};
 
-/// Text shows this many, and this much of each value.
+/// Text shows this many, and this much of each value, which a `traceparent` fits in.
 const MOST_SHOWN: usize = 8;
-const VALUE_WIDTH: usize = 48;
+const VALUE_WIDTH: usize = 56;
 
 /// In the order in which they were set.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -1,14 +1,16 @@
 //! Counts each frame and each leg once, although a monitor reads it again for as long as it holds it.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Ended, Legs, RunUpdate};
 use crate::figures::FrameListener;
 use crate::frames::{Ending, Frame, FrameSummary};
-use crate::model::{LegKind, NameId, Tables, Time, TrackId};
+use crate::model::{LegKind, NameId, Tables, Time};
 
 /// A hash of its run's name, its id, and the time of its first event. Numbers in the tables do not last.
 pub(super) type Key = (u64, u64, Time);
@@ -18,10 +20,16 @@ pub(super) type Key = (u64, u64, Time);
 pub(super) struct Said {
     pub(super) is_late: bool,
     pub(super) is_final: bool,
-    legs_until: Time,
+    /// Its age when it was last reported as late.
+    pub(super) age_ns: u64,
+    /// Its legs and its stages' time have been counted up to here.
+    until: Time,
 }
 
-const NOTHING: Said = Said { is_late: false, is_final: false, legs_until: Time::MIN };
+/// A frame whose processes have all been gone for this long is not waiting for another to take it up.
+const ORPHAN_NS: u64 = 3_000_000_000;
+
+const NOTHING: Said = Said { is_late: false, is_final: false, age_ns: 0, until: Time::MIN };
 
 /// A frame of which the last word had not been said.
 #[derive(Clone, Copy)]
@@ -40,7 +48,7 @@ struct RunCounts {
     ended: Vec<Ended>,
     drops: Vec<Option<NameId>>,
     legs: IndexMap<(NameId, LegKind), Legs, FxBuildHasher>,
-    busy_ns: IndexMap<(NameId, TrackId), u64, FxBuildHasher>,
+    visits: IndexMap<NameId, Vec<(Time, Time)>, FxBuildHasher>,
 }
 
 pub(super) struct Counter<'a> {
@@ -50,11 +58,22 @@ pub(super) struct Counter<'a> {
     times: (Time, Time),
     hashes: Vec<u64>,
     runs: Vec<RunCounts>,
+    remnants: FxHashSet<Key>,
     pub(super) pending: FxHashMap<Key, Pending>,
 }
 
 pub(super) fn reference_ns(time: Time) -> u64 {
     time.0.max(0) as u64
+}
+
+fn most_at_once(mut periods: Vec<(Time, Time)>) -> usize {
+    periods.sort_unstable();
+    let mut ends = BinaryHeap::new();
+    for (from, to) in periods {
+        ends.peek().is_some_and(|&Reverse(end)| end <= from).then(|| ends.pop());
+        ends.push(Reverse(to));
+    }
+    ends.len()
 }
 
 impl<'a> Counter<'a> {
@@ -64,7 +83,15 @@ impl<'a> Counter<'a> {
         times: (Time, Time),
     ) -> Self {
         let hashes = tables.runs.iter().map(|run| FxBuildHasher.hash_one(&run.name)).collect();
-        Self { tables, before, times, hashes, runs: Vec::new(), pending: FxHashMap::default() }
+        Self {
+            tables,
+            before,
+            times,
+            hashes,
+            runs: Vec::new(),
+            remnants: FxHashSet::default(),
+            pending: FxHashMap::default(),
+        }
     }
 
     pub(super) fn key(&self, frame: &FrameSummary) -> Key {
@@ -72,9 +99,10 @@ impl<'a> Counter<'a> {
     }
 
     /// All that has now been said of it, for the next update.
-    pub(super) fn said(&self, frame: &FrameSummary) -> (Key, Said) {
+    pub(super) fn said(&self, frame: &FrameSummary) -> Option<(Key, Said)> {
         let key = self.key(frame);
-        (key, self.pending.get(&key).map_or(Said { is_final: true, ..NOTHING }, |it| it.said))
+        let said = self.pending.get(&key).map_or(Said { is_final: true, ..NOTHING }, |it| it.said);
+        (!self.remnants.contains(&key)).then_some((key, said))
     }
 
     pub(super) fn count_end(&mut self, frame: &FrameSummary) {
@@ -113,9 +141,12 @@ impl<'a> Counter<'a> {
                 (sum.deadline_ns, sum.late) = (legs.deadline_ns, sum.late + legs.late);
                 sum.times_ns.append(&mut legs.times_ns);
             }
-            for ((name, _), ns) in own.busy_ns {
-                let sum = sum.stages.entry(tables[name].into()).or_default();
-                *sum = (sum.0.saturating_add(ns), sum.1 + 1);
+            for (name, visits) in own.visits {
+                let (sum, ns) = (
+                    sum.stages.entry(tables[name].into()).or_default(),
+                    visits.iter().map(|it| it.1.ns_since(it.0)),
+                );
+                *sum = (ns.fold(sum.0, u64::saturating_add), sum.1 + most_at_once(visits));
             }
         }
         all
@@ -131,18 +162,28 @@ impl FrameListener for Counter<'_> {
     fn frame(&mut self, frame: &Frame, summary: &FrameSummary) {
         let (key, (counted_until, horizon)) = (self.key(summary), self.times);
         let ended_by = |time: Time| !summary.is_unfinished() && summary.last <= time;
-        let before = self.before.get(&key).copied().unwrap_or(NOTHING);
+        let before = self.before.get(&key).copied();
+        // It is of a frame that has been counted, or of one whose begin is yet to be recorded.
+        if before.is_none() && frame.is_remnant(self.tables) {
+            self.remnants.insert(key);
+            return;
+        }
+        let before = before.unwrap_or(NOTHING);
         if before.is_final || ended_by(counted_until) {
             return;
         }
-        let is_final = ended_by(horizon) || horizon == Time::MAX;
+        let is_orphan = summary.ending == Ending::Open && horizon.ns_since(summary.end) > ORPHAN_NS;
+        let (is_final, since) = (
+            ended_by(horizon) || is_orphan || horizon == Time::MAX,
+            before.until.max(counted_until),
+        );
         let (run, mut has_late_leg, mut awaits_late_leg) =
             (&mut self.runs[frame.id.run.index()], false, false);
         frame.for_each_leg(self.tables, |leg| {
             let is_over = is_final || leg.is_reached && leg.to <= horizon;
             has_late_leg |= is_over && leg.over_ns() > 0;
             awaits_late_leg |= !leg.is_reached && leg.over_ns() > 0;
-            let is_new = !leg.is_reached || leg.to > before.legs_until.max(counted_until);
+            let is_new = !leg.is_reached || leg.to > since;
             if is_over && is_new && leg.is_measured() && !frame.is_apart() {
                 let legs = run.legs.entry((leg.name, leg.kind())).or_default();
                 (legs.deadline_ns, legs.late) =
@@ -150,15 +191,14 @@ impl FrameListener for Counter<'_> {
                 legs.times_ns.push((reference_ns(leg.to), leg.ns()));
             }
         });
-        if is_final {
-            for visit in frame.visits.iter().filter(|it| it.is_first) {
-                *run.busy_ns.entry((visit.name, visit.track)).or_default() +=
-                    visit.end.ns_since(visit.start);
-            }
-            self.count_end(summary);
+        for visit in frame.visits.iter().chain(frame.open_stages).filter(|it| it.is_first) {
+            let (from, to) =
+                (visit.start.max(since), if is_final { visit.end } else { visit.end.min(horizon) });
+            (from < to).then(|| run.visits.entry(visit.name).or_default().push((from, to)));
         }
+        is_final.then(|| self.count_end(summary));
         let pending = Pending {
-            said: Said { is_final, legs_until: horizon, ..before },
+            said: Said { is_final, until: horizon, ..before },
             has_late_leg,
             awaits_late_leg,
             open_stage: frame.open_stages.last().map(|it| it.name),

@@ -10,6 +10,8 @@ use crate::model::Time;
 
 /// A frame that is still open is reported once it is this far past its limit.
 const OVERDUE_NS: u64 = 500_000_000;
+/// It is explained again whenever it has grown this many times as old.
+const RETELL_TIMES: u64 = 3;
 /// Of the open frames that have had no event for this long, and have no deadline ahead, only the oldest
 /// few are followed.
 const QUIET_NS: u64 = 60_000_000_000;
@@ -39,11 +41,10 @@ impl Due {
             let (is_late, is_open) =
                 (limits.is_late(&frame), frame.is_unfinished() && !own.said.is_final);
             let is_overdue = is_late && is_open && limits.over_ns(&frame) >= OVERDUE_NS;
-            if is_late
-                && (own.said.is_final || !own.said.is_late && (is_overdue || own.has_late_leg))
-            {
+            let is_news = !own.said.is_late || frame.age_ns() / RETELL_TIMES > own.said.age_ns;
+            if is_late && (own.said.is_final || is_news && (is_overdue || own.has_late_leg)) {
                 due.late.insert(key, own.said);
-                own.said.is_late = true;
+                (own.said.is_late, own.said.age_ns) = (true, frame.age_ns());
             }
             if is_open {
                 // A stream that was late once and goes on is not stuck.

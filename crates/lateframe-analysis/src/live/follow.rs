@@ -66,15 +66,14 @@ impl Follower {
         else {
             return Ok(None);
         };
+        let is_new_recording = self.read.is_some_and(|((_, earlier), _)| earlier != id);
         match self.read.replace((identity, end)) {
-            Some(((_, earlier), _)) if earlier != id => {
-                self.monitor = Monitor::new(self.monitor.most_detailed)
-            }
+            _ if is_new_recording => self.monitor = Monitor::new(self.monitor.most_detailed),
             Some(_) if from.is_none() => self.monitor.start_again(),
             _ => {}
         }
         self.is_over = is_over;
-        Ok(Some(self.monitor.update(&news, is_over)))
+        Ok(Some(Update { is_new_recording, ..self.monitor.update(&news, is_over) }))
     }
 }
 

@@ -18,6 +18,11 @@ pub(super) const BAR_WIDTH: u64 = 24;
 /// Of a frame with more stages or kernels than this, the longest are given.
 const MOST_STAGES: usize = 256;
 
+/// Every kind of reason.
+pub fn reasons() -> impl Iterator<Item = String> {
+    Reason::ALL.into_iter().map(Some).map(word)
+}
+
 /// As JSON has it.
 pub(super) fn word(reason: Option<Reason>) -> String {
     serde_json::json!(reason.unwrap_or(Reason::Unknown)).as_str().unwrap_or_default().into()

@@ -16,6 +16,7 @@ mod recent;
 mod update;
 
 pub use follow::Follower;
+pub use late::reasons;
 pub use monitor::Monitor;
 pub use recent::{LegView, Recent, RunView, StageView};
 pub use update::{Detail, Ended, LateFrame, Legs, Losses, RunUpdate, StageRun, StuckFrame, Update};

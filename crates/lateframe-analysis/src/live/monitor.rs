@@ -145,9 +145,9 @@ impl Monitor {
         let mut said = FxHashMap::default();
         for (frame, &is_kept) in keeper.frames.iter().zip(&keep.frames) {
             if is_kept {
-                said.extend([counter.said(frame)]);
+                said.extend(counter.said(frame));
             } else if frame.is_unfinished()
-                && let own @ Said { is_final: false, .. } = counter.said(frame).1
+                && let Some((_, own @ Said { is_final: false, .. })) = counter.said(frame)
             {
                 counter.count_end(frame);
                 late.extend(

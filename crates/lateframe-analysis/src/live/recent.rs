@@ -119,18 +119,20 @@ fn figures<'a>(statistics: impl Iterator<Item = &'a Statistic>) -> [Option<u64>;
 
 impl Run {
     /// Leaves out what ended before `from_ns`, since that may be only the worst of its time.
-    fn add(&mut self, update: &RunUpdate, from_ns: u64) {
+    fn add(&mut self, update: &RunUpdate, from_ns: u64, to_ns: u64) {
         (self.deadline_ns, self.has_deadline) = (update.deadline_ns, update.has_deadline);
         (self.in_flight, self.stuck) = (update.in_flight, update.stuck);
         self.last_end_ns = self.last_end_ns.max(update.ended.iter().map(|it| it.at_ns).max());
         let ended = || update.ended.iter().filter(|it| it.at_ns >= from_ns);
-        let counts = ended().map(|it| slot_of(it.at_ns)).counts();
+        let mut counts = ended().map(|it| slot_of(it.at_ns)).counts();
+        update.ended.is_empty().then(|| counts.insert(slot_of(to_ns), 0));
         // Each slot gets its frames' share of the stages' time.
         for (&at, &count) in &counts {
             let slot = self.slots.entry(at).or_default();
             slot.frames += count as u64;
             for (name, &(ns, workers)) in &update.stages {
-                let share_ns = (ns as f64 * count as f64 / update.ended.len() as f64) as u64;
+                let share_ns =
+                    (ns as f64 * count.max(1) as f64 / update.ended.len().max(1) as f64) as u64;
                 capped(&mut slot.stages, name.clone())
                     .into_iter()
                     .for_each(|it| *it = (it.0 + share_ns, it.1.max(workers)));
@@ -168,10 +170,9 @@ impl Recent {
         }
         self.now_ns = to_ns;
         self.runs.values_mut().for_each(|run| (run.in_flight, run.stuck) = (0, 0));
-        update
-            .runs
-            .iter()
-            .for_each(|(name, own)| self.runs.entry(name.clone()).or_default().add(own, from_ns));
+        update.runs.iter().for_each(|(name, own)| {
+            self.runs.entry(name.clone()).or_default().add(own, from_ns, to_ns)
+        });
         // A frame that is still open is among the stuck, and counts here once it ends.
         for frame in
             update.late.iter().filter(|it| it.is_final && it.begin_ns + it.age_ns >= from_ns)
@@ -200,7 +201,7 @@ impl Recent {
         self.covered_ns.range(self.first_slot(window)..).map(|it| it.1).sum()
     }
 
-    /// Each run in the last `window`, by name.
+    /// Each run in the last `window`: those with frames first, and by name.
     pub fn runs(&self, window: Duration) -> Vec<RunView> {
         let (first, covered_ns) = (self.first_slot(window), self.covered_ns(window));
         let view = |(name, run): (&String, &Run)| {
@@ -258,6 +259,10 @@ impl Recent {
                 causes: causes.into_iter().sorted_by_key(|it| Reverse(it.1)).collect(),
             }
         };
-        self.runs.iter().sorted_by_key(|it| it.0).map(view).collect()
+        self.runs
+            .iter()
+            .map(view)
+            .sorted_by_key(|it| (it.frames + it.in_flight == 0, it.name.clone()))
+            .collect()
     }
 }

@@ -18,6 +18,8 @@ pub struct Update {
     /// The oldest of the frames that are open past their limit now.
     pub stuck: Vec<StuckFrame>,
     pub losses: Losses,
+    /// It is of another recording than the update before.
+    pub is_new_recording: bool,
     /// The recording is over, and its open frames have been counted as unfinished.
     pub is_last: bool,
 }
@@ -32,7 +34,7 @@ pub struct RunUpdate {
     pub drops: Vec<String>,
     /// By milestone, and `first` or `gap`.
     pub legs: IndexMap<(String, &'static str), Legs>,
-    /// For each stage, how long it worked on the frames that ended, and on how many threads or queues.
+    /// For each stage, how long it has worked, and on how many frames at once at most.
     pub stages: IndexMap<String, (u64, usize)>,
     pub in_flight: u64,
     pub stuck: u64,
@@ -53,7 +55,7 @@ pub struct Legs {
     pub late: u64,
 }
 
-/// A frame that is found late while it is open comes twice: then, and at its end.
+/// A frame that is found late while it is open comes then, now and again as it ages, and at its end.
 pub struct LateFrame {
     pub run: String,
     pub id: u64,

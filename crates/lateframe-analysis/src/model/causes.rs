@@ -84,6 +84,28 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    pub(crate) const ALL: [Self; 19] = [
+        Self::Repeats,
+        Self::Input,
+        Self::Gc,
+        Self::PageFaults,
+        Self::Code,
+        Self::Gil,
+        Self::Lock,
+        Self::Io,
+        Self::Sleep,
+        Self::Device,
+        Self::Preempted,
+        Self::Throttled,
+        Self::Unknown,
+        Self::BatchMate,
+        Self::Idle,
+        Self::Load,
+        Self::BatchFill,
+        Self::Paced,
+        Self::Profiler,
+    ];
+
     /// What usually cures it, as a sentence.
     pub(crate) fn cure(self) -> Option<&'static str> {
         Some(match self {

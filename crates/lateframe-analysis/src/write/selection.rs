@@ -71,10 +71,7 @@ impl Selection {
                 moments[tables[source].timeline.index()].push((first, last));
             }
         })?;
-        if late.is_some_and(|it| it.is_empty()) {
-            return Err(Error::request("no frame was late, so there is nothing to export".into()));
-        }
-        if is_by_frame && frames.is_empty() {
+        if is_by_frame && frames.is_empty() && !self.is_late {
             return Err(Error::request(
                 "no frame matches; `--format csv --table frames` lists them".into(),
             ));
@@ -192,6 +189,11 @@ impl<'a> Plan<'a> {
                 .inspect(|&time| selected.sink.sample(&Sample { time, ..*sample }));
         }
         health.warnings.extend(unavailable_counters(&self.trace.tables));
+        let has_no_frame =
+            self.moments.is_some() && self.frames.as_ref().is_some_and(|it| it.is_empty());
+        health
+            .warnings
+            .extend(has_no_frame.then(|| "no frame was late, so the export is empty".into()));
         selected.sink.warnings(&health.warnings);
         for loss in &self.losses {
             // A loss whose time is not known lies over the whole of its trace.

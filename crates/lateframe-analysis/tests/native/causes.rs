@@ -99,3 +99,23 @@ fn more_workers_than_the_recording_had_cores_are_warned_of() {
     assert!(warnings(3).contains("had 2 cores for these 3 workers"), "{}", warnings(3));
     assert!(!warnings(2).contains("cores"));
 }
+
+#[test]
+fn with_no_frame_on_time_a_short_gap_is_not_the_cause_of_a_long_stage() {
+    let mut script = Script::new(50);
+    for id in 0..4 {
+        let (at, own, gap) = (2000 * id + 1, frame(id), if id == 0 { 200 } else { 0 });
+        let end = at + gap + 1000;
+        script.on(
+            1,
+            vec![
+                (at, begin_frame(own)),
+                (at + gap, stage('a', own)),
+                (end, END),
+                (end, end_frame(own, false)),
+            ],
+        );
+    }
+    let cause = &script.finish().explain()["late_frames"][0]["cause"];
+    assert_eq!([&cause["kind"], &cause["name"]], ["run", "a"]);
+}

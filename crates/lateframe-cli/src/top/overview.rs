@@ -10,6 +10,17 @@ use super::state::State;
 
 const KEYS: &str = "↑↓ late frame  enter open  tab run  w 10 s, 1 min, 5 min  q quit";
 const HELD_KEYS: &str = "↑↓ late frame  enter open  esc follow the newest again  q quit";
+/// Each with its width.
+const HEADINGS: [(&str, u16); 8] = [
+    ("per s", 6),
+    ("p50", 7),
+    ("p99", 7),
+    ("max", 7),
+    ("deadline", 8),
+    ("late", 6),
+    ("dropped", 7),
+    ("stuck", 5),
+];
 const MOST_STUCK: usize = 3;
 const SIDE_WIDTH: u16 = 30;
 const LOAD_WIDTH: usize = 10;
@@ -36,7 +47,12 @@ pub(super) fn draw(state: &mut State, area: Rect, buffer: &mut Buffer) {
             if state.has_ended { "The trace has no frames." } else { "There are no frames yet." };
         Line::from(line).render(runs, buffer);
     } else {
-        StatefulWidget::render(run_table(&state.runs), runs, buffer, &mut state.run_table);
+        StatefulWidget::render(
+            run_table(&state.runs, area.width),
+            runs,
+            buffer,
+            &mut state.run_table,
+        );
     }
     if let Some(run) = state.run() {
         let [left, right] =
@@ -44,7 +60,7 @@ pub(super) fn draw(state: &mut State, area: Rect, buffer: &mut Buffer) {
         plot(run, state.window().max(Recent::SHORTEST_PLOT).as_secs(), left, buffer);
         Paragraph::new(side(run)).render(right, buffer);
         self::causes(run).render(causes, buffer);
-        StatefulWidget::render(late_table(state), late, buffer, &mut state.late_table);
+        StatefulWidget::render(late_table(state, area.width), late, buffer, &mut state.late_table);
     }
     Paragraph::new(self::stuck(state)).red().render(stuck, buffer);
     Line::from(if state.chosen().is_some() { HELD_KEYS } else { KEYS }).dim().render(keys, buffer);
@@ -91,7 +107,9 @@ fn against(ns: Option<u64>, deadline_ns: Option<u64>) -> Span<'static> {
     alarming(time(ns), deadline_ns.is_some() && ns > deadline_ns)
 }
 
-fn run_table(runs: &[RunView]) -> Table<'static> {
+fn run_table(runs: &[RunView], width: u16) -> Table<'static> {
+    let name_width = usize::from(width)
+        .saturating_sub(HEADINGS.iter().map(|it| usize::from(it.1) + 1).sum::<usize>() + 1);
     let row = |run: &RunView| {
         let share = |count: u64| {
             if count == 0 {
@@ -103,7 +121,7 @@ fn run_table(runs: &[RunView]) -> Table<'static> {
         let late =
             if run.has_deadline { alarming(share(run.late), run.late > 0) } else { "-".into() };
         let cells = [
-            printable(&run.name).into(),
+            shortened(&printable(&run.name), name_width.max(1)).into(),
             right(run.per_second.map_or("-".into(), |rate| amount(rate, "").trim_end().to_owned())),
         ];
         let rest = [
@@ -122,19 +140,13 @@ fn run_table(runs: &[RunView]) -> Table<'static> {
             ),
         )
     };
-    let headings = [
-        ("per s", 6),
-        ("p50", 7),
-        ("p99", 7),
-        ("max", 7),
-        ("deadline", 8),
-        ("late", 6),
-        ("dropped", 7),
-        ("stuck", 5),
-    ];
-    let header =
-        Row::new(["run".into()].into_iter().chain(headings.map(|it| right(it.0)))).reversed();
-    let widths = [Fill(1)].into_iter().chain(headings.map(|it| Length(it.1)));
+    let header = Row::new(
+        [if runs.len() > 1 { format!("{} runs", runs.len()) } else { "run".into() }.into()]
+            .into_iter()
+            .chain(HEADINGS.map(|it| right(it.0))),
+    )
+    .reversed();
+    let widths = [Fill(1)].into_iter().chain(HEADINGS.map(|it| Length(it.1)));
     Table::new(runs.iter().map(row), widths).header(header).highlight_symbol(if runs.len() > 1 {
         ">"
     } else {
@@ -247,6 +259,11 @@ fn causes(run: &RunView) -> Line<'static> {
     });
     let text = match (run.frames, run.quiet_ns) {
         (0, Some(ns)) => format!("No frame has ended for {}.", duration(ns)),
+        _ if run.late == 0 && run.stuck > 0 => format!(
+            "{} stuck; 0 {what} of the {} that ended",
+            number(run.stuck),
+            number(run.frames)
+        ),
         _ if run.late == 0 => format!("0 {what} of {}", number(run.frames)),
         _ => format!(
             "{} {what} of {}: {}",
@@ -258,8 +275,19 @@ fn causes(run: &RunView) -> Line<'static> {
     printable(&text).into()
 }
 
-fn late_table(state: &State) -> Table<'static> {
-    let run_width = if state.runs.len() > 1 { 12 } else { 0 };
+fn late_table(state: &State, width: u16) -> Table<'static> {
+    let widest = |of: fn(&LateFrame) -> usize, least| {
+        state.late().iter().map(|it| of(it)).fold(least, usize::max) as u16
+    };
+    let run_width = if state.runs.len() > 1 {
+        widest(|it| Span::raw(&it.run).width(), 3).min(width / 6)
+    } else {
+        0
+    };
+    let widths =
+        [6, run_width, widest(|it| it.id.to_string().len(), 5), 7, widest(|it| it.reason.len(), 6)];
+    let cut = |text: &str, width: u16| shortened(&printable(text), width.max(1).into()).into();
+    let label_width = width.saturating_sub(widths.iter().map(|it| it + 1).sum());
     let row = |frame: &LateFrame| {
         let ago = match state.now_ns.saturating_sub(frame.begin_ns + frame.age_ns) / 1_000_000_000 {
             _ if !frame.is_final => "open".into(),
@@ -270,18 +298,13 @@ fn late_table(state: &State) -> Table<'static> {
         let label = frame.detail.as_ref().map_or("", |it| &it.label);
         Row::new([
             right(ago),
-            printable(&frame.run).into(),
+            cut(&frame.run, run_width),
             right(frame.id.to_string()),
             right(duration(frame.age_ns)),
             frame.reason.clone().into(),
-            printable(label).into(),
+            cut(label, label_width),
         ])
     };
-    let widest = |of: fn(&LateFrame) -> usize, least| {
-        state.late().iter().map(|it| of(it)).fold(least, usize::max) as u16
-    };
-    let (id_width, reason_width) =
-        (widest(|it| it.id.to_string().len(), 5), widest(|it| it.reason.len(), 6));
     let header = Row::new([
         right("ago"),
         "run".into(),
@@ -291,8 +314,7 @@ fn late_table(state: &State) -> Table<'static> {
         "cause".into(),
     ])
     .reversed();
-    let widths =
-        [Length(6), Length(run_width), Length(id_width), Length(7), Length(reason_width), Fill(1)];
+    let widths = widths.map(Length).into_iter().chain([Fill(1)]);
     Table::new(state.late().iter().map(|it| row(it)), widths)
         .header(header)
         .row_highlight_style(Style::new().black().on_cyan())

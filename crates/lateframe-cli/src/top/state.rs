@@ -13,6 +13,8 @@ use ratatui::widgets::TableState;
 
 pub(super) const MOST_LATE: usize = 100;
 const WINDOWS: [Duration; 3] = [Duration::from_secs(10), Duration::from_secs(60), Recent::LONGEST];
+/// A sifting may move a frame's begin by less than this.
+const SAME_NS: u64 = 100_000;
 const PAGE_ROWS: isize = 10;
 
 #[derive(Default)]
@@ -22,6 +24,7 @@ pub(super) struct State {
     window: usize,
     pub(super) runs: Vec<RunView>,
     pub(super) run_table: TableState,
+    has_chosen_run: bool,
     pub(super) stuck: Vec<StuckFrame>,
     /// The newest first.
     late: VecDeque<Rc<LateFrame>>,
@@ -39,10 +42,13 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(trace: &Path) -> Self {
         let name = printable(&trace.file_name().unwrap_or_default().to_string_lossy());
-        Self { name, run_table: TableState::new().with_selected(0), ..Self::default() }
+        Self { name, ..Self::default() }
     }
 
     pub(super) fn add(&mut self, update: Update) {
+        if update.is_new_recording {
+            (self.recent, self.late) = Default::default();
+        }
         self.recent.add(&update);
         (self.now_ns, self.losses, self.has_ended, self.problem) =
             (update.to_ns, update.losses, update.is_last, None);
@@ -50,7 +56,8 @@ impl State {
         for frame in update.late.into_iter().chain(update.freezes).filter(|it| it.detail.is_some())
         {
             self.late.retain(|it| {
-                (&it.run, it.id, it.begin_ns) != (&frame.run, frame.id, frame.begin_ns)
+                (&it.run, it.id) != (&frame.run, frame.id)
+                    || it.begin_ns.abs_diff(frame.begin_ns) > SAME_NS
             });
             self.late.push_front(Rc::new(frame));
         }
@@ -60,8 +67,19 @@ impl State {
     }
 
     fn view_runs(&mut self) {
-        let (runs, chosen) = (self.recent.runs(self.window()), self.run().map(|it| &it.name));
-        self.run_table.select(runs.iter().position(|it| Some(&it.name) == chosen).or(Some(0)));
+        let (runs, shown) = (self.recent.runs(self.window()), self.run().map(|it| &it.name));
+        let shown = runs.iter().position(|it| Some(&it.name) == shown);
+        // Until one is chosen, it shows a run that is in trouble, or else a busy one.
+        let weight = |&at: &usize| {
+            (
+                runs[at].late + runs[at].stuck > 0,
+                runs[at].frames > 0,
+                Some(at) == shown,
+                runs[at].frames,
+            )
+        };
+        self.run_table
+            .select(shown.filter(|_| self.has_chosen_run).or((0..runs.len()).max_by_key(weight)));
         self.runs = runs;
     }
 
@@ -122,6 +140,7 @@ impl State {
     }
 
     fn turn_runs(&mut self, by: usize) {
+        self.has_chosen_run = true;
         self.run_table
             .select(Some((self.run_table.selected().unwrap_or(0) + by) % self.runs.len().max(1)));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use lateframe_analysis::live::{RunUpdate, Update};
+use lateframe_analysis::live::{RunUpdate, Update, reasons};
 use prometheus::core::Collector;
 use prometheus::{
     CounterVec, GaugeVec, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec,
@@ -16,6 +16,7 @@ const MOST_RUNS: usize = 100;
 const MOST_STAGES: usize = 500;
 const MOST_MILESTONES: usize = 50;
 const MOST_DROP_REASONS: usize = 200;
+const MOST_PREPARED: usize = 100;
 const OTHER: &str = "(other)";
 const MOST_CHARACTERS: usize = 128;
 
@@ -43,6 +44,8 @@ pub(super) struct Metrics {
     stages: Values,
     milestones: Values,
     drop_reasons: Values,
+    /// The runs and stages whose late frames have a series for each reason.
+    prepared: HashSet<(String, String)>,
 
     frames: IntCounterVec,
     late: IntCounterVec,
@@ -103,6 +106,7 @@ impl Metrics {
             stages: Values::new(MOST_STAGES),
             milestones: Values::new(MOST_MILESTONES),
             drop_reasons: Values::new(MOST_DROP_REASONS),
+            prepared: HashSet::new(),
             frames: counters("frames_total", &["run", "outcome"], "Frames that have ended.")?,
             late: counters(
                 "late_frames_total",
@@ -215,7 +219,17 @@ impl Metrics {
         let run = &*self.runs.admit("", name);
         // A rate needs a series from before its first increase.
         self.frames.with_label_values(&[run, "finished"]);
-        update.has_deadline.then(|| self.late.with_label_values(&[run, "", "unknown"]));
+        for stage in
+            update.stages.keys().map(String::as_str).chain([""]).filter(|_| update.has_deadline)
+        {
+            let stage = self.stages.admit(run, stage);
+            if self.prepared.len() < MOST_PREPARED
+                && self.prepared.insert((run.into(), stage.clone()))
+            {
+                reasons()
+                    .for_each(|reason| _ = self.late.with_label_values(&[run, &stage, &reason]));
+            }
+        }
         update
             .deadline_ns
             .filter(|_| run != OTHER)

@@ -96,7 +96,9 @@ impl Watch {
             while goes_on {
                 goes_on = stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
                 let start = Instant::now();
-                lock(&follower).update(&recording, false);
+                let mut follower = lock(&follower);
+                // Nobody scrapes after the end.
+                (goes_on || follower.sender.is_some()).then(|| follower.update(&recording, false));
                 pause = Monitor::pause_after(start.elapsed());
             }
         })?;
@@ -104,7 +106,7 @@ impl Watch {
         Ok(())
     }
 
-    /// Ends the monitor's thread after one more update.
+    /// Ends the monitor's thread, after one more update for a receiver.
     pub(crate) fn pause(&mut self) {
         if let Some((stop, thread)) = self.thread.take() {
             drop(stop);

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use lateframe::{Run, now_ns, stage};
 
-use crate::harness::{Sandbox, await_that, await_uptime, command, frames, rendezvous, run, tests};
+use crate::harness::{
+    Sandbox, await_that, await_uptime, command, frames, rendezvous, run, spans, tests,
+};
 use crate::live::{FRAMES, LATE_IDS, Running, hang, service};
 
 tests![
@@ -17,6 +19,10 @@ tests![
     a_hang_is_late_while_it_lasts_and_counts_once,
     a_late_token_counts_before_its_stream_ends,
     a_freeze_counts_once,
+    a_deadlock_is_counted_as_a_lock,
+    frames_that_are_often_a_little_late_keep_their_reason_when_sifted,
+    the_frame_of_a_killed_worker_does_not_stay_stuck,
+    a_frame_that_grows_for_ever_is_given_up_once,
     labels_are_escaped_and_capped,
     an_address_that_cannot_be_had_stops_the_command_from_starting,
     clients_that_never_ask_or_read_hold_nobody_up,
@@ -123,6 +129,79 @@ fn a_freeze_counts_once(sandbox: &Sandbox) {
         .iter()
         .filter(|it| it["freeze"] == true && it["id"].as_u64() < Some(168));
     assert!(live >= 1 && live == confirmed.count() as u64, "{live}");
+}
+
+fn a_deadlock_is_counted_as_a_lock(sandbox: &Sandbox) {
+    let running = Running::start(sandbox, "", || {
+        let camera = Run::new("camera").with_deadline(Duration::from_millis(100));
+        let (sender, receiver) = std::sync::mpsc::channel();
+        (0..50).for_each(|_| sender.send(()).unwrap());
+        std::thread::spawn(move || (rendezvous(), drop(sender)));
+        for _ in 0..=50 {
+            let frame = camera.begin_frame();
+            drop((
+                stage!("infer", frame),
+                std::thread::sleep(Duration::from_millis(10)),
+                receiver.recv(),
+            ));
+            frame.finish();
+        }
+    });
+    let found = running.await_sum("late_frames_total", &[r#"reason="lock""#], 1);
+    // So `rate` sees the first collection too.
+    assert_eq!(found.series("late_frames_total", &[r#"reason="gc""#, r#"stage="infer""#]).len(), 1);
+    running.finish();
+}
+
+fn frames_that_are_often_a_little_late_keep_their_reason_when_sifted(sandbox: &Sandbox) {
+    let running = Running::start(sandbox, "--keep-late 1MB", || {
+        let camera = Run::new("camera").with_deadline(Duration::from_millis(8));
+        for id in 0..400 {
+            let frame = camera.begin_frame();
+            drop((
+                stage!("infer", frame),
+                std::thread::sleep(Duration::from_millis(if id % 10 < 3 { 16 } else { 2 })),
+            ));
+            frame.finish();
+        }
+        rendezvous();
+    });
+    let found = running.await_sum("frames_total", &[], 400);
+    running.finish();
+    assert!(found.sum("late_frames_total", &[r#"reason="sleep""#]) > 120 / 2, "{}", found.0);
+}
+
+fn the_frame_of_a_killed_worker_does_not_stay_stuck(sandbox: &Sandbox) {
+    let running = Running::start(sandbox, "", || {
+        let mut worker = command(hang).spawn().unwrap();
+        await_that(|| std::fs::exists("ready").unwrap());
+        drop((worker.kill(), worker.wait()));
+        rendezvous();
+    });
+    let found = running.await_sum("frames_total", &[r#"outcome="unfinished""#], 1);
+    assert_eq!(["frames_stuck", "frames_in_flight"].map(|it| found.sum(it, &[])), [0, 0]);
+    running.finish();
+}
+
+fn a_frame_that_grows_for_ever_is_given_up_once(sandbox: &Sandbox) {
+    let running = Running::start(sandbox, "", || {
+        let _stage = stage!(
+            "stream",
+            Run::new("session").with_deadline(Duration::from_nanos(1)).begin_frame()
+        );
+        for _ in 0..8 {
+            spans("packet", 50_000);
+            std::thread::sleep(Duration::from_millis(300));
+        }
+        frames(5);
+        rendezvous();
+    });
+    let found = running.await_sum("frames_total", &[r#"run="camera""#], 5);
+    assert_eq!(
+        ["frames_total", "late_frames_total"].map(|it| found.sum(it, &[r#"run="session""#])),
+        [1, 1]
+    );
+    running.finish();
 }
 
 pub(crate) fn many_names() {

@@ -238,6 +238,7 @@ impl Stream {
                         is_stage: frame != FrameRef::NONE,
                     });
                 }
+                Record::Run { key, deadline_ns, .. } => frames.define(key, deadline_ns),
                 Record::FrameBegin { frame, .. } => {
                     self.has_frames = true;
                     let is_in_gap = self.stages().next().is_none();

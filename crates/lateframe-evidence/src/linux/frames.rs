@@ -48,6 +48,13 @@ impl Frames {
         self.open.insert((frame.run, frame.id), at_ns);
     }
 
+    /// For a run that is defined among the events, as all are under `--keep-late`.
+    pub(super) fn define(&mut self, run: RunKey, deadline_ns: u64) {
+        if deadline_ns > 0 && (self.runs.len() < MOST_RUNS || self.runs.contains_key(&run)) {
+            self.runs.entry(run).or_default().deadline_ns = Some(deadline_ns);
+        }
+    }
+
     pub(super) fn end(&mut self, frame: FrameRef, at_ns: u64) {
         (!self.close(frame, at_ns)).then(|| self.ends[0].push((frame, at_ns)));
     }

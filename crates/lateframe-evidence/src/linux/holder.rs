@@ -105,6 +105,10 @@ impl Wait {
         }
     }
 
+    pub(super) fn has_timeout(&self) -> bool {
+        self.futex.timeout != 0
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.suspects.is_some()
     }

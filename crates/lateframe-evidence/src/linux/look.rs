@@ -79,6 +79,11 @@ impl Looker {
         self.wait.is_some()
     }
 
+    /// Such a wait may yet turn out to have been a sleep.
+    pub(super) fn may_time_out(&self) -> bool {
+        self.wait.as_ref().is_some_and(Wait::has_timeout)
+    }
+
     pub(super) fn was_runnable(&self) -> bool {
         self.last.as_ref().is_some_and(|it| it.status.state == State::Runnable)
     }

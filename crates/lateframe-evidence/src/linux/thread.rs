@@ -30,8 +30,11 @@ const MOST_INTERVALS: u64 = 5;
 const ROUTINE_NS: u64 = 20_000_000;
 const FIRST_ROUTINE: u64 = 400;
 const ROUTINE_PAUSE_NS: [u64; 2] = [12_000_000, 200_000_000];
-/// Samples that are sure to be kept are written after this long, or this long if a holder is still sought.
-const FLUSH_NS: [u64; 2] = [250_000_000, 5_000_000_000];
+/// Samples that are sure to be kept are written after this long. If a holder is still sought, they
+/// are written after the third time. From the second on, whenever the wait has doubled, this many hundredths
+/// of it go first: enough to show a deadlock, while the rest can still name the holder.
+const FLUSH_NS: [u64; 3] = [250_000_000, 400_000_000, 5_000_000_000];
+const EARLY_SHARE: u64 = 60;
 
 /// How things stand beyond this thread.
 #[derive(Clone, Copy)]
@@ -63,6 +66,8 @@ pub(super) struct Thread {
     routine_looks: u64,
     looked_ns: u64,
     pending: Vec<Pending>,
+    /// When the wait whose holder is sought began, and how long it had lasted when some of it was last written.
+    long_wait: Option<(u64, u64)>,
 }
 
 impl Thread {
@@ -136,7 +141,8 @@ impl Thread {
 
         let (looks, verdict) =
             self.looker.look(stream.thread, around, times, is_wanted && !is_in_crowd);
-        verdict.inspect(|verdict| self.resolve(verdict));
+        verdict.as_ref().inspect(|verdict| self.resolve(verdict));
+        self.long_wait.take_if(|_| verdict.is_some() || !self.looker.seeks_holder());
         if times.is_some() {
             self.looked_ns = now_ns;
             self.routine_looks += u64::from(self.is_routine);
@@ -159,16 +165,39 @@ impl Thread {
         let own = self.pending.iter_mut().filter(|it| is_wanted && it.stage == self.stage);
         own.for_each(|it| it.is_kept = true);
 
+        self.flush_settled(now_ns, outbox);
+    }
+
+    /// Writes the samples that nothing can change any more, and those that a live view is waiting for.
+    fn flush_settled(&mut self, now_ns: u64, outbox: &Outbox) {
         let Some(first) = self.pending.first() else { return };
         let is_old = |at: usize| now_ns > first.look.sample.at_ns + FLUSH_NS[at];
-        if self.looker.seeks_holder() {
-            is_old(1).then(|| self.finish(outbox));
-        } else if first.stage != self.stage || is_old(0) && first.is_kept {
-            let stage = self.stage.filter(|_| first.stage != self.stage);
-            self.flush(
-                self.pending.partition_point(|it| stage.is_none() || it.stage != stage),
-                outbox,
-            );
+        let stage = self.stage.filter(|_| first.stage != self.stage);
+        let ready = match first.stage != self.stage || is_old(0) && first.is_kept {
+            true => self.pending.partition_point(|it| stage.is_none() || it.stage != stage),
+            false => 0,
+        };
+        if !self.looker.seeks_holder() {
+            return self.flush(ready, outbox);
+        }
+        // Only the samples of the present wait lack their holder.
+        let settled = self.pending.iter().take_while(|it| it.look.peers.is_none()).count();
+        if is_old(2) {
+            self.finish(outbox);
+        } else if settled > 0 {
+            self.flush(ready.min(settled), outbox);
+        } else if first.is_kept && !self.looker.may_time_out() {
+            let (since_ns, told_ns) =
+                self.long_wait.get_or_insert((first.look.sample.at_ns, FLUSH_NS[1] / 2));
+            let (since_ns, age_ns) = (*since_ns, now_ns.saturating_sub(*since_ns));
+            if age_ns >= 2 * *told_ns {
+                *told_ns = age_ns;
+                let until_ns = since_ns + age_ns / 100 * EARLY_SHARE;
+                self.flush(
+                    self.pending.partition_point(|it| it.look.sample.at_ns <= until_ns),
+                    outbox,
+                );
+            }
         }
     }
 

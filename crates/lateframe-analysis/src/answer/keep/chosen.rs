@@ -20,18 +20,27 @@ pub(super) struct Chosen<'a> {
     keeper: &'a Keeper<'a>,
     /// For each item, itself if it is not taken, or else a later one to try.
     next: Vec<usize>,
+    /// Frames that count as taken only so that no window takes them.
+    left_out: Vec<FrameNo>,
     pub(super) windows: Vec<(Time, Time)>,
     pub(super) spent: u64,
 }
 
 impl<'a> Chosen<'a> {
     pub(super) fn new(keeper: &'a Keeper<'a>) -> Self {
-        Self { keeper, next: (0..=keeper.items.len()).collect(), windows: Vec::new(), spent: 0 }
+        Self {
+            keeper,
+            next: (0..=keeper.items.len()).collect(),
+            left_out: Vec::new(),
+            windows: Vec::new(),
+            spent: 0,
+        }
     }
 
     pub(super) fn finish(self) -> Keep {
         let is_taken = |&at: &usize| self.next[at] != at;
-        let frames = self.keeper.places.iter().map(is_taken).collect();
+        let mut frames: Vec<_> = self.keeper.places.iter().map(is_taken).collect();
+        self.left_out.iter().for_each(|&frame| frames[frame] = false);
         Keep { frames, windows: self.windows.into_iter().collect() }
     }
 
@@ -98,6 +107,12 @@ impl<'a> Chosen<'a> {
     pub(super) fn take_alone(&mut self, frame: FrameNo, limit: u64) -> Option<()> {
         let at = self.keeper.places[frame];
         if self.next[at] == at { self.take_items(&[at], limit) } else { Some(()) }
+    }
+
+    pub(super) fn leave_out(&mut self, frame: FrameNo) {
+        let at = self.keeper.places[frame];
+        self.next[at] = at + 1;
+        self.left_out.push(frame);
     }
 
     pub(super) fn take(&mut self, from: Time, to: Time, limit: u64) -> Option<()> {

@@ -13,7 +13,7 @@ use self::sizes::{Item, SizeCounter};
 use super::analysis::Analysis;
 use crate::baseline::mixed;
 use crate::cause::{Finding, Verdict};
-use crate::frames::{FrameSummary, FrameTable};
+use crate::frames::{Ending, FrameSummary, FrameTable};
 use crate::graph::Graph;
 use crate::model::{Class, Periods, Time};
 use crate::{Error, Trace};
@@ -232,7 +232,7 @@ impl<'a> Keeper<'a> {
     }
 
     /// For a live view, which has yet to judge what ends after `horizon`. It takes all of that, the frames in
-    /// flight that `is_followed` within `in_flight_bytes`, and within `bytes` each: what may explain those,
+    /// flight that `is_followed` within `in_flight_bytes` (an eighth for any one), and within `bytes` each: what may explain those,
     /// `periods`, the last frames of each run, and a sample.
     pub(crate) fn choose_live(
         &self,
@@ -242,23 +242,29 @@ impl<'a> Keeper<'a> {
         [in_flight_bytes, bytes]: [u64; 2],
     ) -> Keep {
         let (frames, mut chosen) = (&self.frames, Chosen::new(self));
-        let (in_flight, ended): (Vec<_>, Vec<_>) = (0..frames.len())
-            .filter(|&it| {
-                if frames[it].is_unfinished() {
-                    is_followed(&frames[it])
-                } else {
-                    frames[it].last > horizon
-                }
-            })
-            .partition(|&it| frames[it].is_unfinished());
-        ended.iter().for_each(|&it| _ = chosen.take_alone(it, u64::MAX));
-        let whole_from = self.whole_around(self.now, self.now).map_or(self.now, |it| it.0);
-        chosen.take_newest([horizon.max(whole_from)], u64::MAX);
+        let (mut in_flight, mut ended, most_bytes) = (Vec::new(), Vec::new(), in_flight_bytes / 8);
+        for (at, frame) in frames.iter().enumerate() {
+            let may_grow = frame.is_unfinished() || frame.ending == Ending::Unmeasured;
+            if may_grow && self.item(at).bytes > most_bytes
+                || frame.is_unfinished() && !is_followed(frame)
+            {
+                chosen.leave_out(at);
+            } else if frame.is_unfinished() {
+                in_flight.push(at);
+            } else if frame.last > horizon {
+                chosen.take_alone(at, u64::MAX);
+                ended.push(at);
+            }
+        }
         // Frames that are never ended may be without number, so the newest come first.
         let (working, waiting): (Vec<FrameNo>, Vec<_>) =
             in_flight.iter().rev().partition(|&&it| self.item(it).has_open_span);
         let limit = chosen.spent + in_flight_bytes;
-        working.into_iter().chain(waiting).try_for_each(|it| chosen.take_alone(it, limit));
+        for frame in working.into_iter().chain(waiting) {
+            chosen.take_alone(frame, limit).unwrap_or_else(|| chosen.leave_out(frame));
+        }
+        let whole_from = self.whole_around(self.now, self.now).map_or(self.now, |it| it.0);
+        chosen.take_newest([horizon.max(whole_from)], u64::MAX);
 
         let pending = in_flight.iter().chain(&ended).map(|&it| frames[it].begin);
         let oldest = pending.filter(|&begin| begin >= whole_from).fold(horizon, Time::min);

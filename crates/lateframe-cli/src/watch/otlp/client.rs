@@ -7,9 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
+use prost::Message;
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
-use ureq::http::Uri;
+use ureq::http::{StatusCode, Uri};
 use ureq::typestate::AgentScope;
 
 use crate::watch::{Shared, lock};
@@ -74,7 +76,21 @@ impl HttpClient for Client {
             .as_ref()
             .map_or_else(ToString::to_string, |it| format!("it answered {}", it.status()));
         *lock(&self.last_error) = Some(cause + hint);
-        Ok(response?)
+        let mut response = response?;
+        // The exporter would take this answer for a success.
+        let partial = ExportTraceServiceResponse::decode(&response.body()[..])
+            .ok()
+            .and_then(|it| it.partial_success);
+        if let Some(partial) =
+            partial.filter(|it| it.rejected_spans > 0 && response.status().is_success())
+        {
+            *lock(&self.last_error) = Some(format!(
+                "it rejected {} spans: {}",
+                partial.rejected_spans, partial.error_message
+            ));
+            *response.status_mut() = StatusCode::BAD_REQUEST;
+        }
+        Ok(response)
     }
 }
 
