@@ -62,7 +62,7 @@ impl<'a> Graph<'a> {
         turns::add(&mut graph);
         full_queue::find_blocks(&mut graph);
         turns::time(&mut graph);
-        pool::form_queues(&mut graph);
+        pool::form_queues(&mut graph, context.purpose);
         batch::learn(&mut graph);
         turns::rank(&mut graph);
         full_queue::set_limits(&mut graph);

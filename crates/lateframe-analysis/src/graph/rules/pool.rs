@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::graph::draft::WorkerId;
 use crate::graph::structure::{Graph, Queue, Turn};
 use crate::model::Time;
+use crate::window::Purpose;
 
 /// A wait counts if it is at least this part of the turn that follows it.
 const WAIT_PART: i64 = 10;
@@ -15,7 +16,7 @@ const RARELY: usize = 50;
 /// Workers that have fewer turns than this each, and no waits, are made for their frames.
 const LEAST_TURNS: usize = 2;
 
-pub(in crate::graph) fn form_queues(graph: &mut Graph) {
+pub(in crate::graph) fn form_queues(graph: &mut Graph, purpose: Purpose) {
     let mut groups: Vec<_> = graph.workers.iter().map(|worker| worker.family).collect();
     let find = |groups: &mut [WorkerId], mut worker: WorkerId| {
         while groups[worker] != worker {
@@ -38,7 +39,9 @@ pub(in crate::graph) fn form_queues(graph: &mut Graph) {
     for same in all.chunk_by(|a, b| a.0 == b.0) {
         let workers: Vec<_> = same.iter().map(|it| it.1).collect();
         let queue = |workers, is_unlimited| Queue { workers, is_unlimited, overflow: None };
-        match (workers.len() > 1).then(|| share(graph, &workers)).flatten() {
+        let may_share = workers.len() > 1
+            && (purpose == Purpose::Predict || !waits_for_thread(graph, &workers));
+        match may_share.then(|| share(graph, &workers)).flatten() {
             Some(is_unlimited) => graph.queues.push(queue(workers, is_unlimited)),
             None => {
                 graph.queues.extend(workers.into_iter().map(|worker| queue(vec![worker], false)))
@@ -49,6 +52,27 @@ pub(in crate::graph) fn form_queues(graph: &mut Graph) {
         queue.workers.iter().for_each(|&worker| groups[worker] = id);
     }
     graph.turns.iter_mut().for_each(|turn| turn.queue = groups[turn.worker]);
+}
+
+/// A task takes whichever track is free once its event loop gets to it. So one that waited on a track
+/// while another was free was waiting for their thread, and a shared queue would have let it go at once.
+fn waits_for_thread(graph: &Graph, workers: &[WorkerId]) -> bool {
+    let is_task = |&worker: &WorkerId| {
+        graph.workers[worker].family == worker
+            && graph.window.tables.hosts.contains_key(&graph.workers[worker].track)
+    };
+    let all =
+        || workers.iter().flat_map(|&it| &graph.worker_turns[it]).map(|&turn| &graph.turns[turn]);
+    workers.iter().all(is_task) && {
+        let sorted =
+            |time: fn(&Turn) -> Time| all().map(time).sorted_unstable().collect::<Vec<_>>();
+        let times = [sorted(|turn| turn.taken), sorted(|turn| turn.freed)];
+        all().filter(|turn| turn.taken - turn.queued > turn.end - turn.start).any(|turn| {
+            let [taken, freed] =
+                times.each_ref().map(|all| all.partition_point(|&time| time <= turn.queued));
+            taken < freed + workers.len()
+        })
+    }
 }
 
 /// `None` if the workers share no queue, and otherwise whether there is no end of them. A worker that
@@ -134,6 +158,16 @@ mod tests {
             _ => _ = frame.stage("net", 1, 0, 100),
         });
         assert_eq!(example.workers("net"), 1);
+    }
+
+    #[test]
+    fn a_task_that_waits_beside_a_free_track_waits_for_their_thread() {
+        let example = Example::of_tasks(3, &["serve"], |frame| match frame.id {
+            0 => _ = frame.stage("serve", 0, 0, 1900),
+            1 => _ = frame.stage("serve", 0, 900, 910),
+            _ => _ = frame.stage("serve", 1, 0, 10),
+        });
+        assert!(example.with_graph(|graph| super::waits_for_thread(graph, &[0, 1])));
     }
 
     #[test]
