@@ -16,7 +16,7 @@ use crate::spill::{Sorter, items};
 const MOST_CONDITIONS: usize = u64::BITS as usize;
 
 /// Each is stored with the time at which it was recorded.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 enum Entry {
     /// With the conditions that every such frame meets, and until when its process ran, if that is known.
     Begin {
@@ -135,7 +135,8 @@ pub(crate) fn no_such_attribute(name: &str, names: &FxHashSet<NameId>, tables: &
 
 /// The frames that had one id, in order.
 fn candidates(entries: &mut [(Time, Entry)], all: &mut Vec<Candidate>) {
-    entries.sort_unstable();
+    // Values that were set at one time stay in their order.
+    entries.sort_by_key(|&(time, entry)| (time, !matches!(entry, Entry::Begin { .. })));
     for &mut (time, entry) in entries {
         let is_next =
             |last: &Candidate| last.begin.is_some() && matches!(entry, Entry::Begin { .. });

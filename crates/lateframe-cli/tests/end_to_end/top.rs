@@ -33,7 +33,7 @@ fn a_late_frame_opens_to_its_waterfall(sandbox: &Sandbox) {
         "stage load",
         "token first",
         " 700 ",
-        " 2900 ",
+        " s 2900 ",
         "repeats retry ran more times than usual",
     ]);
     terminal.press("\r");
