@@ -54,9 +54,13 @@ fn longest_chosen_ns(intervals: &[Interval], also_ns: u64) -> u64 {
 impl HoleFinder {
     /// A worker's frames stop when others get the requests, and those with milestones or of an HTTP
     /// route are requests too.
-    pub(crate) fn new(run: &Run, deadline_ns: Option<u64>, first_begin: Time) -> Self {
+    pub(crate) fn is_service(run: &Run) -> bool {
         let is_route = run.name.split(' ').next().is_some_and(|it| HTTP_METHODS.contains(&it));
-        let is_service = run.has_peers || run.has_milestone_deadline() || is_route;
+        run.has_peers || run.has_milestone_deadline() || is_route
+    }
+
+    pub(crate) fn new(run: &Run, deadline_ns: Option<u64>, first_begin: Time) -> Self {
+        let is_service = Self::is_service(run);
         Self { deadline_ns, is_service, since: first_begin, ..Self::default() }
     }
 

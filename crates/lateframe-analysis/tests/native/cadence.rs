@@ -374,3 +374,18 @@ fn a_trace_that_was_sifted_without_its_intervals_says_so() {
     );
     trace.assert_checks(&[("[frames]\ninterval_max = '9s'", 2, "kept no intervals")]);
 }
+
+#[test]
+fn holes_that_a_sifting_counted_go_once_the_run_proves_to_be_a_service() {
+    let (mut script, keys) = (Script::new(0), [RunKey(8), RunKey(9)]);
+    script.run_of(keys[0], "api", 10, ("", 9));
+    for id in (0..5000).filter(|id| id % 100 != 50) {
+        script.on(1, served(FrameRef { run: keys[0], id }, 10 * id, 2));
+    }
+    let sifted = script.finish().sifted(40_000);
+    assert_eq!(counts(&sifted), json!([0, 0, 50, 50]));
+    script.trace = Builder(sifted.0[..sifted.0.len() - SUMMARY_LEN].to_vec());
+    script.run_of(keys[1], "api", 10, ("", CHILD));
+    script.on(CHILD, served(FrameRef { run: keys[1], id: 0 }, 50_000, 2));
+    assert_eq!(counts(&script.finish()), unknown());
+}

@@ -75,7 +75,9 @@ impl Cadences {
                 &super::latency::all_warmup_runs(&source.aggregates, tables),
             );
         }
-        for own in all.runs.values_mut() {
+        for (&run, own) in &mut all.runs {
+            // A sifting may have counted holes before the run was known to be a service.
+            HoleFinder::is_service(&tables[run]).then(|| own.tally.forget_holes());
             own.tally.is_discarded = own.sifted_deadline_ns.is_some() && own.sifted_at.is_none();
         }
         summaries.for_each(|frame| all.add(&frame, &blind_spots, tables))?;

@@ -60,6 +60,10 @@ impl Tally {
         self.add_counts(FREEZES, &statistic.sums);
     }
 
+    pub(super) fn forget_holes(&mut self) {
+        self.counts = [0; COUNTS];
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
         self.intervals.merge(&other.intervals);
         self.add_counts(FREEZES, &other.counts);
