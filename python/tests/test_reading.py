@@ -1,6 +1,7 @@
 import json
 import os
 import threading
+import time
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -98,3 +99,15 @@ def test_other_threads_run_while_a_trace_is_read(tmp_path: Path) -> None:
     os.mkfifo(pipe)
     threading.Timer(0.05, pipe.write_text, [json.dumps(EVENTS)]).start()
     assert len(lateframe.load(pipe).report()["spans"]) == 3
+
+
+def test_the_last_stretch_and_the_late_frames_can_be_chosen(finish, tmp_path):
+    camera = lateframe.Run("camera", deadline="200ms")
+    with camera.begin_frame():
+        time.sleep(0.25)
+    time.sleep(1)
+    camera.begin_frame().finish()
+    finish()
+    assert lateframe.load(tmp_path / "test.lft", last="900ms").report()["frames"]["count"] == 1
+    lateframe.load(tmp_path / "test.lft").export(tmp_path / "a", "csv", table="frames", late=True)
+    assert len((tmp_path / "a").read_text().splitlines()) == 2
