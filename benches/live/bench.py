@@ -163,7 +163,11 @@ def memory(minutes: int) -> None:
             if second % (minutes * 6) == 0:
                 print(f"minute {second / 60:.1f}: {recording.resident_mb():.1f} MB", flush=True)
     time.sleep(1)
-    print(*re.findall(r"^lateframe_(?:frames_total|analysis_gaps).*", recording.scrape(), re.MULTILINE))
+    print(
+        *re.findall(
+            r"^lateframe_(?:frames_total|analysis_gaps).*", recording.scrape(), re.MULTILINE
+        )
+    )
     recording.process.communicate()
 
 
