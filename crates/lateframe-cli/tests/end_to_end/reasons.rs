@@ -149,27 +149,33 @@ fn refuse_perf(command: &mut Command) -> &mut Command {
     }
 }
 
+/// Keeps the machine's other tests from taking the cores of the program, or of `record`, which watches it.
+fn favour(command: &mut Command) -> &mut Command {
+    let raise = || {
+        // SAFETY: the call touches no memory.
+        unsafe { libc::nice(-20) };
+        Ok(())
+    };
+    // SAFETY: the closure only makes a system call.
+    unsafe { command.pre_exec(raise) }
+}
+
 fn running_code_is_named_by_perf_events_or_the_timer_and_otherwise_says_what_would_tell(
     sandbox: &Sandbox,
 ) {
-    let application = || {
-        // The machine's other tests must not take most of its core.
-        // SAFETY: the call touches no memory.
-        unsafe { libc::nice(-20) };
-        frames(rebuild_index)
-    };
+    let application = || frames(rebuild_index);
     if sandbox.lacks_root() {
         return;
     }
     let without_perf = |options| {
-        run(refuse_perf(&mut sandbox.recorder(options, application))).expect(0);
+        run(refuse_perf(favour(&mut sandbox.recorder(options, application)))).expect(0);
         reason_in(sandbox)
     };
     let bare = without_perf("");
     assert_eq!(json!([bare["kind"], bare["stack"]]), json!(["code", null]));
     assert!(bare["hint"].to_string().contains("--stack-timer"), "{bare:#}");
     assert_named(&without_perf("--stack-timer"), "code", "rebuild_index");
-    run(drop_privileges(&mut sandbox.recorder("", application))).expect(0);
+    run(drop_privileges(favour(&mut sandbox.recorder("", application)))).expect(0);
     let found = reason_in(sandbox);
     if !skips(!found["hint"].to_string().contains("Perf events were"), "perf events are refused") {
         assert_named(&found, "code", "rebuild_index");
@@ -210,17 +216,16 @@ fn a_rival_for_the_core_is_named(sandbox: &Sandbox) {
             libc::sched_setaffinity(0, size_of_val(&one), &one);
         }
         frames(|| {
-            let compress = || {
-                // SAFETY: the call touches no memory. It leaves the machine's other tests little of the core.
-                unsafe { libc::nice(-20) };
-                rebuild_index()
-            };
-            let rival = thread::Builder::new().name("compressor".into()).spawn(compress).unwrap();
+            let rival = thread::Builder::new().name("compressor".into());
+            let rival = rival.spawn(rebuild_index).unwrap();
+            // SAFETY: the call touches no memory.
+            unsafe { libc::nice(20) };
             while !rival.is_finished() {}
         })
     };
     if !sandbox.lacks_root() {
-        let found = reason(sandbox, "", application);
+        run(favour(&mut sandbox.recorder("", application))).expect(0);
+        let found = reason_in(sandbox);
         let other = &found["other"];
         assert_eq!(
             json!([found["kind"], other["thread"], other["same_process"]]),
