@@ -89,6 +89,10 @@ void lateframe_fw_keep_time(void);
 void lateframe_fw_clock_wrapped(void);
 /* After the counter is reset or its rate changes, with lateframe_fw_keep_time just before that. */
 void lateframe_fw_clock_changed(uint32_t hertz);
+/* Around a sleep in which the counter may stop or wrap. The second says what a clock that keeps
+ * running has counted since the first, and any time that the counter missed is added. */
+void lateframe_fw_begin_sleep(void);
+void lateframe_fw_end_sleep(uint32_t ticks, uint32_t hertz);
 
 /* ---- Names and runs ---- */
 
@@ -164,6 +168,36 @@ void lateframe_fw_received(lateframe_fw_name_t *link, uint32_t number);
 #define LATEFRAME_FW_COUNTER(literal, value) \
     LATEFRAME_FW_WITH_NAME_(literal, lateframe_fw_counter(&lateframe_name_, value))
 
+/* ---- For a port to an RTOS ---- */
+
+/* With these, explain tells a wait from a preemption. */
+enum {
+    /* Given the task: the running task, the end of a delay or an interrupt has made it ready. */
+    LATEFRAME_FW_READY_BY_TASK = 0,
+    LATEFRAME_FW_READY_BY_TIMER = 1,
+    LATEFRAME_FW_READY_BY_INTERRUPT = 2,
+    /* Given NULL, or for a mutex its holder: the running task is about to wait. */
+    LATEFRAME_FW_WAITS_FOR_DELAY = 3,
+    LATEFRAME_FW_WAITS_FOR_QUEUE = 4,
+    LATEFRAME_FW_WAITS_FOR_SEMAPHORE = 5,
+    LATEFRAME_FW_WAITS_FOR_MUTEX = 6,
+    LATEFRAME_FW_WAITS_FOR_SIGNAL = 7,
+    /* For anything else. The task stays ready if it was made so while it ran. */
+    LATEFRAME_FW_WAITS = 8,
+    /* Given NULL: the task just made ready has a higher priority than the running one. */
+    LATEFRAME_FW_OUTRANKS = 9,
+    /* Given the task. */
+    LATEFRAME_FW_SUSPENDED = 10,
+    LATEFRAME_FW_DELETED = 11
+};
+
+void lateframe_fw_task_event(uint32_t event, lateframe_fw_name_t *task);
+/* Has hook called whenever a recording has started, to say which task is running. */
+void lateframe_fw_on_start(void (*hook)(void));
+/* The kernel's clock has counted this since the last call. Any time that the counter has missed
+ * is added at the last lateframe_fw_begin_sleep. It does the work of lateframe_fw_keep_time too. */
+void lateframe_fw_clock_ticked(uint32_t ticks, uint32_t hertz);
+
 /* ---- Off the board. A dump of RAM needs none of this. ---- */
 
 /* Both run with interrupts enabled. A line is text of at most 68 characters, without its end. */
@@ -173,9 +207,11 @@ typedef void (*lateframe_fw_print_t)(void *context, const char *line);
 /* In a stream, sends the chunks that are full and frees them. Call it from the idle loop. */
 void lateframe_fw_drain(lateframe_fw_write_t write, void *context);
 void lateframe_fw_drain_lines(lateframe_fw_print_t print, void *context);
-/* Sends all that has not been drained. In other modes, events that come meanwhile are dropped. */
-void lateframe_fw_flush(lateframe_fw_write_t write, void *context);
-void lateframe_fw_flush_lines(lateframe_fw_print_t print, void *context);
+/* Sends all that has not been drained. In other modes, events that come meanwhile are dropped.
+ * Returns 0, unless it has preempted a call that is inside its sink. That one then sends the rest
+ * once it runs again, and this returns the most bytes that there are of it. */
+uint32_t lateframe_fw_flush(lateframe_fw_write_t write, void *context);
+uint32_t lateframe_fw_flush_lines(lateframe_fw_print_t print, void *context);
 /* Before the start: sends what the buffer holds from before a reset. False if it holds nothing. */
 bool lateframe_fw_send_previous(void *buffer, size_t size, lateframe_fw_write_t write,
                                 void *context);

@@ -1,10 +1,11 @@
-//! `lateframe_firmware.h`. Its names and runs have the layout of Rust's.
+//! `lateframe_firmware.h`. Its names and runs have the layout of Rust's, and the recorder's hot
+//! path is exported as it is.
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
 use lateframe_core::firmware::{
-    self, Clock, Config, Interrupt, Lock, Mode, Name, Run, Sink, StartError,
+    self, Clock, Config, Interrupt, Lock, Mode, Name, Run, Sink, StartError, TaskEvent,
 };
 
 type Write = Option<unsafe extern "C" fn(context: *mut c_void, bytes: *const u8, len: usize)>;
@@ -146,10 +147,8 @@ macro_rules! forward {
 
 forward! {
     lateframe_fw_stop() => firmware::stop();
-    lateframe_fw_end() => firmware::end();
     lateframe_fw_marker(name: NameRef) => firmware::marker(name);
     lateframe_fw_counter(name: NameRef; value: i32) => firmware::counter(name, value);
-    lateframe_fw_switch_task(task: NameRef) => firmware::switch_task(task);
     lateframe_fw_sent(link: NameRef; number: u32) => firmware::sent(link, number);
     lateframe_fw_received(link: NameRef; number: u32) => firmware::received(link, number);
     lateframe_fw_begin_frame_with_id(run: RunRef; id: u32) => run.frame(id).begin();
@@ -162,12 +161,12 @@ forward! {
     lateframe_fw_keep_time() => firmware::keep_time();
     lateframe_fw_clock_wrapped() => firmware::clock_wrapped();
     lateframe_fw_clock_changed(; hertz: u32) => firmware::clock_changed(hertz);
-}
-
-/// Its name is never null, since passing over a begin would leave its end to close another span.
-#[unsafe(no_mangle)]
-extern "C" fn lateframe_fw_begin(name: &Name) {
-    firmware::begin(name);
+    lateframe_fw_begin_sleep() => firmware::begin_sleep();
+    lateframe_fw_end_sleep(; ticks: u32, hertz: u32) => firmware::end_sleep(ticks, hertz);
+    lateframe_fw_clock_ticked(; ticks: u32, hertz: u32) => firmware::clock_ticked(ticks, hertz);
+    lateframe_fw_on_start(hook: Option<extern "C" fn()>) => firmware::on_start(hook);
+    lateframe_fw_task_event(; code: u32, task: NameRef)
+        => TaskEvent::from_code(code).inspect(|&event| firmware::task_event(event, task));
 }
 
 #[unsafe(no_mangle)]
@@ -206,12 +205,22 @@ fn with_lines<R: Default>(print: Print, context: *mut c_void, send: impl FnOnce(
 forward! {
     lateframe_fw_drain(; write: Write, context: *mut c_void)
         => with_sink(write, context, firmware::drain);
-    lateframe_fw_flush(; write: Write, context: *mut c_void)
-        => with_sink(write, context, firmware::flush);
     lateframe_fw_drain_lines(; print: Print, context: *mut c_void)
         => with_lines(print, context, firmware::drain);
-    lateframe_fw_flush_lines(; print: Print, context: *mut c_void)
-        => with_lines(print, context, firmware::flush);
+}
+
+fn flush(sink: Sink) -> u32 {
+    firmware::try_flush(sink).err().map_or(0, |unsent| unsent.bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lateframe_fw_flush(write: Write, context: *mut c_void) -> u32 {
+    with_sink(write, context, flush)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn lateframe_fw_flush_lines(print: Print, context: *mut c_void) -> u32 {
+    with_lines(print, context, flush)
 }
 
 #[unsafe(no_mangle)]

@@ -14,6 +14,12 @@ impl Recorder {
     #[inline(never)]
     pub(super) fn record(&mut self, event: Numeric) {
         self.advance();
+        self.write(event);
+    }
+
+    /// The same, with the time as it stands.
+    #[inline(never)]
+    pub(super) fn write(&mut self, event: Numeric) {
         match self.observer {
             _ if self.is_frozen => self.drop_event(),
             Some(observer) => (observer.record)(self, event),
@@ -21,8 +27,11 @@ impl Recorder {
                 if !self.has_room(Numeric::MAX_LEN) && !self.next_chunk() {
                     return self.drop_event();
                 }
-                self.append(event);
-                self.limit = if self.scale == 0 { self.chunk_end - (hot::MAX_LEN - 1) } else { 0 };
+                self.append(event, self.now);
+                if self.scale.is_unset() {
+                    self.place = self.at(Commit::offset(self.header.commit)).cast();
+                    self.limit = self.at(self.chunk_end - (hot::MAX_LEN - 2)).cast();
+                }
             }
         }
     }
@@ -36,11 +45,11 @@ impl Recorder {
     }
 
     /// There is room for any record.
-    pub(super) fn append(&mut self, event: Numeric) {
-        let (commit, delta) = (self.header.commit, self.now.wrapping_sub(self.written));
+    pub(super) fn append(&mut self, event: Numeric, time: u64) {
+        let (commit, delta) = (self.header.commit, time.wrapping_sub(self.written));
         // SAFETY: the caller's promise. `start` zeroed the bytes.
         let len = event.encode(delta, unsafe { &mut *self.at(Commit::offset(commit)).cast() });
-        self.written = self.now;
+        self.written = time;
         in_order();
         self.header.commit = commit.wrapping_add(Commit::EVENT + len as u32);
     }
@@ -50,10 +59,15 @@ impl Recorder {
         if self.chunk_end != 0 {
             // SAFETY: the open chunk is there.
             unsafe { self.chunk(self.chunk_at) }.commit = self.header.commit;
-            let (events, wraps) = self.events.overflowing_add(Commit::events(self.header.commit));
-            self.header.event_wraps = self.header.event_wraps.wrapping_add(wraps.into());
-            (self.events, self.chunk_end) = (events, 0);
+            self.count_events(Commit::events(self.header.commit));
+            self.chunk_end = 0;
         }
+    }
+
+    pub(super) fn count_events(&mut self, count: u32) {
+        let (events, wraps) = self.events.overflowing_add(count);
+        self.header.event_wraps = self.header.event_wraps.wrapping_add(wraps.into());
+        self.events = events;
     }
 
     /// The chunk after the one at `offset`, going round.
@@ -81,7 +95,8 @@ impl Recorder {
         let (flags, sequence) = (self.header.flags, self.header.sequence.wrapping_add(1).max(1));
         (self.header.flags, chunk.sequence) = (flags | Header::BUSY, 0);
         in_order();
-        (chunk.commit, chunk.task, chunk.dropped) = (0, self.task, self.header.dropped);
+        (chunk.commit, chunk.dropped) = (0, self.header.dropped);
+        chunk.task = self.handler << 16 | self.task();
         (chunk.base_low, chunk.base_high) = (self.now as u32, (self.now >> 32) as u32);
         chunk.events_before = self.events;
         (self.header.commit, self.header.sequence) = (offset + ChunkHeader::LEN, sequence);

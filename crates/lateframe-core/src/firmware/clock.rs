@@ -1,8 +1,51 @@
 //! The counter that stamps events, and its extension to a time that never wraps.
 
 use super::state::{self, Recorder};
+use crate::format::Numeric;
+use crate::format::notes::{LAPSE, LONG_DELTAS};
 
-const SCALE_BITS: u32 = 24;
+/// A step of the counter is taken for a reset if it is this many times the longest before it, and
+/// the counter has passed zero within this part of it. Steps of the hot path are not seen.
+const RESET_TIMES: u32 = 8;
+const RESET_PART: u32 = 64;
+
+/// A number with 32 bits after the point.
+#[derive(Clone, Copy)]
+pub(super) struct Ratio {
+    whole: u32,
+    fraction: u32,
+}
+
+impl Ratio {
+    const UNSET: Self = Self { whole: 0, fraction: 0 };
+
+    /// Rounded up, so that whole products come out whole. It divides a bit at a time, where the
+    /// compiler would link a kilobyte.
+    #[inline(never)]
+    pub(super) fn new(above: u32, below: u32) -> Self {
+        let (mut rest, mut quotient) = (0u64, u64::from(above) << 32);
+        for _ in 0..u64::BITS {
+            (rest, quotient) = (rest << 1 | quotient >> 63, quotient << 1);
+            if rest >= below.into() {
+                (rest, quotient) = (rest - u64::from(below), quotient | 1);
+            }
+        }
+        let quotient = quotient.wrapping_add((rest != 0).into());
+        Self { whole: (quotient >> 32) as u32, fraction: quotient as u32 }
+    }
+
+    pub(super) fn is_unset(self) -> bool {
+        self.whole | self.fraction == 0
+    }
+
+    /// `remainder` carries the fraction from one call to the next.
+    #[inline(never)]
+    pub(super) fn times(self, count: u32, remainder: &mut u32) -> u64 {
+        let low = u64::from(count) * u64::from(self.fraction) + u64::from(*remainder);
+        *remainder = low as u32;
+        u64::from(count) * u64::from(self.whole) + (low >> 32)
+    }
+}
 
 /// A free-running counter. Something must read it at least once between wraps: an event,
 /// [`keep_time`] or [`clock_wrapped`].
@@ -85,29 +128,66 @@ impl Recorder {
             ^ self.flip
     }
 
-    /// Brings the time up to date, and keeps the hot path out until the next record is written.
     #[inline(never)]
+    pub(super) fn ticks_since_reading(&self) -> u32 {
+        self.read_counter().wrapping_sub(self.last) & self.mask
+    }
+
+    /// The time of the last reading, with those of the hot path.
+    pub(super) fn time_of_reading(&self) -> u64 {
+        self.now.wrapping_add(self.last.wrapping_sub(self.counted).into())
+    }
+
+    /// Brings the time up to date, and keeps the hot path out until the next record is written.
     pub(super) fn advance(&mut self) {
-        let hot_ticks = u64::from(self.last.wrapping_sub(self.counted));
-        if self.limit != 0 {
-            self.written = self.now.wrapping_add(hot_ticks);
+        self.step(Step::Checked);
+    }
+
+    #[inline(never)]
+    fn step(&mut self, kind: Step) {
+        let (ticks, hot_ticks) = (self.ticks_since_reading(), self.last.wrapping_sub(self.counted));
+        self.now = self.time_of_reading();
+        if !self.limit.is_null() {
+            self.written = self.now;
         }
-        let ticks = self.read_counter().wrapping_sub(self.last) & self.mask;
         self.last = self.last.wrapping_add(ticks);
-        self.turns = self.turns.wrapping_add(hot_ticks).wrapping_add(ticks.into());
-        (self.counted, self.limit, self.now) = (self.last, 0, self.now.wrapping_add(hot_ticks));
-        self.pass(ticks);
+        self.turns = self.turns.wrapping_add(u64::from(hot_ticks) + u64::from(ticks));
+        (self.counted, self.limit) = (self.last, core::ptr::null_mut());
+        let since_zero = self.last & self.mask;
+        let is_reset = kind == Step::Checked
+            && ticks / RESET_TIMES > self.longest_step.max(LONG_DELTAS / 4)
+            && ticks / RESET_PART > since_zero;
+        if is_reset {
+            self.pass(since_zero);
+            self.lapse();
+        } else if kind != Step::Uncounted {
+            self.longest_step = self.longest_step.max(ticks);
+            self.pass(ticks);
+        }
+    }
+
+    /// Records that the time since the last record is not known.
+    fn lapse(&mut self) {
+        self.write(Numeric::note(LAPSE));
+        self.limit = core::ptr::null_mut();
     }
 
     /// Adds ticks at the present rate to the time.
     fn pass(&mut self, ticks: u32) {
-        let mut ticks = u64::from(ticks);
-        if self.scale != 0 {
-            ticks = ticks.wrapping_mul(self.scale.into()).wrapping_add(self.remainder.into());
-            (self.remainder, ticks) = (ticks as u32 % (1 << SCALE_BITS), ticks >> SCALE_BITS);
-        }
+        let ticks = match self.scale {
+            scale if scale.is_unset() => ticks.into(),
+            scale => scale.times(ticks, &mut self.remainder),
+        };
         self.now = self.now.wrapping_add(ticks);
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Checked,
+    /// The counter is known to have passed zero.
+    Wrapped,
+    Uncounted,
 }
 
 /// Reads the clock and records nothing. Where events may be further apart than a wrap of the
@@ -122,7 +202,7 @@ pub fn keep_time() {
 pub fn clock_wrapped() {
     let Some(mut locked) = state::lock() else { return };
     let recorder = &mut locked.recorder;
-    recorder.advance();
+    recorder.step(Step::Wrapped);
     // Unless some reading fell in between, a whole turn of the counter looks like none. A counter
     // may raise its interrupt on its last value, and be read before it has left that.
     let (mask, phase) = (recorder.mask, recorder.last & recorder.mask);
@@ -136,21 +216,17 @@ pub fn clock_wrapped() {
 /// Says that the counter has been reset, or now runs at `hertz`. Call [`keep_time`] just before the
 /// change; the time between the two calls is not counted.
 ///
-/// Times stay in ticks of the first rate, which may be up to 255 times the new one. At any other
-/// rate than that, events take the slower path.
+/// Times stay in ticks of the first rate. At any other, events take the slower path.
 pub fn clock_changed(hertz: u32) {
     let Some(mut locked) = state::lock() else { return };
     let recorder = &mut locked.recorder;
-    let first = recorder.header.hertz;
-    let Some(scale) =
-        ((u64::from(first) << SCALE_BITS) + u64::from(hertz / 2)).checked_div(hertz.into())
-    else {
-        return;
-    };
-    let before = recorder.now.wrapping_add(recorder.last.wrapping_sub(recorder.counted).into());
-    recorder.advance();
-    (recorder.now, recorder.turns) = (before, (recorder.last & recorder.mask).into());
-    recorder.scale = if hertz == first { 0 } else { scale.clamp(1, u32::MAX.into()) as u32 };
+    recorder.step(Step::Uncounted);
+    recorder.turns = (recorder.last & recorder.mask).into();
+    match hertz {
+        0 => recorder.lapse(),
+        _ if hertz == recorder.header.hertz => recorder.scale = Ratio::UNSET,
+        _ => recorder.scale = Ratio::new(recorder.header.hertz, hertz),
+    }
 }
 
 /// The ticks since the recording started and their rate, if one is on.

@@ -1,11 +1,11 @@
 //! What a program records. All of it is safe in an interrupt, and does nothing before the start.
 
-use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::hot::{begin, end};
 use super::names::Name;
+use super::state;
 use super::word::AtomicU32;
-use super::{hot, state};
 use crate::format::Numeric;
 
 /// An open span, which ends when this is dropped. Guards are dropped in the reverse of their order.
@@ -34,136 +34,43 @@ pub fn stage(name: &Name, frame: Frame) -> Span {
     Span(core::marker::PhantomData)
 }
 
-/// Begins a span without a guard.
-#[inline(never)]
-pub fn begin(name: &Name) {
-    if !hot::begin(&name.cache) {
-        begin_slowly(name);
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn begin_slowly(name: &Name) {
-    named_event(name, NamedEvent::Begin);
-}
-
 /// Begins a stage without a guard.
 #[inline]
 pub fn begin_stage(name: &Name, frame: Frame) {
     frame.record(FrameStep::Stage(name));
 }
 
-/// Ends the innermost span of the running task.
-#[inline(never)]
-pub fn end() {
-    if !hot::end() {
-        end_slowly();
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn end_slowly() {
-    if let Some(mut locked) = state::lock() {
-        locked.recorder.record(Numeric::END);
-    }
-}
-
 /// Records an instant.
 #[inline]
 pub fn marker(name: &Name) {
-    named_event(name, NamedEvent::Marker);
+    named_event(name, Numeric::marker(0));
 }
 
 /// Records a value.
 #[inline]
 pub fn counter(name: &Name, value: i32) {
-    named_event(name, NamedEvent::Counter(value));
-}
-
-/// Says that `task` runs from now on, so that it has a track of its own. Call it from the scheduler.
-///
-/// Inside an [`interrupt`], it takes effect when the outermost one ends.
-#[inline]
-pub fn switch_task(task: &Name) {
-    named_event(task, NamedEvent::Switch(false));
-}
-
-/// An interrupt's own track, until this is dropped.
-#[derive(Debug)]
-#[must_use = "the track ends at once unless its guard is bound to a name, such as `_track`"]
-#[repr(transparent)]
-pub struct Interrupt(u32, PhantomData<*const ()>);
-
-/// Gives a handler's spans a track of their own. Without this they nest in the span that it interrupted.
-#[inline]
-pub fn interrupt(name: &Name) -> Interrupt {
-    Interrupt(named_event(name, NamedEvent::Switch(true)), PhantomData)
-}
-
-impl Drop for Interrupt {
-    #[inline]
-    fn drop(&mut self) {
-        named_event(crate::name!(""), NamedEvent::Return(self.0));
-    }
+    named_event(name, Numeric::counter(0, value));
 }
 
 /// Call it just before sending message `number` on `link`. Messages both ways align two cores' clocks.
 #[inline]
 pub fn sent(link: &Name, number: u32) {
-    named_event(link, NamedEvent::Sent(number));
+    named_event(link, Numeric::exchange(0, number, false));
 }
 
 /// Call it just after receiving message `number` on `link`.
 #[inline]
 pub fn received(link: &Name, number: u32) {
-    named_event(link, NamedEvent::Received(number));
+    named_event(link, Numeric::exchange(0, number, true));
 }
 
-#[derive(Clone, Copy)]
-enum NamedEvent {
-    Begin,
-    Marker,
-    Counter(i32),
-    /// Whether to an interrupt.
-    Switch(bool),
-    /// To the handler with this id, or with 0 to the scheduled task. The name is not used.
-    Return(u32),
-    Sent(u32),
-    Received(u32),
-}
-
-/// Returns the id of the handler that was running, or 0 for a task.
+/// The name's id becomes the event's first field.
 #[inline(never)]
-fn named_event(name: &Name, event: NamedEvent) -> u32 {
-    let Some(mut locked) = state::lock() else { return 0 };
-    let recorder = &mut locked.recorder;
-    let name = match event {
-        NamedEvent::Return(0) => recorder.scheduled,
-        NamedEvent::Return(handler) => handler,
-        _ => recorder.name(name, None),
-    };
-    let task = recorder.task;
-    let handler = if task == recorder.scheduled { 0 } else { task };
-    if matches!(event, NamedEvent::Switch(false)) {
-        recorder.scheduled = name;
-        if handler != 0 {
-            return handler;
-        }
+pub(super) fn named_event(name: &Name, mut event: Numeric) {
+    if let Some(mut locked) = state::lock() {
+        event.fields[0] = locked.recorder.name(name, None);
+        locked.recorder.record(event);
     }
-    let is_switch = matches!(event, NamedEvent::Switch(_) | NamedEvent::Return(_));
-    recorder.record(match event {
-        NamedEvent::Begin => Numeric::begin(name),
-        NamedEvent::Marker => Numeric::marker(name),
-        NamedEvent::Counter(value) => Numeric::counter(name, value),
-        NamedEvent::Switch(is_interrupt) => Numeric::switch(name, is_interrupt),
-        NamedEvent::Return(_) => Numeric::switch(name, false),
-        NamedEvent::Sent(number) => Numeric::exchange(name, number, false),
-        NamedEvent::Received(number) => Numeric::exchange(name, number, true),
-    });
-    recorder.task = if is_switch { name } else { task };
-    handler
 }
 
 /// A named series of frames. Cores that use the same name share it.

@@ -41,25 +41,29 @@ mod hot;
 mod interrupts;
 mod names;
 mod send;
+mod sleep;
 mod start;
 mod state;
+mod tasks;
 mod word;
 mod worst;
 
 pub(crate) use clock::now;
 pub use clock::{Clock, clock_changed, clock_wrapped, keep_time};
 pub use config::{Config, Lock, Mode};
-pub use events::{
-    Frame, Interrupt, Run, Span, begin, begin_stage, counter, end, interrupt, marker, received,
-    sent, span, stage, switch_task,
-};
+pub use events::{Frame, Run, Span, begin_stage, counter, marker, received, sent, span, stage};
+pub use hot::{begin, end, switch_task};
 #[doc(hidden)]
 pub use interrupts::{mask as mask_interrupts, restore as restore_interrupts};
 pub use names::Name;
-pub use send::{Sink, drain, flush, hex_lines, send_previous};
-pub use start::{StartError, start, stop};
+pub use send::{Sink, Unsent, drain, flush, hex_lines, send_previous, try_flush};
+pub use sleep::{begin_sleep, clock_ticked, end_sleep};
+pub use start::{StartError, on_start, start, stop};
 #[doc(hidden)]
 pub use state::with_lock;
+pub use tasks::{Interrupt, above_interrupts, interrupt, task_event};
+
+pub use crate::format::notes::TaskEvent;
 
 /// Begins a span, which ends when the guard is dropped.
 #[macro_export]

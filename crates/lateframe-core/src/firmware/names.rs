@@ -4,8 +4,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::state::{Recorder, in_order};
 use super::word::AtomicU32;
+use crate::format::NameId;
 use crate::format::board::{FIRST_NAME, HAS_DEADLINE, Header, MAX_NAME_LEN};
-use crate::format::{NameId, SHORT_NAMES};
+use crate::format::notes::NAMES;
 
 /// The name of a span, task or the like, which remembers its id. [`name!`](crate::name!) makes one.
 #[derive(Debug)]
@@ -45,7 +46,7 @@ impl Recorder {
     #[inline(never)]
     pub(super) fn name(&mut self, name: &Name, deadline_us: Option<u32>) -> u32 {
         let known = name.cache.load(Relaxed).wrapping_sub(self.generation);
-        if known < SHORT_NAMES as u32 {
+        if known < NAMES {
             return known;
         }
         // SAFETY: the two fields are the parts of a slice that outlives the name.

@@ -87,82 +87,138 @@ pub fn drain(sink: Sink) {
 /// Sends all that the buffer holds and has not been drained.
 ///
 /// In a mode other than a stream the buffer keeps it too, and events that come meanwhile are dropped
-/// and counted.
+/// and counted. If it has preempted a call that is inside its sink, that call sends all once it runs
+/// again. [`try_flush`] tells when that is so.
 pub fn flush(sink: Sink) {
     send(true, sink);
 }
 
-fn send(is_flush: bool, sink: Sink) {
+/// As [`flush`], and says if it could not send all before it returned.
+pub fn try_flush(sink: Sink) -> Result<(), Unsent> {
+    match send(true, sink) {
+        0 => Ok(()),
+        bytes => Err(Unsent { bytes }),
+    }
+}
+
+/// A flush preempted a call that was inside its sink, and may not enter that. Let it run, and it
+/// sends the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unsent {
+    /// The most that is left to send.
+    pub bytes: u32,
+}
+
+impl core::fmt::Display for Unsent {
+    fn fmt(&self, out: &mut core::fmt::Formatter) -> core::fmt::Result {
+        write!(out, "up to {} bytes wait for a preempted drain or flush", self.bytes)
+    }
+}
+
+impl core::error::Error for Unsent {}
+
+/// Returns the most bytes that are left for another call to send.
+fn send(is_flush: bool, sink: Sink) -> u32 {
+    let mut is_busy = false;
     let begun = look(|recorder| {
         let is_stream = recorder.header.mode() == Mode::STREAM;
-        if recorder.is_sending || !is_stream && !is_flush {
-            return false;
-        }
-        (recorder.is_sending, recorder.is_frozen) = (true, !is_stream);
         if is_flush {
             recorder.advance();
         }
-        if !is_stream {
-            recorder.header.count_flush();
+        if is_stream {
+            is_flush.then(|| recorder.seal());
+            recorder.goal = recorder.header.sequence;
+            recorder.is_flush_due |= is_flush;
         } else if is_flush {
-            recorder.seal();
+            is_busy = core::mem::replace(&mut recorder.is_sending, true);
+            if !is_busy {
+                recorder.observer.inspect(|observer| (observer.settle)(recorder));
+                recorder.is_frozen = true;
+                recorder.header.count_flush();
+            }
         }
-        true
+        is_stream || is_flush
     });
-    let Some(view) = begun else { return };
+    let Some(view) = begun else { return 0 };
+    let Header { chunks_at, chunk_len, chunks, dropped, .. } = view.header;
     if view.header.mode() == Mode::STREAM {
-        stream(&view, is_flush, sink);
-    } else {
-        view.send_all(sink);
+        return stream(chunks, sink);
+    } else if is_busy {
+        return chunks_at + chunks * chunk_len;
     }
+    view.send_all(sink);
     look(|recorder| {
         // A drop ends its chunk.
-        if recorder.is_frozen && recorder.header.dropped != view.header.dropped {
+        if recorder.header.dropped != dropped {
             recorder.interrupt_chunk();
         }
         (recorder.is_sending, recorder.is_frozen) = (false, false);
         false
     });
+    0
 }
 
-/// Sends what was sealed when it began, so that it ends although the sink records.
-fn stream(view: &View, is_flush: bool, sink: Sink) {
-    let (mut at, mut is_due) = (0, false);
-    let mut next = |has_sent: bool| {
-        let view = look(|recorder| {
-            if has_sent {
-                (recorder.sent, recorder.unsent_at) =
-                    (recorder.sent.wrapping_add(1), recorder.after(recorder.unsent_at));
-            }
+/// Sends blocks up to the recorder's goal, so that it ends although the sink records.
+///
+/// A call has the stream only while its sink has part of a block. At any other time one that
+/// preempts it goes on from there, and the block that it had made ready is not sent.
+fn stream(chunks: u32, sink: Sink) -> u32 {
+    let mut left = 0;
+    // A sink that flushes would otherwise move the goal for ever.
+    for _ in 0..2 * chunks + 4 {
+        let (mut chunk_at, mut turn, mut goal, mut is_last, mut is_busy) =
+            (None, 0, 0, false, false);
+        let next = look(|recorder| {
             let is_open = recorder.chunk_end != 0
-                && recorder.chunk_at == recorder.unsent_at
                 && recorder.header.sequence == recorder.sent.wrapping_add(1);
-            if recorder.sent == view.header.sequence || is_open {
-                return false;
-            }
-            at = recorder.unsent_at;
-            is_due = recorder.sent % CHUNKS_BETWEEN == 0
-                || recorder.names_sent != recorder.header.names_end;
-            recorder.names_sent = recorder.header.names_end;
-            true
+            (turn, goal, is_busy) = (recorder.turn, recorder.goal, recorder.is_sending);
+            is_last = recorder.sent == goal || is_open;
+            chunk_at = (!is_last && recorder.names_sent == recorder.header.names_end)
+                .then_some(recorder.unsent_at);
+            let unsent = goal.wrapping_sub(recorder.sent);
+            left = unsent.wrapping_mul(recorder.header.chunk_len) + recorder.header.names_end;
+            !is_last || recorder.is_flush_due || is_busy
         });
-        view.map(|view| (view, at, is_due))
-    };
-    // A reader takes names or a sequence that go back for a restart. So the names are the newest,
-    // and the sequence stays that of the last chunk which this call answers for.
-    let (mut has_sent, sequence) = (false, view.header.sequence);
-    while let Some((mut view, at, is_due)) = next(has_sent) {
-        if is_due {
-            view.header.sequence = sequence;
-            view.send_definitions(sink);
+        let Some(mut view) = next else { return 0 };
+        if is_busy {
+            break;
         }
-        view.send_chunk(at, sink);
-        has_sent = true;
+        let mut has_turn = None;
+        let mut take_turn = |bytes: &[u8]| {
+            let claim = |recorder: &mut Recorder| {
+                let is_ours = (recorder.turn, recorder.goal) == (turn, goal);
+                if is_ours {
+                    (recorder.turn, recorder.is_sending) = (turn.wrapping_add(1), true);
+                    recorder.is_flush_due &= !is_last;
+                }
+                is_ours
+            };
+            if *has_turn.get_or_insert_with(|| look(claim).is_some()) && !bytes.is_empty() {
+                sink(bytes);
+            }
+        };
+        // A reader takes a sequence that goes back for a restart, and one past the last chunk for a loss.
+        view.header.sequence = goal;
+        match chunk_at {
+            Some(at) => view.send_chunk(at, &mut take_turn),
+            None => view.send_definitions(&mut take_turn),
+        }
+        // A chunk that something has overwritten gives no block, and is passed over.
+        take_turn(&[]);
+        look(|recorder| {
+            if has_turn == Some(true) {
+                (recorder.is_sending, recorder.names_sent) = (false, view.header.names_end);
+                if let Some(at) = chunk_at {
+                    (recorder.sent, recorder.unsent_at) =
+                        (recorder.sent.wrapping_add(1), recorder.after(at));
+                    (recorder.sent % CHUNKS_BETWEEN == 0).then(|| recorder.names_sent = 0);
+                }
+            }
+            false
+        });
     }
-    if let Some(mut view) = look(|_| is_flush) {
-        view.header.sequence = sequence;
-        view.send_definitions(sink);
-    }
+    left
 }
 
 /// Sends the recording that `buffer` still holds from before a reset. False if it holds none.
@@ -188,21 +244,15 @@ pub fn send_previous(buffer: &mut [MaybeUninit<u8>], sink: Sink) -> bool {
 pub fn hex_lines<R>(line: &mut dyn FnMut(&str), send: impl FnOnce(Sink) -> R) -> R {
     let mut text = [0; LINE_MARK.len() + 2 * BYTES_A_LINE];
     text.iter_mut().zip(LINE_MARK.bytes()).for_each(|(place, byte)| *place = byte);
-    let mut len = LINE_MARK.len();
-    let mut put = |byte: Option<u8>| {
-        if let Some((byte, place)) = byte.zip(text.get_mut(len..).and_then(<[u8]>::first_chunk_mut))
-        {
-            *place = [byte >> 4, byte & 15]
-                .map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 });
-            len += 2;
-        }
-        if len == text.len() || byte.is_none() && len > LINE_MARK.len() {
+    // No bytes wait here between calls, since a flush that preempts this would overtake them.
+    send(&mut |bytes| {
+        for part in bytes.chunks(BYTES_A_LINE) {
+            let digit = |digit: u8| digit + if digit < 10 { b'0' } else { b'a' - 10 };
+            let places = text[LINE_MARK.len()..].as_chunks_mut().0.iter_mut();
+            places.zip(part).for_each(|(place, byte)| *place = [byte >> 4, byte & 15].map(digit));
+            let text = text.get(..LINE_MARK.len() + 2 * part.len()).unwrap_or_default();
             // SAFETY: all of it is ASCII.
-            line(unsafe { core::str::from_utf8_unchecked(text.get(..len).unwrap_or_default()) });
-            len = LINE_MARK.len();
+            line(unsafe { core::str::from_utf8_unchecked(text) });
         }
-    };
-    let result = send(&mut |bytes| bytes.iter().for_each(|&byte| put(Some(byte))));
-    put(None);
-    result
+    })
 }

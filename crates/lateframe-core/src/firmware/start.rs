@@ -1,27 +1,32 @@
 //! Lays a recording out in the caller's buffer.
 
-use core::mem::{MaybeUninit, offset_of};
+use core::mem::{MaybeUninit, offset_of, transmute};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::config::Config;
 use super::interrupts::CAN_MASK;
 use super::names::Name;
-use super::state::{self, CORES, HOT, Recorder, State, THIS_CORE, in_order};
-use super::word::AtomicU32;
-use crate::format::SHORT_NAMES;
+use super::state::{self, CORES, HOT, OFF, Recorder, State, THIS_CORE, in_order};
+use super::tasks::SWITCH_UNIT;
+use super::word::{AtomicPtr, AtomicU32};
 use crate::format::board::{Commit, FIRST_NAME, Header, MAGIC, TOO_SMALL};
+use crate::format::notes::NAMES;
+use crate::format::record::SHORT_BEGIN;
 
 const BYTES_A_NAME: u32 = 16;
 /// Their text, and their statistics, each fit one block.
 const MOST_NAMES: u32 = 1024;
-const LEAST_CHUNK_LEN: u32 = 96;
+const LEAST_CHUNK_LEN: u32 = 64;
+/// Shorter chunks are mostly header, so only a buffer without room for two has them.
+const SHORT_CHUNK_LEN: u32 = 96;
 pub(super) const LONGEST_CHUNK_LEN: u32 = 512;
 /// A watch crystal ticks several times in this many readings by the fastest of cores.
 const READINGS: u32 = 100_000;
 
 /// How many recordings each core has started.
 static STARTS: [AtomicU32; CORES] = [const { AtomicU32::new(0) }; CORES];
+static ON_START: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
 
 /// Why a recording did not start. Every call then does nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,13 +155,15 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
         (boot, Recorder(NonNull::new_unchecked(state)))
     };
     starts.store(starts.load(Relaxed).wrapping_add(1), Relaxed);
-    recorder.generation = (starts.load(Relaxed) << 2 | number) << 16;
+    let generation = (starts.load(Relaxed) << 2 | number) << 16;
+    (recorder.generation, recorder.switch) = (generation, SWITCH_UNIT);
+    recorder.begin_bias = generation.wrapping_sub(SHORT_BEGIN.into());
+    recorder.switch_bias = generation.wrapping_sub(SWITCH_UNIT);
     (recorder.register, recorder.read, recorder.lock) = (clock.register, clock.read, lock);
     (recorder.flip, recorder.mask) =
         (if clock.counts_down { u32::MAX } else { 0 }, u32::MAX >> (32 - clock.bits));
     (recorder.observer, recorder.next_name) = (mode.observer, FIRST_NAME);
-    recorder.max_names =
-        if mode.observer.is_some() { FIRST_NAME + names } else { SHORT_NAMES as u32 };
+    recorder.max_names = if mode.observer.is_some() { FIRST_NAME + names } else { NAMES };
     (recorder.chunk_at, recorder.unsent_at) = (chunks_at + (chunks - 1) * chunk_len, chunks_at);
 
     let first = recorder.read_counter();
@@ -186,13 +193,22 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
     if this_core.is_none() && lock.is_none() && clock.read.is_none() && mode.observer.is_none() {
         HOT.store(state, Release);
     }
+    // SAFETY: it is null or was stored from a function of this type.
+    let hook = unsafe { transmute::<*mut (), Option<extern "C" fn()>>(ON_START.load(Relaxed)) };
+    hook.inspect(|hook| hook());
     Ok(())
+}
+
+/// For a port: has `hook` called whenever a recording has started, to say which task is running.
+#[inline]
+pub fn on_start(hook: extern "C" fn()) {
+    ON_START.store(hook as *mut (), Relaxed);
 }
 
 /// The length and number of chunks: at least eight where they fit, so that a ring loses little at
 /// a time. It does without division, which the smallest cores would have to link.
 fn cut(room: u32) -> (u32, u32) {
-    let chunk_len = (room / 8).clamp(LEAST_CHUNK_LEN, LONGEST_CHUNK_LEN) & !3;
+    let chunk_len = (room / 8).clamp(SHORT_CHUNK_LEN, LONGEST_CHUNK_LEN).min(room / 2) & !3;
     let (mut chunks, mut used) = (0, chunk_len);
     while core::hint::black_box(used) <= room {
         (chunks, used) = (chunks + 1, used + chunk_len);
@@ -207,5 +223,5 @@ pub fn stop() {
     locked.recorder.advance();
     locked.recorder.is_frozen = true;
     slot.store(ptr::null_mut(), Release);
-    HOT.store(ptr::null_mut(), Release);
+    HOT.store(OFF, Release);
 }

@@ -10,7 +10,9 @@
 use super::types::Mode;
 
 /// The first two words of a header.
-pub const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"\x89LFB"), u32::from_le_bytes(*b"uf\x1a1")];
+pub const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"\x89LFB"), u32::from_le_bytes(*b"uf\x1a2")];
+/// Those of the first layout, which has no [`notes`](super::notes) and no packed lengths.
+pub const FIRST_MAGIC: [u32; 2] = [MAGIC[0], u32::from_le_bytes(*b"uf\x1a1")];
 /// What a buffer that is too small starts with, before the length that it needs and that inverted.
 pub const TOO_SMALL: [u32; 2] = [MAGIC[0], u32::from_le_bytes(*b"uf\x1a0")];
 /// A name's length is one byte, with this bit set if a run's deadline follows its text.
@@ -116,7 +118,8 @@ impl Header {
 
     /// The length of the whole buffer, if this is a header and not chance bytes.
     pub fn buffer_len(&self) -> Option<u32> {
-        let is_sound = [self.magic_low, self.magic_high] == MAGIC
+        let is_sound = self.magic_low == MAGIC[0]
+            && (self.magic_high == MAGIC[1] || self.is_first_layout())
             && self.check == self.digest()
             && (Self::LEN..=self.chunks_at).contains(&self.statistics_at)
             && (ChunkHeader::LEN..=Commit::MAX_CHUNK_LEN).contains(&self.chunk_len)
@@ -124,6 +127,18 @@ impl Header {
             && self.chunks_at <= Commit::MAX_BUFFER_LEN;
         let len = self.chunks_at.wrapping_add(self.chunks.wrapping_mul(self.chunk_len));
         (is_sound && len <= Commit::MAX_BUFFER_LEN).then_some(len)
+    }
+
+    pub fn is_first_layout(&self) -> bool {
+        self.magic_high == FIRST_MAGIC[1]
+    }
+
+    /// The ticks that a least, a greatest or a frame's latency stands for.
+    pub fn length(&self, word: u32) -> u64 {
+        match word.checked_sub(EXACT_LENGTHS).filter(|_| !self.is_first_layout()) {
+            Some(float) => u64::from(float % FRACTIONS + FRACTIONS) << (float / FRACTIONS + 5),
+            None => word.into(),
+        }
     }
 
     pub fn mode(&self) -> Mode {
@@ -143,7 +158,7 @@ words! {
         /// Events written before it, and events dropped before it.
         events_before,
         dropped,
-        /// The name of the task that was running, or 0.
+        /// The name of the task that was running, or 0. The upper half has that of a handler.
         task,
     }
 }
@@ -199,7 +214,7 @@ words! {
 pub const BUCKETS: u32 = 64;
 
 words! {
-    /// Times are ticks.
+    /// Times are ticks. The least and the greatest are [packed](pack), as a frame's are.
     SpanTotals {
         count,
         total_low,
@@ -213,10 +228,29 @@ words! {
     }
 }
 
-/// The histogram's bucket for `ticks`: the exponent and `bits` leading bits of one more than that.
-/// With one bit fewer, a bucket's number is halved.
-pub fn bucket(ticks: u32, bits: u32) -> u32 {
-    let value = ticks.saturating_add(1);
+const EXACT_LENGTHS: u32 = 1 << 31;
+const FRACTIONS: u32 = 1 << 26;
+
+/// Any length in a word, in the same order. From 2^31 ticks on it keeps the leading 27 bits.
+#[inline(never)]
+pub fn pack(ticks: u64) -> u32 {
+    if ticks < EXACT_LENGTHS.into() {
+        return ticks as u32;
+    }
+    let (mut word, mut leading) = (EXACT_LENGTHS - FRACTIONS, ticks >> 5);
+    while leading >= (2 * FRACTIONS).into() {
+        (word, leading) = (word.saturating_add(FRACTIONS), leading >> 1);
+    }
+    word.saturating_add(leading as u32)
+}
+
+/// The histogram's bucket for a [packed](pack) length: the exponent and `bits` leading bits of one
+/// more than that. With one bit fewer, a bucket's number is halved.
+pub fn bucket(length: u32, bits: u32) -> u32 {
+    if let Some(float) = length.checked_sub(EXACT_LENGTHS) {
+        return (31 << bits) + (float >> (FRACTIONS.ilog2() - bits));
+    }
+    let value = length + 1;
     let zeros = value.leading_zeros();
     (31 - zeros) << bits | (value << zeros << 1) >> 1 >> (31 - bits)
 }

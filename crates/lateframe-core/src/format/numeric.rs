@@ -3,9 +3,9 @@
 //! One short encoder serves them all, where [`Record::encode`](super::Record::encode) would put a
 //! copy for each kind into a microcontroller's flash.
 
+use super::notes::{self, LONG_DELTAS, LONG_TASKS};
 use super::record::{
-    EXTENDED, LONG_END_DELTAS, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, long_begin, long_end,
-    short_begin, short_end,
+    EXTENDED, SHORT_BEGIN_DELTAS, SHORT_END_DELTAS, long_begin, long_end, short_begin, short_end,
 };
 
 /// A record's kind and its fields, as `Record` declares them. Names are below `SHORT_NAMES`.
@@ -23,6 +23,7 @@ impl Numeric {
     pub const STAGE: u8 = 18;
     pub const FRAME_BEGIN: u8 = 23;
     pub const FRAME_END: u8 = 24;
+    pub const SLEPT: u8 = 48;
     pub const END: Self = Self { kind: 17, count: 0, fields: [0; 4] };
 
     #[inline(always)]
@@ -33,6 +34,17 @@ impl Numeric {
     #[inline(always)]
     pub fn begin(name: u32) -> Self {
         Self { kind: Self::BEGIN, count: 1, fields: [name, 0, 0, 0] }
+    }
+
+    /// `note` is as in [`notes`].
+    #[inline(always)]
+    pub fn note(note: u32) -> Self {
+        Self::begin(note)
+    }
+
+    #[inline(always)]
+    pub fn is_note(self) -> bool {
+        self.is(Self::BEGIN) && self.fields[0] >= notes::NAMES
     }
 
     #[inline(always)]
@@ -66,7 +78,7 @@ impl Numeric {
         }
     }
 
-    /// The end of a finished frame that gives its latency in the place of a reason.
+    /// The end of a finished frame that gives its packed latency in the place of a reason.
     #[inline(always)]
     pub fn timed_frame_end(run: u32, id: u32, ticks: u32) -> Self {
         Self { kind: Self::FRAME_END, count: 4, fields: [run, id, 0, ticks] }
@@ -78,8 +90,13 @@ impl Numeric {
     }
 
     #[inline(always)]
-    pub fn switch(task: u32, is_interrupt: bool) -> Self {
-        Self { kind: 27, count: 1 + u8::from(is_interrupt), fields: [task, 1, 0, 0] }
+    pub fn slept(ticks: u64, since: u32) -> Self {
+        Self { kind: Self::SLEPT, count: 3, fields: [ticks as u32, (ticks >> 32) as u32, since, 0] }
+    }
+
+    #[inline(always)]
+    pub fn repeats(count: u32) -> Self {
+        Self { kind: 49, ..Self::begin(count) }
     }
 
     #[inline(always)]
@@ -101,15 +118,19 @@ impl Numeric {
             N
         }
         let (name, short) = (self.fields[0], u32::try_from(delta));
+        let task = name.wrapping_sub(notes::SWITCH);
         match (self.kind, short) {
             (Self::BEGIN, Ok(delta)) if delta < SHORT_BEGIN_DELTAS as u32 => {
                 return put(out, short_begin(name, delta));
+            }
+            (Self::BEGIN, Ok(delta)) if delta < LONG_DELTAS && (1..LONG_TASKS).contains(&task) => {
+                return put(out, long_end(task * LONG_DELTAS + delta));
             }
             (Self::BEGIN, Ok(delta)) => return put(out, long_begin(name, delta)),
             (17, Ok(delta)) if delta < SHORT_END_DELTAS as u32 => {
                 return put(out, short_end(delta as u16));
             }
-            (17, Ok(delta)) if delta < LONG_END_DELTAS as u32 => return put(out, long_end(delta)),
+            (17, Ok(delta)) if delta < LONG_DELTAS => return put(out, long_end(delta)),
             _ => {}
         }
         let mut len = 2;

@@ -34,9 +34,9 @@ pub const INLINE_WINDOW: usize = 16;
 /// The most bytes that any record takes.
 pub const MAX_RECORD_LEN: usize = 256;
 
-const SHORT_BEGIN: u16 = 0x8000;
-const LONG_BEGIN: u16 = 0xa000;
-const LONG_END: u16 = 0xc000;
+pub(crate) const SHORT_BEGIN: u16 = 0x8000;
+pub(crate) const LONG_BEGIN: u16 = 0xa000;
+pub(crate) const LONG_END: u16 = 0xc000;
 pub(super) const EXTENDED: u16 = 0xe000;
 const LOW_BITS: u16 = 0x1fff;
 const MAX_UNITS: u16 = 0x7f;
@@ -181,7 +181,7 @@ pid: u32,
             in_segment: NameId,
             out_segment: NameId,
         },
-        /// On a board: this task or interrupt runs from now on. 0 is the one that ran at the start.
+        /// In the first layout of a board: this task or interrupt runs from now on. 0 is the one that ran at the start.
         27 => Switch { task: NameId, is_interrupt: bool },
         /// On a board: message `number` on `link` is about to be sent, or has just been received.
         28 => Exchange { link: NameId, number: u32, is_received: bool },
@@ -237,6 +237,11 @@ pid: u32,
         46 => Missed { source: NameId, total: u64 },
         /// The frame finished at this earlier time on the reference clock.
         47 => FinishedAt { frame: FrameRef, at_ns: u64 },
+        /// On a board: the core slept for these ticks, which its clock missed, `since` ticks before
+        /// this record. The records in between are that much too early, and later ones are right.
+        48 => Slept { low: u32, high: u32, since: u32 },
+        /// On a board: the next note stands for this many, and the time after it is their sum.
+        49 => Repeats { count: u32 },
         /// What follows is of this task of the thread, or with 0 of the thread itself. An `Open`
         /// follows for each of its spans. A chunk starts on the thread, unless this comes first.
         32 => Task { id: u32 },

@@ -93,6 +93,15 @@ fn main() {
         Config::new(unsafe { Clock::register(CLOCK, CLOCK_BITS, TIMER.hertz) }.counting_down());
     start(config);
     measure("span", || {}, spans, EVENTS, span);
+    measure("task switch", || {}, spans, EVENTS, || {
+        firmware::switch_task(name!("radio"));
+        firmware::switch_task(name!("camera"));
+    });
+    measure("begin alone", || {}, spans, EVENTS, || {
+        firmware::begin(name!("work"));
+        firmware::begin(name!("work"));
+    });
+    measure("interrupt", || {}, spans, EVENTS, || drop(firmware::interrupt(name!("usb"))));
     measure("stage", || {}, spans, EVENTS, || drop(stage!("work", CAMERA.frame(7))));
     measure("counter", || {}, spans, SPANS_A_FRAME, || firmware::counter(name!("level"), 3));
 

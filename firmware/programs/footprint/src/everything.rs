@@ -30,6 +30,9 @@ pub(crate) fn call() {
     firmware::marker(any());
     firmware::counter(any(), any());
     firmware::switch_task(any());
+    firmware::task_event(any(), any());
+    drop(firmware::above_interrupts());
+    firmware::on_start(any());
     firmware::sent(any(), any());
     firmware::received(any(), any());
     any::<&Run>().begin_frame().finish();
@@ -39,7 +42,11 @@ pub(crate) fn call() {
     firmware::keep_time();
     firmware::clock_wrapped();
     firmware::clock_changed(any());
+    firmware::begin_sleep();
+    firmware::end_sleep(any(), any());
+    firmware::clock_ticked(any(), any());
     firmware::drain(any());
+    black_box(firmware::try_flush(any()).err());
     firmware::hex_lines(any(), firmware::flush);
     black_box(firmware::send_previous(any(), any()));
     firmware::with_lock(any::<fn()>());

@@ -6,6 +6,7 @@ use crate::firmware::Name;
 use crate::firmware::state::{self, Locked};
 use crate::format::Numeric;
 use crate::format::board::MAX_NAME_LEN;
+use crate::format::notes::SWITCH;
 
 /// The recorder at one instant. All that one call records has the same time, so a section's length
 /// does not take in the writing of its readings.
@@ -42,20 +43,20 @@ impl Log {
     pub(super) fn write(&mut self, event: Numeric) {
         let recorder = &mut self.0.recorder;
         match recorder.has_room(Numeric::MAX_LEN) {
-            true => recorder.append(event),
+            true => recorder.append(event, recorder.now),
             false => recorder.record(event),
         }
     }
 
     /// The name of the track that events go to.
     pub(super) fn task(&self) -> u32 {
-        self.0.recorder.task
+        self.0.recorder.task()
     }
 
     pub(super) fn switch(&mut self, task: u32) {
         if task != self.task() {
-            self.write(Numeric::switch(task, false));
-            self.0.recorder.task = task;
+            self.write(Numeric::note(SWITCH + task));
+            self.0.recorder.follow(SWITCH + task);
         }
     }
 }
