@@ -194,8 +194,10 @@ enum {
 void lateframe_fw_task_event(uint32_t event, lateframe_fw_name_t *task);
 /* Has hook called whenever a recording has started, to say which task is running. */
 void lateframe_fw_on_start(void (*hook)(void));
-/* The kernel's clock has counted this since the last call. Any time that the counter has missed
- * is added at the last lateframe_fw_begin_sleep. It does the work of lateframe_fw_keep_time too. */
+/* For a tick: as lateframe_fw_keep_time, but the next event still takes the fast path. */
+void lateframe_fw_watch_clock(void);
+/* The same, and the kernel's clock has counted this since the last call. Any time that the counter
+ * has missed is added at the last lateframe_fw_begin_sleep. */
 void lateframe_fw_clock_ticked(uint32_t ticks, uint32_t hertz);
 
 /* ---- Off the board. A dump of RAM needs none of this. ---- */

@@ -1,7 +1,7 @@
 //! `lateframe_firmware.h`. Its names and runs have the layout of Rust's, and the recorder's hot
 //! path is exported as it is.
 
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
 use lateframe_core::firmware::{
@@ -32,6 +32,7 @@ pub(crate) struct CConfig {
 }
 
 const BAD_CONFIG: c_int = -7;
+/// From the status -1 down.
 const ERRORS: [StartError; 6] = [
     StartError::BufferTooSmall(0),
     StartError::StuckClock,
@@ -50,6 +51,19 @@ unsafe fn bytes<'a>(buffer: *mut c_void, len: usize) -> &'a mut [MaybeUninit<u8>
     }
 }
 
+/// A C string's bytes, which are none for null. A C library's `strlen` can take 200 bytes of flash.
+#[inline(never)]
+pub(crate) unsafe fn text<'a>(string: *const c_char) -> &'a [u8] {
+    let mut len = 0;
+    // SAFETY: the C caller's promise. Volatile, so that this does not become a call to `strlen`.
+    unsafe {
+        while !string.is_null() && string.add(len).read_volatile() != 0 {
+            len += 1;
+        }
+        if len == 0 { &[] } else { core::slice::from_raw_parts(string.cast(), len) }
+    }
+}
+
 pub(crate) unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mode: Mode) -> c_int {
     // SAFETY: the header asks for a register that can be read, a string and a sound lock.
     let config = unsafe {
@@ -61,11 +75,8 @@ pub(crate) unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mod
                 given.hertz,
             ),
         };
-        // Not `c""`, which shares a section with all of the library's text and would link it.
-        let domain =
-            given.domain.as_ref().map_or(&[][..], |_| CStr::from_ptr(given.domain).to_bytes());
         let config = Config::new(if given.counts_down { clock.counting_down() } else { clock });
-        let config = config.mode(mode).core_from_bytes(given.core, domain);
+        let config = config.mode(mode).core_from_bytes(given.core, text(given.domain));
         match (given.lock, given.unlock) {
             (Some(lock), Some(unlock)) => config.lock(Lock::new(lock, unlock)),
             (None, None) => config,
@@ -76,9 +87,15 @@ pub(crate) unsafe fn start(buffer: *mut c_void, len: usize, given: &CConfig, mod
     let config = if given.names == 0 { config } else { config.names(given.names) };
     // SAFETY: the header asks for a buffer that stays.
     let Err(error) = firmware::start(unsafe { bytes(buffer, len) }, &config) else { return 0 };
-    let is_it =
-        |known: &StartError| core::mem::discriminant(known) == core::mem::discriminant(&error);
-    ERRORS.iter().position(is_it).map_or(BAD_CONFIG, |at| -1 - at as c_int)
+    match error {
+        StartError::BufferTooSmall(_) => -1,
+        StartError::StuckClock => -2,
+        StartError::BadClock => -3,
+        StartError::NoLock => -4,
+        StartError::BadCore => -5,
+        StartError::AlreadyStarted => -6,
+        _ => BAD_CONFIG,
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -87,8 +104,8 @@ unsafe extern "C" fn lateframe_fw_start(
     len: usize,
     config: Option<&CConfig>,
 ) -> c_int {
-    let modes = [Mode::RING, Mode::STOP_WHEN_FULL, Mode::STREAM];
-    let Some((config, &mode)) = config.and_then(|it| Some((it, modes.get(usize::from(it.mode))?)))
+    static MODES: [Mode; 3] = [Mode::RING, Mode::STOP_WHEN_FULL, Mode::STREAM];
+    let Some((config, &mode)) = config.and_then(|it| Some((it, MODES.get(usize::from(it.mode))?)))
     else {
         return BAD_CONFIG;
     };
@@ -161,6 +178,7 @@ forward! {
     lateframe_fw_keep_time() => firmware::keep_time();
     lateframe_fw_clock_wrapped() => firmware::clock_wrapped();
     lateframe_fw_clock_changed(; hertz: u32) => firmware::clock_changed(hertz);
+    lateframe_fw_watch_clock() => firmware::watch_clock();
     lateframe_fw_begin_sleep() => firmware::begin_sleep();
     lateframe_fw_end_sleep(; ticks: u32, hertz: u32) => firmware::end_sleep(ticks, hertz);
     lateframe_fw_clock_ticked(; ticks: u32, hertz: u32) => firmware::clock_ticked(ticks, hertz);

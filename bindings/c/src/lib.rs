@@ -5,6 +5,8 @@
 mod dsp;
 #[cfg(target_os = "none")]
 mod firmware;
+#[cfg(target_os = "none")]
+mod freertos;
 #[cfg(not(target_os = "none"))]
 mod itrace;
 #[cfg(not(target_os = "none"))]

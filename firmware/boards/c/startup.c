@@ -1,4 +1,4 @@
-/* Start-up for C programs on mps2-an386. With newlib's rdimon, stdio and exit reach the host. */
+/* Start-up for C programs on a Cortex-M. With newlib's rdimon, stdio and exit reach the host. */
 
 #include <stdint.h>
 #include <stdio.h>
@@ -12,11 +12,14 @@ typedef void function(void);
 extern char __data_start[], __data_end[], __data_image[], __bss_start[], __bss_end[], __ram_end[];
 extern function *__init_array_start[], *__init_array_end[];
 extern function initialise_monitor_handles, SVC_Handler, PendSV_Handler, SysTick_Handler;
+extern function TIMER1_IRQHandler;
 extern int main(void);
 
 void reset(void) {
+#ifdef __ARM_FP
     CPACR |= 0xFu << 20; /* The FPU is off at reset. */
     __asm__ volatile("dsb\n isb" ::: "memory");
+#endif
     memcpy(__data_start, __data_image, (uintptr_t)__data_end - (uintptr_t)__data_start);
     memset(__bss_start, 0, (uintptr_t)__bss_end - (uintptr_t)__bss_start);
     initialise_monitor_handles();
@@ -38,9 +41,9 @@ void unexpected_exception(void) {
 
 __attribute__((section(".vectors"), used)) static const struct {
     void *stack;
-    function *handlers[15];
+    function *handlers[25];
 } vectors = {
     __ram_end,
     {reset, unexpected_exception, unexpected_exception, [10] = SVC_Handler, [13] = PendSV_Handler,
-     SysTick_Handler},
+     SysTick_Handler, [24] = TIMER1_IRQHandler},
 };

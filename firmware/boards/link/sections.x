@@ -60,3 +60,4 @@ ASSERT(end + 2K <= __ram_end, "statics leave less than 2 KB of RAM for the stack
 PROVIDE(SVC_Handler = unexpected_exception);
 PROVIDE(PendSV_Handler = unexpected_exception);
 PROVIDE(SysTick_Handler = unexpected_exception);
+PROVIDE(TIMER1_IRQHandler = unexpected_exception);

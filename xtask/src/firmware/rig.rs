@@ -69,12 +69,14 @@ impl<'a> Rig<'a> {
         Ok(Image::new(self, board, elf, folder))
     }
 
-    /// The `lateframe` command, built on first use.
+    /// The `lateframe` command, built on first use unless `LATEFRAME` names one.
     pub(super) fn lateframe(&self) -> Result<Cmd<'a>> {
         let path = match self.lateframe.get() {
             Some(path) => path,
             None => {
-                let built = self.shell.current_dir().join(build_command(self.shell)?);
+                let given = self.shell.var_os("LATEFRAME").map(|path| Ok(path.into()));
+                let built = given.unwrap_or_else(|| build_command(self.shell))?;
+                let built = self.shell.current_dir().join(built);
                 self.lateframe.get_or_init(|| built)
             }
         };

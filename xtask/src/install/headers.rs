@@ -9,7 +9,7 @@ use super::BINDINGS;
 
 /// Each is a file or a folder under `include`. All others are for hosts and firmware alike.
 const FOR_HOSTS: [&str; 4] = ["lateframe.h", "lateframe.hpp", "lateframe", "LatencyProfiler.h"];
-const FOR_FIRMWARE: [&str; 2] = ["lateframe_firmware.h", "lateframe_dsp.h"];
+const FOR_FIRMWARE: [&str; 3] = ["lateframe_firmware.h", "lateframe_freertos.h", "lateframe_dsp.h"];
 
 /// Each header, with its place under the prefix.
 pub(super) fn suiting(shell: &Shell, is_bare_metal: bool) -> Result<Vec<(PathBuf, String)>> {

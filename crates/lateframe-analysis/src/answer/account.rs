@@ -11,6 +11,7 @@ use crate::frames::{Ending, for_each_leg};
 use crate::graph::Graph;
 use crate::model::{FrameName, Kind, LegKind, NameId, Scope, State, Time, TrackId, Usage};
 use crate::path::{Behind, Part, parts};
+use crate::reason::Detail;
 use crate::window::{Form, FrameNo, Job};
 
 #[derive(Serialize)]
@@ -350,9 +351,12 @@ impl<'a> Analysis<'a> {
             batch,
             resource: self.text(batch.and_then(|it| it.resource)),
             thread: usage.map(|[own, _]| ThreadView::new(class.state, own)),
-            meanwhile: cause
-                .rival
-                .map(|(track, name)| Rival { track: &tables[track].name, name: &tables[name] }),
+            meanwhile: cause.why.and_then(|(why, _)| match why.detail {
+                Detail::Board(board) => {
+                    Some(Rival { track: &tables[board.other?], name: &tables[board.span?] })
+                }
+                _ => None,
+            }),
             paced: class.is_paced,
             usual: usage.map(|[_, usual]| usual).unwrap_or_default(),
             also_overloaded: self.text(cause.also_overloaded),

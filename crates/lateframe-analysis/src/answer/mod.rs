@@ -24,5 +24,5 @@ pub use explain::Explanation;
 pub(crate) use holes::HoleAccount;
 pub(crate) use keep::{Around, Keep, Keeper, Missed};
 pub use predict::{Changes, Prediction};
-pub(crate) use reason::{DetailView, OtherView, ReasonView, StackView};
+pub(crate) use reason::{BoardView, DetailView, OtherView, ReasonView, StackView};
 pub use report::Report;

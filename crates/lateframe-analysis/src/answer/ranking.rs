@@ -161,16 +161,20 @@ impl<'a> Ranking<'a> {
             );
             let is_countable =
                 class.is_some_and(|it| it.kind != Kind::Overload && it.scope != Scope::Between);
+            let is_on_board = tables[tables[worst.run].source].core_busy_ns.is_some();
             let row = CauseRow {
                 kind: class.map(|it| it.kind),
                 name: text.clone().and_then(|it| it.name).unwrap_or_default(),
                 subject: text.clone().and_then(|it| it.subject),
                 cure: class.and_then(|it| {
-                    it.reason?
-                        .cure()
+                    let reason = it.reason?;
+                    let on_board = reason.cure_on_board().filter(|_| is_on_board);
+                    on_board
+                        .or(reason.cure())
                         .filter(|_| it.group().reason.is_some() && it.scope != Scope::Usual)
                 }),
                 several_stages,
+                is_on_board,
                 stage: text.and_then(|it| it.stage),
                 state: class.and_then(|it| it.state),
                 reason: class.and_then(|it| it.reason),

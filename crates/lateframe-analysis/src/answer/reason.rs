@@ -76,6 +76,7 @@ pub(crate) enum DetailView<'a> {
     Other {
         other: OtherView<'a>,
     },
+    Board(BoardView<'a>),
     Quota {
         quota_us: u64,
         period_us: u64,
@@ -87,6 +88,30 @@ pub(crate) enum DetailView<'a> {
 }
 
 #[derive(Clone, Serialize)]
+pub(crate) struct BoardView<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) other: Option<OtherView<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) interrupt: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) call: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) inversion: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) holder_preempted: Option<Preemption<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) idle_ns: Option<u64>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Preemption<'a> {
+    pub(crate) by: &'a str,
+    pub(crate) ns: u64,
+}
+
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct OtherView<'a> {
     pub(crate) process: &'a str,
     /// Empty where no one thread of the process had the core for most of the time.
@@ -164,6 +189,21 @@ fn detail(detail: Detail, track: TrackId, tables: &Tables) -> Option<DetailView<
         Detail::Idle { ns, typical_ns } => {
             DetailView::Idle { idle_ns: ns, typical_idle_ns: typical_ns }
         }
+        Detail::Board(board) => DetailView::Board(BoardView {
+            other: text(board.other).map(|thread| OtherView {
+                process: tables[track].process().map_or("", |it| &tables[it].name),
+                thread,
+                same_process: true,
+                span: text(board.span),
+                ..OtherView::default()
+            }),
+            interrupt: board.is_interrupt,
+            count: board.turns,
+            call: board.call,
+            inversion: board.is_inversion,
+            holder_preempted: board.behind.map(|(by, ns)| Preemption { by: &tables[by], ns }),
+            idle_ns: board.idle_ns,
+        }),
         Detail::Other(other) => {
             let stack =
                 |it| StackView::new(tables, it, Profile::default().function_in(tables, it, false));

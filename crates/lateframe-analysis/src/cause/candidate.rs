@@ -28,8 +28,6 @@ pub(crate) struct Cause {
     pub(crate) typical_ns: u64,
     /// What the stage's thread used, and the counts that it usually has.
     pub(crate) usage: Option<[Usage; 2]>,
-    /// On a board: the task that had the core the longest meanwhile, and its span.
-    pub(crate) rival: Option<(TrackId, NameId)>,
     /// How often the span ran in that time, where that is known.
     pub(crate) calls: u64,
     pub(crate) repeats: Option<Repeats>,
@@ -83,7 +81,7 @@ impl Cause {
         [ns, typical_ns]: [u64; 2],
     ) -> Self {
         let (place, member, job) = ((frame, job), &graph.window.frames[frame], &graph.window[job]);
-        let (usage, rival, calls, repeats, batch, load, has_layers) = Default::default();
+        let (usage, calls, repeats, batch, load, has_layers) = Default::default();
         let (frame, number, begin) = (member.frame.id, member.number, member.frame.begin);
         let track = (job.form != crate::window::Form::End).then_some(job.track);
         Self {
@@ -97,7 +95,6 @@ impl Cause {
             ns,
             typical_ns,
             usage,
-            rival,
             calls,
             repeats,
             batch,

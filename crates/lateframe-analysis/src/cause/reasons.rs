@@ -4,7 +4,7 @@ use super::candidate::Cause;
 use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::{Kind, Reason, SET_UP, Scope, State, Time};
-use crate::reason::{Delay, Period, Reasons, Why};
+use crate::reason::{Delay, Detail, Period, Reasons, Why};
 use crate::window::Form;
 
 /// `times` are those of a gap, where they are known.
@@ -81,6 +81,14 @@ pub(super) fn add_reason(
             (Kind::OffCpu, Some(state), Scope::Whole);
         (cause.class.name, cause.repeats) = (class.stage, None);
         (cause.ns, cause.typical_ns, cause.usage) = (why.ns, 0, usage);
+    }
+    // A board has timed what a thread's counts can only suggest.
+    if let (Detail::Board(_), Some(state)) = (why.detail, &mut cause.class.state) {
+        *state = match why.kind {
+            Reason::Preempted => State::Preempted,
+            Reason::Unknown => *state,
+            _ => State::Blocked,
+        };
     }
     let is_apart = cause.class.scope == Scope::Usual || class.kind == Kind::Overload;
     (cause.class.reason, cause.class.subject) =

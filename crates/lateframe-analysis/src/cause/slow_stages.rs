@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::candidate::{Candidate, Cause, Repeats, least_ns};
 use crate::baseline::{Baseline, Measured};
 use crate::graph::{ActivityId, Graph, Slot};
-use crate::model::{Class, Kind, NameId, Reason, Scope, State, Time, TrackId};
+use crate::model::{Class, Kind, NameId, Reason, Scope, State};
 use crate::path::{Part, add_up, usual_usage, work_steps};
 use crate::replay::Edit;
 use crate::window::{FrameNo, Job, JobId, Segment};
@@ -245,7 +245,6 @@ pub(super) fn describe(
     }
     Some(Cause {
         usage: job.usage.map(|usage| [usage, usual_usage(baseline, run, job.stage)]),
-        rival: off_cpu.and_then(|_| rival(graph, job)),
         calls: most.calls,
         repeats: class
             .reason
@@ -254,25 +253,4 @@ pub(super) fn describe(
             || graph.window.segments_of(most.job).iter().any(|it| it.is_layer),
         ..Cause::new(graph, class, frame, most.job, times)
     })
-}
-
-/// On a board, the span of another task that overlaps `job` the most.
-fn rival(graph: &Graph, job: &Job) -> Option<(TrackId, NameId)> {
-    let tables = graph.window.tables;
-    let own = Some(&tables[job.track]).filter(|own| tables[own.source].core_busy_ns.is_some())?;
-    let is_rival = |track: TrackId| {
-        tables[track].process() == own.process() && tables[track].thread != own.thread
-    };
-    let others = graph.workers.iter().zip(&graph.busy).filter(|it| is_rival(it.0.track));
-    let during = others.flat_map(|(_, busy)| {
-        busy[busy.partition_point(|it| it.end <= job.start)..]
-            .iter()
-            .take_while(|it| it.start < job.end)
-    });
-    // One that is open throughout was itself switched out.
-    let overlap = |start: Time, end: Time| {
-        (start > job.start || end < job.end).then(|| end.min(job.end) - start.max(job.start))
-    };
-    let (_, most) = during.filter_map(|it| Some((overlap(it.start, it.end)?, it.job))).max()?;
-    Some((graph.window[most].track, graph.window[most].name))
 }

@@ -106,6 +106,23 @@ impl Reason {
         Self::Profiler,
     ];
 
+    /// Where firmware has another cure than a host.
+    pub(crate) fn cure_on_board(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Code => "Make that work shorter, or spread it over frames.",
+            Self::Lock => {
+                "Have the other task do its slow work outside the lock, or do not wait for it."
+            }
+            Self::Device => {
+                "Start the device earlier, or do other work on the frame while it runs."
+            }
+            Self::Preempted => {
+                "Move that work to a task whose priority is below the frame's, or do less of it."
+            }
+            _ => return None,
+        })
+    }
+
     /// What usually cures it, as a sentence.
     pub(crate) fn cure(self) -> Option<&'static str> {
         Some(match self {
@@ -246,6 +263,9 @@ pub(crate) struct CauseRow {
     pub(crate) scope: Scope,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) paced: bool,
+    /// Its subject is then a task or a handler, and no function.
+    #[serde(skip)]
+    pub(crate) is_on_board: bool,
     /// Where it arose in the worst frame, as a sentence names that.
     #[serde(skip)]
     pub(crate) place: Option<String>,

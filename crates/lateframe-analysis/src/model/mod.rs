@@ -14,6 +14,7 @@ mod ids;
 mod losses;
 mod periods;
 mod runs;
+pub(crate) mod schedule;
 mod selection;
 mod sink;
 mod tables;

@@ -86,6 +86,8 @@ pub(crate) struct Source {
     pub(crate) tags: Option<Tags>,
     /// For a board's core, whose tracks take turns: how long the running one was inside a span.
     pub(crate) core_busy_ns: Option<u64>,
+    /// For a board's core, where it recorded a switch or an interrupt.
+    pub(crate) schedule: Option<super::schedule::Schedule>,
     /// How many cores the recorded program could use, where the trace says.
     pub(crate) cores: Option<u32>,
     /// A time on its clock, and the same in Unix nanoseconds.
@@ -170,6 +172,7 @@ impl Tables {
             losses: Vec::new(),
             tags: None,
             core_busy_ns: None,
+            schedule: None,
             cores: None,
             wall_clock: None,
         });

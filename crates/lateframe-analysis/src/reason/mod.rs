@@ -3,6 +3,7 @@
 //! There is a file for each kind of reason, and the first that fits is given.
 
 mod batch_mate;
+mod board;
 mod code;
 mod delay;
 mod gc;
@@ -16,6 +17,7 @@ mod why;
 
 use lateframe_core::format::Activity;
 
+pub(crate) use board::Scheduled;
 pub(crate) use delay::{Delay, Period};
 pub(crate) use stacks::{Profile, unusual_stack};
 pub(crate) use why::{Detail, Why};
@@ -66,8 +68,9 @@ impl<'a> Reasons<'a> {
     pub(crate) fn of_contention(&self, delay: &Delay) -> Option<Why> {
         let seen = Observed::new(self.graph, self.baseline, delay);
         let gil = || waits::find(&seen, Activity::GIL, seen.ns(Activity::GIL));
+        let on_host = || [preempted::find(&seen, seen.runnable_ns()), gil()];
         let found =
-            [preempted::find(&seen, seen.runnable_ns()), gil()].into_iter().max_by_key(|it| it.ns);
+            board::contention(&seen).or_else(|| on_host().into_iter().max_by_key(|it| it.ns));
         found.filter(|it| it.ns > delay.period.to.ns_since(delay.period.from) / CONTENDED_PART)
     }
 }
@@ -87,6 +90,12 @@ fn of_thread(seen: &Observed) -> Why {
     };
     if delay.kind == Kind::Run && delay.usage.is_some() {
         return on_core(delay.excess_ns);
+    }
+    if seen.graph.window.tables[seen.graph.window.tables[delay.period.track].source]
+        .schedule
+        .is_some()
+    {
+        return board::find(seen).unwrap_or_else(|| on_core(delay.excess_ns));
     }
     let (activity, blocked_ns) = seen.longest_wait();
     let (runnable_ns, cpu_ns) =

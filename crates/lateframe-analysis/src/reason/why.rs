@@ -43,6 +43,7 @@ pub(crate) enum Detail {
     /// The system call, or the kernel.
     Call(NameId),
     Other(Other),
+    Board(super::Scheduled),
     Quota {
         quota_us: u64,
         period_us: u64,
@@ -58,6 +59,10 @@ pub(crate) enum Detail {
 pub(crate) enum Hint {
     NotWatched,
     OnBoard,
+    NoSchedule,
+    NoWaits,
+    IdleWhileReady,
+    SharedTrack,
     NoTrack,
     TooFewSamples,
     Obstacle(Obstacle),
@@ -92,6 +97,9 @@ impl Why {
             (Reason::Gil | Reason::Preempted, Detail::Other(other)) => {
                 other.process.or(other.thread)
             }
+            (Reason::Preempted | Reason::Lock | Reason::Device, Detail::Board(board)) => {
+                board.other
+            }
             (Reason::Code, _) if self.is_usual_function => None,
             (
                 Reason::Code
@@ -115,7 +123,21 @@ impl Hint {
                 "The trace has no stacks to say more; lateframe record takes them on Linux."
             }
             Self::NoTrack => "No thread is known to have had it; a stage would tell.",
-            Self::OnBoard => "A board has no stacks, so more spans would tell more.",
+            Self::OnBoard => {
+                "A board has no stacks, so more spans would tell more. A handler without a track of its own counts as the code that it interrupts."
+            }
+            Self::NoSchedule => {
+                "The board's switches do not account for it, as where they were not kept or tasks share a track; a larger buffer or room for more names would tell."
+            }
+            Self::NoWaits => {
+                "The board did not record what the task waited for, if anything; a port for its RTOS would."
+            }
+            Self::IdleWhileReady => {
+                "The task was ready, so look at what the idle task does with interrupts masked, and at the time to wake."
+            }
+            Self::SharedTrack => {
+                "The other task shares a track with more; room for more names or tasks would name it."
+            }
             Self::TooFewSamples => {
                 "Too few samples were taken to say more; a span around the suspect code would tell."
             }

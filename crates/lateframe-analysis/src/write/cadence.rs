@@ -48,7 +48,9 @@ pub(crate) fn cause(row: &HoleRow) -> String {
     match &row.cause {
         None => "unknown".into(),
         Some(cause) if cause.kind == Some(Kind::Gap) && row.kind != HoleKind::Overrun => {
-            let reason = cause.reason.and_then(|it| labels::reason(it, cause.subject.as_deref()));
+            let reason = cause
+                .reason
+                .and_then(|it| labels::reason(it, cause.subject.as_deref(), cause.is_on_board));
             let plain = match cause.reason {
                 Some(Reason::Preempted) => "preemption",
                 _ => "time outside any span",

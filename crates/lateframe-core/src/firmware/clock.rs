@@ -12,7 +12,7 @@ const RESET_PART: u32 = 64;
 /// A number with 32 bits after the point.
 #[derive(Clone, Copy)]
 pub(super) struct Ratio {
-    whole: u32,
+    pub(super) whole: u32,
     fraction: u32,
 }
 
@@ -122,7 +122,7 @@ fn register(address: usize) -> *mut u32 {
 
 impl Recorder {
     /// Counting up, in the bits of the mask.
-    pub(super) fn read_counter(&self) -> u32 {
+    fn read_counter(&self) -> u32 {
         // SAFETY: with no function there is a register, which `Clock::register`'s caller vouched for.
         self.read.map_or_else(|| unsafe { self.register.read_volatile() }, |read| read())
             ^ self.flip
@@ -143,6 +143,12 @@ impl Recorder {
         self.step(Step::Checked);
     }
 
+    /// The same, without counting the ticks since the last reading.
+    pub(super) fn restart_counter(&mut self) {
+        self.step(Step::Uncounted);
+        self.turns = (self.last & self.mask).into();
+    }
+
     #[inline(never)]
     fn step(&mut self, kind: Step) {
         let (ticks, hot_ticks) = (self.ticks_since_reading(), self.last.wrapping_sub(self.counted));
@@ -157,12 +163,13 @@ impl Recorder {
         let is_reset = kind == Step::Checked
             && ticks / RESET_TIMES > self.longest_step.max(LONG_DELTAS / 4)
             && ticks / RESET_PART > since_zero;
-        if is_reset {
-            self.pass(since_zero);
-            self.lapse();
-        } else if kind != Step::Uncounted {
+        if kind != Step::Uncounted {
+            let ticks = if is_reset { since_zero } else { ticks };
             self.longest_step = self.longest_step.max(ticks);
             self.pass(ticks);
+        }
+        if is_reset {
+            self.lapse();
         }
     }
 
@@ -173,6 +180,7 @@ impl Recorder {
     }
 
     /// Adds ticks at the present rate to the time.
+    #[inline(always)]
     fn pass(&mut self, ticks: u32) {
         let ticks = match self.scale {
             scale if scale.is_unset() => ticks.into(),
@@ -207,8 +215,7 @@ pub fn clock_wrapped() {
     // may raise its interrupt on its last value, and be read before it has left that.
     let (mask, phase) = (recorder.mask, recorder.last & recorder.mask);
     if recorder.turns.wrapping_add(1) <= u64::from(mask) {
-        recorder.pass(mask);
-        recorder.pass(1);
+        [mask, 1].into_iter().for_each(|ticks| recorder.pass(ticks));
     }
     recorder.turns = if phase == mask { u64::MAX } else { phase.into() };
 }
@@ -220,8 +227,7 @@ pub fn clock_wrapped() {
 pub fn clock_changed(hertz: u32) {
     let Some(mut locked) = state::lock() else { return };
     let recorder = &mut locked.recorder;
-    recorder.step(Step::Uncounted);
-    recorder.turns = (recorder.last & recorder.mask).into();
+    recorder.restart_counter();
     match hertz {
         0 => recorder.lapse(),
         _ if hertz == recorder.header.hertz => recorder.scale = Ratio::UNSET,

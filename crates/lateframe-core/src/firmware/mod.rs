@@ -57,7 +57,7 @@ pub use hot::{begin, end, switch_task};
 pub use interrupts::{mask as mask_interrupts, restore as restore_interrupts};
 pub use names::Name;
 pub use send::{Sink, Unsent, drain, flush, hex_lines, send_previous, try_flush};
-pub use sleep::{begin_sleep, clock_ticked, end_sleep};
+pub use sleep::{begin_sleep, clock_ticked, end_sleep, watch_clock};
 pub use start::{StartError, on_start, start, stop};
 #[doc(hidden)]
 pub use state::with_lock;

@@ -3,6 +3,8 @@
 //! How long a sleep was is often known only after the interrupt that ended it has recorded events.
 //! So the time is added where the sleep began, and a record tells the reader to move those events.
 
+use core::mem::replace;
+
 use super::clock::Ratio;
 use super::state::{self, Recorder};
 use crate::format::Numeric;
@@ -18,7 +20,7 @@ pub(super) struct Sleep {
     /// When the other clock was last read.
     compared: u64,
     /// How far into one of the other clock's ticks that reading is known to have been.
-    phase: u64,
+    phase: u32,
     /// The other clock's rate, and the recorder's ticks for each of its own.
     hertz: u32,
     ratio: Ratio,
@@ -27,6 +29,7 @@ pub(super) struct Sleep {
 
 /// Says that the core may sleep from now on. [`end_sleep`] or [`clock_ticked`] then adds any time
 /// that the counter missed, whether it stopped or wrapped.
+#[inline]
 pub fn begin_sleep() {
     if let Some(mut locked) = state::lock() {
         locked.recorder.sleep.began = locked.recorder.time();
@@ -39,15 +42,26 @@ pub fn end_sleep(ticks: u32, hertz: u32) {
     let recorder = &mut locked.recorder;
     (recorder.sleep.compared, recorder.sleep.phase) = (recorder.sleep.began, 0);
     // The difference of two readings may be one more than the time between them.
-    recorder.compare(ticks, hertz, true);
+    let least = recorder.tick_at(hertz).times(ticks.saturating_sub(1), &mut 0);
+    if least > recorder.time().wrapping_sub(recorder.sleep.began) {
+        recorder.compare(ticks, hertz);
+    }
     recorder.sleep.began = 0;
 }
 
-/// For a port: says that such a clock has counted `ticks` at `hertz` since the last call, as an
-/// RTOS's tick has. It does the work of [`keep_time`](super::keep_time) too.
+/// For a port's tick: as [`keep_time`](super::keep_time), but the next event still takes the fast path.
+#[inline]
+pub fn watch_clock() {
+    if let Some(mut locked) = state::lock() {
+        locked.recorder.time();
+    }
+}
+
+/// The same, and says that a clock which keeps running has counted `ticks` at `hertz` since the last call.
+#[inline]
 pub fn clock_ticked(ticks: u32, hertz: u32) {
     if let Some(mut locked) = state::lock() {
-        locked.recorder.compare(ticks, hertz, false);
+        locked.recorder.compare(ticks, hertz);
     }
 }
 
@@ -63,31 +77,39 @@ impl Recorder {
         self.time_of_reading().wrapping_add(ticks.into()).max(1)
     }
 
-    /// With `may_be_over`, `ticks` may be one too many.
-    #[inline(never)]
-    fn compare(&mut self, ticks: u32, hertz: u32, may_be_over: bool) {
-        let (now, own_hertz) = (self.time(), self.header.hertz);
-        let sleep = &mut self.sleep;
-        if sleep.hertz != hertz {
-            (sleep.hertz, sleep.ratio) = (hertz, Ratio::new(own_hertz, hertz));
+    /// The recorder's ticks for each at `hertz`.
+    #[inline(always)]
+    fn tick_at(&mut self, hertz: u32) -> Ratio {
+        if self.sleep.hertz != hertz {
+            (self.sleep.hertz, self.sleep.ratio) = (hertz, Ratio::new(self.header.hertz, hertz));
         }
-        let tick = sleep.ratio.times(1, &mut 0);
-        let expected = sleep.ratio.times(ticks, &mut sleep.remainder);
-        let counted = now.wrapping_sub(sleep.compared).wrapping_add(sleep.phase);
-        let (began, is_first) = (sleep.began, sleep.compared == 0 || hertz == 0);
-        // Until more is known, a reading may have come at the very end of a tick.
-        sleep.phase = if is_first { tick } else { counted.saturating_sub(expected).min(tick) };
-        (sleep.compared, sleep.began) = (now, 0);
+        self.sleep.ratio
+    }
 
-        let missed = expected.saturating_sub(counted);
-        let slack = expected / SLACK_PART + if may_be_over { tick } else { 0 } + 1;
-        if !is_first && began != 0 && missed > slack {
-            self.advance();
-            let since = self.now.wrapping_sub(began).min(u32::MAX.into());
-            self.write(Numeric::slept(missed, since as u32));
-            (self.now, self.limit) = (self.now.wrapping_add(missed), core::ptr::null_mut());
+    #[inline(never)]
+    fn compare(&mut self, ticks: u32, hertz: u32) {
+        let tick = self.tick_at(hertz);
+        let expected = tick.times(ticks, &mut self.sleep.remainder);
+        let (now, sleep) = (self.time(), &mut self.sleep);
+        let (last, began) = (replace(&mut sleep.compared, now), replace(&mut sleep.began, 0));
+        let counted = now.wrapping_sub(last).wrapping_add(sleep.phase.into());
+        // Until more is known, a reading may have come at the very end of a tick.
+        sleep.phase = tick.whole;
+        if last == 0 || hertz == 0 {
+            return;
+        }
+        let Some(missed) = expected.checked_sub(counted) else {
+            sleep.phase = (counted - expected).min(tick.whole.into()) as u32;
+            return;
+        };
+        sleep.phase = 0;
+        if began != 0 && missed > expected / SLACK_PART + 1 {
             // The next tick may show that the same sleep was a little longer still.
-            (self.sleep.compared, self.sleep.began) = (now.wrapping_add(missed), began);
+            (sleep.compared, sleep.began) = (now.wrapping_add(missed), began);
+            self.advance();
+            let since = u32::try_from(self.now.wrapping_sub(began)).unwrap_or(u32::MAX);
+            self.write(Numeric::slept(missed, since));
+            (self.now, self.limit) = (self.now.wrapping_add(missed), core::ptr::null_mut());
         }
     }
 }

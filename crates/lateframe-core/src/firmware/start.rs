@@ -146,9 +146,11 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
         None => cut(room),
     };
 
-    // SAFETY: the buffer is ours for good, and has room for the state and all of these offsets.
+    // SAFETY: the buffer is ours for good, and has room for the state and all of these offsets. As
+    // in `previous`, the header from before a reset has some value.
     let (boot, mut recorder) = unsafe {
-        let boot = previous(state, len).map_or(0, |header| header.boot.wrapping_add(1));
+        let before = &(*core::hint::black_box(state)).header;
+        let boot = if before.magic_low == MAGIC[0] { before.boot.wrapping_add(1) } else { 0 };
         let words = (offset_of!(State, header) + (chunks_at + chunks * chunk_len) as usize) / 4;
         // Volatile, so that this does not become a call to `memset`.
         (0..words).for_each(|at| state.cast::<u32>().add(at).write_volatile(0));
@@ -166,10 +168,9 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
     recorder.max_names = if mode.observer.is_some() { FIRST_NAME + names } else { NAMES };
     (recorder.chunk_at, recorder.unsent_at) = (chunks_at + (chunks - 1) * chunk_len, chunks_at);
 
-    let first = recorder.read_counter();
-    let moves = (0..READINGS).any(|_| (recorder.read_counter() ^ first) & recorder.mask != 0);
-    recorder.last = recorder.read_counter();
-    (recorder.counted, recorder.turns) = (recorder.last, (recorder.last & recorder.mask).into());
+    recorder.last = recorder.ticks_since_reading();
+    let moves = (0..READINGS).any(|_| recorder.ticks_since_reading() != 0);
+    recorder.restart_counter();
 
     let header = &mut recorder.header;
     (header.mode, header.core) = (mode.kind.0, this_core.map_or(config.core.into(), |_| number));

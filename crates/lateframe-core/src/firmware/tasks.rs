@@ -38,7 +38,7 @@ impl Drop for Interrupt {
 
 /// Says why a task stops, or that it can go on. With this, `explain` tells a wait from a
 /// preemption. Each [`TaskEvent`] says whether it is about a `task`.
-#[inline]
+#[inline(never)]
 pub fn task_event(event: TaskEvent, task: Option<&Name>) {
     let is_ready = event as u32 <= TaskEvent::ReadyByInterrupt as u32;
     if !is_ready {

@@ -26,7 +26,7 @@ pub const LONG_DELTAS: u32 = 1 << 23;
 pub const LONG_TASKS: u32 = 64;
 
 /// What a scheduler tells [`task_event`](crate::firmware::task_event).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 #[non_exhaustive]
 pub enum TaskEvent {
@@ -77,6 +77,6 @@ impl TaskEvent {
     #[doc(hidden)]
     #[inline]
     pub fn from_code(code: u32) -> Option<Self> {
-        Self::ALL.get(code as usize).copied()
+        Self::ALL.into_iter().find(|&event| event as u32 == code)
     }
 }

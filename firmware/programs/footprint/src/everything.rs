@@ -42,6 +42,7 @@ pub(crate) fn call() {
     firmware::keep_time();
     firmware::clock_wrapped();
     firmware::clock_changed(any());
+    firmware::watch_clock();
     firmware::begin_sleep();
     firmware::end_sleep(any(), any());
     firmware::clock_ticked(any(), any());

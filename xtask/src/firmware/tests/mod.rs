@@ -45,6 +45,7 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("storm", storm::loses_nothing),
     ("storm-unmasked", storm::fails_without_masking),
     ("watchdog", watchdog::test),
+    ("c-freertos", c_library::freertos::test),
     ("c-headers", c_library::host::headers),
     ("c-host-cmake", c_library::host::cmake),
     ("c-host-pkg-config", c_library::host::pkg_config),

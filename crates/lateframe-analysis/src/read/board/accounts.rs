@@ -85,14 +85,28 @@ pub(super) fn account(recording: &Recording, read: u64, still: u64) -> BoardAcco
     let stuck = recording
         .is_stuck()
         .then(|| "its clock did not move when the recording started, so it has no events".into());
+    let unflushed = (recording.lacks_flush && unseen == 0).then(|| {
+        "the stream does not end with a whole flush, so its last events, which the board still held, are missing and not counted".into()
+    });
+    let full = [header.dropped, header.overflowed_names].contains(&u32::MAX).then(|| {
+        "the board's count of dropped events or of names is at its greatest, so there may have been more".into()
+    });
     BoardAccounts {
         events: read,
         discarded,
         lost: [dropped, overwritten, missing],
-        is_complete: unseen == 0,
+        is_complete: unseen == 0 && !recording.lacks_flush,
         intact: recording.faults.is_empty() && (between == still || mode == Mode::WORST),
         input_len: recording.input_len,
-        warnings: recording.faults.iter().cloned().chain(counted).chain(stuck).collect(),
+        warnings: recording
+            .faults
+            .iter()
+            .cloned()
+            .chain(counted)
+            .chain(stuck)
+            .chain(unflushed)
+            .chain(full)
+            .collect(),
         ..BoardAccounts::default()
     }
 }

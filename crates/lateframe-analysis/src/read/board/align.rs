@@ -53,7 +53,7 @@ impl Side {
         let names: FxHashMap<_, _> = recording.names().map(|(id, name)| (id, name.text)).collect();
         let (mut messages, mut first, mut last) = (BTreeMap::new(), u64::MAX, 0);
         for chunk in recording.chunks.values() {
-            for (ticks, record) in chunk.timed().take(recording.running_events(chunk)) {
+            for (ticks, record) in recording.events(chunk) {
                 (first, last) = (first.min(ticks), last.max(ticks));
                 if let Record::Exchange { link, number, is_received } = record
                     && let Some(name) = names.get(&link)

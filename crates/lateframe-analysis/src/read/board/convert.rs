@@ -5,93 +5,48 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lateframe_core::format::{
-    Block, ClockSource, FrameRef, MAX_RECORD_LEN, Mode, NameId, Outcome, Record, RecorderId,
-    RunKey, Totals, VERSION, file_header,
-};
-use rustc_hash::FxHashMap;
+use lateframe_core::format::{Block, FrameRef, Mode, NameId, Outcome, Record, RunKey, Totals};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accounts::account;
 use super::align::Alignment;
+use super::lapses::Lapses;
+use super::notes::Note;
 use super::overlap::Overlap;
-use super::readings;
 use super::recording::{Chunk, Recording, run_key};
+use super::scheduler::Scheduler;
+use super::thread::{OpenSpan, Thread};
 use super::totals::{self, Kept};
-use crate::model::units::printable;
+use crate::model::schedule::{BoardName, Schedule, TaskState};
+use crate::model::units::{printable, tally_warnings};
 use crate::model::{SourceId, Time};
 use crate::read::lft::{BoardAccounts, push_block as push};
 
-const RECORDER: RecorderId = RecorderId(1);
-/// Past every name that a board can have.
-const LINKS: NameId = NameId(1 << 13);
-const CHUNK_LEN: usize = 32 << 10;
 /// Far more than a board has stack for. Deeper spans are skipped, so that a chunk's context fits it.
 const DEPTH: usize = 512;
+/// The name of what the board had no room for. A port gives it to the tasks that it has none for.
+const SHARED: &str = "(too many names)";
 
-struct OpenSpan {
-    name: NameId,
-    frame: FrameRef,
-    start_ticks: u64,
-    start_ns: u64,
-    inner_ticks: u64,
-    /// Its task's `away` at its begin.
-    away: Away,
-}
-
-/// How long a task has been switched out, and how often by an interrupt and by the scheduler.
-#[derive(Clone, Copy, Default)]
-struct Away {
-    ns: u64,
-    interrupts: u32,
-    switches: u32,
-}
-
-#[derive(Default)]
-struct Task {
-    name: String,
-    chunks: Vec<Vec<u8>>,
-    last_ns: u64,
-    open: Vec<OpenSpan>,
-    too_deep: usize,
-    away: Away,
-    left_ns: Option<u64>,
-}
-
-impl Task {
-    fn append(&mut self, ns: u64, record: Record) {
-        let mut bytes = [0; MAX_RECORD_LEN];
-        let len = record.encode(ns.saturating_sub(self.last_ns), &mut bytes).unwrap_or(0);
-        self.chunks.last_mut().into_iter().for_each(|chunk| chunk.extend_from_slice(&bytes[..len]));
-        self.last_ns = self.last_ns.max(ns);
-    }
-
-    fn start_chunk(&mut self, thread: u64, ns: u64) {
-        let (ns, thread_name) = (ns.max(std::mem::take(&mut self.last_ns)), &self.name.clone());
-        self.chunks.push(Vec::new());
-        let thread_name = lateframe_core::format::truncate(thread_name, 200);
-        self.append(ns, Record::Start { thread, dropped: 0, thread_name, name_is_chosen: true });
-        for at in 0..self.open.len() {
-            let OpenSpan { name, frame, start_ns, .. } = self.open[at];
-            self.append(ns, Record::Open { name, age_ticks: ns - start_ns, frame });
-        }
-    }
-}
-
-struct Converter<'a> {
-    recording: &'a Recording,
-    alignment: &'a Alignment,
-    names: FxHashMap<NameId, String>,
+pub(super) struct Converter<'a> {
+    pub(super) recording: &'a Recording,
+    pub(super) alignment: &'a Alignment,
+    pub(super) names: FxHashMap<NameId, String>,
     runs: FxHashMap<u64, RunKey>,
     /// The names that readings have.
-    counters: BTreeSet<NameId>,
-    tasks: BTreeMap<u32, Task>,
-    running: u32,
-    has_switches: bool,
+    pub(super) counters: BTreeSet<NameId>,
+    pub(super) threads: BTreeMap<BoardName, Thread>,
+    scheduler: Scheduler,
     /// Of the last record.
     now_ns: u64,
     busy_ns: u64,
     kept: Kept,
     overlap: Overlap,
+    lapses: Lapses,
+    /// The frames in flight that are left out, and how many of those take no tick.
+    left_out: FxHashSet<FrameRef>,
+    still_frames: u32,
+    /// The spans that were open when a task left a track that it shares.
+    mixed_spans: u64,
 }
 
 /// `names_core` puts the core's name before each warning.
@@ -102,19 +57,24 @@ pub(super) fn convert(
     names_core: bool,
 ) -> (Vec<u8>, BoardAccounts) {
     let runs = recording.names().filter(|(_, name)| name.deadline_us.is_some());
+    let (names, lapses) =
+        (recording.names().map(|(id, name)| (id, name.text)), Lapses::of(recording));
     let mut converter = Converter {
         recording,
         alignment,
-        names: recording.names().map(|(id, name)| (id, name.text)).collect(),
+        names: names.chain([(NameId::OVERFLOW, SHARED.into())]).collect(),
         runs: runs.map(|(id, name)| (id.0.into(), run_key(&name.text))).collect(),
         counters: BTreeSet::new(),
-        tasks: BTreeMap::new(),
-        running: 0,
-        has_switches: false,
+        threads: BTreeMap::new(),
+        scheduler: Scheduler::new(lapses.has_waits),
         now_ns: 0,
         busy_ns: 0,
         kept: Kept::default(),
         overlap: Overlap::of(recording),
+        lapses,
+        left_out: FxHashSet::default(),
+        still_frames: 0,
+        mixed_spans: 0,
     };
     let (mut read, mut still, mut previous) = (0, 0, None::<(&Chunk, usize)>);
     for chunk in recording.chunks.values() {
@@ -124,21 +84,28 @@ pub(super) fn convert(
                 == (own.events_before, own.dropped)
         });
         let played = recording.running_events(chunk);
-        converter.play(chunk, played, follows && recording.header.mode() != Mode::WORST);
+        converter.play(chunk, follows && recording.header.mode() != Mode::WORST);
         (read, previous) = (read + played as u64, Some((chunk, played)));
-        still += (chunk.timed().count() - played) as u64;
+        still += (chunk.timed(&recording.header).count() - played) as u64;
     }
 
     let mut accounts = account(recording, read, still);
     accounts.warnings.extend(alignment.warning.clone().into_iter().chain(converter.left_open()));
     (accounts.clock, accounts.busy_ns) = (alignment.clock.clone(), converter.busy_ns);
-    converter.kept.has_tasks = converter.has_switches;
+    converter.kept.has_tasks = converter.lapses.has_switches;
+    accounts.warnings.extend(converter.lapses.warnings().chain(tally_warnings([(
+        converter.mixed_spans,
+        "span",
+        "left out, being open at a switch from one of several tasks that share a track; make room for more names or tasks",
+    )])));
+    accounts.schedule = converter.schedule();
     let first = recording
         .chunks
         .values()
         .next()
         .filter(|chunk| chunk.header.sequence > 1 && recording.header.mode() != Mode::WORST);
-    accounts.whole_from = first.map(|chunk| Time(converter.time(chunk.base()) as i64));
+    accounts.whole_from =
+        first.map(|chunk| Time(converter.time(recording.true_ticks(chunk.base())) as i64));
     let mut out = converter.write(source);
     if recording.header.mode() == Mode::WORST {
         totals::aggregate(recording, alignment, &converter.kept, &mut accounts, &mut out);
@@ -159,18 +126,31 @@ impl Converter<'_> {
         self.alignment.time(self.recording.ns(ticks))
     }
 
-    fn task(&mut self) -> &mut Task {
-        let name = || self.names.get(&NameId(self.running)).map_or("main", |name| name).into();
-        self.tasks.entry(self.running).or_insert_with(|| Task { name: name(), ..Task::default() })
+    fn now(&self) -> Time {
+        Time(self.now_ns as i64)
+    }
+
+    fn name(&self, name: BoardName) -> &str {
+        self.names.get(&NameId(name.into())).map_or("main", |text| text)
+    }
+
+    fn thread_of(&mut self, task: BoardName) -> &mut Thread {
+        let name = (!self.threads.contains_key(&task)).then(|| self.name(task).into());
+        let new = || Thread {
+            id: u64::from(task) + 1,
+            name: name.unwrap_or_default(),
+            ..Thread::default()
+        };
+        self.threads.entry(task).or_insert_with(new)
+    }
+
+    fn thread(&mut self) -> &mut Thread {
+        self.thread_of(self.scheduler.running())
     }
 
     fn put(&mut self, record: Record) {
-        let (thread, ns) = (u64::from(self.running) + 1, self.now_ns);
-        let task = self.task();
-        if task.chunks.last().is_none_or(|chunk| chunk.len() > CHUNK_LEN) {
-            task.start_chunk(thread, ns);
-        }
-        task.append(ns, record);
+        let ns = self.now_ns;
+        self.thread().put(ns, record);
     }
 
     fn frame(&self, frame: FrameRef) -> FrameRef {
@@ -179,39 +159,71 @@ impl Converter<'_> {
 
     /// After a crash or a reset, these are what was running.
     fn left_open(&self) -> impl Iterator<Item = String> {
-        let describe = |task: &Task| {
-            let innermost = &task.open[task.open.len().saturating_sub(8)..];
+        let describe = |thread: &Thread| {
+            let innermost = &thread.open[thread.open.len().saturating_sub(8)..];
             let names: Vec<_> = innermost
                 .iter()
                 .map(|span| self.names.get(&span.name).map_or("?", |name| name))
                 .collect();
-            printable(&format!("open on {} at the last event: {}", task.name, names.join(" > ")))
+            printable(&format!("open on {} at the last event: {}", thread.name, names.join(" > ")))
         };
-        self.tasks.values().filter(|task| !task.open.is_empty()).map(describe)
+        self.threads.values().filter(|thread| !thread.open.is_empty()).map(describe)
     }
 
-    /// Ends every open span where it was last known to be open.
-    fn give_up(&mut self) {
-        for (&id, task) in &mut self.tasks {
-            (task.too_deep, task.left_ns) = (0, None);
-            if task.open.drain(..).count() > 0 {
-                // With no chunk before it, a reader takes the time up to here as unknown.
-                task.chunks.push(Vec::new());
-                task.start_chunk(u64::from(id) + 1, self.now_ns);
-            }
+    /// A remote domain's threads run side by side, so it has none.
+    fn schedule(&mut self) -> Option<(Schedule, Vec<(BoardName, String)>)> {
+        (self.lapses.has_switches && self.recording.remote_domain.is_none()).then_some(())?;
+        let tasks: Vec<_> = self.threads.keys().copied().collect();
+        tasks.into_iter().for_each(|task| self.note_open_spans(task));
+        let mut schedule = std::mem::take(&mut self.scheduler.schedule);
+        for (&id, task) in &mut schedule.tasks {
+            // FreeRTOS has IDLE and IDLE0, and Zephyr "idle" and "idle 00".
+            let stem = self.name(id).trim_end_matches(|it: char| it.is_ascii_digit() || it == ' ');
+            task.is_idle = !task.is_handler && stem.eq_ignore_ascii_case("idle");
+            task.is_shared = self.name(id) == SHARED;
+        }
+        let names = self.names.keys().map(|id| id.0 as BoardName).chain([0]);
+        Some((schedule, names.map(|id| (id, self.name(id).into())).collect()))
+    }
+
+    /// Tells the schedule of the outermost span of a task, which will have no end.
+    fn note_open_spans(&mut self, task: BoardName) {
+        if let Some(&span) = self.thread_of(task).open.first() {
+            self.note_span(task, &span);
         }
     }
 
-    fn play(&mut self, chunk: &Chunk, events: usize, follows: bool) {
+    fn note_span(&mut self, task: BoardName, span: &OpenSpan) {
+        if self.lapses.has_switches {
+            let times = (span.name.0 as BoardName, Time(span.start_ns as i64), self.now());
+            self.scheduler.track(task).spans.push(times);
+        }
+    }
+
+    fn give_up_task(&mut self, task: BoardName) -> u64 {
+        self.note_open_spans(task);
+        let ns = self.now_ns;
+        self.thread_of(task).give_up(ns) as u64
+    }
+
+    fn give_up(&mut self) {
+        let tasks: Vec<_> = self.threads.keys().copied().collect();
+        tasks.into_iter().for_each(|task| _ = self.give_up_task(task));
+    }
+
+    fn play(&mut self, chunk: &Chunk, follows: bool) {
+        let recording = self.recording;
+        let first_ns = self.time(recording.true_ticks(chunk.base()));
         if !follows {
             self.give_up();
+            let now = Time(first_ns.max(self.now_ns) as i64);
+            self.scheduler.start_again(chunk.header.task, self.now(), now);
+            self.still_frames = 0;
         }
-        self.running = chunk.header.task;
-        self.has_switches |= self.running != 0;
-        let first_ns = self.time(chunk.base());
-        for (ticks, record) in chunk.timed().take(events) {
+        for (ticks, record) in recording.events(chunk) {
             let elapsed_ns = self.time(ticks).saturating_sub(self.now_ns);
-            let is_busy = self.tasks.get(&self.running).is_some_and(|task| !task.open.is_empty());
+            let running = self.threads.get(&self.scheduler.running());
+            let is_busy = running.is_some_and(|thread| !thread.open.is_empty());
             (self.now_ns, self.busy_ns) =
                 (self.now_ns + elapsed_ns, self.busy_ns + if is_busy { elapsed_ns } else { 0 });
             if let Some((frame, begin)) = self.overlap.missing_begins.remove(&chunk.header.sequence)
@@ -220,45 +232,73 @@ impl Converter<'_> {
                 let at_ns = self.time(begin).max(1);
                 self.put(Record::FrameBegin { frame: self.frame(frame), at_ns });
             }
-            match record {
-                Record::FrameBegin { frame, .. }
-                | Record::FrameEnd { frame, outcome: Outcome::FINISHED, .. }
-                    if self.overlap.strays.contains(&(frame, ticks)) => {}
-                Record::Begin { name } => self.begin(name, FrameRef::NONE, ticks),
-                Record::Stage { name, frame } => self.begin(name, self.frame(frame), ticks),
-                Record::End { .. } => self.end(ticks),
-                Record::Switch { task, is_interrupt } => self.switch(task, is_interrupt),
-                Record::FrameBegin { frame, .. } => {
-                    self.kept.begin_frame(frame, ticks);
-                    self.put(Record::FrameBegin { frame: self.frame(frame), at_ns: 0 });
+            match Note::of(&record, &recording.header) {
+                Some(note) => self.follow(note),
+                None if matches!(record, Record::Slept { .. }) => {}
+                None => {
+                    self.scheduler.work(self.now());
+                    self.convert(record, ticks);
                 }
-                Record::FrameEnd { frame, outcome, reason } => {
-                    let dropped = outcome != Outcome::FINISHED;
-                    self.kept.end_frame(frame, ticks, dropped);
-                    let reason = if dropped { reason } else { NameId::NONE };
-                    self.put(Record::FrameEnd { frame: self.frame(frame), outcome, reason });
-                }
-                Record::Wait { frame, stage, resource } => {
-                    self.put(Record::Wait { frame: self.frame(frame), stage, resource })
-                }
-                Record::Reading { name, of, .. } => {
-                    self.counters.insert(name);
-                    if of == 0 || self.task().too_deep == 0 && !self.task().open.is_empty() {
-                        self.put(record);
-                    }
-                }
-                Record::Marker { .. } | Record::Counter { .. } | Record::Unknown { .. } => {
-                    self.put(record)
-                }
-                _ => {}
             }
         }
-        self.kept.end_chunk(chunk, self.recording, (first_ns, self.now_ns));
+        self.kept.end_chunk(chunk, recording, (first_ns, self.now_ns));
+    }
+
+    fn convert(&mut self, record: Record, ticks: u64) {
+        match record {
+            Record::FrameBegin { frame, .. } if self.lapses.still.contains(&(frame, ticks)) => {
+                self.give_up();
+                self.still_frames += u32::from(self.left_out.insert(frame));
+            }
+            Record::FrameBegin { frame, .. } if self.lapses.doubtful.contains(&(frame, ticks)) => {
+                self.left_out.insert(frame);
+            }
+            Record::FrameEnd { frame, .. } if self.left_out.remove(&frame) => {
+                let was_still = self.lapses.still.contains(&(frame, ticks));
+                self.still_frames = self.still_frames.saturating_sub(was_still.into());
+            }
+            Record::Begin { .. } | Record::Stage { .. } | Record::End { .. }
+                if self.still_frames > 0 => {}
+            Record::Stage { name, frame } if self.left_out.contains(&frame) => {
+                self.begin(name, FrameRef::NONE, ticks)
+            }
+            Record::Wait { frame, .. } if self.left_out.contains(&frame) => {}
+            Record::FrameBegin { frame, .. }
+            | Record::FrameEnd { frame, outcome: Outcome::FINISHED, .. }
+                if self.overlap.strays.contains(&(frame, ticks)) => {}
+            Record::Begin { name } => self.begin(name, FrameRef::NONE, ticks),
+            Record::Stage { name, frame } => self.begin(name, self.frame(frame), ticks),
+            Record::End { .. } => self.end(ticks),
+            Record::FrameBegin { frame, .. } => {
+                self.left_out.remove(&frame);
+                self.kept.begin_frame(frame, ticks);
+                self.put(Record::FrameBegin { frame: self.frame(frame), at_ns: 0 });
+            }
+            Record::FrameEnd { frame, outcome, reason } => {
+                let dropped = outcome != Outcome::FINISHED;
+                self.kept.end_frame(frame, ticks, dropped);
+                let reason = if dropped { reason } else { NameId::NONE };
+                self.put(Record::FrameEnd { frame: self.frame(frame), outcome, reason });
+            }
+            Record::Wait { frame, stage, resource } => {
+                self.put(Record::Wait { frame: self.frame(frame), stage, resource })
+            }
+            Record::Reading { name, of, .. } => {
+                self.counters.insert(name);
+                if of == 0 || self.thread().too_deep == 0 && !self.thread().open.is_empty() {
+                    self.put(record);
+                }
+            }
+            Record::Marker { .. } | Record::Counter { .. } | Record::Unknown { .. } => {
+                self.put(record)
+            }
+            _ => {}
+        }
     }
 
     fn begin(&mut self, name: NameId, frame: FrameRef, start_ticks: u64) {
-        if self.task().open.len() == DEPTH {
-            self.task().too_deep += 1;
+        if self.thread().open.len() == DEPTH {
+            self.thread().too_deep += 1;
             return;
         }
         self.put(if frame == FrameRef::NONE {
@@ -266,168 +306,76 @@ impl Converter<'_> {
         } else {
             Record::Stage { name, frame }
         });
-        let task = self.task();
-        task.open.push(OpenSpan {
+        let thread = self.thread();
+        thread.open.push(OpenSpan {
             name,
             frame,
             start_ticks,
-            start_ns: task.last_ns,
+            start_ns: thread.last_ns,
             inner_ticks: 0,
-            away: task.away,
+            away: thread.away,
         });
     }
 
     /// An end with no begin is of a span from before the first event, or from before missing ones.
     fn end(&mut self, ticks: u64) {
-        let (now_ns, has_switches, task) = (self.now_ns, self.has_switches, self.task());
-        if task.too_deep > 0 {
-            task.too_deep -= 1;
+        let (now_ns, thread) = (self.now_ns, self.thread());
+        if thread.too_deep > 0 {
+            thread.too_deep -= 1;
             return;
         }
-        let Some(&OpenSpan { name, frame, start_ticks, start_ns, inner_ticks, away }) =
-            task.open.last()
-        else {
-            return;
-        };
+        let Some(&span) = thread.open.last() else { return };
+        let (is_stage, is_outermost) = (span.frame != FrameRef::NONE, thread.open.len() == 1);
         let usage = Record::Usage {
             under: 0,
-            cpu_ns: now_ns.saturating_sub(start_ns).saturating_sub(task.away.ns - away.ns),
-            blocks: 0,
-            preemptions: task.away.interrupts.wrapping_sub(away.interrupts),
+            cpu_ns: now_ns
+                .saturating_sub(span.start_ns)
+                .saturating_sub(thread.away.ns - span.away.ns),
+            blocks: thread.away.blocks.wrapping_sub(span.away.blocks),
+            preemptions: thread.away.preemptions.wrapping_sub(span.away.preemptions),
             minor_faults: 0,
             major_faults: 0,
-            switches: task.away.switches.wrapping_sub(away.switches),
+            switches: thread.away.switches.wrapping_sub(span.away.switches),
             kernel_us: 0,
         };
-        if has_switches && frame != FrameRef::NONE {
+        if self.lapses.has_switches && is_stage {
             self.put(usage);
         }
+        if is_stage || is_outermost {
+            self.note_span(self.scheduler.running(), &span);
+        }
         self.put(Record::End { under: 0 });
-        let (open, length) = (&mut self.task().open, ticks.saturating_sub(start_ticks));
+        let (open, length) = (&mut self.thread().open, ticks.saturating_sub(span.start_ticks));
         open.pop();
         open.last_mut()
             .into_iter()
             .for_each(|parent| parent.inner_ticks = parent.inner_ticks.saturating_add(length));
-        self.kept.span(name, frame != FrameRef::NONE, length, length.saturating_sub(inner_ticks));
+        self.kept.span(span.name, is_stage, length, length.saturating_sub(span.inner_ticks));
     }
 
-    fn switch(&mut self, to: NameId, is_interrupt: bool) {
-        let now_ns = self.now_ns;
-        if to.0 == self.running {
+    fn follow(&mut self, note: Note) {
+        let (now_ns, left, task) = (self.now_ns, self.scheduler.running(), self.scheduler.task);
+        if let Some(deleted) = self.scheduler.follow(note, self.now()) {
+            self.give_up_task(deleted);
+        }
+        let is_switch = matches!(note, Note::Switch(_)) || task != self.scheduler.task;
+        if is_switch && self.name(task) == SHARED {
+            self.mixed_spans += self.give_up_task(task);
+        } else if note == Note::Lapse {
+            self.give_up();
+        }
+        if self.scheduler.running() == left {
             return;
         }
-        let left = self.task();
-        let count = if is_interrupt { &mut left.away.interrupts } else { &mut left.away.switches };
-        (*count, left.left_ns) = (count.wrapping_add(1), Some(now_ns));
-        (self.running, self.has_switches) = (to.0, true);
-        let entered = self.task();
+        let turns = self.scheduler.schedule.turns.last().map_or(1, |it| it.count.max(1));
+        let (state, thread) = (*self.scheduler.state(left), self.thread_of(left));
+        let count = match state {
+            TaskState::Ready | TaskState::ReadyAbove(_) => &mut thread.away.preemptions,
+            TaskState::Waiting(_) => &mut thread.away.blocks,
+            TaskState::Unknown => &mut thread.away.switches,
+        };
+        (*count, thread.left_ns) = (count.wrapping_add(turns), Some(now_ns));
+        let entered = self.thread();
         entered.away.ns += entered.left_ns.take().map_or(0, |left_ns| now_ns - left_ns);
-    }
-
-    /// All but the summary.
-    fn write(&mut self, source: SourceId) -> Vec<u8> {
-        let (recording, mut out) = (self.recording, file_header(VERSION).to_vec());
-        let mut messages = self.alignment.messages.clone();
-        messages.sort_by_key(|message| message.2);
-        let mut links = Task { name: "links".into(), ..Task::default() };
-        for (name, sent_ns, received_ns) in messages {
-            if links.chunks.last().is_none_or(|chunk| chunk.len() > CHUNK_LEN) {
-                links.start_chunk(LINKS.0.into(), received_ns);
-            }
-            let (none, start_ns) = (NameId::NONE, sent_ns.min(received_ns));
-            let (track, duration_ns, frame) =
-                (LINKS, (received_ns - start_ns) as i64, FrameRef::NONE);
-            links.append(
-                received_ns,
-                Record::Kernel {
-                    track,
-                    name,
-                    start_ns,
-                    duration_ns,
-                    frame,
-                    bytes: 0,
-                    request: 0,
-                    input: 0,
-                    output: 0,
-                    phase: none,
-                    stage: none,
-                    in_segment: none,
-                    out_segment: none,
-                },
-            );
-        }
-
-        let (domain, boot_id) =
-            (&recording.domain(), &format!("board {}", self.alignment.reference));
-        let (recorder, monotonic) = (RECORDER, ClockSource::MONOTONIC);
-        push(
-            &mut out,
-            Block::Recording {
-                id: source.0.into(),
-                started_unix_ns: 0,
-                mode: Mode::STREAM,
-                pools: &[],
-                cores: 0,
-            },
-        );
-        push(
-            &mut out,
-            Block::Clock {
-                id: 0,
-                source: monotonic,
-                hertz: 1_000_000_000,
-                shift: 0,
-                reference: monotonic,
-                boot_id,
-            },
-        );
-        push(
-            &mut out,
-            Block::Recorder {
-                id: recorder,
-                clock: 0,
-                pid: recording.header.core + 1,
-                image: 0,
-                setup_ns: 0,
-                span_event_ps: 0,
-                other_event_ps: 0,
-                domain,
-                process_name: domain,
-                usage_ps: 0,
-            },
-        );
-        push(
-            &mut out,
-            Block::Track { recorder, id: LINKS, domain: "ipc", name: &format!("to {domain}") },
-        );
-        for (id, name) in recording.names().filter(|(id, _)| *id < LINKS) {
-            let mut text = &*name.text;
-            if self.counters.contains(&id) {
-                let others = self.counters.iter().filter(|&&other| other != id);
-                let others = others.filter_map(|other| Some(&**self.names.get(other)?));
-                text = readings::describe(domain, text, others, &mut out);
-            }
-            push(&mut out, Block::Name { recorder, id, text });
-            if let Some(us) = name.deadline_us {
-                push(
-                    &mut out,
-                    Block::Run {
-                        key: run_key(&name.text),
-                        started_ns: 0,
-                        deadline_ns: u64::from(us) * 1000,
-                        joins: false,
-                        name: &name.text,
-                        milestones: "",
-                        pid: 0,
-                    },
-                );
-            }
-        }
-        for (stream, task) in (0..).zip(self.tasks.values().chain([&links])) {
-            for (sequence, records) in (0..).zip(&task.chunks) {
-                push(&mut out, Block::Events { recorder, stream, sequence, offset: 0, records });
-            }
-        }
-        out
     }
 }

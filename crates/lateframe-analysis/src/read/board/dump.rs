@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lateframe_core::format::Mode;
-use lateframe_core::format::board::{ChunkHeader, Commit, Header, MAGIC, TOO_SMALL};
+use lateframe_core::format::board::{ChunkHeader, Commit, FIRST_MAGIC, Header, MAGIC, TOO_SMALL};
 
 use super::recording::{Chunk, Recording};
 use crate::model::units::{count, number};
@@ -29,7 +29,10 @@ pub(super) fn recordings(bytes: &[u8], blocks: &[Range<u64>]) -> Vec<Recording> 
     let is_sent = |at: u64| {
         blocks.get(blocks.partition_point(|it| it.end <= at)).is_some_and(|it| it.start <= at)
     };
-    let places = find_words(bytes, MAGIC).filter(|&at| !is_sent(at as u64));
+    let places = [MAGIC, FIRST_MAGIC]
+        .into_iter()
+        .flat_map(|magic| find_words(bytes, magic))
+        .filter(|&at| !is_sent(at as u64));
     let mut found: Vec<_> = places.filter_map(|at| read(&bytes[at..])).take(MOST_HEADERS).collect();
     // A stack may hold a copy of a header, with nothing behind it.
     found.sort_by_key(|it| (it.header.core, it.header.check, std::cmp::Reverse(it.chunks.len())));
@@ -64,7 +67,7 @@ fn read(buffer: &[u8]) -> Option<Recording> {
         let (first, end) = (at + ChunkHeader::LEN, Commit::offset(own.commit));
         let chunk = Chunk { header: own, records: part(first, end).into() };
         let is_whole =
-            end as usize > buffer.len() || chunk.timed().count() == chunk.events() as usize;
+            end as usize > buffer.len() || chunk.timed(&header).count() == chunk.events() as usize;
         match (first..=at + header.chunk_len).contains(&end) && is_whole {
             true => _ = recording.chunks.insert(own.sequence, chunk),
             false => torn += 1,
@@ -73,7 +76,7 @@ fn read(buffer: &[u8]) -> Option<Recording> {
     // Where RAM was read while the core ran, a chunk's records may be newer than its header.
     let overruns = |chunk: &&Chunk| {
         let next = recording.chunks.range(chunk.header.sequence..).nth(1).map(|(_, next)| next);
-        next.zip(chunk.timed().last()).is_some_and(|(next, (ticks, _))| ticks > next.base())
+        next.zip(chunk.timed(&header).last()).is_some_and(|(next, (ticks, _))| ticks > next.base())
     };
     let overrun: Vec<_> =
         recording.chunks.values().filter(overruns).map(|it| it.header.sequence).collect();

@@ -8,13 +8,18 @@ mod align;
 mod convert;
 mod dump;
 mod fit;
+mod lapses;
+mod notes;
 mod overlap;
 mod readings;
 mod recording;
 mod remote;
 mod restart;
+mod scheduler;
 mod stream;
+mod thread;
 mod totals;
+mod trace;
 
 use std::path::{Path, PathBuf};
 

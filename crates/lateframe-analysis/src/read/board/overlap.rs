@@ -3,6 +3,7 @@
 //! With worst frames a chunk runs up to one frame's end. Where frames overlap, it lacks that frame's
 //! begin and has those of later ones.
 
+use lateframe_core::format::board::pack;
 use lateframe_core::format::{FrameRef, Mode, Outcome, Record};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,7 +25,7 @@ impl Overlap {
             return found;
         }
         for (&sequence, chunk) in &recording.chunks {
-            for (ticks, record) in chunk.timed().take(recording.running_events(chunk)) {
+            for (ticks, record) in recording.events(chunk) {
                 match record {
                     Record::FrameBegin { frame, .. } => {
                         let earlier = open.insert(frame, (ticks, sequence));
@@ -34,8 +35,11 @@ impl Overlap {
                     }
                     Record::FrameEnd { frame, outcome: Outcome::FINISHED, reason } => {
                         let seen = open.remove(&frame).map(|(begin, _)| begin);
-                        let given = (reason.0 > 0).then(|| ticks.saturating_sub(reason.0.into()));
-                        if let Some(begin) = given.filter(|_| given != seen) {
+                        let length = recording.header.length(reason.0);
+                        let given = (length > 0).then(|| ticks.saturating_sub(length));
+                        let is_seen =
+                            seen.is_some_and(|it| pack(ticks.saturating_sub(it)) == pack(length));
+                        if let Some(begin) = given.filter(|_| !is_seen) {
                             found.missing_begins.insert(sequence, (frame, begin));
                             found.strays.extend(seen.map(|other| (frame, other)));
                         } else if seen == Some(ticks) {

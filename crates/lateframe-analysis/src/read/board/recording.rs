@@ -1,10 +1,12 @@
 //! What came from one core between two starts, however it left the board.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use lateframe_core::format::RunKey;
 use lateframe_core::format::board::{ChunkHeader, Commit, FIRST_NAME, HAS_DEADLINE, Header, wide};
+use lateframe_core::format::notes::{LONG_DELTAS, SWITCH};
 use lateframe_core::format::{NameId, Record, Records};
 use rustc_hash::FxBuildHasher;
 
@@ -28,11 +30,25 @@ impl Chunk {
         Commit::events(self.header.commit)
     }
 
-    /// Each with its time, up to the first that is malformed.
-    pub(super) fn timed(&self) -> impl Iterator<Item = (u64, Record<'_>)> {
-        Records::new(&self.records).flatten().scan(self.base(), |ticks, (delta, record)| {
-            *ticks = ticks.saturating_add(delta);
-            Some((*ticks, record))
+    /// Each with the time that the board gave it, up to the first that is malformed.
+    pub(super) fn timed(
+        &self,
+        header: &Header,
+    ) -> impl Iterator<Item = (u64, Record<'_>)> + use<'_> {
+        let (mut records, mut ticks) = (Records::new(&self.records), self.base());
+        let has_long_switches = !header.is_first_layout();
+        std::iter::from_fn(move || {
+            let (delta, record) = match records.next_compact() {
+                Some((both, None)) if has_long_switches && both >= LONG_DELTAS.into() => {
+                    let name = NameId(SWITCH + both as u32 / LONG_DELTAS);
+                    (both % u64::from(LONG_DELTAS), Record::Begin { name })
+                }
+                Some((delta, None)) => (delta, Record::End { under: 0 }),
+                Some((delta, Some(name))) => (delta, Record::Begin { name }),
+                None => records.next()?.ok()?,
+            };
+            ticks = ticks.saturating_add(delta);
+            Some((ticks, record))
         })
     }
 }
@@ -61,6 +77,17 @@ pub(in crate::read) struct Recording {
     pub(super) input_len: u64,
     /// Where it came inside a host's trace: the domain that the host opened.
     pub(super) remote_domain: Option<String>,
+    /// It is a stream whose last block is not the last of a flush.
+    pub(super) lacks_flush: bool,
+    /// Found when they are first needed, which is once it has all its chunks.
+    pub(super) sleeps: OnceCell<Vec<Sleep>>,
+}
+
+/// The events after `from`, up to `to`, were stamped `ticks` too early.
+pub(super) struct Sleep {
+    from: u64,
+    to: u64,
+    ticks: u64,
 }
 
 impl Recording {
@@ -99,10 +126,36 @@ impl Recording {
         ((u128::from(ticks) * 1_000_000_000 + hertz / 2) / hertz).min(1 << 61) as u64
     }
 
+    /// The true ticks of what the board stamped with these.
+    pub(super) fn true_ticks(&self, stamp: u64) -> u64 {
+        /// A port corrects one sleep no more often than this.
+        const MOST_CORRECTIONS: usize = 64;
+        let sleeps = self.sleeps.get_or_init(|| {
+            let all = self.chunks.values().flat_map(|chunk| chunk.timed(&self.header));
+            let sleep = |(to, record): (u64, Record)| {
+                let Record::Slept { low, high, since } = record else { return None };
+                Some(Sleep { from: to.saturating_sub(since.into()), to, ticks: wide(low, high) })
+            };
+            all.filter_map(sleep).collect()
+        });
+        let later = sleeps[sleeps.partition_point(|it| it.to < stamp)..].iter();
+        let own = later.take(MOST_CORRECTIONS).take_while(|it| it.from < stamp);
+        own.fold(stamp, |ticks, it| ticks.saturating_add(it.ticks))
+    }
+
+    /// A chunk's events with their true ticks, as far as its clock ran.
+    pub(super) fn events<'a>(
+        &'a self,
+        chunk: &'a Chunk,
+    ) -> impl Iterator<Item = (u64, Record<'a>)> {
+        let running = chunk.timed(&self.header).take(self.running_events(chunk));
+        running.map(|(stamp, record)| (self.true_ticks(stamp), record))
+    }
+
     /// How many of a chunk's events, from the first, were stamped by a clock that was running.
     pub(super) fn running_events(&self, chunk: &Chunk) -> usize {
         let (mut count, mut last, mut still) = (0, chunk.base(), 0);
-        for (ticks, _) in chunk.timed() {
+        for (ticks, _) in chunk.timed(&self.header) {
             (count, still, last) = (count + 1, if ticks == last { still + 1 } else { 0 }, ticks);
         }
         // A remote domain gives one time to all the readings of a call. Its host checks its clock.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
 
-use lateframe_core::format::Block;
 use lateframe_core::format::board::{ChunkHeader, Header, LINE_MARK, Section};
+use lateframe_core::format::{Block, Mode};
 
 use super::recording::{Chunk, Recording};
 use super::restart;
@@ -84,6 +84,11 @@ impl Draft {
         true
     }
 
+    fn finish(self) -> Recording {
+        let lacks_flush = self.recording.header.mode() == Mode::STREAM && self.replaced.is_none();
+        Recording { lacks_flush, ..self.recording }
+    }
+
     /// The recording after a restart that a block other than definitions showed. New definitions
     /// just before that block were its own.
     fn successor(&mut self) -> Self {
@@ -116,7 +121,7 @@ pub(super) fn recordings(bytes: &[u8]) -> (Vec<Recording>, Vec<Range<u64>>) {
         drafts.push(draft);
     });
     let (mut found, undefined): (Vec<_>, Vec<_>) =
-        drafts.into_iter().map(|it| it.recording).partition(|it| it.header.hertz > 0);
+        drafts.into_iter().map(Draft::finish).partition(|it| it.header.hertz > 0);
 
     // Text before the first block and after the last is what else a console carries.
     let between = blocks.windows(2).map(|two| two[1].start - two[0].end).filter(|&len| len > 0);

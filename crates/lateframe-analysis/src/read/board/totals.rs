@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use lateframe_core::format::board::{
-    BUCKETS, ChunkHeader, FrameTotals, Header, SpanTotals, bucket, wide,
+    BUCKETS, ChunkHeader, FrameTotals, Header, SpanTotals, bucket, pack, wide,
 };
 use lateframe_core::format::{Block, FrameRef, NameId, Numeric, Subject};
 use rustc_hash::FxHashMap;
@@ -85,7 +85,9 @@ pub(super) fn aggregate(
     };
 
     let (ns, domain) = (|ticks| recording.ns(ticks), &recording.domain());
+    let length = |word| ns(recording.header.length(word));
     let (mut all_spans, mut busy_ticks) = (0, 0u64);
+    let mut is_full = [frames.count, frames.dropped, frames.unmeasured].contains(&u32::MAX);
     let each = spans
         .chunks(SpanTotals::LEN as usize)
         .take(frames.names as usize)
@@ -95,12 +97,13 @@ pub(super) fn aggregate(
         let less = |[count, ticks, self_ticks]: [u64; 3]| Statistic {
             count: u64::from(totals.count).saturating_sub(count),
             total: ns(wide(totals.total_low, totals.total_high)).saturating_sub(ns(ticks)),
-            min: ns(totals.min.into()),
-            max: ns(totals.max.into()),
+            min: length(totals.min),
+            max: length(totals.max),
             sums: vec![ns(wide(totals.self_low, totals.self_high)).wrapping_sub(ns(self_ticks))],
             buckets: BTreeMap::new(),
         };
         let [as_spans, as_stages] = kept.spans.get(&id).copied().unwrap_or_default();
+        is_full |= totals.count == u32::MAX;
         all_spans += less(as_spans).count;
         busy_ticks = busy_ticks
             .saturating_add(wide(totals.self_low, totals.self_high).saturating_sub(as_spans[2]));
@@ -137,8 +140,8 @@ pub(super) fn aggregate(
             count: u64::from(frames.count).saturating_sub(latencies.len() as u64),
             total: ns(wide(frames.total_low, frames.total_high))
                 .saturating_sub(ns(latencies.iter().fold(0, |sum, it| it.saturating_add(sum)))),
-            min: ns(frames.min.into()),
-            max: ns(frames.max.into()),
+            min: length(frames.min),
+            max: length(frames.max),
             sums: vec![u64::from(frames.late).saturating_sub(late)],
             buckets: histogram(recording, &frames, counts, &latencies),
         };
@@ -156,6 +159,9 @@ pub(super) fn aggregate(
 
     (accounts.has_all_spans, accounts.busy_ns) =
         (true, accounts.busy_ns.saturating_add(ns(busy_ticks)));
+    if is_full {
+        accounts.warnings.push("a count on the board has stopped at 4,294,967,295, so that count is too low, and its mean too high".into());
+    }
     if frames.run == 0 {
         accounts.warnings.push("it began no frame, so it kept only its first events and its totals; give such a core a ring".into());
     }
@@ -166,7 +172,7 @@ pub(super) fn aggregate(
     accounts.warnings.extend(tally_warnings([
         (kept.full_chunks, "frame", "filled the room for a frame and may lack the last spans; keep fewer, or give a larger buffer"),
         (frames.untimed.into(), "span", "not timed, since 12 were open across all tasks"),
-        (frames.unmeasured.into(), "frame", "not timed, having taken no tick, or being of another run, begun elsewhere, or one of more than 4 in flight"),
+        (frames.unmeasured.into(), "frame", "not timed, having taken no tick or met a reset of the clock, or being of another run, begun elsewhere, or one of more than 4 in flight"),
     ]));
     if recording.header.flags & Header::STILL != 0 {
         accounts.warnings.push("the clock stood still through whole frames, and the spans' statistics include that time as 0; check that its timer runs in every power state, and ticks several times a frame".into());
@@ -197,7 +203,7 @@ fn histogram(
 ) -> BTreeMap<u64, u64> {
     let mut buckets = BTreeMap::new();
     for (&count, number) in counts.as_chunks().0.iter().zip(u64::from(frames.first_bucket)..) {
-        let is_here = |&&ticks: &&u64| u64::from(bucket(ticks as u32, frames.bits)) == number;
+        let is_here = |&&ticks: &&u64| u64::from(bucket(pack(ticks), frames.bits)) == number;
         let count = u64::from(u32::from_le_bytes(count))
             .saturating_sub(kept.iter().filter(is_here).count() as u64);
         if count > 0 {

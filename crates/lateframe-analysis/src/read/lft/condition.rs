@@ -10,6 +10,7 @@ use super::index::{Index, Summary};
 use super::input::{Completion, Input};
 use super::sifted::{Discarded, StatisticKey};
 use crate::model::quoted;
+use crate::model::schedule::{BoardName, Schedule};
 use crate::model::units::{count, number, printable};
 use crate::model::{Clock, SourceId, Statistic, Time};
 
@@ -27,6 +28,8 @@ pub(in crate::read) struct BoardAccounts {
     pub(in crate::read) has_all_spans: bool,
     pub(in crate::read) input_len: u64,
     pub(in crate::read) busy_ns: u64,
+    /// With the text of each of its names.
+    pub(in crate::read) schedule: Option<(Schedule, Vec<(BoardName, String)>)>,
     pub(in crate::read) whole_from: Option<Time>,
     pub(in crate::read) clock: Option<Clock>,
     pub(in crate::read) statistics: Vec<(StatisticKey, Statistic)>,

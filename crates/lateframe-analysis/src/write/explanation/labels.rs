@@ -45,8 +45,13 @@ pub(crate) fn late_endings(dropped: u64, unfinished: u64, cancelled: u64) -> Opt
 }
 
 /// `None` where the reason adds nothing to the cause.
-pub(crate) fn reason(reason: Reason, subject: Option<&str>) -> Option<String> {
+pub(crate) fn reason(reason: Reason, subject: Option<&str>, is_on_board: bool) -> Option<String> {
     Some(match (reason, subject.map(|it| shortened(it, 40))) {
+        (Reason::Lock, Some(task)) if is_on_board => format!("waits for the task {task}"),
+        (Reason::Device, Some(handler)) if is_on_board => {
+            format!("waits for the interrupt {handler}")
+        }
+        (Reason::Device, None) if is_on_board => "waits for an interrupt".into(),
         (Reason::Gc, _) => "garbage collection".into(),
         (Reason::Throttled, _) => "throttling by the CPU quota".into(),
         (Reason::Input, _) => "a larger input".into(),
@@ -84,7 +89,9 @@ pub(crate) fn cause(row: &CauseRow) -> String {
         _ => format!("during {name}"),
     };
     let reason = row.reason.filter(|_| row.scope != Scope::Usual);
-    if let Some(what) = reason.and_then(|it| self::reason(it, row.subject.as_deref())) {
+    if let Some(what) =
+        reason.and_then(|it| self::reason(it, row.subject.as_deref(), row.is_on_board))
+    {
         return format!("{what}, {place_of_reason}");
     }
     match (kind, row.scope) {
@@ -128,8 +135,10 @@ pub(super) fn remedy(remedy: &Remedy, row: Option<&CauseRow>, tables: &Tables) -
         short(class.name.unwrap_or_default()),
         row.and_then(|it| it.place.as_deref()).map_or("its worker".into(), short),
     );
-    let what =
-        class.reason.filter(|_| remedy.workers.is_none()).and_then(|it| reason(it, class.subject));
+    let what = class
+        .reason
+        .filter(|_| remedy.workers.is_none())
+        .and_then(|it| reason(it, class.subject, row.is_some_and(|it| it.is_on_board)));
     if let Some(what) = what {
         let place =
             if class.group().name.is_some() { format!(" during {name}") } else { String::new() };

@@ -1,5 +1,6 @@
 //! Renders an explanation.
 
+mod board;
 mod headline;
 mod holes;
 mod json;

@@ -75,6 +75,7 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
         _ => String::new(),
     };
     let main = match (reason.kind, &reason.detail) {
+        (_, Some(DetailView::Board(board))) => super::board::sentences(reason, board),
         (_, Some(DetailView::Input { name, span, value, typical, is_attribute })) => {
             let ([value, typical], of) = (
                 [value, typical].map(|it| amount(*it, "")),

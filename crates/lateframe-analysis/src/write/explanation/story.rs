@@ -42,12 +42,8 @@ pub(crate) fn of_cause(cause: &CauseView, account: &Account) -> Vec<String> {
     // A reason that has evidence of its own says more than the thread's counts.
     let is_bare = reason.is_none_or(|it| it.stack.is_none() && it.detail.is_none() && !it.helper);
     sentences.extend(evidence(cause).filter(|_| is_bare));
-    let reason = reason.filter(|_| !is_bare || cause.meanwhile.is_none());
     sentences.extend(reason.into_iter().flat_map(|it| super::reason::sentences(it, account)));
     sentences.extend(whose_cause(cause, account));
-    sentences.extend(
-        cause.meanwhile.map(|it| format!("Meanwhile {} ran {}.", short(it.track), short(it.name))),
-    );
     sentences.extend(
         cause
             .also_overloaded

@@ -24,7 +24,7 @@ pub(crate) fn size(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn flash(rig: &Rig, image: &Image) -> Result<u64> {
+pub(super) fn flash(rig: &Rig, image: &Image) -> Result<u64> {
     let sizes = rig.shell.cmd("arm-none-eabi-size").arg(&image.elf).read()?;
     let text_and_data = sizes.lines().nth(1).context("no sizes")?.split_whitespace().take(2);
     Ok(text_and_data.map(str::parse::<u64>).sum::<Result<_, _>>()?)

@@ -1,6 +1,7 @@
 //! The C library as `cargo xtask install` leaves it, on the host and on boards.
 
 pub(super) mod cpp;
+pub(super) mod freertos;
 pub(super) mod host;
 mod installed;
 pub(super) mod itrace;

@@ -59,7 +59,7 @@ fn build<'a>(rig: &'a Rig) -> Result<Image<'a>> {
     let source = shell.current_dir().join("firmware/c/syn-prof");
     cmd!(
         shell,
-        "cmake -S {source} -B {build} -DCMAKE_TOOLCHAIN_FILE={source}/cortex-m4.cmake
+        "cmake -S {source} -B {build} -DCMAKE_TOOLCHAIN_FILE={source}/../cortex-m4.cmake
         -DCMAKE_PREFIX_PATH={prefix}"
     )
     .ignore_stdout()

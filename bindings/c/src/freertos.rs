@@ -1,0 +1,193 @@
+//! What the macros of `lateframe_freertos.h` call.
+//!
+//! The kernel makes the calls about tasks one at a time, and handlers nest, so nothing is locked.
+
+use core::ffi::c_char;
+use core::mem::transmute;
+use core::ptr::{self, null_mut};
+
+use lateframe_core::firmware::{self, Interrupt, Name, TaskEvent};
+
+/// The first two tasks of the table. The reader knows both by their names.
+const SHARED: u32 = 0;
+const IDLE: u32 = 1;
+static SHARED_NAME: [u8; 16] = *b"(too many names)";
+static IDLE_NAME: [u8; 4] = *b"IDLE";
+
+/// `lateframe_fw_name_t`. With no text, its task's place is free.
+#[repr(C)]
+struct RawName {
+    cache: u32,
+    text: *const u8,
+    len: usize,
+}
+
+impl RawName {
+    fn new(text: &[u8]) -> Self {
+        Self { cache: 0, text: text.as_ptr(), len: text.len() }
+    }
+}
+
+#[repr(C)]
+struct Task {
+    name: RawName,
+    /// For a task with another's name: the start of that, and its own number.
+    text: [u8; 20],
+}
+
+#[repr(C)]
+struct Handler {
+    name: Name<'static>,
+    /// That of the interrupt while it is entered, and else 0.
+    number: u32,
+    entered: u32,
+    outer: *mut Handler,
+}
+
+#[repr(C)]
+struct Kernel {
+    tasks: *mut Task,
+    len: u32,
+    innermost: *mut Handler,
+    running: u32,
+}
+
+// Or else the optimiser splits it up, and each use pays for another address.
+#[used]
+static mut KERNEL: Kernel = Kernel { tasks: null_mut(), len: 0, innermost: null_mut(), running: 0 };
+
+#[unsafe(no_mangle)]
+static mut lateframe_freertos_ticks: u32 = 0;
+
+/// # Safety
+/// A task has been created.
+#[inline(always)]
+unsafe fn name<'a>(task: u32) -> &'a Name<'a> {
+    // SAFETY: the place is in the table, even if the program has given the task another number.
+    unsafe { &*KERNEL.tasks.add(if task < KERNEL.len { task } else { SHARED } as usize).cast() }
+}
+
+extern "C" fn started() {
+    // SAFETY: this is the hook only once a task has been created.
+    unsafe { lateframe_freertos_switch(KERNEL.running) };
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_freertos_create(
+    table: *mut Task,
+    len: u32,
+    name: *const c_char,
+) -> u32 {
+    // SAFETY: the header gives a static table of at least two, and a name that lasts as long as its task.
+    unsafe {
+        (KERNEL.tasks, KERNEL.len) = (table, len);
+        (*table.add(SHARED as usize)).name = RawName::new(&SHARED_NAME);
+        if name.is_null() {
+            (*table.add(IDLE as usize)).name = RawName::new(&IDLE_NAME);
+            // The idle task is created just as the scheduler starts.
+            firmware::on_start(started);
+            return IDLE;
+        }
+        let text = crate::firmware::text(name);
+        let tasks = || (IDLE + 1..len).map(|number| (number, table.add(number as usize)));
+        let Some((number, task)) = tasks().find(|it| (*it.1).name.text.is_null()) else {
+            return SHARED;
+        };
+        // Both end in a zero, so neither is read past its end.
+        let is_same = |other: *const u8| {
+            !other.is_null() && (0..=text.len()).all(|at| *other.add(at) == *name.add(at) as u8)
+        };
+        let is_taken = tasks().any(|it| is_same((*it.1).name.text));
+        (*task).name = RawName::new(text);
+        if is_taken {
+            (*task).number(number);
+        }
+        number
+    }
+}
+
+impl Task {
+    /// As in "worker #03".
+    unsafe fn number(&mut self, number: u32) {
+        // The smallest cores cannot divide. This is exact for any number of two digits.
+        let (tens, len) = ((number * 205) >> 11, self.name.len.min(self.text.len() - 5));
+        let ending = [b' ', b'#', b'0' + tens as u8, b'0' + (number - 10 * tens) as u8];
+        // SAFETY: all of it fits, with a zero. Volatile, so that this does not become a call to `memcpy`.
+        unsafe {
+            let place = self.text.as_mut_ptr();
+            (0..len).for_each(|at| place.add(at).write_volatile(*self.name.text.add(at)));
+            place.add(len).cast::<[u8; 4]>().write(ending);
+            place.add(len + 4).write(0);
+            (self.name.text, self.name.len) = (place, len + 4);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn leave(innermost: &mut Handler) {
+    // SAFETY: `entered` was an `Interrupt`.
+    unsafe {
+        drop(transmute::<u32, Interrupt>(innermost.entered));
+        (KERNEL.innermost, innermost.number) = (innermost.outer, 0);
+    }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn lateframe_freertos_switch(task: u32) {
+    // SAFETY: the kernel switches to a task that it has created.
+    unsafe {
+        KERNEL.running = task;
+        firmware::switch_task(name(task));
+        if !KERNEL.innermost.is_null() {
+            lateframe_freertos_leave_all(0);
+        }
+    }
+}
+
+/// A switch and a tick have the lowest priority, so a handler that is still entered has no exit,
+/// unless it is that of the interrupt with this `number`.
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn lateframe_freertos_leave_all(number: u32) {
+    // SAFETY: see the module.
+    unsafe {
+        while let Some(handler) = KERNEL.innermost.as_mut().filter(|it| it.number != number) {
+            leave(handler);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_freertos_event(event: TaskEvent, task: u32) {
+    // SAFETY: it is about a task that the kernel has created.
+    unsafe {
+        firmware::task_event(event, Some(name(task)));
+        if event == TaskEvent::Deleted && (IDLE + 1..KERNEL.len).contains(&task) {
+            (*KERNEL.tasks.add(task as usize)).name.text = ptr::null();
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_freertos_enter(handler: *mut Handler, number: u32) {
+    // SAFETY: the header gives a static one. One that is entered already stays as it is.
+    unsafe {
+        if (*handler).number == 0 && number != 0 {
+            ((*handler).number, (*handler).outer) = (number, KERNEL.innermost);
+            (*handler).entered = transmute::<Interrupt, u32>(firmware::interrupt(&(*handler).name));
+            KERNEL.innermost = handler;
+        }
+    }
+}
+
+/// `portYIELD_FROM_ISR` calls it whether or not its handler was entered.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn lateframe_freertos_exit(number: u32) {
+    // SAFETY: the handlers are static.
+    unsafe {
+        if let Some(handler) = KERNEL.innermost.as_mut().filter(|it| it.number == number) {
+            leave(handler);
+        }
+    }
+}
