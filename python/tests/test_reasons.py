@@ -13,10 +13,6 @@ FRAMES = """
 import asyncio, contextlib, gc, os, threading, time
 import lateframe
 
-# On a busy machine, this keeps a core for the faults that spin.
-with contextlib.suppress(PermissionError):
-    os.nice(-20)
-
 def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
@@ -34,7 +30,9 @@ def frames(fault):
 
 def explain(folder, program, *, command=(COMMAND, "record", "--")):
     (folder / "program.py").write_text(FRAMES + textwrap.dedent(program))
-    subprocess.run([*command, sys.executable, "program.py"], cwd=folder, check=True)
+    # On a busy machine, this keeps cores for the faults that spin and for record, which watches them.
+    favoured = ["nice", "-n", "-20", *command]
+    subprocess.run([*favoured, sys.executable, "program.py"], cwd=folder, check=True)
     arguments = [COMMAND, "explain", "trace.lft", "--format", "json"]
     found = json.loads(subprocess.check_output(arguments, cwd=folder))
     return found, [frame["cause"]["reason"] for frame in found["late_frames"]]

@@ -86,9 +86,10 @@ extern uint32_t lateframe_freertos_ticks;
 }
 #endif
 
+#define LATEFRAME_NO_TASK_ 255
 #define LATEFRAME_IN_(function) \
     (sizeof __func__ == sizeof #function && memcmp(__func__, #function, sizeof __func__) == 0)
-#define LATEFRAME_WAITS_(what) lateframe_fw_task_event(LATEFRAME_FW_WAITS_FOR_##what, NULL)
+#define LATEFRAME_WAITS_(what) lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_##what, LATEFRAME_NO_TASK_)
 
 /* The idle task is known by its priority and the start of its name. */
 #define LATEFRAME_AS_IDLE_(task, at) ((task)->pcTaskName[at] == (configIDLE_TASK_NAME "\0\0\0\0")[at])
@@ -124,7 +125,7 @@ extern uint32_t lateframe_freertos_ticks;
             lateframe_freertos_event(LATEFRAME_FW_READY_BY_TASK, (task)->uxTaskNumber);      \
             if (LATEFRAME_IN_(xTaskRemoveFromEventList) &&                                   \
                 (task)->uxPriority > pxCurrentTCB->uxPriority) {                             \
-                lateframe_fw_task_event(LATEFRAME_FW_OUTRANKS, NULL);                        \
+                lateframe_freertos_event(LATEFRAME_FW_OUTRANKS, LATEFRAME_NO_TASK_);                        \
             }                                                                                \
         }                                                                                    \
     } while (0)
@@ -132,9 +133,9 @@ extern uint32_t lateframe_freertos_ticks;
 /* The timer task waits for its queue through the second. */
 #define traceTASK_DELAY() LATEFRAME_WAITS_(DELAY)
 #define traceTASK_DELAY_UNTIL(tick)                                                            \
-    lateframe_fw_task_event(LATEFRAME_IN_(vTaskPlaceOnEventListRestricted)                     \
+    lateframe_freertos_event(LATEFRAME_IN_(vTaskPlaceOnEventListRestricted)                     \
                                 ? LATEFRAME_FW_WAITS_FOR_QUEUE : LATEFRAME_FW_WAITS_FOR_DELAY, \
-                            NULL)
+                            LATEFRAME_NO_TASK_)
 #define traceBLOCKING_ON_QUEUE_SEND(queue) LATEFRAME_WAITS_(QUEUE)
 #define traceBLOCKING_ON_QUEUE_PEEK(queue) LATEFRAME_WAITS_(QUEUE)
 #define traceBLOCKING_ON_QUEUE_RECEIVE(queue)                                                 \

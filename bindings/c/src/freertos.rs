@@ -11,6 +11,8 @@ use lateframe_core::firmware::{self, Interrupt, Name, TaskEvent};
 /// The first two tasks of the table. The reader knows both by their names.
 const SHARED: u32 = 0;
 const IDLE: u32 = 1;
+/// For an event that is about none.
+const NO_TASK: u32 = 255;
 static SHARED_NAME: [u8; 16] = *b"(too many names)";
 static IDLE_NAME: [u8; 4] = *b"IDLE";
 
@@ -162,7 +164,7 @@ unsafe extern "C" fn lateframe_freertos_leave_all(number: u32) {
 unsafe extern "C" fn lateframe_freertos_event(event: TaskEvent, task: u32) {
     // SAFETY: it is about a task that the kernel has created.
     unsafe {
-        firmware::task_event(event, Some(name(task)));
+        firmware::task_event(event, (task != NO_TASK).then(|| name(task)));
         if event == TaskEvent::Deleted && (IDLE + 1..KERNEL.len).contains(&task) {
             (*KERNEL.tasks.add(task as usize)).name.text = ptr::null();
         }

@@ -5,6 +5,7 @@ mod board;
 mod clocks;
 mod dumps;
 mod inferences;
+mod reasons;
 mod regions;
 mod restarts;
 mod streams;

@@ -1,6 +1,8 @@
 //! Byte streams and hex lines.
 
-use lateframe_core::firmware::{self, Mode};
+use std::cell::{Cell, RefCell};
+
+use lateframe_core::firmware::{self, Lock, Mode};
 
 use crate::board::{Board, config, flushed, wait, work};
 use crate::{assert_warns, attempted, figures, refusal, report};
@@ -158,4 +160,75 @@ fn a_ring_that_laps_between_flushes_has_overwritten_events_and_no_damage() {
     let mut damaged = [&first[..], &second].concat();
     damaged[first.len() / 2] ^= 1;
     assert_warns(&report(&damaged), "lost with damaged or missing chunks");
+}
+
+#[test]
+fn a_flush_that_preempts_a_sink_says_so_and_the_drain_then_sends_all() {
+    for preempted_call in 1..=12 {
+        let _board = Board::started(2048, &config().mode(Mode::STREAM));
+        work(150);
+        let (mut bytes, mut calls, mut outcome) = (Vec::new(), 0, None);
+        firmware::drain(&mut |more| {
+            calls += 1;
+            if calls == preempted_call {
+                work(3);
+                outcome = Some(firmware::try_flush(&mut |_| panic!("the sink is in use")));
+            }
+            bytes.extend_from_slice(more);
+        });
+        assert!(outcome.unwrap().unwrap_err().bytes > 0);
+        let found = report(&bytes);
+        assert_eq!(figures(&found, "work", ["count"]), [153]);
+        assert_eq!(found["health"]["warnings"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn a_flush_that_preempts_a_drain_outside_its_sink_sends_all_itself() {
+    thread_local! {
+        static UNTIL: Cell<u32> = const { Cell::new(0) };
+        static WIRE: RefCell<(Vec<u8>, Option<usize>)> = RefCell::default();
+    }
+    fn send(bytes: &[u8]) {
+        WIRE.with_borrow_mut(|wire| wire.0.extend_from_slice(bytes));
+    }
+    extern "C" fn acquire() -> u32 {
+        0
+    }
+    /// A task of higher priority runs as the lock is released.
+    extern "C" fn release(_: u32) {
+        if UNTIL.replace(UNTIL.get().saturating_sub(1)) == 1 && firmware::try_flush(&mut send).is_ok() {
+            WIRE.with_borrow_mut(|wire| wire.1 = Some(wire.0.len()));
+        }
+    }
+    let mut whole = 0;
+    for releases in 1..=12 {
+        // SAFETY: only the thread that has the board records.
+        let config = config().mode(Mode::STREAM).lock(unsafe { Lock::new(acquire, release) });
+        let _board = Board::started(2048, &config);
+        work(150);
+        UNTIL.set(releases);
+        firmware::drain(&mut send);
+        let (bytes, at_return) = WIRE.take();
+        whole += u32::from(at_return.is_some());
+        for sent in [&bytes[..at_return.unwrap_or(bytes.len())], &bytes] {
+            let found = report(sent);
+            assert_eq!(figures(&found, "work", ["count"]), [150]);
+            assert_eq!(found["health"]["warnings"], serde_json::json!([]));
+        }
+    }
+    // A drain takes the lock once, and then three times for each block, of which one starts the sink.
+    assert_eq!(whole, 8);
+}
+
+#[test]
+fn a_stream_without_a_last_flush_does_not_claim_to_be_whole() {
+    let (_board, mut bytes) = (Board::started(2048, &config().mode(Mode::STREAM)), Vec::new());
+    for _ in 0..20 {
+        work(20);
+        firmware::drain(&mut |more| bytes.extend_from_slice(more));
+    }
+    let found = report(&bytes);
+    assert!(found["health"]["lost_events"].is_null());
+    assert_warns(&found, "does not end with a whole flush");
 }

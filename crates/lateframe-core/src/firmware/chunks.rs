@@ -12,14 +12,14 @@ use crate::format::{Mode, Numeric};
 impl Recorder {
     /// Writes one event, or counts it as dropped.
     #[inline(never)]
-    pub(super) fn record(&mut self, event: Numeric) {
+    pub(super) fn record(&mut self, event: &Numeric) {
         self.advance();
         self.write(event);
     }
 
     /// The same, with the time as it stands.
     #[inline(never)]
-    pub(super) fn write(&mut self, event: Numeric) {
+    pub(super) fn write(&mut self, event: &Numeric) {
         match self.observer {
             _ if self.is_frozen => self.drop_event(),
             Some(observer) => (observer.record)(self, event),
@@ -28,7 +28,7 @@ impl Recorder {
                     return self.drop_event();
                 }
                 self.append(event, self.now);
-                if self.scale.is_unset() {
+                if self.rescale.is_none() {
                     self.place = self.at(Commit::offset(self.header.commit)).cast();
                     self.limit = self.at(self.chunk_end - (hot::MAX_LEN - 2)).cast();
                 }
@@ -45,7 +45,7 @@ impl Recorder {
     }
 
     /// There is room for any record.
-    pub(super) fn append(&mut self, event: Numeric, time: u64) {
+    pub(super) fn append(&mut self, event: &Numeric, time: u64) {
         let (commit, delta) = (self.header.commit, time.wrapping_sub(self.written));
         // SAFETY: the caller's promise. `start` zeroed the bytes.
         let len = event.encode(delta, unsafe { &mut *self.at(Commit::offset(commit)).cast() });

@@ -2,12 +2,13 @@
 
 use super::state::{self, Recorder};
 use crate::format::Numeric;
-use crate::format::notes::{LAPSE, LONG_DELTAS};
+use crate::format::notes::LAPSE;
 
 /// A step of the counter is taken for a reset if it is this many times the longest before it, and
-/// the counter has passed zero within this part of it. Steps of the hot path are not seen.
+/// the counter has passed zero within this part of it. Steps below `LEAST_RESET` are not looked at.
 const RESET_TIMES: u32 = 8;
 const RESET_PART: u32 = 64;
+const LEAST_RESET: u32 = 1 << 24;
 
 /// A number with 32 bits after the point.
 #[derive(Clone, Copy)]
@@ -17,8 +18,6 @@ pub(super) struct Ratio {
 }
 
 impl Ratio {
-    const UNSET: Self = Self { whole: 0, fraction: 0 };
-
     /// Rounded up, so that whole products come out whole. It divides a bit at a time, where the
     /// compiler would link a kilobyte.
     #[inline(never)]
@@ -32,10 +31,6 @@ impl Ratio {
         }
         let quotient = quotient.wrapping_add((rest != 0).into());
         Self { whole: (quotient >> 32) as u32, fraction: quotient as u32 }
-    }
-
-    pub(super) fn is_unset(self) -> bool {
-        self.whole | self.fraction == 0
     }
 
     /// `remainder` carries the fraction from one call to the next.
@@ -151,23 +146,29 @@ impl Recorder {
 
     #[inline(never)]
     fn step(&mut self, kind: Step) {
-        let (ticks, hot_ticks) = (self.ticks_since_reading(), self.last.wrapping_sub(self.counted));
-        self.now = self.time_of_reading();
-        if !self.limit.is_null() {
-            self.written = self.now;
+        let mut ticks = self.ticks_since_reading();
+        let state = &mut **self;
+        let hot_ticks = u64::from(state.last.wrapping_sub(state.counted));
+        state.now = state.now.wrapping_add(hot_ticks);
+        if !state.limit.is_null() {
+            state.written = state.now;
         }
-        self.last = self.last.wrapping_add(ticks);
-        self.turns = self.turns.wrapping_add(u64::from(hot_ticks) + u64::from(ticks));
-        (self.counted, self.limit) = (self.last, core::ptr::null_mut());
-        let since_zero = self.last & self.mask;
-        let is_reset = kind == Step::Checked
-            && ticks / RESET_TIMES > self.longest_step.max(LONG_DELTAS / 4)
-            && ticks / RESET_PART > since_zero;
-        if kind != Step::Uncounted {
-            let ticks = if is_reset { since_zero } else { ticks };
-            self.longest_step = self.longest_step.max(ticks);
-            self.pass(ticks);
+        state.last = state.last.wrapping_add(ticks);
+        state.turns = state.turns.wrapping_add(hot_ticks).wrapping_add(ticks.into());
+        (state.counted, state.limit) = (state.last, core::ptr::null_mut());
+        if kind == Step::Uncounted {
+            return;
         }
+        let mut is_reset = false;
+        if ticks >= LEAST_RESET {
+            let since_zero = state.last & state.mask;
+            is_reset = kind == Step::Checked
+                && ticks / RESET_TIMES > state.longest_step
+                && ticks / RESET_PART > since_zero;
+            ticks = if is_reset { since_zero } else { ticks };
+            state.longest_step = state.longest_step.max(ticks);
+        }
+        self.pass(ticks);
         if is_reset {
             self.lapse();
         }
@@ -175,17 +176,14 @@ impl Recorder {
 
     /// Records that the time since the last record is not known.
     fn lapse(&mut self) {
-        self.write(Numeric::note(LAPSE));
+        self.write(&Numeric::note(LAPSE));
         self.limit = core::ptr::null_mut();
     }
 
     /// Adds ticks at the present rate to the time.
     #[inline(always)]
     fn pass(&mut self, ticks: u32) {
-        let ticks = match self.scale {
-            scale if scale.is_unset() => ticks.into(),
-            scale => scale.times(ticks, &mut self.remainder),
-        };
+        let ticks = self.rescale.map_or(ticks.into(), |rescale| rescale(self, ticks));
         self.now = self.now.wrapping_add(ticks);
     }
 }
@@ -230,8 +228,11 @@ pub fn clock_changed(hertz: u32) {
     recorder.restart_counter();
     match hertz {
         0 => recorder.lapse(),
-        _ if hertz == recorder.header.hertz => recorder.scale = Ratio::UNSET,
-        _ => recorder.scale = Ratio::new(recorder.header.hertz, hertz),
+        _ if hertz == recorder.header.hertz => recorder.rescale = None,
+        _ => {
+            recorder.scale = Ratio::new(recorder.header.hertz, hertz);
+            recorder.rescale = Some(|it, ticks| it.scale.times(ticks, &mut it.remainder));
+        }
     }
 }
 

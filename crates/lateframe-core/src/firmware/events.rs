@@ -69,7 +69,7 @@ pub fn received(link: &Name, number: u32) {
 pub(super) fn named_event(name: &Name, mut event: Numeric) {
     if let Some(mut locked) = state::lock() {
         event.fields[0] = locked.recorder.name(name, None);
-        locked.recorder.record(event);
+        locked.recorder.record(&event);
     }
 }
 
@@ -181,7 +181,7 @@ fn frame_event(run: &Name, deadline_us: u32, mut id: u32, step: FrameStep) -> u3
         }
         _ => 0,
     };
-    recorder.record(match step {
+    recorder.record(&match step {
         FrameStep::Begin | FrameStep::BeginNext(_) => Numeric::frame_begin(run, id, deadline_us),
         FrameStep::Stage(_) => Numeric::stage(name, run, id),
         FrameStep::Ready(_) => Numeric::wait(run, id, name),

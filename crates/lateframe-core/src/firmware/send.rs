@@ -71,11 +71,20 @@ impl View {
     }
 }
 
-/// Runs `change` under the lock, and returns what is there afterwards if that says to go on.
-fn look(change: impl FnOnce(&mut Recorder) -> bool) -> Option<View> {
-    let mut locked = state::lock()?;
-    change(&mut locked.recorder)
-        .then(|| View { recorder: Recorder(locked.recorder.0), header: locked.recorder.header })
+/// Runs `change` under the lock. False if there is no recording.
+fn locked(change: impl FnOnce(&mut Recorder) -> bool) -> bool {
+    state::lock().is_some_and(|mut locked| change(&mut locked.recorder))
+}
+
+impl View {
+    /// The same, and takes what is there afterwards. The one view is used again, to spare the stack.
+    fn look(&mut self, change: impl FnOnce(&mut Recorder) -> bool) -> bool {
+        locked(|recorder| {
+            let goes_on = change(recorder);
+            (self.recorder, self.header) = (Recorder(recorder.0), recorder.header);
+            goes_on
+        })
+    }
 }
 
 /// In [`Mode::STREAM`](super::Mode::STREAM), sends the chunks that are full and frees them. Call it
@@ -121,7 +130,8 @@ impl core::error::Error for Unsent {}
 /// Returns the most bytes that are left for another call to send.
 fn send(is_flush: bool, sink: Sink) -> u32 {
     let mut is_busy = false;
-    let begun = look(|recorder| {
+    let view = &mut View { recorder: Recorder(NonNull::dangling()), header: Header::default() };
+    let has_begun = view.look(|recorder| {
         let is_stream = recorder.header.mode() == Mode::STREAM;
         if is_flush {
             recorder.advance();
@@ -140,15 +150,17 @@ fn send(is_flush: bool, sink: Sink) -> u32 {
         }
         is_stream || is_flush
     });
-    let Some(view) = begun else { return 0 };
+    if !has_begun {
+        return 0;
+    }
     let Header { chunks_at, chunk_len, chunks, dropped, .. } = view.header;
     if view.header.mode() == Mode::STREAM {
-        return stream(chunks, sink);
+        return stream(view, sink);
     } else if is_busy {
         return chunks_at + chunks * chunk_len;
     }
     view.send_all(sink);
-    look(|recorder| {
+    locked(|recorder| {
         // A drop ends its chunk.
         if recorder.header.dropped != dropped {
             recorder.interrupt_chunk();
@@ -163,13 +175,13 @@ fn send(is_flush: bool, sink: Sink) -> u32 {
 ///
 /// A call has the stream only while its sink has part of a block. At any other time one that
 /// preempts it goes on from there, and the block that it had made ready is not sent.
-fn stream(chunks: u32, sink: Sink) -> u32 {
+fn stream(view: &mut View, sink: Sink) -> u32 {
     let mut left = 0;
     // A sink that flushes would otherwise move the goal for ever.
-    for _ in 0..2 * chunks + 4 {
+    for _ in 0..2 * view.header.chunks + 4 {
         let (mut chunk_at, mut turn, mut goal, mut is_last, mut is_busy) =
             (None, 0, 0, false, false);
-        let next = look(|recorder| {
+        let has_more = view.look(|recorder| {
             let is_open = recorder.chunk_end != 0
                 && recorder.header.sequence == recorder.sent.wrapping_add(1);
             (turn, goal, is_busy) = (recorder.turn, recorder.goal, recorder.is_sending);
@@ -180,7 +192,9 @@ fn stream(chunks: u32, sink: Sink) -> u32 {
             left = unsent.wrapping_mul(recorder.header.chunk_len) + recorder.header.names_end;
             !is_last || recorder.is_flush_due || is_busy
         });
-        let Some(mut view) = next else { return 0 };
+        if !has_more {
+            return 0;
+        }
         if is_busy {
             break;
         }
@@ -194,7 +208,7 @@ fn stream(chunks: u32, sink: Sink) -> u32 {
                 }
                 is_ours
             };
-            if *has_turn.get_or_insert_with(|| look(claim).is_some()) && !bytes.is_empty() {
+            if *has_turn.get_or_insert_with(|| locked(claim)) && !bytes.is_empty() {
                 sink(bytes);
             }
         };
@@ -206,7 +220,7 @@ fn stream(chunks: u32, sink: Sink) -> u32 {
         }
         // A chunk that something has overwritten gives no block, and is passed over.
         take_turn(&[]);
-        look(|recorder| {
+        locked(|recorder| {
             if has_turn == Some(true) {
                 (recorder.is_sending, recorder.names_sent) = (false, view.header.names_end);
                 if let Some(at) = chunk_at {

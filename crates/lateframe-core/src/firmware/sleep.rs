@@ -108,7 +108,7 @@ impl Recorder {
             (sleep.compared, sleep.began) = (now.wrapping_add(missed), began);
             self.advance();
             let since = u32::try_from(self.now.wrapping_sub(began)).unwrap_or(u32::MAX);
-            self.write(Numeric::slept(missed, since));
+            self.write(&Numeric::slept(missed, since));
             (self.now, self.limit) = (self.now.wrapping_add(missed), core::ptr::null_mut());
         }
     }

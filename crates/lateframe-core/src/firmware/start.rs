@@ -10,6 +10,7 @@ use super::names::Name;
 use super::state::{self, CORES, HOT, OFF, Recorder, State, THIS_CORE, in_order};
 use super::tasks::SWITCH_UNIT;
 use super::word::{AtomicPtr, AtomicU32};
+use crate::format::Mode;
 use crate::format::board::{Commit, FIRST_NAME, Header, MAGIC, TOO_SMALL};
 use crate::format::notes::NAMES;
 use crate::format::record::SHORT_BEGIN;
@@ -20,7 +21,9 @@ const MOST_NAMES: u32 = 1024;
 const LEAST_CHUNK_LEN: u32 = 64;
 /// Shorter chunks are mostly header, so only a buffer without room for two has them.
 const SHORT_CHUNK_LEN: u32 = 96;
-pub(super) const LONGEST_CHUNK_LEN: u32 = 512;
+pub(super) const LONGEST_CHUNK_LEN: u32 = 1024;
+/// A listener sees nothing of a chunk until it is full, and loses all of it to one bad byte.
+const LONGEST_SENT_LEN: u32 = 512;
 /// A watch crystal ticks several times in this many readings by the fastest of cores.
 const READINGS: u32 = 100_000;
 
@@ -143,7 +146,9 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
     }
     let (chunk_len, chunks) = match mode.observer {
         Some(observer) => ((observer.chunk_len)(room, least_chunks), least_chunks),
-        None => cut(room),
+        None => {
+            cut(room, if mode.kind == Mode::STREAM { LONGEST_SENT_LEN } else { LONGEST_CHUNK_LEN })
+        }
     };
 
     // SAFETY: the buffer is ours for good, and has room for the state and all of these offsets. As
@@ -208,8 +213,8 @@ pub fn on_start(hook: extern "C" fn()) {
 
 /// The length and number of chunks: at least eight where they fit, so that a ring loses little at
 /// a time. It does without division, which the smallest cores would have to link.
-fn cut(room: u32) -> (u32, u32) {
-    let chunk_len = (room / 8).clamp(SHORT_CHUNK_LEN, LONGEST_CHUNK_LEN).min(room / 2) & !3;
+fn cut(room: u32, longest: u32) -> (u32, u32) {
+    let chunk_len = (room / 8).max(SHORT_CHUNK_LEN).min(longest).min(room / 2) & !3;
     let (mut chunks, mut used) = (0, chunk_len);
     while core::hint::black_box(used) <= room {
         (chunks, used) = (chunks + 1, used + chunk_len);

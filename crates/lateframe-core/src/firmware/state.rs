@@ -58,10 +58,12 @@ pub(super) struct State {
     pub(super) written: u64,
     /// The counter's own ticks since the last wrap that `clock_wrapped` was told of.
     pub(super) turns: u64,
-    /// Ticks at the first rate for each at the present one. 0 for 1.
+    /// At another rate than the first, applies `scale`. A program that never changes it links none of that.
+    pub(super) rescale: Option<fn(&mut Recorder, u32) -> u64>,
+    /// Ticks at the first rate for each at the present one.
     pub(super) scale: Ratio,
     pub(super) remainder: u32,
-    /// The most ticks that have been between two readings outside the hot path.
+    /// The most ticks that have been between two readings, where that is many.
     pub(super) longest_step: u32,
     pub(super) sleep: Sleep,
     pub(super) read: Option<extern "C" fn() -> u32>,

@@ -60,7 +60,7 @@ pub(super) fn note(note: u32, name: Option<&Name>) -> u32 {
             delta if delta < SHORT_BEGIN_DELTAS as u32 && recorder.place < recorder.limit => {
                 recorder.put(delta, short_begin(note, delta))
             }
-            _ => recorder.record(Numeric::note(note)),
+            _ => recorder.record(&Numeric::note(note)),
         }
         recorder.follow(note);
     }

@@ -27,7 +27,7 @@ impl Numeric {
     pub const END: Self = Self { kind: 17, count: 0, fields: [0; 4] };
 
     #[inline(always)]
-    pub fn is(self, kind: u8) -> bool {
+    pub fn is(&self, kind: u8) -> bool {
         self.kind == kind
     }
 
@@ -43,7 +43,7 @@ impl Numeric {
     }
 
     #[inline(always)]
-    pub fn is_note(self) -> bool {
+    pub fn is_note(&self) -> bool {
         self.is(Self::BEGIN) && self.fields[0] >= notes::NAMES
     }
 
@@ -112,7 +112,7 @@ impl Numeric {
 
     /// Writes the shortest form, and returns its length.
     #[inline(never)]
-    pub fn encode(self, delta: u64, out: &mut [u8; Self::MAX_LEN]) -> usize {
+    pub fn encode(&self, delta: u64, out: &mut [u8; Self::MAX_LEN]) -> usize {
         fn put<const N: usize>(out: &mut [u8; Numeric::MAX_LEN], bytes: [u8; N]) -> usize {
             out.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
             N

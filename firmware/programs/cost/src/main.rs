@@ -2,6 +2,7 @@
 #![no_std]
 #![no_main]
 
+mod stack;
 mod two_words;
 
 use core::hint::black_box;
@@ -49,20 +50,27 @@ fn time(between: fn(), frame: fn(fn()), span: fn()) -> u64 {
     ticks * 1_000_000_000 / u64::from(TIMER.hertz)
 }
 
+#[inline(never)]
 fn spans(span: fn()) {
     (0..SPANS_A_FRAME).for_each(|_| span());
 }
 
+#[inline(never)]
 fn in_frame(span: fn()) {
     let frame = CAMERA.begin_frame();
     spans(span);
     frame.finish();
 }
 
-/// Prints the case, its events, and their nanoseconds beyond those of the empty loops.
+/// Prints the case, its events, and their nanoseconds and stack beyond those of the empty loops.
 fn measure(case: &str, between: fn(), frame: fn(fn()), events_a_frame: u32, span: fn()) {
     let events = ROUNDS * SPANS_A_ROUND / SPANS_A_FRAME * events_a_frame;
-    println!("{case}: {events} {}", time(between, frame, span) - time(|| {}, spans, || {}));
+    let ns = time(between, frame, span) - time(|| {}, spans, || {});
+    between();
+    println!(
+        "{case}: {events} {ns} {}",
+        stack::depth(|| frame(span)) - stack::depth(|| spans(|| {}))
+    );
 }
 
 extern "C" fn read_clock() -> u32 {
@@ -88,20 +96,33 @@ fn main() {
     });
 
     let span = || drop(span!("work"));
+    let interrupt = || drop(firmware::interrupt(name!("usb")));
     // SAFETY: it is a timer's register.
     let config =
         Config::new(unsafe { Clock::register(CLOCK, CLOCK_BITS, TIMER.hertz) }.counting_down());
     start(config);
     measure("span", || {}, spans, EVENTS, span);
-    measure("task switch", || {}, spans, EVENTS, || {
-        firmware::switch_task(name!("radio"));
-        firmware::switch_task(name!("camera"));
-    });
-    measure("begin alone", || {}, spans, EVENTS, || {
-        firmware::begin(name!("work"));
-        firmware::begin(name!("work"));
-    });
-    measure("interrupt", || {}, spans, EVENTS, || drop(firmware::interrupt(name!("usb"))));
+    measure(
+        "task switch",
+        || {},
+        spans,
+        EVENTS,
+        || {
+            firmware::switch_task(name!("radio"));
+            firmware::switch_task(name!("camera"));
+        },
+    );
+    measure(
+        "begin alone",
+        || {},
+        spans,
+        EVENTS,
+        || {
+            firmware::begin(name!("work"));
+            firmware::begin(name!("work"));
+        },
+    );
+    measure("interrupt", || {}, spans, EVENTS, interrupt);
     measure("stage", || {}, spans, EVENTS, || drop(stage!("work", CAMERA.frame(7))));
     measure("counter", || {}, spans, SPANS_A_FRAME, || firmware::counter(name!("level"), 3));
 
@@ -113,6 +134,8 @@ fn main() {
     start(config.mode(Mode::worst_frames(3)));
     measure("worst frames", || {}, in_frame, EVENTS + 2, span);
 
+    measure("interrupt, with worst frames", || {}, in_frame, EVENTS + 2, interrupt);
+
     start(config.mode(Mode::STOP_WHEN_FULL));
     millisecond_spans(2000);
     let bytes = (&raw const BUFFER).cast();
@@ -121,7 +144,7 @@ fn main() {
 
     start(config.mode(Mode::STREAM));
     millisecond_spans(2000);
-    firmware::flush(&mut uart_write);
+    println!("{}", stack::depth(|| firmware::flush(&mut uart_write)));
 }
 
 fn millisecond_spans(count: u32) {

@@ -1,13 +1,13 @@
-//! An event costs at most twice the instructions of two words, and at most five bytes.
+//! What an event costs in instructions beside two words, in bytes, and in stack.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::firmware::board::Board;
 use crate::firmware::image::NANOSECONDS_PER_INSTRUCTION;
 use crate::firmware::rig::Rig;
 use crate::firmware::run::UART;
 
-const MOST_TIMES_TWO_WORDS: f64 = 2.0;
+const MOST_STACK: u32 = 512;
 const MOST_BYTES: f64 = 5.0;
 const MILLISECOND_EVENTS: u64 = 4000;
 
@@ -15,24 +15,31 @@ pub(super) fn test(rig: &Rig) -> Result<()> {
     for board in [Board::An386, Board::Microbit, Board::VersatilePb] {
         let (image, name) = (rig.build("cost", board, &[])?, board.name());
         let (run, mut cases, mut costs) = (image.run()?, String::new(), Vec::new());
-        for line in run.console.lines() {
+        let (lines, flush) = run.console.trim_end().rsplit_once('\n').context("several lines")?;
+        for line in lines.lines() {
             let (case, figures) = line.split_once(": ").context("a case has a name")?;
-            let (events, ns) = figures.split_once(' ').context("a case has two figures")?;
-            let ns = ns.parse::<f64>()? / events.parse::<f64>()?;
-            let instructions = ns / NANOSECONDS_PER_INSTRUCTION as f64;
+            let figures = figures.split(' ').map(str::parse).collect::<Result<Vec<u32>, _>>()?;
+            let [events, ns, stack] = figures[..] else { bail!("a case has three figures") };
+            let instructions =
+                f64::from(ns) / f64::from(events) / NANOSECONDS_PER_INSTRUCTION as f64;
             costs.push(instructions);
+            let times = instructions / costs[0];
             eprintln!(
-                "{name}: {instructions:5.1} instructions, {:4.1}×: {case}",
-                instructions / costs[0]
+                "{name}: {instructions:5.1} instructions, {times:5.2}×, {stack:3} bytes of stack: {case}"
             );
+            ensure!(stack <= MOST_STACK, "an event takes too much stack");
             cases += &format!("{case}: {events} events\n");
         }
+        eprintln!("{name}: {flush} bytes of stack to flush");
         image.expect(&cases)?;
-        ensure!((12.0..=25.0).contains(&costs[0]), "two words cannot take {}", costs[0]);
-        // The Cortex-M0 is known to miss the target.
+        let [two_words, event, switch, begin, ..] = costs[..] else { bail!("cases are missing") };
+        ensure!((12.0..=25.0).contains(&two_words), "two words cannot take {two_words}");
+        let most = two_words * if board == Board::An386 { 1.6 } else { 2.0 };
+        ensure!(event <= most, "an event takes too many instructions");
+        // Only a Cortex-M has a hot path for a switch.
         ensure!(
-            board == Board::Microbit || costs[1] <= MOST_TIMES_TWO_WORDS * costs[0],
-            "an event takes too many instructions"
+            board == Board::VersatilePb || switch <= most.min(begin + 3.0),
+            "a switch takes too many"
         );
 
         // The buffer is full, so all of it counts: the state, the room for names and every header.

@@ -43,8 +43,8 @@ impl Log {
     pub(super) fn write(&mut self, event: Numeric) {
         let recorder = &mut self.0.recorder;
         match recorder.has_room(Numeric::MAX_LEN) {
-            true => recorder.append(event, recorder.now),
-            false => recorder.record(event),
+            true => recorder.append(&event, recorder.now),
+            false => recorder.record(&event),
         }
     }
 

@@ -70,7 +70,7 @@ extern "C" fn begin_slowly(name: &Name) {
 #[inline(never)]
 extern "C" fn end_slowly() {
     if let Some(mut locked) = state::lock() {
-        locked.recorder.record(Numeric::END);
+        locked.recorder.record(&Numeric::END);
     }
 }
 

@@ -45,6 +45,7 @@ impl Progress {
 }
 
 impl Statistics<'_> {
+    #[inline(never)]
     pub(super) fn add_note(&mut self, note: u32, recorder: &mut Recorder) {
         let ticks = recorder.now.wrapping_sub(self.progress.waiting.last.get());
         let mut len = self.progress.waiting.len as usize;
@@ -71,20 +72,27 @@ impl Statistics<'_> {
                 *place = Note { key: recorder.track() << 16 | note, count: 1, ticks: 0 };
                 self.progress.waiting.len += 1;
             }
-            None => self.write(Numeric::note(note), recorder.now, recorder),
+            None => self.write(&Numeric::note(note), recorder.now, recorder),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_notes(&mut self, recorder: &mut Recorder) {
+        if self.progress.waiting.len > 0 {
+            self.write_waiting(recorder);
         }
     }
 
     #[inline(never)]
-    pub(super) fn write_notes(&mut self, recorder: &mut Recorder) {
+    fn write_waiting(&mut self, recorder: &mut Recorder) {
         let mut time = self.progress.waiting.first.get();
         for at in 0..core::mem::take(&mut self.progress.waiting.len) as usize {
             let Some(&Note { key, count, ticks }) = self.progress.notes().get(at) else { break };
             let note = key & 0xffff;
             if count > 1 && (SWITCH..READY).contains(&note) && note != HANDLER {
-                self.write(Numeric::repeats(count), time, recorder);
+                self.write(&Numeric::repeats(count), time, recorder);
             }
-            self.write(Numeric::note(note), time, recorder);
+            self.write(&Numeric::note(note), time, recorder);
             time = time.wrapping_add(ticks.into());
         }
     }

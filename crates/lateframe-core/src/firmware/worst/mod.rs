@@ -28,7 +28,7 @@ pub(super) struct Observer {
     /// For this much room and this many chunks.
     pub(super) chunk_len: fn(u32, u32) -> u32,
     pub(super) start: fn(&mut Recorder, u32),
-    pub(super) record: fn(&mut Recorder, Numeric),
+    pub(super) record: fn(&mut Recorder, &Numeric),
     /// Writes what it has held back, before the buffer is sent.
     pub(super) settle: fn(&mut Recorder),
     pub(super) interrupt: fn(&mut Recorder),
@@ -89,7 +89,6 @@ struct OpenSpan {
     inner_ticks: Wide,
     /// Spans that are open directly inside it, or inside those, and found no place.
     untimed: u16,
-    is_stage: bool,
     /// It is only in the statistics.
     is_unwritten: bool,
 }
@@ -146,14 +145,14 @@ impl Statistics<'_> {
     }
 }
 
-fn record(recorder: &mut Recorder, event: Numeric) {
+/// Each kind of event has a function of its own, so that little of a task's stack is in use at once.
+fn record(recorder: &mut Recorder, event: &Numeric) {
     recorder.header.flags |= Header::BUSY;
     in_order();
-    let mut statistics = Statistics::of(recorder);
-    let (track, now, [run, id, detail, _]) = (recorder.track() as u16, recorder.now, event.fields);
+    let (statistics, [run, _, deadline_us, _]) = (&mut Statistics::of(recorder), event.fields);
     let totals = &mut statistics.fixed.totals;
     if event.is(Numeric::FRAME_BEGIN) && totals.run == 0 {
-        (totals.run, statistics.progress.deadline_us) = (run, detail);
+        (totals.run, statistics.progress.deadline_us) = (run, deadline_us);
     }
     let is_followed = run == totals.run;
     let begins_frame = event.is(Numeric::FRAME_BEGIN) && is_followed;
@@ -167,43 +166,26 @@ fn record(recorder: &mut Recorder, event: Numeric) {
         );
         statistics.progress.is_cut = false;
     }
-    let progress = &mut *statistics.progress;
     if event.is_note() && run != LAPSE {
-        progress.follow_deletions(run);
+        statistics.progress.follow_deletions(run);
         statistics.add_note(run, recorder);
+    } else if statistics.is_crowded_out(event, recorder) {
+        recorder.count_events(1);
+        statistics.follow_span(event, true, recorder);
     } else {
-        let (is_stage, is_end) = (event.is(Numeric::STAGE), event.is(Numeric::END.kind));
-        let is_begin = is_stage || event.is(Numeric::BEGIN) && !event.is_note();
-        // Once half of a frame's room is used, other tasks' spans would push its own out.
-        let is_short_of_room = !recorder.has_room(recorder.header.chunk_len as usize / 2);
-        let is_stranger = track != progress.frame_track && progress.in_flight != 0;
-        let is_unwritten = match progress.open_spans().iter().rfind(|span| span.track == track) {
-            Some(outer) => outer.is_unwritten && (is_begin || is_end),
-            None => is_begin && is_short_of_room && is_stranger,
-        } && !is_stage;
-        if !is_unwritten || is_begin && progress.depth >= progress.waiting.at {
-            statistics.write_notes(recorder);
-        }
-        if is_begin {
-            let (name, start, inner_ticks) = (run as u16, Wide::new(now), Wide::new(0));
-            let span =
-                OpenSpan { name, track, start, inner_ticks, untimed: 0, is_stage, is_unwritten };
-            statistics.begin_span(span);
-        } else if is_end {
-            statistics.end_span(track, now);
-        } else if event.is_note() {
-            (statistics.progress.depth, statistics.progress.in_flight) = (0, 0);
-        } else if event.is(Numeric::SLEPT) {
-            statistics.progress.postpone(now.wrapping_sub(detail.into()), wide(run, id));
-        } else if begins_frame {
-            let (progress, place) = (&mut *statistics.progress, id as usize % IN_FLIGHT);
-            (progress.frames[place], progress.frame_track) = ((id, Wide::new(now)), track);
-            progress.in_flight |= 1 << place;
-        }
-        match event.is(Numeric::FRAME_END) {
-            true => statistics.end_frame(event, is_followed, recorder),
-            false if is_unwritten => recorder.count_events(1),
-            false => statistics.write(event, now, recorder),
+        statistics.write_notes(recorder);
+        if event.is(Numeric::FRAME_END) {
+            statistics.end_frame(event, is_followed, recorder);
+        } else {
+            statistics.write(event, recorder.now, recorder);
+            match event.kind {
+                _ if event.is_note() => {
+                    (statistics.progress.depth, statistics.progress.in_flight) = (0, 0)
+                }
+                Numeric::SLEPT => statistics.progress.postpone(event, recorder),
+                _ if begins_frame => statistics.progress.begin_frame(event, recorder),
+                _ => statistics.follow_span(event, false, recorder),
+            }
         }
     }
     in_order();
@@ -211,14 +193,38 @@ fn record(recorder: &mut Recorder, event: Numeric) {
 }
 
 impl Statistics<'_> {
+    /// Once half of a frame's room is used, other tasks' spans would push its own out.
+    fn is_crowded_out(&mut self, event: &Numeric, recorder: &Recorder) -> bool {
+        let (track, progress) = (recorder.track() as u16, &mut *self.progress);
+        let is_begin = event.is(Numeric::BEGIN) && !event.is_note();
+        track != progress.frame_track
+            && (is_begin || event.is(Numeric::END.kind))
+            && progress.in_flight != 0
+            && !recorder.has_room(recorder.header.chunk_len as usize / 2)
+            && (progress.open_spans().iter().rfind(|span| span.track == track))
+                .map_or(is_begin, |outer| outer.is_unwritten)
+    }
+
+    fn follow_span(&mut self, event: &Numeric, is_unwritten: bool, recorder: &mut Recorder) {
+        if event.is(Numeric::END.kind) {
+            self.end_span(recorder);
+        } else if event.is(Numeric::BEGIN) || event.is(Numeric::STAGE) {
+            if self.progress.depth >= self.progress.waiting.at {
+                self.write_notes(recorder);
+            }
+            self.begin_span(event, is_unwritten, recorder);
+        }
+    }
+
     /// The last of a chunk is kept for the frame's end.
     #[inline(never)]
-    fn write(&mut self, event: Numeric, time: u64, recorder: &mut Recorder) {
+    fn write(&mut self, event: &Numeric, time: u64, recorder: &mut Recorder) {
         self.progress.is_cut |= !recorder.has_room(2 * Numeric::MAX_LEN);
         if self.progress.is_cut { recorder.count_events(1) } else { recorder.append(event, time) }
     }
 
-    fn end_frame(&mut self, event: Numeric, is_followed: bool, recorder: &mut Recorder) {
+    #[inline(never)]
+    fn end_frame(&mut self, event: &Numeric, is_followed: bool, recorder: &mut Recorder) {
         let ([run, id, is_dropped, _], now) = (event.fields, recorder.now);
         let (totals, place) = (&mut self.fixed.totals, id as usize % IN_FLIGHT);
         if !is_followed {
@@ -230,7 +236,7 @@ impl Statistics<'_> {
         self.progress.in_flight &= !(u8::from(is_known) << place);
         let (ticks, is_timed) = (now.wrapping_sub(begin.get()), is_known && is_dropped == 0);
         let timed = Numeric::timed_frame_end(run, id, pack(ticks));
-        recorder.append(if is_timed { timed } else { event }, now);
+        recorder.append(if is_timed { &timed } else { event }, now);
         match (is_known, is_dropped, ticks) {
             (false, ..) | (true, 0, 0) => {
                 totals.unmeasured = totals.unmeasured.saturating_add(1);
@@ -244,6 +250,13 @@ impl Statistics<'_> {
 }
 
 impl Progress {
+    fn begin_frame(&mut self, event: &Numeric, recorder: &Recorder) {
+        let (id, place) = (event.fields[1], event.fields[1] as usize % IN_FLIGHT);
+        (self.frames[place], self.frame_track) =
+            ((id, Wide::new(recorder.now)), recorder.track() as u16);
+        self.in_flight |= 1 << place;
+    }
+
     fn open_spans(&mut self) -> &mut [OpenSpan] {
         self.open.get_mut(..self.depth as usize).unwrap_or_default()
     }
@@ -269,7 +282,10 @@ impl Progress {
     }
 
     /// Moves the spans and frames that began after a sleep.
-    fn postpone(&mut self, after: u64, ticks: u64) {
+    #[inline(never)]
+    fn postpone(&mut self, slept: &Numeric, recorder: &Recorder) {
+        let [low, high, since, _] = slept.fields;
+        let (after, ticks) = (recorder.now.wrapping_sub(since.into()), wide(low, high));
         let postpone = |time: &mut Wide| time.add(if time.get() > after { ticks } else { 0 });
         self.open_spans().iter_mut().for_each(|span| postpone(&mut span.start));
         self.frames.iter_mut().for_each(|frame| postpone(&mut frame.1));

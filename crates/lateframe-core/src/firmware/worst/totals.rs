@@ -2,6 +2,7 @@
 
 use super::{Fixed, OpenSpan, Statistics, Wide};
 use crate::firmware::state::Recorder;
+use crate::format::Numeric;
 use crate::format::board::{BUCKETS, bucket, pack, wide};
 
 fn add_wide(low: &mut u32, high: &mut u32, more: u64) {
@@ -9,10 +10,26 @@ fn add_wide(low: &mut u32, high: &mut u32, more: u64) {
     (*low, *high) = (sum as u32, (sum >> 32) as u32);
 }
 
+/// Adds one bucket's count to another's.
+#[inline(never)]
+fn shift(counts: &mut [u32], from: u32, to: u32) {
+    let count = counts.get_mut(from as usize).map_or(0, core::mem::take);
+    counts.get_mut(to as usize).into_iter().for_each(|sum| *sum = sum.saturating_add(count));
+}
+
 impl Statistics<'_> {
-    pub(super) fn begin_span(&mut self, span: OpenSpan) {
+    #[inline(never)]
+    pub(super) fn begin_span(&mut self, event: &Numeric, is_unwritten: bool, recorder: &Recorder) {
+        let span = OpenSpan {
+            name: event.fields[0] as u16,
+            track: recorder.track() as u16,
+            start: Wide::new(recorder.now),
+            inner_ticks: Wide::new(0),
+            untimed: 0,
+            is_unwritten,
+        };
         if let Some(totals) = self.spans.get_mut(usize::from(span.name).wrapping_sub(1)) {
-            totals.is_stage |= u32::from(span.is_stage);
+            totals.is_stage |= u32::from(event.is(Numeric::STAGE));
         }
         let progress = &mut *self.progress;
         match progress.open.get_mut(progress.depth as usize) {
@@ -28,7 +45,9 @@ impl Statistics<'_> {
     }
 
     /// A task that is switched out is still inside its span.
-    pub(super) fn end_span(&mut self, track: u16, now: u64) {
+    #[inline(never)]
+    pub(super) fn end_span(&mut self, recorder: &Recorder) {
+        let (track, now) = (recorder.track() as u16, recorder.now);
         let open = self.progress.open_spans();
         let mut own = open.iter_mut().enumerate().rev().filter(|(_, span)| span.track == track);
         let Some((at, innermost)) = own.next() else { return };
@@ -54,6 +73,7 @@ impl Statistics<'_> {
         add_wide(&mut totals.self_low, &mut totals.self_high, self_ticks);
     }
 
+    #[inline(never)]
     pub(super) fn finish_frame(&mut self, ticks: u64, recorder: &Recorder) {
         let length = pack(ticks);
         self.count_in_histogram(length);
@@ -100,14 +120,14 @@ impl Statistics<'_> {
         }
         let (first, merged) = (bucket(min, bits), totals.bits - bits);
         if merged != 0 || first != totals.first_bucket {
-            let mut moved = [0u32; BUCKETS as usize];
-            for (old, &count) in (totals.first_bucket..).zip(counts.iter()) {
-                moved
-                    .get_mut((old >> merged).wrapping_sub(first) as usize)
-                    .into_iter()
-                    .for_each(|sum| *sum = sum.saturating_add(count));
-            }
-            (*counts, totals.bits, totals.first_bucket) = (moved, bits, first);
+            // In place, since a task's stack may have no room for a copy: down to merge, then up.
+            let (old_first, up) =
+                (totals.first_bucket, (totals.first_bucket >> merged).wrapping_sub(first));
+            (0..BUCKETS).for_each(|at| {
+                shift(counts, at, ((old_first + at) >> merged) - (old_first >> merged))
+            });
+            (0..BUCKETS).rev().for_each(|at| shift(counts, at, at.wrapping_add(up)));
+            (totals.bits, totals.first_bucket) = (bits, first);
         }
         counts
             .get_mut((bucket(length, bits) - first) as usize)

@@ -86,12 +86,13 @@ fn judge(run: &Run, mode: &str) -> Result<()> {
         Ok(found["frames"]["latency"].clone())
     };
     ensure!(number(&latency("none")?["max_ns"]) < 13_000_000, "a frame with no fault is late");
-    // Time asleep is right to within one of the kernel's ticks.
+    // Time asleep can be out by one of the kernel's ticks and its own drift: in the first sleep, and
+    // in one that an interrupt ends.
     for (stopped, running) in [("clock-stops", "sleep"), ("clock-stops-to-interrupt", "device")] {
         let (stopped, running) = (latency(stopped)?, latency(running)?);
-        for figure in ["min_ns", "max_ns"] {
+        for (figure, most_ns) in [("min_ns", 1_100_000), ("p50_ns", 200_000), ("max_ns", 1_100_000)] {
             let apart_ns = number(&stopped[figure]).abs_diff(number(&running[figure]));
-            ensure!(apart_ns < 1_000_000, "{mode}: {stopped} against {running}");
+            ensure!(apart_ns < most_ns, "{mode}: {stopped} against {running}");
         }
     }
     for (fault, expected) in causes() {
