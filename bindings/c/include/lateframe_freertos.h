@@ -20,7 +20,8 @@
 #undef configUSE_TRACE_FACILITY
 #define configUSE_TRACE_FACILITY 1
 
-/* Tasks that exist at once and have a track of their own, beside the idle task. Each takes 32 bytes. */
+/* Tasks that exist at once and have a track of their own, beside the idle task. Each takes 32
+ * bytes. */
 #ifndef LATEFRAME_FREERTOS_TASKS
 #define LATEFRAME_FREERTOS_TASKS 16
 #endif
@@ -38,7 +39,8 @@ static inline uint32_t lateframe_freertos_exception_(void) {
     return number;
 }
 #else
-#error "define LATEFRAME_FREERTOS_INTERRUPT() as the number of the running interrupt, or 0 in a task"
+#error \
+    "define LATEFRAME_FREERTOS_INTERRUPT() as the number of the running interrupt, or 0 in a task"
 #endif
 #endif
 
@@ -48,7 +50,8 @@ static inline uint32_t lateframe_freertos_exception_(void) {
 #endif
 
 /* Whether the port adds time that the counter misses in sleep. Define this as 0 to save flash where
- * the counter neither stops nor wraps in it. Without an idle hook or tickless idle, no core sleeps. */
+ * the counter neither stops nor wraps in it. Without an idle hook or tickless idle, no core sleeps.
+ */
 #ifndef LATEFRAME_FREERTOS_SLEEPS
 #define LATEFRAME_FREERTOS_SLEEPS (configUSE_TICKLESS_IDLE != 0 || configUSE_IDLE_HOOK != 0)
 #endif
@@ -89,25 +92,29 @@ extern uint32_t lateframe_freertos_ticks;
 #define LATEFRAME_NO_TASK_ 255
 #define LATEFRAME_IN_(function) \
     (sizeof __func__ == sizeof #function && memcmp(__func__, #function, sizeof __func__) == 0)
-#define LATEFRAME_WAITS_(what) lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_##what, LATEFRAME_NO_TASK_)
+#define LATEFRAME_WAITS_(what) \
+    lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_##what, LATEFRAME_NO_TASK_)
 
 /* The idle task is known by its priority and the start of its name. */
-#define LATEFRAME_AS_IDLE_(task, at) ((task)->pcTaskName[at] == (configIDLE_TASK_NAME "\0\0\0\0")[at])
-#define traceTASK_CREATE(task) \
-    do { \
-        static lateframe_freertos_task_t lateframe_tasks_[LATEFRAME_FREERTOS_TASKS + 2]; \
-        bool lateframe_is_idle_ = (task)->uxPriority == 0 && LATEFRAME_AS_IDLE_(task, 0) && \
-            LATEFRAME_AS_IDLE_(task, 1) && LATEFRAME_AS_IDLE_(task, 2) && LATEFRAME_AS_IDLE_(task, 3); \
-        (task)->uxTaskNumber = lateframe_freertos_create(lateframe_tasks_, LATEFRAME_FREERTOS_TASKS + 2, \
-            lateframe_is_idle_ ? NULL : (task)->pcTaskName); \
+#define LATEFRAME_AS_IDLE_(task, at) \
+    ((task)->pcTaskName[at] == (configIDLE_TASK_NAME "\0\0\0\0")[at])
+#define traceTASK_CREATE(task)                                                                  \
+    do {                                                                                        \
+        static lateframe_freertos_task_t lateframe_tasks_[LATEFRAME_FREERTOS_TASKS + 2];        \
+        bool lateframe_is_idle_ = (task)->uxPriority == 0 && LATEFRAME_AS_IDLE_(task, 0) &&     \
+                                  LATEFRAME_AS_IDLE_(task, 1) && LATEFRAME_AS_IDLE_(task, 2) && \
+                                  LATEFRAME_AS_IDLE_(task, 3);                                  \
+        (task)->uxTaskNumber =                                                                  \
+            lateframe_freertos_create(lateframe_tasks_, LATEFRAME_FREERTOS_TASKS + 2,           \
+                                      lateframe_is_idle_ ? NULL : (task)->pcTaskName);          \
     } while (0)
 #define traceTASK_DELETE(task) lateframe_freertos_event(LATEFRAME_FW_DELETED, (task)->uxTaskNumber)
 #define traceTASK_SUSPEND(task) \
     lateframe_freertos_event(LATEFRAME_FW_SUSPENDED, (task)->uxTaskNumber)
-#define traceTASK_SWITCHED_IN() \
-    do { \
+#define traceTASK_SWITCHED_IN()                                \
+    do {                                                       \
         lateframe_freertos_switch(pxCurrentTCB->uxTaskNumber); \
-        LATEFRAME_MAY_SLEEP_(); \
+        LATEFRAME_MAY_SLEEP_();                                \
     } while (0)
 
 /* The kernel also moves a task that is ready already, when a mutex changes its priority. What an
@@ -125,29 +132,30 @@ extern uint32_t lateframe_freertos_ticks;
             lateframe_freertos_event(LATEFRAME_FW_READY_BY_TASK, (task)->uxTaskNumber);      \
             if (LATEFRAME_IN_(xTaskRemoveFromEventList) &&                                   \
                 (task)->uxPriority > pxCurrentTCB->uxPriority) {                             \
-                lateframe_freertos_event(LATEFRAME_FW_OUTRANKS, LATEFRAME_NO_TASK_);                        \
+                lateframe_freertos_event(LATEFRAME_FW_OUTRANKS, LATEFRAME_NO_TASK_);         \
             }                                                                                \
         }                                                                                    \
     } while (0)
 
 /* The timer task waits for its queue through the second. */
 #define traceTASK_DELAY() LATEFRAME_WAITS_(DELAY)
-#define traceTASK_DELAY_UNTIL(tick)                                                            \
-    lateframe_freertos_event(LATEFRAME_IN_(vTaskPlaceOnEventListRestricted)                     \
-                                ? LATEFRAME_FW_WAITS_FOR_QUEUE : LATEFRAME_FW_WAITS_FOR_DELAY, \
-                            LATEFRAME_NO_TASK_)
+#define traceTASK_DELAY_UNTIL(tick)                                         \
+    lateframe_freertos_event(LATEFRAME_IN_(vTaskPlaceOnEventListRestricted) \
+                                 ? LATEFRAME_FW_WAITS_FOR_QUEUE             \
+                                 : LATEFRAME_FW_WAITS_FOR_DELAY,            \
+                             LATEFRAME_NO_TASK_)
 #define traceBLOCKING_ON_QUEUE_SEND(queue) LATEFRAME_WAITS_(QUEUE)
 #define traceBLOCKING_ON_QUEUE_PEEK(queue) LATEFRAME_WAITS_(QUEUE)
-#define traceBLOCKING_ON_QUEUE_RECEIVE(queue)                                                 \
-    do {                                                                                      \
-        if (!LATEFRAME_IN_(xQueueSemaphoreTake)) {                                            \
-            LATEFRAME_WAITS_(QUEUE);                                                          \
-        } else if ((queue)->uxQueueType != queueQUEUE_IS_MUTEX) {                             \
-            LATEFRAME_WAITS_(SEMAPHORE);                                                      \
-        } else {                                                                              \
-            lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_MUTEX,                            \
+#define traceBLOCKING_ON_QUEUE_RECEIVE(queue)                                                  \
+    do {                                                                                       \
+        if (!LATEFRAME_IN_(xQueueSemaphoreTake)) {                                             \
+            LATEFRAME_WAITS_(QUEUE);                                                           \
+        } else if ((queue)->uxQueueType != queueQUEUE_IS_MUTEX) {                              \
+            LATEFRAME_WAITS_(SEMAPHORE);                                                       \
+        } else {                                                                               \
+            lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_MUTEX,                             \
                                      uxTaskGetTaskNumber((queue)->u.xSemaphore.xMutexHolder)); \
-        }                                                                                     \
+        }                                                                                      \
     } while (0)
 /* A stream buffer waits for a notification. */
 #define traceTASK_NOTIFY_TAKE_BLOCK(index) LATEFRAME_WAITS_(SIGNAL)
@@ -156,14 +164,14 @@ extern uint32_t lateframe_freertos_ticks;
 #define traceEVENT_GROUP_SYNC_BLOCK(group, set, bits) LATEFRAME_WAITS_(SIGNAL)
 
 /* A handler has the name of the function that calls this. */
-#define traceISR_ENTER()                                                              \
-    do {                                                                              \
-        static lateframe_freertos_handler_t lateframe_handler_ = {                    \
-            {0, __func__, sizeof __func__ - 1}, 0, 0, NULL};                          \
-        uint32_t lateframe_number_ = LATEFRAME_FREERTOS_INTERRUPT();                  \
-        if (lateframe_number_ != LATEFRAME_FREERTOS_TICK_INTERRUPT) {                 \
-            lateframe_freertos_enter(&lateframe_handler_, lateframe_number_);         \
-        }                                                                             \
+#define traceISR_ENTER()                                                      \
+    do {                                                                      \
+        static lateframe_freertos_handler_t lateframe_handler_ = {            \
+            {0, __func__, sizeof __func__ - 1}, 0, 0, NULL};                  \
+        uint32_t lateframe_number_ = LATEFRAME_FREERTOS_INTERRUPT();          \
+        if (lateframe_number_ != LATEFRAME_FREERTOS_TICK_INTERRUPT) {         \
+            lateframe_freertos_enter(&lateframe_handler_, lateframe_number_); \
+        }                                                                     \
     } while (0)
 #define traceISR_EXIT() lateframe_freertos_exit(LATEFRAME_FREERTOS_INTERRUPT())
 #define traceISR_EXIT_TO_SCHEDULER() traceISR_EXIT()
@@ -175,23 +183,27 @@ static inline uint32_t lateframe_freertos_new_ticks_(uint32_t count, uint32_t ma
     lateframe_freertos_ticks = count;
     return ticks;
 }
-#define LATEFRAME_TICKED_(more) \
-    lateframe_fw_clock_ticked(lateframe_freertos_new_ticks_((uint32_t)(xTickCount + xPendedTicks + (more)), (uint32_t)portMAX_DELAY), configTICK_RATE_HZ)
+#define LATEFRAME_TICKED_(more)                                                       \
+    lateframe_fw_clock_ticked(                                                        \
+        lateframe_freertos_new_ticks_((uint32_t)(xTickCount + xPendedTicks + (more)), \
+                                      (uint32_t)portMAX_DELAY),                       \
+        configTICK_RATE_HZ)
 /* The idle task is number 1. */
-#define LATEFRAME_MAY_SLEEP_() \
-    (LATEFRAME_FREERTOS_SLEEPS && pxCurrentTCB->uxTaskNumber == 1 ? lateframe_fw_begin_sleep() : (void)0)
-#define traceTASK_INCREMENT_TICK(count) \
-    do { \
+#define LATEFRAME_MAY_SLEEP_()                                                                 \
+    (LATEFRAME_FREERTOS_SLEEPS && pxCurrentTCB->uxTaskNumber == 1 ? lateframe_fw_begin_sleep() \
+                                                                  : (void)0)
+#define traceTASK_INCREMENT_TICK(count)                              \
+    do {                                                             \
         uint32_t lateframe_number_ = LATEFRAME_FREERTOS_INTERRUPT(); \
-        if (uxSchedulerSuspended == 0 && lateframe_number_ != 0) { \
-            lateframe_freertos_leave_all(lateframe_number_); \
-            if (LATEFRAME_FREERTOS_SLEEPS) { \
-                LATEFRAME_TICKED_(1); \
-            } else { \
-                lateframe_fw_watch_clock(); \
-            } \
-            LATEFRAME_MAY_SLEEP_(); \
-        } \
+        if (uxSchedulerSuspended == 0 && lateframe_number_ != 0) {   \
+            lateframe_freertos_leave_all(lateframe_number_);         \
+            if (LATEFRAME_FREERTOS_SLEEPS) {                         \
+                LATEFRAME_TICKED_(1);                                \
+            } else {                                                 \
+                lateframe_fw_watch_clock();                          \
+            }                                                        \
+            LATEFRAME_MAY_SLEEP_();                                  \
+        }                                                            \
     } while (0)
 #define traceINCREASE_TICK_COUNT(ticks) (LATEFRAME_FREERTOS_SLEEPS ? LATEFRAME_TICKED_(0) : (void)0)
 #define traceENTER_xTaskCatchUpTicks(ticks) (lateframe_freertos_ticks += (uint32_t)(ticks))

@@ -13,8 +13,7 @@ const SHARED: u32 = 0;
 const IDLE: u32 = 1;
 /// For an event that is about none.
 const NO_TASK: u32 = 255;
-static SHARED_NAME: [u8; 16] = *b"(too many names)";
-static IDLE_NAME: [u8; 4] = *b"IDLE";
+static NAMES: [u8; 20] = *b"(too many names)IDLE";
 
 /// `lateframe_fw_name_t`. With no text, its task's place is free.
 #[repr(C)]
@@ -83,9 +82,9 @@ unsafe extern "C" fn lateframe_freertos_create(
     // SAFETY: the header gives a static table of at least two, and a name that lasts as long as its task.
     unsafe {
         (KERNEL.tasks, KERNEL.len) = (table, len);
-        (*table.add(SHARED as usize)).name = RawName::new(&SHARED_NAME);
+        (*table.add(SHARED as usize)).name = RawName::new(&NAMES[..16]);
         if name.is_null() {
-            (*table.add(IDLE as usize)).name = RawName::new(&IDLE_NAME);
+            (*table.add(IDLE as usize)).name = RawName::new(&NAMES[16..]);
             // The idle task is created just as the scheduler starts.
             firmware::on_start(started);
             return IDLE;
@@ -95,11 +94,10 @@ unsafe extern "C" fn lateframe_freertos_create(
         let Some((number, task)) = tasks().find(|it| (*it.1).name.text.is_null()) else {
             return SHARED;
         };
-        // Both end in a zero, so neither is read past its end.
-        let is_same = |other: *const u8| {
-            !other.is_null() && (0..=text.len()).all(|at| *other.add(at) == *name.add(at) as u8)
+        let is_same = |other: &RawName| {
+            other.len == text.len() && (0..other.len).all(|at| *other.text.add(at) == text[at])
         };
-        let is_taken = tasks().any(|it| is_same((*it.1).name.text));
+        let is_taken = tasks().any(|it| is_same(&(*it.1).name));
         (*task).name = RawName::new(text);
         if is_taken {
             (*task).number(number);
@@ -112,14 +110,13 @@ impl Task {
     /// As in "worker #03".
     unsafe fn number(&mut self, number: u32) {
         // The smallest cores cannot divide. This is exact for any number of two digits.
-        let (tens, len) = ((number * 205) >> 11, self.name.len.min(self.text.len() - 5));
+        let (tens, len) = ((number * 205) >> 11, self.name.len.min(self.text.len() - 4));
         let ending = [b' ', b'#', b'0' + tens as u8, b'0' + (number - 10 * tens) as u8];
-        // SAFETY: all of it fits, with a zero. Volatile, so that this does not become a call to `memcpy`.
+        // SAFETY: all of it fits. Volatile, so that this does not become a call to `memcpy`.
         unsafe {
             let place = self.text.as_mut_ptr();
             (0..len).for_each(|at| place.add(at).write_volatile(*self.name.text.add(at)));
             place.add(len).cast::<[u8; 4]>().write(ending);
-            place.add(len + 4).write(0);
             (self.name.text, self.name.len) = (place, len + 4);
         }
     }
@@ -166,7 +163,8 @@ unsafe extern "C" fn lateframe_freertos_event(event: TaskEvent, task: u32) {
     unsafe {
         firmware::task_event(event, (task != NO_TASK).then(|| name(task)));
         if event == TaskEvent::Deleted && (IDLE + 1..KERNEL.len).contains(&task) {
-            (*KERNEL.tasks.add(task as usize)).name.text = ptr::null();
+            (*KERNEL.tasks.add(task as usize)).name =
+                RawName { cache: 0, text: ptr::null(), len: 0 };
         }
     }
 }

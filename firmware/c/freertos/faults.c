@@ -16,14 +16,38 @@
 enum { FRAMES = 20, STRIKE_EVERY = 6, FIRST_STRUCK = 3, STACK = configMINIMAL_STACK_SIZE };
 enum { LOGGER = 1, DISPLAY, INFER, CAMERA, RADIO };
 enum fault {
-    NONE, RIVAL, RIVAL_BETWEEN, LONG_INTERRUPT, STORM, DEFERRED_STORM, INVERSION,
-    UNBOUNDED_INVERSION, SLEEP, DEVICE, SLOW_LAYER, CLOCK_STOPS, CLOCK_STOPS_TO_INTERRUPT, TWIN,
-    NO_TRACK, FAULTS
+    NONE,
+    RIVAL,
+    RIVAL_BETWEEN,
+    LONG_INTERRUPT,
+    STORM,
+    DEFERRED_STORM,
+    INVERSION,
+    UNBOUNDED_INVERSION,
+    SLEEP,
+    DEVICE,
+    SLOW_LAYER,
+    CLOCK_STOPS,
+    CLOCK_STOPS_TO_INTERRUPT,
+    TWIN,
+    NO_TRACK,
+    FAULTS
 };
-static const char *const names[FAULTS] = {
-    "none", "rival", "rival-between", "long-interrupt", "storm", "deferred-storm", "inversion",
-    "unbounded-inversion", "sleep", "device", "slow-layer", "clock-stops",
-    "clock-stops-to-interrupt", "twin", "no-track"};
+static const char *const names[FAULTS] = {"none",
+                                          "rival",
+                                          "rival-between",
+                                          "long-interrupt",
+                                          "storm",
+                                          "deferred-storm",
+                                          "inversion",
+                                          "unbounded-inversion",
+                                          "sleep",
+                                          "device",
+                                          "slow-layer",
+                                          "clock-stops",
+                                          "clock-stops-to-interrupt",
+                                          "twin",
+                                          "no-track"};
 
 static uint8_t buffer[4096];
 static lateframe_fw_config_t config;
@@ -141,7 +165,7 @@ static void infer(void *unused) {
         LATEFRAME_FW_BEGIN("conv");
         work_us(1500);
         strike(fault_of(frame));
-        work_us(5000);
+        work_us(4700);
         lateframe_fw_end();
         /* Every frame sleeps a little, which explains none of them. */
         vTaskDelay(2);

@@ -5,7 +5,7 @@ use lateframe_core::{span, stage};
 use serde_json::{Value, json};
 
 use crate::board::{Board, config, flushed, wait};
-use crate::{assert_warns, explanation, figures, report};
+use crate::{assert_warns, explain, figures, report};
 
 static RUN: Run = Run::new("camera").with_deadline_us(15_000);
 static INFER: Name = Name::new("infer");
@@ -31,13 +31,19 @@ fn frames(has_waits: bool, between: impl Fn(), inside: impl Fn()) {
 /// The reason is the same in a stream, in a ring, and with the worst frames in 4 KB.
 #[track_caller]
 fn assert_reason(record: impl Fn(), expected: Value) {
-    for (mode, len) in [(Mode::STREAM, 1 << 16), (Mode::RING, 1 << 16), (Mode::worst_frames(3), 4096)] {
+    for (mode, len) in
+        [(Mode::STREAM, 1 << 16), (Mode::RING, 1 << 16), (Mode::worst_frames(3), 4096)]
+    {
         let _board = Board::started(len, &config().mode(mode));
         record();
-        let found = explanation(&flushed());
+        let found = explain(&flushed());
         let reason = &found["late_frames"][0]["cause"]["reason"];
         for (place, value) in expected.as_object().unwrap() {
-            assert_eq!(reason.pointer(place).unwrap_or(&Value::Null), value, "{mode:?} {place}: {found:#}");
+            assert_eq!(
+                reason.pointer(place).unwrap_or(&Value::Null),
+                value,
+                "{mode:?} {place}: {found:#}"
+            );
         }
     }
 }
@@ -61,7 +67,7 @@ fn switches_alone_do_not_blame_a_task_that_may_only_have_filled_a_wait() {
     let _board = Board::started(1 << 16, &config());
     let begin = || (switch_task(&LOGGER), firmware::begin(&LOGGER), wait(100)).0;
     frames(false, begin, || run(&LOGGER, 12_000));
-    let reason = &explanation(&flushed())["late_frames"][0]["cause"]["reason"];
+    let reason = &explain(&flushed())["late_frames"][0]["cause"]["reason"];
     assert_eq!([&reason["kind"], &reason["other"]["thread"]], ["unknown", "logger"]);
 }
 
@@ -74,7 +80,10 @@ fn a_task_that_runs_during_a_delay_is_no_rival() {
         task_event(TaskEvent::ReadyByTimer, Some(&INFER));
         switch_task(&INFER);
     };
-    assert_reason(|| frames(true, || {}, delay), json!({"/kind": "sleep", "/idle_ns": 0, "/other": null}));
+    assert_reason(
+        || frames(true, || {}, delay),
+        json!({"/kind": "sleep", "/idle_ns": 0, "/other": null}),
+    );
 }
 
 #[test]
@@ -103,7 +112,8 @@ fn a_storm_of_two_handlers_with_spans_fits_the_room_for_a_frame() {
             (at % 4 == 0).then(|| drop((firmware::interrupt(&LOGGER), wait(2))));
         }
     };
-    let expected = json!({"/kind": "preempted", "/other/thread": "radio", "/ns": 10_999_000, "/count": 1000});
+    let expected =
+        json!({"/kind": "preempted", "/other/thread": "radio", "/ns": 10_999_000, "/count": 1000});
     assert_reason(|| frames(true, || {}, storm), expected);
 }
 
@@ -114,7 +124,7 @@ fn a_switch_takes_four_bytes_however_long_the_turn() {
         (0..switches).for_each(|at| (wait(10 << at), switch_task([&RADIO, &INFER][at % 2])).0);
         flushed().len()
     };
-    assert_eq!(len(20) - len(2), 18 * 4 + 1);
+    assert_eq!(len(20) - len(2), 18 * 4);
 }
 
 #[test]
@@ -131,7 +141,7 @@ fn tasks_without_room_for_their_names_give_no_mixed_spans_and_are_not_named() {
         switch_task(&INFER);
     };
     frames(true, || {}, share);
-    let found = explanation(&flushed());
+    let found = explain(&flushed());
     let reason = &found["late_frames"][0]["cause"]["reason"];
     assert_eq!(json!([reason["kind"], reason["other"]]), json!(["preempted", null]));
     let found = report(&flushed());

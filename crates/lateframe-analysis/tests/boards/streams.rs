@@ -165,7 +165,7 @@ fn a_ring_that_laps_between_flushes_has_overwritten_events_and_no_damage() {
 #[test]
 fn a_flush_that_preempts_a_sink_says_so_and_the_drain_then_sends_all() {
     for preempted_call in 1..=12 {
-        let _board = Board::started(2048, &config().mode(Mode::STREAM));
+        let _board = Board::started(2560, &config().mode(Mode::STREAM));
         work(150);
         let (mut bytes, mut calls, mut outcome) = (Vec::new(), 0, None);
         firmware::drain(&mut |more| {
@@ -197,7 +197,9 @@ fn a_flush_that_preempts_a_drain_outside_its_sink_sends_all_itself() {
     }
     /// A task of higher priority runs as the lock is released.
     extern "C" fn release(_: u32) {
-        if UNTIL.replace(UNTIL.get().saturating_sub(1)) == 1 && firmware::try_flush(&mut send).is_ok() {
+        if UNTIL.replace(UNTIL.get().saturating_sub(1)) == 1
+            && firmware::try_flush(&mut send).is_ok()
+        {
             WIRE.with_borrow_mut(|wire| wire.1 = Some(wire.0.len()));
         }
     }
@@ -205,7 +207,7 @@ fn a_flush_that_preempts_a_drain_outside_its_sink_sends_all_itself() {
     for releases in 1..=12 {
         // SAFETY: only the thread that has the board records.
         let config = config().mode(Mode::STREAM).lock(unsafe { Lock::new(acquire, release) });
-        let _board = Board::started(2048, &config);
+        let _board = Board::started(2560, &config);
         work(150);
         UNTIL.set(releases);
         firmware::drain(&mut send);
@@ -223,7 +225,7 @@ fn a_flush_that_preempts_a_drain_outside_its_sink_sends_all_itself() {
 
 #[test]
 fn a_stream_without_a_last_flush_does_not_claim_to_be_whole() {
-    let (_board, mut bytes) = (Board::started(2048, &config().mode(Mode::STREAM)), Vec::new());
+    let (_board, mut bytes) = (Board::started(2560, &config().mode(Mode::STREAM)), Vec::new());
     for _ in 0..20 {
         work(20);
         firmware::drain(&mut |more| bytes.extend_from_slice(more));

@@ -19,8 +19,9 @@ pub(super) const CORES: usize = 4;
 /// Until there is one it is [`OFF`], which spares each event a test.
 pub(super) static HOT: AtomicPtr<State> = AtomicPtr::new(OFF);
 /// As much of a state as the hot path reads before it finds that the limit keeps it out.
-pub(super) const OFF: *mut State = ZEROS.as_ptr().cast_mut().cast();
-static ZEROS: [u64; offset_of!(State, begin_bias).div_ceil(8)] = [0; _];
+pub(super) const OFF: *mut State = (&raw mut ZEROS).cast();
+/// Nothing writes it. In RAM it takes no flash.
+static mut ZEROS: [u64; offset_of!(State, begin_bias).div_ceil(8)] = [0; _];
 pub(super) static RECORDERS: [AtomicPtr<State>; CORES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; CORES];
 /// An `extern "C" fn() -> u32`, or null where the program has one core.

@@ -90,7 +90,8 @@ fn judge(run: &Run, mode: &str) -> Result<()> {
     // in one that an interrupt ends.
     for (stopped, running) in [("clock-stops", "sleep"), ("clock-stops-to-interrupt", "device")] {
         let (stopped, running) = (latency(stopped)?, latency(running)?);
-        for (figure, most_ns) in [("min_ns", 1_100_000), ("p50_ns", 200_000), ("max_ns", 1_100_000)] {
+        for (figure, most_ns) in [("min_ns", 1_100_000), ("p50_ns", 200_000), ("max_ns", 1_100_000)]
+        {
             let apart_ns = number(&stopped[figure]).abs_diff(number(&running[figure]));
             ensure!(apart_ns < most_ns, "{mode}: {stopped} against {running}");
         }
