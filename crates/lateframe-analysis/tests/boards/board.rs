@@ -88,7 +88,7 @@ impl Board {
     }
 
     pub(crate) fn start(&self, config: &Config, clock_runs: bool) -> Result<(), StartError> {
-        reset_counter();
+        COUNTER.store(1_000_000, Relaxed);
         RUNS.store(clock_runs, Relaxed);
         let started = firmware::start(self.ram(), config);
         RUNS.store(false, Relaxed);

@@ -214,6 +214,15 @@ fn a_frame_is_left_out_if_the_counter_is_reset_in_it() {
 #[test]
 fn long_pauses_that_happen_to_end_near_zero_are_no_resets() {
     let board = Board::started(4096, &config());
+    reset_counter();
+    firmware::clock_changed(1_000_000);
     (0..9).for_each(|_| frame(|| wait((1 << 30) - 23_000)));
     assert_eq!(frames(&report(&board.dump()))[..2], [9, 9]);
+}
+
+#[test]
+fn time_starts_at_zero_whatever_the_counter_reads() {
+    let board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
+    frame(|| wait(10_000));
+    assert_eq!(report(&board.dump())["duration_ns"], 33_000_000);
 }

@@ -173,7 +173,7 @@ pub fn start(buffer: &'static mut [MaybeUninit<u8>], config: &Config) -> Result<
     recorder.max_names = if mode.observer.is_some() { FIRST_NAME + names } else { NAMES };
     (recorder.chunk_at, recorder.unsent_at) = (chunks_at + (chunks - 1) * chunk_len, chunks_at);
 
-    recorder.last = recorder.ticks_since_reading();
+    recorder.restart_counter();
     let moves = (0..READINGS).any(|_| recorder.ticks_since_reading() != 0);
     recorder.restart_counter();
 
