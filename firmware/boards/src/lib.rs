@@ -27,6 +27,8 @@ mod timer;
 mod word;
 mod work;
 
+#[cfg(any(board = "microbit", board = "mps2-an386"))]
+pub mod alarm;
 #[cfg_attr(board = "microbit", path = "microbit.rs")]
 #[cfg_attr(any(board = "mps2-an386", board = "mps2-an521"), path = "mps2.rs")]
 #[cfg_attr(board = "versatilepb", path = "versatilepb/mod.rs")]

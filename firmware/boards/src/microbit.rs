@@ -12,15 +12,15 @@ const UART_DATA: Register = Register::at(UART + 0x51C);
 const TIMER0: usize = 0x4000_8000;
 const TIMER1: usize = 0x4000_9000;
 const START: usize = 0x000;
-const STOP: usize = 0x004;
+pub(crate) const STOP: usize = 0x004;
 const CLEAR: usize = 0x00C;
 const CAPTURE: usize = 0x040;
-const MATCHED: usize = 0x140;
+pub(crate) const MATCHED: usize = 0x140;
 const SHORTCUTS: usize = 0x200;
-const INTERRUPT_ENABLE: usize = 0x304;
+pub(crate) const INTERRUPT_ENABLE: usize = 0x304;
 const WIDTH: usize = 0x508;
 const PRESCALER: usize = 0x510;
-const COMPARE: usize = 0x540;
+pub(crate) const COMPARE: usize = 0x540;
 
 /// A timer beside SysTick. The nRF51 shows a count only once it has been latched.
 pub const TIMER: Timer = Timer {
@@ -42,7 +42,7 @@ pub(crate) fn init() {
 }
 
 /// The chip allows 32 bits only on its first timer, but QEMU does on all.
-fn start_timer(timer: usize) {
+pub(crate) fn start_timer(timer: usize) {
     const THIRTY_TWO_BITS: u32 = 3;
     Register::at(timer + WIDTH).write(THIRTY_TWO_BITS);
     Register::at(timer + PRESCALER).write(0);

@@ -13,6 +13,12 @@ unsafe extern "C" {
     fn SVC_Handler();
     fn PendSV_Handler();
     fn SysTick_Handler();
+    fn ALARM();
+    fn SOFTWARE_0();
+    fn SOFTWARE_1();
+    fn SOFTWARE_2();
+    fn SOFTWARE_3();
+    fn SOFTWARE_4();
 }
 
 /// The initial stack, then exceptions 1 to 15 and the first 16 interrupts.
@@ -34,6 +40,9 @@ impl Vectors {
         handlers[13] = PendSV_Handler;
         handlers[14] = SysTick_Handler;
         handlers[15 + Source::INTERRUPT] = periodic;
+        // A program that defines one of these names also enables its interrupt, from 10 to 15.
+        [handlers[25], handlers[26], handlers[27], handlers[28], handlers[29], handlers[30]] =
+            [ALARM, SOFTWARE_0, SOFTWARE_1, SOFTWARE_2, SOFTWARE_3, SOFTWARE_4];
         Self { stack, handlers }
     }
 }
