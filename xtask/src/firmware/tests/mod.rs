@@ -15,6 +15,7 @@ mod cost;
 mod footprint;
 mod network;
 mod reading;
+mod rust_ports;
 mod storm;
 mod tasks;
 mod two_cores;
@@ -37,6 +38,9 @@ pub(super) const TESTS: &[(&str, Test)] = &[
     ("worst-frames-statistics", worst_frames::counts_exactly),
     ("two-cores", two_cores::test),
     ("tasks", tasks::test),
+    ("embassy", rust_ports::embassy),
+    ("rtic", rust_ports::rtic),
+    ("rust-ports-size", rust_ports::fit_and_cannot_panic),
     ("clocks", clocks::test),
     ("cost", cost::test),
     ("footprint", footprint::fits),
