@@ -66,3 +66,4 @@ PROVIDE(SOFTWARE_1 = unexpected_exception);
 PROVIDE(SOFTWARE_2 = unexpected_exception);
 PROVIDE(SOFTWARE_3 = unexpected_exception);
 PROVIDE(SOFTWARE_4 = unexpected_exception);
+PROVIDE(TIMER1_IRQHandler = unexpected_exception);
