@@ -9,7 +9,7 @@ use lateframe_core::firmware::Frame;
 use lateframe_core::{span, stage};
 
 use crate::Fault;
-use crate::chip::Interrupt;
+use crate::chip::{self, Interrupt};
 
 /// What a fault adds.
 pub const FAULT_US: u32 = 5_000;
@@ -47,10 +47,7 @@ pub async fn process(frame: Frame, fault: Option<Fault>, delay: impl Delay) {
         if fault == Some(Fault::Inversion) {
             TO_LOG.signal(SENSOR_US + FAULT_US);
         }
-        IRQ.start(ticks(SENSOR_US + extra_us(Fault::Device)), || {
-            IRQ.stop();
-            NVIC::pend(Interrupt::SOFTWARE_2);
-        });
+        start_sensor(SENSOR_US + extra_us(Fault::Device));
         CAPTURED.wait().await;
     }
     {
@@ -102,6 +99,19 @@ pub fn uart() {
         IRQ.stop();
         NVIC::unpend(Interrupt::SOFTWARE_3);
     }
+}
+
+/// In QEMU, the MPS2's timer may wake a sleeping core a whole period late. So the period is short,
+/// and the slow clock says when the sensor is done.
+fn start_sensor(us: u32) {
+    static DONE_AT: Word = Word::new(0);
+    DONE_AT.set(chip::now() + us / (1_000_000 / chip::HERTZ));
+    IRQ.start(ticks(250), || {
+        if chip::now() >= DONE_AT.get() {
+            IRQ.stop();
+            NVIC::pend(Interrupt::SOFTWARE_2);
+        }
+    });
 }
 
 fn ticks(us: u32) -> u32 {
