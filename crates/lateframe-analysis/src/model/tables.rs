@@ -86,6 +86,8 @@ pub(crate) struct Source {
     pub(crate) tags: Option<Tags>,
     /// For a board's core, whose tracks take turns: how long the running one was inside a span.
     pub(crate) core_busy_ns: Option<u64>,
+    /// When frames began that are left out, since a board's clock failed in them.
+    pub(crate) left_out: Vec<Time>,
     /// For a board's core, where it recorded a switch or an interrupt.
     pub(crate) schedule: Option<super::schedule::Schedule>,
     /// How many cores the recorded program could use, where the trace says.
@@ -173,6 +175,7 @@ impl Tables {
             tags: None,
             core_busy_ns: None,
             schedule: None,
+            left_out: Vec::new(),
             cores: None,
             wall_clock: None,
         });

@@ -207,6 +207,7 @@ fn a_frame_is_left_out_if_the_counter_is_reset_in_it() {
         assert_eq!(frames(&found), [38, 0, 10_000_000, 10_000_000]);
         assert_eq!(figures(&found, "infer", ["count", "max_ns"]), [38, 10_000_000]);
         assert!(found["duration_ns"].as_u64().unwrap() < 1_400_000_000, "{found:#}");
+        assert_eq!(found["frames"]["missing_ids"].as_u64().unwrap_or(0), 0, "{found:#}");
         assert_warns(&found, "reset");
     });
 }

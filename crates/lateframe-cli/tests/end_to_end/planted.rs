@@ -14,6 +14,7 @@ tests![
     two_simulations_of_one_workload_are_seldom_called_different,
     onnx_runtimes_slow_run_is_blamed_on_no_layer,
     faults_in_the_example_are_found,
+    the_first_layouts_streams_from_freertos_have_their_reasons,
 ];
 
 fn simulate(sandbox: &Sandbox, shape: &str, seed: u32, folder: &str) -> Value {
@@ -124,4 +125,21 @@ fn faults_in_the_example_are_found(sandbox: &Sandbox) {
     let found = sandbox.explain(&format!("trace.lft --deadline {}ns", usual_ns * 3 / 2));
     let expected = [("/kind", "overload"), ("/name", "inference")];
     assert_found("overload", found.list("/late_frames").iter().collect(), 100, expected);
+}
+
+fn the_first_layouts_streams_from_freertos_have_their_reasons(sandbox: &Sandbox) {
+    let folder = PathBuf::from(given("SHARED_TRACES")).join("../cases/freertos");
+    for (stream, kind, other) in [
+        ("preempting_task", "preempted", Some("radio")),
+        ("task_between_stages", "preempted", Some("radio")),
+        ("interrupt", "preempted", Some("usb irq")),
+        ("sleep", "sleep", None),
+    ] {
+        let found = sandbox.explain(&format!("{}/{stream}.bin", folder.display()));
+        let reasons = found.list("/late_frames").iter().map(|it| &it["cause"]["reason"]);
+        let reasons = reasons.map(|it| (it["kind"].as_str(), it["other"]["thread"].as_str()));
+        assert_eq!(reasons.collect::<Vec<_>>(), [(Some(kind), other); 4], "{stream}");
+    }
+    let cut = sandbox.report(&format!("{}/flush_sent_nothing.bin", folder.display()));
+    assert!(cut.0["health"]["lost_events"].is_null());
 }

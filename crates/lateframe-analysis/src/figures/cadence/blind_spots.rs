@@ -5,7 +5,7 @@ use crate::model::{Health, LossCounts, Periods, RunId, SourceId, Tables, Time};
 
 #[derive(Clone, Default)]
 struct Timeline {
-    /// When threads lost events, and before a ring is whole.
+    /// When threads lost events, before a ring is whole, and where frames are left out.
     losses: Periods,
     has_unplaced_losses: bool,
     /// The trace has the end of only the last pause in each recording.
@@ -47,7 +47,8 @@ impl Timeline {
         let source = &tables[id];
         let on_threads = source.losses.iter().filter(|it| tables[it.track].thread.is_some());
         let ring = (source.whole_from > Time::MIN).then_some((Time::MIN, source.whole_from + -1));
-        let losses = on_threads.map(|it| (it.from, it.to)).chain(ring);
+        let left_out = source.left_out.iter().map(|&begin| (begin, begin));
+        let losses = on_threads.map(|it| (it.from, it.to)).chain(ring).chain(left_out);
         self.losses = self.losses.iter().chain(losses).collect();
         self.has_unplaced_losses |= has_unplaced_losses(id, counts, tables);
         let end = source.paused_until.map(|it| (it, it));

@@ -98,6 +98,8 @@ pub(super) fn convert(
         "span",
         "left out, being open at a switch from one of several tasks that share a track; make room for more names or tasks",
     )])));
+    let left_out = converter.lapses.still.union(&converter.lapses.doubtful);
+    accounts.left_out = left_out.map(|&(_, begin)| Time(converter.time(begin) as i64)).collect();
     accounts.schedule = converter.schedule();
     let first = recording
         .chunks

@@ -30,6 +30,7 @@ pub(in crate::read) struct BoardAccounts {
     pub(in crate::read) busy_ns: u64,
     /// With the text of each of its names.
     pub(in crate::read) schedule: Option<(Schedule, Vec<(BoardName, String)>)>,
+    pub(in crate::read) left_out: Vec<Time>,
     pub(in crate::read) whole_from: Option<Time>,
     pub(in crate::read) clock: Option<Clock>,
     pub(in crate::read) statistics: Vec<(StatisticKey, Statistic)>,

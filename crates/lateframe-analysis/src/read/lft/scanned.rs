@@ -80,6 +80,7 @@ impl Scanned {
         // A remote domain's threads may run side by side.
         tables.sources[self.id.index()].core_busy_ns =
             accounts.host.is_none().then_some(accounts.busy_ns);
+        tables.sources[self.id.index()].left_out = std::mem::take(&mut accounts.left_out);
         if let Some((mut schedule, names)) = accounts.schedule.take() {
             schedule.names = names.iter().map(|(id, text)| (*id, tables.name(text))).collect();
             tables.sources[self.id.index()].schedule = Some(schedule);
