@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use lateframe_core::format::{NameId, Record};
 use rustc_hash::FxHashMap;
 
-use super::fit::{Constraint, Fit};
+use super::fit::{Constraint, Event, Fit};
 use super::recording::Recording;
 use crate::model::Clock;
+use crate::model::units::duration;
 
 /// One recording's place in time.
 #[derive(Default)]
@@ -28,9 +29,28 @@ impl Alignment {
         ns + self.fit.offset(ns)
     }
 
-    fn drift_ppm(&self, from: f64, to: f64) -> Option<f64> {
-        (self.fit.has_drift() && to > from)
-            .then(|| ((to - from) / (self.place(to) - self.place(from)) - 1.0) * 1e6)
+    fn warn(&mut self, warning: String) {
+        self.warning =
+            Some(self.warning.take().map_or(warning.clone(), |it| format!("{it}; {warning}")));
+    }
+
+    /// Messages cannot tell which of the two clocks stepped. Times count from `first_ns`.
+    fn warn_of_steps(&mut self, other: &str, first_ns: f64) {
+        let steps = &self.fit.steps;
+        let Some(step) = steps.iter().max_by(|a, b| a.ns.abs().total_cmp(&b.ns.abs())) else {
+            return;
+        };
+        let how_often = match steps.len() {
+            1 => "by".into(),
+            count => format!("{count} times, at the most by"),
+        };
+        let [from, to] = step.between.map(|ns| duration((ns - first_ns) as u64));
+        self.warn(format!(
+            "its clock stepped against that of {other} {how_often} {} {}, between {from} and {to} after its first event; \
+             events there may be that far out, and so may a span that was open then; check that both timers run in every power state and are never set",
+            duration(step.ns.abs() as u64),
+            if step.ns > 0.0 { "forwards" } else { "backwards" },
+        ));
     }
 
     /// From the recording's own nanoseconds.
@@ -39,8 +59,16 @@ impl Alignment {
     }
 }
 
+/// The events that a running clock stamped, each with its time in nanoseconds.
+pub(super) fn timed(recording: &Recording) -> impl Iterator<Item = (u64, Record<'_>)> {
+    let chunks = recording.chunks.values();
+    let events = chunks.flat_map(|chunk| chunk.timed().take(recording.running_events(chunk)));
+    events.map(|(ticks, record)| (recording.ns(ticks), record))
+}
+
 /// One core's side of its messages.
-struct Side {
+struct Side<'a> {
+    recording: &'a Recording,
     /// By link, number and whether it was received. `None` where that happened more than once.
     messages: BTreeMap<(String, u32, bool), Option<(NameId, u64)>>,
     first_ns: f64,
@@ -48,29 +76,39 @@ struct Side {
     tick_ns: f64,
 }
 
-impl Side {
-    fn of(recording: &Recording) -> Self {
+impl<'a> Side<'a> {
+    fn of(recording: &'a Recording) -> Self {
         let names: FxHashMap<_, _> = recording.names().map(|(id, name)| (id, name.text)).collect();
         let (mut messages, mut first, mut last) = (BTreeMap::new(), u64::MAX, 0);
-        for chunk in recording.chunks.values() {
-            for (ticks, record) in chunk.timed().take(recording.running_events(chunk)) {
-                (first, last) = (first.min(ticks), last.max(ticks));
-                if let Record::Exchange { link, number, is_received } = record
-                    && let Some(name) = names.get(&link)
-                {
-                    let entry = messages.entry((name.clone(), number, is_received));
-                    entry
-                        .and_modify(|seen| *seen = None)
-                        .or_insert(Some((link, recording.ns(ticks))));
-                }
+        for (ns, record) in timed(recording) {
+            (first, last) = (first.min(ns), last.max(ns));
+            if let Record::Exchange { link, number, is_received } = record
+                && let Some(name) = names.get(&link)
+            {
+                let entry = messages.entry((name.clone(), number, is_received));
+                entry.and_modify(|seen| *seen = None).or_insert(Some((link, ns)));
             }
         }
-        let [first_ns, last_ns] = [first.min(last), last].map(|ticks| recording.ns(ticks) as f64);
-        Self { messages, first_ns, last_ns, tick_ns: 1e9 / f64::from(recording.header.hertz) }
+        let [first_ns, last_ns] = [first.min(last), last].map(|ns| ns as f64);
+        let tick_ns = 1e9 / f64::from(recording.header.hertz);
+        Self { recording, messages, first_ns, last_ns, tick_ns }
+    }
+
+    fn events(&self) -> Vec<Event> {
+        let events = timed(self.recording).scan((0, 0u32), |(now, open), (ns, record)| {
+            *now = ns.max(*now);
+            *open = match record {
+                Record::Begin { .. } | Record::Stage { .. } => open.saturating_add(1),
+                Record::End { .. } => open.saturating_sub(1),
+                _ => *open,
+            };
+            Some((*now as f64, *open))
+        });
+        events.collect()
     }
 
     /// For each message that both had: its link here, whether it came here, and the time on each.
-    fn shared<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (NameId, bool, u64, u64)> {
+    fn shared(&self, other: &Self) -> impl Iterator<Item = (NameId, bool, u64, u64)> {
         self.messages.iter().filter_map(|((link, number, is_received), own)| {
             let ((id, own), (_, theirs)) =
                 own.zip(*other.messages.get(&(link.clone(), *number, !is_received))?)?;
@@ -104,7 +142,7 @@ pub(super) fn to_host(recording: &Recording, brackets: &[Bracket]) -> Alignment 
         true => (recording.ns(first.ticks) as f64, recording.ns(first.ticks) as f64),
         false => (side.first_ns, side.last_ns),
     };
-    let fit = Fit::new(constraints.collect(), from, to).unwrap_or_default();
+    let fit = Fit::new(constraints.collect(), [from, to], || side.events()).unwrap_or_default();
     let mut alignment = Alignment { fit, shift_ns, ..Alignment::default() };
     alignment.clock = Some(Clock {
         source: "firmware",
@@ -113,8 +151,9 @@ pub(super) fn to_host(recording: &Recording, brackets: &[Bracket]) -> Alignment 
         error_ns: Some((alignment.fit.error + side.tick_ns).ceil() as u64),
         domain: recording.domain(),
         reference: "CLOCK_MONOTONIC".into(),
-        drift_ppm: alignment.drift_ppm(from, to),
+        drift_ppm: alignment.fit.drift_ppm(from, to),
     });
+    alignment.warn_of_steps("the host", from);
     alignment
 }
 
@@ -136,9 +175,9 @@ pub(super) fn align(recordings: &[Recording], shares_file: bool) -> Vec<Alignmen
     for chip in chips {
         align_chip(&chip, recordings, &mut all);
         for &at in chip.iter().skip(1).filter(|_| !is_even && !shares_file) {
-            all[at].warning.get_or_insert_with(|| {
+            all[at].warn(
                 "the cores' files hold different numbers of starts, which are paired from the first; that is wrong if a listener missed an early one".into()
-            });
+            );
         }
     }
     all
@@ -172,6 +211,7 @@ fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {
                 continue;
             };
             (all[at].fit, all[at].reference) = (fit, reference);
+            all[at].warn_of_steps(&recordings[known].label(), sides[&at].first_ns);
             placed.push(at);
         }
     }
@@ -184,7 +224,7 @@ fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {
     for &at in chip {
         let (recording, is_placed) = (&recordings[at], placed.contains(&at));
         let drift_ppm =
-            sides.get(&at).and_then(|side| all[at].drift_ppm(side.first_ns, side.last_ns));
+            sides.get(&at).and_then(|side| all[at].fit.drift_ppm(side.first_ns, side.last_ns));
         all[at].clock = Some(Clock {
             source: "firmware",
             hertz: recording.header.hertz.into(),
@@ -193,9 +233,9 @@ fn align_chip(chip: &[usize], recordings: &[Recording], all: &mut [Alignment]) {
             reference: recordings[all[at].reference].domain(),
             drift_ppm,
         });
-        all[at].warning = (!is_placed).then(|| {
-            format!("its clock is not aligned with that of {}, which takes messages both ways, marked with `sent` and `received`", recordings[reference].label())
-        });
+        if !is_placed {
+            all[at].warn(format!("its clock is not aligned with that of {}, which takes messages both ways, marked with `sent` and `received`", recordings[reference].label()));
+        }
         for &other in placed.iter().filter(|&&other| is_placed && other != at) {
             let received = sides[&at].shared(&sides[&other]).filter(|message| message.1);
             let messages: Vec<_> = received
@@ -216,7 +256,7 @@ fn fit(side: &Side, known: &Side, alignment: &Alignment) -> Option<Fit> {
             is_floor: is_received,
         }
     });
-    let mut fit = Fit::new(constraints.collect(), side.first_ns, side.last_ns)?;
+    let mut fit = Fit::new(constraints.collect(), [side.first_ns, side.last_ns], || side.events())?;
     fit.error += alignment.fit.error;
     Some(fit)
 }
