@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::analysis::Analysis;
 use crate::cause::{Finding, Verdict};
 use crate::frames::wait::is_too_early;
+use crate::frames::{Paradox, Paradoxes};
 use crate::graph::Graph;
 use crate::model::units::{count, duration, printable};
 use crate::model::{Kind, NameId, Tables};
@@ -30,25 +31,17 @@ pub(super) enum Doubt {
     /// The clocks may be this far apart, which is much of the gap, or more than the frame is late by.
     Clock(u64),
     Marginal(u64),
-    BeforeBegin(NameId),
-    BeforeLaunch(NameId),
-    BeforeEarlierStage(NameId, NameId),
-    BeforeReady(NameId),
+    Paradox(Paradox),
 }
 
 impl Analysis<'_> {
-    /// No frame crosses between clocks that are unaligned.
-    fn clock_error_ns(&self) -> u64 {
-        self.pass.figures.health.clocks.iter().filter_map(|clock| clock.error_ns).max().unwrap_or(0)
-    }
-
     pub(super) fn doubts(
         &self,
         graph: &Graph,
         finding: &Finding,
     ) -> impl Iterator<Item = Doubt> + use<> {
         let (window, health, error_ns) =
-            (&graph.window, &self.pass.figures.health, self.clock_error_ns());
+            (&graph.window, &self.pass.figures.health, self.pass.observation.clock_error_ns);
         let frame = window.frame(finding.frame);
         // A ring loses only its oldest events, and frames from then have no context.
         let has_losses = !health.intact
@@ -78,10 +71,11 @@ impl Analysis<'_> {
             ),
         ];
         let own = self.began_again(graph, finding.frame).filter(|_| !frame.shares_id);
+        let paradox = || frame.paradox.or_else(|| self.out_of_order(graph, finding.frame));
         flags
             .into_iter()
             .filter_map(|(holds, doubt)| holds.then_some(doubt))
-            .chain(own.or_else(|| self.paradox(graph, finding.frame)))
+            .chain(own.or_else(|| paradox().map(Doubt::Paradox)))
     }
 
     /// Only an imported frame can be two, since nothing but its id says where it begins.
@@ -101,9 +95,9 @@ impl Analysis<'_> {
         rest.iter().find(|it| follows_pause(it)).map(|_| Doubt::BeganAgain(first.name))
     }
 
-    /// The first effect in `frame` that is stamped before its cause, by more than the clocks allow.
-    pub(super) fn paradox(&self, graph: &Graph, frame: FrameNo) -> Option<Doubt> {
-        let (window, slack_ns) = (&graph.window, self.clock_error_ns());
+    /// A stage that is stamped before one that it follows in other frames, by more than the clocks allow.
+    pub(super) fn out_of_order(&self, graph: &Graph, frame: FrameNo) -> Option<Paradox> {
+        let (window, slack_ns) = (&graph.window, self.pass.observation.clock_error_ns);
         let (own, jobs) = (window.frame(frame), &window.jobs[window.spans_of(frame)]);
         let firsts = || {
             jobs.iter()
@@ -118,42 +112,18 @@ impl Analysis<'_> {
                 && a.thread.and(b.thread).is_some()
                 && (a.source, a.domain) == (b.source, b.domain)
         };
-        let in_jobs = jobs.iter().find_map(|job| match job.launch {
-            _ if own.begin.ns_since(job.start) > slack_ns
-                && job.batch.is_none()
-                && !own.is_scheduled =>
-            {
-                Some(Doubt::BeforeBegin(job.name))
-            }
-            Some((_, time)) if time < job.end && time.ns_since(job.start) > slack_ns => {
-                Some(Doubt::BeforeLaunch(job.name))
-            }
-            _ => None,
+        let mut pairs =
+            firsts().flat_map(|(_, job)| firsts().map(move |(_, earlier)| (earlier, job)));
+        let found = pairs.find(|(earlier, job)| {
+            earlier.track != job.track
+                && is_too_early(
+                    job.start.0.saturating_add_unsigned(slack_ns),
+                    [earlier.start.0, earlier.end.0],
+                )
+                && self.pass.order.is_adjacent(own.id.run, earlier.name, job.name)
+                && !share_a_clock(earlier, job)
         });
-        let out_of_order = || {
-            let mut pairs =
-                firsts().flat_map(|(_, job)| firsts().map(move |(_, earlier)| (earlier, job)));
-            let found = pairs.find(|(earlier, job)| {
-                earlier.track != job.track
-                    && is_too_early(
-                        job.start.0.saturating_add_unsigned(slack_ns),
-                        [earlier.start.0, earlier.end.0],
-                    )
-                    && self.pass.order.is_adjacent(own.id.run, earlier.name, job.name)
-                    && !share_a_clock(earlier, job)
-            });
-            found.map(|(earlier, job)| Doubt::BeforeEarlierStage(job.name, earlier.name))
-        };
-        let before_ready = || {
-            let last_start = |name| jobs.iter().rfind(|job| job.name == name).map(|job| job.start);
-            let mut readies = window.readies_of(frame).take(COMPARED);
-            readies.find(|it| {
-                last_start(it.stage).is_some_and(|start| it.time.ns_since(start) > slack_ns)
-            })
-        };
-        in_jobs
-            .or_else(out_of_order)
-            .or_else(|| before_ready().map(|it| Doubt::BeforeReady(it.stage)))
+        found.map(|(earlier, job)| Paradox::EarlierStage(job.name, earlier.name))
     }
 }
 
@@ -176,50 +146,40 @@ impl Doubt {
             Self::NotReplayed => "a replay with nothing changed does not give its latency, so some of its waits are misread".into(),
             Self::Clock(ns) => format!("{}, which is much of the gap", apart(ns)),
             Self::Marginal(ns) => format!("{}, which is more than it is late by", apart(ns)),
-            Self::BeforeBegin(job) => format!(
-                "{} is stamped before its frame began; check the clock of the sensor time or of that stage",
-                name(job)
-            ),
-            Self::BeforeLaunch(job) => {
-                format!("{} is stamped before its launch; check the device's clock", name(job))
-            }
-            Self::BeforeEarlierStage(job, earlier) => format!(
-                "{} is stamped before the end of {}, which it follows in other frames; check that their clocks agree",
-                name(job),
-                name(earlier)
-            ),
-            Self::BeforeReady(job) => format!(
-                "{} is stamped before the frame was ready for it; call ready_for before handing the frame over",
-                name(job)
-            ),
+Self::Paradox(paradox) => paradox.words(tables),
         }
     }
 }
 
-/// For each doubt, how many frames have it and the least of their ids.
+/// The doubts that the first pass has not warned of.
 #[derive(Default)]
-pub(super) struct DoubtCounts(BTreeMap<Doubt, (u64, u64)>);
+pub(super) struct DoubtCounts {
+    /// For each, how many frames have it and the least of their ids.
+    doubts: BTreeMap<Doubt, (u64, u64)>,
+    out_of_order: Paradoxes,
+}
 
 impl DoubtCounts {
     pub(super) fn add(&mut self, doubt: Doubt, id: u64) {
-        let (frames, first) = self.0.entry(doubt).or_insert((0, id));
-        (*frames, *first) = (*frames + 1, id.min(*first));
+        match doubt {
+            Doubt::Paradox(it @ Paradox::EarlierStage(..)) => self.out_of_order.add(it, id),
+            Doubt::Paradox(_) => {}
+            _ => {
+                let (frames, first) = self.doubts.entry(doubt).or_insert((0, id));
+                (*frames, *first) = (*frames + 1, id.min(*first));
+            }
+        }
     }
 
     pub(super) fn warnings(&self, tables: &Tables) -> Vec<String> {
         let sentence = |(doubt, &(frames, first)): (&Doubt, &(u64, u64))| {
-            let is_paradox = *doubt > Doubt::Marginal(u64::MAX);
-            let what = if is_paradox {
-                "an effect comes before its cause"
-            } else {
-                "the answer is doubtful"
-            };
             format!(
-                "{what} in {}, from frame {first}: {}",
+                "the answer is doubtful in {}, from frame {first}: {}",
                 count(frames, "frame"),
                 doubt.words(tables)
             )
         };
-        self.0.iter().take(MOST_WARNINGS).map(sentence).collect()
+        let own = self.doubts.iter().take(MOST_WARNINGS).map(sentence);
+        own.chain(self.out_of_order.warnings(tables)).collect()
     }
 }

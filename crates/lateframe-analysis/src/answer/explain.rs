@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::account::Account;
 use super::analysis::Analysis;
-use super::doubts::DoubtCounts;
+use super::doubts::{Doubt, DoubtCounts};
 use super::holes::HoleAccount;
 use super::ranking::Ranking;
 use crate::baseline::Limits;
@@ -185,8 +185,8 @@ impl<'a> Explanation<'a> {
                 .filter(|(_, it)| it.is_subject && analysis.limits.is_on_time(&it.frame));
             sampled.for_each(|(frame, it)| {
                 _ = analysis
-                    .paradox(graph, frame)
-                    .inspect(|&doubt| doubts.add(doubt, it.frame.id.id))
+                    .out_of_order(graph, frame)
+                    .inspect(|&found| doubts.add(Doubt::Paradox(found), it.frame.id.id))
             });
             Ok(())
         })?;

@@ -51,7 +51,7 @@ pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<Str
         (
             faults.backward,
             "frame",
-            "left out, for ending before beginning; give sensor times on CLOCK_MONOTONIC",
+            "left out, for ending before beginning or for a sensor time that cannot be; give sensor times on CLOCK_MONOTONIC, in nanoseconds",
         ),
         (
             figures.milestones.iter().map(|it| it.after_end).fold(0, u64::saturating_add),

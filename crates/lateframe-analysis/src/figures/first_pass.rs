@@ -17,8 +17,8 @@ use super::tags::Steps;
 use super::utilisation::Utilisation;
 use super::worst::Worst;
 use crate::frames::{
-    Frame, FrameLog, FrameSummary, Observation, OpenSpan, StageOrder, Summaries, SummaryLog,
-    TimeRanges,
+    Frame, FrameLog, FrameSummary, Observation, OpenSpan, Paradoxes, StageOrder, Summaries,
+    SummaryLog, TimeRanges,
 };
 use crate::model::{
     Aggregate, Attribute, Count, Counter, FrameEvent, Health, Helper, Marker, Place, PlainSpan,
@@ -226,6 +226,7 @@ impl FirstPass {
         let observation = Observation::new(&health, &found.ranges, tables);
         let mut open_times = OpenTimes::of_spans(&found.open_spans, &observation, tables);
         health.losses = loss_rows(&health, &found.ranges, LossDetail::REPORT, tables);
+        let mut paradoxes = Paradoxes::default();
         let mut shapes = Shapes::new(tables, &first_times, &health);
         verdicts.iter().for_each(|verdict| found.frames.frame(verdict));
         found.utilisation.merge_overlaps()?;
@@ -240,6 +241,7 @@ impl FirstPass {
             if !frame.is_chosen(tables) {
                 return;
             }
+            frame.paradox.inspect(|&it| paradoxes.add(it, frame.id.id));
             found.costs.add_frame(frame, tables);
             milestones.add(frame, tables);
             open_times.add_frame(frame, tables);
@@ -333,6 +335,7 @@ impl FirstPass {
             health,
         };
         let warnings = caveats::frame_warnings(&figures, &faults).into_iter().chain(stray_waits);
+        let warnings = warnings.chain(paradoxes.warnings(tables));
         let health = &mut figures.health;
         health.warnings.extend(warnings.chain(health.notes.iter().map(|&note| note.into())));
         let first_range = tables.source_ids().next().map(|source| found.ranges.of(source, tables));

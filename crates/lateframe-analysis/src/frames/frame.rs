@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::legs::{Leg, Reached, for_each_leg};
 use super::observation::Observation;
 use super::order::StageOrder;
+use super::paradox::Paradox;
 use super::time_ranges::covered_ns;
 use super::wait::wait_start;
 use crate::model::{
@@ -34,6 +35,16 @@ pub(crate) struct Visit {
     pub(crate) is_first: bool,
     /// For how long its track had run no stage.
     pub(crate) idle_ns: u64,
+}
+
+/// A kernel that a frame launched.
+#[derive(Clone, Copy)]
+pub(super) struct DeviceWork {
+    pub(super) start: Time,
+    pub(super) end: Time,
+    pub(super) name: NameId,
+    /// How long it had been running at its launch. It is 0 for one that was recorded after its end.
+    pub(super) lead_ns: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,8 +101,9 @@ pub(crate) struct Frame<'a> {
     pub(crate) stray_milestones: &'a [Reached],
     /// The last value of each.
     pub(crate) attributes: &'a [Attribute],
-    /// The start and end of each kernel that it launched, by end.
-    pub(super) device_work: &'a [(Time, Time)],
+    /// By end.
+    pub(super) device_work: &'a [DeviceWork],
+    pub(crate) paradox: Option<Paradox>,
     pub(super) order: &'a StageOrder,
 }
 
@@ -191,13 +203,14 @@ impl Frame<'_> {
     /// How long its device work went on after it finished. `None` if it launched none.
     pub(crate) fn overhang_ns(&self) -> Option<u64> {
         let Outcome::Finished(end) = self.outcome else { return None };
-        Some(self.device_work.last()?.1.ns_since(end))
+        Some(self.device_work.last()?.end.ns_since(end))
     }
 
     /// For how long any device was running work that it launched, in all and before it finished.
     pub(crate) fn device_ns(&self) -> Option<[u64; 2]> {
         let Outcome::Finished(finish) = self.outcome else { return None };
-        let mut own = Some(self.device_work).filter(|own| !own.is_empty())?.to_vec();
+        let own = Some(self.device_work).filter(|own| !own.is_empty())?;
+        let mut own: Vec<_> = own.iter().map(|it| (it.start, it.end)).collect();
         let all_ns = covered_ns(&mut own);
         own.iter_mut().for_each(|it| *it = (it.0.min(finish), it.1.min(finish)));
         Some([all_ns, covered_ns(&mut own)])
@@ -211,7 +224,7 @@ impl Frame<'_> {
             visits.iter().for_each(|visit| cover(visit.start, visit.end));
         }
         self.events.iter().for_each(|event| cover(event.time, event.time));
-        self.device_work.iter().for_each(|&(start, end)| cover(start, end));
+        self.device_work.iter().for_each(|it| cover(it.start, it.end));
         self.milestones.last().inspect(|last| cover(self.milestones[0].time, last.time));
         self.attributes.iter().for_each(|it| cover(it.time, it.time));
         range

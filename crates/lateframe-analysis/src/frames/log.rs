@@ -8,10 +8,11 @@ use std::collections::BinaryHeap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Frame, Outcome, Visit};
+use super::frame::{DeviceWork, Frame, Outcome, Visit};
 use super::legs::Reached;
 use super::observation::{Observation, OpenSpan};
 use super::order::StageOrder;
+use super::paradox::Paradox;
 use crate::Error;
 use crate::model::{
     Attribute, DomainId, FrameEvent, FrameId, FrameStep, NameId, ProcessId, Role, RunId, Shape,
@@ -42,6 +43,8 @@ enum Entry {
     },
     DeviceWork {
         ns: i64,
+        name: NameId,
+        lead_ns: u64,
     },
 }
 
@@ -90,8 +93,13 @@ impl Sink for FrameLog<'_> {
                 self.add(frame, start, &entry);
             }
         }
-        if span.shape == Shape::Free && span.launch.is_some() {
-            span.frames.iter().for_each(|&it| self.add(it, start, &Entry::DeviceWork { ns }));
+        if span.shape == Shape::Free
+            && let Some((_, launch)) = span.launch
+        {
+            let lead_ns = if launch < span.end { launch.ns_since(start) } else { 0 };
+            span.frames
+                .iter()
+                .for_each(|&it| self.add(it, start, &Entry::DeviceWork { ns, name, lead_ns }));
         }
     }
 
@@ -218,7 +226,7 @@ struct Found {
     events: Vec<FrameEvent>,
     visits: Vec<Visit>,
     open_stages: Vec<Visit>,
-    device_work: Vec<(Time, Time)>,
+    device_work: Vec<DeviceWork>,
     milestones: Vec<Reached>,
     attributes: Vec<Attribute>,
 }
@@ -301,7 +309,9 @@ impl Splitter<'_> {
                     };
                     found.open_stages.extend(until.map(visit));
                 }
-                Entry::DeviceWork { ns } => found.device_work.push((start, after(ns))),
+                Entry::DeviceWork { ns, name, lead_ns } => {
+                    found.device_work.push(DeviceWork { start, end: after(ns), name, lead_ns })
+                }
             }
         }
     }
@@ -311,7 +321,7 @@ impl Splitter<'_> {
         found.events.sort_by_key(|event| (event.time, event.step));
         found.visits.sort_by_key(|visit| (visit.start, visit.is_inner));
         found.open_stages.sort_by_key(|visit| (visit.start, visit.is_inner));
-        found.device_work.sort_by_key(|work| work.1);
+        found.device_work.sort_by_key(|work| work.end);
         found.milestones.sort_by_key(|it| it.time);
         found.attributes.sort_by_key(|it| it.time);
         let (mut milestones, mut attributes) = (&found.milestones[..], &mut found.attributes[..]);
@@ -389,7 +399,8 @@ impl Splitter<'_> {
                 milestones: own_milestones,
                 stray_milestones,
                 attributes: last_values(own_attributes),
-                device_work: take_until(&mut device_work, again, |it| it.1),
+                device_work: take_until(&mut device_work, again, |it| it.end),
+                paradox: None,
                 order: &self.order,
             };
             if outcome.is_none() {
@@ -397,6 +408,7 @@ impl Splitter<'_> {
                     frame.last_seen_open(self.observation, &self.log.servers, tables);
             }
             frame.judge_milestones(tables);
+            frame.paradox = Paradox::of(&frame, self.observation.clock_error_ns);
             visit(&frame);
         }
         found.events.clear();

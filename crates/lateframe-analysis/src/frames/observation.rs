@@ -51,6 +51,8 @@ pub(crate) struct Observation {
     sources: Vec<SourceObservation>,
     /// By track, as [`Tables::ends`] has them.
     ends: Vec<Option<Time>>,
+    /// That of the worst clock that is aligned. No frame crosses between the others.
+    pub(crate) clock_error_ns: u64,
 }
 
 /// Whether the source may have lost a frame's events at a time that it does not give.
@@ -102,6 +104,7 @@ impl Observation {
         };
         let tracks = (0..tables.tracks.len() as u32).map(TrackId);
         Self {
+            clock_error_ns: health.clocks.iter().filter_map(|it| it.error_ns).max().unwrap_or(0),
             sources: sources().map(source).collect(),
             ends: tracks.map(|track| tables.ends.get(&track).copied()).collect(),
         }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::{Frame, Outcome, is_apart};
 use super::legs::Reached;
 use super::order::StageOrder;
+use super::paradox::Paradox;
 use crate::Error;
 use crate::model::{FrameId, FrameStep, NameId, Sampling, Tables, Time, TrackId};
 use crate::spill::{Sorted, Sorter, items};
@@ -59,6 +60,7 @@ pub(crate) struct FrameSummary {
     /// Another frame had its id while it was in flight.
     pub(crate) shares_id: bool,
     pub(crate) sampling: Option<Sampling>,
+    pub(crate) paradox: Option<Paradox>,
 }
 
 impl FrameSummary {
@@ -97,6 +99,7 @@ impl FrameSummary {
             is_repeat,
             shares_id,
             sampling,
+            paradox: frame.paradox,
         }
     }
 
@@ -132,6 +135,7 @@ impl FrameSummary {
             stray_milestones: &[],
             attributes: &[],
             device_work: &[],
+            paradox: self.paradox,
             order,
         };
         frame.judge_milestones(tables);

@@ -24,6 +24,7 @@ fn stand_in(next: FrameSummary, hole: &Hole) -> FrameSummary {
         ending: Ending::Finished,
         has_milestones: false,
         is_scheduled: false,
+        paradox: None,
         sampling: None,
         ..next
     };

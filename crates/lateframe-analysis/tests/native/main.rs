@@ -8,6 +8,7 @@ mod clocks;
 mod comparisons;
 mod cores;
 mod damage;
+mod given_times;
 mod holes;
 mod last;
 mod layers;

@@ -28,7 +28,8 @@ fn awkward_names() {
         drop(stage!(name, frame));
         spans(name, 2);
         lateframe::counter!(name, -1e300);
-        lateframe::DeviceTrack::new(&long, name).kernel("kernel", 5, 9).record();
+        let now_ns = lateframe::now_ns();
+        lateframe::DeviceTrack::new(&long, name).kernel("kernel", now_ns - 4, now_ns).record();
         frame.finish();
         camera.begin_frame().discard(name);
     }

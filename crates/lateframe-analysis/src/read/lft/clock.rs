@@ -105,7 +105,7 @@ pub(super) struct Clock {
     /// Strictly rising in both ticks and nanoseconds, and never empty.
     pairs: Vec<Pair>,
     mean_rate: u64,
-    error_ns: Option<u64>,
+    pub(super) error_ns: Option<u64>,
     /// A pair showed the counter going back, as some do across a suspend.
     pub(super) was_reset: bool,
 }

@@ -21,7 +21,8 @@ pub(super) struct Tally {
     pub(super) unknown_records: u64,
     pub(super) unknown_runs: bool,
     pub(super) backward_kernels: u64,
-    pub(super) distant_kernels: u64,
+    pub(super) future_kernels: u64,
+    pub(super) early_kernels: u64,
     pub(super) non_finite_counters: u64,
     pub(super) has_framed_launches: bool,
     /// Device work that was launched outside any stage: before any was inside one, and after.
@@ -158,9 +159,14 @@ pub(super) fn assess(source: &Source, tally: &Tally, tables: &Tables) -> Health 
         (health.surplus_ends, "end", "ignored, having no begin"),
         (tally.backward_kernels, "kernel invocation", "left out, for ending before starting"),
         (
-            tally.distant_kernels,
+            tally.early_kernels,
             "kernel invocation",
-            "over 10 minutes from when recorded; give times on CLOCK_MONOTONIC",
+            "left out, for being stamped before the recording began, or far too long ago; give times in nanoseconds on CLOCK_MONOTONIC",
+        ),
+        (
+            tally.future_kernels,
+            "kernel invocation",
+            "left out, for being stamped in the future; give times in nanoseconds on CLOCK_MONOTONIC, once the kernel has ended",
         ),
         (
             tally.stray_launches[1],

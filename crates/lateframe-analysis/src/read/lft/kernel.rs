@@ -3,18 +3,16 @@
 use lateframe_core::format::{self, Record};
 
 use super::clock::reference_time;
+use super::given::Given;
 use super::health::Tally;
 use super::source::{Recorder, Source};
-use crate::model::{FrameId, Role, Shape, Sink, Span, Tables, Time, Value};
+use crate::model::{FrameId, Role, Shape, Sink, Span, Tables, Value};
 use crate::read::nesting::Nesting;
 
-/// A kernel that starts this far from when it was recorded is most likely on another clock.
-const DISTANT_NS: u64 = 600_000_000_000;
-
-/// `given` is the frame that the record names.
+/// `named` is the frame that the record names.
 pub(super) fn replay<S: Sink>(
     (source, recorder, tables): (&Source, &Recorder, &Tables),
-    (record, time, given): (Record, Time, Option<FrameId>),
+    (record, given, named): (Record, Given, Option<FrameId>),
     nesting: &Nesting,
     tally: &mut Tally,
     sink: &mut S,
@@ -41,6 +39,16 @@ pub(super) fn replay<S: Sink>(
         tally.backward_kernels += 1;
         return;
     };
+    let (start, end) =
+        (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
+    if given.is_in_future(end) {
+        tally.future_kernels += 1;
+        return;
+    }
+    if given.is_before_recording(end) || given.is_too_long_ago(start) {
+        tally.early_kernels += 1;
+        return;
+    }
 
     let mut arguments = Vec::new();
     if S::WANTS_ARGUMENTS {
@@ -58,14 +66,11 @@ pub(super) fn replay<S: Sink>(
 
     let name = source.name(recorder, name);
     let around = nesting.place();
-    let (role, frames) = match &given {
-        Some(frame) if around.frames.contains(frame) => (Role::InnerStage, given.as_slice()),
-        Some(_) => (Role::Stage, given.as_slice()),
+    let (role, frames) = match &named {
+        Some(frame) if around.frames.contains(frame) => (Role::InnerStage, named.as_slice()),
+        Some(_) => (Role::Stage, named.as_slice()),
         None => (Role::Detail, around.frames),
     };
-    let (start, end) =
-        (reference_time(start_ns), reference_time(start_ns.saturating_add(duration_ns)));
-    tally.distant_kernels += u64::from(start.0.abs_diff(time.0) > DISTANT_NS);
     let track = source.track(recorder, track);
     sink.span(&Span {
         end,
@@ -73,8 +78,8 @@ pub(super) fn replay<S: Sink>(
         shape: Shape::Free,
         role,
         frames,
-        stage: given.map(|_| name).or(around.stage),
-        launch: Some((nesting.track, time)),
+        stage: named.map(|_| name).or(around.stage),
+        launch: Some((nesting.track, given.recorded)),
         arguments: &arguments,
         ..Span::new(track, tables[track].domain, name, start)
     });

@@ -8,6 +8,7 @@ mod condition;
 mod definitions;
 mod digest;
 mod evidence;
+mod given;
 mod health;
 mod index;
 mod inline;

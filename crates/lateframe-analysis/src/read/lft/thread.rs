@@ -8,6 +8,7 @@ use lateframe_core::format::{self, FrameRef, Outcome, Record, Records, RunKey, T
 
 use super::clock::{Clock, Segment, reference_time};
 use super::digest::{Digest, WINDOW, Work};
+use super::given::Given;
 use super::health::Tally;
 use super::kernel;
 use super::launches::Launched;
@@ -185,7 +186,7 @@ impl<S: Sink> Decoder<'_, S> {
                 }
                 Record::FrameBegin { frame, at_ns } => {
                     other_events += 1;
-                    let at = if at_ns == 0 { time } else { reference_time(at_ns) };
+                    let at = if at_ns == 0 { time } else { self.sensor_time(at_ns, time) };
                     let track = Some(self.nesting.track);
                     self.frame_event(frame, time, FrameStep::Begin { at, track });
                     Some(())
@@ -503,7 +504,7 @@ impl<S: Sink> Decoder<'_, S> {
             }
             Record::Kernel { frame, .. } => {
                 let (found, from) = (
-                    (record, time, self.frame(frame, time)),
+                    (record, self.given(time), self.frame(frame, time)),
                     (self.source, self.recorder, self.tables),
                 );
                 kernel::replay(from, found, self.nesting, self.tally, self.sink);
@@ -512,6 +513,21 @@ impl<S: Sink> Decoder<'_, S> {
             _ => {}
         }
         Some(())
+    }
+
+    fn given(&self, recorded: Time) -> Given {
+        let began = self.tables[self.source.id].wall_clock.map(|(time, _)| time);
+        Given { recorded, began, error_ns: self.clock.error_ns }
+    }
+
+    /// One that cannot be is put after any end, so that the frame is counted and has no latency.
+    fn sensor_time(&self, at_ns: u64, recorded: Time) -> Time {
+        let (at, given) = (reference_time(at_ns), self.given(recorded));
+        if given.is_in_future(at) || given.is_too_long_ago(at) {
+            reference_time(u64::MAX)
+        } else {
+            at
+        }
     }
 
     /// `None` until the last piece of a text has come, and if an earlier piece was dropped.
