@@ -37,7 +37,7 @@ pub(crate) enum Command {
     Capture(Capture),
     /// Watch a recording as it goes on: rates, percentiles, stuck frames, and why frames were late
     Top {
-        /// The file that the recording was given
+        /// The file that the recording was given, or that a board's bytes or log go to
         trace: PathBuf,
     },
     /// Show frame latency, and where the time went

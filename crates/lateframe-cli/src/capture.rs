@@ -67,7 +67,11 @@ pub(crate) fn run(Capture { port: path, baud, output, duration }: &Capture) -> R
         // An earlier capture gives up its name only once something has come.
         let file = match &mut file {
             Some(file) => file,
-            None => file.insert(create().with_context(failure)?),
+            None => {
+                let file = file.insert(create().with_context(failure)?);
+                say(&format!("to watch it: lateframe top {}", output.maybe_quote()));
+                file
+            }
         };
         file.write_all(&bytes[..len]).with_context(failure)?;
     }

@@ -51,11 +51,15 @@ struct RunCounts {
     visits: IndexMap<NameId, Vec<(Time, Time)>, FxBuildHasher>,
 }
 
+/// For a board: a time that tells a frame from others with its id, and is the same in every update.
+pub(super) type OwnBegin<'a> = &'a (dyn Fn(&FrameSummary) -> Time + 'a);
+
 pub(super) struct Counter<'a> {
     tables: &'a Tables,
     before: &'a FxHashMap<Key, Said>,
     /// Frames that ended up to the first are not counted, and those that end after the second not yet.
     times: (Time, Time),
+    own_begin: Option<OwnBegin<'a>>,
     hashes: Vec<u64>,
     runs: Vec<RunCounts>,
     remnants: FxHashSet<Key>,
@@ -87,6 +91,7 @@ impl<'a> Counter<'a> {
             tables,
             before,
             times,
+            own_begin: None,
             hashes,
             runs: Vec::new(),
             remnants: FxHashSet::default(),
@@ -94,8 +99,17 @@ impl<'a> Counter<'a> {
         }
     }
 
+    pub(super) fn of_board(self, own_begin: OwnBegin<'a>) -> Self {
+        Self { own_begin: Some(own_begin), ..self }
+    }
+
+    pub(super) fn horizon(&self) -> Time {
+        self.times.1
+    }
+
     pub(super) fn key(&self, frame: &FrameSummary) -> Key {
-        (self.hashes[frame.id.run.index()], frame.id.id, frame.first)
+        let time = self.own_begin.map_or(frame.first, |own_begin| own_begin(frame));
+        (self.hashes[frame.id.run.index()], frame.id.id, time)
     }
 
     /// All that has now been said of it, for the next update.
@@ -164,7 +178,8 @@ impl FrameListener for Counter<'_> {
         let ended_by = |time: Time| !summary.is_unfinished() && summary.last <= time;
         let before = self.before.get(&key).copied();
         // It is of a frame that has been counted, or of one whose begin is yet to be recorded.
-        if before.is_none() && frame.is_remnant(self.tables) {
+        let is_cut_off = self.own_begin.is_some() && frame.begin.is_none();
+        if is_cut_off || before.is_none() && frame.is_remnant(self.tables) {
             self.remnants.insert(key);
             return;
         }

@@ -5,20 +5,24 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use lateframe_core::format::Block;
 use lateframe_pool::{Leftovers, News, Reached, Recording, clock, trace_ends};
 
+use super::capture::Capture;
 use super::{Monitor, Update};
 use crate::Error;
-use crate::read::{for_each_block, for_each_block_in};
+use crate::read::{for_each_block, for_each_block_in, may_be_capture};
 
 /// Of a long trace, only the events in this much at its end are read.
 const TAIL_LEN: u64 = 8 << 20;
 /// An event is in the file this long after it was recorded.
 const FLUSH_NS: u64 = 350_000_000;
 
-/// Follows the trace of one name: also where that is sifted, or recorded again.
+const NO_RECORDING: &str = "is no recording by `lateframe record` or the library, and no capture from a board; `lateframe report` reads other traces";
+
+/// Follows the trace or the capture of one name: also where that is sifted, or recorded again.
 pub struct Follower {
     path: PathBuf,
     monitor: Monitor,
@@ -26,6 +30,10 @@ pub struct Follower {
     read: Option<((u64, u64), u64)>,
     reached: Reached,
     is_over: bool,
+    /// Where the file is not a host's trace.
+    capture: Option<Capture>,
+    /// The updates so far are of another recording than the next will be.
+    is_new: bool,
 }
 
 impl Follower {
@@ -37,11 +45,26 @@ impl Follower {
             read: None,
             reached: Reached::default(),
             is_over: false,
+            capture: None,
+            is_new: false,
         }
     }
 
-    /// `None` where there is nothing new to say, as after the last update.
-    pub fn update(&mut self) -> Result<Option<Update>, Error> {
+    /// What the figures of a capture do not show.
+    pub fn remark(&self) -> Option<String> {
+        self.capture.as_ref()?.monitor.remark(SystemTime::now())
+    }
+
+    /// For a caller that cannot wait to see whether a board's bytes will come to the file.
+    pub fn refuse_unknown_file(&self) -> Result<(), Error> {
+        match self.capture.as_ref().is_some_and(|it| !it.monitor.has_had_block()) {
+            true => Err(Error::content(&self.path, NO_RECORDING)),
+            false => Ok(()),
+        }
+    }
+
+    /// There are none where there is nothing new to say, as after the last update.
+    pub fn update(&mut self) -> Result<Vec<Update>, Error> {
         let unreadable = |cause| Error::read(&self.path, cause);
         let resolved = self
             .path
@@ -50,9 +73,38 @@ impl Follower {
             .map_err(unreadable)?;
         let file = File::open(Recording::unnamed_trace(&resolved).unwrap_or(resolved))
             .map_err(unreadable)?;
-        let problem = "is no recording by `lateframe record` or the library; `lateframe report` reads other traces";
-        let id =
-            trace_ends::beginning(&file).ok_or_else(|| Error::content(&self.path, problem))?.id;
+        let mut updates = match trace_ends::beginning(&file) {
+            Some(beginning) => Vec::from_iter(self.update_trace(&file, beginning.id)?),
+            None => self.update_capture(&file)?,
+        };
+        if let Some(first) = updates.first_mut() {
+            first.is_new_recording |= std::mem::take(&mut self.is_new);
+        }
+        Ok(updates)
+    }
+
+    fn update_capture(&mut self, file: &File) -> Result<Vec<Update>, Error> {
+        let (unreadable, most_detailed) =
+            (|cause| Error::read(&self.path, cause), self.monitor.most_detailed);
+        let earlier = self.capture.take().filter(|it| it.is_of(file).is_ok_and(|is_of| is_of));
+        let capture = match earlier {
+            Some(capture) => capture,
+            None => {
+                let mut start = [0; 4096];
+                let len = file.read_at(&mut start, 0).map_err(unreadable)?;
+                if !may_be_capture(&start[..len]) {
+                    return Err(Error::content(&self.path, NO_RECORDING));
+                }
+                (self.monitor, self.read, self.is_new) = (Monitor::new(most_detailed), None, true);
+                Capture::new(file, most_detailed).map_err(unreadable)?
+            }
+        };
+        self.capture.insert(capture).update(file).map_err(unreadable)
+    }
+
+    fn update_trace(&mut self, file: &File, id: u64) -> Result<Option<Update>, Error> {
+        let unreadable = |cause| Error::read(&self.path, cause);
+        self.is_new |= self.capture.take().is_some();
         let identity = (file.metadata().map_err(unreadable)?.ino(), id);
         let from = self.read.filter(|it| it.0 == identity).map(|it| it.1);
         if from.is_some() && self.is_over {
@@ -61,8 +113,7 @@ impl Follower {
         if from.is_none() {
             self.reached = Reached::default();
         }
-        let Some((news, end, is_over)) =
-            news(&file, from, &mut self.reached).map_err(unreadable)?
+        let Some((news, end, is_over)) = news(file, from, &mut self.reached).map_err(unreadable)?
         else {
             return Ok(None);
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{RunUpdate, Update};
+use super::{RunUpdate, Totals, Update};
 use crate::figures::Distribution;
 use crate::model::Statistic;
 
@@ -16,6 +16,7 @@ const SLOTS: u64 = Recent::LONGEST.as_nanos() as u64 / SLOT_NS + 1;
 /// The runs that have been quiet for longest are forgotten beyond this many, and a slot has this many names of a kind.
 const MOST_RUNS: usize = 64;
 const MOST_NAMES: usize = 64;
+const MOST_MISSED: usize = 1 << 14;
 
 #[derive(Default)]
 struct Slot {
@@ -37,6 +38,10 @@ struct Run {
     last_end_ns: Option<u64>,
     in_flight: u64,
     stuck: u64,
+    /// As in [`RunUpdate`], but in order and apart.
+    missed: Vec<(u64, u64)>,
+    until_ns: Option<u64>,
+    totals: Option<Totals>,
 }
 
 #[derive(Default)]
@@ -52,6 +57,8 @@ pub struct RunView {
     pub deadline_ns: Option<u64>,
     /// Otherwise `late` counts outliers.
     pub has_deadline: bool,
+    /// The figures are of all frames since a board started, and not of the window.
+    pub is_since_start: bool,
     pub frames: u64,
     pub per_second: Option<f64>,
     pub late: u64,
@@ -118,10 +125,28 @@ fn figures<'a>(statistics: impl Iterator<Item = &'a Statistic>) -> [Option<u64>;
 }
 
 impl Run {
+    fn add_missed(&mut self, missed: &[(u64, u64)], from_ns: u64) {
+        let all = self.missed.iter().chain(missed).copied().filter(|it| it.1 > from_ns.max(it.0));
+        let join = |a: (u64, u64), b: (u64, u64)| {
+            if b.0 <= a.1 { Ok((a.0, a.1.max(b.1))) } else { Err((a, b)) }
+        };
+        self.missed = all.sorted().coalesce(join).collect();
+        self.missed.drain(..self.missed.len().saturating_sub(MOST_MISSED));
+    }
+
+    /// For how long between the two times its frames are not known.
+    fn missed_ns(&self, from_ns: u64, to_ns: u64) -> u64 {
+        let to_come = self.until_ns.map(|ns| (ns, to_ns));
+        let inside = |(from, to): (u64, u64)| to.min(to_ns).saturating_sub(from.max(from_ns));
+        self.missed.iter().copied().chain(to_come).map(inside).sum()
+    }
+
     /// Leaves out what ended before `from_ns`, since that may be only the worst of its time.
     fn add(&mut self, update: &RunUpdate, from_ns: u64, to_ns: u64) {
         (self.deadline_ns, self.has_deadline) = (update.deadline_ns, update.has_deadline);
         (self.in_flight, self.stuck) = (update.in_flight, update.stuck);
+        (self.until_ns, self.totals) = (update.until_ns, update.totals);
+        self.add_missed(&update.missed, from_ns);
         self.last_end_ns = self.last_end_ns.max(update.ended.iter().map(|it| it.at_ns).max());
         let ended = || update.ended.iter().filter(|it| it.at_ns >= from_ns);
         let mut counts = ended().map(|it| slot_of(it.at_ns)).counts();
@@ -205,6 +230,7 @@ impl Recent {
     pub fn runs(&self, window: Duration) -> Vec<RunView> {
         let (first, covered_ns) = (self.first_slot(window), self.covered_ns(window));
         let view = |(name, run): (&String, &Run)| {
+            let covered_ns = covered_ns.saturating_sub(run.missed_ns(first * SLOT_NS, self.now_ns));
             let slots = || run.slots.range(first..).map(|it| it.1);
             let (frames, mut stages, mut causes) = (
                 slots().map(|it| it.frames).sum(),
@@ -237,18 +263,26 @@ impl Recent {
                 deadline_ns,
                 times_ns: figures(slots().filter_map(|it| it.legs.get(key))),
             };
+            let totals = run.totals.unwrap_or_else(|| Totals {
+                frames,
+                late: slots().map(|it| it.late).sum(),
+                dropped: slots().map(|it| it.dropped).sum(),
+                per_second: (covered_ns > 0).then(|| frames as f64 * 1e9 / covered_ns as f64),
+                latency_ns: figures(slots().map(|it| &it.latency)),
+            });
             RunView {
                 name: name.clone(),
                 deadline_ns: run.deadline_ns,
                 has_deadline: run.has_deadline,
-                frames,
-                per_second: (covered_ns > 0).then(|| frames as f64 * 1e9 / covered_ns as f64),
-                late: slots().map(|it| it.late).sum(),
-                dropped: slots().map(|it| it.dropped).sum(),
+                is_since_start: run.totals.is_some(),
+                frames: totals.frames,
+                per_second: totals.per_second,
+                late: totals.late,
+                dropped: totals.dropped,
                 in_flight: run.in_flight,
                 stuck: run.stuck,
                 quiet_ns: run.last_end_ns.map(|ns| self.now_ns.saturating_sub(ns)),
-                latency_ns: figures(slots().map(|it| &it.latency)),
+                latency_ns: totals.latency_ns,
                 plot: run
                     .slots
                     .range(self.first_slot(window.max(Self::SHORTEST_PLOT))..)

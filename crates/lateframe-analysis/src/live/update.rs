@@ -38,6 +38,21 @@ pub struct RunUpdate {
     pub stages: IndexMap<String, (u64, usize)>,
     pub in_flight: u64,
     pub stuck: u64,
+    /// On a board: the stretches whose frames never came, which may be given again, and up to when the others have.
+    pub missed: Vec<(u64, u64)>,
+    pub until_ns: Option<u64>,
+    pub totals: Option<Totals>,
+}
+
+/// Of all of a run's frames since the board started, where that sends only the worst.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    pub frames: u64,
+    pub late: u64,
+    pub dropped: u64,
+    pub per_second: Option<f64>,
+    /// p50, p99 and the greatest.
+    pub latency_ns: [Option<u64>; 3],
 }
 
 pub struct Ended {

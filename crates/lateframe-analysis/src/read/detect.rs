@@ -67,6 +67,12 @@ fn is_json_lines(start: &[u8]) -> bool {
     values.next().is_some_and(|first| first.is_ok()) && values.next().is_some()
 }
 
+/// Whether a file that starts like this may be a board's stream or log, now or once it has grown.
+pub(crate) fn may_be_capture(start: &[u8]) -> bool {
+    // A log's first bracket alone could be the start of JSON.
+    !start.starts_with(gzip::SIGNATURE) && (!is_json(start) || start.len() < 2)
+}
+
 /// As it is, with no look at its content.
 pub(super) fn plain(path: &Path, name: &Path) -> Result<Box<dyn Read>, Error> {
     if path == Path::new("-") {

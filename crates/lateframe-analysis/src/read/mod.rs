@@ -24,7 +24,9 @@ use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+pub(crate) use board::{CoreTail, Tail, Timeline};
 use detect::Content;
+pub(crate) use detect::may_be_capture;
 pub(crate) use filter::no_such_attribute;
 pub(crate) use lft::{Raw, RawStream, StatisticKey, for_each_block, for_each_block_in, push_block};
 #[cfg(test)]

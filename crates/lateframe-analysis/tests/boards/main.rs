@@ -5,6 +5,7 @@ mod board;
 mod clocks;
 mod dumps;
 mod inferences;
+mod live;
 mod regions;
 mod restarts;
 mod streams;

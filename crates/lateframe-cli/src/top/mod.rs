@@ -28,7 +28,8 @@ use crate::output::Output;
 const PAGE: Rect = Rect::new(0, 0, 100, 30);
 
 enum Message {
-    Update(Result<Box<Update>, String>),
+    /// With what is amiss, if anything is.
+    Updates(Vec<Update>, Option<String>),
     Terminal(Event),
     Quit,
 }
@@ -37,7 +38,9 @@ pub(crate) fn run(trace: &Path) -> Result<()> {
     let (mut follower, mut state) = (Follower::new(trace, MOST_LATE), State::new(trace));
     // A file that cannot be read is an error on the screen that the user had.
     follower.update()?.into_iter().for_each(|update| state.add(update));
+    state.problem = follower.remark();
     if !io::stdout().is_terminal() {
+        follower.refuse_unknown_file()?;
         return print_once(&mut state);
     }
     let (sender, messages) = mpsc::sync_channel(16);
@@ -52,8 +55,10 @@ pub(crate) fn run(trace: &Path) -> Result<()> {
     loop {
         screen.0.draw(|frame| draw(&mut state, frame.area(), frame.buffer_mut()))?;
         match messages.recv()? {
-            Message::Update(Ok(update)) => state.add(*update),
-            Message::Update(Err(problem)) => state.problem = Some(problem),
+            Message::Updates(updates, problem) => {
+                updates.into_iter().for_each(|update| state.add(update));
+                state.problem = problem;
+            }
             Message::Terminal(Event::Key(key)) => {
                 match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
                     (KeyCode::Char('q' | 'Q'), false) | (KeyCode::Char('c' | '\\' | '4'), true) => {
@@ -77,11 +82,17 @@ pub(crate) fn run(trace: &Path) -> Result<()> {
 }
 
 fn follow(mut follower: Follower, sender: &SyncSender<Message>) {
+    let mut shown = follower.remark();
     loop {
         let start = Instant::now();
-        let update = follower.update().map_err(|error| error.to_string()).transpose();
+        let (updates, problem) = match follower.update() {
+            Ok(updates) => (updates, follower.remark()),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
         let pause = Monitor::pause_after(start.elapsed());
-        if update.is_some_and(|it| sender.send(Message::Update(it.map(Box::new))).is_err()) {
+        let is_news =
+            std::mem::replace(&mut shown, problem.clone()) != problem || !updates.is_empty();
+        if is_news && sender.send(Message::Updates(updates, problem)).is_err() {
             return;
         }
         thread::sleep(pause);

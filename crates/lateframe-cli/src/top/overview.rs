@@ -258,6 +258,11 @@ fn causes(run: &RunView) -> Line<'static> {
         format!("{} {reason}{place}", number(*count))
     });
     let text = match (run.frames, run.quiet_ns) {
+        _ if run.is_since_start => format!(
+            "{} late of {} since the board started, which sends only its worst frames",
+            number(run.late),
+            number(run.frames)
+        ),
         (0, Some(ns)) => format!("No frame has ended for {}.", duration(ns)),
         _ if run.late == 0 && run.stuck > 0 => format!(
             "{} stuck; 0 {what} of the {} that ended",

@@ -50,8 +50,7 @@ impl State {
             (self.recent, self.late) = Default::default();
         }
         self.recent.add(&update);
-        (self.now_ns, self.losses, self.has_ended, self.problem) =
-            (update.to_ns, update.losses, update.is_last, None);
+        (self.now_ns, self.losses, self.has_ended) = (update.to_ns, update.losses, update.is_last);
         self.stuck = update.stuck;
         for frame in update.late.into_iter().chain(update.freezes).filter(|it| it.detail.is_some())
         {

@@ -53,6 +53,15 @@ impl Alignment {
         ));
     }
 
+    /// Has the reference's own 0 fall at `ns`, wherever the first event is.
+    pub(super) fn start_reference_at(&mut self, ns: u64) {
+        let by = (ns as f64 - std::mem::replace(&mut self.shift_ns, ns as f64)) as i64;
+        for (_, sent, received) in &mut self.messages {
+            (*sent, *received) =
+                (sent.saturating_add_signed(by), received.saturating_add_signed(by));
+        }
+    }
+
     /// From the recording's own nanoseconds.
     pub(super) fn time(&self, ns: u64) -> u64 {
         ns.saturating_add_signed((self.fit.offset(ns as f64) + self.shift_ns).round() as i64)

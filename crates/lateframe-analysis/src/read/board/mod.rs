@@ -5,6 +5,7 @@
 
 mod accounts;
 mod align;
+mod arrivals;
 mod convert;
 mod dump;
 mod fit;
@@ -14,12 +15,16 @@ mod recording;
 mod remote;
 mod restart;
 mod stream;
+mod tail;
+mod timeline;
 mod totals;
 
 use std::path::{Path, PathBuf};
 
 pub(super) use recording::Recording;
 pub(super) use remote::open as open_remote;
+pub(crate) use tail::Tail;
+pub(crate) use timeline::{CoreTail, Timeline};
 
 use super::lft::{Input, Scanned};
 use super::progress::Progress;
@@ -80,15 +85,20 @@ pub(super) fn open(
     }
     let alignments = align::align(&recordings, shares_file);
     let open = |(((id, path), recording), alignment): (((SourceId, PathBuf), &Recording), _)| {
-        let (bytes, accounts) = convert::convert(recording, &alignment, id, recordings.len() > 1);
-        let scanned = Scanned::new(
-            id,
-            Path::new(&path),
-            Input::joined(None, 0, bytes),
-            tables,
-            &Progress::default(),
-        );
-        Ok(scanned?.of_board(accounts, tables))
+        scan(recording, &alignment, (id, &path), recordings.len() > 1, tables)
     };
     sources.into_iter().zip(&recordings).zip(alignments).map(open).collect()
+}
+
+/// `names_core` puts the core's name before each warning.
+fn scan(
+    recording: &Recording,
+    alignment: &align::Alignment,
+    (id, path): (SourceId, &Path),
+    names_core: bool,
+    tables: &mut Tables,
+) -> Result<Scanned, Error> {
+    let (bytes, accounts) = convert::convert(recording, alignment, id, names_core);
+    let input = Input::joined(None, 0, bytes);
+    Ok(Scanned::new(id, path, input, tables, &Progress::default())?.of_board(accounts, tables))
 }

@@ -13,6 +13,7 @@ use crate::model::units::printable;
 /// This many events with no tick between them mean that a clock of a megahertz or more has stopped.
 const STILL_EVENTS: usize = 32;
 
+#[derive(Clone)]
 pub(super) struct Chunk {
     /// Its commit gives the count of events.
     pub(super) header: ChunkHeader,
@@ -43,7 +44,7 @@ pub(super) struct Name {
     pub(super) deadline_us: Option<u32>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::read) struct Recording {
     pub(super) header: Header,
     /// As the buffer has them.

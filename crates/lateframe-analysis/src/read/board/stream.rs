@@ -18,29 +18,43 @@ pub(super) fn from_lines(log: &[u8]) -> Option<Vec<u8>> {
     let mut decoder =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(log);
     decoder.read_to_end(&mut text).ok()?;
+    // The mark alone turns up by chance in enough bytes.
+    Some(hex_bytes(text)).filter(|bytes| bytes.len() > 8)
+}
+
+/// What follows each mark in `text`.
+pub(super) fn hex_bytes(mut text: Vec<u8>) -> Vec<u8> {
     text.make_ascii_uppercase();
     let digits = memchr::memmem::find_iter(&text, LINE_MARK).map(|at| {
         let line = text[at + LINE_MARK.len()..].iter().skip_while(|&&byte| byte == b' ');
         line.take_while(|byte| byte.is_ascii_hexdigit()).copied().collect::<Vec<_>>()
     });
-    let bytes: Vec<_> =
-        digits.flat_map(|line| hex::decode(&line[..line.len() & !1]).unwrap_or_default()).collect();
-    // The mark alone turns up by chance in enough bytes.
-    Some(bytes).filter(|bytes| bytes.len() > 8)
+    digits.flat_map(|line| hex::decode(&line[..line.len() & !1]).unwrap_or_default()).collect()
 }
 
 /// A recording as far as it has come. Its header is all zeros until the definitions do.
-struct Draft {
+pub(super) struct Draft {
     boot: u32,
-    recording: Recording,
+    pub(super) recording: Recording,
     /// The header and names that the last block replaced, if that was of definitions.
     replaced: Option<(Header, Vec<u8>)>,
 }
 
 impl Draft {
-    fn new(boot: u32) -> Self {
+    pub(super) fn new(boot: u32) -> Self {
         let recording = Recording { is_streamed: true, ..Recording::default() };
         Self { boot, recording, replaced: None }
+    }
+
+    /// Takes a block of its core. Where that shows a restart, it returns the next recording instead.
+    pub(super) fn receive(&mut self, boot: u32, section: u32, bytes: &[u8]) -> Option<Self> {
+        let mut next = match self.boot == boot {
+            true if self.add(section, bytes) => return None,
+            true if section != Section::DEFINITIONS => self.successor(),
+            _ => Self::new(boot),
+        };
+        next.add(section, bytes);
+        Some(next)
     }
 
     /// False if it cannot be of this recording, so that the board must have started again.
@@ -104,16 +118,14 @@ pub(super) fn recordings(bytes: &[u8]) -> (Vec<Recording>, Vec<Range<u64>>) {
     lft::for_each_block(bytes, |block, range| {
         let Block::Board { core, boot, section, bytes } = block else { return };
         blocks.push(range);
-        let current =
-            newest.get(&core).map(|&at: &usize| &mut drafts[at]).filter(|draft| draft.boot == boot);
-        let mut draft = match current.map(|draft| (draft.add(section, bytes), draft)) {
-            Some((true, _)) => return,
-            Some((false, ended)) if section != Section::DEFINITIONS => ended.successor(),
-            _ => Draft::new(boot),
-        };
-        draft.add(section, bytes);
-        newest.insert(core, drafts.len());
-        drafts.push(draft);
+        let at = newest.entry(core).or_insert_with(|| {
+            drafts.push(Draft::new(boot));
+            drafts.len() - 1
+        });
+        if let Some(next) = drafts[*at].receive(boot, section, bytes) {
+            *at = drafts.len();
+            drafts.push(next);
+        }
     });
     let (mut found, undefined): (Vec<_>, Vec<_>) =
         drafts.into_iter().map(|it| it.recording).partition(|it| it.header.hertz > 0);
