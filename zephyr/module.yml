@@ -1,4 +1,4 @@
-# This module has not been built yet, since CI has no Zephyr. docs/porting.md is its manual.
+# This module has not been built yet, since CI has no Zephyr. docs/zephyr.md is its manual.
 name: lateframe
 build:
   cmake: zephyr

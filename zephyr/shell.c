@@ -1,5 +1,6 @@
 /* `syn prof enable|disable|last` and `lateframe flush`. This has not been built yet. */
-#include <lateframe_firmware.h>
+#include "port.h"
+
 #include <synaptic/syn_prof.h>
 #include <zephyr/shell/shell.h>
 
@@ -14,7 +15,14 @@ static int run_prof(const struct shell *sh, size_t argc, char **argv) {
 static int run_flush(const struct shell *sh, size_t argc, char **argv) {
     (void)argc;
     (void)argv;
-    lateframe_fw_flush_lines(print_line, (void *)sh);
+    if (lateframe_zephyr_status != 0) {
+        shell_error(sh, "not recording: %s", lateframe_fw_error(lateframe_zephyr_status));
+        return -ENODEV;
+    }
+    uint32_t left = lateframe_fw_flush_lines(print_line, (void *)sh);
+    if (left > 0) {
+        shell_warn(sh, "another flush is under way, and will send up to %u bytes more", left);
+    }
     return 0;
 }
 
