@@ -204,9 +204,11 @@ fn overlapping_kernels_count_once_towards_utilisation(sandbox: &Sandbox) {
         for (start, end) in [(600, 1000), (0, 300), (100, 400), (150, 200), (900, 800)] {
             npu.kernel("conv", base + start, base + end).record();
         }
+        npu.kernel("conv", base / 1000, base / 1000 + 5).record();
     });
     assert_eq!((report.count("conv"), report.span("conv").at("/total_ns")), (4, 1050));
     assert_eq!(report.at("/domains/0/busy_ns"), 800);
     assert_eq!(report.0["domains"][0]["utilisation"], 0.8);
-    report.assert_warns("1 kernel invocation left out");
+    report.assert_warns("1 kernel invocation left out, for ending before");
+    report.assert_warns("1 kernel invocation left out, for being stamped before the recording");
 }
