@@ -73,7 +73,8 @@ impl Lines {
         highest - lowest
     }
 
-    fn drifts(&self) -> (f64, f64) {
+    /// The least and the most.
+    pub(super) fn drifts(&self) -> (f64, f64) {
         let edge = |mut outside: f64| {
             let mut inside = self.roomiest;
             for _ in 0..ITERATIONS {
@@ -103,6 +104,13 @@ impl Lines {
         };
         at(times[0]).max(at(times[1]))
     }
+}
+
+/// The width of each gap between a floor and a ceiling that are neighbours, across `line`.
+pub(super) fn round_trips(constraints: &[Constraint], line: Line) -> impl Iterator<Item = f64> {
+    let margin = move |it: &Constraint| -it.breach(line.at(it.x));
+    let pairs = constraints.windows(2).filter(|two| two[0].is_floor != two[1].is_floor);
+    pairs.map(move |two| margin(&two[0]) + margin(&two[1]))
 }
 
 pub(super) fn has_both(constraints: &[Constraint]) -> bool {

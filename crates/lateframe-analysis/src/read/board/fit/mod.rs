@@ -14,7 +14,7 @@ mod pieces;
 
 use itertools::Itertools;
 pub(super) use lines::Constraint;
-use lines::{Line, has_both};
+use lines::{Line, has_both, round_trips};
 pub(super) use pauses::Event;
 use pauses::Moves;
 use pieces::Piece;
@@ -108,21 +108,70 @@ impl Fit {
 
 /// From the last message that rules out the line of `b`, to the first that rules out that of `a`.
 fn joint(a: &Piece, b: &Piece, all: &[Constraint]) -> [f64; 2] {
-    let rules_out = |line: Line| move |it: &&Constraint| it.breach(line.at(it.x)) > 0.0;
+    // A line may just miss a message of its own time that it was not fitted to.
+    let rules_out = |line: Line| {
+        move |it: &&Constraint| {
+            it.breach(line.at(it.x)) > (a.line.at(it.x) - b.line.at(it.x)).abs() / 2.0
+        }
+    };
     let last = all[a.range.clone()].iter().rfind(rules_out(b.line));
     let first = all[b.range.clone()].iter().find(rules_out(a.line));
     let [last, first] =
-        [last.unwrap_or(&all[a.range.end - 1]), first.unwrap_or(&all[b.range.start])];
+        [last.unwrap_or(&all[a.range.end - 2]), first.unwrap_or(&all[b.range.start + 1])];
     [last.x.min(first.x), last.x.max(first.x)]
 }
 
 /// Of the piece in which it is slowest.
 fn quickest_round_trip(all: &[Constraint], pieces: &[Piece]) -> f64 {
     let of_piece = |piece: &Piece| {
-        let margin = |it: &Constraint| -it.breach(piece.line.at(it.x));
-        let pairs = all[piece.range.clone()].iter().tuple_windows();
-        let trips = pairs.filter(|(a, b)| a.is_floor != b.is_floor);
-        trips.map(|(a, b)| margin(a) + margin(b)).fold(f64::INFINITY, f64::min)
+        round_trips(&all[piece.range.clone()], piece.line).fold(f64::INFINITY, f64::min)
     };
     pieces.iter().map(of_piece).fold(0.0, f64::max)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Spans of 5 ms are 200 ms apart, and messages cross around every tenth.
+    #[test]
+    fn random_steps_are_within_the_bound_and_change_no_span() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for case in 0..120 {
+            let (gaps, drift) = ([4, 6, 11, 40][case % 4], [0.0, 50e-6, -120e-6][case % 3]);
+            let stepped = random.choose_multiple(0..gaps, case % 5 * gaps.min(8) / 10);
+            let mut step = |gap: usize| {
+                let ns = (4e6 + 36e6 * random.f64()) * if random.bool() { 1.0 } else { -1.0 };
+                (10 * gap + random.usize(..10), ns)
+            };
+            let steps: Vec<_> = stepped.into_iter().map(&mut step).collect();
+            let (mut constraints, mut events, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+            for span in 0..=10 * gaps {
+                let gained: f64 = steps.iter().filter(|it| it.0 < span).map(|it| it.1).sum();
+                for (time, is_floor) in
+                    [(span as f64 * 2e8, true), (span as f64 * 2e8 + 5e6, false)]
+                {
+                    let (x, delay) = (time * (1.0 + drift) + gained, 2e4 + 1e5 * random.f64());
+                    let offset = time - x + if is_floor { -delay } else { delay };
+                    constraints.extend((span % 10 == 0).then_some(Constraint {
+                        x,
+                        offset,
+                        is_floor,
+                    }));
+                    events.push((x, u32::from(is_floor)));
+                    starts.extend(is_floor.then_some(time));
+                }
+            }
+            let times = [events[0].0, events[events.len() - 1].0];
+            let fit = Fit::new(constraints, times, || events.clone()).unwrap();
+            let all: f64 = steps.iter().map(|it| it.1.abs()).sum();
+            assert_eq!(fit.steps.is_empty(), steps.is_empty(), "case {case}");
+            assert!(fit.error < 2.0 * all + 2e6, "case {case}: {}", fit.error);
+            for (span, time) in events.chunks(2).zip(starts) {
+                let [start, end] = [span[0].0, span[1].0].map(|x| x + fit.offset(x));
+                assert!((start - time).abs() <= fit.error, "case {case} at {time}");
+                assert!((end - start - 5e6).abs() < 1e4, "case {case} at {time}: {}", end - start);
+            }
+        }
+    }
 }

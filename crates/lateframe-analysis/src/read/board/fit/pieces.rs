@@ -8,13 +8,14 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::lines::{ANY_DRIFT, Constraint, Drifts, Line, Lines, has_both};
+use super::lines::{ANY_DRIFT, Constraint, Drifts, Line, Lines, has_both, round_trips};
 
 /// How far a crystal's drift moves from the usual as it warms.
 const WANDER: f64 = 20e-6;
 /// A drift is not borne out if this much of its stretch lies between two messages.
 const LONGEST_SILENCE: f64 = 0.6;
-const LEAST_EXCHANGES: usize = 3;
+/// A drift is pinned down if the doubt in it comes to no more than this many round trips.
+const PINNED_ROUND_TRIPS: f64 = 16.0;
 
 pub(super) struct Piece {
     /// Its constraints, by their places.
@@ -66,21 +67,47 @@ fn fitting(constraints: &[Constraint], drifts: &Drifts) -> usize {
     good
 }
 
+/// The time that the floors cover, or the ceilings if that is shorter.
 fn length(constraints: &[Constraint]) -> f64 {
-    constraints.first().zip(constraints.last()).map_or(0.0, |(first, last)| last.x - first.x)
+    let of = |is_floor| {
+        let times = constraints.iter().filter(|it| it.is_floor == is_floor).map(|it| it.x);
+        times
+            .clone()
+            .next()
+            .zip(times.clone().next_back())
+            .map_or(0.0, |(first, last)| last - first)
+    };
+    of(true).min(of(false))
+}
+
+fn is_pinned(constraints: &[Constraint], round_trip: f64) -> bool {
+    let ((least, most), ns) = (Lines::new(constraints, ANY_DRIFT).drifts(), length(constraints));
+    ns > 0.0 && (most - least) * ns <= PINNED_ROUND_TRIPS * round_trip
 }
 
 /// How many of the first of these bear a drift out, which may be none.
 fn borne_out(constraints: &[Constraint]) -> usize {
-    let places = |is_floor| constraints.iter().positions(move |it| it.is_floor == is_floor);
-    if [true, false].into_iter().any(|kind| places(kind).count() < LEAST_EXCHANGES) {
+    let Some((first, last)) = constraints.first().zip(constraints.last()) else { return 0 };
+    let (from, ns) = (first.x, last.x - first.x);
+    if length(constraints) == 0.0 {
         return 0;
     }
+    let places = |is_floor| constraints.iter().positions(move |it| it.is_floor == is_floor);
     let mut neighbours = [true, false].into_iter().flat_map(|kind| places(kind).tuple_windows());
-    let longest = LONGEST_SILENCE * length(constraints);
-    match neighbours.find(|&(a, b)| constraints[b].x - constraints[a].x > longest) {
-        Some((_, after)) => borne_out(&constraints[..after]),
-        None => constraints.len(),
+    let is_silence =
+        |&(a, b): &(usize, usize)| constraints[b].x - constraints[a].x > LONGEST_SILENCE * ns;
+    if let Some((_, after)) = neighbours.find(is_silence) {
+        return borne_out(&constraints[..after]);
+    }
+    // A lone floor or ceiling at an end fits many a wrong line, so each end must show the drift itself.
+    let line = Lines::new(constraints, ANY_DRIFT).middle(0.0);
+    let trips: Vec<_> = round_trips(constraints, line).sorted_by(f64::total_cmp).collect();
+    let at = |part: f64| constraints.partition_point(|it| it.x < from + part * ns);
+    let ends = [&constraints[..at(LONGEST_SILENCE)], &constraints[at(1.0 - LONGEST_SILENCE)..]];
+    if ends.iter().all(|end| is_pinned(end, trips[trips.len() / 2])) {
+        constraints.len()
+    } else {
+        0
     }
 }
 
@@ -93,11 +120,14 @@ fn usual_drift(all: &[Constraint]) -> f64 {
         stretches.extend([(&own[..borne_out], true), (own, false)]);
         rest = &rest[borne_out.max(own.len() / 4).max(1)..];
     }
-    stretches.retain(|it| has_both(it.0));
+    let line = |own| Lines::new(own, ANY_DRIFT).middle(0.0);
+    let quickest = |own| round_trips(own, line(own)).fold(f64::INFINITY, f64::min);
+    stretches
+        .retain(|&(own, is_sure)| length(own) > 0.0 && (is_sure || is_pinned(own, quickest(own))));
     // A burst of messages is too short to show a drift.
     let least = stretches.iter().map(|it| length(it.0)).fold(0.0, f64::max) / 4.0;
     stretches.retain(|it| length(it.0) >= least);
-    let drift = |own| Lines::new(own, ANY_DRIFT).middle(0.0).drift;
+    let drift = |own| line(own).drift;
     let sure =
         stretches.iter().filter(|it| it.1).max_by(|a, b| length(a.0).total_cmp(&length(b.0)));
     let slightest =
