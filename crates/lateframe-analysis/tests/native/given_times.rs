@@ -70,8 +70,8 @@ fn kernels_in_another_unit_or_on_another_clock_are_left_out() {
     assert_eq!(right["frames"]["device"]["p50_ns"], 5 * MS);
     assert!(!warnings(&right).contains("stamped"), "{}", warnings(&right));
     let (early, future) = ("before the recording began", "in the future");
-    let clocks: [(fn(u64) -> u64, _); 6] = [
-        (|ns| ns / 1000, early),
+    let clocks = [
+        ((|ns| ns / 1000) as fn(u64) -> u64, early),
         (|ns| ns - BEGAN_MS * MS, early),
         (|ns| ns - 200 * MS, early),
         (|ns| ns * 1000, future),
