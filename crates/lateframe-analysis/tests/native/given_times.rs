@@ -96,7 +96,7 @@ fn a_frame_whose_sensor_time_cannot_be_has_no_latency() {
         })
     };
     assert_eq!(with_sensor(|ns| ns - 40_000 * MS).counts(["late", "unmeasured"]), [1, 0]);
-    for clock in [|ns| ns / 1000, |ns| ns / 2, |ns| ns * 1000, |ns| ns + UNIX_NS] {
+    for clock in [|ns| ns / 1000, |ns| ns / MS, |ns| ns * 1000, |ns| ns + UNIX_NS] {
         let recorded = with_sensor(clock);
         assert_eq!(recorded.counts(["count", "late", "unmeasured"]), [9, 0, 1]);
         let found = recorded.report();

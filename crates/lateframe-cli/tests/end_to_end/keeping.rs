@@ -32,7 +32,7 @@ const SIZE: u64 = 200_000;
 /// How long before it was recorded frame `id` began, in milliseconds. Every 50th is late.
 fn head_start_ms(id: u64) -> u64 {
     match id {
-        1000 => 900_000,
+        1000 => 55_000,
         _ if id.is_multiple_of(50) => 20_000 + id,
         _ => 0,
     }

@@ -6,8 +6,6 @@ use crate::model::Time;
 
 /// A device's clock may be this far from the host's, and its work may have just ended as the recording began.
 const LEEWAY_NS: u64 = 10_000_000;
-/// A frame or a kernel may have begun this long before the recording did.
-const LONGEST_LEAD_NS: u64 = 600_000_000_000;
 /// Microseconds, or a coarser unit, read as less than this part of the time since the machine started.
 const COARSE_PART: i64 = 100;
 
@@ -34,12 +32,10 @@ impl Given {
         self.began.is_some_and(|began| self.is_well_before(time, began.min(self.recorded)))
     }
 
-    /// For the start of something that went on into the recording.
+    /// For the start of something that went on into the recording. It may truly be long before that.
     pub(super) fn is_too_long_ago(self, start: Time) -> bool {
-        self.began.is_some_and(|began| {
-            let is_coarse = start.0 < self.recorded.0 / COARSE_PART;
-            (is_coarse || began.min(self.recorded).ns_since(start) > LONGEST_LEAD_NS)
-                && self.is_well_before(start, self.recorded)
-        })
+        self.began.is_some()
+            && start.0 < self.recorded.0 / COARSE_PART
+            && self.is_well_before(start, self.recorded)
     }
 }
