@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use lateframe_analysis::live::{BoardMonitor, LateFrame, Recent, RunView, Update};
-use lateframe_core::firmware::{self, Mode, Run};
+use lateframe_core::firmware::{self, Mode, Run, TaskEvent};
 use lateframe_core::{name, span, stage};
 
 use crate::board::{Board, config, flushed, wait};
@@ -114,6 +114,33 @@ fn a_stream_that_is_joined_midway_or_loses_bytes_has_the_true_rate_and_no_false_
     assert!(late.iter().all(|id| id % 50 == 40), "{late:?}");
     assert_eq!((watcher.last.losses.gaps, watcher.last.stuck.len()), (1, 0));
     watcher.assert_rate_is_100();
+}
+
+#[test]
+fn a_late_frame_names_the_task_that_had_the_core() {
+    let (_board, mut bytes) = (Board::started(4096, &config().mode(Mode::STREAM)), Vec::new());
+    firmware::switch_task(name!("camera task"));
+    for id in 0..100 {
+        let frame = CAMERA.frame(id).begin();
+        let stage = stage!("infer", frame);
+        wait(1000);
+        if id == 90 {
+            firmware::task_event(TaskEvent::ReadyByInterrupt, Some(name!("radio")));
+            firmware::switch_task(name!("radio"));
+            wait(6000);
+            firmware::task_event(TaskEvent::WaitsForQueue, None);
+            firmware::switch_task(name!("camera task"));
+        }
+        drop((wait(1000), stage));
+        frame.finish();
+        wait(2000);
+        firmware::drain(&mut |more| bytes.extend_from_slice(more));
+    }
+    bytes.extend(flushed());
+    let watcher = Watcher::of(&bytes[bytes.len() / 4..], 5);
+    assert_eq!((watcher.late_in("infer"), &*watcher.late[0].reason), (vec![90], "preempted"));
+    let label = &watcher.late[0].detail.as_ref().unwrap().label;
+    assert!(label.contains("radio"), "{label}");
 }
 
 #[test]

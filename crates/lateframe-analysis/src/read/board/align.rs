@@ -6,6 +6,7 @@ use lateframe_core::format::{NameId, Record};
 use rustc_hash::FxHashMap;
 
 use super::fit::{Constraint, Event, Fit};
+use super::notes::Note;
 use super::recording::Recording;
 use crate::model::Clock;
 use crate::model::units::duration;
@@ -71,7 +72,7 @@ impl Alignment {
 /// The events that a running clock stamped, each with its time in nanoseconds.
 pub(super) fn timed(recording: &Recording) -> impl Iterator<Item = (u64, Record<'_>)> {
     let chunks = recording.chunks.values();
-    let events = chunks.flat_map(|chunk| chunk.timed().take(recording.running_events(chunk)));
+    let events = chunks.flat_map(|chunk| recording.events(chunk));
     events.map(|(ticks, record)| (recording.ns(ticks), record))
 }
 
@@ -107,6 +108,7 @@ impl<'a> Side<'a> {
         let events = timed(self.recording).scan((0, 0u32), |(now, open), (ns, record)| {
             *now = ns.max(*now);
             *open = match record {
+                _ if Note::of(&record, &self.recording.header).is_some() => *open,
                 Record::Begin { .. } | Record::Stage { .. } => open.saturating_add(1),
                 Record::End { .. } => open.saturating_sub(1),
                 _ => *open,

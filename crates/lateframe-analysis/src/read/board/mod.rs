@@ -9,15 +9,20 @@ mod arrivals;
 mod convert;
 mod dump;
 mod fit;
+mod lapses;
+mod notes;
 mod overlap;
 mod readings;
 mod recording;
 mod remote;
 mod restart;
+mod scheduler;
 mod stream;
 mod tail;
+mod thread;
 mod timeline;
 mod totals;
+mod trace;
 
 use std::path::{Path, PathBuf};
 

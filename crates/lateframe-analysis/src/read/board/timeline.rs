@@ -56,8 +56,10 @@ impl CoreTail {
     }
 
     fn new(part: &Part, recording: &Recording, alignment: &Alignment, is_reference: bool) -> Self {
-        let time = |ticks| Time(alignment.time(recording.ns(ticks)) as i64);
-        let end = |chunk: &Chunk| time(chunk.timed().last().map_or(chunk.base(), |it| it.0));
+        let time = |stamp| Time(alignment.time(recording.ns(recording.true_ticks(stamp))) as i64);
+        let end = |chunk: &Chunk| {
+            time(chunk.timed(&recording.header).last().map_or(chunk.base(), |it| it.0))
+        };
         let chunks = || recording.chunks.values();
         let keeps_worst = recording.header.mode() == Mode::WORST;
         let (mut gaps, mut new_gaps) = (Vec::new(), 0);
