@@ -6,6 +6,7 @@ mod clocks;
 mod dumps;
 mod inferences;
 mod live;
+mod reasons;
 mod regions;
 mod restarts;
 mod streams;

@@ -19,8 +19,9 @@ pub(super) const CORES: usize = 4;
 /// Until there is one it is [`OFF`], which spares each event a test.
 pub(super) static HOT: AtomicPtr<State> = AtomicPtr::new(OFF);
 /// As much of a state as the hot path reads before it finds that the limit keeps it out.
-pub(super) const OFF: *mut State = ZEROS.as_ptr().cast_mut().cast();
-static ZEROS: [u64; offset_of!(State, begin_bias).div_ceil(8)] = [0; _];
+pub(super) const OFF: *mut State = (&raw mut ZEROS).cast();
+/// Nothing writes it. In RAM it takes no flash.
+static mut ZEROS: [u64; offset_of!(State, begin_bias).div_ceil(8)] = [0; _];
 pub(super) static RECORDERS: [AtomicPtr<State>; CORES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; CORES];
 /// An `extern "C" fn() -> u32`, or null where the program has one core.
@@ -58,10 +59,12 @@ pub(super) struct State {
     pub(super) written: u64,
     /// The counter's own ticks since the last wrap that `clock_wrapped` was told of.
     pub(super) turns: u64,
-    /// Ticks at the first rate for each at the present one. 0 for 1.
+    /// At another rate than the first, applies `scale`. A program that never changes it links none of that.
+    pub(super) rescale: Option<fn(&mut Recorder, u32) -> u64>,
+    /// Ticks at the first rate for each at the present one.
     pub(super) scale: Ratio,
     pub(super) remainder: u32,
-    /// The most ticks that have been between two readings outside the hot path.
+    /// The most ticks that have been between two readings, where that is many.
     pub(super) longest_step: u32,
     pub(super) sleep: Sleep,
     pub(super) read: Option<extern "C" fn() -> u32>,
