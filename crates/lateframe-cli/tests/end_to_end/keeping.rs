@@ -32,7 +32,7 @@ const SIZE: u64 = 200_000;
 /// How long before it was recorded frame `id` began, in milliseconds. Every 50th is late.
 fn head_start_ms(id: u64) -> u64 {
     match id {
-        1000 => 900_000,
+        1000 => 55_000,
         _ if id.is_multiple_of(50) => 20_000 + id,
         _ => 0,
     }
@@ -320,7 +320,7 @@ fn what_needs_every_frame_is_refused_or_flagged(sandbox: &Sandbox) {
     run(&mut sandbox.lateframe("report trace.lft --warmup 3")).expect(2).says("only statistics");
     run(&mut sandbox.lateframe("diff trace.lft trace.lft")).expect(0).says("intervals are wider");
     run(&mut sandbox.lateframe("explain trace.lft")).expect(0).prints("kept the detail of");
-    let report = sandbox.report("trace.lft --deadline 100s");
+    let report = sandbox.report("trace.lft --deadline 50s");
     report.assert_warns("not the recording's own");
     assert_eq!(report.at("/frames/late"), 1);
     run(&mut sandbox.lateframe("record --keep-late 1kB -- true")).expect(2).says("at least 200 kB");
