@@ -64,16 +64,17 @@ pub(super) unsafe fn hide_from_children(start: *mut libc::c_void, len: usize) {
     unsafe { libc::madvise(start, len, libc::MADV_DONTFORK) };
 }
 
-/// Has a forked child find `page` zeroed, where it is exactly one page of anonymous memory.
+/// Has a forked child find the value zeroed. It must have started as zeros, which puts it in anonymous
+/// memory.
 ///
 /// # Safety
 /// All zeros is a valid `T`.
-pub unsafe fn zero_in_children<T>(page: &'static T) {
-    // SAFETY: the advice covers `page` alone, and changes nothing in this process.
+pub unsafe fn zero_in_children<T>(alone: &'static super::Alone<T>) {
+    // SAFETY: the advice covers only the value and its padding, and changes nothing in this process.
     unsafe {
-        if libc::sysconf(libc::_SC_PAGESIZE) as usize == size_of::<T>() {
-            let start = std::ptr::from_ref(page).cast_mut().cast();
-            libc::madvise(start, size_of::<T>(), libc::MADV_WIPEONFORK);
+        let len = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        if let Some(start) = alone.page(len) {
+            libc::madvise(start.cast_mut().cast(), len, libc::MADV_WIPEONFORK);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! System calls that `std` lacks. Those that an event can reach do not allocate, so a signal handler
 //! may make them.
 
+mod alone;
 mod exit;
 pub mod forks;
 mod lineage;
@@ -20,6 +21,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+pub use alone::Alone;
 pub use exit::{at_exit, before_exit_handlers};
 pub(crate) use lineage::{family, process_age_ns};
 pub(crate) use mapping::Mapping;

@@ -25,7 +25,7 @@ pub(super) unsafe fn hide_from_children(_start: *mut libc::c_void, _len: usize) 
 
 /// # Safety
 /// None is needed: the system cannot do this, and only `fork`'s handlers protect a child.
-pub unsafe fn zero_in_children<T>(_page: &'static T) {}
+pub unsafe fn zero_in_children<T>(_alone: &'static super::Alone<T>) {}
 
 /// Nothing can wake another process, so the sleep is short.
 pub(crate) fn wait(_word: &AtomicU32, _expected: u32, timeout: Duration) {

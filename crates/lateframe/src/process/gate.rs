@@ -11,12 +11,9 @@ const PAUSED: u64 = 1;
 /// A forked child that has no pool of its own yet.
 const FORKED: u64 = 2;
 
-/// A page to itself, so that a child made by a raw `clone`, which runs no fork handler, finds the
+/// It has a page to itself, so that a child made by a raw `clone`, which runs no fork handler, finds the
 /// gate zeroed and stays out of its parent's pool. Nor does anything else dirty its cache line.
-#[repr(C, align(4096))]
-struct GatePage(AtomicU64);
-
-static GATE: GatePage = GatePage(AtomicU64::new(0));
+static GATE: os::Alone<AtomicU64> = os::Alone::new(AtomicU64::new(0));
 
 /// A linker takes only the objects of a static library that a program refers to, and one module's
 /// statics share an object. So beside the gate, this is in every program that records. Its
@@ -47,7 +44,7 @@ impl Gate {
     #[inline(always)]
     pub(crate) fn load() -> Self {
         // Relaxed will do: what a thread needs for a new generation comes through `Hold::current`.
-        Self(if COMPILED_IN { GATE.0.load(Relaxed) } else { 0 })
+        Self(if COMPILED_IN { GATE.value.load(Relaxed) } else { 0 })
     }
 
     #[inline(always)]
@@ -76,25 +73,25 @@ pub(super) fn guard_against_raw_forks() {
 }
 
 pub(super) fn open(generation: Generation, paused: bool) {
-    GATE.0.store(generation.0 | u64::from(paused), Release);
+    GATE.value.store(generation.0 | u64::from(paused), Release);
 }
 
 pub(super) fn open_in_child(paused: bool) {
-    GATE.0.store(Generation::next().0 | FORKED | u64::from(paused), Release);
+    GATE.value.store(Generation::next().0 | FORKED | u64::from(paused), Release);
 }
 
 pub(super) fn mark_pool_made() {
-    GATE.0.fetch_and(!FORKED, Release);
+    GATE.value.fetch_and(!FORKED, Release);
 }
 
 /// Does nothing if a later generation has begun.
 pub(super) fn close(generation: Generation) {
     let closed = |gate| (Gate(gate).generation() == generation).then_some(0);
-    let _ = GATE.0.fetch_update(Release, Acquire, closed);
+    let _ = GATE.value.fetch_update(Release, Acquire, closed);
 }
 
 /// Says whether that changed anything.
 pub(super) fn set_paused(paused: bool) -> bool {
     let change = |gate| (gate != 0 && Gate(gate).is_paused() != paused).then_some(gate ^ PAUSED);
-    GATE.0.fetch_update(Release, Acquire, change).is_ok()
+    GATE.value.fetch_update(Release, Acquire, change).is_ok()
 }
