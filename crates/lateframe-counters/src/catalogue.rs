@@ -1,8 +1,8 @@
 //! The counters that have names. Event numbers are those of `linux/perf_event.h`.
 
 use crate::counter::Source;
-use crate::system::{self, Quantity};
-use crate::{Counter, Kind, nvml, usage};
+use crate::system::Quantity;
+use crate::{Counter, Kind, nvml, usage, zones};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Event {
@@ -10,12 +10,12 @@ pub(crate) struct Event {
     pub(crate) config: u64,
 }
 
-const HARDWARE: u32 = 0;
+pub(crate) const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
-const CACHE: u32 = 3;
-const RAW: u32 = 4;
+pub(crate) const CACHE: u32 = 3;
+pub(crate) const RAW: u32 = 4;
 /// With a cache's number, its reads that missed.
-const MISSES: u64 = 1 << 16;
+pub(crate) const MISSES: u64 = 1 << 16;
 
 impl Event {
     pub(crate) fn is_hardware(self) -> bool {
@@ -74,10 +74,11 @@ const MEMORY: [(&str, usize, &str); 4] = [
     ("memory.virtual", 0, "Its address space"),
 ];
 
-const SYSTEM: [(&str, Quantity, &str); 3] = [
+const SYSTEM: [(&str, Quantity, &str); 4] = [
     ("frequency", Quantity::Frequency, "The thread's core, or for a process the fastest core"),
-    ("temperature", Quantity::Temperature, "The hottest thermal zone"),
-    ("energy", Quantity::Energy, "All processor packages"),
+    ("temperature", Quantity::Temperature, "The hottest thermal zone of the processors"),
+    ("power", Quantity::Power, "What a Jetson module draws"),
+    ("energy", Quantity::Energy, "All processor packages, or a Jetson module"),
 ];
 
 const GPU: [(&str, nvml::Quantity, &str); 2] = [
@@ -115,6 +116,7 @@ pub(crate) fn find(name: &str) -> Option<Counter> {
     let (unit, exponent, kind) = match quantity {
         Quantity::Frequency => ("Hz", 3, Kind::Level),
         Quantity::Temperature => ("°C", -3, Kind::Level),
+        Quantity::Power => ("W", -3, Kind::Level),
         Quantity::Energy => ("J", -6, Kind::Running),
     };
     Some(Counter::new(name, Source::System(quantity, zone.map(Into::into)), unit, exponent, kind))
@@ -126,8 +128,9 @@ pub fn offered() -> Vec<(Counter, &'static str)> {
     let memory = MEMORY.iter().map(|memory| (memory.0.to_owned(), memory.2));
     let system = SYSTEM.iter().flat_map(|&(name, quantity, meaning)| {
         let one = if quantity == Quantity::Frequency { "That core" } else { "That zone" };
-        let zones = system::zones(quantity).into_iter();
-        let zones = zones.map(move |zone| (format!("{name}.{}", zone.name), one));
+        let zones = zones::list(quantity).unwrap_or_default().into_iter().map(move |zone| {
+            (format!("{name}.{}", zone.name), if zone.is_rail { "That rail" } else { one })
+        });
         [(name.to_owned(), meaning)].into_iter().chain(zones)
     });
     let gpu = GPU.iter().map(|gpu| (gpu.0.to_owned(), gpu.2));

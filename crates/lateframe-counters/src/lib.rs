@@ -18,7 +18,10 @@
 //! - Perf counts hardware events and page faults in user mode only, so that they mean the same for
 //!   any user. A thread's own usage, which takes no descriptor, has the kernel's faults for it too.
 //! - Counters hold a small share of the process's descriptors. Events past that are unavailable.
-//! - Energy is the whole package's, and its register moves about once a millisecond.
+//! - Energy is the whole package's, and its register moves about once a millisecond. On a Jetson it is
+//!   worked out from readings of power, and misses what happens between them.
+//! - Each kind of core has a PMU of its own. An event is opened on each, and the counts are added up.
+//! - A Raspberry Pi's cpufreq shows the rate that was asked for, so its firmware is asked instead.
 #![cfg(unix)]
 // Elsewhere nothing reads what describes a perf event.
 #![cfg_attr(not(any(target_os = "linux", target_os = "android")), allow(dead_code))]
@@ -31,10 +34,15 @@ mod memory;
 mod nvml;
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "no_perf.rs")]
 mod perf;
+mod pi_firmware;
+mod pmus;
 mod reader;
 mod set;
+#[doc(hidden)]
+pub mod sysfs;
 mod system;
 mod usage;
+mod zones;
 
 #[doc(hidden)]
 pub use catalogue::offered;
@@ -43,6 +51,8 @@ pub use counter::{Counter, Error, Kind, Mode};
 pub use descriptor::SHARE_IS_USED;
 #[doc(hidden)]
 pub use nvml::missing_gpu;
+#[doc(hidden)]
+pub use pi_firmware::PiFirmware;
 #[doc(hidden)]
 pub use reader::{OWN_THREAD_PREFIX, Reader, Scope};
 pub use set::{Counts, MAX_COUNTERS, Reading};

@@ -1,7 +1,7 @@
 //! Stands where the system has no `perf_event_open`.
 
 use crate::catalogue::Event;
-use crate::set::{Counts, Plan, Target};
+use crate::set::{Counts, Member, Plan, Target};
 
 pub(crate) fn plan(events: impl Iterator<Item = (usize, Event)>) -> Plan {
     let mut plan = Plan::default();
@@ -16,7 +16,7 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
-    pub(crate) fn open(_: impl Iterator<Item = (usize, Event, usize)>, _: Target) -> Self {
+    pub(crate) fn open<'a>(_: impl Iterator<Item = &'a Member>, _: Target) -> Self {
         Self::default()
     }
 

@@ -7,13 +7,18 @@ use crate::catalogue::Event;
 use crate::clock::now_ns;
 use crate::counter::Source;
 use crate::perf::{self, Groups};
-use crate::system::Sensors;
+use crate::system::{self, Sensors};
 use crate::usage::{self, Usage};
 use crate::{Counter, Error, Kind, Mode, Scope, memory, nvml};
 
 /// How many counters can be read together.
 pub const MAX_COUNTERS: usize = 32;
 pub(crate) const MAX_GROUPS: usize = 8;
+/// No processor has more kinds of core.
+pub(crate) const MAX_PMUS: usize = 4;
+/// Each PMU's times are read at a moment of its own, so together they may fall this far short of the
+/// time enabled though one of them was always counting.
+const PMU_SKEW_NS: u64 = 20_000;
 const CLOSED: &str = "it could not be read any more, as when the program closes its descriptor; \
                       `lateframe record --counters` samples from outside";
 
@@ -33,6 +38,19 @@ pub(crate) struct Plan {
     pub(crate) places: [Option<Result<usize, &'static str>>; MAX_COUNTERS],
     /// How many groups have hardware events.
     pub(crate) sets: usize,
+    /// Each event that has a group, once for each PMU that is to count it, by its counter's place.
+    pub(crate) members: Vec<Member>,
+    /// The hardware events are on several PMUs.
+    pub(crate) is_hybrid: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Member {
+    /// Its counter's place.
+    pub(crate) at: usize,
+    pub(crate) event: Event,
+    pub(crate) pmu: usize,
+    pub(crate) group: usize,
 }
 
 /// The events of a [`Set`], open on one thread.
@@ -165,7 +183,9 @@ impl Set {
                 Source::System(quantity, zone) => {
                     Sensors::open(*quantity, zone.as_deref()).map(Some)
                 }
-                Source::Gpu(quantity, index) => nvml::probe(*quantity, *index).map(|()| None),
+                Source::Gpu(quantity, index) => {
+                    nvml::probe(*quantity, *index).map(|()| None).map_err(system::or_rails)
+                }
                 Source::Custom(_) => Ok(None),
             };
             match counter.source {
@@ -248,9 +268,8 @@ impl Set {
     }
 
     pub(crate) fn open(&self, target: Target) -> Events {
-        let placed = events(&self.counters)
-            .filter_map(|(at, event)| Some((at, event, self.plan.places[at]?.ok()?)));
-        let groups = Groups::open(placed.filter(|(at, ..)| self.in_groups >> at & 1 == 1), target);
+        let wanted = self.plan.members.iter().filter(|it| self.in_groups >> it.at & 1 == 1);
+        let groups = Groups::open(wanted, target);
         Events { groups, start: Usage::read(self.usage_calls) }
     }
 
@@ -355,7 +374,8 @@ impl Set {
             (i128::from(value) * i128::from(by) / i128::from(over)).try_into().unwrap_or(i64::MAX)
         };
         let mut missed_ppm = 0;
-        if running < enabled {
+        let skew_ns = if self.plan.is_hybrid && self.plan.sets == 1 { PMU_SKEW_NS } else { 0 };
+        if running.saturating_add(skew_ns) < enabled {
             value = scaled(value, enabled, running);
             missed_ppm = 1_000_000 - scaled(1_000_000, running, enabled).max(1) as u32;
         }
@@ -452,6 +472,19 @@ mod tests {
             set.measure(0, &before, &after).value
         });
         assert_eq!(changes, [10, 20, 0, 5]);
+    }
+
+    #[test]
+    fn times_that_were_read_from_several_pmus_in_turn_do_not_scale_a_whole_count() {
+        let mut set = Set::new(Counter::list("cycles").unwrap(), Scope::ThisThread).unwrap();
+        (set.plan.places[0], set.plan.sets, set.plan.is_hybrid) = (Some(Ok(0)), 1, true);
+        let after = |running| {
+            let times = [[1_000_000, running]; _];
+            let counts = Counts { found: 1, times, values: [300; _], ..Counts::default() };
+            set.totals(&counts).next().unwrap()
+        };
+        assert_eq!([998_000, 1_002_000].map(after), [Reading::Exact(300.0); 2]);
+        assert_eq!(after(500_000), Reading::Scaled { value: 600.0, coverage: 0.5 });
     }
 
     #[test]

@@ -1,89 +1,80 @@
-//! Frequency, temperature and energy, from the files of cpufreq, thermal and powercap in sysfs.
+//! Reads frequency, temperature, power and energy from the sensors that the machine has.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
-use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use os_display::Quotable;
 
-use crate::descriptor::Descriptor;
+use crate::clock::now_ns;
+use crate::pi_firmware::PiFirmware;
+use crate::sysfs::{self, NumberFile};
+use crate::zones::{self, Zone};
 
-/// Stands for `/sys`, as where a container has the host's mounted elsewhere.
-const ROOT_VARIABLE: &str = "LATEFRAME_SYSFS";
+/// A Jetson's zone reads -256 °C while its part of the chip is switched off.
+const LEAST_MILLIDEGREES: i64 = -200_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Quantity {
     Frequency,
     Temperature,
+    Power,
     Energy,
 }
 
-pub(crate) struct Zone {
-    pub(crate) name: String,
-    file: PathBuf,
-}
-
-fn root() -> PathBuf {
-    std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty()).unwrap_or("/sys".into()).into()
-}
-
-fn word(path: &Path) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_lowercase().replace([' ', ',', ':'], "-"))
-}
-
-/// In the order of their numbers. Where a name comes again, as `core` does, it gets `-2` and so on.
-pub(crate) fn zones(quantity: Quantity) -> Vec<Zone> {
-    let (folder, value, label) = match quantity {
-        Quantity::Frequency => ("devices/system/cpu", "cpufreq/scaling_cur_freq", None),
-        Quantity::Temperature => ("class/thermal", "temp", Some("type")),
-        Quantity::Energy => ("class/powercap", "energy_uj", Some("name")),
-    };
-    let entries = fs::read_dir(root().join(folder)).into_iter().flatten().flatten();
-    let mut entries: Vec<_> =
-        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry))).collect();
-    // Intel shows a package a second time, through another register.
-    entries.retain(|(name, entry)| !name.contains("mmio") && entry.path().join(value).exists());
-    entries.sort_unstable_by(|(one, _), (other, _)| (one.len(), one).cmp(&(other.len(), other)));
-
-    let mut seen = Vec::new();
-    let zone = |(name, entry): (String, fs::DirEntry)| {
-        let name = match label {
-            Some(label) => word(&entry.path().join(label))?,
-            None => name.strip_prefix("cpu")?.parse::<u32>().ok()?.to_string(),
-        };
-        seen.push(name.clone());
-        let name = match seen.iter().filter(|earlier| **earlier == name).count() {
-            1 => name,
-            count => format!("{name}-{count}"),
-        };
-        Some(Zone { name, file: entry.path().join(value) })
-    };
-    entries.into_iter().filter_map(zone).collect()
+impl Quantity {
+    /// Why a machine with no sensor of it has no reading, and what to do.
+    fn absence(self) -> &'static str {
+        match self {
+            Self::Frequency => {
+                "this machine shows no cpufreq, as is usual in a VM; load the processor's cpufreq \
+                 driver"
+            }
+            Self::Temperature => {
+                "this machine shows no thermal zones, as is usual in a VM; load the board's thermal \
+                 driver"
+            }
+            Self::Power => {
+                "this machine shows no INA3221 power monitor; on a Jetson load ina3221, and with \
+                 powercap use energy:normalised"
+            }
+            Self::Energy => {
+                "this machine shows no powercap zones and no INA3221 power monitor; on x86 load \
+                 intel_rapl_msr, and on a Jetson ina3221. Most VMs and other boards have neither"
+            }
+        }
+    }
 }
 
 struct Sensor {
-    path: PathBuf,
-    /// `None` past the counters' share of descriptors, and each reading then opens the file.
-    held: Option<Descriptor>,
+    file: NumberFile,
+    /// Where `file` has a rail's millivolts, its milliamperes.
+    current: Option<NumberFile>,
     core: Option<u32>,
+    least: i64,
     /// For energy: one more than the greatest value, and the last reading with its wraps added.
     period: u64,
     last: AtomicU64,
 }
 
 impl Sensor {
-    fn read(&self) -> Option<i64> {
-        let mut text = [0; 32];
-        // SAFETY: the read stays inside `text`.
-        let read = |file| unsafe { libc::pread(file, text.as_mut_ptr().cast(), text.len(), 0) };
-        let len = match self.held.as_ref().filter(|held| held.as_raw_fd() >= 0) {
-            Some(held) => held.read_with(read)?,
-            None => File::open(&self.path).ok()?.read(&mut text).ok()?,
+    fn open(zone: &Zone, quantity: Quantity) -> Result<Self, String> {
+        let range = zone.file.parent().and_then(|it| sysfs::number(it, "max_energy_range_uj"));
+        let sensor = Self {
+            file: NumberFile::open(&zone.file)?,
+            current: zone.current.as_deref().map(NumberFile::open).transpose()?,
+            core: zone.name.parse().ok().filter(|_| quantity == Quantity::Frequency),
+            least: if quantity == Quantity::Temperature { LEAST_MILLIDEGREES } else { i64::MIN },
+            period: range.filter(|&range| range > 0).unwrap_or(u64::MAX).min(1 << 62) + 1,
+            last: AtomicU64::new(0),
         };
-        str::from_utf8(&text[..len]).ok()?.trim().parse().ok()
+        let path = zone.file.maybe_quote();
+        sensor.read().ok_or(format!("{path} gives no reading; see that its device is on"))?;
+        Ok(sensor)
+    }
+
+    fn read(&self) -> Option<i64> {
+        let value = self.file.read().filter(|&value| value >= self.least)?;
+        self.current.as_ref().map_or(Some(value), |it| Some(value.checked_mul(it.read()?)? / 1000))
     }
 
     fn read_through_wraps(&self) -> Option<i64> {
@@ -96,72 +87,111 @@ impl Sensor {
     }
 }
 
+/// Energy from readings of power, which is taken to move in a straight line between them.
+#[derive(Default)]
+struct Integral {
+    last_ns: AtomicU64,
+    last_milliwatts: AtomicI64,
+    nanojoules: AtomicU64,
+}
+
+impl Integral {
+    /// Returns the microjoules so far. Of threads that read at once, each adds a time of its own.
+    fn add(&self, at_ns: u64, milliwatts: i64) -> i64 {
+        let last_ns = self.last_ns.fetch_max(at_ns, SeqCst);
+        let ns = if last_ns == 0 { 0 } else { at_ns.saturating_sub(last_ns) };
+        let mean = (self.last_milliwatts.swap(milliwatts, SeqCst) as f64 + milliwatts as f64) / 2.0;
+        let more = (mean * ns as f64 / 1000.0) as u64;
+        (self.nanojoules.fetch_add(more, SeqCst).wrapping_add(more) / 1000) as i64
+    }
+}
+
 /// The open files behind one counter.
 pub(crate) struct Sensors {
     quantity: Quantity,
     sensors: Vec<Sensor>,
+    /// Where energy comes from rails.
+    integral: Option<Integral>,
+    /// Where frequency comes from this, in place of any file.
+    firmware: Option<PiFirmware>,
 }
 
 impl Sensors {
     /// The error says why, and what to do.
     pub(crate) fn open(quantity: Quantity, chosen: Option<&str>) -> Result<Self, String> {
-        let mut zones = zones(quantity);
+        let mut zones = zones::list(quantity)?;
         if zones.is_empty() {
-            let (what, remedy) = match quantity {
-                Quantity::Frequency => ("cpufreq", "load the processor's cpufreq driver"),
-                Quantity::Temperature => ("thermal zones", "load the board's thermal driver"),
-                Quantity::Energy => ("powercap zones", "on x86, load intel_rapl_msr"),
-            };
-            return Err(format!("this machine shows no {what}, as is usual in a VM; {remedy}"));
+            return Err(quantity.absence().into());
         }
         let names: Vec<_> = zones.iter().map(|zone| zone.name.clone()).collect();
-        // The other zones lie inside a package or around it.
-        let is_default = |name: &str| quantity != Quantity::Energy || name.starts_with("package");
-        zones.retain(|zone| chosen.map_or(is_default(&zone.name), |name| name == zone.name));
-        if zones.is_empty() {
-            return Err(format!(
-                "name one that this machine has after the dot: {}",
-                names.join(", ")
-            ));
+        match chosen {
+            Some(name) => zones.retain(|zone| zone.name == name),
+            None => zones::keep_whole_machine(quantity, &mut zones),
         }
-        let opened = zones.iter().map(|zone| Self::open_one(zone, quantity));
-        let (sensors, problems): (Vec<_>, Vec<_>) = opened.partition(Result::is_ok);
-        // A sum needs all of its parts, but a sensor that is asleep leaves the others of use.
-        let is_enough = !sensors.is_empty() && quantity != Quantity::Energy;
-        match problems.into_iter().find_map(Result::err).filter(|_| !is_enough) {
-            Some(problem) => Err(problem),
-            None => Ok(Self { quantity, sensors: sensors.into_iter().flatten().collect() }),
+        let Some(first) = zones.first() else {
+            let names = names.join(", ");
+            return Err(format!("name one that this machine has after the dot: {names}"));
+        };
+        if first.name == zones::ALARM_ONLY {
+            return Err("that chip has an alarm and no thermometer; name another zone".into());
         }
-    }
-
-    fn open_one(zone: &Zone, quantity: Quantity) -> Result<Sensor, String> {
-        let path = zone.file.maybe_quote();
-        let file = File::open(&zone.file).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => {
-                format!("only root may read it; run `sudo chmod a+r {path}`")
+        let mut all = Self {
+            quantity,
+            sensors: Vec::new(),
+            integral: (quantity == Quantity::Energy && first.is_rail).then(Integral::default),
+            firmware: (quantity == Quantity::Frequency)
+                .then(PiFirmware::open)
+                .flatten()
+                .transpose()?,
+        };
+        let mut problem = None;
+        for zone in zones.iter().filter(|_| all.firmware.is_none()) {
+            match Sensor::open(zone, quantity) {
+                Ok(sensor) => all.sensors.push(sensor),
+                Err(found) => _ = problem.get_or_insert(found),
             }
-            _ => format!("cannot open {path}: {error}"),
-        })?;
-        let range = word(&zone.file.with_file_name("max_energy_range_uj"));
-        let range = range.and_then(|range| range.parse::<u64>().ok()).filter(|&range| range > 0);
-        let period = range.unwrap_or(u64::MAX).min(1 << 62) + 1;
-        let core = zone.name.parse().ok().filter(|_| quantity == Quantity::Frequency);
-        let held = Descriptor::hold(|| Ok(file.into())).ok();
-        // The process may change its folder.
-        let absolute = std::path::absolute(&zone.file).unwrap_or_else(|_| zone.file.clone());
-        let sensor = Sensor { path: absolute, held, core, period, last: AtomicU64::new(0) };
-        sensor.read().ok_or(format!("{path} gives no number; see that its device is on"))?;
-        Ok(sensor)
+        }
+        // A sum needs all of its parts, but a sensor that is asleep leaves the others of use.
+        let is_sum = matches!(quantity, Quantity::Power | Quantity::Energy);
+        problem.filter(|_| is_sum || all.sensors.is_empty()).map_or(Ok(all), Err)
     }
 
     /// `core` is the calling thread's, where that is the one whose frequency is wanted.
     pub(crate) fn read(&self, core: impl FnOnce() -> Option<u32>) -> Option<i64> {
+        if let Some(firmware) = &self.firmware {
+            return firmware.kilohertz();
+        }
         let mut all = self.sensors.iter();
         let is_choice = self.quantity == Quantity::Frequency && self.sensors.len() > 1;
-        match is_choice.then(core).flatten() {
-            Some(core) => all.find(|sensor| sensor.core == Some(core))?.read(),
-            None if self.quantity == Quantity::Energy => all.map(Sensor::read_through_wraps).sum(),
-            None => all.filter_map(Sensor::read).max(),
+        match (is_choice.then(core).flatten(), self.quantity, &self.integral) {
+            (Some(core), ..) => all.find(|sensor| sensor.core == Some(core))?.read(),
+            (_, Quantity::Energy, None) => all.map(Sensor::read_through_wraps).sum(),
+            (_, Quantity::Energy | Quantity::Power, integral) => {
+                let milliwatts = all.try_fold(0i64, |sum, it| sum.checked_add(it.read()?))?;
+                Some(integral.as_ref().map_or(milliwatts, |it| it.add(now_ns(), milliwatts)))
+            }
+            _ => all.filter_map(Sensor::read).max(),
         }
+    }
+}
+
+/// Where NVML has no reading, a Jetson's rails have one, and that is then the remedy.
+pub(crate) fn or_rails(nvml_problem: String) -> String {
+    let is_jetson = zones::list(Quantity::Power).map_or(true, |rails| !rails.is_empty());
+    let remedy =
+        "NVML does not measure this board's GPU; use power or energy, which read its rails";
+    if is_jetson { remedy.into() } else { nvml_problem }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Integral;
+
+    #[test]
+    fn energy_is_the_area_under_the_readings_of_power() {
+        let integral = Integral::default();
+        let readings = [(1000, 4000), (1010, 4000), (1030, 8000), (1020, 8000), (1031, 8000)];
+        let totals = readings.map(|(ms, milliwatts)| integral.add(ms * 1_000_000, milliwatts));
+        assert_eq!(totals, [0, 40_000, 160_000, 160_000, 168_000]);
     }
 }

@@ -39,7 +39,7 @@ tests![
 const PAGE: usize = 4096;
 
 /// Faults in `count` new pages.
-fn touch(count: usize) {
+pub(crate) fn touch(count: usize) {
     // SAFETY: the mapping is new, and each write is inside it.
     unsafe {
         let (access, kind) =
@@ -56,7 +56,7 @@ fn of_thread(list: &str) -> Counters {
 }
 
 /// A container or a hardened kernel may allow no perf events, which only CI takes for a failure.
-fn lacks_perf() -> bool {
+pub(crate) fn lacks_perf() -> bool {
     let Some(problem) = of_thread("page-faults").problem(0).map(str::to_owned) else {
         return false;
     };
@@ -66,7 +66,7 @@ fn lacks_perf() -> bool {
 }
 
 #[track_caller]
-fn figure(report: &Report, span: &str, counter: &str, field: &str) -> f64 {
+pub(crate) fn figure(report: &Report, span: &str, counter: &str, field: &str) -> f64 {
     report.span(span).row("/counters", counter).0[field].as_f64().unwrap()
 }
 

@@ -16,6 +16,7 @@ mod keeping;
 mod kill_sweeps;
 mod kills;
 mod limits;
+mod linux_boards;
 mod live;
 mod memory;
 mod metrics;
@@ -61,6 +62,7 @@ fn main() -> std::process::ExitCode {
         kill_sweeps::tests(),
         kills::tests(),
         limits::tests(),
+        linux_boards::tests(),
         memory::tests(),
         metrics::tests(),
         names::tests(),
