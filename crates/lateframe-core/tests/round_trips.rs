@@ -56,7 +56,7 @@ fn every_kind_of_record_reads_back_and_a_cut_chunk_gives_its_whole_records() {
             assert_eq!(read.collect::<Vec<_>>(), whole.collect::<Vec<_>>());
         }
     }
-    assert_eq!(kinds.count_ones(), 39, "each kind in docs/trace-format.md: {kinds:b}");
+    assert_eq!(kinds.count_ones(), 40, "each kind in docs/trace-format.md: {kinds:b}");
 }
 
 #[test]

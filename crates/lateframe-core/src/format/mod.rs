@@ -26,8 +26,8 @@ pub use record::{
 };
 pub use sending::send_board_block;
 pub use types::{
-    Activity, ClockSource, FrameRef, Mode, NameId, Obstacle, Outcome, RecorderId, RunKey, Subject,
-    Ticks, Value,
+    Activity, ClockSource, FrameRef, Mode, NameId, Obstacle, Outcome, RecorderId, RunKey, Slowdown,
+    Subject, Ticks, Value,
 };
 
 /// A reader tells by these names whose samples take in a whole command, or a whole process.

@@ -12,7 +12,9 @@
 //! record has a length and a delta, so skipping an unknown one keeps the place and the time.
 
 use super::field::{Field, Malformed, Output, payloads};
-use super::types::{Activity, FrameRef, NameId, Obstacle, Outcome, RecorderId, RunKey, Value};
+use super::types::{
+    Activity, FrameRef, NameId, Obstacle, Outcome, RecorderId, RunKey, Slowdown, Value,
+};
 
 /// Names below this fit the short and long begins.
 pub const SHORT_NAMES: u64 = 1 << 13;
@@ -141,6 +143,20 @@ pid: u32,
             thread: u64,
             quota_us: u64,
             period_us: u64,
+        },
+        /// In evidence: the clock of the core that a thread was running a stage on.
+        9 => Clock {
+            at_ns: u64,
+            /// The time of on-time frames that it stands for, or 0 where its frame may be late.
+            on_time_ns: u64,
+            recorder: RecorderId,
+            thread: u64,
+            stage: NameId,
+            /// This, the core's top clock and the processor's temperature are 0 where not known.
+            kilohertz: u32,
+            top_kilohertz: u32,
+            millidegrees: u32,
+            slowdown: Slowdown,
         },
         /// Begins a span.
         16 => Begin { name: NameId },

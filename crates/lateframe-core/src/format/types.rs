@@ -27,6 +27,8 @@ integers! {
     Activity(u32);
     /// Why a sample has no stack.
     Obstacle(u32);
+    /// What held a core's clock down.
+    Slowdown(u32);
     /// A reading of a recorder's own clock.
     Ticks(u64);
     /// One copy of the recorder in one process, numbered within the recording.
@@ -66,6 +68,16 @@ impl Obstacle {
     pub const PERF_REFUSED: Self = Self(2);
     pub const MEMORY_REFUSED: Self = Self(3);
     pub const UNKNOWN_PYTHON: Self = Self(4);
+}
+
+impl Slowdown {
+    /// Nothing was seen to. A reader takes any number that it does not know for this.
+    pub const NONE: Self = Self(0);
+    /// The core was at a limit of cpufreq's that is below its top clock.
+    pub const LIMIT: Self = Self(1);
+    pub const HEAT: Self = Self(2);
+    pub const UNDER_VOLTAGE: Self = Self(3);
+    pub const OVER_CURRENT: Self = Self(4);
 }
 
 impl Outcome {

@@ -35,6 +35,8 @@ pub(super) struct Frames {
     /// The ends that have been read in this round and the last, since another stream may have the begin.
     ends: [Vec<(FrameRef, u64)>; 2],
     has_late_end: bool,
+    /// The last frame to end was late.
+    pub(super) was_last_late: bool,
 }
 
 impl Frames {
@@ -67,7 +69,8 @@ impl Frames {
         let ns = at_ns.saturating_sub(begin_ns);
         let limit_ns =
             run.deadline_ns.or(run.usual.median_ns().map(|it| LATE_TIMES * it + LATE_NS));
-        self.has_late_end |= limit_ns.is_some_and(|limit_ns| ns > limit_ns);
+        self.was_last_late = limit_ns.is_some_and(|limit_ns| ns > limit_ns);
+        self.has_late_end |= self.was_last_late;
         run.usual.add(ns);
         true
     }

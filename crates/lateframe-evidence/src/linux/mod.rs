@@ -1,8 +1,10 @@
 //! One thread follows the pools and takes samples. Another names their functions and writes them,
-//! since a first name can take a second.
+//! since a first name can take a second. A third reads the cores' clocks, where the machine shows them.
 
 mod beat;
 mod budget;
+mod clock_reader;
+mod core_clock;
 mod event_loop;
 mod follow;
 mod frames;

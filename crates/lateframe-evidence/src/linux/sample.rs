@@ -8,6 +8,8 @@ use std::sync::mpsc::SyncSender;
 
 use lateframe_core::format::{Activity, Obstacle, Record, RecorderId};
 
+use super::clock_reader::Request;
+use super::core_clock::CoreClock;
 use super::stacks::Stack;
 use super::status::ThreadId;
 
@@ -71,10 +73,12 @@ impl Sample {
 
 pub(super) enum Finding {
     Sample(Box<Sample>),
+    Clock(Box<(Request, CoreClock)>),
     /// One that has no names in it.
     Plain(Record<'static>),
 }
 
+#[derive(Clone)]
 pub(super) struct Outbox {
     sender: SyncSender<Finding>,
     dropped: Arc<AtomicU64>,

@@ -6,6 +6,7 @@
 use lateframe_core::format::Activity;
 
 use super::budget::Budget;
+use super::clock_reader::{ClockReader, Request};
 use super::event_loop::EventLoop;
 use super::follow::{Clock, Step, Stream};
 use super::frames::Lateness;
@@ -65,6 +66,7 @@ pub(super) struct Thread {
     next_routine_ns: u64,
     routine_looks: u64,
     looked_ns: u64,
+    clock_read_ns: u64,
     pending: Vec<Pending>,
     /// When the wait whose holder is sought began, and how long it had lasted when some of it was last written.
     long_wait: Option<(u64, u64)>,
@@ -166,6 +168,27 @@ impl Thread {
         own.for_each(|it| it.is_kept = true);
 
         self.flush_settled(now_ns, outbox);
+    }
+
+    /// Has the clock of its core read, if it is in a stage and that is due.
+    pub(super) fn ask_for_clock(
+        &mut self,
+        stream: &Stream,
+        around: &mut Surroundings,
+        reader: &mut ClockReader,
+    ) -> Option<()> {
+        let (at_ns, stage) = (around.clock.now_ns, stream.stages().next_back()?);
+        let on_time_ns = reader.schedule.due(at_ns - self.clock_read_ns, self.is_overdue)?;
+        self.clock_read_ns = at_ns;
+        reader.ask(Request {
+            at_ns,
+            on_time_ns,
+            recorder: around.pool.id(),
+            thread: stream.thread,
+            stage: around.pool.name(stage.name).unwrap_or_default().into(),
+            outer_ids: (around.process.pid, around.process.outer_id(stream.thread)?),
+        });
+        Some(())
     }
 
     /// Writes the samples that nothing can change any more, and those that a live view is waiting for.

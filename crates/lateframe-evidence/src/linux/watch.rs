@@ -11,6 +11,7 @@ use lateframe_pool::{LivePool, Pool, Recording, clock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::budget::Budget;
+use super::clock_reader::ClockReader;
 use super::follow::{Clock, Follower};
 use super::frames::{Frames, Lateness};
 use super::look::Surroundings;
@@ -43,6 +44,7 @@ struct Watched {
 struct Watch {
     clock: Clock,
     budget: Budget,
+    clock_reader: Option<ClockReader>,
     frames: Frames,
     rivals: Rivals,
     shared: Shared,
@@ -68,6 +70,7 @@ pub(super) fn run(
         clock: Clock::new(recording.clock()),
         shared: Shared::new(takes_stacks),
         budget: Budget::new(clock::now_ns(), clock::thread_cpu_ns()),
+        clock_reader: ClockReader::start(outbox.clone()),
         frames: Frames::default(),
         rivals: Rivals::new(),
         watched: Vec::new(),
@@ -94,6 +97,7 @@ pub(super) fn run(
     watch.throttled.1 = 0;
     watch.tick();
     watch.watched.iter_mut().for_each(|it| it.finish(&watch.outbox));
+    watch.clock_reader.into_iter().for_each(ClockReader::finish);
 }
 
 impl Watched {
@@ -127,6 +131,10 @@ impl Watch {
         let (lateness, has_late_end) = self.frames.settle(now_ns);
         (has_late_end || lateness == Lateness::PastDeadline)
             .then(|| self.budget.note_late_frame(now_ns));
+        if let Some(reader) = &mut self.clock_reader {
+            let is_troubled = lateness != Lateness::None || self.frames.was_last_late;
+            reader.schedule.tick(now_ns, is_troubled, self.budget.follows_a_late_frame());
+        }
         let streams = self.watched.iter().flat_map(|it| it.follower.streams.values());
         let concern = Concern {
             lateness,
@@ -175,12 +183,11 @@ impl Watch {
             if seen.insert((process.pid, stream.thread)) || stream.stages().next().is_some() {
                 let (clock, rivals, shared) = (&self.clock, &mut self.rivals, &mut self.shared);
                 let mut around = Surroundings { clock, pool, follower, process, rivals, shared };
-                threads.entry(id).or_default().tick(
-                    stream,
-                    &mut around,
-                    (concern, &self.budget),
-                    &self.outbox,
-                );
+                let thread = threads.entry(id).or_default();
+                thread.tick(stream, &mut around, (concern, &self.budget), &self.outbox);
+                if let Some(reader) = &mut self.clock_reader {
+                    thread.ask_for_clock(stream, &mut around, reader);
+                }
             }
         }
         if let Some(Some(process)) = process {

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use lateframe_core::format::{Block, Record};
 use lateframe_pool::{EvidenceChunk, Need, OwnStream, Recording};
 
+use super::clock_reader::Request;
+use super::core_clock::CoreClock;
 use super::names::{Call, Names};
 use super::sample::{Finding, Sample};
 
@@ -45,7 +47,7 @@ pub(super) fn run(
                     catch_unwind(AssertUnwindSafe(|| Some(names.of(stack.as_ref()?, may_read))));
                 named.ok().flatten().unwrap_or_default()
             }),
-            Finding::Plain(_) => Default::default(),
+            Finding::Clock(_) | Finding::Plain(_) => Default::default(),
         };
         writer = writer.or_else(|| Writer::new(recording));
         let is_written = writer
@@ -85,10 +87,28 @@ impl Writer {
     fn append(&mut self, finding: &Finding, stacks: &[Vec<Call>; 2]) -> bool {
         let record = match finding {
             Finding::Sample(sample) => self.define(sample, stacks),
+            Finding::Clock(found) => self.clock(&found.0, found.1),
             Finding::Plain(record) => *record,
         };
         self.chunk.push(&record);
         self.stream.append(&std::mem::take(&mut self.chunk.bytes), 0)
+    }
+
+    fn clock(&mut self, request: &Request, clock: CoreClock) -> Record<'static> {
+        let Request { at_ns, on_time_ns, recorder, thread, .. } = *request;
+        let CoreClock { kilohertz, top_kilohertz, millidegrees, slowdown } = clock;
+        let stage = self.chunk.name(&request.stage);
+        Record::Clock {
+            at_ns,
+            on_time_ns,
+            recorder,
+            thread,
+            stage,
+            kilohertz,
+            top_kilohertz,
+            millidegrees,
+            slowdown,
+        }
     }
 
     fn define(&mut self, sample: &Sample, stacks: &[Vec<Call>; 2]) -> Record<'static> {
