@@ -167,7 +167,7 @@ impl<'a> Ranking<'a> {
                 subject: text.clone().and_then(|it| it.subject),
                 cure: class.and_then(|it| {
                     it.reason?
-                        .cure()
+                        .cure(it.subject.map(|name| &tables[name]))
                         .filter(|_| it.group().reason.is_some() && it.scope != Scope::Usual)
                 }),
                 several_stages,

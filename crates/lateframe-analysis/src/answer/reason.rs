@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cause::{Cause, Repeats};
 use crate::figures::Attributes;
 use crate::model::{FrameName, NameId, Reason, StackId, Tables, TrackId, Usage};
-use crate::reason::{Detail, Profile};
+use crate::reason::{Detail, Profile, SlowClock};
 use crate::window::{InputName, Window};
 
 #[derive(Clone, Serialize)]
@@ -20,6 +20,8 @@ pub(crate) struct ReasonView<'a> {
     pub(crate) batch_mate: Option<Mate<'a>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) helper: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) clock: Option<SlowClock>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) hint: Option<&'static str>,
 }
@@ -144,6 +146,7 @@ impl<'a> ReasonView<'a> {
                 attributes: Attributes::new(window.attributes_of(number), tables),
             }),
             helper: why.is_of_helper,
+            clock: why.clock,
             hint: why.hint.map(|hint| hint.words()),
         })
     }

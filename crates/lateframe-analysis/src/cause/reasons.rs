@@ -4,7 +4,7 @@ use super::candidate::Cause;
 use crate::baseline::{Baseline, Measured};
 use crate::graph::Graph;
 use crate::model::{Kind, Reason, SET_UP, Scope, State, Time};
-use crate::reason::{Delay, Period, Reasons, Why};
+use crate::reason::{Delay, Period, Reasons, Why, with_slow_clock};
 use crate::window::Form;
 
 /// `times` are those of a gap, where they are known.
@@ -74,6 +74,7 @@ pub(super) fn add_reason(
     let why = contention.or(plain.map(|kind| Why::new(kind, excess_ns))).unwrap_or_else(|| {
         if has_track { reasons.of(&delay) } else { Why::of_no_track(excess_ns) }
     });
+    let why = with_slow_clock(why, graph, baseline, &delay);
     // A stage that is kept from its core in every frame is not merely the longest.
     if contention.is_some() && class.kind.is_work() {
         let state = if why.kind == Reason::Gil { State::Blocked } else { State::Preempted };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::NameId;
+use super::{NameId, SlowedBy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,7 +107,7 @@ impl Reason {
     ];
 
     /// What usually cures it, as a sentence.
-    pub(crate) fn cure(self) -> Option<&'static str> {
+    pub(crate) fn cure(self, subject: Option<&str>) -> Option<&'static str> {
         Some(match self {
             Self::Repeats => {
                 "Bound the loop or the retries, or share the extra calls among frames."
@@ -132,6 +132,7 @@ impl Reason {
             Self::Preempted => {
                 "Give the thread a core of its own or a higher priority, or run fewer threads."
             }
+            Self::Throttled if subject.is_some() => return SlowedBy::cure_of(subject?),
             Self::Throttled => {
                 "Raise the CPU limit, or run no more threads than it has cores' worth."
             }
@@ -153,7 +154,7 @@ pub(crate) struct Class<Name = NameId> {
     pub(crate) state: Option<State>,
     pub(crate) scope: Scope,
     pub(crate) reason: Option<Reason>,
-    /// What the reason names: a function, or for the GIL and a core, who had that.
+    /// What the reason names: a function, for the GIL and a core who had that, or what slowed the clock.
     pub(crate) subject: Option<Name>,
     /// The stage waits on the resource `clock`, and so is held back on purpose.
     pub(crate) is_paced: bool,

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use lateframe_core::format::{Activity, Obstacle, RecorderId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{NameId, Time, TrackId};
+use super::{CoreClocks, NameId, Time, TrackId};
 
 /// A stack, by its innermost call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,6 +89,7 @@ pub(crate) struct Evidence {
     /// By track and time, and by time, once they are [sorted](Evidence::sort).
     pub(crate) samples: Vec<Sample>,
     pub(crate) throttles: Vec<Throttle>,
+    pub(crate) clocks: CoreClocks,
     /// By stage, the places of the samples that were taken on a schedule while it was on time.
     ordinary: FxHashMap<NameId, Vec<usize>>,
 }
@@ -116,6 +117,7 @@ impl Evidence {
     pub(crate) fn sort(&mut self) {
         self.samples.sort_by_key(|it| (it.track, it.time));
         self.throttles.sort_by_key(|it| it.time);
+        self.clocks.sort();
         self.ordinary.clear();
         for (at, sample) in
             self.samples.iter().enumerate().filter(|(_, it)| it.is_routine && !it.is_slow)

@@ -10,6 +10,7 @@ mod idle;
 mod input;
 mod page_faults;
 mod preempted;
+mod slow_clock;
 mod stacks;
 mod waits;
 mod why;
@@ -17,6 +18,7 @@ mod why;
 use lateframe_core::format::Activity;
 
 pub(crate) use delay::{Delay, Period};
+pub(crate) use slow_clock::{SlowClock, with_slow_clock};
 pub(crate) use stacks::{Profile, unusual_stack};
 pub(crate) use why::{Detail, Why};
 

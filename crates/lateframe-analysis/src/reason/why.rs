@@ -2,6 +2,7 @@
 
 use lateframe_core::format::Obstacle;
 
+use super::SlowClock;
 use crate::model::{FrameId, NameId, Other, Reason, StackId, TrackId};
 use crate::window::InputName;
 
@@ -21,6 +22,8 @@ pub(crate) struct Why {
     pub(crate) is_of_helper: bool,
     /// The function takes as large a share of on-time frames, so it sets no frames apart.
     pub(crate) is_usual_function: bool,
+    /// Its core's clock was held down, whether or not that is the reason.
+    pub(crate) clock: Option<SlowClock>,
     pub(crate) hint: Option<Hint>,
 }
 
@@ -78,6 +81,7 @@ impl Why {
             mate: None,
             is_of_helper: false,
             is_usual_function: false,
+            clock: None,
             hint: None,
         }
     }
@@ -92,6 +96,7 @@ impl Why {
             (Reason::Gil | Reason::Preempted, Detail::Other(other)) => {
                 other.process.or(other.thread)
             }
+            (Reason::Throttled, _) => self.clock?.subject,
             (Reason::Code, _) if self.is_usual_function => None,
             (
                 Reason::Code

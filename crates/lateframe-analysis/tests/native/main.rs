@@ -19,6 +19,7 @@ mod sampling;
 mod script;
 mod services;
 mod shapes;
+mod slow_clocks;
 mod slow_samples;
 mod streams;
 mod timeouts;

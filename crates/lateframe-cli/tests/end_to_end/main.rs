@@ -38,6 +38,7 @@ mod starting;
 mod storms;
 mod terminal;
 mod threads;
+mod throttling;
 mod top;
 mod tracing_layer;
 mod users;
@@ -83,6 +84,7 @@ fn main() -> std::process::ExitCode {
         starting::tests(),
         storms::tests(),
         threads::tests(),
+        throttling::tests(),
         top::tests(),
         tracing_layer::tests(),
         users::tests(),

@@ -150,7 +150,7 @@ fn refuse_perf(command: &mut Command) -> &mut Command {
 }
 
 /// Keeps the machine's other tests from taking the cores of the program, or of `record`, which watches it.
-fn favour(command: &mut Command) -> &mut Command {
+pub(crate) fn favour(command: &mut Command) -> &mut Command {
     let raise = || {
         // SAFETY: the call touches no memory.
         unsafe { libc::nice(-20) };

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use super::clock::reference_time;
 use super::source::Source;
 use super::stream::Stream;
-use crate::model::{Call, NameId, Other, Sample, StackId, Tables, Throttle, TrackId};
+use crate::model::{
+    Call, ClockReading, NameId, Other, Sample, SlowedBy, StackId, Tables, Throttle, TrackId,
+};
 
 /// No recorder writes a deeper stack, and walking one takes time.
 const MOST_CALLS: usize = 256;
@@ -124,6 +126,35 @@ pub(super) fn gather(source: &mut Source, tables: &mut Tables) -> io::Result<()>
                             .evidence
                             .throttles
                             .extend(place(recorder, thread, at_ns).map(throttle));
+                        continue;
+                    }
+                    Record::Clock {
+                        at_ns,
+                        on_time_ns,
+                        recorder,
+                        thread,
+                        stage,
+                        kilohertz,
+                        top_kilohertz,
+                        millidegrees,
+                        slowdown,
+                    } => {
+                        let Some((track, time)) = place(recorder, thread, at_ns) else { continue };
+                        // Late frames are grouped by names, and none can be added once reading is over.
+                        tables.name(SlowedBy::new(slowdown).subject());
+                        let reading = ClockReading {
+                            track,
+                            source: tables[track].source,
+                            recorder,
+                            time,
+                            on_time_ns,
+                            stage: name(stage).unwrap_or(source.placeholders.name),
+                            kilohertz,
+                            top_kilohertz,
+                            millidegrees,
+                            slowdown,
+                        };
+                        tables.evidence.clocks.readings.push(reading);
                         continue;
                     }
                     _ => continue,

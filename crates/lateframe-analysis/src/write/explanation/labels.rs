@@ -48,7 +48,8 @@ pub(crate) fn late_endings(dropped: u64, unfinished: u64, cancelled: u64) -> Opt
 pub(crate) fn reason(reason: Reason, subject: Option<&str>) -> Option<String> {
     Some(match (reason, subject.map(|it| shortened(it, 40))) {
         (Reason::Gc, _) => "garbage collection".into(),
-        (Reason::Throttled, _) => "throttling by the CPU quota".into(),
+        (Reason::Throttled, Some(what)) => format!("throttling by {what}"),
+        (Reason::Throttled, None) => "throttling by the CPU quota".into(),
         (Reason::Input, _) => "a larger input".into(),
         (Reason::Idle, _) => "slowness after a pause".into(),
         (Reason::BatchMate, _) => "a batch shared with another run".into(),

@@ -5,6 +5,7 @@ mod holes;
 mod json;
 pub(super) mod labels;
 pub(super) mod reason;
+mod slow_clock;
 pub(super) mod story;
 mod text;
 pub(super) mod told;

@@ -195,6 +195,7 @@ pub(super) fn sentences(reason: &ReasonView, account: &Account) -> Vec<String> {
         .into_iter()
         .filter(|it| !it.is_empty())
         .chain(mate)
+        .chain(reason.clock.map(|it| super::slow_clock::sentence(&it, reason.kind, reason.ns)))
         .chain(reason.hint.map(String::from))
         .collect()
 }
