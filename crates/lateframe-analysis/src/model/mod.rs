@@ -15,6 +15,7 @@ mod ids;
 mod losses;
 mod periods;
 mod runs;
+pub(crate) mod schedule;
 mod selection;
 mod sink;
 mod tables;
