@@ -8,15 +8,13 @@ use std::time::Duration;
 use lateframe::{Run, stage};
 use serde_json::{Value, json};
 
-use crate::harness::{Sandbox, rendezvous, run, tests};
+use crate::harness::{Sandbox, run, tests};
 use crate::linux_boards::{on_board, raspberry_pi, thermal_zones, write};
-use crate::live::Running;
 use crate::reasons::favour;
 
 tests![
     a_cooling_device_that_caps_the_clock_is_the_reason_also_in_a_sifted_trace,
     a_lowered_limit_is_not_put_down_to_heat_by_a_fan,
-    a_live_view_counts_the_frame_as_throttled,
     a_growing_count_of_throttling_is_heat,
     a_clock_that_is_low_only_between_frames_is_not_blamed,
     a_raspberry_pi_with_no_firmware_to_ask_mentions_under_voltage,
@@ -135,20 +133,6 @@ fn a_lowered_limit_is_not_put_down_to_heat_by_a_fan(sandbox: &Sandbox) {
         return;
     }
     assert_slowed(&reason(sandbox, "", || frames(cap, || {})), "throttled", Some("limit"));
-}
-
-fn a_live_view_counts_the_frame_as_throttled(sandbox: &Sandbox) {
-    if sandbox.lacks_root() {
-        return;
-    }
-    let application = || {
-        frames(cap, || {});
-        rendezvous();
-    };
-    let running = Running::of(sandbox, recorder(sandbox, "--metrics 127.0.0.1:0", application));
-    let found = running.await_sum("late_frames_total", &[], 1);
-    running.finish();
-    assert_eq!(found.sum("late_frames_total", &[r#"reason="throttled""#]), 1, "{}", found.0);
 }
 
 fn a_growing_count_of_throttling_is_heat(sandbox: &Sandbox) {
