@@ -126,6 +126,10 @@ static void follow_the_clock(void) {
     LATEFRAME_FW_BEGIN("slowed");
     ticks += 1000;
     lateframe_fw_end();
+    LATEFRAME_FW_BEGIN("slept");
+    lateframe_fw_begin_sleep();
+    lateframe_fw_end_sleep(65536, 32768);
+    lateframe_fw_end();
     finish(fopen("clock.bin", "wb"));
 }
 

@@ -170,7 +170,7 @@ impl<'a> Ranking<'a> {
                     let reason = it.reason?;
                     let on_board = reason.cure_on_board().filter(|_| is_on_board);
                     on_board
-                        .or(reason.cure())
+                        .or(reason.cure(it.subject.map(|name| &tables[name])))
                         .filter(|_| it.group().reason.is_some() && it.scope != Scope::Usual)
                 }),
                 several_stages,

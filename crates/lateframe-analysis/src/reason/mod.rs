@@ -11,6 +11,7 @@ mod idle;
 mod input;
 mod page_faults;
 mod preempted;
+mod slow_clock;
 mod stacks;
 mod waits;
 mod why;
@@ -19,6 +20,7 @@ use lateframe_core::format::Activity;
 
 pub(crate) use board::Scheduled;
 pub(crate) use delay::{Delay, Period};
+pub(crate) use slow_clock::{SlowClock, with_slow_clock};
 pub(crate) use stacks::{Profile, unusual_stack};
 pub(crate) use why::{Detail, Why};
 

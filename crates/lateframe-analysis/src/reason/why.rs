@@ -2,6 +2,7 @@
 
 use lateframe_core::format::Obstacle;
 
+use super::SlowClock;
 use crate::model::{FrameId, NameId, Other, Reason, StackId, TrackId};
 use crate::window::InputName;
 
@@ -21,6 +22,8 @@ pub(crate) struct Why {
     pub(crate) is_of_helper: bool,
     /// The function takes as large a share of on-time frames, so it sets no frames apart.
     pub(crate) is_usual_function: bool,
+    /// Its core's clock was held down, whether or not that is the reason.
+    pub(crate) clock: Option<SlowClock>,
     pub(crate) hint: Option<Hint>,
 }
 
@@ -83,6 +86,7 @@ impl Why {
             mate: None,
             is_of_helper: false,
             is_usual_function: false,
+            clock: None,
             hint: None,
         }
     }
@@ -100,6 +104,7 @@ impl Why {
             (Reason::Preempted | Reason::Lock | Reason::Device, Detail::Board(board)) => {
                 board.other
             }
+            (Reason::Throttled, _) => self.clock?.subject,
             (Reason::Code, _) if self.is_usual_function => None,
             (
                 Reason::Code

@@ -16,6 +16,7 @@ mod keeping;
 mod kill_sweeps;
 mod kills;
 mod limits;
+mod linux_boards;
 mod live;
 mod memory;
 mod metrics;
@@ -37,6 +38,7 @@ mod starting;
 mod storms;
 mod terminal;
 mod threads;
+mod throttling;
 mod top;
 mod tracing_layer;
 mod users;
@@ -61,6 +63,7 @@ fn main() -> std::process::ExitCode {
         kill_sweeps::tests(),
         kills::tests(),
         limits::tests(),
+        linux_boards::tests(),
         memory::tests(),
         metrics::tests(),
         names::tests(),
@@ -81,6 +84,7 @@ fn main() -> std::process::ExitCode {
         starting::tests(),
         storms::tests(),
         threads::tests(),
+        throttling::tests(),
         top::tests(),
         tracing_layer::tests(),
         users::tests(),

@@ -18,7 +18,7 @@ use crate::format::record::SHORT_BEGIN;
 const BYTES_A_NAME: u32 = 16;
 /// Their text, and their statistics, each fit one block.
 const MOST_NAMES: u32 = 1024;
-const LEAST_CHUNK_LEN: u32 = 64;
+const LEAST_CHUNK_LEN: u32 = 56;
 /// Shorter chunks are mostly header, so only a buffer without room for two has them.
 const SHORT_CHUNK_LEN: u32 = 96;
 pub(super) const LONGEST_CHUNK_LEN: u32 = 1024;

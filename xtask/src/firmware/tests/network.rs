@@ -22,9 +22,6 @@ pub(super) fn test(rig: &Rig) -> Result<()> {
     assert!(overwritten > 0, "the ring has not gone round");
     assert!(number(&report["frames"]["count"]) >= read / 16 - 1);
 
-    for layer in LAYERS {
-        assert_eq!(named(&report["spans"], layer)["stage"], "inference");
-    }
     // It has 4,000 outputs of 80 products, and none takes less than an instruction of 64 ns.
     assert!(number(&named(&report["spans"], "depthwise_conv_2d")["min_ns"]) > 320_000 * 64);
 
@@ -34,7 +31,8 @@ pub(super) fn test(rig: &Rig) -> Result<()> {
     assert_eq!(late["cause"]["name"], "calibrate");
     assert_eq!(late["cause"]["stage"], "listen");
     assert_took(&late["cause"]["ns"], 2_000_000);
-    let parts = entries(&late["parts"]).iter().filter_map(|part| part["name"].as_str());
+    let parts = entries(&late["parts"]).iter().filter(|part| part["stage"] == "inference");
+    let parts = parts.filter_map(|part| part["name"].as_str());
     assert_eq!(parts.filter(|name| LAYERS.contains(name)).collect::<Vec<_>>(), LAYERS);
 
     let stories = stories(&run.lateframe(&["explain", "ram.bin"])?.stdout);

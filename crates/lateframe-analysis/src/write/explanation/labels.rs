@@ -53,7 +53,8 @@ pub(crate) fn reason(reason: Reason, subject: Option<&str>, is_on_board: bool) -
         }
         (Reason::Device, None) if is_on_board => "waits for an interrupt".into(),
         (Reason::Gc, _) => "garbage collection".into(),
-        (Reason::Throttled, _) => "throttling by the CPU quota".into(),
+        (Reason::Throttled, Some(what)) => format!("throttling by {what}"),
+        (Reason::Throttled, None) => "throttling by the CPU quota".into(),
         (Reason::Input, _) => "a larger input".into(),
         (Reason::Idle, _) => "slowness after a pause".into(),
         (Reason::BatchMate, _) => "a batch shared with another run".into(),

@@ -16,7 +16,13 @@ pub(crate) fn every_function(rig: &Rig) -> Result<()> {
     let (mut unused, linked) =
         (symbols(rig, &prefix.join("lib/liblateframe.a"))?, symbols(rig, &image.elf)?);
     unused.retain(|name| name.starts_with("lateframe_fw_") && !linked.contains(name));
-    assert_eq!(unused, ["lateframe_fw_drain_lines", "lateframe_fw_start_systick"], "as syn-prof's");
+    let elsewhere =
+        ["clock_ticked", "drain_lines", "on_start", "start_systick", "task_event", "watch_clock"];
+    assert_eq!(
+        unused,
+        elsewhere.map(|it| format!("lateframe_fw_{it}")),
+        "as syn-prof's and the ports'"
+    );
 
     let run = image.run()?;
     image.expect(&run.console)?;
@@ -35,7 +41,8 @@ pub(crate) fn every_function(rig: &Rig) -> Result<()> {
     assert_eq!(rows(&events["frames"], "drop_reasons", &["reason"]), ["queue full"]);
     assert_eq!(events["health"]["lost_events"], 0);
 
-    let spans = ["kept 1 300000000", "slowed 1 4000000", "wrapped 1 196608000"];
+    let spans =
+        ["kept 1 300000000", "slept 1 2000000000", "slowed 1 4000000", "wrapped 1 196608000"];
     assert_eq!(rows(&report(&run, &["clock.bin"])?, "spans", SPAN), spans);
 
     for file in ["worst.bin", "worst.log"] {
