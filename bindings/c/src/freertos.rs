@@ -82,9 +82,10 @@ unsafe extern "C" fn lateframe_freertos_create(
     // SAFETY: the header gives a static table of at least two, and a name that lasts as long as its task.
     unsafe {
         (KERNEL.tasks, KERNEL.len) = (table, len);
-        (*table.add(SHARED as usize)).name = RawName::new(&NAMES[..16]);
+        let [shared, idle] = &mut *table.cast::<[Task; 2]>();
+        shared.name = RawName::new(&NAMES[..16]);
         if name.is_null() {
-            (*table.add(IDLE as usize)).name = RawName::new(&NAMES[16..]);
+            idle.name = RawName::new(&NAMES[16..]);
             // The idle task is created just as the scheduler starts.
             firmware::on_start(started);
             return IDLE;

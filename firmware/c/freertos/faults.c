@@ -4,8 +4,8 @@
  * and FAULT-worst.bin the worst frames in 4 KB.
  */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "FreeRTOS.h"
@@ -185,7 +185,7 @@ void vApplicationIdleHook(void) { lateframe_fw_drain(send, NULL); }
 
 static void record(bool keeps_worst) {
     char path[40];
-    strcat(strcpy(path, names[fault]), keeps_worst ? "-worst.bin" : ".bin");
+    snprintf(path, sizeof path, "%s%s.bin", names[fault], keeps_worst ? "-worst" : "");
     file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
     if (keeps_worst ? lateframe_fw_start_worst_frames(buffer, sizeof buffer, &config, 3)
                     : lateframe_fw_start(buffer, sizeof buffer, &config)) {
@@ -236,7 +236,7 @@ int main(void) {
     semaphore = xSemaphoreCreateBinary();
     transferred = xSemaphoreCreateBinary();
     xSemaphoreGive(semaphore);
-    xTaskCreate(camera, "camera", STACK + 60, NULL, CAMERA, NULL);
+    xTaskCreate(camera, "camera", STACK + 100, NULL, CAMERA, NULL);
     xTaskCreate(infer, "infer", STACK, NULL, INFER, NULL);
     xTaskCreate(radio, "radio", STACK, NULL, RADIO, &radio_task);
     xTaskCreate(logger, "logger", STACK, NULL, LOGGER, &logger_task);

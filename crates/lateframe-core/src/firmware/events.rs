@@ -43,32 +43,32 @@ pub fn begin_stage(name: &Name, frame: Frame) {
 /// Records an instant.
 #[inline]
 pub fn marker(name: &Name) {
-    named_event(name, Numeric::marker(0));
+    named_event(Some(name), Numeric::marker(0));
 }
 
 /// Records a value.
 #[inline]
 pub fn counter(name: &Name, value: i32) {
-    named_event(name, Numeric::counter(0, value));
+    named_event(Some(name), Numeric::counter(0, value));
 }
 
 /// Call it just before sending message `number` on `link`. Messages both ways align two cores' clocks.
 #[inline]
 pub fn sent(link: &Name, number: u32) {
-    named_event(link, Numeric::exchange(0, number, false));
+    named_event(Some(link), Numeric::exchange(0, number, false));
 }
 
 /// Call it just after receiving message `number` on `link`.
 #[inline]
 pub fn received(link: &Name, number: u32) {
-    named_event(link, Numeric::exchange(0, number, true));
+    named_event(Some(link), Numeric::exchange(0, number, true));
 }
 
-/// The name's id becomes the event's first field.
+/// The id of any name becomes the event's first field.
 #[inline(never)]
-pub(super) fn named_event(name: &Name, mut event: Numeric) {
+pub(super) fn named_event(name: Option<&Name>, mut event: Numeric) {
     if let Some(mut locked) = state::lock() {
-        event.fields[0] = locked.recorder.name(name, None);
+        event.fields[0] = name.map_or(0, |name| locked.recorder.name(name, None));
         locked.recorder.record(&event);
     }
 }

@@ -240,14 +240,17 @@ impl<'a> Board<'a> {
     }
 
     /// Where the board records only switches: whether `other` may have run only because the task was waiting.
-    /// One that preempts starts work of its own, and has finished that when the task goes on.
+    /// One that preempts is in no span yet, and is not the next to run once the stage is over.
     fn may_be_below(&self, other: BoardName, times: (Time, Time)) -> bool {
         let is_handler = |task| self.schedule.tasks.get(&task).is_some_and(|it| it.is_handler);
         let Some(rival) = self.schedule.tasks.get(&other).filter(|it| !it.is_handler) else {
             return false;
         };
         let end = self.seen.graph.window[self.seen.delay.job].end;
-        let later = self.schedule.turns((end, Time::MAX)).map(|it| it.0.task);
+        let own = self.schedule.tasks.get(&self.task).map_or(&[][..], |it| &it.spans);
+        let next = own[own.partition_point(|it| it.2 <= end)..].iter().find(|it| it.1 >= end);
+        let later =
+            self.schedule.turns((end, next.map_or(Time::MAX, |it| it.1))).map(|it| it.0.task);
         let mut later = later.filter(|it| it.is_none_or(|it| it != self.task && !is_handler(it)));
         is_handler(self.task)
             || rival.spans((times.0 + -1, times.0)).next().is_some()

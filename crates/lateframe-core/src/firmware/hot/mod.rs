@@ -15,7 +15,7 @@ use thumb as platform;
 
 use super::names::Name;
 use super::start::LONGEST_CHUNK_LEN;
-use super::state::{self, Recorder, in_order};
+use super::state::{Recorder, in_order};
 use crate::format::Numeric;
 use crate::format::board::Commit;
 use crate::format::notes::{LONG_DELTAS, SWITCH};
@@ -63,15 +63,13 @@ impl Recorder {
 #[cold]
 #[inline(never)]
 extern "C" fn begin_slowly(name: &Name) {
-    super::events::named_event(name, Numeric::begin(0));
+    super::events::named_event(Some(name), Numeric::begin(0));
 }
 
 #[cold]
 #[inline(never)]
 extern "C" fn end_slowly() {
-    if let Some(mut locked) = state::lock() {
-        locked.recorder.record(&Numeric::END);
-    }
+    super::events::named_event(None, Numeric::END);
 }
 
 extern "C" fn switch_slowly(task: &Name) {
