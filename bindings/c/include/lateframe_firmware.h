@@ -188,7 +188,10 @@ enum {
     LATEFRAME_FW_OUTRANKS = 9,
     /* Given the task. */
     LATEFRAME_FW_SUSPENDED = 10,
-    LATEFRAME_FW_DELETED = 11
+    LATEFRAME_FW_DELETED = 11,
+    /* Given NULL: the running task has the scheduler suspended. The tasks that it makes ready
+     * before the next switch were waiting for that. */
+    LATEFRAME_FW_HOLDS_SCHEDULER = 12
 };
 
 void lateframe_fw_task_event(uint32_t event, lateframe_fw_name_t *task);

@@ -1,4 +1,4 @@
-/* lateframe's port for FreeRTOS 10.4 and later. docs/freertos.md is its manual.
+/* lateframe's port for FreeRTOS 10.4 and later, in C99. docs/freertos.md is its manual.
  *
  * Include it on the last line of FreeRTOSConfig.h. It defines the kernel's trace macros, which call
  * the library and do nothing until the program has started a recording.
@@ -44,9 +44,9 @@ static inline uint32_t lateframe_freertos_exception_(void) {
 #endif
 #endif
 
-/* The tick has no track, since it would fill the buffer. Define this as 0 to give it one. */
-#ifndef LATEFRAME_FREERTOS_TICK_INTERRUPT
-#define LATEFRAME_FREERTOS_TICK_INTERRUPT 15
+/* The tick has no track unless this is 1, since it would fill the buffer. */
+#ifndef LATEFRAME_FREERTOS_TICK_TRACK
+#define LATEFRAME_FREERTOS_TICK_TRACK 0
 #endif
 
 /* Whether the port adds time that the counter misses in sleep. Define this as 0 to save flash where
@@ -67,23 +67,15 @@ typedef struct {
     char text[20];
 } lateframe_freertos_task_t;
 
-typedef struct {
-    lateframe_fw_name_t name;
-    uint32_t number;
-    uint32_t entered;
-    void *outer;
-} lateframe_freertos_handler_t;
-
 /* A NULL name is the idle task's. Returns the task's number. */
 uint32_t lateframe_freertos_create(lateframe_freertos_task_t *table, uint32_t length,
                                    const char *name);
 void lateframe_freertos_switch(uint32_t task);
 void lateframe_freertos_event(uint8_t event, uint32_t task);
-void lateframe_freertos_enter(lateframe_freertos_handler_t *handler, uint32_t number);
-void lateframe_freertos_exit(uint32_t number);
-void lateframe_freertos_leave_all(uint32_t but_number);
 /* The kernel's count of ticks when the recorder was last told of it. */
 extern uint32_t lateframe_freertos_ticks;
+/* 2 while the kernel catches up on ticks, and 1 until the recorder has passed over those. */
+extern volatile uint8_t lateframe_freertos_catches_up;
 
 #ifdef __cplusplus
 }
@@ -96,8 +88,9 @@ extern uint32_t lateframe_freertos_ticks;
     lateframe_freertos_event(LATEFRAME_FW_WAITS_FOR_##what, LATEFRAME_NO_TASK_)
 
 /* The idle task is known by its priority and the start of its name. */
-#define LATEFRAME_AS_IDLE_(task, at) \
-    ((task)->pcTaskName[at] == (configIDLE_TASK_NAME "\0\0\0\0")[at])
+#define LATEFRAME_AS_IDLE_(task, at)         \
+    ((at) >= sizeof(configIDLE_TASK_NAME) || \
+     (task)->pcTaskName[at] == (configIDLE_TASK_NAME)[(at) % sizeof(configIDLE_TASK_NAME)])
 #define traceTASK_CREATE(task)                                                                  \
     do {                                                                                        \
         static lateframe_freertos_task_t lateframe_tasks_[LATEFRAME_FREERTOS_TASKS + 2];        \
@@ -117,24 +110,40 @@ extern uint32_t lateframe_freertos_ticks;
         LATEFRAME_MAY_SLEEP_();                                \
     } while (0)
 
-/* The kernel also moves a task that is ready already, when a mutex changes its priority. What an
- * interrupt makes ready while the scheduler is suspended is moved when that is resumed. */
-#define traceMOVED_TASK_TO_READY_STATE(task)                                                 \
-    do {                                                                                     \
-        if (LATEFRAME_IN_(xTaskIncrementTick)) {                                             \
-            lateframe_freertos_event(LATEFRAME_FW_READY_BY_TIMER, (task)->uxTaskNumber);     \
-        } else if (LATEFRAME_IN_(xTaskPriorityInherit) ||                                    \
-                   LATEFRAME_IN_(xTaskPriorityDisinherit) ||                                 \
-                   LATEFRAME_IN_(vTaskPriorityDisinheritAfterTimeout)) {                     \
-        } else if (LATEFRAME_IN_(xTaskResumeAll) || LATEFRAME_FREERTOS_INTERRUPT() != 0) {   \
-            lateframe_freertos_event(LATEFRAME_FW_READY_BY_INTERRUPT, (task)->uxTaskNumber); \
-        } else {                                                                             \
-            lateframe_freertos_event(LATEFRAME_FW_READY_BY_TASK, (task)->uxTaskNumber);      \
-            if (LATEFRAME_IN_(xTaskRemoveFromEventList) &&                                   \
-                (task)->uxPriority > pxCurrentTCB->uxPriority) {                             \
-                lateframe_freertos_event(LATEFRAME_FW_OUTRANKS, LATEFRAME_NO_TASK_);         \
-            }                                                                                \
-        }                                                                                    \
+/* A holder keeps the priority that it has inherited until it gives its last mutex. */
+#if defined(configUSE_MUTEXES) && configUSE_MUTEXES == 1
+#define LATEFRAME_OWN_PRIORITY_ (pxCurrentTCB->uxBasePriority)
+#else
+#define LATEFRAME_OWN_PRIORITY_ (pxCurrentTCB->uxPriority)
+#endif
+/* The idle task is number 1. It suspends the scheduler to sleep, which keeps no task waiting. */
+#define LATEFRAME_IS_IDLE_ (pxCurrentTCB->uxTaskNumber == 1)
+#define LATEFRAME_UNLESS_HELD_(event) \
+    (xPendedTicks != 0 && !LATEFRAME_IS_IDLE_ ? LATEFRAME_FW_READY_BY_TASK : (event))
+
+/* The kernel also moves a task that is ready already, when a mutex changes its priority. What a
+ * tick or an interrupt makes ready while the scheduler is suspended is moved when that is resumed.
+ */
+#define traceMOVED_TASK_TO_READY_STATE(task)                                                  \
+    do {                                                                                      \
+        if (LATEFRAME_IN_(xTaskIncrementTick)) {                                              \
+            lateframe_freertos_event(LATEFRAME_UNLESS_HELD_(LATEFRAME_FW_READY_BY_TIMER),     \
+                                     (task)->uxTaskNumber);                                   \
+        } else if (LATEFRAME_IN_(xTaskResumeAll)) {                                           \
+            lateframe_freertos_event(LATEFRAME_UNLESS_HELD_(LATEFRAME_FW_READY_BY_INTERRUPT), \
+                                     (task)->uxTaskNumber);                                   \
+        } else if (LATEFRAME_IN_(xTaskPriorityInherit) ||                                     \
+                   LATEFRAME_IN_(xTaskPriorityDisinherit) ||                                  \
+                   LATEFRAME_IN_(vTaskPriorityDisinheritAfterTimeout)) {                      \
+        } else if (LATEFRAME_FREERTOS_INTERRUPT() != 0) {                                     \
+            lateframe_freertos_event(LATEFRAME_FW_READY_BY_INTERRUPT, (task)->uxTaskNumber);  \
+        } else {                                                                              \
+            lateframe_freertos_event(LATEFRAME_FW_READY_BY_TASK, (task)->uxTaskNumber);       \
+            if (LATEFRAME_IN_(xTaskRemoveFromEventList) &&                                    \
+                (task)->uxPriority > LATEFRAME_OWN_PRIORITY_) {                               \
+                lateframe_freertos_event(LATEFRAME_FW_OUTRANKS, LATEFRAME_NO_TASK_);          \
+            }                                                                                 \
+        }                                                                                     \
     } while (0)
 
 /* The timer task waits for its queue through the second. */
@@ -163,50 +172,57 @@ extern uint32_t lateframe_freertos_ticks;
 #define traceEVENT_GROUP_WAIT_BITS_BLOCK(group, bits) LATEFRAME_WAITS_(SIGNAL)
 #define traceEVENT_GROUP_SYNC_BLOCK(group, set, bits) LATEFRAME_WAITS_(SIGNAL)
 
-/* A handler has the name of the function that calls this. */
-#define traceISR_ENTER()                                                      \
-    do {                                                                      \
-        static lateframe_freertos_handler_t lateframe_handler_ = {            \
-            {0, __func__, sizeof __func__ - 1}, 0, 0, NULL};                  \
-        uint32_t lateframe_number_ = LATEFRAME_FREERTOS_INTERRUPT();          \
-        if (lateframe_number_ != LATEFRAME_FREERTOS_TICK_INTERRUPT) {         \
-            lateframe_freertos_enter(&lateframe_handler_, lateframe_number_); \
-        }                                                                     \
-    } while (0)
-#define traceISR_EXIT() lateframe_freertos_exit(LATEFRAME_FREERTOS_INTERRUPT())
-#define traceISR_EXIT_TO_SCHEDULER() traceISR_EXIT()
+/* A handler has the name of the function that calls this. Its track ends with the block, however
+ * that is left, so the kernel's macros for an exit stay empty. */
+#ifdef __GNUC__
+#define LATEFRAME_NO_TRACK_ UINT32_MAX
+static inline void lateframe_freertos_leave_(const uint32_t *entered) {
+    if (*entered != LATEFRAME_NO_TRACK_) {
+        lateframe_fw_leave_interrupt(*entered);
+    }
+}
+#define traceISR_ENTER()                                                                \
+    static lateframe_fw_name_t lateframe_handler_ = {0, __func__, sizeof __func__ - 1}; \
+    __attribute__((cleanup(lateframe_freertos_leave_), unused))                         \
+    const uint32_t lateframe_entered_ =                                                 \
+        !LATEFRAME_FREERTOS_TICK_TRACK &&                                               \
+                (LATEFRAME_IN_(xPortSysTickHandler) || LATEFRAME_IN_(SysTick_Handler))  \
+            ? LATEFRAME_NO_TRACK_                                                       \
+            : lateframe_fw_enter_interrupt(&lateframe_handler_)
+#endif
 
 /* The kernel's ticks give the time that a counter misses in sleep. Those that come while the
  * scheduler is suspended are counted later, and those that it has to catch up on were no sleep. */
 static inline uint32_t lateframe_freertos_new_ticks_(uint32_t count, uint32_t mask) {
     uint32_t ticks = (count - lateframe_freertos_ticks) & mask;
+    uint8_t catches_up = lateframe_freertos_catches_up;
     lateframe_freertos_ticks = count;
-    return ticks;
+    lateframe_freertos_catches_up = (uint8_t)(catches_up & 2u);
+    return catches_up ? 0 : ticks;
 }
 #define LATEFRAME_TICKED_(more)                                                       \
     lateframe_fw_clock_ticked(                                                        \
         lateframe_freertos_new_ticks_((uint32_t)(xTickCount + xPendedTicks + (more)), \
                                       (uint32_t)portMAX_DELAY),                       \
         configTICK_RATE_HZ)
-/* The idle task is number 1. */
-#define LATEFRAME_MAY_SLEEP_()                                                                 \
-    (LATEFRAME_FREERTOS_SLEEPS && pxCurrentTCB->uxTaskNumber == 1 ? lateframe_fw_begin_sleep() \
-                                                                  : (void)0)
-#define traceTASK_INCREMENT_TICK(count)                              \
-    do {                                                             \
-        uint32_t lateframe_number_ = LATEFRAME_FREERTOS_INTERRUPT(); \
-        if (uxSchedulerSuspended == 0 && lateframe_number_ != 0) {   \
-            lateframe_freertos_leave_all(lateframe_number_);         \
-            if (LATEFRAME_FREERTOS_SLEEPS) {                         \
-                LATEFRAME_TICKED_(1);                                \
-            } else {                                                 \
-                lateframe_fw_watch_clock();                          \
-            }                                                        \
-            LATEFRAME_MAY_SLEEP_();                                  \
-        }                                                            \
+#define LATEFRAME_MAY_SLEEP_() \
+    (LATEFRAME_FREERTOS_SLEEPS && LATEFRAME_IS_IDLE_ ? lateframe_fw_begin_sleep() : (void)0)
+#define traceTASK_INCREMENT_TICK(count)                                                     \
+    do {                                                                                    \
+        if (uxSchedulerSuspended != 0) {                                                    \
+            if (xPendedTicks == 0 && !LATEFRAME_IS_IDLE_) {                                 \
+                lateframe_freertos_event(LATEFRAME_FW_HOLDS_SCHEDULER, LATEFRAME_NO_TASK_); \
+            }                                                                               \
+        } else if (!LATEFRAME_FREERTOS_SLEEPS) {                                            \
+            lateframe_fw_watch_clock();                                                     \
+        } else if (LATEFRAME_FREERTOS_INTERRUPT() != 0) {                                   \
+            LATEFRAME_TICKED_(1);                                                           \
+            LATEFRAME_MAY_SLEEP_();                                                         \
+        }                                                                                   \
     } while (0)
 #define traceINCREASE_TICK_COUNT(ticks) (LATEFRAME_FREERTOS_SLEEPS ? LATEFRAME_TICKED_(0) : (void)0)
-#define traceENTER_xTaskCatchUpTicks(ticks) (lateframe_freertos_ticks += (uint32_t)(ticks))
+#define traceENTER_xTaskCatchUpTicks(ticks) (lateframe_freertos_catches_up = 2)
+#define traceRETURN_xTaskCatchUpTicks(has_yielded) (lateframe_freertos_catches_up = 1)
 #define traceLOW_POWER_IDLE_BEGIN() LATEFRAME_MAY_SLEEP_()
 
 #endif

@@ -1,12 +1,11 @@
 //! What the macros of `lateframe_freertos.h` call.
 //!
-//! The kernel makes the calls about tasks one at a time, and handlers nest, so nothing is locked.
+//! The kernel makes the calls about tasks one at a time, so nothing is locked.
 
 use core::ffi::c_char;
-use core::mem::transmute;
 use core::ptr::{self, null_mut};
 
-use lateframe_core::firmware::{self, Interrupt, Name, TaskEvent};
+use lateframe_core::firmware::{self, Name, TaskEvent};
 
 /// The first two tasks of the table. The reader knows both by their names.
 const SHARED: u32 = 0;
@@ -37,28 +36,20 @@ struct Task {
 }
 
 #[repr(C)]
-struct Handler {
-    name: Name<'static>,
-    /// That of the interrupt while it is entered, and else 0.
-    number: u32,
-    entered: u32,
-    outer: *mut Handler,
-}
-
-#[repr(C)]
 struct Kernel {
     tasks: *mut Task,
     len: u32,
-    innermost: *mut Handler,
     running: u32,
 }
 
 // Or else the optimiser splits it up, and each use pays for another address.
 #[used]
-static mut KERNEL: Kernel = Kernel { tasks: null_mut(), len: 0, innermost: null_mut(), running: 0 };
+static mut KERNEL: Kernel = Kernel { tasks: null_mut(), len: 0, running: 0 };
 
 #[unsafe(no_mangle)]
 static mut lateframe_freertos_ticks: u32 = 0;
+#[unsafe(no_mangle)]
+static mut lateframe_freertos_catches_up: u8 = 0;
 
 /// # Safety
 /// A task has been created.
@@ -123,15 +114,6 @@ impl Task {
     }
 }
 
-#[inline(never)]
-unsafe fn leave(innermost: &mut Handler) {
-    // SAFETY: `entered` was an `Interrupt`.
-    unsafe {
-        drop(transmute::<u32, Interrupt>(innermost.entered));
-        (KERNEL.innermost, innermost.number) = (innermost.outer, 0);
-    }
-}
-
 #[unsafe(no_mangle)]
 #[inline(never)]
 unsafe extern "C" fn lateframe_freertos_switch(task: u32) {
@@ -139,22 +121,6 @@ unsafe extern "C" fn lateframe_freertos_switch(task: u32) {
     unsafe {
         KERNEL.running = task;
         firmware::switch_task(name(task));
-        if !KERNEL.innermost.is_null() {
-            lateframe_freertos_leave_all(0);
-        }
-    }
-}
-
-/// A switch and a tick have the lowest priority, so a handler that is still entered has no exit,
-/// unless it is that of the interrupt with this `number`.
-#[unsafe(no_mangle)]
-#[inline(never)]
-unsafe extern "C" fn lateframe_freertos_leave_all(number: u32) {
-    // SAFETY: see the module.
-    unsafe {
-        while let Some(handler) = KERNEL.innermost.as_mut().filter(|it| it.number != number) {
-            leave(handler);
-        }
     }
 }
 
@@ -166,29 +132,6 @@ unsafe extern "C" fn lateframe_freertos_event(event: TaskEvent, task: u32) {
         if event == TaskEvent::Deleted && (IDLE + 1..KERNEL.len).contains(&task) {
             (*KERNEL.tasks.add(task as usize)).name =
                 RawName { cache: 0, text: ptr::null(), len: 0 };
-        }
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn lateframe_freertos_enter(handler: *mut Handler, number: u32) {
-    // SAFETY: the header gives a static one. One that is entered already stays as it is.
-    unsafe {
-        if (*handler).number == 0 && number != 0 {
-            ((*handler).number, (*handler).outer) = (number, KERNEL.innermost);
-            (*handler).entered = transmute::<Interrupt, u32>(firmware::interrupt(&(*handler).name));
-            KERNEL.innermost = handler;
-        }
-    }
-}
-
-/// `portYIELD_FROM_ISR` calls it whether or not its handler was entered.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn lateframe_freertos_exit(number: u32) {
-    // SAFETY: the handlers are static.
-    unsafe {
-        if let Some(handler) = KERNEL.innermost.as_mut().filter(|it| it.number == number) {
-            leave(handler);
         }
     }
 }

@@ -29,6 +29,9 @@ enum fault {
     SLOW_LAYER,
     CLOCK_STOPS,
     CLOCK_STOPS_TO_INTERRUPT,
+    SUSPENDED_SCHEDULER,
+    RELAYED_DEVICE,
+    HANDED_ON,
     TWIN,
     NO_TRACK,
     FAULTS
@@ -46,6 +49,9 @@ static const char *const names[FAULTS] = {"none",
                                           "slow-layer",
                                           "clock-stops",
                                           "clock-stops-to-interrupt",
+                                          "suspended-scheduler",
+                                          "relayed-device",
+                                          "handed-on",
                                           "twin",
                                           "no-track"};
 
@@ -77,23 +83,35 @@ void TIMER1_IRQHandler(void) {
     if (--interrupts_left == 0) {
         board_interrupt_every(0);
     }
-    if (fault == DEFERRED_STORM) {
+    if (fault == DEFERRED_STORM || fault == RELAYED_DEVICE) {
         vTaskNotifyGiveFromISR(radio_task, &has_woken);
     } else if (fault == DEVICE || fault == CLOCK_STOPS_TO_INTERRUPT) {
         xSemaphoreGiveFromISR(transferred, &has_woken);
     } else {
         work_us(fault == STORM ? 130 : 8000);
     }
-    portYIELD_FROM_ISR(has_woken);
+    if (has_woken) {
+        portYIELD_FROM_ISR(has_woken);
+    }
 }
 
 static void radio(void *unused) {
     (void)unused;
     for (;;) {
         ulTaskNotifyTake(pdTRUE, portMAX_DELAY);
+        if (fault == RELAYED_DEVICE) {
+            xSemaphoreGive(transferred);
+            continue;
+        }
+        if (fault == HANDED_ON) {
+            xSemaphoreTake(mutex, portMAX_DELAY);
+        }
         LATEFRAME_FW_BEGIN("transmit");
         work_us(fault == DEFERRED_STORM ? 400 : 8000);
         lateframe_fw_end();
+        if (fault == HANDED_ON) {
+            xSemaphoreGive(mutex);
+        }
     }
 }
 
@@ -114,10 +132,20 @@ static void logger(void *unused) {
     (void)unused;
     for (;;) {
         ulTaskNotifyTake(pdTRUE, portMAX_DELAY);
+        if (fault == SUSPENDED_SCHEDULER) {
+            vTaskSuspendAll();
+            work_us(9000);
+            xTaskResumeAll();
+            continue;
+        }
         vTaskDelay(8);
         xSemaphoreTake(bus(), portMAX_DELAY);
         LATEFRAME_FW_BEGIN("flash write");
-        work_us(fault == INVERSION ? 10000 : 4000);
+        work_us(fault == INVERSION ? 9500 : 3500);
+        if (fault == HANDED_ON) {
+            xTaskNotifyGive(radio_task);
+        }
+        work_us(500);
         lateframe_fw_end();
         xSemaphoreGive(bus());
     }
@@ -140,9 +168,11 @@ static void strike(enum fault struck) {
         raise_interrupts(12, 900);
     } else if (struck == SLEEP || struck == CLOCK_STOPS) {
         vTaskDelay(9);
-    } else if (struck == DEVICE || struck == CLOCK_STOPS_TO_INTERRUPT) {
+    } else if (struck == DEVICE || struck == CLOCK_STOPS_TO_INTERRUPT || struck == RELAYED_DEVICE) {
         raise_interrupts(1, 8000);
         xSemaphoreTake(transferred, portMAX_DELAY);
+    } else if (struck == SUSPENDED_SCHEDULER) {
+        xTaskNotifyGive(logger_task);
     } else if (struck == SLOW_LAYER) {
         work_us(8000);
     } else if (struck == TWIN || struck == NO_TRACK) {
@@ -202,7 +232,8 @@ static void record(bool keeps_worst) {
         if (fault_of(frame) == RIVAL_BETWEEN) {
             xTaskNotifyGive(radio_task);
         }
-        if (fault_of(frame + 1) == INVERSION || fault_of(frame + 1) == UNBOUNDED_INVERSION) {
+        enum fault next = fault_of(frame + 1);
+        if (next == INVERSION || next == UNBOUNDED_INVERSION || next == HANDED_ON) {
             vTaskDelay(10);
             xTaskNotifyGive(logger_task);
         }
@@ -215,6 +246,22 @@ static void record(bool keeps_worst) {
     close(file);
 }
 
+/* Prints the instructions of a switch through the port, with those of this loop. */
+static void time_switches(void) {
+    enum { SWITCHES = 2000 };
+    config.mode = LATEFRAME_FW_RING;
+    if (config.counter != NULL && lateframe_fw_start(buffer, sizeof buffer, &config) == 0) {
+        portDISABLE_INTERRUPTS();
+        uint32_t start = *config.counter;
+        for (uint32_t count = 0; count < SWITCHES; count++) {
+            lateframe_freertos_switch(2 + count % 2);
+        }
+        uint32_t ns = (start - *config.counter) * (1000000000 / BOARD_HERTZ);
+        printf("%u\n", (unsigned)(ns / 64 / SWITCHES));
+        fflush(stdout);
+    }
+}
+
 static void camera(void *unused) {
     (void)unused;
     for (fault = NONE; fault < FAULTS; fault++) {
@@ -225,6 +272,7 @@ static void camera(void *unused) {
         record(false);
         record(true);
     }
+    time_switches();
     _Exit(0);
 }
 

@@ -43,9 +43,12 @@ impl Analysis<'_> {
         let (window, health, error_ns) =
             (&graph.window, &self.pass.figures.health, self.pass.observation.clock_error_ns);
         let frame = window.frame(finding.frame);
-        // A ring loses only its oldest events, and frames from then have no context.
-        let has_losses = !health.intact
-            || health.lost_events.unwrap_or(0) > health.overwritten_events.unwrap_or(0);
+        // A ring loses only its oldest events, and frames from then have no context. So does a
+        // listener that joins a board's stream late.
+        let on_boards = self.tables.sources.iter().all(|it| it.core_busy_ns.is_some());
+        let oldest = [health.overwritten_events, health.missing_events.filter(|_| on_boards)];
+        let oldest = oldest.into_iter().flatten().fold(0, u64::saturating_add);
+        let has_losses = !health.intact || health.lost_events.unwrap_or(0) > oldest;
         let gap = finding.cause.filter(|cause| cause.class.kind == Kind::Gap);
         let limit = self
             .limits

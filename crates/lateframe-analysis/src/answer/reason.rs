@@ -104,7 +104,19 @@ pub(crate) struct BoardView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) holder_preempted: Option<Preemption<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) holder_waited: Option<HolderWait<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) through: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) running: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) idle_ns: Option<u64>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct HolderWait<'a> {
+    pub(crate) call: Option<&'a str>,
+    pub(crate) ns: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -205,6 +217,9 @@ fn detail(detail: Detail, track: TrackId, tables: &Tables) -> Option<DetailView<
             call: board.call,
             inversion: board.is_inversion,
             holder_preempted: board.behind.map(|(by, ns)| Preemption { by: &tables[by], ns }),
+            holder_waited: board.holder_waited.map(|(call, ns)| HolderWait { call, ns }),
+            through: text(board.through),
+            running: text(board.running),
             idle_ns: board.idle_ns,
         }),
         Detail::Other(other) => {

@@ -44,7 +44,13 @@ pub(super) fn carve(
         let mut inside: Vec<_> =
             parts.iter_mut().filter(|part| is_inside(part)).map(|part| (part, 0)).collect();
 
+        // On a board the usual waits stay in the spans that have them, since which those are is not known here.
         let usual_ns = baseline.median(run, Measured::OffCpu(stage));
+        let on_board = window.tables[window.tables[window[job].track].source].schedule.is_some();
+        let (off_ns, usual_ns) = match on_board && inside.len() > 1 {
+            true => (off_ns.saturating_sub(usual_ns), 0),
+            false => (off_ns, usual_ns),
+        };
         let excess_ns: u64 = inside.iter().map(|(part, _)| part.excess_ns()).sum();
         let unusual_ns = off_ns.saturating_sub(usual_ns).min(excess_ns);
         for (part, taken) in inside.iter_mut().filter(|_| unusual_ns > 0) {

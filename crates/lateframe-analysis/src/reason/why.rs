@@ -66,6 +66,7 @@ pub(crate) enum Hint {
     NoWaits,
     IdleWhileReady,
     SharedTrack,
+    MayBeMasked,
     NoTrack,
     TooFewSamples,
     Obstacle(Obstacle),
@@ -139,6 +140,9 @@ impl Hint {
             }
             Self::IdleWhileReady => {
                 "The task was ready, so look at what the idle task does with interrupts masked, and at the time to wake."
+            }
+            Self::MayBeMasked => {
+                "If that task had interrupts masked, the wait ended late because of it; a span around its critical sections would tell."
             }
             Self::SharedTrack => {
                 "The other task shares a track with more; room for more names or tasks would name it."

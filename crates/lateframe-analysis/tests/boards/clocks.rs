@@ -225,5 +225,6 @@ fn long_pauses_that_happen_to_end_near_zero_are_no_resets() {
 fn time_starts_at_zero_whatever_the_counter_reads() {
     let board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
     frame(|| wait(10_000));
-    assert_eq!(report(&board.dump())["duration_ns"], 33_000_000);
+    // The counter ticks once while the start waits to see it move.
+    assert_eq!(report(&board.dump())["duration_ns"], 33_001_000);
 }

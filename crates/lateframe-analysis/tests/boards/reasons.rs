@@ -148,3 +148,19 @@ fn tasks_without_room_for_their_names_give_no_mixed_spans_and_are_not_named() {
     assert_eq!(figures(&found, "infer", ["count", "total_ns"]), [1, 3_000_000]);
     assert_warns(&found, "share a track");
 }
+
+#[test]
+fn the_last_handler_before_a_frames_room_ran_out_is_not_blamed_for_the_rest() {
+    for markers in [10, 25, 40] {
+        let _board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
+        let crowd = || {
+            (0..markers).for_each(|_| firmware::marker(&LOGGER));
+            drop((firmware::interrupt(&RADIO), (0..60).for_each(|_| firmware::marker(&LOGGER))));
+            wait(12_000);
+        };
+        frames(true, || {}, crowd);
+        let found = explain(&flushed());
+        assert_ne!(found["late_frames"][0]["cause"]["reason"]["kind"], "preempted", "{found:#}");
+        assert_eq!(found["late_frames"][0]["id"], 7);
+    }
+}

@@ -179,7 +179,7 @@ fn a_flush_that_preempts_a_sink_says_so_and_the_drain_then_sends_all() {
         assert!(outcome.unwrap().unwrap_err().bytes > 0);
         let found = report(&bytes);
         assert_eq!(figures(&found, "work", ["count"]), [153]);
-        assert_eq!(found["health"]["warnings"], serde_json::json!([]));
+        assert!(found["health"]["lost_events"] == 0 && found["health"]["intact"] == true);
     }
 }
 
@@ -216,7 +216,7 @@ fn a_flush_that_preempts_a_drain_outside_its_sink_sends_all_itself() {
         for sent in [&bytes[..at_return.unwrap_or(bytes.len())], &bytes] {
             let found = report(sent);
             assert_eq!(figures(&found, "work", ["count"]), [150]);
-            assert_eq!(found["health"]["warnings"], serde_json::json!([]));
+            assert!(found["health"]["lost_events"] == 0 && found["health"]["intact"] == true);
         }
     }
     // A drain takes the lock once, and then three times for each block, of which one starts the sink.

@@ -56,10 +56,13 @@ pub enum TaskEvent {
     Suspended,
     /// This task is gone, with its open spans.
     Deleted,
+    /// The running task has the scheduler suspended. The tasks that it makes ready before the next
+    /// switch were waiting for that.
+    HoldsScheduler,
 }
 
 impl TaskEvent {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::ReadyByTask,
         Self::ReadyByTimer,
         Self::ReadyByInterrupt,
@@ -72,6 +75,7 @@ impl TaskEvent {
         Self::Outranks,
         Self::Suspended,
         Self::Deleted,
+        Self::HoldsScheduler,
     ];
 
     #[doc(hidden)]

@@ -222,7 +222,12 @@ impl Converter<'_> {
             self.scheduler.start_again(chunk.header.task, self.now(), now);
             self.still_frames = 0;
         }
-        for (ticks, record) in recording.events(chunk) {
+        let cut_at = totals::is_full(chunk, recording).then(|| chunk.events());
+        for (number, (ticks, record)) in (1..).zip(recording.events(chunk)) {
+            if cut_at == Some(number) && matches!(record, Record::FrameEnd { .. }) {
+                let end = Time(self.time(ticks).max(self.now_ns) as i64);
+                self.scheduler.start_again(self.scheduler.task.into(), self.now(), end);
+            }
             let elapsed_ns = self.time(ticks).saturating_sub(self.now_ns);
             let running = self.threads.get(&self.scheduler.running());
             let is_busy = running.is_some_and(|thread| !thread.open.is_empty());

@@ -6,8 +6,8 @@ use super::notes::Note;
 use crate::model::Time;
 use crate::model::schedule::{BoardName, BoardTask, Schedule, TaskState, Turn, Wait, Waker};
 
-/// No processor nests more handlers than this.
-const MOST_HANDLERS: usize = 256;
+/// No processor nests more handlers than this, and no scheduler wakes more tasks at once.
+const MOST: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Scheduler {
@@ -21,6 +21,8 @@ pub(super) struct Scheduler {
     displaced: BoardName,
     /// The running task has been made ready again since it got the core.
     is_woken: bool,
+    /// Since when the running task has had the scheduler suspended, and whom it has made ready since.
+    held: Option<(Time, Vec<BoardName>)>,
     last_note: Option<Note>,
     /// The last switch, or the last task to be made ready, whichever came later.
     last_start: Option<Note>,
@@ -88,6 +90,7 @@ impl Scheduler {
             }
             Note::Ready(task, event) => self.wake(task, event, now),
             Note::Event(TaskEvent::Outranks) => self.outrank(),
+            Note::Event(TaskEvent::HoldsScheduler) => self.held = Some((now, Vec::new())),
             Note::Event(event) => {
                 self.last_event = Some((event, self.task));
                 let is_of_another = matches!(event, TaskEvent::Suspended | TaskEvent::Deleted);
@@ -124,6 +127,14 @@ impl Scheduler {
     }
 
     fn switch(&mut self, task: BoardName, now: Time) {
+        let held = self.held.take().filter(|it| it.1.contains(&task));
+        let holder = TaskState::ReadyAbove(self.task);
+        if let Some((since, _)) = held
+            && let [.., (from, TaskState::Waiting(wait)), ready] = &mut self.track(task).states[..]
+        {
+            // What ended the wait is not known, but the task would have run by now.
+            (wait.waker, *ready) = (None, (since.max(*from), holder));
+        }
         if !self.has_waits && task != self.task {
             self.set(self.task, TaskState::Unknown, now);
         }
@@ -139,7 +150,7 @@ impl Scheduler {
                 self.set(left, TaskState::Unknown, now);
             }
         } else {
-            self.handlers.truncate(MOST_HANDLERS);
+            self.handlers.truncate(MOST);
             self.handlers.push(handler);
             self.track(handler).is_handler = true;
             self.set(handler, TaskState::Ready, now);
@@ -153,6 +164,9 @@ impl Scheduler {
             (_, handler) => Waker::Interrupt(handler.copied()),
         };
         self.is_woken |= task == self.task;
+        if let Some((_, woken)) = self.held.as_mut().filter(|it| it.1.len() < MOST) {
+            woken.extend(matches!(waker, Waker::Task(_)).then_some(task));
+        }
         self.last_start = Some(Note::Ready(task, event));
         let state = self.state(task);
         match *state {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use lateframe_core::format::board::{
     BUCKETS, ChunkHeader, FrameTotals, Header, SpanTotals, bucket, pack, wide,
 };
-use lateframe_core::format::{Block, FrameRef, NameId, Numeric, Subject};
+use lateframe_core::format::{Block, FrameRef, Mode, NameId, Numeric, Subject};
 use rustc_hash::FxHashMap;
 
 use super::align::Alignment;
@@ -50,12 +50,17 @@ impl Kept {
     }
 
     pub(super) fn end_chunk(&mut self, chunk: &Chunk, recording: &Recording, window: (u64, u64)) {
-        // The board stops two records short of the end, and then adds only the frame's end.
-        let used = ChunkHeader::LEN as usize + chunk.records.len();
-        let is_full = used + 2 * Numeric::MAX_LEN - 4 > recording.header.chunk_len as usize;
+        let is_full = is_full(chunk, recording);
         self.full_chunks += u64::from(is_full);
         self.windows.extend((!is_full).then_some(window));
     }
+}
+
+/// With worst frames, the board stops two records short of a chunk's end, and then adds only the frame's end.
+pub(super) fn is_full(chunk: &Chunk, recording: &Recording) -> bool {
+    let used = ChunkHeader::LEN as usize + chunk.records.len();
+    recording.header.mode() == Mode::WORST
+        && used + 2 * Numeric::MAX_LEN - 4 > recording.header.chunk_len as usize
 }
 
 pub(super) fn aggregate(

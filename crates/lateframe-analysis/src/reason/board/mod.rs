@@ -1,22 +1,20 @@
 //! The reason for a delay on a board, from who had its core and what the task waited for.
 
 mod shares;
+mod waits;
 
 use itertools::Itertools;
-use lateframe_core::format::notes::TaskEvent;
 use shares::{Amount, Share, Shares};
 
 use super::delay::Observed;
 use super::why::{Detail, Hint, Why};
-use crate::model::schedule::{BoardName, Schedule, Wait, Waker};
+use crate::model::schedule::{BoardName, Schedule};
 use crate::model::{Kind, NameId, Reason, Time, Track};
 use crate::window::Form;
 
 /// What is typical is taken from this many of a stage's on-time runs, among this many spans on each side.
 const COMPARED: usize = 9;
 const NEAR_SPANS: usize = 512;
-/// A third task is named if it kept a holder from the core for this part of the wait.
-const BEHIND_PART: u64 = 4;
 
 /// The evidence of a board's scheduler.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +31,13 @@ pub(crate) struct Scheduled {
     pub(crate) is_inversion: bool,
     /// Who preempted the holder, and for how long.
     pub(crate) behind: Option<(NameId, u64)>,
+    /// What the holder was itself waiting for, and for how long.
+    pub(crate) holder_waited: Option<(Option<&'static str>, u64)>,
+    /// The wait that is described is that of this task, for which the frame's task was waiting.
+    pub(crate) through: Option<NameId>,
     pub(crate) idle_ns: Option<u64>,
+    /// The one task that had the core throughout a wait.
+    pub(crate) running: Option<NameId>,
 }
 
 struct Board<'a> {
@@ -174,69 +178,12 @@ impl<'a> Board<'a> {
                     None,
                 )
             }
-            Share::Waiting(wait) => self.describe_wait(wait, amount, times),
+            Share::Waiting(wait) => self.describe_wait(wait, amount, times, 0),
         };
         let is_unnamed =
             matches!(kind, Reason::Preempted | Reason::Lock) && evidence.other.is_none();
         let hint = if is_unnamed { Some(Hint::SharedTrack) } else { hint };
         Some(Why { detail: Detail::Board(evidence), hint, ..Why::new(kind, amount.ns) })
-    }
-
-    fn describe_wait(
-        &self,
-        wait: Wait,
-        amount: Amount,
-        times: (Time, Time),
-    ) -> (Reason, Scheduled, Option<Hint>) {
-        let call = wait.event.and_then(|event| {
-            Some(match event {
-                TaskEvent::WaitsForDelay => "delay",
-                TaskEvent::WaitsForQueue => "queue",
-                TaskEvent::WaitsForSemaphore => "semaphore",
-                TaskEvent::WaitsForMutex => "mutex",
-                TaskEvent::WaitsForSignal => "notification",
-                TaskEvent::Suspended => "suspension",
-                _ => return None,
-            })
-        });
-        let idle = Scheduled {
-            call,
-            idle_ns: Some(amount.idle_ns.min(amount.ns)),
-            ..Scheduled::default()
-        };
-        match (wait.holder.map(Waker::Task).or(wait.waker), wait.event) {
-            (_, Some(TaskEvent::WaitsForDelay)) | (Some(Waker::Timer), _) => {
-                (Reason::Sleep, idle, None)
-            }
-            (Some(Waker::Task(holder)), _) => {
-                let behind = Shares::of(self.schedule, holder, None, times).0.into_iter();
-                let behind = behind.filter_map(|(share, own)| match share {
-                    Share::Preempted(other) | Share::Displaced(other) if other != self.task => {
-                        Some((own.ns, self.other(other, times).other?))
-                    }
-                    _ => None,
-                });
-                let behind =
-                    behind.max().filter(|it| it.0 > amount.ns / BEHIND_PART).map(|it| (it.1, it.0));
-                // A consumer that waits for its producer is no inversion, whatever their priorities.
-                let is_inversion =
-                    wait.is_inversion && !matches!(call, Some("queue" | "notification"));
-                (
-                    Reason::Lock,
-                    Scheduled { call, is_inversion, behind, ..self.other(holder, times) },
-                    None,
-                )
-            }
-            (Some(Waker::Interrupt(handler)), _) => {
-                let other = handler.and_then(|it| self.other(it, times).other);
-                (Reason::Device, Scheduled { other, is_interrupt: true, ..idle }, None)
-            }
-            (None, None) if amount.idle_ns > amount.ns / 2 => {
-                (Reason::Sleep, idle, Some(Hint::NoWaits))
-            }
-            (None, None) => (Reason::Unknown, idle, Some(Hint::NoWaits)),
-            (None, Some(_)) => (Reason::Unknown, idle, None),
-        }
     }
 
     /// Where the board records only switches: whether `other` may have run only because the task was waiting.

@@ -24,33 +24,42 @@ pub(super) fn sentences(reason: &ReasonView, board: &BoardView) -> String {
         Some(ns) if ns > reason.ns / BUSY_PART => {
             format!(", and the core was idle for {} of that", duration(ns))
         }
-        Some(_) => ", while other tasks had the core".into(),
+        Some(_) => match board.running {
+            Some(task) => format!(", while {} had the core", short(task)),
+            None => ", while other tasks had the core".into(),
+        },
         None => String::new(),
     };
+    let task = if board.through.is_some() { "that task" } else { "the task" };
     let first = match (reason.kind, board.call) {
-        (Reason::Sleep, None | Some("delay")) => format!("For {time} the task slept{idle}."),
-        (Reason::Sleep, _) => format!("For {time} the task waited{on} until it timed out{idle}."),
-        (Reason::Device, _) => format!("For {time} the task waited{on} for {who}{idle}."),
+        (Reason::Sleep, None | Some("delay")) => format!("For {time} {task} slept{idle}."),
+        (Reason::Sleep, _) => format!("For {time} {task} waited{on} until it timed out{idle}."),
+        (Reason::Device, _) => format!("For {time} {task} waited{on} for {who}{idle}."),
         (Reason::Lock, Some("mutex")) => {
-            format!("For {time} it waited for a mutex that {who} held{span}.")
+            format!("For {time} {task} waited for a mutex that {who} held{span}.")
         }
         (Reason::Lock, Some("critical section")) => {
             format!(
-                "For {time} it was ready, but {who} held a lock or was in a critical section{span}."
+                "For {time} {task} was ready, but {who} held a lock, or had the scheduler or interrupts locked out{span}."
             )
         }
-        (Reason::Lock, _) => format!("For {time} it waited{on} for {who}{span}."),
+        (Reason::Lock, _) => format!("For {time} {task} waited{on} for {who}{span}."),
         _ => match board.count {
             Some(count @ 2..) => {
                 format!("For {time} {who} had the core{span}, which it took {}.", times(count))
             }
             Some(_) => format!("For {time} {who} had the core{span}."),
-            None => format!("For {time} the task waited{on}{idle}."),
+            None => format!("For {time} {task} waited{on}{idle}."),
         },
     };
     let inversion = board
         .inversion
         .then(|| "That task has a lower priority, so this is a priority inversion.".into());
+    let through = board.through.map(|it| format!("It depended on the task {}.", short(it)));
+    let waited = board.holder_waited.as_ref().map(|it| {
+        let on = it.call.map(|call| format!(" ({call})")).unwrap_or_default();
+        format!("For {} of the wait, that task was itself waiting{on}.", duration(it.ns))
+    });
     let behind = board.holder_preempted.as_ref().map(|it| {
         format!(
             "For {} of the wait, {} had the core instead of that task.",
@@ -58,5 +67,12 @@ pub(super) fn sentences(reason: &ReasonView, board: &BoardView) -> String {
             short(it.by)
         )
     });
-    [first].into_iter().chain(inversion).chain(behind).collect::<Vec<_>>().join(" ")
+    through
+        .into_iter()
+        .chain([first])
+        .chain(inversion)
+        .chain(behind)
+        .chain(waited)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

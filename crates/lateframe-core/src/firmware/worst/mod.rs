@@ -17,6 +17,9 @@ use crate::format::notes::{CODE, LAPSE, SUBJECT, TaskEvent};
 /// Open spans of all tasks together, and frames that have begun and not ended.
 const DEPTH: usize = 12;
 const IN_FLIGHT: usize = 4;
+/// The most outermost spans of tasks with no stage that a frame keeps, where its chunk is short.
+const OTHERS: u8 = 2;
+const SHORT_LEN: u32 = 512;
 const FINEST_BITS: u32 = 7;
 const DELETED: u32 = CODE + TaskEvent::Deleted as u32;
 
@@ -107,6 +110,8 @@ struct Progress {
     is_cut: bool,
     /// The next note names a task that is gone.
     is_deleting: bool,
+    /// How many outermost spans of tasks with no stage have begun in this chunk.
+    others: u8,
     /// The track that began the last frame.
     frame_track: u16,
     waiting: Waiting,
@@ -164,7 +169,7 @@ fn record(recorder: &mut Recorder, event: &Numeric) {
         recorder.open(
             recorder.header.chunks_at + statistics.progress.current * recorder.header.chunk_len,
         );
-        statistics.progress.is_cut = false;
+        (statistics.progress.is_cut, statistics.progress.others) = (false, 0);
     }
     if event.is_note() && run != LAPSE {
         statistics.progress.follow_deletions(run);
@@ -193,16 +198,23 @@ fn record(recorder: &mut Recorder, event: &Numeric) {
 }
 
 impl Statistics<'_> {
-    /// Once half of a frame's room is used, other tasks' spans would push its own out.
+    /// After a few, or once half of a frame's room is used, other tasks' spans would push its own out.
     fn is_crowded_out(&mut self, event: &Numeric, recorder: &Recorder) -> bool {
         let (track, progress) = (recorder.track() as u16, &mut *self.progress);
         let is_begin = event.is(Numeric::BEGIN) && !event.is_note();
-        track != progress.frame_track
-            && (is_begin || event.is(Numeric::END.kind))
-            && progress.in_flight != 0
-            && !recorder.has_room(recorder.header.chunk_len as usize / 2)
-            && (progress.open_spans().iter().rfind(|span| span.track == track))
-                .map_or(is_begin, |outer| outer.is_unwritten)
+        if track == progress.frame_track
+            || progress.in_flight == 0
+            || !(is_begin || event.is(Numeric::END.kind))
+        {
+            return false;
+        }
+        if let Some(outer) = progress.open_spans().iter().rfind(|span| span.track == track) {
+            return outer.is_unwritten;
+        }
+        progress.others = progress.others.saturating_add(is_begin.into());
+        is_begin
+            && (progress.others > OTHERS && recorder.header.chunk_len < SHORT_LEN
+                || !recorder.has_room(recorder.header.chunk_len as usize / 2))
     }
 
     fn follow_span(&mut self, event: &Numeric, is_unwritten: bool, recorder: &mut Recorder) {

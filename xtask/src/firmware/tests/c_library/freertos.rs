@@ -18,6 +18,8 @@ use crate::firmware::tools;
 const SOURCE: &str = "firmware/c/freertos";
 const MOST_FLASH: u64 = 5120;
 const MOST_FLASH_FOR_SLEEP: u64 = 1024;
+/// With the loop that times it. The port adds a call and a table to the recorder's own switch.
+const MOST_FOR_A_SWITCH: u32 = 52;
 const STRUCK: [u64; 3] = [3, 9, 15];
 
 /// For each fault, what each struck frame's cause has at these places.
@@ -42,6 +44,9 @@ fn causes() -> Vec<(&'static str, Value)> {
         ("slow-layer", json!({kind: "code", "/name": "conv"})),
         ("clock-stops", sleep),
         ("clock-stops-to-interrupt", device),
+        ("suspended-scheduler", json!({kind: "lock", other: "logger", inversion: true})),
+        ("relayed-device", json!({kind: "device", "/reason/through": "radio"})),
+        ("handed-on", json!({kind: "lock", call: "mutex", other: "radio", inversion: null})),
         ("twin", json!({kind: "preempted", other: "radio #06", span: "scan"})),
         ("no-track", json!({kind: "preempted", other: null})),
     ]
@@ -66,6 +71,11 @@ pub(crate) fn test(rig: &Rig) -> Result<()> {
         let faults = image("faults.elf", "")?;
         cannot_panic(rig, &faults)?;
         let run = faults.run()?;
+        if board == Board::An386 {
+            let instructions: u32 = run.console.trim().parse()?;
+            eprintln!("a switch through the port takes {instructions} instructions");
+            ensure!(instructions <= MOST_FOR_A_SWITCH, "a switch takes too many instructions");
+        }
         for mode in ["", "-worst"] {
             judge(&run, mode).with_context(|| format!("on {}", board.name()))?;
         }
