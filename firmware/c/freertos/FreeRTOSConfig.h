@@ -17,6 +17,7 @@
 #define configUSE_MUTEXES 1
 #define configMAX_PRIORITIES 7
 #define configMINIMAL_STACK_SIZE 170
+#define configSTACK_DEPTH_TYPE uint32_t
 #define configTOTAL_HEAP_SIZE 7600
 #define configENABLE_MPU 0
 #define configCHECK_HANDLER_INSTALLATION 0
