@@ -251,24 +251,24 @@ impl Drain {
         if clock::now_ns() >= self.next_pair_ns[0] {
             self.take_pair();
         }
-        let definitions = |out: &mut Batch| {
-            let mark = pool.copy_definitions(out);
-            let losses =
-                if matches!(extra, Extra::Nothing) { Vec::new() } else { pool.copy_losses(out) };
-            if let Extra::Last(block) = extra {
-                out.push(&block);
-            }
-            (mark, losses)
+        // They are read once, so that the tap has every definition that is marked as drained.
+        let mut definitions = Batch::default();
+        let mark = pool.copy_definitions(&mut definitions);
+        let losses = match extra {
+            Extra::Nothing => Vec::new(),
+            _ => pool.copy_losses(&mut definitions),
         };
+        if let Extra::Last(block) = extra {
+            definitions.push(&block);
+        }
         let all = |out: &mut Batch| {
-            definitions(out);
+            out.push_encoded(&definitions);
             chunks.iter().for_each(|chunk| _ = pool.copy(chunk, out));
         };
-        self.recording.tap.add(all, |out| _ = definitions(out));
-        let (mut mark, mut losses, mut copied) = (0, Vec::new(), 0);
-        let mut left: u64 = chunks.iter().map(Chunk::undrained_events).sum();
+        self.recording.tap.add(all, |out| out.push_encoded(&definitions));
+        let (mut copied, mut left) = (0, chunks.iter().map(Chunk::undrained_events).sum::<u64>());
         let written = self.write(|drain, room| {
-            (mark, losses) = definitions(&mut drain.batch);
+            drain.batch.push_encoded(&definitions);
             for chunk in chunks {
                 let before = drain.batch.len();
                 if pool.copy(chunk, &mut drain.batch) {
