@@ -80,8 +80,8 @@ void the_ring_drops_the_oldest_and_aggregates_stay_exact() {
     const Run run("camera", std::chrono::hours(1));
     LatencyProfiler profiler(options);
     profiler.attach(run);
-    pass(run, 900000000);
-    pass(run, 900000000);
+    pass(run, 9000000);
+    pass(run, 9000000);
     for (std::uint64_t ms = 1; ms <= 5; ms++) {
         pass(run, ms * 1000000);
     }
