@@ -44,7 +44,11 @@ class Detector:
             for top, bottom in edges.reshape(-1, 2):
                 left, right = is_text[top:bottom].any(axis=0).nonzero()[0][[0, -1]]
                 box = (left - MARGIN, top - MARGIN, right + MARGIN, bottom + MARGIN)
-                lines.append(picture.crop(box).resize(LINE_SIZE))
+                lines.append(
+                    picture.crop((int(box[0]), int(box[1]), int(box[2]), int(box[3]))).resize(
+                        LINE_SIZE
+                    )
+                )
             return lines
 
 
