@@ -58,6 +58,15 @@ pub(super) struct Look {
     pub(super) peers: Option<Vec<(ThreadId, Other)>>,
 }
 
+impl Look {
+    /// Where every thread that could end the wait has the GIL or wants it, the holder is known already.
+    pub(super) fn blame_any_gil_holder(&mut self) {
+        if let Some(peers) = self.peers.take().filter(|all| all.iter().any(|it| it.1.has_gil)) {
+            self.sample.blame(&peers, &Vec::from_iter(peers.iter().map(|it| it.0)));
+        }
+    }
+}
+
 struct Last {
     status: Status,
     at_ns: u64,

@@ -216,10 +216,9 @@ impl Thread {
             if age_ns >= 2 * *told_ns {
                 *told_ns = age_ns;
                 let until_ns = since_ns + age_ns / 100 * EARLY_SHARE;
-                self.flush(
-                    self.pending.partition_point(|it| it.look.sample.at_ns <= until_ns),
-                    outbox,
-                );
+                let early = self.pending.partition_point(|it| it.look.sample.at_ns <= until_ns);
+                self.pending[..early].iter_mut().for_each(|it| it.look.blame_any_gil_holder());
+                self.flush(early, outbox);
             }
         }
     }
