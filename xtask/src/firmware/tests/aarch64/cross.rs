@@ -7,7 +7,7 @@ use serde_json::Value;
 use xshell::cmd;
 
 use crate::firmware::rig::Rig;
-use crate::firmware::{Unavailable, target_folder, tools};
+use crate::firmware::{Unavailable, lock, target_folder, tools};
 use crate::install;
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
@@ -23,6 +23,8 @@ impl<'a> Cross<'a> {
     pub(super) fn install(rig: &'a Rig<'a>) -> Result<Self> {
         let libraries = cmd!(rig.shell, "rustc --print target-libdir --target {TARGET}").read()?;
         if !rig.shell.path_exists(libraries) {
+            // The lints may be adding another target, and rustup does not take turns.
+            let _lock = lock(rig.shell, "sysroots")?;
             (cmd!(rig.shell, "rustup target add {TARGET}").run())
                 .context(Unavailable(format!("Rust has no `std` for {TARGET}")))?;
         }
