@@ -251,24 +251,24 @@ impl Drain {
         if clock::now_ns() >= self.next_pair_ns[0] {
             self.take_pair();
         }
-        // They are read once, so that the tap has every definition that is marked as drained.
-        let mut definitions = Batch::default();
-        let mark = pool.copy_definitions(&mut definitions);
-        let losses = match extra {
-            Extra::Nothing => Vec::new(),
-            _ => pool.copy_losses(&mut definitions),
+        let definitions = |out: &mut Batch| {
+            let mark = pool.copy_definitions(out);
+            let losses =
+                if matches!(extra, Extra::Nothing) { Vec::new() } else { pool.copy_losses(out) };
+            if let Extra::Last(block) = extra {
+                out.push(&block);
+            }
+            (mark, losses)
         };
-        if let Extra::Last(block) = extra {
-            definitions.push(&block);
-        }
         let all = |out: &mut Batch| {
-            out.push_encoded(&definitions);
+            definitions(out);
             chunks.iter().for_each(|chunk| _ = pool.copy(chunk, out));
         };
-        self.recording.tap.add(all, |out| out.push_encoded(&definitions));
-        let (mut copied, mut left) = (0, chunks.iter().map(Chunk::undrained_events).sum::<u64>());
+        self.recording.tap.add(all, |out| _ = definitions(out));
+        let (mut mark, mut losses, mut copied) = (0, Vec::new(), 0);
+        let mut left: u64 = chunks.iter().map(Chunk::undrained_events).sum();
         let written = self.write(|drain, room| {
-            drain.batch.push_encoded(&definitions);
+            (mark, losses) = definitions(&mut drain.batch);
             for chunk in chunks {
                 let before = drain.batch.len();
                 if pool.copy(chunk, &mut drain.batch) {
@@ -283,6 +283,9 @@ impl Drain {
         self.ledger.has_events |= copied > 0 && matches!(written, Written::Yes);
         match written {
             Written::Yes => {
+                // The mark covers definitions that have come since the tap had its copy.
+                let newer = |out: &mut Batch| _ = pool.copy_definitions(out);
+                self.recording.tap.add(newer, newer);
                 pool.mark_definitions_drained(mark);
                 pool.mark_losses_drained(&losses);
             }
