@@ -11,7 +11,7 @@ use crate::python::Environment;
 use crate::{install, manual, release_folder};
 
 /// The others are not published.
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "lateframe",
     "lateframe-analysis",
     "lateframe-cli",
@@ -19,6 +19,7 @@ const CRATES: [&str; 7] = [
     "lateframe-counters",
     "lateframe-pool",
     "lateframe-profiler",
+    "lateframe-sqlite",
 ];
 /// Each target, and what is checked beside the analysis.
 const OTHER_SYSTEMS: [(&str, &[&str]); 3] = [
@@ -32,6 +33,8 @@ fn packages<'a>(names: impl IntoIterator<Item = &'a &'a str>) -> Vec<String> {
 }
 
 pub(crate) fn type_check(shell: &Shell) -> Result<()> {
+    // There is no C compiler for those systems, and a type check links nothing.
+    let _sqlite = shell.push_env("LIBSQLITE3_SYS_USE_PKG_CONFIG", "1");
     for (target, names) in OTHER_SYSTEMS {
         let packages = packages(names.iter().chain(&["lateframe-analysis"]));
         let clippy = toolchain::cargo_building_std(shell, "clippy", target)?;

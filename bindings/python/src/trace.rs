@@ -88,7 +88,8 @@ impl Trace {
         last: Option<Duration>,
     ) -> PyResult<Self> {
         let deadline = deadline.map(|it| it.above_zero("deadline")).transpose()?;
-        let options = frame.into_iter().fold(Options::new(), Options::frame_span);
+        let options =
+            frame.into_iter().fold(lateframe_sqlite::enable(Options::new()), Options::frame_span);
         let options = deadline.into_iter().fold(options, Options::deadline);
         let options = warmup.into_iter().fold(options, Options::warmup_frames);
         let last = last.map(|it| it.above_zero("last")).transpose()?;

@@ -43,9 +43,9 @@ pub use error::Error;
 #[doc(hidden)]
 pub use model::units::parse_duration;
 pub use model::{Budget, Condition, Selection};
-pub use read::{Options, SpinnakerOptions, Trace};
 #[doc(hidden)]
-pub use read::{ProfiledLayer, profiled_layers};
+pub use read::{Cell, Database, ProfiledLayer, profiled_layers};
+pub use read::{Options, SpinnakerOptions, Trace};
 #[cfg(unix)]
 #[doc(hidden)]
 pub use write::sift;

@@ -348,7 +348,7 @@ impl Input {
 
 #[derive(Args)]
 pub(crate) struct Framing {
-    /// Take each span of this name as a frame
+    /// Take each span of this name as a frame; * stands for any text, as in 'step*'
     #[arg(long, value_name = "NAME")]
     frame: Option<String>,
     /// Count a frame as late after this long, such as 33ms [default: the run's own]
@@ -397,7 +397,7 @@ impl Framing {
         let region = if self.unfinalised { region.unfinalised() } else { region };
         let base =
             self.from.map(|Foreign::Spinnaker| region).into_iter().fold(base, Options::spinnaker);
-        let options = self.frame.iter().fold(base, Options::frame_span);
+        let options = self.frame.iter().fold(lateframe_sqlite::enable(base), Options::frame_span);
         let options = self.conditions.iter().cloned().fold(options, Options::only);
         let options = self.deadline.into_iter().fold(options, Options::deadline);
         self.warmup.into_iter().fold(options, Options::warmup_frames)

@@ -17,4 +17,6 @@ pub mod firmware;
 #[allow(missing_docs)]
 pub mod format;
 pub mod inference;
+#[doc(hidden)]
+pub mod numbered;
 pub mod region;

@@ -99,6 +99,8 @@ pub(crate) struct Distribution {
     first_bucket: usize,
     /// Some were counted with no histogram, so there are no percentiles.
     is_unranked: bool,
+    /// Some were counted with no extremes either.
+    is_unbounded: bool,
 }
 
 #[inline(always)]
@@ -154,15 +156,18 @@ impl Distribution {
     }
 
     pub(crate) fn absorb(&mut self, other: &Statistic) {
-        let (min, max) =
-            (other.min.min(other.max).min(i64::MAX as u64), other.max.min(i64::MAX as u64));
         if other.count == 0 {
             return;
         }
+        let is_unbounded = other.min > other.max;
+        let bounds =
+            if is_unbounded { [other.total / other.count; 2] } else { [other.min, other.max] };
+        let [min, max] = bounds.map(|it| it.min(i64::MAX as u64));
+        self.is_unbounded |= is_unbounded;
         self.min = if self.count == 0 { min } else { self.min.min(min) };
         (self.max, self.count) = (self.max.max(max), self.count.saturating_add(other.count));
         self.total += u128::from(other.total);
-        self.is_unranked |= other.buckets.is_empty();
+        self.is_unranked |= other.buckets.is_empty() || is_unbounded;
         self.widen_buckets();
         for (&value, &count) in &other.buckets {
             let place = &mut self.buckets[bucket(value.clamp(min, max)) - self.first_bucket];
@@ -203,7 +208,7 @@ impl Distribution {
     }
 
     pub(crate) fn max_ns(&self) -> Option<u64> {
-        (self.count > 0).then_some(self.max)
+        (self.count > 0 && !self.is_unbounded).then_some(self.max)
     }
 
     pub(crate) fn has_percentiles(&self) -> bool {
@@ -233,9 +238,9 @@ impl Distribution {
         if self.is_unranked {
             let mean_ns = Summary::from_ranks(self.count, self.total, |_| 0).mean_ns;
             return Summary {
-                min_ns: Some(self.min),
+                min_ns: Some(self.min).filter(|_| !self.is_unbounded),
                 mean_ns,
-                max_ns: Some(self.max),
+                max_ns: self.max_ns(),
                 ..Summary::default()
             };
         }

@@ -97,7 +97,7 @@ pub(crate) enum Count {
 pub(crate) struct Statistic {
     pub(crate) count: u64,
     pub(crate) total: u64,
-    /// These two may take in values that were kept as well.
+    /// These two may take in values that were kept as well. Where `min` is the greater, neither is known.
     pub(crate) min: u64,
     pub(crate) max: u64,
     /// They wrap, since a kept span's self time grows when those inside it are discarded.
@@ -109,6 +109,12 @@ pub(crate) struct Statistic {
 impl Statistic {
     pub(crate) fn counting(count: u64) -> Self {
         Self { count, ..Self::default() }
+    }
+
+    /// Of values that are known by nothing else.
+    pub(crate) fn of_total(count: u64, total: u64) -> Self {
+        let (min, max) = if count == 1 { (total, total) } else { (u64::MAX, 0) };
+        Self { count, total, min, max, ..Self::default() }
     }
 
     pub(crate) fn sum(&self, at: usize) -> u64 {

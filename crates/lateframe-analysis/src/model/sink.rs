@@ -1,8 +1,8 @@
 //! What receives the events of a trace.
 
 use super::{
-    Attribute, Collection, Counter, FrameEvent, Helper, Marker, Place, PlainSpan, SourceId, Span,
-    Summed, Time,
+    Attribute, Collection, Counter, FrameEvent, Helper, Marker, NameId, Place, PlainSpan, SourceId,
+    Span, Summed, Time,
 };
 
 /// Receives a trace track by track. A span comes when it ends, so after those inside it.
@@ -21,6 +21,11 @@ pub(crate) trait Sink {
     fn source(&mut self, _source: SourceId) {}
 
     fn span(&mut self, span: &Span);
+
+    /// Where false, readers need not gather the arguments of a span with this name.
+    fn wants_arguments_of(&self, _name: NameId) -> bool {
+        true
+    }
 
     /// The first period that it has a use for, of those that last until `time`.
     fn wanted_period(&self, _time: Time) -> (Time, Time) {

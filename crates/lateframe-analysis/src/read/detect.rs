@@ -8,17 +8,21 @@ use lateframe_core::format::board::LINE_MARK;
 use lateframe_core::format::{Block, FILE_HEADER_LEN, HeaderError, check_file_header};
 use serde::de::IgnoredAny;
 
+use super::compressed::{Compression, Decoder};
+use super::json::Format;
 use super::progress::{Progress, Task};
-use super::{board, gzip, quoted, spool};
+use super::{board, database, foreign, quoted, spool};
 use crate::Error;
 
-const SNIFFED: u64 = 4096;
+const SNIFFED: u64 = 64 << 10;
 
 pub(super) enum Content {
     Native(File),
     Board(Vec<board::Recording>),
-    /// As UTF-8, with no byte-order mark.
-    Json(Box<dyn Read>),
+    /// As UTF-8, with no byte-order mark. What is of no known format is left to Chrome's reader.
+    Json(Format, Box<dyn Read>),
+    /// With its content, unless the file can be opened as it is.
+    Database(Option<Box<dyn Read>>),
 }
 
 struct Counted<R>(R, Task);
@@ -47,6 +51,16 @@ fn is_native(start: &[u8]) -> bool {
         })
 }
 
+fn as_utf8<R: Read>(input: R) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+fn json_format(start: &[u8]) -> Option<Format> {
+    let mut text = Vec::new();
+    as_utf8(start).read_to_end(&mut text).ok()?;
+    Format::of(&text)
+}
+
 /// A console's log may start with a bracket too, around its time.
 fn is_json(start: &[u8]) -> bool {
     let mut marks = start.iter().filter(|byte| byte.is_ascii_graphic());
@@ -69,8 +83,28 @@ fn is_json_lines(start: &[u8]) -> bool {
 
 /// Whether a file that starts like this may be a board's stream or log, now or once it has grown.
 pub(crate) fn may_be_capture(start: &[u8]) -> bool {
+    let is_other = Compression::of(start).is_some() || start.starts_with(database::SIGNATURE);
     // A log's first bracket alone could be the start of JSON.
-    !start.starts_with(gzip::SIGNATURE) && (!is_json(start) || start.len() < 2)
+    !is_other && json_format(start).is_none() && (!is_json(start) || start.len() < 2)
+}
+
+/// Whether a file in a folder is a trace, and not its settings or the like. One that cannot be
+/// read is, so that the user hears of it.
+pub(super) fn is_trace(path: &Path) -> bool {
+    let start = File::open(path).and_then(|file| unpack(Box::new(file)));
+    start.ok().is_none_or(|(start, ..)| {
+        is_native(&start)
+            || start.starts_with(database::SIGNATURE)
+            || json_format(&start).is_some()
+            || memchr::memmem::find(&start, b"\"ph\"").is_some()
+    })
+}
+
+/// As [`sniff`], of what is inside any compression. Says whether there was any.
+fn unpack(input: Box<dyn Read>) -> io::Result<(Vec<u8>, Box<dyn Read>, bool)> {
+    let (start, input) = sniff(input)?;
+    let Some(compression) = Compression::of(&start) else { return Ok((start, input, false)) };
+    sniff(Box::new(Decoder::new(compression, input))).map(|(start, input)| (start, input, true))
 }
 
 /// As it is, with no look at its content.
@@ -94,14 +128,20 @@ pub(super) fn open(path: &Path, name: &Path, progress: &Progress) -> Result<Cont
         None => Box::new(Counted(io::stdin(), task)),
     };
 
-    let (mut start, mut input) = sniff(input).map_err(unreadable)?;
-    if start.starts_with(gzip::SIGNATURE) {
-        (start, input) = sniff(Box::new(gzip::Decoder::new(input))).map_err(unreadable)?;
-    } else if let Some(file) = file.filter(|_| size.is_some() && is_native(&start)) {
-        return Ok(Content::Native(file));
-    }
+    let (start, mut input, is_compressed) = unpack(input).map_err(unreadable)?;
+    let file = file.filter(|_| size.is_some() && !is_compressed);
     if is_native(&start) {
-        return spool::to_temporary_file(input).map(Content::Native).map_err(unreadable);
+        let file = file.map_or_else(|| spool::to_temporary_file(input), Ok);
+        return file.map(Content::Native).map_err(unreadable);
+    }
+    if start.starts_with(database::SIGNATURE) {
+        return Ok(Content::Database(file.is_none().then_some(input)));
+    }
+    if let Some(problem) = foreign::by_signature(&start) {
+        return Err(Error::content(name, problem));
+    }
+    if let Some(format) = json_format(&start) {
+        return Ok(Content::Json(format, Box::new(as_utf8(input))));
     }
     if !is_json(&start) {
         let (mut bytes, mut limited) = (Vec::new(), input.take(board::MAX_BYTES));
@@ -123,31 +163,8 @@ pub(super) fn open(path: &Path, name: &Path, progress: &Progress) -> Result<Cont
             (false, _) => return Ok(Content::Board(found)),
         }
     }
-    if let Some(problem) = known_foreign(&start) {
-        return Err(Error::content(name, problem));
+    match foreign::by_likeness(&start) {
+        Some(problem) => Err(Error::content(name, problem)),
+        None => Ok(Content::Json(Format::Chrome, Box::new(as_utf8(input)))),
     }
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(input);
-    Ok(Content::Json(Box::new(text)))
-}
-
-/// What to tell the user of a format that others write and we do not read.
-fn known_foreign(start: &[u8]) -> Option<&'static str> {
-    let holds = |text: &[u8]| memchr::memmem::find(start, text).is_some();
-    let first_line = start.split(|&byte| byte == b'\n').next()?.to_ascii_lowercase();
-    let is_binary = start.iter().take(64).any(|&byte| byte < b'\t');
-    Some(if [4, 8].iter().any(|&at| start.get(at..at + 4) == Some(b"ED00")) {
-        "is an ExecuTorch ETDump; load it with `executorch.devtools.Inspector` and convert its events \
-         to Chrome trace JSON, as an `X` event with `name`, `ts` and `dur` for each"
-    } else if memchr::memmem::find(&first_line, b"msg timestamp").is_some() && !holds(b"{") {
-        "is a QNN profiling CSV, which has durations but no timeline, so no frames can be built \
-         from it; have qnn-profile-viewer write Chrome trace JSON, with \
-         `--reader libQnnChrometraceProfilingReader.so`"
-    } else if start.first() == Some(&b'\n') && is_binary {
-        "looks like a Perfetto protobuf trace; convert it with `traceconv json`"
-    } else {
-        return None;
-    })
 }

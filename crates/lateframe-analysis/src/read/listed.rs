@@ -1,6 +1,9 @@
 //! A trace that a unit test lists event by event.
 
-use super::{Events, Options, Source, Trace};
+use super::progress::Progress;
+use super::reader::{AnyReader, Reader};
+use super::{Options, Source, Trace};
+use crate::Error;
 use crate::model::{FrameEvent, FrameId, Health, Sink, Span, Tables};
 
 #[derive(Clone, Default)]
@@ -14,15 +17,17 @@ impl Listed {
     pub(crate) fn open(mut self, tables: Tables) -> Trace {
         self.spans.reverse();
         self.spans.sort_by_key(|(span, _)| (span.track, span.end, std::cmp::Reverse(span.start)));
-        let sources = vec![Source { events: Events::Listed(self), span_frames: None }];
+        let sources = vec![Source { reader: AnyReader::Listed(self), span_frames: None }];
         Trace { tables, options: Options::new(), files: 1, sources, warnings: Vec::new() }
     }
+}
 
-    pub(super) fn replay(&self, sink: &mut impl Sink) -> Health {
+impl Reader for Listed {
+    fn replay<S: Sink>(&self, sink: &mut S, _: &Tables, _: &Progress) -> Result<Health, Error> {
         self.events.iter().for_each(|event| sink.frame(event));
         for (span, frames) in &self.spans {
             sink.span(&Span { frames, ..*span });
         }
-        Health { intact: true, ..Health::default() }
+        Ok(Health { intact: true, ..Health::default() })
     }
 }

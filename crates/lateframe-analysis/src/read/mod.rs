@@ -4,36 +4,51 @@ mod beside;
 mod board;
 mod budget;
 mod chrome;
+mod compressed;
+mod database;
 mod detect;
 mod filter;
-mod gzip;
+mod folder;
+mod foreign;
+mod import;
 mod intervals;
+mod json;
 mod layers;
 mod lft;
 #[cfg(test)]
 mod listed;
+mod name_pattern;
 mod nesting;
+mod nsight;
 mod options;
+mod otlp;
 mod profile;
 mod progress;
+mod reader;
 mod span_frames;
 mod spinnaker;
 mod spool;
+mod triton;
+mod trtexec;
+mod zstd;
 
 use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 pub(crate) use board::{CoreTail, Tail, Timeline};
+pub use database::{Cell, Database};
 use detect::Content;
 pub(crate) use detect::may_be_capture;
 pub(crate) use filter::no_such_attribute;
+use import::Importer;
+use json::{Format, Window};
 pub(crate) use lft::{Raw, RawStream, StatisticKey, for_each_block, for_each_block_in, push_block};
 #[cfg(test)]
 pub(crate) use listed::Listed;
 pub use options::{Options, SpinnakerOptions};
 pub use profile::{ProfiledLayer, profiled_layers};
-use progress::Progress;
+use reader::{AnyReader, Framing, Reader};
 use span_frames::{Finder, SpanFrames};
 
 use crate::Error;
@@ -59,22 +74,14 @@ pub struct Trace {
 }
 
 struct Source {
-    events: Events,
+    reader: AnyReader,
     /// Where its frames are spans of a chosen name.
     span_frames: Option<SpanFrames>,
 }
 
-enum Events {
-    Native(Box<lft::Source>),
-    Chrome(Box<chrome::Source>),
-    Spinnaker(Box<spinnaker::Source>),
-    #[cfg(test)]
-    Listed(Listed),
-}
-
 impl Trace {
-    /// Opens and checks a file: lateframe's own, a board's dump, stream or log, or Chrome trace JSON,
-    /// plain or gzipped. The path `-` is standard input.
+    /// Opens and checks a file: lateframe's own, a board's dump, stream or log, or another tool's,
+    /// plain or compressed. A folder stands for the traces in it, and `-` for standard input.
     ///
     /// A recording that was killed, or is still running, is completed from its pools. A cut or
     /// damage is not an error: it shows in the report's warnings.
@@ -90,15 +97,23 @@ impl Trace {
     ) -> Result<Self, Error> {
         let mut tables = Tables::default();
         let (mut native, mut sources, mut boards) = (Vec::new(), Vec::new(), Vec::new());
-        let paths = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
-        for path in &beside::with_files_beside(paths) {
+        let mut files = Vec::new();
+        for path in paths {
+            match path.as_ref() {
+                folder if folder.is_dir() && folder != Path::new("-") => {
+                    files.extend(folder::traces_in(folder, detect::is_trace)?);
+                }
+                file => files.push(file.to_owned()),
+            }
+        }
+        for path in &beside::with_files_beside(files) {
             let path = path.as_path();
             let name = if path == Path::new("-") { Path::new(STANDARD_INPUT) } else { path };
             let id = tables.add_source(name.display().to_string());
             if let Some(spinnaker) = &options.spinnaker {
                 let input = detect::plain(path, name)?;
                 let source = spinnaker::Source::read(id, name, input, spinnaker, &mut tables)?;
-                sources.push((id, Events::Spinnaker(Box::new(source))));
+                sources.push((id, AnyReader::Spinnaker(Box::new(source))));
                 continue;
             }
             match detect::open(path, name, &options.progress)? {
@@ -113,10 +128,24 @@ impl Trace {
                         &options.progress,
                     )?);
                 }
-                Content::Json(text) => {
+                Content::Json(format, text) => {
+                    let (window, import) =
+                        (Window::new(text), Importer::new(id, &mut tables, options));
+                    let source = match format {
+                        Format::Chrome => chrome::read(name, window, false, import),
+                        Format::ChromeLines => chrome::read(name, window, true, import),
+                        Format::Otlp => otlp::read(name, window, import),
+                        Format::Triton => triton::read(name, window, import),
+                        Format::TrtexecTimes => trtexec::times::read(name, window, import),
+                        Format::TrtexecProfile => trtexec::profile::read(name, window, import),
+                    };
+                    sources.push((id, AnyReader::Imported(Box::new(source?))));
+                }
+                Content::Database(stream) => {
+                    let database = database::open(name, stream, options.open_database)?;
                     let source =
-                        chrome::Source::read(id, name, text, &mut tables, !options.skip_arguments)?;
-                    sources.push((id, Events::Chrome(Box::new(source))));
+                        nsight::read(name, &*database, Importer::new(id, &mut tables, options))?;
+                    sources.push((id, AnyReader::Imported(Box::new(source))));
                 }
             }
         }
@@ -145,26 +174,27 @@ impl Trace {
 
     /// The blocks and records of the first source, if that is in lateframe's own format.
     pub(crate) fn raw(&self) -> Option<Raw<'_>> {
-        match &self.sources.first()?.events {
-            Events::Native(source) => Some(Raw(source)),
+        match &self.sources.first()?.reader {
+            AnyReader::Native(source) => Some(Raw(source)),
             _ => None,
         }
     }
 
     fn assemble(
         native: Vec<lft::Scanned>,
-        mut sources: Vec<(SourceId, Events)>,
+        mut sources: Vec<(SourceId, AnyReader)>,
         mut tables: Tables,
         options: &Options,
     ) -> Result<Self, Error> {
         let mut warnings = Vec::new();
         let joined = lft::join(native, &mut tables, &mut warnings)?;
-        sources
-            .extend(joined.into_iter().map(|source| (source.id, Events::Native(Box::new(source)))));
+        sources.extend(
+            joined.into_iter().map(|source| (source.id, AnyReader::Native(Box::new(source)))),
+        );
         sources.sort_by_key(|&(id, _)| id);
 
         let sources =
-            sources.into_iter().map(|(_, events)| Source { events, span_frames: None }).collect();
+            sources.into_iter().map(|(_, reader)| Source { reader, span_frames: None }).collect();
         let mut trace = Self {
             files: tables.sources.len(),
             tables,
@@ -240,24 +270,23 @@ impl Trace {
     fn find_frames(&mut self, chosen: Option<&str>) -> Result<(), Error> {
         let mut satisfied = chosen.is_none();
         for (source, id) in self.sources.iter_mut().zip(self.tables.source_ids()) {
-            let names = match &source.events {
-                Events::Chrome(chrome) if chrome.has_frames() => {
+            let names: Vec<_> = match source.reader.framing() {
+                Framing::Given(how) => {
                     let label = quoted(&self.tables[id].label);
-                    let ignored = format!(
-                        "{label} gives its frames by args.frame_id, so --frame does not apply"
-                    );
+                    let ignored =
+                        format!("{label} gives its frames {how}, so --frame does not apply");
                     self.warnings.extend(chosen.map(|_| ignored));
                     satisfied = true;
                     continue;
                 }
-                _ if chosen.is_some() => chosen.as_slice(),
-                Events::Chrome(_) => &chrome::FRAME_SPANS,
-                _ => continue,
+                _ if chosen.is_some() => chosen.into_iter().collect(),
+                Framing::Spans(known) => known.iter().map(String::as_str).collect(),
+                Framing::Recorded => continue,
             };
             for name in names {
                 let Some(mut finder) = Finder::new(name, &self.tables) else { continue };
-                source.events.replay(&mut finder, &self.tables, &self.options.progress)?;
-                source.span_frames = finder.found().finish(name, id, &mut self.tables);
+                source.reader.replay(&mut finder, &self.tables, &self.options.progress)?;
+                source.span_frames = finder.found().finish(id, &mut self.tables);
                 if source.span_frames.is_some() {
                     satisfied = true;
                     break;
@@ -280,9 +309,9 @@ impl Trace {
             let (tables, progress) = (&self.tables, &self.options.progress);
             let mut health = match &source.span_frames {
                 Some(frames) => {
-                    source.events.replay(&mut frames.apply(tables, sink), tables, progress)
+                    source.reader.replay(&mut frames.apply(tables, sink), tables, progress)
                 }
-                None => source.events.replay(sink, tables, progress),
+                None => source.reader.replay(sink, tables, progress),
             }?;
             health.by_source = vec![LossCounts::of(&health)];
             if self.files > 1 {
@@ -307,22 +336,5 @@ impl Trace {
             ));
         }
         Ok(health)
-    }
-}
-
-impl Events {
-    fn replay(
-        &self,
-        sink: &mut impl Sink,
-        tables: &Tables,
-        progress: &Progress,
-    ) -> Result<Health, Error> {
-        match self {
-            Self::Native(source) => source.replay(sink, tables, progress),
-            Self::Chrome(source) => source.replay(sink, tables, progress),
-            Self::Spinnaker(source) => source.replay(sink, tables),
-            #[cfg(test)]
-            Self::Listed(source) => Ok(source.replay(sink)),
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::database::OpenDatabase;
 use super::progress::Progress;
 use crate::model::Condition;
 use crate::model::budget::RunSetting;
@@ -23,6 +24,7 @@ pub struct Options {
     pub(crate) sample_frames: Option<u64>,
     pub(super) skip_arguments: bool,
     pub(super) spinnaker: Option<SpinnakerOptions>,
+    pub(super) open_database: Option<OpenDatabase>,
     pub(super) progress: Progress,
     cores: Option<NonZeroUsize>,
 }
@@ -97,6 +99,7 @@ impl Options {
     }
 
     /// Makes each host span of this name a frame, numbered from 0, and its children the stages.
+    /// In the name, `*` stands for any text and `?` for any character.
     pub fn frame_span(self, name: impl Into<String>) -> Self {
         Self { frame_span: Some(name.into()), ..self }
     }
@@ -139,6 +142,12 @@ impl Options {
     #[doc(hidden)]
     pub fn skip_arguments(self) -> Self {
         Self { skip_arguments: true, ..self }
+    }
+
+    /// For `lateframe_sqlite::enable`.
+    #[doc(hidden)]
+    pub fn databases(self, open: OpenDatabase) -> Self {
+        Self { open_database: Some(open), ..self }
     }
 
     /// Calls `listener` during long work with what is being done, how much of it is done, and how

@@ -3,8 +3,11 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::chrome;
+use super::import::Importer;
+use super::json::Window;
 use super::progress::Progress;
+use super::reader::Reader;
+use super::{Options, chrome};
 use crate::Error;
 use crate::model::file_name::RUN_PROFILE;
 use crate::model::{Sink, Span, Tables, Time};
@@ -34,7 +37,7 @@ impl Sink for Finder<'_> {
     fn span(&mut self, span: &Span) {
         let name = &self.tables[span.name];
         if span.operator.is_none() {
-            if !chrome::FRAME_SPANS.contains(&name) {
+            if name != chrome::RUN_SPAN {
                 return;
             }
             self.run_start = Some(span.start);
@@ -54,7 +57,8 @@ impl Sink for Finder<'_> {
 pub fn profiled_layers(text: impl Read + 'static) -> Result<Vec<ProfiledLayer>, Error> {
     let (mut tables, path) = (Tables::default(), Path::new(RUN_PROFILE));
     let id = tables.add_source(path.display().to_string());
-    let source = chrome::Source::read(id, path, Box::new(text), &mut tables, false)?;
+    let import = Importer::new(id, &mut tables, &Options::new().skip_arguments());
+    let source = chrome::read(path, Window::new(Box::new(text)), false, import)?;
     let mut finder = Finder { tables: &tables, run_start: None, found: Vec::new() };
     source.replay(&mut finder, &tables, &Progress::default())?;
     let origin = finder.run_start.ok_or_else(|| Error::content(path, "has no model_run"))?;

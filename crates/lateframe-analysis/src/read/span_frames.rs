@@ -1,15 +1,18 @@
 //! Frames for a trace that has none: each host span of a chosen name is one.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intervals::{Interval, Intervals};
+use super::name_pattern::NamePattern;
 use crate::model::{
-    Collection, Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId, Shape, Sink,
-    SourceId, Span, Tables, Time,
+    Attribute, Collection, Counter, FrameEvent, FrameId, FrameStep, Marker, NameId, Role, RunId,
+    Shape, Sink, SourceId, Span, Tables, Time, Value,
 };
 
 /// The end of a frame whose span is still open where its track ends.
 const NEVER: Time = Time::MAX;
+/// The attribute that says which span a frame is, where they have several names.
+const SPAN_ATTRIBUTE: &str = "span";
 
 /// A first pass, which finds the spans.
 pub(super) struct Finder<'a> {
@@ -18,18 +21,24 @@ pub(super) struct Finder<'a> {
 }
 
 pub(super) struct Found {
-    names: FxHashSet<NameId>,
-    intervals: Vec<Interval>,
+    run_name: String,
+    has_wildcards: bool,
+    /// Each with how many more of its spans are inside one of another of these names than are not.
+    names: FxHashMap<NameId, i64>,
+    intervals: Vec<(Interval, NameId)>,
 }
 
 impl<'a> Finder<'a> {
-    /// Looks for `name`, and for `name#N` as PyTorch numbers its steps. `None` if there is no such name.
+    /// `None` if no name matches. One that matches without wildcards rules the others out.
     pub(super) fn new(name: &str, tables: &'a Tables) -> Option<Self> {
-        let is_number =
-            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let matches = |rest: &str| rest.is_empty() || rest.strip_prefix('#').is_some_and(is_number);
-        let names = tables.names().filter(|(_, text)| text.strip_prefix(name).is_some_and(matches));
-        let found = Found { names: names.map(|(id, _)| id).collect(), intervals: Vec::new() };
+        let pattern = NamePattern::new(name);
+        let has_wildcards = !tables.names().any(|it| pattern.matches_exactly(it.1));
+        let matches = |text| {
+            if has_wildcards { pattern.matches(text) } else { pattern.matches_exactly(text) }
+        };
+        let names = tables.names().filter(|it| matches(it.1)).map(|(id, _)| (id, 0)).collect();
+        let run_name = if has_wildcards { pattern.stem() } else { name }.into();
+        let found = Found { run_name, has_wildcards, names, intervals: Vec::new() };
         (!found.names.is_empty()).then_some(Self { tables, found })
     }
 
@@ -39,42 +48,52 @@ impl<'a> Finder<'a> {
 }
 
 impl Sink for Finder<'_> {
+    const WANTS_PARENTS: bool = true;
+
     fn span(&mut self, span: &Span) {
-        let Span { track, start, end, name, .. } = *span;
-        if self.found.names.contains(&name)
+        let (Span { track, start, end, name, .. }, found) = (*span, &mut self.found);
+        if found.names.contains_key(&name)
             && span.shape != Shape::EndLost
             && self.tables[track].thread.is_some()
         {
-            self.found.intervals.push(Interval {
-                track,
-                start,
-                end: if span.is_finished() { end } else { NEVER },
-                frame: FrameId { run: RunId(0), id: 0 },
-            });
+            let is_other = |it: &NameId| *it != name && found.names.contains_key(it);
+            let is_inner = found.has_wildcards && span.parents.iter().any(is_other);
+            *found.names.entry(name).or_default() += if is_inner { 1 } else { -1 };
+            let end = if span.is_finished() { end } else { NEVER };
+            let frame = FrameId { run: RunId(0), id: 0 };
+            found.intervals.push((Interval { track, start, end, frame }, name));
         }
     }
 }
 
 impl Found {
     /// Makes them a run, numbered from 0 as they start. `None` if there are none.
-    pub(super) fn finish(
-        mut self,
-        name: &str,
-        source: SourceId,
-        tables: &mut Tables,
-    ) -> Option<SpanFrames> {
-        self.intervals.first()?;
-        let (run, shared_name) = (tables.add_run(source, name, None), tables.name(name));
-        tables.frame_names.extend(self.names.iter().map(|&numbered| (numbered, shared_name)));
-        self.intervals.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
-        self.intervals.iter_mut().zip(0..).for_each(|(span, id)| span.frame = FrameId { run, id });
-        Some(SpanFrames { lookup: Intervals::new(&self.intervals, tables), found: self })
+    pub(super) fn finish(self, source: SourceId, tables: &mut Tables) -> Option<SpanFrames> {
+        // With `step*`, a `step_inner` is a stage of its `step`.
+        let outer = self.intervals.into_iter().filter(|(_, name)| self.names[name] <= 0);
+        let (mut intervals, names): (Vec<_>, FxHashSet<_>) = outer.unzip();
+        intervals.first()?;
+        let (run, shared_name) =
+            (tables.add_run(source, &self.run_name, None), tables.name(&self.run_name));
+        tables.frame_names.extend(names.iter().map(|&name| (name, shared_name)));
+        intervals.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
+        intervals.iter_mut().zip(0..).for_each(|(span, id)| span.frame = FrameId { run, id });
+        let span_attribute =
+            (self.has_wildcards && names.len() > 1).then(|| tables.name(SPAN_ATTRIBUTE));
+        Some(SpanFrames {
+            lookup: Intervals::new(&intervals, tables),
+            intervals,
+            names,
+            span_attribute,
+        })
     }
 }
 
 pub(super) struct SpanFrames {
-    found: Found,
+    names: FxHashSet<NameId>,
+    intervals: Vec<Interval>,
     lookup: Intervals,
+    span_attribute: Option<NameId>,
 }
 
 impl SpanFrames {
@@ -84,7 +103,7 @@ impl SpanFrames {
         tables: &'a Tables,
         sink: &'a mut S,
     ) -> Framed<'a, S> {
-        for &Interval { track, start, end, frame } in &self.found.intervals {
+        for &Interval { track, start, end, frame } in &self.intervals {
             sink.frame(&FrameEvent {
                 frame,
                 time: start,
@@ -106,12 +125,17 @@ pub(super) struct Framed<'a, S> {
 }
 
 impl<S: Sink> Sink for Framed<'_, S> {
-    const WANTS_ARGUMENTS: bool = S::WANTS_ARGUMENTS;
+    const WANTS_ARGUMENTS: bool = true;
     const WANTS_COPIES: bool = S::WANTS_COPIES;
     const WANTS_PARENTS: bool = true;
 
+    fn wants_arguments_of(&self, name: NameId) -> bool {
+        S::WANTS_ARGUMENTS && self.sink.wants_arguments_of(name)
+            || self.frames.names.contains(&name)
+    }
+
     fn span(&mut self, span: &Span) {
-        let SpanFrames { found, lookup } = self.frames;
+        let SpanFrames { names, lookup, span_attribute, .. } = self.frames;
         let around = lookup.on_track(span.track, span.start, span.end).map(|it| it.frame);
         let frame = match span.launch {
             Some((track, time)) => lookup.launching(track, time, self.tables),
@@ -121,10 +145,20 @@ impl<S: Sink> Sink for Framed<'_, S> {
             }
             None => around,
         };
-        let is_frame = found.names.contains(&span.name);
+        let is_frame = names.contains(&span.name);
+        if let Some(frame) = around.filter(|_| is_frame) {
+            let own_name = span_attribute.map(|name| (name, Value::Name(span.name)));
+            let arguments = span.arguments.iter().filter_map(|(key, value)| match *key {
+                Value::Name(name) => Some((name, value.clone())),
+                _ => None,
+            });
+            for (name, value) in own_name.into_iter().chain(arguments) {
+                self.sink.attribute(&Attribute { frame, time: span.start, name, value });
+            }
+        }
         let parent = frame
             .filter(|_| !is_frame)
-            .and_then(|_| span.parents.iter().rposition(|parent| found.names.contains(parent)));
+            .and_then(|_| span.parents.iter().rposition(|parent| names.contains(parent)));
         let is_stage = parent.is_some_and(|at| at + 1 == span.parents.len());
         let role = if is_stage { Role::Stage } else { Role::Detail };
         let stage = parent.map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));

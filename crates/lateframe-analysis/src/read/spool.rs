@@ -1,5 +1,4 @@
-//! Copies one of lateframe's traces from a pipe or from gzip to a temporary file, since it is read
-//! more than once.
+//! Copies a trace that is piped or compressed to a temporary file, where it is read more than once.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -14,15 +13,29 @@ const MAX_DAMAGED_PIECES: u64 = 64;
 /// Each try may checksum a block's length, so a piece made of sync words is not searched to its end.
 const TRIES_A_PIECE: usize = 4096;
 
-/// The file has no name, so nothing is left of it however the process ends.
+/// For one of lateframe's own. The file has no name, so nothing is left of it however the process ends.
 pub(super) fn to_temporary_file(input: impl Read) -> io::Result<File> {
     let mut file = tempfile::tempfile().map_err(cannot_copy)?;
-    // Other programs need the folder too.
-    let room = free_bytes(&file).map_or(u64::MAX, |free| free / 10 * 9);
-    copy(input, &mut file, room).map(|()| file)
+    fill(&mut file, input, has_block).map(|()| file)
 }
 
-fn copy(mut input: impl Read, out: &mut impl Write, mut room: u64) -> io::Result<()> {
+/// `is_sound` tells a piece of the trace from padding or damage.
+pub(super) fn fill(
+    file: &mut File,
+    input: impl Read,
+    is_sound: fn(&[u8]) -> bool,
+) -> io::Result<()> {
+    // Other programs need the folder too.
+    let room = free_bytes(file).map_or(u64::MAX, |free| free / 10 * 9);
+    copy(input, file, room, is_sound)
+}
+
+fn copy(
+    mut input: impl Read,
+    out: &mut impl Write,
+    mut room: u64,
+    is_sound: fn(&[u8]) -> bool,
+) -> io::Result<()> {
     let (mut piece, mut damaged) = (Vec::with_capacity(PIECE_LEN as usize), 0);
     loop {
         piece.clear();
@@ -31,7 +44,7 @@ fn copy(mut input: impl Read, out: &mut impl Write, mut room: u64) -> io::Result
             Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => return Err(cause),
             _ => {}
         }
-        damaged += u64::from(!has_block(&piece));
+        damaged += u64::from(!is_sound(&piece));
         if damaged > MAX_DAMAGED_PIECES {
             let problem = format!(
                 "it is over the limit of {MAX_DAMAGED_PIECES} MiB of padding or damage for a trace \
@@ -53,7 +66,7 @@ fn has_block(piece: &[u8]) -> bool {
     starts.any(|at| Block::decode(&piece[at..]).is_ok())
 }
 
-fn cannot_copy(cause: io::Error) -> io::Error {
+pub(super) fn cannot_copy(cause: io::Error) -> io::Error {
     let problem = format!(
         "it cannot be copied to {} ({}); set TMPDIR to another folder, or give it as a plain file",
         quoted(tempfile::env::temp_dir()),
@@ -89,21 +102,22 @@ mod tests {
     #[test]
     fn blocks_are_copied_past_the_limit_for_damage() {
         let (trace, mut out) = (blocks().repeat(70), Vec::new());
-        copy(&trace[..], &mut out, u64::MAX).unwrap();
+        copy(&trace[..], &mut out, u64::MAX, has_block).unwrap();
         assert!(out == trace);
     }
 
     #[test]
     fn padding_ends_the_copy_at_its_limit() {
         let mut out = Vec::new();
-        let error = copy(blocks().chain(io::repeat(0xff)), &mut out, 100 << 20).unwrap_err();
+        let error =
+            copy(blocks().chain(io::repeat(0xff)), &mut out, 100 << 20, has_block).unwrap_err();
         assert_eq!((error.kind(), out.len() >> 20), (io::ErrorKind::InvalidData, 2 + 64));
     }
 
     #[test]
     fn the_copy_stays_within_its_room() {
         let mut out = Vec::new();
-        let error = copy(&blocks().repeat(5)[..], &mut out, 3 << 20).unwrap_err();
+        let error = copy(&blocks().repeat(5)[..], &mut out, 3 << 20, has_block).unwrap_err();
         assert_eq!((error.kind(), out.len()), (io::ErrorKind::StorageFull, 3 << 20));
     }
 }

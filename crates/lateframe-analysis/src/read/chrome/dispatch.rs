@@ -1,21 +1,18 @@
 //! Takes each event as it is read, by its phase.
 
-use super::builder::{Builder, intern, is_tag, over_limit};
+use super::builder::{Builder, is_tag};
 use super::emitters::{self, Reading};
 use super::event::Event;
 use super::flows::{Point, Step};
 use super::pairing::Edge;
-use super::scalar::Raw;
-use super::store::{Kind, Slice};
 use super::tracks::Row;
-use super::window::Flaw;
 use crate::model::units::printable;
 use crate::model::{Marker, Time};
+use crate::read::import::{Kind, MAX_TRACKS, OverLimit, Slice};
+use crate::read::json::{Flaw, Raw};
 
-const MAX_TRACKS: usize = 250_000;
-const MAX_RUNS: usize = 250_000;
-/// About 146 years, so that no sum or difference of two times overflows.
-const LATEST_NS: i128 = 1 << 62;
+/// Only this many names of steps are tried as frames.
+const MOST_STEP_SPANS: usize = 4;
 
 impl Builder<'_> {
     pub(super) fn event(&mut self, event: &Event) -> Result<(), Flaw> {
@@ -33,14 +30,7 @@ impl Builder<'_> {
             (b'X', Some(time)) => self.complete(event, time)?,
             (_, Some(time)) => self.other(phase, event, time)?,
         }
-        for (found, limit, what) in
-            [(self.tracks.len(), MAX_TRACKS, "threads"), (self.tables.runs.len(), MAX_RUNS, "runs")]
-        {
-            if found > limit {
-                return Err(over_limit(what, limit));
-            }
-        }
-        Ok(())
+        Ok(OverLimit::check(self.tracks.len(), MAX_TRACKS, "threads")?)
     }
 
     #[inline(always)]
@@ -54,8 +44,8 @@ impl Builder<'_> {
         let end = Time(start.0 + duration.unwrap_or(0));
         let Some((row, slice)) = self.slice(event, start, end, None)? else { return Ok(()) };
         let slice = if duration.is_some() { slice } else { Slice { kind: Kind::Endless, ..slice } };
-        self.frames.cover_slice(&slice);
-        self.store.slices[row].1.push(slice);
+        self.import.frames.cover_slice(&slice);
+        self.import.push(row, slice);
         Ok(())
     }
 
@@ -63,15 +53,20 @@ impl Builder<'_> {
     fn other(&mut self, phase: u8, event: &Event, time: Time) -> Result<(), Flaw> {
         match phase {
             b'B' | b'E' => self.edge(event, time, phase == b'B', None)?,
+            // MXNet's frames.
+            b'(' | b')' => {
+                self.note_step(event);
+                self.edge(event, time, phase == b'(', None)?
+            }
             b'b' | b'S' | b'e' | b'F' => {
                 self.edge(event, time, matches!(phase, b'b' | b'S'), Some(Row::Async))?
             }
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' if emitters::is_derived(self, event) => {}
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => {
-                let frame = self.frame(event);
-                self.frames.cover(frame, time, time);
-                let (track, name) = (self.thread(event), self.name(&event.name.text())?);
-                self.store.markers.push(Marker { track, name, time });
+                let frame = self.frame(event)?;
+                self.import.frames.cover(frame, time, time);
+                let (track, name) = (self.thread(event), self.import.name(&event.name.text())?);
+                self.import.store.markers.push(Marker { track, name, time });
             }
             b'C' => {
                 let id = Some(event.whole.get("id").text()).filter(|id| !id.is_empty());
@@ -83,8 +78,8 @@ impl Builder<'_> {
                         if is_plain { name.clone() } else { format!("{name} {}", series.text()) };
                     self.counter(event, &name, time, value.number())?;
                 }
-                let frame = self.frame(event);
-                self.frames.cover(frame, time, time);
+                let frame = self.frame(event)?;
+                self.import.frames.cover(frame, time, time);
             }
             b's' | b't' | b'f' if emitters::is_derived(self, event) => {}
             b's' => self.flow(event, event.pairing_key(), time, Step::Start),
@@ -113,12 +108,9 @@ impl Builder<'_> {
         // A span with a global id may end in another process than it began in.
         let is_global = !key.is_empty() && !event.whole.get("id2").get("global").is_absent();
         let row = if is_global { *self.global_rows.entry(key.clone()).or_insert(row) } else { row };
-        self.edges.entry((row, key)).or_default().push(Edge {
-            slice,
-            is_begin,
-            is_named,
-            is_displaced: false,
-        });
+        let edges = self.edges.entry((row, key));
+        let (edges, _) = edges.or_insert_with(|| (Vec::new(), self.tracks.id(event.tid)));
+        edges.push(Edge { slice, is_begin, is_named, is_displaced: false });
         Ok(())
     }
 
@@ -144,21 +136,32 @@ impl Builder<'_> {
         let row = self.row(event, row);
         if let Some(id) = launch {
             let thread = self.thread(event);
-            self.store.launches.push((id, start, thread));
+            self.import.store.launches.push((id, start, thread));
         }
-        let frame = self.frame(event);
-        if self.keep_arguments && event.args.0.len() > b"{}".len() {
-            let text = &mut self.store.arguments;
+        let frame = self.frame(event)?;
+        if self.import.keeps_arguments && event.args.0.len() > b"{}".len() {
+            let text = &mut self.import.store.arguments;
             details.arguments = text.len()..text.len() + event.args.0.len() + 1;
             text.extend(event.args.0.iter().chain(&[0]));
         }
         if event.has_bind_id {
             self.bound_flow(event, start);
         }
-        let name =
-            self.recent_names.get_or([event.name], || intern(&event.name.text(), self.tables))?;
-        let details = self.store.add_details(details);
-        Ok(Some((row, Slice { start, end, name, frame, details, kind })))
+        if event.has_step_number {
+            self.note_step(event);
+        }
+        // A kernel's or a layer's numbers tell it from others.
+        let is_whole = self.is_own_export || kind == Kind::Free || details.operator.is_some();
+        let named = self.span_name(event.name, is_whole)?;
+        let slice = self.import.store.slice(kind, named, (start, end), details);
+        Ok(Some((row, Slice { frame, ..slice })))
+    }
+
+    #[cold]
+    fn note_step(&mut self, event: &Event) {
+        if self.step_spans.len() < MOST_STEP_SPANS && !self.is_own_export {
+            self.step_spans.insert(event.name.text().into());
+        }
     }
 
     /// The newer form of a flow, which a slice carries itself.
@@ -174,25 +177,24 @@ impl Builder<'_> {
     }
 
     fn flow(&mut self, event: &Event, key: Vec<u8>, time: Time, step: Step) {
-        // Only timelines show flows, and they want arguments too. Without them it makes no track.
-        let row = self.keep_arguments.then(|| self.row(event, Row::Thread));
-        self.flow_points.push(Point { flow: self.flow_keys.insert_full(key).0, time, step, row });
+        let (flow, thread) =
+            (self.flow_keys.insert_full(key).0, self.tracks.thread(event.pid, event.tid));
+        self.flow_points.push(Point { flow, time, step, thread });
     }
 }
 
 #[inline(always)]
 fn nanoseconds(microseconds: Raw, field: &str) -> Result<Option<i64>, Flaw> {
-    match microseconds.scaled(3) {
-        Some(ns) if ns.abs() < LATEST_NS => Ok(Some(ns as i64)),
-        _ if microseconds.is_absent() => Ok(None),
-        found => Err(bad_time(microseconds, field, found.is_some())),
+    match microseconds.nanoseconds(3) {
+        None if !microseconds.is_absent() => Err(bad_time(microseconds, field)),
+        found => Ok(found),
     }
 }
 
 #[cold]
-fn bad_time(raw: Raw, field: &str, is_number: bool) -> Flaw {
+fn bad_time(raw: Raw, field: &str) -> Flaw {
     let text = printable(&String::from_utf8_lossy(&raw.0[..raw.0.len().min(40)]));
-    let problem = match is_number {
+    let problem = match raw.scaled(3).is_some() {
         true => "is too large; Chrome traces count microseconds",
         false if raw.0.contains(&b',') => "has a decimal comma; write it with a point",
         false => "is not a number of microseconds",

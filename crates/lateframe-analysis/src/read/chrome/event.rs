@@ -2,7 +2,7 @@
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::scalar::Raw;
+use crate::read::json::Raw;
 
 pub(super) const FIELDS: usize = 12;
 
@@ -27,6 +27,7 @@ pub(super) struct Event<'a> {
     pub(super) batch: Raw<'a>,
     pub(super) correlation: Raw<'a>,
     pub(super) has_input_index: bool,
+    pub(super) has_step_number: bool,
 }
 
 impl<'a> Event<'a> {
@@ -75,9 +76,10 @@ impl<'a> Event<'a> {
                 b"run" => &mut self.run,
                 b"run_instance" => &mut self.run_instance,
                 b"batch" => &mut self.batch,
-                b"correlation" => &mut self.correlation,
+                b"correlation" | b"correlation_id" | b"connection_id" => &mut self.correlation,
                 other => {
                     self.has_input_index |= other == b"physical_input_index";
+                    self.has_step_number |= other == b"step_num";
                     &mut unused
                 }
             };

@@ -4,47 +4,38 @@
 //! they be sorted, paired and tied together, since a file may hold them in any order.
 
 mod builder;
+mod devices;
 mod dispatch;
 mod document;
 mod emitters;
 mod event;
+mod faults;
+mod finish;
 mod flows;
-mod frames;
+mod mirrors;
 mod pairing;
 mod pattern;
 mod recent;
-mod replay;
-mod scalar;
-mod source;
-mod store;
+mod tags;
 mod tracks;
-mod window;
 
-use std::io::Read;
 use std::path::Path;
 
-pub(super) use emitters::FRAME_SPANS;
-pub(super) use source::Source;
+pub(super) use emitters::RUN_SPAN;
 
+use super::import::{Importer, Source};
+use super::json::Window;
 use crate::Error;
-use crate::model::{SourceId, Tables};
 
-impl Source {
-    pub(super) fn read(
-        id: SourceId,
-        path: &Path,
-        text: Box<dyn Read>,
-        tables: &mut Tables,
-        keep_arguments: bool,
-    ) -> Result<Self, Error> {
-        let mut builder = builder::Builder::new(id, tables, keep_arguments);
-        document::read(window::Window::new(text), &mut builder)
-            .map_err(|fault| fault.into_error(path))?;
-        builder.finish(path)
-    }
-
-    /// Whether events carry `args.frame_id`.
-    pub(super) fn has_frames(&self) -> bool {
-        !self.frames.is_empty()
-    }
+/// With `is_lines` the events have no array around them.
+pub(super) fn read(
+    path: &Path,
+    window: Window,
+    is_lines: bool,
+    import: Importer,
+) -> Result<Source, Error> {
+    let mut builder = builder::Builder::new(import);
+    let health =
+        document::read(window, is_lines, &mut builder).map_err(|it| it.into_error(path))?;
+    builder.finish(path, health)
 }

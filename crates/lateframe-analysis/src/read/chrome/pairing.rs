@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::store::{Kind, Slice, Store, details_mut};
 use crate::model::{NameId, Time};
+use crate::read::import::{Kind, Slice, Store};
 use crate::read::nesting::MAX_DEPTH;
 
 /// A begin or an end. `slice.start` is its time.
@@ -105,23 +105,24 @@ impl Pairer<'_> {
         self.balance(slice.name).open -= 1;
         (slice.end, slice.frame) = (edge.slice.start, slice.frame.or(edge.slice.frame));
         if slice.kind == Kind::Overlay {
-            details_mut(&mut self.store.details, &mut slice.details).inner_ns = inner_ns;
+            if inner_ns > 0 {
+                slice.details =
+                    self.store.changed_details(slice.details, |it| it.inner_ns = inner_ns);
+            }
             self.open[..place]
                 .last_mut()
                 .into_iter()
                 .for_each(|it| it.1 += slice.end.ns_since(slice.start));
         }
-        if let Some(added) =
-            edge.slice.details.map(|at| self.store.details[at.index()].arguments.clone())
-        {
-            let (details, text) = (
-                details_mut(&mut self.store.details, &mut slice.details),
-                &mut self.store.arguments,
-            );
+        let arguments = |place| self.store.details(place).unwrap_or_default().arguments;
+        let added = arguments(edge.slice.details);
+        if !added.is_empty() {
+            let (own, text) = (arguments(slice.details), &mut self.store.arguments);
             let start = text.len();
-            text.extend_from_within(details.arguments.clone());
+            text.extend_from_within(own);
             text.extend_from_within(added);
-            details.arguments = start..text.len();
+            let both = start..text.len();
+            slice.details = self.store.changed_details(slice.details, |it| it.arguments = both);
         }
         self.slices.push(slice);
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use jiter::Jiter;
 
 use super::event::{Event, FIELDS};
-use super::scalar::Raw;
+use crate::read::json::Raw;
 
 /// The most events to leave to the parser after a miss, in a file where events mostly differ.
 const LONGEST_REST: u32 = 256;
@@ -29,6 +29,7 @@ pub(super) struct Pattern {
     steps: Vec<(Range<usize>, Next)>,
     has_bind_id: bool,
     has_input_index: bool,
+    has_step_number: bool,
     /// Doubles with each miss, and falls with each hit.
     doubt: u32,
     resting: u32,
@@ -66,6 +67,7 @@ impl Pattern {
                 Next::End => {
                     (event.has_bind_id, event.has_input_index) =
                         (self.has_bind_id, self.has_input_index);
+                    event.has_step_number = self.has_step_number;
                     event.whole = Raw(&text[..text.len() - rest.len()]);
                     return Some(event.whole.0.len());
                 }
@@ -104,6 +106,7 @@ impl Pattern {
         }
         whole.clone_into(&mut self.example);
         (self.has_bind_id, self.has_input_index) = (event.has_bind_id, event.has_input_index);
+        self.has_step_number = event.has_step_number;
     }
 }
 

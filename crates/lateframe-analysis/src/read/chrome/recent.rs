@@ -1,6 +1,6 @@
 //! Remembers what short pieces of text stood for, since neighbouring events repeat most of theirs.
 
-use super::scalar::Raw;
+use crate::read::json::Raw;
 
 const SLOTS: usize = 1024;
 

@@ -46,15 +46,16 @@ pub(crate) use sifted::StatisticKey;
 pub(super) use source::Source;
 
 use super::progress::Progress;
+use super::reader::Reader;
 use crate::Error;
 use crate::model::quoted;
 use crate::model::units::count;
 use crate::model::{Health, Sink, Tables};
 
-impl Source {
-    pub(super) fn replay(
+impl Reader for Source {
+    fn replay<S: Sink>(
         &self,
-        sink: &mut impl Sink,
+        sink: &mut S,
         tables: &Tables,
         progress: &Progress,
     ) -> Result<Health, Error> {

@@ -13,6 +13,8 @@ use written::{MAX_BYTES, Written};
 
 use super::nesting::{MAX_DEPTH, Nesting};
 use super::options::SpinnakerOptions;
+use super::progress::Progress;
+use super::reader::Reader;
 use crate::Error;
 use crate::model::units::{number, tally_warnings};
 use crate::model::{
@@ -144,8 +146,15 @@ impl Source {
             health,
         })
     }
+}
 
-    pub(super) fn replay(&self, sink: &mut impl Sink, tables: &Tables) -> Result<Health, Error> {
+impl Reader for Source {
+    fn replay<S: Sink>(
+        &self,
+        sink: &mut S,
+        tables: &Tables,
+        _: &Progress,
+    ) -> Result<Health, Error> {
         let mut nesting = Nesting::new(self.track, tables);
         let too_deep = || {
             Error::content(

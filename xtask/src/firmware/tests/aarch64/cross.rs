@@ -83,7 +83,8 @@ fn quick_build() -> Vec<String> {
         .iter()
         .chain(&["lateframe-core", "lateframe-c", "crc32fast"])
         .map(|name| (*name, 3));
-    let levels = full.chain([("lateframe-analysis", 1), ("lateframe-cli", 1)]);
+    let levels =
+        full.chain([("lateframe-analysis", 1), ("lateframe-cli", 1), ("libsqlite3-sys", 0)]);
     (levels.map(|(name, level)| format!("package.{name}.opt-level={level}")))
         .chain(["opt-level=0".into()])
         .map(|setting| format!("--config=profile.release.{setting}"))

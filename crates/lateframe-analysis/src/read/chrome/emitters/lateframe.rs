@@ -27,42 +27,45 @@ pub(super) fn read(
         return Ok(false);
     }
     let (domain, operator) =
-        (builder.tables.domain(&event.category.text()), event.whole.get("operator"));
+        (builder.import.tables.domain(&event.category.text()), event.whole.get("operator"));
     reading.details.operator =
-        (!operator.is_absent()).then(|| builder.name(&operator.text())).transpose()?;
+        (!operator.is_absent()).then(|| builder.import.name(&operator.text())).transpose()?;
     match event.whole.get("shape").bare() {
-        b"free" => (reading.row, reading.kind) = (Row::Device(Some(domain)), Kind::Device),
+        b"free" => (reading.row, reading.kind) = (Row::Device(Some(domain)), Kind::Free),
         b"overlay" => (reading.row, reading.kind) = (Row::Device(Some(domain)), Kind::Overlay),
         _ => reading.details.domain = Some(domain).filter(|_| !event.is_of("cpu")),
     }
 
-    let first = builder.store.batches.len() as u32;
+    let first = builder.import.store.batches.len() as u32;
     for tags in event.batch.items() {
         let mut tags = tags.items();
         let tags = [(); 3].map(|()| tags.next().unwrap_or_default());
-        let frame = builder.frames.find(tags, builder.source, builder.tables);
-        builder.frames.cover(frame, start, end);
-        builder.store.batches.extend(frame.map(|at| builder.frames.id(at)));
+        let frame = builder.tags.find(tags, &mut builder.import)?;
+        builder.import.frames.cover(frame, start, end);
+        builder.import.store.batches.extend(frame.map(|at| builder.import.frames.id(at)));
     }
     if !event.batch.is_absent() {
-        reading.details.batch = first..builder.store.batches.len() as u32;
+        reading.details.batch = first..builder.import.store.batches.len() as u32;
     }
     Ok(true)
 }
 
 fn read_frame(builder: &mut Builder, event: &Event, start: Time, end: Time) -> Result<(), Flaw> {
-    let Some(frame) = builder.frame(event) else { return Ok(()) };
+    let Some(frame) = builder.frame(event)? else { return Ok(()) };
     let ending = match event.args.get("outcome").bare() {
         b"unfinished" => (!event.args.get("age_ns").is_absent()).then_some(FrameStep::LastSeen),
-        b"dropped" => {
-            Some(FrameStep::Drop { reason: Some(builder.name(&event.args.get("reason").text())?) })
-        }
+        b"dropped" => Some(FrameStep::Drop {
+            reason: Some(builder.import.name(&event.args.get("reason").text())?),
+        }),
         _ => Some(FrameStep::Finish),
     };
-    builder.frames.fix(frame, start, end, ending);
+    builder.import.frames.fix(frame, start, end, ending);
     let is_set = |sampling: &Sampling| event.args.get(sampling.key()).0 == b"true";
-    builder.frames.mark(frame, [Sampling::Sampled, Sampling::HeldUp].into_iter().find(is_set));
-    let run = &mut builder.tables.runs[builder.frames.id(frame).run.index()];
+    builder
+        .import
+        .frames
+        .mark(frame, [Sampling::Sampled, Sampling::HeldUp].into_iter().find(is_set));
+    let run = &mut builder.import.tables.runs[builder.import.frames.id(frame).run.index()];
     run.deadline_ns = event.args.get("deadline_ns").scaled(0).and_then(|ns| ns.try_into().ok());
     if let Warmup::Frames(count) = &mut run.warmup {
         *count += u64::from(event.args.get("warmup").0 == b"true");

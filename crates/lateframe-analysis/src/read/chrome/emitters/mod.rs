@@ -11,19 +11,19 @@ mod reading;
 mod zephelin;
 
 pub(super) use lateframe::is_derived;
+pub(in crate::read) use onnx_runtime::RUN_SPAN;
 pub(super) use reading::Reading;
 pub(super) use zephelin::metadata;
 
 use super::builder::Builder;
 use super::event::Event;
-use super::store::{Details, Kind};
 use super::tracks::Row;
-use super::window::Flaw;
 use crate::model::Time;
+use crate::read::import::{Details, Kind};
+use crate::read::json::Flaw;
 
-/// The spans that are frames without being asked for. Where several are present, the first counts.
-pub(in crate::read) const FRAME_SPANS: [&str; 3] =
-    [kineto::FRAME_SPAN, zephelin::FRAME_SPAN, onnx_runtime::FRAME_SPAN];
+/// The spans that only this format has as frames.
+pub(super) const FRAME_SPANS: [&str; 2] = [zephelin::FRAME_SPAN, RUN_SPAN];
 
 /// `None` for an event that is no span.
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::{Builder, Event, Flaw, Kind, Reading, Row};
 
-pub(super) const FRAME_SPAN: &str = "model_run";
+pub(in crate::read) const RUN_SPAN: &str = "model_run";
 
 #[inline(always)]
 pub(super) fn read(
@@ -25,16 +25,16 @@ fn read_layer(builder: &mut Builder, event: &Event, reading: &mut Reading) -> Re
     if event.is_of("Kernel") {
         // A GPU provider's kernels come with no thread, and repeat their node's operator.
         (reading.row, reading.kind) =
-            (Row::Device(Some(builder.tables.domain("gpu"))), Kind::Device);
+            (Row::Device(Some(builder.import.tables.domain("gpu"))), Kind::Free);
         // They name no launch either, so each stands for its own, at its start.
         let id = Some(u64::MAX - builder.faults.events);
         (reading.launch, reading.details.launch) = (id, id);
     } else if !event.name.bare().ends_with(b"_fence_before")
         && !event.name.bare().ends_with(b"_fence_after")
     {
-        reading.details.operator = Some(builder.name(&operator.text())?);
+        reading.details.operator = Some(builder.import.name(&operator.text())?);
         reading.details.domain =
-            (!provider.is_absent()).then(|| builder.tables.domain(&provider.text()));
+            (!provider.is_absent()).then(|| builder.import.tables.domain(&provider.text()));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! What an emitter makes of a slice.
 
-use crate::read::chrome::store::{Details, Kind};
 use crate::read::chrome::tracks::Row;
+use crate::read::import::{Details, Kind};
 
 /// How to take a slice. The default is a span that nests on its thread.
 pub(in crate::read::chrome) struct Reading {

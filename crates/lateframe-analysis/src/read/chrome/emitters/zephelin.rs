@@ -13,7 +13,8 @@ pub(super) fn read(
 ) -> Result<(), Flaw> {
     if event.is_of(CATEGORY) && event.name.bare().starts_with(b"MODEL::") {
         let operator = Some(event.args.get("tag")).filter(|tag| !tag.is_absent());
-        reading.details.operator = operator.map(|tag| builder.name(&tag.text())).transpose()?;
+        reading.details.operator =
+            operator.map(|tag| builder.import.name(&tag.text())).transpose()?;
     }
     Ok(())
 }

@@ -6,7 +6,9 @@ use std::path::Path;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use crate::Error;
+use crate::model::Health;
 use crate::model::units::{number, printable};
+use crate::read::import::OverLimit;
 
 const FIRST_LEN: usize = 256 << 10;
 /// The limit on one event, or on one field beside `traceEvents`.
@@ -15,7 +17,7 @@ const MAX_LEN: usize = 128 << 20;
 const TOKEN_LEN: usize = 16;
 
 /// Why reading stopped.
-pub(super) enum Fault {
+pub(in crate::read) enum Fault {
     /// The text ended, as a killed writer leaves it. Holds where the last whole value ended.
     Cut(String),
     Unreadable(io::Error),
@@ -24,7 +26,19 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub(super) fn into_error(self, path: &Path) -> Error {
+    /// The health of a file that ended so after this many events. What came before a cut is of use.
+    pub(in crate::read) fn health(ended: Result<(), Self>, events: u64) -> Result<Health, Self> {
+        let warnings = match ended {
+            Ok(()) => Vec::new(),
+            Err(Self::Cut(place)) if events > 0 => {
+                vec![format!("the file is cut off at {place}; every event before that was read")]
+            }
+            Err(other) => return Err(other),
+        };
+        Ok(Health { events, intact: warnings.is_empty(), warnings, ..Health::default() })
+    }
+
+    pub(in crate::read) fn into_error(self, path: &Path) -> Error {
         match self {
             Self::Cut(place) => {
                 Error::content(path, format!("is cut off at {place}, before any event"))
@@ -35,8 +49,14 @@ impl Fault {
     }
 }
 
+impl From<OverLimit> for Fault {
+    fn from(limit: OverLimit) -> Self {
+        Self::Refused(limit.words())
+    }
+}
+
 /// What is wrong with one value.
-pub(super) enum Flaw {
+pub(in crate::read) enum Flaw {
     Json(JiterError),
     Meaning(String),
 }
@@ -47,7 +67,14 @@ impl From<JiterError> for Flaw {
     }
 }
 
-pub(super) struct Window {
+impl From<OverLimit> for Flaw {
+    #[cold]
+    fn from(limit: OverLimit) -> Self {
+        Self::Meaning(format!("it {}", limit.words()))
+    }
+}
+
+pub(in crate::read) struct Window {
     input: Box<dyn Read>,
     buffer: Vec<u8>,
     /// The part of `buffer` that has been read and not yet parsed.
@@ -60,14 +87,14 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(input: Box<dyn Read>) -> Self {
+    pub(in crate::read) fn new(input: Box<dyn Read>) -> Self {
         let buffer = vec![0; FIRST_LEN];
         Self { input, buffer, start: 0, end: 0, exhausted: false, bytes_before: 0, lines_before: 0 }
     }
 
     /// The next byte that is not white space, or `None` at the end.
     #[inline]
-    pub(super) fn peek(&mut self) -> Result<Option<u8>, Fault> {
+    pub(in crate::read) fn peek(&mut self) -> Result<Option<u8>, Fault> {
         loop {
             match self.buffer[..self.end].get(self.start) {
                 Some(b' ' | b'\n' | b'\r' | b'\t') => self.start += 1,
@@ -80,21 +107,21 @@ impl Window {
 
     /// Steps over `byte` if it comes next.
     #[inline]
-    pub(super) fn take(&mut self, byte: u8) -> Result<bool, Fault> {
+    pub(in crate::read) fn take(&mut self, byte: u8) -> Result<bool, Fault> {
         let found = self.peek()? == Some(byte);
         self.start += usize::from(found);
         Ok(found)
     }
 
     /// The fault for finding something other than `wanted` next.
-    pub(super) fn unexpected(&mut self, wanted: &str) -> Fault {
+    pub(in crate::read) fn unexpected(&mut self, wanted: &str) -> Fault {
         self.syntax(0, &format!("expected {wanted}"))
     }
 
     /// Runs `parse` on the next value, with more in the window each time that it runs out.
     /// It must have no effect until it has read the whole value.
     #[inline(always)]
-    pub(super) fn value<T>(
+    pub(in crate::read) fn value<T>(
         &mut self,
         mut parse: impl FnMut(&mut Jiter) -> Result<T, Flaw>,
     ) -> Result<T, Fault> {
@@ -119,12 +146,12 @@ impl Window {
 
     /// Offers what is in the window to `take`, which says how much it took, if anything.
     #[inline(always)]
-    pub(super) fn offer(&mut self, take: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
+    pub(in crate::read) fn offer(&mut self, take: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
         take(&self.buffer[self.start..self.end]).map(|len| self.start += len).is_some()
     }
 
     #[cold]
-    pub(super) fn recover(&mut self, flaw: Flaw) -> Result<(), Fault> {
+    pub(in crate::read) fn recover(&mut self, flaw: Flaw) -> Result<(), Fault> {
         let error = match flaw {
             Flaw::Json(error) => error,
             Flaw::Meaning(problem) => {
@@ -136,6 +163,9 @@ impl Window {
         };
         if !self.exhausted && error.index + TOKEN_LEN >= self.end - self.start {
             return self.refill();
+        }
+        if mend_non_finite(&mut self.buffer[self.start..self.end]) {
+            return Ok(());
         }
         let cause = match &error.error_type {
             JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
@@ -166,7 +196,7 @@ impl Window {
         ))
     }
 
-    pub(super) fn place(&self, offset: usize) -> String {
+    pub(in crate::read) fn place(&self, offset: usize) -> String {
         let at = (self.start + offset).min(self.end);
         let line =
             self.lines_before + memchr::memchr_iter(b'\n', &self.buffer[..at]).count() as u64;
@@ -200,14 +230,34 @@ impl Window {
     }
 }
 
+/// Writes C's `nan` and `inf`, with any sign, as the `NaN` that the parser takes. Says whether there were any.
+fn mend_non_finite(text: &mut [u8]) -> bool {
+    let (mut at, mut has_any) = (0, false);
+    while let Some(&byte) = text.get(at) {
+        let len =
+            text[at..].iter().take_while(|it| it.is_ascii_alphabetic() || **it == b'-').count();
+        let word = text[at..at + len].strip_prefix(b"-").unwrap_or(&text[at..at + len]);
+        let is_non_finite = [b"nan", b"inf"].iter().any(|it| it.eq_ignore_ascii_case(word));
+        // A word at the window's end may be the start of `Infinity`.
+        if is_non_finite && at + len < text.len() && text[at..at + len] != *b"NaN" {
+            text[at..at + len].copy_from_slice(&b" NaN"[4 - len..]);
+            has_any = true;
+        }
+        at += len.max(1);
+        while byte == b'"' && at < text.len() {
+            let inside = text[at];
+            at += if inside == b'\\' { 2 } else { 1 };
+            if inside == b'"' {
+                break;
+            }
+        }
+    }
+    has_any
+}
+
 /// Names the mistakes that writers who print their own JSON are known to make.
 fn hint(before: &[u8], after: &[u8]) -> Option<&'static str> {
-    let word = before.iter().rposition(|byte| !byte.is_ascii_alphabetic()).map_or(0, |at| at + 1);
-    let word = [&before[word..], after].concat().to_ascii_lowercase();
     match (before, after) {
-        _ if word.starts_with(b"nan") || word.starts_with(b"inf") => {
-            Some("write nan and inf as null")
-        }
         ([.., b'0'..=b'9', b','], [b'0'..=b'9', ..]) => {
             Some("a decimal comma; write it in the C locale")
         }

@@ -5,15 +5,16 @@ use std::borrow::Cow;
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::model::Value;
+use crate::read::import::LATEST_NS;
 
 /// One whole, valid value. Empty where a field is absent.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Raw<'a>(pub(super) &'a [u8]);
+pub(in crate::read) struct Raw<'a>(pub(in crate::read) &'a [u8]);
 
 impl<'a> Raw<'a> {
     /// Strings are not decoded here, so a byte that is not UTF-8 does not stop the parser.
     #[inline(always)]
-    pub(super) fn next(parser: &mut Jiter<'a>) -> Result<Self, JiterError> {
+    pub(in crate::read) fn next(parser: &mut Jiter<'a>) -> Result<Self, JiterError> {
         let peek = parser.peek()?;
         let start = parser.current_index();
         match peek {
@@ -25,13 +26,13 @@ impl<'a> Raw<'a> {
     }
 
     #[inline]
-    pub(super) fn is_absent(self) -> bool {
+    pub(in crate::read) fn is_absent(self) -> bool {
         matches!(self.0, b"" | b"null")
     }
 
     /// A string without its quotes, escapes and all, or any other value as it is.
     #[inline]
-    pub(super) fn bare(self) -> &'a [u8] {
+    pub(in crate::read) fn bare(self) -> &'a [u8] {
         match self.0 {
             [b'"', inside @ .., _] => inside,
             b"null" => b"",
@@ -40,7 +41,7 @@ impl<'a> Raw<'a> {
     }
 
     /// A byte that is not UTF-8 becomes U+FFFD. Half a surrogate pair is left as it was written.
-    pub(super) fn text(self) -> Cow<'a, str> {
+    pub(in crate::read) fn text(self) -> Cow<'a, str> {
         let bare = self.bare();
         match std::str::from_utf8(bare) {
             Ok(text) if !bare.contains(&b'\\') => text.into(),
@@ -53,7 +54,7 @@ impl<'a> Raw<'a> {
     ///
     /// An `f64` would lose up to 125 ns of a time in microseconds since 1970.
     #[inline(always)]
-    pub(super) fn scaled(self, shift: u32) -> Option<i128> {
+    pub(in crate::read) fn scaled(self, shift: u32) -> Option<i128> {
         let text = self.bare();
         let (mut digits, mut point) = (0u64, text.len());
         for (at, &byte) in text.iter().enumerate() {
@@ -64,7 +65,7 @@ impl<'a> Raw<'a> {
             }
         }
         let zeros = (shift as usize).wrapping_sub(text.len() - point);
-        match [1u64, 10, 100, 1000].get(zeros) {
+        match [1u64, 10, 100, 1000, 10_000, 100_000, 1_000_000].get(zeros) {
             Some(&scale) if (1..=19).contains(&text.len()) => {
                 Some(i128::from(digits) * i128::from(scale))
             }
@@ -72,24 +73,41 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// A time in units of 10^`shift` nanoseconds. `None` unless it is a number that a time can be.
+    #[inline(always)]
+    pub(in crate::read) fn nanoseconds(self, shift: u32) -> Option<i64> {
+        self.scaled(shift).filter(|ns| ns.abs() < LATEST_NS).map(|ns| ns as i64)
+    }
+
     /// The fields of an object, and none for any other value.
-    pub(super) fn fields(self) -> impl Iterator<Item = (Raw<'a>, Raw<'a>)> {
+    pub(in crate::read) fn fields(self) -> impl Iterator<Item = (Raw<'a>, Raw<'a>)> {
         let mut rest = self.0.strip_prefix(b"{").unwrap_or_default();
         std::iter::from_fn(move || Some((next_item(&mut rest)?, next_item(&mut rest)?)))
     }
 
     /// The items of an array, and none for any other value.
-    pub(super) fn items(self) -> impl Iterator<Item = Raw<'a>> {
+    pub(in crate::read) fn items(self) -> impl Iterator<Item = Raw<'a>> {
         let mut rest = self.0.strip_prefix(b"[").unwrap_or_default();
         std::iter::from_fn(move || next_item(&mut rest))
     }
 
+    /// The values of these keys, in one pass.
+    pub(in crate::read) fn pick<const N: usize>(self, keys: [&str; N]) -> [Raw<'a>; N] {
+        let mut values = [Raw::default(); N];
+        for (key, value) in self.fields() {
+            keys.iter()
+                .position(|it| it.as_bytes() == key.bare())
+                .inspect(|&at| values[at] = value);
+        }
+        values
+    }
+
     /// Absent if there is no such field.
-    pub(super) fn get(self, key: &str) -> Raw<'a> {
+    pub(in crate::read) fn get(self, key: &str) -> Raw<'a> {
         self.fields().find(|(found, _)| found.bare() == key.as_bytes()).unwrap_or_default().1
     }
 
-    pub(super) fn value(self) -> Value {
+    pub(in crate::read) fn value(self) -> Value {
         let text = || String::from_utf8_lossy(self.0);
         match self.0 {
             [b'"', ..] => Value::Text(self.text().into()),
@@ -101,7 +119,7 @@ impl<'a> Raw<'a> {
     }
 
     /// A number, quoted or not.
-    pub(super) fn number(self) -> Option<Value> {
+    pub(in crate::read) fn number(self) -> Option<Value> {
         let text = std::str::from_utf8(self.bare()).ok()?;
         let integer =
             text.parse().map(Value::Signed).or_else(|_| text.parse().map(Value::Unsigned));

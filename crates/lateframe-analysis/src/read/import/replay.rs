@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::scalar::Raw;
-use super::source::Source;
+use super::importer::Source;
 use super::store::{Details, Kind, Slice};
 use crate::Error;
 use crate::model::quoted;
@@ -12,15 +11,18 @@ use crate::model::units::{number, printable, tally_warnings};
 use crate::model::{
     Argument, FrameId, Health, Role, Shape, Sink, Span, Tables, Time, TrackId, Value,
 };
+use crate::read::json::Raw;
 use crate::read::nesting::{MAX_DEPTH, Nesting};
 use crate::read::progress::Progress;
+use crate::read::reader::{Framing, Reader};
+use crate::spill::items;
 
 /// With this many open on a thread, a slice that overlaps without nesting is taken on its own.
 /// Such a thread is a queue of requests, and ending them out of order would take quadratic time.
 const CROWD: usize = 256;
 const PROGRESS_STEP: usize = 1 << 16;
 
-pub(super) fn too_deep(path: &Path, track: &str) -> Error {
+pub(in crate::read) fn too_deep(path: &Path, track: &str) -> Error {
     let (limit, track) = (number(MAX_DEPTH as u64), printable(track));
     Error::content(path, format!("nests spans on \"{track}\" deeper than the limit of {limit}"))
 }
@@ -30,6 +32,7 @@ pub(super) fn too_deep(path: &Path, track: &str) -> Error {
 fn is_copy(last: &Slice, next: &Slice) -> bool {
     (last.start, last.end, last.name) == (next.start, next.end, next.name)
         && last.start < last.end
+        && last.kind != Kind::Frame
         && last.frame.zip(next.frame).is_some_and(|(last, next)| last != next)
 }
 
@@ -38,26 +41,42 @@ struct Player<'a, S> {
     source: &'a Source,
     tables: &'a Tables,
     sink: &'a mut S,
-    /// The slice that the next span is.
-    details: Option<&'a Details>,
+    /// Those of the slice that the next span is, and the frame that it is itself.
+    details: Option<Details>,
+    own_frame: Option<&'a FrameId>,
     unfinished: u64,
     early_kernels: u64,
 }
 
-impl Source {
-    pub(in crate::read) fn replay<S: Sink>(
+impl Reader for Source {
+    fn framing(&self) -> Framing<'_> {
+        if self.frames.is_empty() {
+            Framing::Spans(&self.frame_spans)
+        } else {
+            Framing::Given(self.framing)
+        }
+    }
+
+    fn replay<S: Sink>(
         &self,
         sink: &mut S,
         tables: &Tables,
         progress: &Progress,
     ) -> Result<Health, Error> {
-        self.frames.replay(sink);
+        self.frames.replay(&self.store.values, sink);
         self.store.markers.iter().for_each(|marker| sink.marker(marker));
         self.store.counters.iter().for_each(|counter| sink.counter(counter));
         let total = self.store.slices.iter().map(|(_, slices)| slices.len() as u64).sum();
         let task = progress.task(format!("Going through {}", quoted(&self.path)), total);
-        let mut player =
-            Player { source: self, tables, sink, details: None, unfinished: 0, early_kernels: 0 };
+        let mut player = Player {
+            source: self,
+            tables,
+            sink,
+            details: None,
+            own_frame: None,
+            unfinished: 0,
+            early_kernels: 0,
+        };
         for (track, slices) in &self.store.slices {
             let mut thread = Thread { nesting: Nesting::new(*track, tables), open: Vec::new() };
             // An export, which has each slice's own arguments, keeps the copies apart.
@@ -74,52 +93,12 @@ impl Source {
             task.advance(slices.len() % PROGRESS_STEP);
             thread.finish(&mut player);
         }
-        Ok(self.health(player.unfinished, player.early_kernels))
-    }
-
-    fn health(&self, unfinished_spans: u64, early_kernels: u64) -> Health {
-        let faults = &self.faults;
-        let cut = faults.cut_at.iter().map(|place| {
-            format!("the file is cut off at {place}; every event before that was read")
-        });
-        let lost = faults.lost_before_export.map(|_| {
-            "the recording had lost events before it was exported; its own report says which".into()
-        });
-        let counted = tally_warnings([
-            (unfinished_spans, "span", "left out of the statistics, having no end"),
-            (faults.surplus_ends, "end", "ignored, having no begin"),
-            (faults.backward, "span", "left out, for ending before starting"),
-            (early_kernels, "kernel", "stamped before launch, so the device's clock is off"),
-            (
-                faults.backward_flows,
-                "flow",
-                "stamped as ending before starting, so two clocks disagree",
-            ),
-            (faults.timeless, "event", "left out, having no ts"),
-            (faults.not_events, "item", "skipped, having no ph"),
-            (faults.other_phases, "event", "skipped, being samples, object snapshots or the like"),
-            (faults.bad_counters, "counter value", "left out, not being a finite number"),
-            (
-                faults.aggregates,
-                "total",
-                "named \"… (aggregate)\" at time 0 left out, not being work",
-            ),
-            (
-                self.frames.text_ids.len() as u64,
-                "frame id",
-                "not a whole number, so numbered from 10^12 as met",
-            ),
-        ]);
-        Health {
-            events: faults.events,
-            dropped_events: faults.lost_before_export,
-            unfinished_spans,
-            surplus_ends: faults.surplus_ends,
-            intact: faults.cut_at.is_none(),
-            notes: vec!["Chrome JSON does not say what its writer lost, or what recording cost"],
-            warnings: cut.chain(lost).chain(counted).collect(),
-            ..Health::default()
-        }
+        let mut health = Health { unfinished_spans: player.unfinished, ..self.health.clone() };
+        health.warnings.extend(tally_warnings([
+            (player.unfinished, "span", "left out of the statistics, having no end"),
+            (player.early_kernels, "kernel", "stamped before launch, so the device's clock is off"),
+        ]));
+        Ok(health)
     }
 }
 
@@ -140,14 +119,14 @@ impl<'a> Thread<'a> {
     ) -> Option<()> {
         self.end_until(slice.start, player);
         let crosses = self.first_to_end().is_some_and(|at| self.open[at].0.end < slice.end);
-        if !matches!(slice.kind, Kind::Nested | Kind::Unfinished)
+        if !matches!(slice.kind, Kind::Nested | Kind::Frame | Kind::Unfinished)
             || crosses && self.open.len() >= CROWD
         {
             player.play_alone(self.nesting.track, slice, frames);
             return Some(());
         }
         self.nesting.begin(slice.start, slice.name, 0)?;
-        if crosses || frames != self.nesting.place().frames {
+        if slice.kind != Kind::Frame && (crosses || frames != self.nesting.place().frames) {
             frames.iter().for_each(|&frame| self.nesting.serve(self.open.len(), frame));
         }
         self.push(slice);
@@ -167,7 +146,7 @@ impl<'a> Thread<'a> {
     fn end_until<S: Sink>(&mut self, time: Time, player: &mut Player<'a, S>) {
         while let Some(place) = self.first_to_end().filter(|&at| self.open[at].0.end <= time) {
             let slice = self.open[place].0;
-            player.details = player.details_of(slice);
+            player.select(slice);
             self.nesting.end(place, slice.end, player);
             if place + 1 == self.open.len() {
                 self.open.pop();
@@ -184,19 +163,25 @@ impl<'a> Thread<'a> {
     fn finish<S: Sink>(mut self, player: &mut Player<'a, S>) {
         self.end_until(Time(Time::MAX.0 - 1), player);
         while let Some((slice, _)) = self.open.pop() {
-            player.details = player.details_of(slice);
+            player.select(slice);
             self.nesting.abandon_innermost(player);
         }
     }
 }
 
 impl<'a, S: Sink> Player<'a, S> {
-    fn details_of(&self, slice: &Slice) -> Option<&'a Details> {
-        slice.details.map(|at| &self.source.store.details[at.index()])
+    #[inline(always)]
+    fn select(&mut self, slice: &Slice) {
+        self.details = self.source.store.details(slice.details);
+        let own_frame = slice.frame.filter(|_| slice.kind == Kind::Frame);
+        self.own_frame = own_frame.map(|at| self.source.frames.id(at));
     }
 
+    #[inline(always)]
     fn frames_of(&self, slice: &Slice) -> &'a [FrameId] {
-        match self.details_of(slice).map(|it| &it.batch).filter(|batch| !batch.is_empty()) {
+        let store = &self.source.store;
+        let details = store.details(slice.details.filter(|_| !store.batches.is_empty()));
+        match details.map(|it| it.batch).filter(|batch| !batch.is_empty()) {
             Some(batch) => &self.source.store.batches[batch.start as usize..batch.end as usize],
             None => slice.frame.map_or(&[], |at| std::slice::from_ref(self.source.frames.id(at))),
         }
@@ -205,10 +190,11 @@ impl<'a, S: Sink> Player<'a, S> {
     /// Plays a slice that takes no part in nesting.
     fn play_alone(&mut self, track: TrackId, slice: &Slice, tagged: &[FrameId]) {
         let Slice { start, end, name, kind, .. } = *slice;
-        self.details = self.details_of(slice);
-        let launch = self.details.and_then(|it| self.source.store.launch(it.launch?, start));
+        self.select(slice);
+        let launch =
+            self.details.as_ref().and_then(|it| self.source.store.launch(it.launch?, start));
         self.early_kernels +=
-            u64::from(kind == Kind::Device && launch.is_some_and(|(_, time)| start < time));
+            u64::from(kind == Kind::Free && launch.is_some_and(|(_, time)| start < time));
         let launched_for = launch.zip(self.source.launch_frames.as_ref());
         let launched_for = launched_for
             .and_then(|((track, time), frames)| frames.launching(track, time, self.tables));
@@ -217,9 +203,10 @@ impl<'a, S: Sink> Player<'a, S> {
             Kind::Overlay if self.tables[track].thread.is_none() => (Shape::Overlay, 0),
             Kind::Overlay => (
                 Shape::Overlay,
-                end.ns_since(start).saturating_sub(self.details.map_or(0, |it| it.inner_ns)),
+                end.ns_since(start)
+                    .saturating_sub(self.details.as_ref().map_or(0, |it| it.inner_ns)),
             ),
-            Kind::Device | Kind::Nested => (Shape::Free, end.ns_since(start)),
+            Kind::Free | Kind::Nested | Kind::Frame => (Shape::Free, end.ns_since(start)),
         };
         self.span(&Span {
             end: if shape == Shape::EndLost { start } else { end },
@@ -244,7 +231,9 @@ impl<'a, S: Sink> Player<'a, S> {
         let is_tag = |key: &str| is_tagged && ["frame_id", "run", "run_instance"].contains(&key);
         let is_batch = |key: &str| key == "batch" && !details.batch.is_empty();
         let kept = fields.into_iter().filter(|(key, _)| !is_tag(key) && !is_batch(key));
-        kept.map(|(key, value)| (Value::Text(key.into()), value.value())).collect()
+        let values = items(&self.source.store.values[details.values.clone()]);
+        let values = values.map(|(name, value)| (Value::Name(name), value));
+        values.chain(kept.map(|(key, value)| (Value::Text(key.into()), value.value()))).collect()
     }
 }
 
@@ -252,8 +241,10 @@ impl<S: Sink> Sink for Player<'_, S> {
     #[inline(always)]
     fn span(&mut self, span: &Span) {
         self.unfinished += u64::from(!span.is_finished());
-        let Some(details) = self.details else { return self.sink.span(span) };
-        let arguments = if S::WANTS_ARGUMENTS {
+        let span =
+            &Span { frames: self.own_frame.map_or(span.frames, std::slice::from_ref), ..*span };
+        let Some(details) = &self.details else { return self.sink.span(span) };
+        let arguments = if S::WANTS_ARGUMENTS && self.sink.wants_arguments_of(span.name) {
             self.arguments(details, !span.frames.is_empty())
         } else {
             Vec::new()
