@@ -329,7 +329,7 @@ impl Export {
 
 #[derive(Args)]
 pub(crate) struct Input {
-    /// lateframe traces, boards' dumps, streams or logs, or Chrome trace JSON, plain or gzipped; - is standard input
+    /// lateframe's traces, boards' dumps, streams or logs, other tools' traces, or folders of them; - is standard input
     #[arg(required = true, value_name = "TRACE")]
     pub(crate) traces: Vec<PathBuf>,
     /// Keep to the frames of this much time at the trace's end, such as 60s

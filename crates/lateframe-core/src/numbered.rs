@@ -51,7 +51,10 @@ pub fn split<'a>(name: &'a str, mut visit: impl FnMut(Piece<'a>)) -> bool {
         if let (Some('('), Some(')')) | (Some('['), Some(']')) | (Some('{'), Some('}')) = around {
             (start, end) = (start - 1, end + 1);
         }
-        let before = name[done..start].trim_end_matches(SEPARATORS);
+        // An underscore that other separators follow is part of a name, as in `aten::add_, op_id = 7`.
+        let before = &name[done..start];
+        let is_apart = |it: char| it != '_' && SEPARATORS.contains(&it);
+        let before = before.strip_suffix('_').unwrap_or(before).trim_end_matches(is_apart);
         has_text |= !before.is_empty();
         if !has_text || before.ends_with(['(', '[', '{']) {
             let until = next.as_ref().map_or(name.len(), |it| it.start);
@@ -164,6 +167,7 @@ mod tests {
             ("nvvideoconvert0_(Frame=31)", "nvvideoconvert0|Frame:31"),
             ("infer UID=2 batch_num=7", "infer UID=2|batch_num:7"),
             ("aten::mm, op_id = 7, sizes = [[2, 3], []]", "aten::mm|op_id:7|sizes:[[2, 3], []]"),
+            ("aten::add_, op_id = 7", "aten::add_|op_id:7"),
             ("sample(t=0.5, mode=fast) k=-1", "sample(mode=fast)|t:0.5|k:-1"),
             ("bs=4: décode", "décode|bs:4"),
             ("frame=9", "frame|frame:9"),

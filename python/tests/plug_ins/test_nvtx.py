@@ -69,3 +69,20 @@ def test_ranges_past_the_limits_are_counted(tmp_path):
     )
     assert len(recorded.named("open")) == 4096
     assert recorded.report["health"]["lost_events"] == 4
+
+
+def test_numbers_in_names_become_arguments_however_many_there_are(tmp_path):
+    recorded = record(
+        tmp_path,
+        """
+        import nvtx
+        for n in range(20_000):
+            with nvtx.annotate(f"queueInput batch_num={n}"):
+                nvtx.mark(f"sent #{n}") if n < 3 else None
+        """,
+    )
+    assert [(it["name"], it["count"]) for it in recorded.report["spans"]] == [
+        ("queueInput", 20_000)
+    ]
+    assert recorded.named("queueInput")[7].arguments["batch_num"] == 7
+    assert recorded.report["markers"] == [{"name": "sent", "count": 3}]

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::host_limit::HostLimit;
 use super::reason::ReasonView;
 use crate::baseline::{UnusualCounter, unusual_counters};
 use crate::cause::{BatchFill, Cause, Finding, Load, Verdict};
@@ -35,6 +36,8 @@ pub(crate) struct Account<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) milestone: Option<MilestoneView<'a>>,
     pub(crate) cause: Option<CauseView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) host_limit: Option<HostLimit<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sampling_ns: Option<u64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -254,7 +257,9 @@ impl<'a> Analysis<'a> {
             let arose = window.frames.binary_search_by_key(&cause.number, |it| it.number).ok()?;
             Some(unusual_counters(window, arose, cause.class.stage, &self.baseline))
         };
+        let parts = self.parts(graph, finding.frame);
         Account {
+            host_limit: HostLimit::of(graph, finding.frame, &parts),
             run,
             instance,
             id,
@@ -269,7 +274,7 @@ impl<'a> Analysis<'a> {
             latency_ns: frame.age_ns(),
             limit_ns: limit.map(|limit| limit.ns),
             reason,
-            parts: self.parts(graph, finding.frame),
+            parts,
             milestone,
             cause: finding.cause.map(|cause| self.cause(&cause, graph, finding)),
             sampling_ns: Some(finding.sampling_ns).filter(|&ns| ns > 0),
@@ -335,6 +340,13 @@ impl<'a> Analysis<'a> {
             self.text(class.name).unwrap_or_default(),
             cause.usage.filter(|_| class.kind.is_work()),
         );
+        let queue = parts(graph, &self.baseline, finding.frame).into_iter().find_map(|part| {
+            let is_it = (part.kind, part.stage, cause.frame)
+                == (Kind::Gap, class.stage, graph.window.frame(finding.frame).id);
+            let ready =
+                graph.arrivals[part.job].said.filter(|_| is_it && class.kind == Kind::Gap)?;
+            ready.resource.filter(|_| graph.window[part.job].start.ns_since(ready.time) > ns / 2)
+        });
         CauseView {
             kind: class.kind,
             name,
@@ -349,7 +361,7 @@ impl<'a> Analysis<'a> {
             reason: ReasonView::new(cause, window.frames[place].number, window),
             load,
             batch,
-            resource: self.text(batch.and_then(|it| it.resource)),
+            resource: self.text(batch.map_or(queue, |it| it.resource)),
             thread: usage.map(|[own, _]| ThreadView::new(class.state, own)),
             meanwhile: cause.why.and_then(|(why, _)| match why.detail {
                 Detail::Board(board) => {

@@ -7,6 +7,7 @@ mod diff;
 mod doubts;
 mod explain;
 mod holes;
+mod host_limit;
 mod keep;
 mod predict;
 mod ranking;

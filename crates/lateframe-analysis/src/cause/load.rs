@@ -233,7 +233,13 @@ impl<'a> Loads<'a> {
                     [each(queue.between_ns), 0],
                 )
             }
-            false => (Class::new(Kind::Overload, stage, stage), [each(queue.total_ns); 2]),
+            false => {
+                // No one of the kernels that share a stream is what frames queue for.
+                let (own, tables) = (&graph.window[job], graph.window.tables);
+                let is_stream = own.launched().is_some() && queue.stages.len() > 1;
+                let device = is_stream.then(|| tables.device_name(own.track)).flatten();
+                (Class::new(Kind::Overload, device.or(stage), stage), [each(queue.total_ns); 2])
+            }
         };
         Cause { load: Some(load), ..Cause::new(graph, class, frame, job, times) }
     }

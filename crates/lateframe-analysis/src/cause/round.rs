@@ -8,7 +8,7 @@ use super::carry::{Change, Trials};
 use super::subject::{Subject, of_subjects};
 use crate::frames::covered_ns;
 use crate::graph::Graph;
-use crate::model::Class;
+use crate::model::{Class, Kind};
 use crate::replay::Edit;
 
 /// Single candidates get this many times the work of one replay. The rest are tried by class.
@@ -23,6 +23,8 @@ const LEAST_PART: i64 = 10;
 const MOST_TIMES: i64 = 3;
 /// After each this many candidates, the rest are left out if they are too small to change an answer.
 const LOOK_STEP: usize = 16;
+/// This many members of a class are looked at for one to stand for it.
+const LOOK_BACK: usize = 1024;
 
 pub(super) fn edits_of<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> Vec<Edit> {
     candidates.into_iter().flat_map(|it| it.edits.iter().copied()).collect()
@@ -128,8 +130,15 @@ pub(super) fn try_round(
         let most_ns = most_gain_ns(ids.iter().map(|&id| &candidates[id]));
         for (at, ns) in of_subjects(gains, subjects) {
             let own = graph.window.frame(subjects[at].finding.frame);
+            let begun = &ids[..ids.partition_point(|&id| candidates[id].period.0 < own.end).max(1)];
+            // Work of no frame may be anywhere, so it takes one that this frame waited for.
+            let is_in_its_way = |&&id: &&usize| {
+                let cause = &candidates[id].cause;
+                cause.class.kind == Kind::OtherWork && cause.frame == own.id
+            };
+            let in_its_way = begun.iter().rev().take(LOOK_BACK).filter(is_in_its_way);
             let id =
-                ids[ids.partition_point(|&id| candidates[id].period.0 < own.end).saturating_sub(1)];
+                *in_its_way.max_by_key(|&&id| candidates[id].ns).unwrap_or(&begun[begun.len() - 1]);
             if Some(own.id.run) != candidates[id].spares {
                 all[at].add(graph, &subjects[at], &candidates[id], (ns.min(most_ns), id));
             }

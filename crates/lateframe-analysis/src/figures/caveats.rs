@@ -2,7 +2,6 @@
 
 use super::document::{Figures, NO_DEADLINE, NO_THROUGHPUT};
 use super::latency::FrameFaults;
-use super::spans::SpanRow;
 use crate::model::units::{duration, printable, shortened, tally_warnings};
 
 /// What to add to a sentence that says that the trace has no frames.
@@ -13,13 +12,6 @@ pub(crate) fn frame_advice(figures: &Figures) -> String {
         true => String::new(),
         false => format!("; --frame NAME takes spans as frames, such as {}", names.join(" or ")),
     }
-}
-
-/// The host spans most likely to be frames: those that repeat and take the most time.
-pub(crate) fn frame_candidates(spans: &[SpanRow]) -> Vec<String> {
-    let mut rows: Vec<_> = spans.iter().filter(|row| row.is_on_host).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse((row.count > 1, row.total_ns)));
-    rows.into_iter().take(5).map(|row| row.name.clone()).collect()
 }
 
 pub(crate) fn frame_warnings(figures: &Figures, faults: &FrameFaults) -> Vec<String> {

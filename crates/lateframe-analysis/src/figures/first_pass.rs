@@ -309,7 +309,7 @@ impl FirstPass {
             duration_ns,
             frames,
             frame_candidates: if runs.is_empty() {
-                caveats::frame_candidates(&spans)
+                super::frame_candidates::frame_candidates(&spans, duration_ns)
             } else {
                 Vec::new()
             },

@@ -7,6 +7,7 @@ mod counters;
 mod distribution;
 mod document;
 mod first_pass;
+mod frame_candidates;
 mod frame_cost;
 mod groups;
 mod latency;

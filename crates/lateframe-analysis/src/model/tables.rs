@@ -248,6 +248,17 @@ impl Tables {
         id
     }
 
+    /// Lets a cause be named after a device.
+    pub(crate) fn name_devices(&mut self) {
+        for track in self.tracks.iter().filter(|it| it.thread.is_none()) {
+            intern(&mut self.names, &self.domains[track.domain.index()]);
+        }
+    }
+
+    pub(crate) fn device_name(&self, track: TrackId) -> Option<NameId> {
+        self[track].thread.is_none().then(|| self.find_name(&self[self[track].domain]))?
+    }
+
     pub(crate) fn find_name(&self, text: &str) -> Option<NameId> {
         self.names.get_index_of(text).map(|at| NameId(at as u32))
     }

@@ -3,7 +3,7 @@
 //! This crate goes into profiled programs, which may have an SQLite of their own. So the library
 //! is in `lateframe-sqlite`, and comes in through `Options`.
 
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::spool;
@@ -72,6 +72,9 @@ pub(super) fn open(
     let named = tempfile::NamedTempFile::new().map_err(spool::cannot_copy).map_err(unreadable)?;
     let database = open(named.path(), false)?;
     // Without its name, nothing is left of it however the process ends.
-    spool::fill(&mut named.into_file(), stream, |_| true).map_err(unreadable)?;
+    let mut copy = named.into_file();
+    spool::fill(&mut copy, stream, |_| true).map_err(unreadable)?;
+    // With these versions in its header, SQLite looks for no write-ahead log.
+    copy.seek(SeekFrom::Start(18)).and_then(|_| copy.write_all(&[1, 1])).map_err(unreadable)?;
     Ok(database)
 }

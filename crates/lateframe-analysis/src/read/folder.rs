@@ -59,12 +59,13 @@ pub(super) fn traces_in(
         (level, files) = entries.into_iter().partition::<Vec<_>, _>(|it| it.is_dir());
         let found =
             files.into_iter().filter(|it| has_trace_name(it) && it.is_file() && is_trace(it));
-        // SGLang writes all of its ranks again in one file.
-        let is_merged = |it: &PathBuf| {
-            it.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"merged-"))
+        // SGLang writes all of its ranks again in one file, and JAX its trace again for Perfetto.
+        let is_copy = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.starts_with("merged-") || name.starts_with("perfetto_trace.")
         };
-        let (merged, single): (Vec<_>, Vec<_>) = found.partition(is_merged);
-        if let Some(found) = [single, merged].into_iter().find(|it| !it.is_empty()) {
+        let (copies, originals): (Vec<_>, Vec<_>) = found.partition(is_copy);
+        if let Some(found) = [originals, copies].into_iter().find(|it| !it.is_empty()) {
             return Ok(found);
         }
     }

@@ -212,6 +212,7 @@ impl Trace {
         trace.find_frames(options.frame_span.as_deref())?;
         trace.tables.number_instances();
         trace.tables.find_services();
+        trace.tables.name_devices();
         if !trace.tables.set_ups.is_empty() {
             trace.tables.name(SET_UP);
         }

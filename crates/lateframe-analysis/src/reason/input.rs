@@ -31,12 +31,16 @@ const MOST_NAMES: usize = 64;
 /// An argument with one of these words in its name measures the delay, or counts on, and causes nothing.
 const EFFECTS: &str = "ns us ms nanos micros millis sec secs seconds dur duration elapsed latency lag age \
     delay wait time timestamp ts pts id correlation stream";
+/// So does one whose name ends in one of these, as `batch_num` does.
+const SERIALS: &str = "num number frame iteration iter epoch request index idx";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
     /// With the span that has it.
     Argument(NameId),
     Counter,
+    /// An attribute of a frame, for all the kernels that it launched.
+    Launcher,
     /// The greatest among the frames that a job of this stage served.
     Attribute(NameId),
     /// The same among those that had yet to reach their first milestone, as a prompt that is being read.
@@ -83,6 +87,10 @@ fn note_attributes(window: &Window, all: &mut Readings) {
                 let name = input_name(&window.tables[attribute.name]);
                 let reading =
                     Reading { frame, value, time: job.start, mate: job.batch.map(|_| member) };
+                if job.launched().is_some() {
+                    note(all, (Source::Launcher, name), reading);
+                    continue;
+                }
                 note(all, (Source::Attribute(job.stage), name), reading);
                 is_new.then(|| note(all, (Source::NewAttribute(job.stage), name), reading));
             }
@@ -109,34 +117,46 @@ impl Inputs {
             }
         }
         let is_effect = |name: &str| {
-            name.to_snake_case().split('_').any(|word| EFFECTS.split(' ').any(|it| it == word))
+            let words = name.to_snake_case();
+            words.split('_').any(|word| EFFECTS.split(' ').contains(&word))
+                || words.rsplit('_').next().is_some_and(|last| SERIALS.split(' ').contains(&last))
         };
         all.retain(|key, _| !is_effect(&key.1));
         Self(all)
     }
 
     pub(super) fn find(&self, graph: &Graph, baseline: &Baseline, delay: &Delay) -> Option<Why> {
-        let (window, stage) = (&graph.window, delay.period.stage.filter(|_| !self.0.is_empty())?);
+        let (window, job) = (&graph.window, &graph.window[delay.job]);
+        // Where a frame is a span, its stages are all in that span's job.
+        let stage = delay.period.stage.map(|_| job.stage);
+        // A larger input may bring other kernels, so then it is the frames that are compared.
+        let is_kernel = job.launched().is_some() && delay.kind.is_work();
+        let stage = stage.or(is_kernel.then_some(job.stage)).filter(|_| !self.0.is_empty())?;
         let run_of = |frame| window.tables.whole_run(window.frame(frame).id.run);
-        let time = |frame| {
+        let time = |frame, is_whole: bool| {
             let own = window.jobs[window.spans_of(frame)].iter().filter(|job| job.stage == stage);
-            own.map(|job| job.ns() as f64)
-                .reduce(f64::max)
-                .filter(|_| run_of(frame) == run_of(delay.frame))
+            let ns = if is_whole {
+                Some(window.frame(frame).age_ns() as i64)
+            } else {
+                own.map(|job| job.ns()).max()
+            };
+            ns.map(|ns| ns as f64).filter(|_| run_of(frame) == run_of(delay.frame))
         };
-        let own_ns = time(delay.frame)?;
-        let typical_ns = baseline
-            .of(window.frame(delay.frame).id.run, Measured::LongestJob(stage))
-            .median
-            .min(own_ns - delay.excess_ns as f64 / 2.0);
         let judge = |(&(source, name), readings): (&(Source, InputName), &Vec<Reading>)| {
             let (span, is_attribute) = match source {
                 Source::Argument(span) => (Some(span), false),
                 Source::Counter => (None, false),
+                Source::Launcher => is_kernel.then_some((None, true))?,
                 Source::Attribute(own) | Source::NewAttribute(own) => {
                     (own == stage).then_some((None, true))?
                 }
             };
+            let is_whole = source == Source::Launcher;
+            let time = |frame| time(frame, is_whole);
+            let own_ns = time(delay.frame)?;
+            let measured = if is_whole { Measured::Latency } else { Measured::LongestJob(stage) };
+            let typical_ns = baseline.of(window.frame(delay.frame).id.run, measured).median;
+            let typical_ns = typical_ns.min(own_ns - delay.excess_ns as f64 / 2.0);
             let at = readings.binary_search_by_key(&delay.frame, |it| it.frame).ok()?;
             let Reading { value, mate, .. } =
                 Some(readings[at]).filter(|it| it.time <= delay.period.to)?;
@@ -155,7 +175,8 @@ impl Inputs {
             let follows =
                 slope(&pairs, if counts_on { TREND_CORRELATION } else { LEAST_CORRELATION })
                     .is_some_and(|slope| slope * (value - typical) >= (own_ns - typical_ns) / 2.0);
-            let strength = value / most.max(f64::MIN_POSITIVE);
+            // Of those that quick frames have none of, the largest says most.
+            let strength = if most > 0.0 { (false, value / most) } else { (true, value) };
             let detail = Detail::Input { name, span, value, typical, is_attribute };
             let mate = mate.map(|it| (window.frame(it).id, window.frames[it].number));
             (is_far || follows).then_some((
@@ -164,8 +185,8 @@ impl Inputs {
             ))
         };
         // That a batch was large says less than whose input made it so.
-        let rank = |it: &(f64, Why)| (it.1.mate.is_some(), it.0);
-        let found = self.0.iter().filter_map(judge);
+        let rank = |it: &((bool, f64), Why)| (it.1.mate.is_some(), it.0);
+        let found = self.0.iter().rev().filter_map(judge);
         Some(found.max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal))?.1)
     }
 }

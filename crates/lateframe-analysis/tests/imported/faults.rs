@@ -66,10 +66,18 @@ fn a_bad_byte_in_a_name_is_replaced() {
 }
 
 #[test]
+fn what_c_prints_for_a_number_that_is_not_finite_is_read() {
+    let found = report(trace(
+        r#"X - 1 2 "name":"nan inf","args":{"a":nan,"b":-nan,"c":[inf,-INF]}
+           C load 3 "args":{"value":nan}"#,
+    ));
+    assert_eq!(spans(&found), ["nan inf 1 2 2"]);
+    assert_warns(&found, "1 counter value left out");
+}
+
+#[test]
 fn what_is_unreadable_is_named_with_its_place_and_cause() {
     let cases = [
-        (r#"X a 1 2 "args":{"loss":nan}"#, "nan and inf"),
-        (r#"X a 1 2 "args":{"loss":-nan}"#, "nan and inf"),
         ("X a 1,5 2", "decimal comma"),
         (r#"X a 1 "dur":"2,5""#, "decimal comma"),
         (r"X C:\Users 1 2", "backslash"),
@@ -85,10 +93,18 @@ fn what_is_unreadable_is_named_with_its_place_and_cause() {
 
 #[test]
 fn other_formats_are_recognised() {
-    let cases: [(&[u8], &str); 7] = [
+    let cases: [(&[u8], &str); 15] = [
         (b"\x10\0\0\0\x08\0\0\0ED00\xf8\xff", "executorch.devtools.Inspector"),
         (b"Msg Timestamp,Message,Time\r\n0,BACKEND,14\r\n", "no timeline"),
         (b"\n\x04\x50\x01\x68\x01", "traceconv"),
+        (b"\n\r\x08\x01\x12\t/host:CPU", "XProf"),
+        (b"\n\x20\n\x1e\n\x1c\n\x0cservice.name", "OTLP in protobuf"),
+        (b"NVIDIA Tegra Profiler Report 2026", "nsys export --type sqlite"),
+        (br#"{"rocprofiler-sdk-tool":[]}"#, "rocprofv3 --output-format pftrace"),
+        (b"\"Kind\",\"Agent_Id\",\"Queue_Id\"\n", "rocprofv3 --output-format pftrace"),
+        (b"\xfd7zXZ\0\0", "xz -dc"),
+        (b"BZh91AY&SY", "bzip2 -dc"),
+        (b"PK\x03\x04", "unzip"),
         (br#"{"name": "package"}"#, "no traceEvents"),
         (br#"[1, {"a": 2}]"#, "nothing with a `ph`"),
         (b"hello", "not a trace"),

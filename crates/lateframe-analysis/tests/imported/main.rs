@@ -1,12 +1,18 @@
-//! Chrome trace JSON, in small files whose figures can be worked out on paper.
+//! Other tools' traces, in small files whose figures can be worked out on paper.
 
+mod devices;
 mod emitters;
 mod events;
 mod exports;
 mod faults;
+mod files;
 mod frames;
+mod names;
+mod otlp;
+mod triton;
+mod trtexec;
 
-use lateframe_analysis::{Error, Options, ReportFormat, Trace};
+use lateframe_analysis::{AnswerFormat, Error, Options, ReportFormat, Selection, Trace};
 use serde_json::Value;
 
 fn open(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Trace, Error> {
@@ -23,6 +29,28 @@ fn report_with(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Value, Erro
 
 fn report(bytes: impl AsRef<[u8]>) -> Value {
     report_with(bytes, &Options::new()).unwrap()
+}
+
+fn answer(bytes: impl AsRef<[u8]>, options: &Options, format: AnswerFormat) -> String {
+    let mut out = Vec::new();
+    open(bytes, options)
+        .unwrap()
+        .explain(&Selection::all())
+        .unwrap()
+        .write(format, &mut out)
+        .unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+/// The late frames.
+fn explain(bytes: impl AsRef<[u8]>, options: &Options) -> Vec<Value> {
+    let all: Value = serde_json::from_str(&answer(bytes, options, AnswerFormat::Json)).unwrap();
+    all["late_frames"].as_array().unwrap().clone()
+}
+
+/// On one line.
+fn explain_text(bytes: impl AsRef<[u8]>, options: &Options) -> String {
+    answer(bytes, options, AnswerFormat::Text).replace('\n', " ")
 }
 
 /// An array from one event a line: `PH NAME TS [DUR]`, then any further JSON fields. `-` is no name.

@@ -16,6 +16,7 @@ tests![
     the_example_runs_its_network_and_loads_whole,
     other_tools_traces_give_the_expected_figures_and_load_whole,
     other_tools_formats_get_their_messages,
+    nvidia_and_vllm_files_give_their_known_figures,
 ];
 
 /// `PERFETTO_SQL` names a program that takes a trace and queries, and prints tab-separated rows.
@@ -204,4 +205,34 @@ fn other_tools_formats_get_their_messages(sandbox: &Sandbox) {
     for file in ["catapult_chromeos_system.json", "catapult_nestable_async.json"] {
         assert_judges_agree(sandbox, file, &sandbox.report(file));
     }
+}
+
+/// The figures are those that the files' notes give, which were worked out apart from lateframe.
+fn nvidia_and_vllm_files_give_their_known_figures(sandbox: &Sandbox) {
+    let sum = |report: &Report, is_wanted: fn(&Value) -> bool| {
+        let rows = || report.list("/spans").iter().filter(|it| is_wanted(it));
+        ["count", "total_ns"].map(|key| rows().map(|it| it[key].as_u64().unwrap()).sum::<u64>())
+    };
+    fn is_named(row: &Value, start: &str) -> bool {
+        row["name"].as_str().unwrap().starts_with(start)
+    }
+    let nsight = sandbox.report(shared(sandbox, "nsys_h100.sqlite.gz"));
+    assert_eq!(
+        sum(&nsight, |it| it["domain"] != "cpu" && !is_named(it, "Mem")),
+        [3442, 44_829_522]
+    );
+    assert_eq!(sum(&nsight, |it| is_named(it, "Memcpy")), [904, 1_880_842_214]);
+    assert_eq!(sum(&nsight, |it| it["domain"] == "cpu" && !is_named(it, "cu"))[0], 16_782);
+    assert_judges_agree(sandbox, "nsys_h100.sqlite.gz", &nsight);
+
+    let times = sandbox.report(shared(sandbox, "trtexec_times.json.gz"));
+    let figures =
+        ["count", "latency/p50_ns", "latency/max_ns"].map(|it| times.at(&format!("/frames/{it}")));
+    assert_eq!(figures, [3698, 862_183, 873_472]);
+    let layers = sandbox.report(shared(sandbox, "trtexec_profile.json"));
+    assert_eq!(sum(&layers, |_| true), [36, 1_016_832]);
+
+    let vllm = sandbox.report(shared(sandbox, "vllm_decode.json.gz"));
+    assert_eq!(vllm.at("/frames/count"), 1);
+    assert_eq!(vllm.at("/worst_frames/0/attributes/generation_requests"), 32);
 }

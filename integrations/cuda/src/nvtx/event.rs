@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, Mutex};
 
 use lateframe::{Name, Span, Value};
+use lateframe_core::numbered::{self, Piece};
 use libc::wchar_t;
 
 use crate::lock;
@@ -21,7 +22,9 @@ pub(crate) const REGISTERED: i32 = 3;
 /// A registered string or a domain.
 pub(super) struct Registered {
     pub(super) text: &'static str,
+    /// Without its numbers.
     name: Name,
+    has_numbers: bool,
 }
 
 pub(super) type Handle = Option<&'static Registered>;
@@ -49,14 +52,37 @@ pub(super) struct Event<'a> {
     pub(super) payload: Option<Value<'static>>,
 }
 
-/// Equal texts get one handle.
+/// The name of a range such as `decode batch_num=7`, which would otherwise be a new one each time.
+fn without_numbers(text: &str) -> Cow<'_, str> {
+    let mut name = String::new();
+    let has_numbers = numbered::split(text, |piece| {
+        if let Piece::Text(more) = piece {
+            name += more;
+        }
+    });
+    if has_numbers { name.into() } else { text.into() }
+}
+
+fn add_numbers(text: &str, span: &Span) {
+    numbered::split(text, |piece| {
+        if let Piece::Number(label, number) = piece {
+            let value =
+                number.parse::<i64>().map(Value::from).or(number.parse::<f64>().map(Value::from));
+            span.argument(label, value.unwrap_or(number.into()));
+        }
+    });
+}
+
+/// Equal texts get one handle. Once half of the handles are gone, a text loses its numbers.
 pub(super) fn register(text: &str) -> &'static Registered {
     static ALL: Mutex<BTreeMap<&str, &Registered>> = Mutex::new(BTreeMap::new());
     static OVERFLOW: LazyLock<Registered> = LazyLock::new(|| new("(too many names)"));
     fn new(text: &'static str) -> Registered {
-        Registered { text, name: Name::new(text) }
+        let name = without_numbers(text);
+        Registered { text, name: Name::new(&*name), has_numbers: name != text }
     }
     let mut all = lock(&ALL);
+    let text = &*if all.len() < MOST_REGISTERED / 2 { text.into() } else { without_numbers(text) };
     match all.get(text) {
         Some(known) => known,
         None if all.len() >= MOST_REGISTERED => &OVERFLOW,
@@ -76,11 +102,21 @@ impl Message<'_> {
         }
     }
 
+    pub(super) fn name(&self) -> Cow<'_, str> {
+        without_numbers(self.text())
+    }
+
+    /// Its numbers become arguments.
     pub(super) fn begin(&self) -> Span {
-        match self {
-            Self::Given(text) => lateframe::span(text),
-            Self::Registered(registered) => lateframe::span(&registered.name),
-        }
+        let (span, has_numbers) = match self {
+            Self::Given(text) => {
+                let name = without_numbers(text);
+                (lateframe::span(&name), matches!(name, Cow::Owned(_)))
+            }
+            Self::Registered(it) => (lateframe::span(&it.name), it.has_numbers),
+        };
+        has_numbers.then(|| add_numbers(self.text(), &span));
+        span
     }
 }
 

@@ -72,12 +72,12 @@ pub(crate) unsafe fn install(get_table: GetExportTable) -> Option<()> {
 
 unsafe extern "C" fn mark<T: Text>(text: T) {
     // SAFETY: see above.
-    lateframe::marker(unsafe { text.event() }.message.text());
+    lateframe::marker(&unsafe { text.event() }.message.name());
 }
 
 unsafe extern "C" fn start<T: Text>(text: T) -> u64 {
     // SAFETY: see above.
-    ranges::start(unsafe { text.event() }.message.text())
+    ranges::start(&unsafe { text.event() }.message.name())
 }
 
 extern "C" fn end(id: u64) {

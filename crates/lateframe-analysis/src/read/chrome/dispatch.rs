@@ -8,7 +8,7 @@ use super::pairing::Edge;
 use super::tracks::Row;
 use crate::model::units::printable;
 use crate::model::{Marker, Time};
-use crate::read::import::{Kind, MAX_TRACKS, OverLimit, Slice};
+use crate::read::import::{Kind, MAX_TRACKS, Named, OverLimit, Slice};
 use crate::read::json::{Flaw, Raw};
 
 /// Only this many names of steps are tried as frames.
@@ -55,7 +55,7 @@ impl Builder<'_> {
             b'B' | b'E' => self.edge(event, time, phase == b'B', None)?,
             // MXNet's frames.
             b'(' | b')' => {
-                self.note_step(event);
+                self.step(&event.name.text())?;
                 self.edge(event, time, phase == b'(', None)?
             }
             b'b' | b'S' | b'e' | b'F' => {
@@ -147,21 +147,25 @@ impl Builder<'_> {
         if event.has_bind_id {
             self.bound_flow(event, start);
         }
-        if event.has_step_number {
-            self.note_step(event);
-        }
         // A kernel's or a layer's numbers tell it from others.
         let is_whole = self.is_own_export || kind == Kind::Free || details.operator.is_some();
-        let named = self.span_name(event.name, is_whole)?;
+        let named = match event.has_step_number && !is_whole {
+            true => self.step(&event.name.text())?,
+            false => self.span_name(event.name, is_whole)?,
+        };
         let slice = self.import.store.slice(kind, named, (start, end), details);
         Ok(Some((row, Slice { frame, ..slice })))
     }
 
+    /// Notes a span that its writer marked as a step. XProf puts the step's number after its name.
     #[cold]
-    fn note_step(&mut self, event: &Event) {
-        if self.step_spans.len() < MOST_STEP_SPANS && !self.is_own_export {
-            self.step_spans.insert(event.name.text().into());
+    fn step(&mut self, name: &str) -> Result<Named, OverLimit> {
+        let numbered = name.rsplit_once(' ').filter(|(_, number)| number.parse::<u64>().is_ok());
+        if self.step_spans.len() < MOST_STEP_SPANS {
+            self.step_spans.insert(numbered.map_or(name, |it| it.0).into());
         }
+        self.import
+            .span_name(&numbered.map_or(name.into(), |(stem, number)| format!("{stem}#{number}")))
     }
 
     /// The newer form of a flow, which a slice carries itself.

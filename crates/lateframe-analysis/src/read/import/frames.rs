@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use super::store::{Kind, Place, Slice};
-use crate::model::{
-    Attribute, FrameEvent, FrameId, FrameStep, NameId, Sampling, Sink, Time, TrackId,
-};
+use crate::model::{Attribute, FrameEvent, FrameId, FrameStep, Sampling, Sink, Time};
 use crate::spill::items;
 
 struct Frame {
@@ -24,8 +22,8 @@ pub(in crate::read) struct Frames {
     frames: Vec<Frame>,
     /// Each one's are in `Store::values`.
     attributes: Vec<(Place, Range<usize>)>,
-    /// When a frame joined the queue for a stage, and the track that then ran it.
-    readies: Vec<(Place, Time, NameId, TrackId)>,
+    /// What else happened to them.
+    steps: Vec<(Place, Time, FrameStep)>,
 }
 
 impl Frames {
@@ -62,14 +60,12 @@ impl Frames {
         Some(place)
     }
 
-    pub(in crate::read) fn add_ready(
-        &mut self,
-        frame: Place,
-        time: Time,
-        stage: NameId,
-        track: TrackId,
-    ) {
-        self.readies.push((frame, time, stage, track));
+    pub(in crate::read) fn add_step(&mut self, frame: Place, time: Time, step: FrameStep) {
+        self.steps.push((frame, time, step));
+    }
+
+    pub(in crate::read) fn end(&self, place: Place) -> Time {
+        self.frames[place.index()].last
     }
 
     #[inline]
@@ -125,8 +121,7 @@ impl Frames {
                 sink.attribute(&Attribute { frame, time, name, value });
             }
         }
-        for &(place, time, stage, track) in &self.readies {
-            let step = FrameStep::Ready { stage, resource: None, track };
+        for &(place, time, step) in &self.steps {
             sink.frame(&FrameEvent { frame: *self.id(place), time, step });
         }
     }

@@ -14,7 +14,7 @@ use crate::spill::{encode, items};
 const MOST_AT_ONCE: usize = 64;
 
 /// A place in one of the lists, which costs nothing more as an `Option`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::read) struct Place(NonZeroU32);
 
 impl Place {
@@ -76,6 +76,8 @@ pub(in crate::read) struct Details {
     pub(in crate::read) operator: Option<NameId>,
     /// The id of the launch that began this device work.
     pub(in crate::read) launch: Option<u64>,
+    /// The row of the span that called this one, and waited for it.
+    pub(in crate::read) caller: Option<u32>,
     /// The time that async spans nested inside this one took.
     pub(in crate::read) inner_ns: u64,
     /// JSON objects in `Store::arguments`, each followed by a zero byte.

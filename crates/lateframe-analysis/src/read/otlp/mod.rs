@@ -2,6 +2,7 @@
 
 mod layout;
 mod spans;
+mod trees;
 
 use std::path::Path;
 
@@ -26,5 +27,10 @@ pub(super) fn read(path: &Path, mut window: Window, mut import: Importer) -> Res
     health.notes.push(
         "OTLP does not say what its writer lost or left unsampled, or which thread ran a span",
     );
+    if faults.has_moved {
+        health
+            .notes
+            .push("spans that rounding or another clock put outside their parents were moved in");
+    }
     import.finish(path, "as the root spans of its traces", health)
 }

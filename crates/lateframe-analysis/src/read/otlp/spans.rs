@@ -29,6 +29,13 @@ pub(super) struct Span {
     pub(super) number: usize,
 }
 
+impl Span {
+    /// The last time at which it is known to have been open.
+    pub(super) fn last(&self) -> Time {
+        self.end.unwrap_or(self.start)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Spans {
     pub(super) all: Vec<Span>,

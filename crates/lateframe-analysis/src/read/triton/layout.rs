@@ -1,5 +1,6 @@
 //! Makes frames of the requests, and lays their phases out on tracks.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::requests::{Requests, Stamp};
@@ -8,6 +9,8 @@ use crate::read::import::{Details, Importer, Kind, Lanes, OverLimit, Place, Slic
 
 /// How deep ensembles and scripts may call each other.
 const MOST_ANCESTORS: usize = 64;
+/// How many steps of one request are looked at that run side by side.
+const MOST_BRANCHES: usize = 64;
 const PARTS: [&str; 3] = ["input", "infer", "output"];
 
 /// What a stamp's name means.
@@ -40,8 +43,9 @@ struct Layout<'a, 'b> {
     /// For a model and a word, the name made of the two.
     names: FxHashMap<(NameId, &'static str), NameId>,
     runs: FxHashMap<(u32, NameId), RunId>,
-    /// The names of the stages that are no model's.
-    transfers: [NameId; 3],
+    /// The stages that are no model's.
+    receive: NameId,
+    reply: NameId,
     phases: Vec<Phase>,
     /// The row of the spans that only describe a request, and details that give them no self time.
     summaries: (usize, Option<Place>),
@@ -84,8 +88,7 @@ impl<'a, 'b> Layout<'a, 'b> {
         let row = import.add_track("requests".into(), domain, Some((process, 0)))?;
         let details =
             import.store.add_details(&Details { inner_ns: u64::MAX, ..Details::default() });
-        let transfers =
-            [import.name("HTTP receive")?, import.name("HTTP send")?, import.name("gRPC send")?];
+        let (receive, reply) = (import.name("HTTP receive")?, import.name("reply")?);
         let (meanings, names, runs, phases) = Default::default();
         Ok(Self {
             import,
@@ -93,7 +96,8 @@ impl<'a, 'b> Layout<'a, 'b> {
             meanings,
             names,
             runs,
-            transfers,
+            receive,
+            reply,
             phases,
             summaries: (row, details),
         })
@@ -105,9 +109,9 @@ impl<'a, 'b> Layout<'a, 'b> {
         }
         let text = self.import.tables[name].to_owned();
         let mut span = |stem: &str| match stem {
-            "HTTP_RECV" => Ok(self.transfers[0]),
-            "HTTP_SEND" => Ok(self.transfers[1]),
-            "GRPC_SEND" => Ok(self.transfers[2]),
+            "HTTP_RECV" => Ok(self.receive),
+            "HTTP_SEND" => self.import.name("HTTP send"),
+            "GRPC_SEND" => self.import.name("gRPC send"),
             _ => self.import.name(stem),
         };
         let meaning = match (text.as_str(), text.rsplit_once('_')) {
@@ -174,7 +178,7 @@ impl<'a, 'b> Layout<'a, 'b> {
                 Meaning::Compute(at) => compute[at] = Some(time),
                 Meaning::Start(name) => _ = open.insert(name, time),
                 Meaning::End(name) => match open.remove(&name) {
-                    Some(start) if self.transfers.contains(&name) => {
+                    Some(start) if name == self.receive => {
                         self.phases.push(Phase {
                             name,
                             edges: [start, start, time, time],
@@ -214,10 +218,26 @@ impl<'a, 'b> Layout<'a, 'b> {
         self.import.push(row, Slice { details, ..Slice::new(Kind::Overlay, name, start, end) });
     }
 
+    /// The sending overlaps the computation's end or not, by chance. So the last stage is whatever
+    /// follows the last computation.
+    fn add_replies(&mut self) {
+        let computed = self.phases.iter().filter(|it| it.model.is_some());
+        let ends =
+            computed.filter_map(|it| Some((it.frame?, it.edges[3]))).into_grouping_map().max();
+        for (frame, start) in ends.into_iter().sorted_unstable() {
+            let end = self.import.frames.end(frame).max(start);
+            let edges = [start, start, end, end];
+            self.phases.push(Phase { name: self.reply, edges, frame: Some(frame), model: None });
+        }
+    }
+
     fn finish(mut self) -> Result<(), OverLimit> {
+        self.add_replies();
         self.import.store.sort_row(self.summaries.0);
         let (mut phases, mut lanes) = (std::mem::take(&mut self.phases), FxHashMap::default());
         phases.sort_by_key(|it| (it.edges, it.name));
+        // For each frame, the row and the times of the outputs that may still be going on.
+        let mut outputs = FxHashMap::default();
         // The requests of a batch have the same stamps.
         for batch in
             phases.chunk_by(|a, b| (a.edges, a.name) == (b.edges, b.name) && a.model.is_some())
@@ -229,16 +249,31 @@ impl<'a, 'b> Layout<'a, 'b> {
                 Lanes::new(name, self.process)
             });
             let row = lanes.take(edges[0], edges[3], self.import)?;
+            let resource = model.map(|it| self.name(it.0, "queue")).transpose()?;
             for &Phase { frame, model, .. } in batch {
                 self.import.push(
                     row,
                     Slice { frame, ..Slice::new(Kind::Nested, name, edges[0], edges[3]) },
                 );
                 if let Some((frame, queued)) = frame.zip(model.and_then(|it| it.1)) {
-                    self.import.frames.add_ready(frame, queued, name, self.import.track(row));
+                    // A step of an ensemble hands its result on before its computation ends.
+                    let earlier: &mut Vec<_> = outputs.entry(frame).or_default();
+                    earlier.retain(|&(_, _, end)| end > queued);
+                    let giver = earlier
+                        .iter()
+                        .find(|&&(_, start, _)| start <= queued)
+                        .map_or(row, |it| it.0);
+                    earlier.push((row, edges[2], edges[3]));
+                    earlier.drain(..earlier.len().saturating_sub(MOST_BRANCHES));
+                    let step =
+                        FrameStep::Ready { stage: name, resource, track: self.import.track(giver) };
+                    self.import.frames.add_step(frame, queued, step);
                 }
             }
-            let Some((model, _)) = model else { continue };
+            let Some((model, _)) = model else {
+                batch[0].frame.and_then(|it| outputs.remove(&it));
+                continue;
+            };
             for (word, times) in PARTS.into_iter().zip(edges.windows(2)) {
                 let name = self.name(model, word)?;
                 self.import.push(row, Slice::new(Kind::Nested, name, times[0], times[1]));

@@ -24,6 +24,7 @@ pub(crate) fn of(account: &Account, names_run: bool) -> String {
         (None, Verdict::Late) => sentences.push("The trace does not show why.".into()),
         _ => {}
     }
+    sentences.extend(host_limit(account));
     sentences.extend(sampling(account).into_iter().chain(counters(account)));
     sentences.extend(doubts(account));
     sentences.join(" ")
@@ -230,7 +231,12 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
         (Kind::Gap, _) if !name.is_empty() => {
             format!("{whose} was held back by {name} for {length}, while later frames went by")
         }
-        (Kind::Gap, _) => format!("{whose} spent {length} outside any span, {before}"),
+        (Kind::Gap, _) => match cause.resource.map(short) {
+            Some(queue) => {
+                format!("{whose} waited {length} on {queue}, behind nothing that the trace has")
+            }
+            None => format!("{whose} spent {length} outside any span, {before}"),
+        },
         (Kind::OtherWork, _) if cause.name == SET_UP => format!(
             "{whose} waited {length} while lateframe set up its recording in a new process, which is the profiler's own time"
         ),
@@ -285,6 +291,10 @@ fn what_happened(cause: &CauseView, account: &Account) -> String {
         }
     };
     match is_own {
+        // A device's name keeps its case.
+        true if clause.starts_with(&place) && cause.track.is_some_and(|it| it.device.is_some()) => {
+            format!("{clause}.")
+        }
         true => format!(
             "{}{}.",
             clause.chars().take(1).flat_map(char::to_uppercase).collect::<String>(),
@@ -351,6 +361,18 @@ fn recovery(cause: &CauseView, account: &Account) -> Option<String> {
         ""
     };
     Some(format!("{change}, {subject} would have taken {}{still}.", duration(left_ns)))
+}
+
+fn host_limit(account: &Account) -> Option<String> {
+    let limit = account.host_limit.as_ref()?;
+    let waited = match limit.waited_ns {
+        0 => "never waited".into(),
+        ns => format!("waited only {}", duration(ns)),
+    };
+    let (device, idle) = (short(limit.device), percent(limit.idle_share));
+    Some(format!(
+        "The host is the limit: it {waited} for {device}, which was idle for {idle} of the frame."
+    ))
 }
 
 fn sampling(account: &Account) -> Option<String> {

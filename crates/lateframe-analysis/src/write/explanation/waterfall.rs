@@ -53,10 +53,14 @@ fn label(part: &PartView, account: &Account) -> String {
         }
         Kind::Queue => part.queue.map_or(String::new(), |queue| {
             let last = labels::frame(queue.behind, account);
+            // A kernel waits for its stream, whatever its own name.
+            let is_kernel =
+                is_on_device(part) && account.cause.as_ref().is_none_or(|it| it.name != part.name);
+            let wanted = if is_kernel { place() } else { part.name.into() };
             match (queue.via, queue.ahead as u64) {
-                (Behind::Track, 0 | 1) => format!("wait for {}, behind {last}", part.name),
+                (Behind::Track, 0 | 1) => format!("wait for {wanted}, behind {last}"),
                 (Behind::Track, ahead) => {
-                    format!("wait for {}, behind {}", part.name, count(ahead, "frame"))
+                    format!("wait for {wanted}, behind {}", count(ahead, "frame"))
                 }
                 (Behind::Backpressure, _) => {
                     format!("wait for room in the queue of {}, behind {last}", place())
