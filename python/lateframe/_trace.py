@@ -148,7 +148,7 @@ def load(
     where: str | Iterable[str] | Mapping[str, object] = (),
     last: _Duration | None = None,
 ) -> Trace:
-    """Opens traces as one: lateframe's own, boards' dumps, or Chrome trace JSON.
+    """Opens traces as one: lateframe's own, boards' dumps, other tools', or folders of them.
 
     `frame` names a span to take as the frame, and `deadline` and `warmup` replace the trace's own.
     `where` keeps to the frames with some attributes, as `"route=/chat"` or `{"route": "/chat"}` does.

@@ -31,8 +31,12 @@ fn is_of_run(key: &StatisticKey) -> bool {
 }
 
 impl Retired {
-    /// The runs that were active last stay apart, as many as fit in `room` bytes.
-    pub(super) fn new(raw: Raw, whole: &Statistics, room: u64) -> Self {
+    /// The runs that were active last stay apart, as many as fit in `share` bytes and in what the
+    /// other statistics leave of as many again.
+    pub(super) fn new(raw: Raw, whole: &Statistics, share: u64) -> Self {
+        let others = whole.iter().filter(|(key, _)| !is_of_run(key));
+        let others_len: u64 = others.map(|(key, entry)| statistics::len(key, entry)).sum();
+        let room = share + if whole.is_empty() { 0 } else { share.saturating_sub(others_len) };
         // The time of each one's last finish, and the length of its statistics.
         let mut known = BTreeMap::<u64, (u64, u64)>::new();
         for (key, entry) in whole.iter().filter(|(key, _)| is_of_run(key)) {
