@@ -1,4 +1,4 @@
-// Has the binary write a report, and opens it in Chromium.
+// Has the binary write a report, and opens it in Chromium, or in Firefox if BROWSER says so.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
@@ -7,9 +7,11 @@ import path from "node:path";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
+
+const WIDE = { width: 1280, height: 900 };
 
 /** @param {string} name A path, or a name to find on PATH. @param {string} remedy */
 function program(name, remedy) {
@@ -21,9 +23,15 @@ function program(name, remedy) {
 }
 
 const binary = program(process.env.LATEFRAME ?? "", "set LATEFRAME to the built lateframe binary");
-const browser = await chromium.launch({
-  executablePath: program(process.env.CHROMIUM ?? "chromium", "install it, or set CHROMIUM"),
-});
+const { BROWSER, CHROMIUM = "chromium", FIREFOX = "firefox-esr" } = process.env;
+const browser = await (BROWSER === "firefox"
+  ? // This channel speaks WebDriver BiDi, so it needs no patched Firefox. Playwright 1.66 sends a
+    // command that ESR 153 lacks, which is why package.json has 1.64.
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: program(FIREFOX, "install it, or set FIREFOX"),
+    })
+  : chromium.launch({ executablePath: program(CHROMIUM, "install it, or set CHROMIUM") }));
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "lateframe-browser-"));
 after(async () => {
   await browser.close();
@@ -51,6 +59,13 @@ function writeEvents(file, events) {
   fs.closeSync(trace);
 }
 
+/** Returns the path of the trace's report. @param {string} trace @param {...string} options */
+export function reportOn(trace, ...options) {
+  const file = path.join(folder, `${path.parse(trace).name}.html`);
+  execFileSync(binary, ["report", trace, "-o", file, ...options], { cwd: folder, stdio: "pipe" });
+  return file;
+}
+
 /**
  * Writes `NAME.json`, and returns the path of its report.
  * @param {string} name @param {Iterable<object> | string} trace Its events, or its whole text.
@@ -60,35 +75,54 @@ export function report(name, trace, ...options) {
   const file = path.join(folder, `${name}.json`);
   if (typeof trace === "string") fs.writeFileSync(file, trace);
   else writeEvents(file, trace);
-  const words = ["report", `${name}.json`, "--format", "html", "-o", `${name}.html`, ...options];
-  execFileSync(binary, words, { cwd: folder, stdio: "pipe" });
-  return path.join(folder, `${name}.html`);
+  return reportOn(`${name}.json`, ...options);
 }
+
+/** A page that has a report in an iframe. @param {string} file @param {string} attributes */
+export function notebook(file, attributes) {
+  const text = fs.readFileSync(file, "utf8").replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+  const iframe = `<iframe ${attributes} width="1200" height="800" srcdoc="${text}"></iframe>`;
+  const outer = file.replace(/html$/, "notebook.html");
+  fs.writeFileSync(outer, `<!doctype html><meta charset="utf-8">${iframe}`);
+  return outer;
+}
+
+/** @type {Page[]} Tabs are used again, since a new one takes longer than most tests. */
+const idle = [];
 
 /**
  * The test fails if the page logs anything, throws, or asks for anything but itself.
  * @param {import("node:test").TestContext} test @param {string} file
- * @param {import("playwright-core").BrowserContextOptions} options
+ * @param {import("playwright-core").BrowserContextOptions & {fragment?: string}} options
+ * A tab that has more of these than `viewport` and `fragment` is the test's own.
  */
-export async function open(test, file, options = {}) {
-  const viewport = { width: 1280, height: 900 };
-  const page = await browser.newPage({ viewport, offline: true, ...options });
+export async function open(test, file, { viewport = WIDE, fragment = "", ...options } = {}) {
+  const isShared = Object.keys(options).length === 0;
+  const page = (isShared && idle.pop()) || (await browser.newPage({ offline: true, ...options }));
   const url = pathToFileURL(file).href;
   /** @type {string[]} */
   const faults = [];
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(String(error.stack)));
-  page.on("request", (request) => request.url() === url || faults.push(request.url()));
+  page.on("request", (it) => it.url().split("#")[0] === url || faults.push(it.url()));
   test.after(async () => {
-    await page.close();
+    for (const event of ["console", "pageerror", "request"]) page.removeAllListeners(event);
+    // From the same file, a fragment would not load the page again.
+    if (isShared) await page.goto("about:blank").then(() => idle.push(page));
+    else await page.close();
     assert.deepEqual(faults, []);
   });
-  await page.goto(url);
+  await page.setViewportSize(viewport ?? WIDE);
+  await page.mouse.move(0, 0);
+  await page.goto(url + fragment);
   await painted(page);
   return page;
 }
 
-/** Observers of size and colour scheme have run by the frame after next. @param {Page} page */
+/**
+ * Observers of size and colour scheme have run by the frame after next.
+ * @param {Page | import("playwright-core").Frame} page
+ */
 export function painted(page) {
   return page.evaluate(
     () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),

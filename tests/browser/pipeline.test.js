@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { open, painted, report } from "./harness.js";
+import { notebook, open, painted, report } from "./harness.js";
 import { button, cells, column, find, overflow, patches, zoom } from "./reading.js";
 import { pipeline, span } from "./traces.js";
 
@@ -133,13 +133,16 @@ test("tables sort from the keyboard, with nulls last either way", async (t) => {
 });
 
 test("the page and its charts follow the colour scheme", async (t) => {
-  const page = await open(t, file, { colorScheme: "light" });
-  const background = () => page.$eval("body", (body) => getComputedStyle(body).backgroundColor);
+  // Firefox cannot be told to change its scheme, but an iframe hands its own to the page inside.
+  const page = await open(t, notebook(file, 'style="color-scheme: light"'), { colorScheme: null });
+  const [, inside] = page.frames();
+  const background = () => inside.$eval("body", (body) => getComputedStyle(body).backgroundColor);
   assert.equal(await background(), "rgb(255, 255, 255)");
-  await page.emulateMedia({ colorScheme: "dark" });
+  await page.$eval("iframe", (iframe) => (iframe.style.colorScheme = "dark"));
   await painted(page);
+  await painted(inside);
   assert.equal(await background(), "rgb(20, 23, 27)");
-  assert.equal((await patches(page, "latency", "late")).length, 3);
+  assert.equal((await patches(inside, "latency", "late")).length, 3);
 });
 
 test("a narrow window gets a sharp chart and no sideways scrolling", async (t) => {
@@ -147,6 +150,8 @@ test("a narrow window gets a sharp chart and no sideways scrolling", async (t) =
   await page.setViewportSize({ width: 360, height: 700 });
   await painted(page);
   assert.equal(await overflow(page), 0);
-  assert.equal(await page.getAttribute("#latency canvas", "width"), String(2 * (360 - 24)));
+  // Firefox's scroll bar takes some of the window.
+  const width = await page.$eval("html", (root) => root.clientWidth);
+  assert.equal(await page.getAttribute("#latency canvas", "width"), String(2 * (width - 24)));
   assert.equal((await patches(page, "latency", "late")).length, 3);
 });

@@ -28,7 +28,7 @@ export async function find(page, id) {
 /**
  * Where a chart has one of the style sheet's colours: a point in the window for each run of
  * neighbouring columns, from the left.
- * @param {Page} page @param {string} chart @param {string} colour
+ * @param {Pick<Page, "locator">} page @param {string} chart @param {string} colour
  */
 export function patches(page, chart, colour) {
   return page.locator(`#${chart} canvas`).evaluate((element, colour) => {

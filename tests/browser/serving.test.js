@@ -4,12 +4,11 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
 
-import { open, shell } from "./harness.js";
+import { open, reportOn } from "./harness.js";
 import { cells, column } from "./reading.js";
 
 test("a late token has its own waterfall, and each run its own figures", async (context) => {
-  shell(`lateframe report '${path.resolve("serving.lft")}' -o serving.html 2>&1`);
-  const page = await open(context, path.join(shell("pwd").trim(), "serving.html"));
+  const page = await open(context, reportOn(path.resolve("traces/serving.lft")));
   const [frames, late] = await cells(page, "#figures > div");
   assert.deepEqual(frames, ["Frames of chat", "11", "and 1 cancelled"]);
   assert.equal(late[1], "1");

@@ -29,3 +29,14 @@ export function* frames(count, latency, run = "camera", tid = 1) {
     yield span("infer", id * 100, latency(id), { run, frame_id: id }, tid);
   }
 }
+
+/** A frame of `camera`. @param {number} id @param {number} start @param {number} length */
+export function frame(id, start, length, args = {}) {
+  const own = { run: "camera", frame_id: id, ...args };
+  return { ...span(`frame ${id}`, start, length, own), cat: "lateframe.frame" };
+}
+
+/** As lateframe's own export, which alone may have frames. @param {Iterable<object>} events */
+export function exported(events) {
+  return JSON.stringify({ otherData: { exporter: "lateframe" }, traceEvents: [...events] });
+}

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { open, report, shell } from "./harness.js";
+import { open, report, reportOn, shell } from "./harness.js";
 import { button, cells, column, find, overflow, patches } from "./reading.js";
-import { frames, pipeline, span } from "./traces.js";
+import { exported, frame, frames, pipeline, span } from "./traces.js";
 
 const NARROW = { viewport: { width: 360, height: 700 } };
 const DEADLINE = ["--deadline", "20ms"];
@@ -103,11 +103,9 @@ test("a run may have one frame that takes no time, or none that finishes", async
 test("warm-up and dropped frames are drawn apart, and left out of the distribution", async (t) => {
   const events = Array.from({ length: 20 }, (_, id) => {
     const outcome = id === 9 || id === 14 ? "dropped" : "finished";
-    const args = { run: "camera", frame_id: id, outcome, reason: "queue full" };
-    return { ...span(`frame ${id}`, id * 100, id === 0 ? 90 : 10, args), cat: "lateframe.frame" };
+    return frame(id, id * 100, id === 0 ? 90 : 10, { outcome, reason: "queue full" });
   });
-  const trace = JSON.stringify({ otherData: { exporter: "lateframe" }, traceEvents: events });
-  const page = await open(t, report("drops", trace, "--warmup", "1", ...DEADLINE));
+  const page = await open(t, report("drops", exported(events), "--warmup", "1", ...DEADLINE));
   assert.match(await page.innerText("#counted"), /^17 frames/);
   assert.deepEqual(await cells(page, "#drops tbody tr"), [["queue full", "2"]]);
   assert.deepEqual(await patches(page, "latency", "late"), []);
@@ -124,12 +122,10 @@ test("frames that time out or never end are late, and losses have their times", 
   const odd = { 3: [50, { outcome: "dropped" }], 7: [900, { outcome: "unfinished", age_ns: 9e8 }] };
   const events = Array.from({ length: 20 }, (_, id) => {
     const [length, ending] = odd[id] ?? [10, {}];
-    const args = { run: "camera", frame_id: id, ...ending };
-    return { ...span(`frame ${id}`, id * 100, length, args), cat: "lateframe.frame" };
+    return frame(id, id * 100, length, ending);
   });
   const loss = { ...span("lost", 0, 5, { events: 150 }), cat: "lateframe.loss" };
-  const trace = { otherData: { exporter: "lateframe" }, traceEvents: [...events, loss] };
-  const page = await open(t, report("hang", JSON.stringify(trace), ...DEADLINE));
+  const page = await open(t, report("hang", exported([...events, loss]), ...DEADLINE));
   const late = ["Late", "2", "10.0% over 20.0 ms, 1 never ended, 1 then dropped"];
   assert.deepEqual((await cells(page, "#figures > div"))[1], late);
   assert.match(await page.innerText("#counted"), /^20 frames/);
@@ -138,16 +134,6 @@ test("frames that time out or never end are late, and losses have their times", 
   assert.match(await page.innerText("#story"), /^Frame 7 never ended: it was still open after 900/);
   const losses = await cells(page, "#losses tbody tr");
   assert.deepEqual(losses[0], ["no known track", "150", "dropped", "at an unknown time"]);
-});
-
-test("the distribution counts frames whose detail was discarded", async (t) => {
-  // Only a live recording discards frames, so they are added to the page's data.
-  const file = report("kept", pipeline(), ...DEADLINE);
-  const html = fs.readFileSync(file, "utf8");
-  fs.writeFileSync(file, html.replace('"discarded":[]', '"discarded":[[10000000,9899]]'));
-  const page = await open(t, file);
-  assert.match(await page.innerText("#counted"), /^10,000 frames/);
-  assert.match(await page.innerText("#kept"), /only the frames whose detail was kept.*9,899 more/);
 });
 
 test("ids near 2^64 keep every digit", async (t) => {
@@ -196,9 +182,29 @@ test("a frame with no story gets a command that tells it", async (t) => {
 
 test("counters have their units, and one that is unavailable has no value", async (t) => {
   shell("LATEFRAME_SYSFS=none lateframe record -o c.lft --counters memory,energy -- sleep .3 2>&1");
-  const file = shell("lateframe report c.lft --format html -o c.html 2>/dev/null; realpath c.html");
-  const page = await open(t, file.trim());
+  const page = await open(t, reportOn("c.lft"));
   const [memory, energy] = await cells(page, "#counters tbody tr");
   assert.match(memory.join("|"), /^memory\|cpu\|\d\|.* [kM]B\|/);
   assert.equal(energy.join("|"), "energy|cpu|0|–|–|–|unavailable");
+});
+
+test("a frame has each device's share of its time, with overlaps counted once", async (t) => {
+  // Two streams work from 2 to 5 ms and from 4 to 6 ms of 10, and in frame 1 one goes on to 12 ms.
+  const events = [0, 1].flatMap((id) => {
+    const kernels = [[2, 3], [4, id === 0 ? 2 : 8]].flatMap(([start, length], stream) => {
+      const args = { correlation: 1 + 2 * id + stream };
+      return [
+        { ...span("cudaLaunchKernel", 100 * id + 1 + stream / 2, 0.25, args), cat: "cuda_runtime" },
+        { ...span("gemm", 100 * id + start, length, args, 7 + stream), cat: "kernel", pid: 0 },
+      ];
+    });
+    return [span("infer", 100 * id, 10, { frame_id: id }), ...kernels];
+  });
+  const page = await open(t, report("device", events), { fragment: "#frame=0" });
+  const shares = async () => (await cells(page, "figure:first-child .device")).flat();
+  const words = "device 0 worked for 4.00 ms of the frame's 10.0 ms";
+  assert.deepEqual(await shares(), ["", "40.0%", words]);
+  await find(page, "1");
+  const longer = `${words.replace("4.00", "8.00")}, and went on until 2.00 ms after it`;
+  assert.deepEqual(await shares(), ["", "80.0%", longer]);
 });

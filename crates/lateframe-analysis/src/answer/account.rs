@@ -283,10 +283,10 @@ impl<'a> Analysis<'a> {
     }
 
     fn parts(&self, graph: &Graph, frame: FrameNo) -> Vec<PartView<'a>> {
-        let has_typical = self.baseline.on_time(graph.window.frame(frame).id.run) > 0;
+        let run = graph.window.frame(frame).id.run;
         parts(graph, &self.baseline, frame)
             .iter()
-            .map(|part| self.part(graph, part, has_typical))
+            .map(|part| self.part(graph, part, self.baseline.has_typical(run, part.kind)))
             .collect()
     }
 
@@ -343,7 +343,10 @@ impl<'a> Analysis<'a> {
             stage: self.text(class.stage),
             track: cause.track.map(|track| self.track(track)),
             ns,
-            typical_ns: (self.baseline.on_time(cause.frame.run) > 0).then_some(typical_ns),
+            typical_ns: self
+                .baseline
+                .has_typical(cause.frame.run, class.kind)
+                .then_some(typical_ns),
             scope: class.scope,
             recovered_ns: finding.recovered_ns,
             reason: ReasonView::new(cause, window.frames[place].number, window),

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use rustc_hash::FxHashSet;
 
-use crate::baseline::{Baseline, Limits, Samples};
+use crate::baseline::{Baseline, Limits, Samples, use_board_means};
 use crate::cause::{Finding, Judge, Remedy, learn};
 use crate::figures::{FirstPass, HoleRow};
 use crate::frames::FrameSummary;
@@ -66,7 +66,9 @@ impl<'a> Analysis<'a> {
                 .for_each(|it| learn(it, &analysis.limits, &mut samples));
             Ok(())
         })?;
-        Ok(Self { baseline: samples.finish(), ..analysis })
+        let mut baseline = samples.finish();
+        use_board_means(&mut baseline, tables);
+        Ok(Self { baseline, ..analysis })
     }
 
     /// In order. Each segment says which of the names in `watched` it is inside.

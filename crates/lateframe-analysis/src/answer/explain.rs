@@ -97,12 +97,13 @@ impl<'a> Explanation<'a> {
         Self::new(trace, pass, &Selection::all(), false, |_, _, _| {})
     }
 
-    /// `visit` sees each finding too. `needs_sample` is as for [`Analysis::new`].
+    /// `visit` sees each finding too. For a caller that `shows_others` than the late frames, the sample
+    /// is read in any case, and a sampled frame that is over its limit has a finding.
     pub(crate) fn new(
         trace: &'a Trace,
         pass: FirstPass,
         selection: &Selection,
-        needs_sample: bool,
+        shows_others: bool,
         mut visit: impl FnMut(&Analysis<'a>, &Graph<'a>, &Finding),
     ) -> Result<Self, Error> {
         let (tables, first_times, mut counts) =
@@ -125,10 +126,11 @@ impl<'a> Explanation<'a> {
             }
             let is_asked = is_selected && is_asking;
             is_asked.then(|| ids.insert(frame.id.id));
-            is_late || is_asked || frame.is_dropped() || frame.is_held_up()
+            let is_shown = shows_others && frame.is_sampled() && limits.over_ns(frame) > 0;
+            is_late || is_asked || is_shown || frame.is_dropped() || frame.is_held_up()
         };
         let mut analysis =
-            Analysis::new(trace, pass, (Purpose::Explain, needs_sample), is_subject)?;
+            Analysis::new(trace, pass, (Purpose::Explain, shows_others), is_subject)?;
         let why = if tables.is_sifted() {
             "; this recording kept the detail of only some frames"
         } else {
@@ -140,8 +142,8 @@ impl<'a> Explanation<'a> {
             )));
         }
 
-        let (mut ranking, mut doubts, mut fewest) =
-            (Ranking::default(), DoubtCounts::default(), None);
+        let (mut ranking, mut doubts, mut fewest, mut has_means) =
+            (Ranking::default(), DoubtCounts::default(), None, false);
         let (mut asked, mut worst_held_up, mut inner_stages) =
             (Vec::new(), None::<Account>, Vec::new());
         let remedies = analysis.judge(
@@ -158,10 +160,12 @@ impl<'a> Explanation<'a> {
                     analysis
                         .doubts(graph, finding)
                         .for_each(|doubt| doubts.add(doubt, frame.id.id));
-                    fewest = fewest
-                        .into_iter()
-                        .chain([analysis.baseline.on_time(explained.window.frame(place).id.run)])
-                        .min();
+                    let run = explained.window.frame(place).id.run;
+                    if analysis.baseline.has_means(run) {
+                        has_means = true;
+                    } else if finding.verdict != Verdict::Other || !shows_others {
+                        fewest = fewest.into_iter().chain([analysis.baseline.on_time(run)]).min();
+                    }
                     if is_asking && asked.len() < MOST_ASKED {
                         asked.push(analysis.account(graph, finding));
                     }
@@ -197,7 +201,10 @@ impl<'a> Explanation<'a> {
             && tables.chosen.is_none()
             && selection.times() == (Time::MIN, Time::MAX)
         {
-            ranking.absorb(tables, |run| selection.names(FrameId { run, id: 0 }, tables));
+            let is_selected = |run| selection.names(FrameId { run, id: 0 }, tables);
+            ranking.absorb(tables, is_selected);
+            let figures = &mut analysis.pass.figures;
+            figures.causes_not_kept = ranking.not_kept(&figures.runs, tables, is_selected);
         }
         let (aggregates, figures) =
             (ranking.aggregates(tables).collect(), &mut analysis.pass.figures);
@@ -209,6 +216,10 @@ impl<'a> Explanation<'a> {
             .for_each(|(at, stage)| figures.worst_frames[at].stages.push(stage));
         let mut own_warnings = doubts.warnings(tables);
         own_warnings.extend(match fewest {
+            Some(0) if tables.is_sifted() => Some(
+                "no frame of a run that was kept was on time, so there are no typical times to compare with"
+                    .into(),
+            ),
             Some(0) => Some(
                 "no frame of a run was on time, so there are no typical times to compare with"
                     .into(),
@@ -218,6 +229,9 @@ impl<'a> Explanation<'a> {
             }
             _ => None,
         });
+        own_warnings.extend(has_means.then(|| {
+            "typical times of spans are estimated from the board's statistics of all frames".into()
+        }));
         own_warnings.extend(
             selection
                 .ids_without(&ids)

@@ -3,6 +3,7 @@
 mod account;
 mod analysis;
 mod check;
+mod device_share;
 mod diff;
 mod doubts;
 mod explain;
@@ -12,11 +13,13 @@ mod predict;
 mod ranking;
 mod reason;
 mod report;
+mod sifted_runs;
 
 pub(crate) use account::{Account, CauseView, MilestoneView, PartView};
 pub(crate) use analysis::Analysis;
 pub use check::Check;
 pub(crate) use check::Line;
+pub(crate) use device_share::DeviceShare;
 pub use diff::Diff;
 pub(crate) use diff::{Change, Trend};
 pub(crate) use explain::Counts;
@@ -26,3 +29,4 @@ pub(crate) use keep::{Around, Keep, Keeper, Missed};
 pub use predict::{Changes, Prediction};
 pub(crate) use reason::{BoardView, DetailView, OtherView, ReasonView, StackView};
 pub use report::Report;
+pub(crate) use sifted_runs::SiftedRun;

@@ -9,14 +9,18 @@ use rustc_hash::FxHashSet;
 use super::account::Account;
 use super::analysis::Analysis;
 use crate::cause::{Finding, Remedy, Verdict};
+use crate::figures::RunFrames;
 use crate::graph::Graph;
 use crate::model::{
-    Aggregate, CauseRow, Class, FrameId, Kind, RunId, Scope, Statistic, Subject, Tables,
+    Aggregate, CauseRow, CausesNotKept, Class, FrameId, Kind, RunId, Scope, Statistic, Subject,
+    Tables,
 };
 
 /// Whether a frame is late, by how much, and of equals the first.
 type Badness = (bool, u64, Reverse<u64>);
 
+/// The first few of a tally's counts are of frames that each have one cause.
+const COUNTS_OF_FRAMES: usize = 3;
 const CURED: usize = 4;
 
 #[derive(Default)]
@@ -121,6 +125,28 @@ impl<'a> Ranking<'a> {
         }
     }
 
+    /// What the figures of the runs that `is_selected` count beyond the frames that have a row here.
+    pub(super) fn not_kept(
+        &self,
+        runs: &[RunFrames],
+        tables: &Tables,
+        is_selected: impl Fn(RunId) -> bool,
+    ) -> Option<CausesNotKept> {
+        let mut ranked = BTreeMap::<_, Tally>::new();
+        for ((_, run), tally) in &self.tallies {
+            ranked.entry(tables[*run].service).or_default().add(tally.counts);
+        }
+        let mut rest = CausesNotKept::default();
+        for run in
+            runs.iter().filter(|it| is_selected(it.id) && tables.source_of(it.id).is_sifted())
+        {
+            let [late, dropped, ..] = ranked.get(&run.id).map(|it| it.counts).unwrap_or_default();
+            rest.late = rest.late.saturating_add(run.frames.late.unwrap_or(0).saturating_sub(late));
+            rest.dropped = rest.dropped.saturating_add(run.frames.dropped.saturating_sub(dropped));
+        }
+        Some(rest).filter(|it| it.late > 0 || it.dropped > 0)
+    }
+
     /// Outliers are left out, since where they begin changes as a recording goes on.
     pub(super) fn aggregates(&self, tables: &Tables) -> impl Iterator<Item = Aggregate> {
         self.tallies.iter().filter_map(|(&(class, run), tally)| {
@@ -152,6 +178,7 @@ impl<'a> Ranking<'a> {
             sum.worst = sum.worst.max(tally.worst);
             sum.story = [sum.story.take(), tally.story].into_iter().flatten().max_by_key(|it| it.0);
         }
+        clear_deficits(groups.values_mut().map(|it| &mut it.2.counts).collect());
         let row = |(class, several_stages, tally): (Option<Class>, bool, Tally<'a>)| {
             let ([late, dropped, late_dropped, arose, _], (badness, worst, ns)) =
                 (tally.counts.map(|count| (count as i64).max(0) as u64), tally.worst?);
@@ -199,6 +226,20 @@ impl<'a> Ranking<'a> {
     }
 }
 
+/// A kept frame that now shows another cause than it was counted under can leave that count below 0.
+/// The largest counts, which it changes least, make up for that, so that all still add up to the frames.
+fn clear_deficits(mut all: Vec<&mut [u64; 5]>) {
+    for at in 0..COUNTS_OF_FRAMES {
+        all.sort_by_key(|counts| counts[at] as i64);
+        let below = all.iter().map(|counts| (counts[at] as i64).min(0).unsigned_abs());
+        let mut deficit = below.fold(0, u64::saturating_add);
+        for counts in all.iter_mut().rev() {
+            let count = (counts[at] as i64).max(0) as u64;
+            (counts[at], deficit) = (count.saturating_sub(deficit), deficit.saturating_sub(count));
+        }
+    }
+}
+
 impl<'a> Analysis<'a> {
     /// The row that a late frame would have on its own, and its account.
     pub(crate) fn row_of(
@@ -216,5 +257,15 @@ impl<'a> Analysis<'a> {
 impl Tally<'_> {
     fn add(&mut self, more: [u64; 5]) {
         self.counts = [0, 1, 2, 3, 4].map(|at| self.counts[at].wrapping_add(more[at]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_count_below_zero_is_taken_from_the_largest() {
+        let mut all = [7, -2i64 as u64, 40].map(|late| [late, 1, 0, 0, 0]);
+        super::clear_deficits(all.iter_mut().collect());
+        assert_eq!(all.map(|it| [it[0], it[1]]), [[7, 1], [0, 1], [38, 1]]);
     }
 }

@@ -115,7 +115,7 @@ impl Samples {
             frames.sort_by_key(|it| it.0);
             let on_time = if is_on_time { frames.len() } else { 0 };
             let (_, median_frame, route) = frames.swap_remove(frames.len() / 2);
-            (run, RunBaseline { on_time, median_frame, route })
+            (run, RunBaseline { on_time, has_means: false, median_frame, route })
         };
         Baseline {
             values: self.values.into_iter().map(quartiles).collect(),
@@ -126,6 +126,7 @@ impl Samples {
 
 struct RunBaseline {
     on_time: usize,
+    has_means: bool,
     median_frame: u64,
     route: Vec<RouteStep>,
 }
@@ -150,6 +151,31 @@ impl Baseline {
     /// How many on-time frames the run's figures come from. With none, they come from its late ones.
     pub(crate) fn on_time(&self, run: RunId) -> usize {
         self.runs.get(&run).map_or(0, |it| it.on_time)
+    }
+
+    /// Whether the typical times of the run's work come from a board's statistics.
+    pub(crate) fn has_means(&self, run: RunId) -> bool {
+        self.runs.get(&run).is_some_and(|it| it.has_means)
+    }
+
+    /// Whether the medians for parts of this kind are of frames that were on time.
+    pub(crate) fn has_typical(&self, run: RunId, kind: Kind) -> bool {
+        self.on_time(run) > 0 || kind.is_work() && self.has_means(run)
+    }
+
+    pub(super) fn measured(&self, run: RunId) -> impl Iterator<Item = Measured> {
+        self.values.keys().filter(move |it| it.0 == run).map(|it| it.1)
+    }
+
+    /// The quartiles keep their distance from the median, unless they were of late frames.
+    pub(super) fn replace_medians(&mut self, run: RunId, medians: Vec<(Measured, f64)>) {
+        let Some(own) = self.runs.get_mut(&run) else { return };
+        own.has_means = true;
+        for (what, median) in medians {
+            let old = self.values.entry((run, what)).or_default();
+            let moved = |it: f64| if own.on_time > 0 { it - old.median + median } else { median };
+            *old = Quartiles { low: moved(old.low), median, high: moved(old.high), ..*old };
+        }
     }
 
     /// The number of the frame whose latency is the median.

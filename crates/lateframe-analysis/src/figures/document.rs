@@ -15,7 +15,7 @@ use super::tags::TagRow;
 use super::utilisation::DomainRow;
 use super::worst::WorstFrame;
 use crate::model::units::duration;
-use crate::model::{CauseRow, Health};
+use crate::model::{CauseRow, CausesNotKept, Health};
 
 pub(super) const NO_THROUGHPUT: &str = "no throughput, since that takes two finishes";
 pub(super) const NO_DEADLINE: &str =
@@ -52,6 +52,8 @@ pub(crate) struct Figures {
     pub(crate) markers: Vec<MarkerRow>,
     pub(crate) frame_candidates: Vec<String>,
     pub(crate) causes: Vec<CauseRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) causes_not_kept: Option<CausesNotKept>,
     pub(crate) health: Health,
     /// How many of the warnings, from the first, came from reading.
     #[serde(skip)]

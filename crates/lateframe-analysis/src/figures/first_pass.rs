@@ -331,6 +331,7 @@ impl FirstPass {
             frame_counters: counters.of_frames,
             markers: found.markers.finish(tables),
             causes: Vec::new(),
+            causes_not_kept: None,
             recording_warnings: health.warnings.len(),
             health,
         };

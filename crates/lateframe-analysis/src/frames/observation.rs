@@ -87,7 +87,7 @@ impl Observation {
         }
         let source = |(id, counts): (SourceId, &LossCounts)| {
             // A board that keeps only its worst frames discards ends without a trace.
-            let discards_ends = tables[id].is_sifted() && tables[id].core_busy_ns.is_some();
+            let discards_ends = tables[id].keeps_worst_frames();
             let has_span_ends = !counts.is_incomplete
                 && !discards_ends
                 && counts.dropped <= counts.too_deep

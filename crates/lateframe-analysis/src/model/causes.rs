@@ -216,6 +216,13 @@ impl<Name> Class<Name> {
     }
 }
 
+/// The frames that were counted and have no cause, since their detail was discarded without one.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct CausesNotKept {
+    pub(crate) late: u64,
+    pub(crate) dropped: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct FrameName<T> {
     pub(crate) run: T,

@@ -24,7 +24,7 @@ pub(crate) mod units;
 
 pub(crate) use aggregate::{Aggregate, Count, Counted, Scale, Statistic, Subject};
 pub use budget::Budget;
-pub(crate) use causes::{CauseRow, Class, FrameName, Kind, Reason, Scope, State};
+pub(crate) use causes::{CauseRow, CausesNotKept, Class, FrameName, Kind, Reason, Scope, State};
 pub(crate) use core_clocks::{ClockReading, CoreClocks, SlowedBy, UsualClock};
 pub(crate) use counters::{CounterInfo, CounterKey, CounterMode, Measure};
 pub(crate) use events::{

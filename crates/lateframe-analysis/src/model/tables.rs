@@ -104,6 +104,11 @@ impl Source {
         self.kept.is_some()
     }
 
+    /// Whether it is a board's, which kept its worst frames and statistics of all.
+    pub(crate) fn keeps_worst_frames(&self) -> bool {
+        self.is_sifted() && self.core_busy_ns.is_some()
+    }
+
     /// The time from which shares and rates count.
     pub(crate) fn counted_from(&self) -> Time {
         self.whole_from.max(self.since)

@@ -115,6 +115,9 @@ fn text(check: &Check, out: &mut impl Write) -> io::Result<()> {
     if check.limits.iter().any(|line| !line.met && line.is_of_cadence) {
         super::cadence::holes_table(check.holes.iter(), CAUSES, out)?;
     }
-    let causes = if check.limits.iter().any(is_of_frames) { &check.causes[..] } else { &[] };
+    if !check.limits.iter().any(is_of_frames) {
+        return Ok(());
+    }
+    let causes = (&check.causes[..], check.causes_not_kept);
     causes_table("<Causes of late frames", causes, CAUSES, check.has_several_runs, out)
 }

@@ -6,6 +6,8 @@ mod clocks;
 mod dumps;
 mod inferences;
 mod live;
+#[path = "../native/page_traces.rs"]
+mod page_traces;
 mod reasons;
 mod regions;
 mod restarts;

@@ -1,5 +1,6 @@
 //! Keeping the worst frames.
 
+use lateframe_analysis::{AnswerFormat, Options, Selection};
 use lateframe_core::firmware::{self, Mode, Name, Run};
 use lateframe_core::{name, stage};
 use serde_json::Value;
@@ -188,4 +189,34 @@ fn frames_are_not_timed_once_the_clock_has_stopped() {
     assert_warns(&found, "900 frames not timed");
     assert_warns(&found, "the clock stood still");
     assert_warns(&found, "spans' statistics include");
+}
+
+#[test]
+fn typical_times_are_of_all_frames_and_late_ones_that_were_not_kept_are_counted_apart() {
+    let board = Board::started(4096, &config().mode(Mode::worst_frames(3)));
+    // The last two of each 50 are late, so the latest frames are no more typical than the worst.
+    for id in 0..1000 {
+        let frame = CAMERA.frame(id).begin();
+        drop((stage!("capture", frame), wait(500)));
+        drop((stage!("infer", frame), wait(if id % 50 < 48 { 2000 } else { 10_000 - id })));
+        frame.finish();
+        wait(1000);
+    }
+    let bytes = board.dump();
+    crate::page_traces::offer("worst_frames.bin", &bytes);
+    let (found, told) = (report(&bytes), explain(&bytes));
+    let cause = &told["late_frames"][0]["cause"];
+    // The mean is 2.3 ms. The estimate rests on the median latency, whose bucket is 80 µs wide.
+    let error_ns = cause["typical_ns"].as_u64().unwrap().abs_diff(2_000_000);
+    assert!(cause["name"] == "infer" && error_ns < 80_000, "{cause:#}");
+    assert!(!found["health"]["warnings"].to_string().contains("on time"), "{:#}", found["health"]);
+    assert_eq!(found["frames"]["late"], 40);
+    let (trace, mut text) = (crate::open(&[&bytes], &Options::new()).unwrap(), Vec::new());
+    trace.explain(&Selection::all()).unwrap().write(AnswerFormat::Text, &mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.contains("unknown: their detail was not kept    35\n"), "{text}");
+    assert!(text.contains("all 5 late frames whose cause is known"), "{text}");
+    for answer in [found, told] {
+        assert_eq!([&answer["causes"][0]["late"], &answer["causes_not_kept"]["late"]], [5, 35]);
+    }
 }

@@ -15,6 +15,8 @@ mod layers;
 mod losses;
 mod milestones;
 mod never_ending;
+mod not_kept;
+mod page_traces;
 mod reasons;
 mod sampling;
 mod script;

@@ -20,10 +20,9 @@ use recording::Missed;
 use spans::SpanJudge;
 
 use crate::figures::{Figures, FirstPass, HoleRow, RunFrames};
-use crate::model::CauseRow;
-use crate::model::Tables;
 use crate::model::budget::{Amount, Budget, Figure, Limit, Section};
 use crate::model::units::count;
+use crate::model::{CauseRow, CausesNotKept, Tables};
 use crate::{Error, Trace};
 
 /// This many of the limits that cannot be judged get a sentence each.
@@ -39,6 +38,8 @@ pub struct Check {
     pub(crate) limits: Vec<Line>,
     pub(crate) unjudged: Vec<String>,
     pub(crate) causes: Vec<CauseRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) causes_not_kept: Option<CausesNotKept>,
     pub(crate) holes: Vec<HoleRow>,
     warnings: Vec<String>,
     #[serde(skip)]
@@ -98,7 +99,7 @@ impl Trace {
         }
         let figures = self.with_causes(pass)?;
         let warnings = figures.doubts().cloned().chain(silences(budget, &figures)).collect();
-        let Figures { traces, causes, holes, runs, .. } = figures;
+        let Figures { traces, causes, causes_not_kept, holes, runs, .. } = figures;
         let has_several_runs = runs.len() > 1;
         Ok(Check {
             schema: 1,
@@ -107,6 +108,7 @@ impl Trace {
             limits,
             unjudged,
             causes,
+            causes_not_kept,
             holes,
             warnings,
             has_several_runs,

@@ -62,6 +62,13 @@ impl Frames {
         self.count.saturating_add(self.late_dropped).saturating_add(self.late_without_end())
     }
 
+    /// Every frame that was counted, however it ended and whether or not it is set apart.
+    pub(crate) fn all(&self) -> u64 {
+        let apart = [self.finished_apart(), self.warmup.dropped, self.sampled.dropped];
+        let others = [self.count, self.dropped, self.cancelled, self.unfinished, self.unmeasured];
+        apart.into_iter().chain(others).fold(0, u64::saturating_add)
+    }
+
     /// Those whose fate is known, of which the miss rate and the drop rate are shares.
     pub(crate) fn decided(&self) -> u64 {
         self.count.saturating_add(self.dropped).saturating_add(self.late_without_end())

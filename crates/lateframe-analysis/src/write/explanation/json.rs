@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::cause::{Remedy, Verdict};
 use crate::figures::Frames;
-use crate::model::{CauseRow, Health, Kind, Reason, Scope};
+use crate::model::{CauseRow, CausesNotKept, Health, Kind, Reason, Scope};
 use crate::{Error, Explanation};
 
 /// The lists of frames. All but the first wait in temporary files once they are longer than `MEMORY_LEN`.
@@ -20,6 +20,8 @@ struct Head<'a> {
     traces: &'a [String],
     frames: &'a Frames,
     causes: &'a [CauseRow],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    causes_not_kept: Option<CausesNotKept>,
     remedies: Vec<RemedyRow<'a>>,
     holes: Vec<serde_json::Value>,
     health: Health,
@@ -64,6 +66,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> Result<(
         traces: &figures.traces,
         frames,
         causes: &figures.causes,
+        causes_not_kept: figures.causes_not_kept,
         remedies,
         holes: super::holes::to_json(explanation).map_err(|cause| Error::write(cause.into()))?,
         health,

@@ -6,6 +6,9 @@ use crate::model::units::{count, number, run_label, shortened};
 use crate::model::{CauseRow, FrameName, Kind, Reason, SET_UP, Scope, State, Tables};
 use crate::path::Behind;
 
+/// The row of a table of causes for the frames that have none in the trace.
+pub(crate) const NOT_KEPT: &str = "unknown: their detail was not kept";
+
 /// Kernels' names run to thousands of characters.
 pub(crate) fn short(name: &str) -> String {
     shortened(name, 60)
@@ -171,7 +174,7 @@ pub(super) fn remedy(remedy: &Remedy, row: Option<&CauseRow>, tables: &Tables) -
 }
 
 /// Names the run only where it is not that of `account`.
-pub(super) fn frame(name: FrameName<&str>, account: &Account) -> String {
+pub(crate) fn frame(name: FrameName<&str>, account: &Account) -> String {
     match (name.run, name.instance) == (account.run, account.instance) {
         true => format!("frame {}", name.id),
         false => format!("{} frame {}", short(&run_label(name.run, name.instance)), name.id),

@@ -7,8 +7,8 @@ use super::labels;
 use super::told::Told;
 use crate::Explanation;
 use crate::answer::Account;
-use crate::model::CauseRow;
 use crate::model::units::{duration, number, run_label, shortened};
+use crate::model::{CauseRow, CausesNotKept};
 use crate::write::table::{Table, line, paragraph};
 
 const CAUSES: usize = 15;
@@ -35,7 +35,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         };
     }
     super::headline::write(explanation, out)?;
-    causes_table("<Causes", &figures.causes, CAUSES, names_run, out)?;
+    causes_table("<Causes", (&figures.causes, figures.causes_not_kept), CAUSES, names_run, out)?;
     cures(&figures.causes, out)?;
     let told: Vec<_> = explanation
         .stories
@@ -58,6 +58,8 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
         )?;
     }
     let late = figures.causes.iter().map(|row| row.late).fold(0, u64::saturating_add);
+    let lacks_causes = figures.causes_not_kept.is_some_and(|it| it.late > 0);
+    let known = if lacks_causes { " whose cause is known" } else { "" };
     for (at, remedy) in explanation.remedies.iter().take(REMEDIES).enumerate() {
         if at == 0 {
             writeln!(out, "\nWhat would help most, each on its own, by replaying the trace:")?;
@@ -69,7 +71,7 @@ pub(super) fn write(explanation: &Explanation, out: &mut impl Write) -> io::Resu
             (cured, late) if cured == late => format!("all {} late frames", number(late)),
             (cured, late) => format!("{} of {} late frames", number(cured), number(late)),
         };
-        paragraph(out, &format!("- {change}, {cured} would have been on time."))?;
+        paragraph(out, &format!("- {change}, {cured}{known} would have been on time."))?;
     }
     super::holes::write(explanation, out)
 }
@@ -92,7 +94,7 @@ fn cures(causes: &[CauseRow], out: &mut impl Write) -> io::Result<()> {
 
 pub(in crate::write) fn causes_table(
     title: &str,
-    causes: &[CauseRow],
+    (causes, not_kept): (&[CauseRow], Option<CausesNotKept>),
     rows: usize,
     names_run: bool,
     out: &mut impl Write,
@@ -118,6 +120,9 @@ pub(in crate::write) fn causes_table(
             &format!("{} more", number(rest.len() as u64)),
             [sum(|row| row.late), sum(|row| row.dropped)],
         );
+    }
+    if let Some(CausesNotKept { late, dropped }) = not_kept {
+        table.row(labels::NOT_KEPT, [some(late), some(dropped)]);
     }
     table.write(out)
 }

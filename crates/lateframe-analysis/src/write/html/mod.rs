@@ -2,6 +2,8 @@
 
 mod data;
 mod flames;
+mod found;
+mod story;
 
 use std::io::{self, Write};
 
@@ -19,6 +21,9 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/frames.js"),
     include_str!("page/choice.js"),
+    include_str!("page/address.js"),
+    include_str!("page/links.js"),
+    include_str!("page/kept.js"),
     include_str!("page/axis.js"),
     include_str!("page/plot.js"),
     include_str!("page/marks.js"),
@@ -41,7 +46,7 @@ const SCRIPTS: &[&str] = &[
 impl Trace {
     /// Writes the report, with its frames and their causes, as one HTML file. Returns the warnings.
     pub fn write_html(&self, out: impl Write) -> Result<Vec<String>, Error> {
-        let mut found = data::Found::default();
+        let mut found = found::Found::default();
         let visit = |analysis: &_, graph: &_, finding: &_| found.add(analysis, graph, finding);
         let mut explanation =
             Explanation::new(self, self.first_pass()?, &Selection::all(), true, visit)?;

@@ -297,6 +297,11 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
             ..Row::default()
         });
     }
+    rows.extend(report.causes_not_kept.iter().map(|it| Row {
+        late: Some(it.late),
+        dropped: Some(it.dropped),
+        ..Row::new("cause", labels::NOT_KEPT, None)
+    }));
 
     let health = &report.health;
     rows.push(Row::new("health", "events", Some(health.events)));

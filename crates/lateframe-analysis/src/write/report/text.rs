@@ -44,7 +44,13 @@ pub(super) fn write(report: &Figures, out: &mut impl Write) -> io::Result<()> {
     lost_events(&report.health, out)?;
     let title =
         if report.frames.late.is_some() { "<Causes of late frames" } else { "<Causes of outliers" };
-    causes_table(title, &report.causes, FEW_ROWS, report.runs.len() > 1, out)?;
+    causes_table(
+        title,
+        (&report.causes, report.causes_not_kept),
+        FEW_ROWS,
+        report.runs.len() > 1,
+        out,
+    )?;
     if !report.causes.is_empty() {
         line(out, "  `lateframe explain` tells each frame's story.")?;
     }
@@ -208,15 +214,16 @@ fn threads(report: &Figures, out: &mut impl Write) -> io::Result<()> {
         let times = [number(it.count), duration(it.cpu_ns), duration(it.off_cpu_ns)];
         // A board's scheduler does not say why it switches, and has no pages.
         let is_board = report.domains.iter().any(|domain| domain.is_one_core);
-        let counts = [
-            (it.preemptions, true),
-            (it.blocks, !is_board),
-            (faults, !is_board),
-            (it.switches, is_board),
-        ];
+        // Any switch of unknown kind may have been a preemption.
+        let preemptions = match (it.preemptions, it.preemptions.saturating_add(it.switches)) {
+            (known, most) if known == most => number(known),
+            (0, most) => format!("up to {}", number(most)),
+            (known, most) => format!("{} to {}", number(known), number(most)),
+        };
+        let counts = [(it.blocks, !is_board), (faults, !is_board), (it.switches, is_board)];
         table.row(
             name,
-            times.into_iter().chain(
+            times.into_iter().chain([preemptions]).chain(
                 counts.map(|(count, is_known)| if is_known { number(count) } else { "-".into() }),
             ),
         );

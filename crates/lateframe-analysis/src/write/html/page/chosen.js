@@ -1,32 +1,41 @@
 // The chosen frame's story, and the controls that choose another.
 /* global data, choice, choose, onChoice, report, runs, describe, waterfalls, kindsLegend, element,
-   select */
+   select, hasChanged, parseId, absence, linked */
 /* exported showChosen */
 
 function showChosen() {
   const input = select("#id", HTMLInputElement);
   input.addEventListener("input", () => input.setCustomValidity(""));
-  select("#find").addEventListener("submit", (event) => {
+  // Enter clicks the button too. A notebook's sandbox allows no forms, so it never sends `submit`.
+  select("#find button").addEventListener("click", (event) => {
     event.preventDefault();
-    const text = input.value.trim();
-    const at = /^\d+$/.test(text) ? choice.run.ids.indexOf(BigInt(text)) : -1;
-    if (at >= 0) return choose({ at });
-    input.setCustomValidity("This run shows no finished, dropped or late frame with that id.");
+    input.setCustomValidity(lookUp(input.value));
     input.reportValidity();
   });
 
   const steppers = [stepper("#previous", "Previous", -1), stepper("#next", "Next", 1)];
   select("#kinds").append(...kindsLegend());
   const update = () => {
-    const { run, at } = choice;
-    input.value = at === null ? "" : String(run.ids[at]);
+    const { run, at, absentId } = choice;
+    input.value = String(at === null ? (absentId ?? "") : run.ids[at]);
     input.size = Math.max(8, input.value.length);
     input.setCustomValidity("");
     for (const refresh of steppers) refresh();
-    tell(run, at);
+    tell(choice);
   };
   update();
-  onChoice(update);
+  onChoice((last) => hasChanged(last, "run", "at", "absentId") && update());
+}
+
+/** Chooses the frame, or returns why it cannot. @param {string} text */
+function lookUp(text) {
+  const id = parseId(text);
+  if (id === null) return "An id is a whole number, such as 411.";
+  const [at] = choice.run.placesOf(id);
+  const absent = at === undefined ? absence(choice.run, id) : null;
+  if (absent?.state === "none") return absent.text;
+  choose(absent ? { at: null, absentId: id } : { at });
+  return "";
 }
 
 /**
@@ -35,7 +44,7 @@ function showChosen() {
  */
 function stepper(selector, word, step) {
   const button = select(selector, HTMLButtonElement);
-  const target = () => choice.run.nextLate(choice.at ?? -1, step);
+  const target = () => choice.run.nextLate(choice.at ?? placeBeside(choice, step), step);
   button.addEventListener("click", () => choose({ at: target() }));
   return () => {
     button.textContent = `${word} ${choice.run.lateName}`;
@@ -43,30 +52,44 @@ function stepper(selector, word, step) {
   };
 }
 
-/** @param {Run} run @param {number | null} at */
-function tell(run, at) {
+/** Where steps start from when no frame is chosen. @param {Choice} chosen @param {1 | -1} step */
+function placeBeside({ run, absentId }, step) {
+  const before = absentId === null ? -1 : run.ids.findLastIndex((id) => id < absentId);
+  return step > 0 ? before : before + 1;
+}
+
+/** @param {Choice} chosen */
+function tell({ run, at, absentId }) {
   const story = at === null ? undefined : run.stories.get(at);
   select("#kinds").hidden = !story;
   select("#waterfalls").replaceChildren(...(story ? waterfalls(run, story) : []));
   const words = select("#story");
-  if (story || at === null) {
-    words.replaceChildren(element("p", "", story?.text ?? "No frame is chosen."));
-    for (const [title, calls] of story?.stacks ?? []) {
+  /** @param {bigint} id */
+  const command = (id) => [
+    element("p", "note", "This file has only some frames' waterfalls. For this one, run:"),
+    element("pre", "", element("code", "", explainCommand(run, id))),
+  ];
+  if (story) {
+    words.replaceChildren(element("p", "", ...linked(story.text, story)));
+    for (const [title, calls] of story.stacks) {
       words.append(element("pre", "stack", [`${title}:`, ...calls].join("\n  ")));
     }
-    if (story?.cure) words.append(element("p", "note", `The usual cure: ${story.cure}`));
+    if (story.cure) words.append(element("p", "note", `The usual cure: ${story.cure}`));
+  } else if (at !== null) {
+    const text = describe({ run, at }).join(" ");
+    words.replaceChildren(element("p", "", text), ...command(run.ids[at]));
+  } else if (absentId !== null) {
+    const { text, state } = absence(run, absentId);
+    words.replaceChildren(element("p", "", text));
+    if (state === "in the trace") words.append(...command(absentId));
   } else {
-    words.replaceChildren(
-      element("p", "", describe({ run, at }).join(" ")),
-      element("p", "note", "This file has only some frames' waterfalls. For this one, run:"),
-      element("pre", "", element("code", "", explainCommand({ run, at }))),
-    );
+    words.replaceChildren(element("p", "", "No frame is chosen."));
   }
 }
 
-/** @param {Frame} frame */
-function explainCommand({ run, at }) {
-  const words = ["lateframe", "explain", ...report.traces, "--id", String(run.ids[at])];
+/** @param {Run} run @param {bigint} id */
+function explainCommand(run, id) {
+  const words = ["lateframe", "explain", ...report.traces, "--id", String(id)];
   const { name } = run.figures;
   if (runs.length > 1) words.push(...(name.startsWith("-") ? [`--run=${name}`] : ["--run", name]));
   const deadline = report.frames.deadline_ns;

@@ -11,6 +11,10 @@ interface PageData {
   has_unlike_runs: boolean;
   /** For each of `report.causes`. */
   cause_labels: string[];
+  /** For `report.causes_not_kept`. */
+  not_kept_label: string;
+  /** Whether a board's scheduler metered the stages. */
+  is_board: boolean;
   /** For each of `report.shapes`. */
   shape_texts: string[];
   /** For each of `report.health.losses`. */
@@ -53,7 +57,23 @@ interface RunColumns {
   late: [at: number, over_ns: number][];
   /** The place among the stories of its median on-time frame. */
   typical: number | null;
-  discarded: [ns: number, frames: number][];
+  /** The ids of the frames that are in the trace and not in the columns, each followed by a space. */
+  other_ids: string;
+  /** A board kept its worst frames, so that none of them is typical. */
+  keeps_worst: boolean;
+  /** Its typical times come from a board's statistics. */
+  has_means: boolean;
+  sifted: Sifted | null;
+}
+
+/** Of a run whose recording kept the detail of only some frames. */
+interface Sifted {
+  frames: number;
+  kept: number;
+  /** The first and the last of all its frames, where they are known to have no gap. */
+  ids: [string, string] | null;
+  /** Of all its frames. */
+  latencies: [ns: number, frames: number][];
 }
 
 interface Story {
@@ -69,6 +89,18 @@ interface Story {
   stacks: [title: string, calls: string[]][];
   cure: string | null;
   rows: Part[];
+  mentions?: Mention[];
+  devices?: DeviceShare[];
+}
+
+/** Another frame that a story names. `run` is a label. */
+type Mention = Record<"words" | "run" | "id", string>;
+
+interface DeviceShare {
+  domain: string;
+  ns: number;
+  share: number;
+  overhang_ns: number;
 }
 
 type Kind = "run" | "off_cpu" | "queue" | "other_work" | "gap";
@@ -164,6 +196,8 @@ interface ThreadUse {
   preemptions: number;
   minor_faults: number;
   major_faults: number;
+  /** Those of unknown kind. */
+  switches: number;
 }
 
 interface TrackRow {
@@ -225,5 +259,6 @@ interface Figures {
   frame_counters: CounterRow[];
   markers: { name: string; count: number }[];
   causes: CauseRow[];
+  causes_not_kept?: { late: number; dropped: number };
   health: Health;
 }

@@ -52,10 +52,17 @@ class Histogram {
       const bin = this.binAt(this.x.pixel(ns));
       this.bins.set(bin, (this.bins.get(bin) ?? 0) + frames);
     };
+    if (run.sifted) {
+      // The middle of a bucket may lie beyond every latency in it, and so off the axis.
+      const { min_ns, max_ns } = run.figures.latency;
+      for (const [ns, frames] of run.sifted.latencies) {
+        add(Math.max(min_ns ?? ns, Math.min(ns, max_ns ?? ns)), frames);
+      }
+      return;
+    }
     for (let at = 0; at < run.length; at++) {
       if (run.isMeasured(at)) add(run.latencies[at], 1);
     }
-    for (const [ns, frames] of run.discarded) add(ns, frames);
   }
 
   paint() {

@@ -1,4 +1,4 @@
-/* global data, element, select, clipped, duration */
+/* global data, runs, element, select, clipped, duration */
 /* exported showFlames */
 
 /** A call's width is its time in the delays. The part that on-time frames have too is blue. */
@@ -17,5 +17,6 @@ function showFlames() {
     while (graph.children.length <= depth) graph.append(element("div", "flames"));
     graph.children[depth].append(flame);
   }
+  if (runs.some((run) => run.lacksLate)) select("#flames h2").append(" that were kept");
   select("#flames").hidden = false;
 }

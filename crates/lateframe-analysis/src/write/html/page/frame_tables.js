@@ -1,6 +1,6 @@
 // The tables whose rows choose something: causes, late frames and runs.
-/* global Table, addTable, timeColumns, report, runs, causeLabels, worstOfCause, choice, choose,
-   chooseRun, onChoice, measured, select, duration, number, counted */
+/* global Table, addTable, timeColumns, data, report, runs, causeLabels, worstOfCause, choice,
+   choose, chooseRun, onChoice, measured, select, duration, number, counted */
 /* exported showFrameTables */
 
 function showFrameTables() {
@@ -12,13 +12,20 @@ function showFrameTables() {
 
 /** @param {boolean} hasDeadline */
 function showCauses(hasDeadline) {
-  if (report.causes.length === 0) return;
+  /** @type {(Omit<CauseRow, "worst"> & {at: number})[]} */
   const rows = report.causes.map((cause, at) => ({ ...cause, at }));
+  const rest = report.causes_not_kept;
+  // It comes first, since the rows below it are then not the whole story.
+  if (rest) rows.unshift({ ...rest, at: -1, occurrences: null, worst_latency_ns: null });
+  if (rows.length === 0) return;
   const late = hasDeadline ? "late" : "outliers";
-  const table = new Table("causes", hasDeadline ? "Causes" : "Causes of outliers", rows, [
+  // A recording counts no causes for the outliers that it discards.
+  const outliers = `outliers${runs.some((run) => run.sifted) ? " that were kept" : ""}`;
+  const table = new Table("causes", hasDeadline ? "Causes" : `Causes of ${outliers}`, rows, [
     {
       title: "cause",
-      value: ({ at }) => causeLabels[at],
+      value: ({ at }) => causeLabels[at] ?? data.not_kept_label,
+      canChoose: ({ at }) => at >= 0,
       choose: ({ at }) =>
         choose(choice.cause === at ? { cause: null } : { cause: at, ...worstOfCause(at) }),
       isChosen: ({ at }) => choice.cause === at,
@@ -62,7 +69,8 @@ function showLateFrames(hasDeadline) {
     { title: "over by", value: ({ run, at }) => run.overs[at], format: duration },
   ];
   if (runs.length > 1) columns.splice(1, 0, { title: "run", value: ({ run }) => run.label });
-  const title = hasDeadline ? "Late frames" : "Outliers";
+  const isPartial = runs.some((run) => run.lacksLate);
+  const title = `${hasDeadline ? "Late frames" : "Outliers"}${isPartial ? " that were kept" : ""}`;
   const table = addTable("late", title, rows, columns, { sortBy: "latency" });
   onChoice(() => table?.markChosen());
 }

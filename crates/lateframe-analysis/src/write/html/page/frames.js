@@ -1,10 +1,14 @@
 // The data, with each run's columns decoded.
 /* global select, duration */
-/* exported data, report, causeLabels, runs, worstFrame, worstOfCause, describe, measured */
+/* exported data, report, causeLabels, runs, worstFrame, worstOfCause, describe, measured,
+   parseId, NARROWEST_NS */
 
 /** @type {PageData} */
 const data = JSON.parse(select("#data").textContent ?? "");
 const { report, cause_labels: causeLabels } = data;
+
+/** No zoom is closer than this. */
+const NARROWEST_NS = 1000;
 
 const WARMUP_MARK = -2;
 /** Why a frame is set apart, by its mark. */
@@ -33,7 +37,12 @@ class Run {
     this.figures = figures;
     this.label = columns.label;
     this.limit = columns.limit_ns;
-    this.discarded = columns.discarded;
+    this.sifted = columns.sifted;
+    this.keepsWorst = columns.keeps_worst;
+    this.hasMeans = columns.has_means;
+    this.otherIds = columns.other_ids;
+    this.lateCount = columns.late.length;
+    this.lacksLate = this.sifted !== null && this.lateCount !== figures.late;
     this.causes = columns.causes;
     this.length = latencies.length;
     this.typical = columns.typical === null ? null : data.stories[columns.typical];
@@ -109,6 +118,20 @@ class Run {
     return null;
   }
 
+  /** There are several where the run used an id again. @param {bigint} id */
+  placesOf(id) {
+    const places = [];
+    for (let at = this.ids.indexOf(id); at >= 0; at = this.ids.indexOf(id, at + 1)) places.push(at);
+    return places;
+  }
+
+  /** The times that its chart covers with no zoom. @returns {[number, number]} */
+  extent() {
+    const [began, ended] = [this.starts[0] ?? 0, this.starts.at(-1) ?? 0];
+    const margin = Math.max(Math.round((ended - began) / 100), NARROWEST_NS);
+    return [began - margin, ended + margin];
+  }
+
   /** How many frames began before a time. @param {number} ns */
   before(ns) {
     let [low, high] = [0, this.length];
@@ -124,6 +147,12 @@ class Run {
 /** How many frames have a latency. @param {FrameFigures} frames */
 function measured({ count, late_dropped, late_unfinished, late_cancelled }) {
   return count + late_dropped + late_unfinished + late_cancelled;
+}
+
+/** As people write one: `20000`, `20,000`, `#20000` or `frame 20 000`. @param {string} text */
+function parseId(text) {
+  const digits = /^(?:frame\s*|#)?(\d{1,20}|\d{1,3}(?:[,._'\s]\d{3}){1,6})$/i.exec(text.trim());
+  return digits && BigInt(digits[1].replace(/\D/g, ""));
 }
 
 /** @param {string} text @param {number} length */
@@ -157,18 +186,24 @@ function worstFrame(among) {
   return told.sort((a, b) => rank(b) - rank(a) || latency(b) - latency(a))[0] ?? null;
 }
 
-/** @param {number} cause @returns {Frame | null} */
+/**
+ * Where that one's detail was not kept, the slowest of the cause's frames that was.
+ * @param {number} cause @returns {Partial<Choice>}
+ */
 function worstOfCause(cause) {
   const { run: name, instance = 1, id } = report.causes[cause].worst;
   const run = runs.find(({ figures }) => figures.name === name && figures.instance === instance);
-  if (!run) return null;
+  if (!run) return {};
   // The id may have been rounded, in which case several frames match it.
+  /** @param {number} at */
+  const matches = (at) => Number(Number(run.ids[at]) === id);
   let worst = -1;
   for (let at = 0; at < run.length; at++) {
-    if (run.causes[at] !== cause || Number(run.ids[at]) !== id) continue;
-    if (worst < 0 || run.latencies[at] > run.latencies[worst]) worst = at;
+    if (run.causes[at] !== cause) continue;
+    const lead = matches(at) - matches(worst) || run.latencies[at] - run.latencies[worst];
+    if (worst < 0 || lead > 0) worst = at;
   }
-  return worst < 0 ? null : { run, at: worst };
+  return worst < 0 ? { run, at: null, absentId: BigInt(id) } : { run, at: worst };
 }
 
 /** What the columns alone say of a frame, in sentences. @param {Frame} frame */

@@ -59,6 +59,8 @@ function headlineFigures(frames, title) {
     ...(late_dropped > 0 ? [`${number(late_dropped)} then dropped`] : []),
     ...(late_cancelled > 0 ? [`${number(late_cancelled)} then cancelled`] : []),
   ].join(", ");
+  // A frame that is set apart is never late, so the count alone could look all clear.
+  const sampledMax = frames.sampled.latency.max_ns;
   const dropShare = dropped > 0 ? percent(dropped / (count + dropped + late_unfinished)) : "";
   const pace = throughput_hz === null ? DASH : threeDigits(throughput_hz);
   const { cadence } = frames;
@@ -76,6 +78,9 @@ function headlineFigures(frames, title) {
     figure("p50", duration(latency.p50_ns), "", isOver(latency.p50_ns)),
     figure("p99", duration(latency.p99_ns), "", isOver(latency.p99_ns)),
     figure("Max", duration(latency.max_ns), "", isOver(latency.max_ns)),
+    ...(isOver(sampledMax)
+      ? [figure("Sampled max", duration(sampledMax), "set apart, not counted as late", true)]
+      : []),
     figure("Throughput", pace, "frames a second"),
     ...(holes.length > 0 || cadence.skipped_periods
       ? [figure("Skipped periods", number(cadence.skipped_periods ?? 0), holes.join(", "), true)]

@@ -1,5 +1,6 @@
-/* global Axis, Plot, LAYERS, reduce, drawMarks, choice, choose, chooseRun, onChoice, runs, report,
-   describe, element, select, duration, number, counted, shortened */
+/* global Axis, Plot, LAYERS, reduce, drawMarks, choice, choose, chooseRun, onChoice, runs,
+   hasChanged, keptNote, describe, element, select, duration, number, counted, shortened,
+   NARROWEST_NS */
 /* exported LatencyChart */
 
 /** In pixels: how near a mark the pointer must be, and how far it must move to be a drag. */
@@ -7,12 +8,9 @@ const REACH = 24;
 const DRAG = 5;
 /** The axis turns logarithmic once it must reach this many times the median. */
 const LOG_ABOVE = 20;
-const NARROWEST_NS = 1000;
 
 /** Latency over time, for the chosen run. */
 class LatencyChart {
-  /** @type {[number, number] | null} */
-  zoom = null;
   /** @type {number | null} Where the pointer went down. */
   dragStart = null;
   /** @type {Mark[]} */
@@ -37,7 +35,7 @@ class LatencyChart {
       this.dragStart = null;
       this.brush.hidden = true;
     });
-    this.reset.addEventListener("click", () => this.zoomTo(null));
+    this.reset.addEventListener("click", () => choose({ zoom: null }));
 
     select("#run-label").hidden = runs.length < 2;
     for (const { label, figures } of runs) {
@@ -73,38 +71,23 @@ class LatencyChart {
     }
     select("#latency-legend").replaceChildren(...entries);
 
-    const discarded = run.discarded.reduce((sum, [, frames]) => sum + frames, 0);
-    select("#kept").hidden = discarded === 0;
-    select("#kept").textContent =
-      "This chart shows only the frames whose detail was kept. " +
-      `The figures and the distribution count ${number(discarded)} more.`;
+    const note = keptNote(run);
+    select("#kept").hidden = note === "";
+    select("#kept").textContent = note;
+    select("#chart").hidden = this.reset.hidden = run.length === 0;
   }
 
   /** @param {Choice} last */
   follow(last) {
-    const { run, at, cause } = choice;
-    if (run !== last.run) this.introduceRun();
-    const isNewCause = cause !== null && cause !== last.cause;
-    if (!this.zoom || run !== last.run || isNewCause) return this.zoomTo(null);
-    const [low, high] = this.zoom;
-    const start = at === null ? low : run.starts[at];
-    const from = start < low || start > high ? Math.max(0, start - (high - low) / 2) : low;
-    this.zoomTo([from, from + high - low]);
-  }
-
-  /** @param {[number, number] | null} zoom */
-  zoomTo(zoom) {
-    this.zoom = zoom;
-    this.reset.disabled = zoom === null;
-    this.plot.draw();
+    if (hasChanged(last, "run")) this.introduceRun();
+    if (hasChanged(last, "run", "at", "cause", "zoom")) this.plot.draw();
   }
 
   paint() {
     const { plot } = this;
-    const { run, at } = choice;
-    const [began, ended] = [run.starts[0] ?? 0, run.starts.at(-1) ?? report.duration_ns];
-    const margin = Math.max((ended - began) / 100, NARROWEST_NS);
-    const [low, high] = this.zoom ?? [began - margin, ended + margin];
+    const { run, at, zoom } = choice;
+    const [low, high] = zoom ?? run.extent();
+    this.reset.disabled = zoom === null;
     const [first, end] = [run.before(low), run.before(high + 1)];
     const x = (this.x = new Axis([low, high], [58, plot.width - 6]));
     this.marks = reduce(choice, first, end, x);
@@ -126,10 +109,11 @@ class LatencyChart {
       plot.pen.arc(x.pixel(run.starts[at]), this.heightOf(at), 7, 0, 2 * Math.PI);
       plot.pen.stroke();
     }
-    const part = this.zoom ? `${number(end - first)} of ` : "";
+    const part = zoom ? `${number(end - first)} of ` : "";
+    const noun = run.sifted ? "kept frame" : "frame";
     const scale = y.isLog ? ", on a log scale" : "";
     select("#in-view").textContent =
-      `${part}${counted(run.length, "frame")}${scale}. Drag to zoom, click to choose.`;
+      `${part}${counted(run.length, noun)}${scale}. Drag to zoom, click to choose.`;
   }
 
   hasDrops() {
@@ -198,9 +182,9 @@ class LatencyChart {
   /** @param {PointerEvent} event */
   release(event) {
     if (this.dragStart === null) return;
-    const times = this.dragged(event)?.map((pixel) => this.x.value(pixel));
+    const times = this.dragged(event)?.map((pixel) => Math.round(this.x.value(pixel)));
     if (times) {
-      if (times[1] - times[0] >= NARROWEST_NS) this.zoomTo([times[0], times[1]]);
+      if (times[1] - times[0] >= NARROWEST_NS) choose({ zoom: [times[0], times[1]] });
       return;
     }
     const at = this.nearest(event);

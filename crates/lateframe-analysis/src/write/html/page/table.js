@@ -1,4 +1,4 @@
-/* global element, clipped, number, DASH */
+/* global element, clipped, number, DASH, choice, choose, onChoice, hasChanged */
 /* exported Table */
 
 /** @typedef {string | number | bigint | null} Value */
@@ -10,6 +10,7 @@
  * @property {(row: Row) => Value} value
  * @property {(value: number, row: Row) => string} [format] A column with none is text, or ids.
  * @property {(row: Row) => void} [choose] Makes each cell a button.
+ * @property {(row: Row) => boolean} [canChoose] Where only some rows can be chosen.
  * @property {(row: Row) => boolean} [isChosen]
  * @property {boolean} [isOptional] Left out where no row has anything but null or 0 in it.
  */
@@ -105,10 +106,17 @@ class Table {
     const input = element("input");
     input.type = "search";
     input.placeholder = input.ariaLabel = "Filter by name";
-    input.addEventListener("input", () => {
-      const [wanted, name] = [input.value.toLowerCase(), this.columns[0].value];
+    input.addEventListener("input", () => choose({ filter: input.value }));
+    const apply = () => {
+      if (input.value !== choice.filter) input.value = choice.filter;
+      const [wanted, name] = [choice.filter.toLowerCase(), this.columns[0].value];
       this.rows = all.filter((row) => String(name(row)).toLowerCase().includes(wanted));
       this.shown = FIRST_ROWS;
+    };
+    apply();
+    onChoice((last) => {
+      if (!hasChanged(last, "filter")) return;
+      apply();
       this.render();
     });
     return input;
@@ -136,11 +144,11 @@ class Table {
   }
 
   /** @param {Column<Row>} column @param {Row} row */
-  cell({ value, format, choose, isChosen }, row) {
+  cell({ value, format, choose, canChoose, isChosen }, row) {
     const found = value(row);
     if (format) return element("td", "", found === null ? DASH : format(Number(found), row));
     const text = clipped(String(found ?? DASH));
-    if (!choose) return element("td", "text", text);
+    if (!choose || canChoose?.(row) === false) return element("td", "text", text);
     const button = element("button", "", text);
     button.addEventListener("click", () => choose(row));
     if (isChosen) this.markers.push(() => (button.ariaPressed = String(isChosen(row))));

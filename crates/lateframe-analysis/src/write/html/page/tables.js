@@ -1,5 +1,6 @@
 // The report's own tables.
-/* global data, Table, report, select, duration, number, percent, threeDigits, showCounters */
+/* global data, Table, report, runs, select, duration, number, percent, threeDigits,
+   showCounters */
 /* exported addTable, timeColumns, showTables */
 
 /**
@@ -49,13 +50,14 @@ function showTables() {
     COUNT,
   ]);
   showMilestones();
+  const wait = runs.some((run) => run.keepsWorst) ? "kept frames' wait " : "wait ";
   addTable("stages", "Stages", report.stages, [
     named("stage"),
     RUN,
     DOMAIN,
     COUNT,
     ...timeColumns((/** @type {StageRow} */ row) => row, ["mean", "p50", "p99", "max"]),
-    ...timeColumns((/** @type {StageRow} */ row) => row.wait, ["p50", "p99"], "wait "),
+    ...timeColumns((/** @type {StageRow} */ row) => row.wait, ["p50", "p99"], wait),
   ]);
   showBatches();
   showSpans();
@@ -109,15 +111,32 @@ function showSpans() {
   addTable("spans", title, report.spans, columns, { sortBy: "self", hasFilter: true });
 
   const metered = report.spans.flatMap(({ name, thread }) => (thread ? { name, ...thread } : []));
-  addTable("cpu", "Stages on the CPU", metered, [
+  /** @type {Column<ThreadUse>[]} A board has no pages, and may not say why it switches. */
+  const counts = data.is_board
+    ? [
+        { title: "waits", value: (row) => row.blocks, format: number, isOptional: true },
+        { title: "switches", value: (row) => row.switches, format: number, isOptional: true },
+      ]
+    : [
+        { title: "waits", value: (row) => row.blocks, format: number },
+        { title: "page faults", value: (it) => it.minor_faults + it.major_faults, format: number },
+      ];
+  /** @type {Column<ThreadUse & {name: string}>[]} */
+  const uses = [
     named("stage"),
     { title: "metered", value: (row) => row.count, format: number },
     { title: "CPU", value: (row) => row.cpu_ns, format: duration },
     { title: "off it", value: (row) => row.off_cpu_ns, format: duration },
-    { title: "preemptions", value: (row) => row.preemptions, format: number },
-    { title: "waits", value: (row) => row.blocks, format: number },
-    { title: "page faults", value: (row) => row.minor_faults + row.major_faults, format: number },
-  ]);
+    { title: "preemptions", value: (row) => row.preemptions + row.switches, format: preemptions },
+    ...counts,
+  ];
+  addTable("cpu", "Stages on the CPU", metered, uses);
+}
+
+/** Any switch of unknown kind may have been one. @param {number} most @param {ThreadUse} row */
+function preemptions(most, { preemptions: known }) {
+  if (known === most) return number(known);
+  return `${known > 0 ? number(known) : "up"} to ${number(most)}`;
 }
 
 function showOperators() {

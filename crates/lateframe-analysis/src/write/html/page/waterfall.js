@@ -1,4 +1,4 @@
-/* global element, clipped, bar, duration, shortened */
+/* global element, clipped, bar, duration, percent, shortened, linked, noTypicalNote */
 /* exported waterfalls, kindsLegend */
 
 /** @type {Record<Kind, string>} */
@@ -26,7 +26,7 @@ function waterfalls(run, story) {
   const chosen = waterfall("Frame", run, story, scale);
   if (story.milestone !== null) return [chosen];
   if (typical) return [chosen, waterfall("Typical: frame", run, typical, scale)];
-  return [chosen, element("p", "note", "No frame of this run was on time, so none is typical.")];
+  return [chosen, element("p", "note", noTypicalNote(run))];
 }
 
 /** @param {string} title @param {Run} run @param {Story} story @param {number} scale */
@@ -42,7 +42,8 @@ function waterfall(title, run, story, scale) {
     lane.title = KINDS[kind];
     if (limit <= 1) lane.append(bar("limit", limit, 0));
     start += ns;
-    const texts = [shortened(label), duration(ns), duration(typical_ns)];
+    const name = element("span", "", ...linked(shortened(label), story));
+    const texts = [name, duration(ns), duration(typical_ns)];
     return row(is_notable ? "notable" : "", texts, lane);
   });
 
@@ -59,5 +60,15 @@ function waterfall(title, run, story, scale) {
   const part = story.milestone === null ? "" : `, the wait for ${story.milestone}`;
   const caption = `${title} ${run.ids[story.at]}${part}, ${duration(story.ns)}`;
   const headings = row("note", ["", "time", "typical"], ruler);
-  return element("figure", "", element("figcaption", "", caption), headings, ...rows);
+  const devices = (story.devices ?? []).map((device) => deviceShare(device, story));
+  return element("figure", "", element("figcaption", "", caption), headings, ...rows, ...devices);
+}
+
+/** @param {DeviceShare} device @param {Story} story */
+function deviceShare({ domain, ns, share, overhang_ns }, { latency_ns }) {
+  const meter = element("span", "meter", bar("share", 0, share));
+  const time = `${duration(ns)} of the frame's ${duration(latency_ns)}`;
+  const after = overhang_ns > 0 ? `, and went on until ${duration(overhang_ns)} after it` : "";
+  const words = element("span", "", `${shortened(domain, 40)} worked for ${time}${after}`);
+  return element("div", "device", meter, element("strong", "", percent(share)), words);
 }
