@@ -29,6 +29,7 @@ const browser = await (BROWSER === "firefox"
     // command that ESR 153 lacks, which is why package.json has 1.64.
     firefox.launch({
       channel: "moz-firefox",
+      firefoxUserPrefs: { "dom.ipc.processPrelaunch.enabled": false },
       executablePath: program(FIREFOX, "install it, or set FIREFOX"),
     })
   : chromium.launch({ executablePath: program(CHROMIUM, "install it, or set CHROMIUM") }));
@@ -89,6 +90,9 @@ export function notebook(file, attributes) {
 
 /** @type {Page[]} Tabs are used again, since a new one takes longer than most tests. */
 const idle = [];
+/** They wait here, so that each test loads its page anew. `about:blank` would cost a process. */
+const blank = path.join(folder, "blank.html");
+fs.writeFileSync(blank, '<!doctype html><meta charset="utf-8">');
 
 /**
  * The test fails if the page logs anything, throws, or asks for anything but itself.
@@ -107,8 +111,7 @@ export async function open(test, file, { viewport = WIDE, fragment = "", ...opti
   page.on("request", (it) => it.url().split("#")[0] === url || faults.push(it.url()));
   test.after(async () => {
     for (const event of ["console", "pageerror", "request"]) page.removeAllListeners(event);
-    // From the same file, a fragment would not load the page again.
-    if (isShared) await page.goto("about:blank").then(() => idle.push(page));
+    if (isShared) await page.goto(pathToFileURL(blank).href).then(() => idle.push(page));
     else await page.close();
     assert.deepEqual(faults, []);
   });

@@ -1,5 +1,9 @@
 //! What CI runs.
 
+use std::io::{self, Write};
+use std::process::Command;
+use std::thread;
+
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
@@ -77,14 +81,36 @@ pub(crate) fn score(shell: &Shell) -> Result<()> {
 
 fn test_page(shell: &Shell) -> Result<()> {
     let lateframe = shell.current_dir().join(build_command(shell)?);
-    let chromium = shell.var_os("CHROMIUM").unwrap_or("chromium".into());
-    if cmd!(shell, "{chromium} --version").quiet().output().is_err() {
-        return skip(shell, "the HTML report", "there is no chromium on PATH or in CHROMIUM");
+    let mut browsers = Vec::new();
+    for (browser, usual) in [("chromium", "chromium"), ("firefox", "firefox-esr")] {
+        let variable = browser.to_uppercase();
+        let program = shell.var_os(&variable).unwrap_or(usual.into());
+        if cmd!(shell, "{program} --version").quiet().output().is_ok() {
+            browsers.push(browser);
+        } else {
+            let why = format!("there is no {usual} on PATH or in {variable}");
+            skip(shell, &format!("the HTML report in {browser}"), &why)?;
+        }
+    }
+    if browsers.is_empty() {
+        return Ok(());
     }
     let _inside = shell.push_dir("tests/browser");
     cmd!(shell, "npm ci --no-audit --no-fund").run()?;
-    cmd!(shell, "npm run lint").run()?;
-    Ok(cmd!(shell, "npm test").env("LATEFRAME", lateframe).run()?)
+    // All run side by side, since each browser leaves a core idle much of the time.
+    let test = |it| cmd!(shell, "npm test").env("LATEFRAME", &lateframe).env("BROWSER", it);
+    let commands = browsers.into_iter().map(test).chain([cmd!(shell, "npm run lint")]);
+    let running: Vec<_> =
+        commands.map(Command::from).map(|mut it| thread::spawn(move || it.output())).collect();
+    let mut has_passed = true;
+    for output in running {
+        let output = output.join().expect("waiting for a command does not panic")?;
+        io::stdout().write_all(&output.stdout)?;
+        io::stderr().write_all(&output.stderr)?;
+        has_passed &= output.status.success();
+    }
+    ensure!(has_passed, "the HTML report's tests or linters failed, as above");
+    Ok(())
 }
 
 /// In CI nothing may be skipped.
