@@ -52,6 +52,7 @@ test("a run none of whose frames was kept has its figures, and no plot", async (
   const page = await open(t, crowded, { fragment: "#run=boot&zoom=0_5000" });
   const figures = (await cells(page, "#figures > div")).map(([, value]) => value);
   assert.deepEqual(figures, ["3", "0", "0", "5.00 ms", "5.00 ms", "5.00 ms", "100"]);
+  assert.equal(await page.innerText("#causes h2"), "Causes, in all runs");
   assert.ok(await page.isHidden("#latency canvas"));
   assert.match(await page.innerText("#kept"), /the detail of none of this run's 3 frames/);
   assert.match(await page.innerText("#counted"), /^3 frames of boot/);

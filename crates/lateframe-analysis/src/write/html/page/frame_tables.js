@@ -21,7 +21,10 @@ function showCauses(hasDeadline) {
   const late = hasDeadline ? "late" : "outliers";
   // A recording counts no causes for the outliers that it discards.
   const outliers = `outliers${runs.some((run) => run.sifted) ? " that were kept" : ""}`;
-  const table = new Table("causes", hasDeadline ? "Causes" : `Causes of ${outliers}`, rows, [
+  // The headline above is then of one run.
+  const whose = data.has_unlike_runs ? ", in all runs" : "";
+  const title = `${hasDeadline ? "Causes" : `Causes of ${outliers}`}${whose}`;
+  const table = new Table("causes", title, rows, [
     {
       title: "cause",
       value: ({ at }) => causeLabels[at] ?? data.not_kept_label,
