@@ -6,7 +6,7 @@
 use lateframe_analysis::{Cell, Database, Options};
 
 /// Of which every table has all.
-const COLUMNS: &str = "start end id value name nameId globalTid globalPid eventType text textId \
+const COLUMNS: &str = "uint64Value demangledName start end id value name nameId globalTid globalPid eventType text textId \
     int64Value correlationId deviceId streamId bytes copyKind graphId duration stopTime";
 
 struct Lines(String);

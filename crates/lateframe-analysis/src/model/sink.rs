@@ -13,6 +13,8 @@ pub(crate) trait Sink {
     const WANTS_PARENTS: bool = false;
     /// Where false, the slices that a file has of one batch, one for each frame, come as one span.
     const WANTS_COPIES: bool = false;
+    /// Where false, readers may leave out the tracks of devices.
+    const WANTS_DEVICES: bool = true;
     /// Where true, readers may leave out what lies outside every [`Sink::wanted_period`], and the self
     /// times and counts that they give mean nothing.
     const SKIPS: bool = false;

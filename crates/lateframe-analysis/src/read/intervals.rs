@@ -1,6 +1,8 @@
 //! Finds the frame that a host thread was working on at some time.
 
 use std::cmp::Reverse;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::model::{FrameId, ProcessId, Tables, Time, TrackId};
 
@@ -12,13 +14,31 @@ pub(super) struct Interval {
     pub(super) frame: FrameId,
 }
 
+/// As `partition_point`, but quick where the answer is at `near` or soon after. It moves `near` there.
+#[inline]
+pub(super) fn partition_near<T>(
+    list: &[T],
+    near: &mut usize,
+    is_before: impl Fn(&T) -> bool,
+) -> usize {
+    const STEPS: usize = 8;
+    let is_on = list[..*near].last().is_none_or(&is_before);
+    let next =
+        list[*near..].iter().take(if is_on { STEPS } else { 0 }).position(|it| !is_before(it));
+    *near = next.map_or_else(|| list.partition_point(is_before), |steps| *near + steps);
+    *near
+}
+
 /// Intervals in order of a key and their start, each with the place of the nearest one before it
-/// that ends later.
-struct Nest<K>(Vec<(K, Interval, Option<usize>)>);
+/// that ends later. Then where the last search ended.
+struct Nest<K>(Vec<(K, Interval, Option<usize>)>, AtomicUsize);
 
 impl<K: Copy + Ord> Nest<K> {
     fn new(intervals: impl Iterator<Item = (K, Interval)>) -> Self {
-        let mut nest = Self(intervals.map(|(key, interval)| (key, interval, None)).collect());
+        let mut nest = Self(
+            intervals.map(|(key, interval)| (key, interval, None)).collect(),
+            AtomicUsize::new(0),
+        );
         nest.0.sort_by_key(|(key, it, _)| (*key, it.start, Reverse(it.end)));
         for at in 1..nest.0.len() {
             let (key, interval, _) = nest.0[at];
@@ -34,7 +54,9 @@ impl<K: Copy + Ord> Nest<K> {
     }
 
     fn around(&self, key: K, start: Time, end: Time) -> Option<usize> {
-        let after = self.0.partition_point(|(own, it, _)| (*own, it.start) <= (key, start));
+        let near = &mut self.1.load(Relaxed);
+        let after = partition_near(&self.0, near, |(own, it, _)| (*own, it.start) <= (key, start));
+        self.1.store(after, Relaxed);
         self.reaching(after.checked_sub(1), key, end)
     }
 }

@@ -48,6 +48,7 @@ impl<'a> Finder<'a> {
 }
 
 impl Sink for Finder<'_> {
+    const WANTS_DEVICES: bool = false;
     const WANTS_PARENTS: bool = true;
 
     fn span(&mut self, span: &Span) {
@@ -136,17 +137,17 @@ impl<S: Sink> Sink for Framed<'_, S> {
 
     fn span(&mut self, span: &Span) {
         let SpanFrames { names, lookup, span_attribute, .. } = self.frames;
-        let around = lookup.on_track(span.track, span.start, span.end).map(|it| it.frame);
+        let around = || lookup.on_track(span.track, span.start, span.end).map(|it| it.frame);
         let frame = match span.launch {
             Some((track, time)) => lookup.launching(track, time, self.tables),
             // A runtime may run its layers on a pool of threads.
             None if span.operator.is_some() => {
                 lookup.launching(span.track, span.start, self.tables)
             }
-            None => around,
+            None => around(),
         };
         let is_frame = names.contains(&span.name);
-        if let Some(frame) = around.filter(|_| is_frame) {
+        if let Some(frame) = is_frame.then(around).flatten() {
             let own_name = span_attribute.map(|name| (name, Value::Name(span.name)));
             let arguments = span.arguments.iter().filter_map(|(key, value)| match *key {
                 Value::Name(name) => Some((name, value.clone())),

@@ -44,6 +44,8 @@ struct Player<'a, S> {
     /// Those of the slice that the next span is, and the frame that it is itself.
     details: Option<Details>,
     own_frame: Option<&'a FrameId>,
+    /// Where the last launch was found.
+    near_launch: usize,
     unfinished: u64,
     early_kernels: u64,
 }
@@ -74,10 +76,12 @@ impl Reader for Source {
             sink,
             details: None,
             own_frame: None,
+            near_launch: 0,
             unfinished: 0,
             early_kernels: 0,
         };
-        for (track, slices) in &self.store.slices {
+        let is_wanted = |track: TrackId| S::WANTS_DEVICES || tables[track].thread.is_some();
+        for (track, slices) in self.store.slices.iter().filter(|it| is_wanted(it.0)) {
             let mut thread = Thread { nesting: Nesting::new(*track, tables), open: Vec::new() };
             // An export, which has each slice's own arguments, keeps the copies apart.
             let spans = slices.chunk_by(|last, next| !S::WANTS_COPIES && is_copy(last, next));
@@ -191,8 +195,10 @@ impl<'a, S: Sink> Player<'a, S> {
     fn play_alone(&mut self, track: TrackId, slice: &Slice, tagged: &[FrameId]) {
         let Slice { start, end, name, kind, .. } = *slice;
         self.select(slice);
-        let launch =
-            self.details.as_ref().and_then(|it| self.source.store.launch(it.launch?, start));
+        let launch = self
+            .details
+            .as_ref()
+            .and_then(|it| self.source.store.launch(it.launch?, start, &mut self.near_launch));
         self.early_kernels +=
             u64::from(kind == Kind::Free && launch.is_some_and(|(_, time)| start < time));
         let launched_for = launch.zip(self.source.launch_frames.as_ref());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::importer::OverLimit;
 use super::names::Named;
 use crate::model::{Counter, DomainId, FrameId, Link, Marker, NameId, Time, TrackId};
+use crate::read::intervals::partition_near;
 use crate::spill::{encode, items};
 
 /// How many slices of a queue are looked at that start at one time.
@@ -109,8 +110,14 @@ pub(in crate::read) struct Store {
 
 impl Store {
     /// Files merged from several processes repeat ids, so it is the last before `start`, if any.
-    pub(in crate::read) fn launch(&self, id: u64, start: Time) -> Option<(TrackId, Time)> {
-        let after = self.launches.partition_point(|launch| (launch.0, launch.1) <= (id, start));
+    pub(in crate::read) fn launch(
+        &self,
+        id: u64,
+        start: Time,
+        near: &mut usize,
+    ) -> Option<(TrackId, Time)> {
+        let after =
+            partition_near(&self.launches, near, |launch| (launch.0, launch.1) <= (id, start));
         let near = self.launches[..after].last().into_iter().chain(self.launches.get(after));
         near.filter(|launch| launch.0 == id).map(|&(_, time, track)| (track, time)).next()
     }

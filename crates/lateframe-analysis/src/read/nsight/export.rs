@@ -68,11 +68,11 @@ impl<'a> Export<'a> {
             return Ok(());
         }
         let mut chosen = Vec::new();
-        for column in columns {
+        for (place, column) in columns.iter().enumerate() {
             let mut names = column.trim_end_matches('?').split('|');
             match names.find(|it| present.contains(&it.to_lowercase())) {
-                Some(name) => chosen.push(format!("\"{name}\"")),
-                None if column.ends_with('?') => chosen.push("NULL".into()),
+                Some(name) => chosen.push((place, format!("\"{name}\""))),
+                None if column.ends_with('?') => {}
                 None => {
                     let column = column.replace('|', " or ");
                     self.unknown_layouts
@@ -82,9 +82,15 @@ impl<'a> Export<'a> {
             }
         }
         let mut taken = Ok(());
-        let sql = format!("SELECT {} FROM {table} NOT INDEXED", chosen.join(", "));
+        let (places, names): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let sql = format!("SELECT {} FROM {table} NOT INDEXED", names.join(", "));
         let ended = self.database.query(&sql, &mut |row| {
-            taken = row.try_into().map_or(Ok(()), &mut take);
+            let mut cells = [Cell::Null; N];
+            places.iter().zip(row).for_each(|(&place, &cell)| cells[place] = cell);
+            taken = take(cells);
             taken.is_ok()
         });
         self.damaged.extend(ended.err().map(|_| table));

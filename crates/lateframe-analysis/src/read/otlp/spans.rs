@@ -3,7 +3,7 @@
 //! Besides the specification's JSON it reads what protobuf's own printer and Tempo write: keys in
 //! snake case, ids in base64, enums by name, and the older names of the lists.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::model::{NameId, Time, Value};
 use crate::read::import::{Importer, Named};
@@ -62,14 +62,18 @@ fn place(key: &[u8]) -> Option<usize> {
 
 /// `None` for no id, which some write as zeros. Hex may be in either case, and base64 is not hex.
 fn hash(id: Raw) -> Option<u64> {
-    let text = id.text();
-    let is_hex = text.bytes().all(|it| it.is_ascii_hexdigit());
-    let is_none = text.bytes().all(|it| if is_hex { it == b'0' } else { it == b'A' || it == b'=' });
-    let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
-    (!is_none).then(|| match is_hex && text.bytes().any(|it| it.is_ascii_uppercase()) {
-        true => hasher.hash_one(text.to_ascii_lowercase().as_str()),
-        false => hasher.hash_one(&*text),
-    })
+    // Base64 has slashes, which some writers escape.
+    let unescaped = id.bare().contains(&b'\\').then(|| id.text());
+    let text = unescaped.as_ref().map_or(id.bare(), |it| it.as_bytes());
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    match text.iter().all(u8::is_ascii_hexdigit) {
+        true if text.iter().all(|&it| it == b'0') => None,
+        true if text.iter().any(u8::is_ascii_uppercase) => {
+            Some(hasher.hash_one(&text.to_ascii_lowercase()[..]))
+        }
+        false if text.iter().all(|&it| it == b'A' || it == b'=') => None,
+        _ => Some(hasher.hash_one(text)),
+    }
 }
 
 /// Each key with its value, where that is no list.
