@@ -38,7 +38,7 @@ const SAMPLE_LEN: u64 = 1 << 20;
 
 /// Whether the other commands would read `path` as a trace.
 pub(crate) fn is_trace(path: &Path) -> bool {
-    let opens = |path: &Path| Trace::open(path, &Options::new()).is_ok();
+    let opens = |path: &Path| Trace::open(path, &lateframe_sqlite::enable(Options::new())).is_ok();
     let start = || -> io::Result<_> {
         let mut copy = NamedTempFile::new()?;
         io::copy(&mut File::open(path)?.take(SAMPLE_LEN), &mut copy).map(|_| copy)
@@ -47,6 +47,8 @@ pub(crate) fn is_trace(path: &Path) -> bool {
         Ok(found) if !found.is_file() || found.len() == 0 => false,
         // One of ours that is damaged, or from a later release, is a trace all the same.
         Ok(_) if starts_with(path, &file_header(VERSION)[..4]) => true,
+        // A part of a database may not show what it holds.
+        Ok(_) if starts_with(path, b"SQLite format 3\0") => true,
         Ok(found) if found.len() > SAMPLE_LEN => {
             start().map_or_else(|_| opens(path), |copy| opens(copy.path()))
         }

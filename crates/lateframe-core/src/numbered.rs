@@ -4,9 +4,9 @@
 //! `frame`. A bare number, as in `Conv_3`, tells one layer from another and stays.
 
 /// A number with one of these words in its label says where the work was, and stays in the name.
-const PLACES: [&str; 17] = [
-    "block", "camera", "core", "device", "expert", "gpu", "head", "layer", "model", "node", "rank",
-    "source", "stage", "stream", "thread", "uid", "worker",
+const PLACES: [&str; 19] = [
+    "block", "cam", "camera", "core", "dev", "device", "expert", "gpu", "head", "layer", "model",
+    "node", "rank", "source", "stage", "stream", "thread", "uid", "worker",
 ];
 /// `step` is not among them, since `step 1` and `step 2` are often two parts of one frame.
 const COUNTED: [&str; 7] = ["batch", "epoch", "frame", "iter", "iteration", "request", "token"];
@@ -100,7 +100,7 @@ fn label_before(text: &str) -> Option<(usize, &str, usize)> {
         let left = left.trim_end_matches(' ');
         let label = last_word(left, |it| it.is_ascii_alphanumeric() || it == '_');
         let label = label.trim_start_matches(|it: char| !it.is_ascii_alphabetic());
-        let is_taken = !label.is_empty() && !label.split('_').any(|word| is_in(&PLACES, word));
+        let is_taken = !label.is_empty() && !is_place(left, label);
         return is_taken.then_some((left.len() - label.len(), label, unsigned.len()));
     }
     let left = text.strip_suffix('#').map(|it| it.trim_end_matches(' '));
@@ -111,6 +111,19 @@ fn label_before(text: &str) -> Option<(usize, &str, usize)> {
         true if !is_in(&PLACES, word) => Some((left.len(), UNLABELLED, text.len())),
         _ => None,
     }
+}
+
+/// Whether the `label` at the end of `text` says where the work was, as `layerIdx` and `layer id` do.
+fn is_place(text: &str, label: &str) -> bool {
+    let before = text[..text.len() - label.len()].trim_end_matches(' ');
+    let is_bare = ["id", "idx", "index"].iter().any(|it| it.eq_ignore_ascii_case(label));
+    let label = if is_bare { last_word(before, |it| it.is_ascii_alphabetic()) } else { label };
+    let mut words = label.as_bytes().chunk_by(|a, b| {
+        a.is_ascii_alphabetic()
+            && b.is_ascii_alphabetic()
+            && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    });
+    words.any(|word| PLACES.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(word)))
 }
 
 fn last_word(text: &str, is_part: impl Fn(char) -> bool) -> &str {
@@ -186,6 +199,8 @@ mod tests {
             "encoder.block.3.layer.1",
             "attention layer_idx=3",
             "camera #2",
+            "attention layerIdx=3",
+            "layer id=3",
             "step 1",
             "model.py(120): forward",
             "run::{lambda(int)#1}",
@@ -196,7 +211,7 @@ mod tests {
             "keyframe 3",
             "frame [3]",
         ];
-        assert_eq!(names.map(folded), [const { None }; 13]);
+        assert_eq!(names.map(folded), [const { None }; 15]);
     }
 
     #[test]

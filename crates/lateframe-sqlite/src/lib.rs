@@ -18,7 +18,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 /// No query asks for more.
-const MOST_COLUMNS: usize = 12;
+const MOST_COLUMNS: usize = 13;
 
 /// With these options a trace may be a database. It is only read, and no file is made beside it.
 pub fn enable(options: Options) -> Options {

@@ -23,7 +23,7 @@ const EXPORT: &str = "
         (120, 125, 60, 'pre batch_num=2', 16777221, NULL, NULL),
         (130, NULL, 34, 'mark', 16777221, NULL, NULL), (1, NULL, 75, 'domain', 16777221, NULL, NULL),
         (300, 900, 59, 'open', 16777221, NULL, NULL), (310, 77777, 60, 'open', 16777221, NULL, NULL),
-        (70000, 60000, 59, 'garbled', 16777221, NULL, NULL);
+        (70000, 60000, 59, 'garbled', 16777221, NULL, NULL), (60000, 60000, 59, 'garbled', 16777221, NULL, NULL);
     CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
     INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES
         (130, 132, 16777221, 7, 2), (105, 107, 33554437, 7, 2), (140, 141, 16777221, 8, 5);
@@ -88,7 +88,7 @@ fn every_table_is_read_and_work_belongs_to_the_frame_that_launched_it_in_its_own
     assert_eq!(found["worst_frames"][0]["attributes"], json!({"payload": 42}));
     assert_eq!(found["markers"], json!([{"name": "mark", "count": 1}]));
     assert_eq!(found["health"]["unfinished_spans"], 2);
-    assert!(warnings(&found).contains("1 event left out, for times that cannot be"));
+    assert!(warnings(&found).contains("2 events left out, for times that cannot be"));
     assert!(found["domains"].to_string().contains("worker"));
 }
 

@@ -8,12 +8,15 @@ use super::account::PartView;
 use crate::frames::covered_ns;
 use crate::graph::Graph;
 use crate::model::TrackId;
+use crate::model::device_calls::{is_device_wait, may_be_wait};
 use crate::window::FrameNo;
 
 /// The frame waited for its devices for less than this part of its time, and so did most of its work.
 const WAIT_PART: u64 = 10;
 /// A device that is busier may be the limit itself, with the host running ahead of it.
 const LEAST_IDLE: f64 = 0.2;
+/// The same where the host sleeps or asks, which may be its way of waiting.
+const LEAST_IDLE_IF_POLLED: f64 = 0.6;
 
 #[derive(Serialize)]
 pub(crate) struct HostLimit<'a> {
@@ -27,7 +30,10 @@ pub(crate) struct HostLimit<'a> {
 impl<'a> HostLimit<'a> {
     pub(super) fn of(graph: &Graph<'a>, frame: FrameNo, parts: &[PartView]) -> Option<Self> {
         let (window, own) = (&graph.window, graph.window.frame(frame));
-        let on_devices = parts.iter().filter(|it| it.track.is_some_and(|it| it.device.is_some()));
+        let is_wait = |it: &&PartView| {
+            it.track.is_some_and(|it| it.device.is_some()) || is_device_wait(it.name)
+        };
+        let on_devices = parts.iter().filter(is_wait);
         let waited_ns = on_devices.map(|it| it.ns).fold(0, u64::saturating_add);
         (waited_ns < own.age_ns() / WAIT_PART).then_some(())?;
 
@@ -59,8 +65,11 @@ impl<'a> HostLimit<'a> {
         };
         let (busy_ns, domain) =
             launched.filter_map(|it| device(it.track)).unique().map(busy_ns).max()?;
+        let may_poll = parts
+            .iter()
+            .any(|it| it.kind.is_work() && !is_device_wait(it.name) && may_be_wait(it.name));
         let idle_share = 1.0 - busy_ns as f64 / own.age_ns() as f64;
-        (idle_share >= LEAST_IDLE).then(|| Self {
+        (idle_share >= if may_poll { LEAST_IDLE_IF_POLLED } else { LEAST_IDLE }).then(|| Self {
             device: &window.tables[domain],
             idle_share,
             waited_ns,

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::spans::SpanRow;
+use crate::model::device_calls::is_driver_call;
 
 const MOST: usize = 5;
 /// Spans that cover less than this part of the trace are too little of it to be its frames.
 const LEAST_PART: u64 = 10;
 /// How the names of libraries' and systems' calls start.
-const LIBRARY_CALLS: &str = "<built-in aten:: autograd:: c10d:: torch:: nccl: prims:: cuda cudnn cublas hip hsa_ \
+const LIBRARY_CALLS: &str = "<built-in aten:: autograd:: c10d:: torch:: nccl: prims:: cudnn cublas hsa_ \
     AscendCL@ MX pthread_ sem_ epoll_";
 const SYSTEM_CALLS: &str = "poll ppoll select read recv recvmsg accept accept4 futex ioctl nanosleep \
     clock_nanosleep usleep sleep waitpid";
@@ -28,9 +29,7 @@ enum Origin {
 }
 
 fn origin(name: &str) -> Origin {
-    let is_driver_call =
-        name.strip_prefix("cu").is_some_and(|it| it.starts_with(char::is_uppercase));
-    if is_driver_call
+    if is_driver_call(name)
         || LIBRARY_CALLS.split(' ').any(|it| name.starts_with(it))
         || SYSTEM_CALLS.split(' ').contains(&name)
     {
@@ -75,6 +74,6 @@ pub(crate) fn frame_candidates(spans: &[SpanRow], trace_ns: u64) -> Vec<String> 
         (Reverse((*count > 1 && is_much, origin(name), *count > 1, weight)), name.clone())
     };
     let likely =
-        all.filter(|it| origin(&it.0) != Origin::Library || it.1 > 1 && it.2 >= trace_ns / 2);
+        all.filter(|it| origin(&it.0) != Origin::Library || it.1 >= 5 && it.2 >= trace_ns / 2);
     likely.sorted_by_cached_key(rank).take(MOST).map(|it| it.0).collect()
 }

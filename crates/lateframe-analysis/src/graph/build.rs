@@ -3,8 +3,8 @@
 use super::backlog::Backlog;
 use super::draft::Draft;
 use super::rules::{
-    batch, call, closed_loop, device, fan_out, full_queue, handoff, in_order, milestone,
-    nested_frames, overflow, pending, pool, same_worker, semaphore, task, track,
+    batch, call, closed_loop, device, fan_out, full_queue, handoff, in_order, known_call,
+    milestone, nested_frames, overflow, pending, pool, same_worker, semaphore, task, track,
 };
 use super::structure::Graph;
 use super::{activities, turns};
@@ -41,6 +41,7 @@ impl<'a> Graph<'a> {
         let mut draft = Draft::new(window);
         handoff::match_ready_marks(&mut draft);
         device::link_launches(&mut draft);
+        known_call::link(&mut draft);
         fan_out::find(&mut draft);
         call::find_hosts(&mut draft);
         handoff::link(&mut draft, context.order);

@@ -101,7 +101,12 @@ impl<'a> Draft<'a> {
 
     /// `job` stood still from `since` until the end of `awaited`.
     pub(super) fn pause(&mut self, job: JobId, since: Time, awaited: JobId) {
-        let until = Point { job: awaited, time: self.window[awaited].end };
+        self.pause_until(job, since, awaited, self.window[awaited].end);
+    }
+
+    /// The same until `awaited` reached `time`.
+    pub(super) fn pause_until(&mut self, job: JobId, since: Time, awaited: JobId, time: Time) {
+        let until = Point { job: awaited, time };
         self.pauses.push(Pause { job, since, until, is_rival: false });
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod budget;
 mod causes;
 mod core_clocks;
 mod counters;
+pub(crate) mod device_calls;
 mod events;
 mod evidence;
 pub(crate) mod file_name;

@@ -15,6 +15,8 @@ use super::{board, database, foreign, quoted, spool};
 use crate::Error;
 
 const SNIFFED: u64 = 64 << 10;
+/// PyTorch describes every rank of a job before its events.
+const SEARCHED: u64 = 32 << 20;
 
 pub(super) enum Content {
     Native(File),
@@ -88,16 +90,24 @@ pub(crate) fn may_be_capture(start: &[u8]) -> bool {
     !is_other && json_format(start).is_none() && (!is_json(start) || start.len() < 2)
 }
 
-/// Whether a file in a folder is a trace, and not its settings or the like. One that cannot be
+/// Whether a file in a folder is worth opening, and is not its settings or the like. One that cannot be
 /// read is, so that the user hears of it.
-pub(super) fn is_trace(path: &Path) -> bool {
-    let start = File::open(path).and_then(|file| unpack(Box::new(file)));
-    start.ok().is_none_or(|(start, ..)| {
-        is_native(&start)
-            || start.starts_with(database::SIGNATURE)
-            || json_format(&start).is_some()
-            || memchr::memmem::find(&start, b"\"ph\"").is_some()
-    })
+pub(super) fn may_be_trace(path: &Path) -> bool {
+    let found =
+        File::open(path).and_then(|file| unpack(Box::new(file))).map(|(start, input, _)| {
+            let has_events = || {
+                let mut text = Vec::new();
+                _ = as_utf8(input).take(SEARCHED).read_to_end(&mut text);
+                [r#""traceEvents""#, r#""ph":"#]
+                    .iter()
+                    .any(|it| memchr::memmem::find(&text, it.as_bytes()).is_some())
+            };
+            is_native(&start)
+                || start.starts_with(database::SIGNATURE)
+                || json_format(&start).is_some()
+                || has_events()
+        });
+    found.unwrap_or(true)
 }
 
 /// As [`sniff`], of what is inside any compression. Says whether there was any.

@@ -3,7 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::detect::may_be_trace;
 use crate::Error;
+use crate::model::quoted;
+use crate::model::units::count;
 
 const EXTENSIONS: [&str; 6] = ["json", "jsonl", "lft", "ndjson", "sqlite", "tef"];
 /// TensorBoard's layout needs four levels: `RUN/plugins/profile/DATE`.
@@ -28,11 +31,9 @@ fn natural_order(path: &Path) -> Vec<(usize, Vec<u8>)> {
         .collect()
 }
 
-/// The files that `is_trace` accepts in the folder, or else at the first level below it that has any.
-pub(super) fn traces_in(
-    folder: &Path,
-    mut is_trace: impl FnMut(&Path) -> bool,
-) -> Result<Vec<PathBuf>, Error> {
+/// The traces in the folder, or else at the first level below it that has any. A warning names the files
+/// there that only have the name of one.
+pub(super) fn traces_in(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>, Error> {
     let (mut level, mut seen) = (vec![folder.to_owned()], 0);
     for _ in 0..MOST_LEVELS {
         let mut entries = Vec::new();
@@ -57,15 +58,21 @@ pub(super) fn traces_in(
         entries.sort_by_cached_key(|it| natural_order(it));
         let files;
         (level, files) = entries.into_iter().partition::<Vec<_>, _>(|it| it.is_dir());
-        let found =
-            files.into_iter().filter(|it| has_trace_name(it) && it.is_file() && is_trace(it));
+        let named = files.into_iter().filter(|it| has_trace_name(it) && it.is_file());
+        let (found, others): (Vec<_>, Vec<_>) = named.partition(|it| may_be_trace(it));
         // SGLang writes all of its ranks again in one file, and JAX its trace again for Perfetto.
         let is_copy = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with("merged-") || name.starts_with("perfetto_trace.")
         };
-        let (copies, originals): (Vec<_>, Vec<_>) = found.partition(is_copy);
+        let (copies, originals): (Vec<_>, Vec<_>) = found.into_iter().partition(is_copy);
         if let Some(found) = [originals, copies].into_iter().find(|it| !it.is_empty()) {
+            if !others.is_empty() {
+                let names = others.iter().take(3).map(quoted).collect::<Vec<_>>().join(", ");
+                let count = count(others.len() as u64, "file");
+                warnings
+                    .push(format!("{count} left out, being empty or no trace, such as {names}"));
+            }
             return Ok(found);
         }
     }

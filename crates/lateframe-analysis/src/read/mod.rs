@@ -97,11 +97,11 @@ impl Trace {
     ) -> Result<Self, Error> {
         let mut tables = Tables::default();
         let (mut native, mut sources, mut boards) = (Vec::new(), Vec::new(), Vec::new());
-        let mut files = Vec::new();
+        let (mut files, mut warnings) = (Vec::new(), Vec::new());
         for path in paths {
             match path.as_ref() {
                 folder if folder.is_dir() && folder != Path::new("-") => {
-                    files.extend(folder::traces_in(folder, detect::is_trace)?);
+                    files.extend(folder::traces_in(folder, &mut warnings)?);
                 }
                 file => files.push(file.to_owned()),
             }
@@ -154,7 +154,9 @@ impl Trace {
         let remote = remote.collect::<Result<Vec<_>, _>>()?;
         native.extend(remote.into_iter().flatten());
         native.extend(board::open(boards, &mut tables)?);
-        Ok(Self { files, ..Self::assemble(native, sources, tables, options)? })
+        let mut trace = Self { files, ..Self::assemble(native, sources, tables, options)? };
+        trace.warnings.extend(warnings);
+        Ok(trace)
     }
 
     /// Opens lateframe's own format from the first `file_len` bytes of `file`, followed by `rest`.

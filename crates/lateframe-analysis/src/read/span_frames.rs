@@ -81,7 +81,15 @@ impl Found {
         intervals.iter_mut().zip(0..).for_each(|(span, id)| span.frame = FrameId { run, id });
         let span_attribute =
             (self.has_wildcards && names.len() > 1).then(|| tables.name(SPAN_ATTRIBUTE));
+        let is_function = |name: &str| {
+            name.starts_with("<built-in ") || name.contains(".py(") && name.contains("): ")
+        };
+        let is_named = names.iter().all(|&it| !is_function(&tables[it]));
+        let functions =
+            tables.names().filter(|it| is_named && is_function(it.1)).map(|it| it.0).collect();
         Some(SpanFrames {
+            shared_name,
+            functions,
             lookup: Intervals::new(&intervals, tables),
             intervals,
             names,
@@ -95,6 +103,9 @@ pub(super) struct SpanFrames {
     intervals: Vec<Interval>,
     lookup: Intervals,
     span_attribute: Option<NameId>,
+    shared_name: NameId,
+    /// The Python functions that PyTorch traced, which are no stages of a frame that the program named.
+    functions: FxHashSet<NameId>,
 }
 
 impl SpanFrames {
@@ -136,7 +147,7 @@ impl<S: Sink> Sink for Framed<'_, S> {
     }
 
     fn span(&mut self, span: &Span) {
-        let SpanFrames { names, lookup, span_attribute, .. } = self.frames;
+        let SpanFrames { names, lookup, span_attribute, shared_name, functions, .. } = self.frames;
         let around = || lookup.on_track(span.track, span.start, span.end).map(|it| it.frame);
         let frame = match span.launch {
             Some((track, time)) => lookup.launching(track, time, self.tables),
@@ -160,9 +171,11 @@ impl<S: Sink> Sink for Framed<'_, S> {
         let parent = frame
             .filter(|_| !is_frame)
             .and_then(|_| span.parents.iter().rposition(|parent| names.contains(parent)));
-        let is_stage = parent.is_some_and(|at| at + 1 == span.parents.len());
+        let is_own = |name: &NameId| !functions.contains(name);
+        let outer = parent.map(|at| span.parents[at + 1..].iter().copied().find(is_own));
+        let is_stage = outer == Some(None) && is_own(&span.name);
         let role = if is_stage { Role::Stage } else { Role::Detail };
-        let stage = parent.map(|at| *span.parents.get(at + 1).unwrap_or(&span.name));
+        let stage = outer.map(|it| it.unwrap_or(if is_stage { span.name } else { *shared_name }));
         self.sink.span(&Span { role, frames: frame.as_slice(), stage, ..*span });
     }
 

@@ -41,7 +41,11 @@ impl<R: BufRead> Decoder<R> {
                 _ = self.frame.decode_blocks(&LAST_BLOCK[..], BlockDecodingStrategy::All);
                 Ok(())
             }
-            Err(cause) => Err(io::Error::new(io::ErrorKind::InvalidData, cause.to_string())),
+            Err(cause) => {
+                let problem =
+                    format!("Zstandard gave \"{cause}\"; try `zstd -d --long=31` on it first");
+                Err(io::Error::new(io::ErrorKind::InvalidData, problem))
+            }
         }
     }
 }

@@ -31,8 +31,9 @@ const MOST_NAMES: usize = 64;
 /// An argument with one of these words in its name measures the delay, or counts on, and causes nothing.
 const EFFECTS: &str = "ns us ms nanos micros millis sec secs seconds dur duration elapsed latency lag age \
     delay wait time timestamp ts pts id correlation stream";
-/// So does one whose name ends in one of these, as `batch_num` does.
-const SERIALS: &str = "num number frame iteration iter epoch request index idx";
+/// One whose name ends in one of these, as `batch_num` and `status_code` do, is a label and no amount.
+const LABELS: &str =
+    "num number frame iteration iter epoch request index idx status code port pid tid version";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
@@ -119,7 +120,7 @@ impl Inputs {
         let is_effect = |name: &str| {
             let words = name.to_snake_case();
             words.split('_').any(|word| EFFECTS.split(' ').contains(&word))
-                || words.rsplit('_').next().is_some_and(|last| SERIALS.split(' ').contains(&last))
+                || words.rsplit('_').next().is_some_and(|last| LABELS.split(' ').contains(&last))
         };
         all.retain(|key, _| !is_effect(&key.1));
         Self(all)

@@ -5,25 +5,8 @@ use lateframe_core::format::Activity;
 use super::delay::Observed;
 use super::stacks::{Profile, unusual_stack};
 use super::why::{Detail, Hint, Why};
+use crate::model::device_calls::is_device_wait;
 use crate::model::{Other, Reason};
-
-/// How the calls start in which a host waits for an accelerator, whether they spin or block.
-const DEVICE_CALLS: [&str; 14] = [
-    "cuCtxSynchronize",
-    "cuEventSynchronize",
-    "cuStreamSynchronize",
-    "cuMemcpy",
-    "cudaDeviceSynchronize",
-    "cudaEventSynchronize",
-    "cudaStreamSynchronize",
-    "cudaMemcpy",
-    "hipDeviceSynchronize",
-    "hipEventSynchronize",
-    "hipStreamSynchronize",
-    "clFinish",
-    "clWaitForEvents",
-    "vkWaitForFences",
-];
 
 pub(super) fn find(seen: &Observed, activity: Activity, ns: u64) -> Why {
     let kind = match activity {
@@ -53,8 +36,7 @@ pub(super) fn find(seen: &Observed, activity: Activity, ns: u64) -> Why {
 pub(super) fn device_call(seen: &Observed, why: Why) -> Option<Why> {
     let tables = seen.graph.window.tables;
     let mut functions = tables.evidence.calls(why.stack).into_iter().map(|it| it.1.function);
-    let call =
-        functions.find(|&it| DEVICE_CALLS.iter().any(|start| tables[it].starts_with(start)))?;
+    let call = functions.find(|&it| is_device_wait(&tables[it]))?;
     Some(Why { kind: Reason::Device, detail: Detail::Call(call), ..why })
 }
 

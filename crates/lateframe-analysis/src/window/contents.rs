@@ -121,7 +121,12 @@ impl Job {
 
     /// The track and time of its launch, unless it was only recorded afterwards.
     pub(crate) fn launched(&self) -> Option<(TrackId, Time)> {
-        self.launch.filter(|&(_, time)| time <= self.start)
+        self.launch.filter(|&(_, time)| time <= self.start && self.form != Form::Nested)
+    }
+
+    /// Where the trace names the span that called it: that one's track, and until when it waited.
+    pub(crate) fn caller(&self) -> Option<(TrackId, Time)> {
+        self.launch.filter(|_| self.form == Form::Nested)
     }
 }
 

@@ -131,7 +131,7 @@ fn ascend_has_tasks_as_work_but_not_its_waits_or_its_summaries() {
 
 #[test]
 fn a_plain_name_alone_makes_no_device() {
-    let text = with_processes("X a 0 1 \"pid\":1\nX b 0 1 \"pid\":2", &["COPY", "Communication"]);
+    let text = with_processes("X a 0 1 \"pid\":1\nX b 0 1 \"pid\":2", &["GPU0", "Communication"]);
     assert_eq!(spans(&report(text)), ["a 1 1 1", "b 1 1 1"]);
 }
 
@@ -212,4 +212,52 @@ fn frames_that_queue_for_a_stream_queue_for_its_device_and_not_for_one_kernel() 
     let options = Options::new().frame_span("frame").deadline(Duration::from_millis(2));
     let cause = &explain(trace(&(0..30).map(frame).collect::<String>()), &options)[0]["cause"];
     assert_eq!([&cause["kind"], &cause["name"]], ["overload", "device 7"]);
+}
+
+/// Steps that run `script`, given the step's number and when the last kernel ends. It gives each call
+/// with its microseconds, and a launch is followed by a kernel of `kernel_us`.
+fn scripted(
+    kernel_us: impl Fn(u64) -> u64,
+    script: impl Fn(u64, u64) -> Vec<(&'static str, u64)>,
+) -> Value {
+    let (mut lines, mut time, mut free) = (String::new(), 0u64, 0u64);
+    for step in 0..30 {
+        let (start, tag) = (time, format!(r#""args":{{"correlation":{}}}"#, step + 1));
+        for (name, us) in script(step, free.saturating_sub(time)) {
+            let is_launch = name == "cudaLaunchKernel";
+            lines += &format!("X {name} {time} {us} {}\n", if is_launch { &tag } else { "" });
+            time += us;
+            if is_launch {
+                free = free.max(time) + kernel_us(step);
+                lines += &format!(
+                    "X gemm {} {} \"cat\":\"kernel\",\"pid\":7,{tag}\n",
+                    free - kernel_us(step),
+                    kernel_us(step)
+                );
+            }
+        }
+        lines += &format!("X ProfilerStep#{step} {start} {}\n", time - start);
+    }
+    explain(trace(&lines), &Options::new()).swap_remove(0)
+}
+
+#[test]
+fn a_frame_that_waits_for_the_kernel_of_the_one_before_is_put_down_to_that_kernel() {
+    let late = scripted(
+        |step| if step == 9 { 9000 } else { 1000 },
+        |_, left_us| {
+            vec![("cudaStreamSynchronize", left_us + 5), ("prepare", 3000), ("cudaLaunchKernel", 5)]
+        },
+    );
+    let found =
+        [&late["id"], &late["cause"]["name"], &late["cause"]["frame"]["id"], &late["host_limit"]];
+    assert_eq!(json!(found), json!([10, "gemm", 9, null]));
+}
+
+#[test]
+fn work_that_only_happens_to_end_with_a_kernel_did_not_wait_for_it() {
+    let length = |step| if step == 9 { 9000 } else { 1000 };
+    let late =
+        scripted(length, |step, _| vec![("cudaLaunchKernel", 5), ("python", length(step) + 20)]);
+    assert_eq!(late["cause"]["name"], "python");
 }

@@ -85,7 +85,10 @@ fn a_folder_stands_for_the_traces_in_it_in_the_order_of_their_numbers() {
     std::fs::create_dir(&inner).unwrap();
     let files = [
         ("rank10.pt.trace.json.zst", zstd(step.as_bytes())),
-        ("rank2.pt.trace.json", step.clone().into()),
+        (
+            "rank2.pt.trace.json",
+            format!(r#"{{"ranks":"{}","traceEvents":{step}}}"#, "0".repeat(99_999)).into(),
+        ),
         ("merged-all.trace.json", step.into()),
         ("config.json", br#"{"layers": 3}"#.into()),
         ("notes.txt", b"hello".into()),
@@ -96,4 +99,5 @@ fn a_folder_stands_for_the_traces_in_it_in_the_order_of_their_numbers() {
     let found: Value = serde_json::from_slice(&json).unwrap();
     assert_eq!(found["traces"], serde_json::json!([1, 0].map(|at| inner.join(files[at].0))));
     assert_eq!(found["frames"]["count"], 2);
+    assert_warns(&found, "1 file left out");
 }

@@ -114,12 +114,13 @@ fn a_whole_name_is_still_found_and_one_with_a_star_is_no_pattern() {
 
 #[test]
 fn the_steps_that_xprof_marks_are_frames() {
-    for names in [["train", "train"], ["train 7", "train 8"]] {
+    for names in [["train", "train"], ["train 0", "train 9"]] {
         let step = |name, at| {
             format!(r#"X - {at} {} "name":"{name}","args":{{"step_num":"{at}"}}"#, at + 5)
         };
         let found = report(trace(&[step(names[0], 0), step(names[1], 9)].join("\n")));
         assert_eq!(frames(&found), ["train 1 14", "train 0 5"]);
+        assert_eq!(found["worst_frames"][0]["attributes"], json!({"step_num": 9}));
     }
 }
 
@@ -142,4 +143,25 @@ fn what_the_program_named_is_suggested_before_functions_and_library_calls() {
         found["frame_candidates"].as_array().unwrap()[..2],
         ["image_*", "serve.py(12): loop"]
     );
+}
+
+#[test]
+fn a_step_in_brackets_that_is_not_sglangs_takes_no_frames() {
+    assert_eq!(
+        frames(&report(trace("X ProfilerStep#1 0 9\nX step[0] 1 2\nX step[1] 4 2"))),
+        ["ProfilerStep 0 9"]
+    );
+}
+
+#[test]
+fn the_stages_of_a_step_are_found_through_the_python_functions_around_them() {
+    let found = report(trace(
+        r#"X ProfilerStep#1 0 20
+           X - 1 1 "name":"<built-in function isinstance>"
+           X - 3 15 "name":"serve.py(6): step"
+           X forward 4 9
+           X aten::mm 5 2"#,
+    ));
+    let stages = found["stages"].as_array().unwrap().iter().map(|it| &it["name"]);
+    assert_eq!(stages.collect::<Vec<_>>(), ["forward"]);
 }

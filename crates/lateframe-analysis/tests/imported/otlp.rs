@@ -1,7 +1,7 @@
 //! OpenTelemetry's spans.
 
 use lateframe_analysis::Options;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::frames::frames;
 use crate::{assert_warns, explain, report, spans};
@@ -61,7 +61,9 @@ fn what_protobuf_and_tempo_print_reads_the_same() {
         ("0000000000000000\"", "AAAAAAAAAAA=\""),
     ];
     let tempo = [("resourceSpans", "batches"), ("scopeSpans", "instrumentationLibrarySpans")];
-    for text in [renamed(&snake), renamed(&tempo)] {
+    let wrapped = example().lines().map(|it| format!("{{\"trace\":{it}}}\n")).collect();
+    let after_logs = "{\"resourceLogs\":[]}\n".to_owned() + &example();
+    for text in [renamed(&snake), renamed(&tempo), wrapped, after_logs] {
         assert_eq!(spans(&report(text)), spans(&report(example())));
     }
 }
@@ -96,5 +98,45 @@ fn a_server_whose_caller_is_in_no_file_is_a_root_and_other_strays_are_counted() 
         "2 spans left out, having",
     ] {
         assert_warns(&found, words);
+    }
+}
+
+/// Each request asks three shards at once through clients of one name, and leaves an audit running.
+/// It gives up on a shard after 20 ms. `slow` gives a request's extra microseconds in its second shard.
+fn causes_with_shards(slow: impl Fn(u64) -> u64) -> Vec<Value> {
+    let request = |at: u64| {
+        let (id, start) = (at + 1, at * 100_000 + 1000);
+        let ends = [0, 1, 2].map(|it| start + 3000 + it * 100 + if it == 1 { slow(at) } else { 0 });
+        let end = ends.into_iter().max().unwrap().min(start + 20_000) + 200;
+        let status = format!(
+            r#""attributes":[{{"key":"status_code","value":{{"intValue":{}}}}}]"#,
+            200 + slow(at)
+        );
+        let mut api = format!(
+            "{id} 1 0 get {start} {end} {status}\n{id} 9 1 audit {} {}\n",
+            start + 9,
+            start + 9100
+        );
+        let mut shards = String::new();
+        for (it, end) in (0..).zip(ends) {
+            let begin = start + 50 + it * 10;
+            api += &format!("{id} 2{it} 1 POST {begin} {end}\n");
+            shards += &format!("{id} 3{it} 2{it} search {} {}\n", begin + 100, end - 100);
+        }
+        export("api", &api) + &export("shard", &shards)
+    };
+    let late = explain((0..30).map(request).collect::<String>(), &Options::new());
+    late.iter()
+        .map(|it| {
+            json!([it["id"], it["cause"]["name"], it["cause"]["reason"]["kind"], it["doubts"]])
+        })
+        .collect()
+}
+
+#[test]
+fn a_slow_server_is_blamed_through_its_client_whether_the_caller_waits_for_it_or_gives_up() {
+    for extra_us in [6000, 60_000] {
+        let found = causes_with_shards(|at| if at == 11 { extra_us } else { 0 });
+        assert_eq!(found, [json!([11, "search", "unknown", null])], "{extra_us}");
     }
 }

@@ -2,17 +2,25 @@
 //! that returns when it ends.
 //!
 //! Any span may end just after some kernel by chance. So the span's name must usually do so, or the
-//! span must be unusually long and the kernel the last that had been launched.
+//! span must be unusually long and the kernel the last that had been launched. Where the trace has
+//! the driver's calls, the span must be one of those or be named as a wait. Such a call may also wait for
+//! the work of an earlier frame.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::graph::draft::{Draft, Hosts, quartile};
-use crate::window::{JobId, Segment};
+use crate::model::device_calls::{is_device_wait, is_driver_call, may_be_wait};
+use crate::window::{FrameNo, JobId, Segment, Window};
 
 /// A span that is shorter than this when a kernel ends was not waiting for it.
 const LEAST_WAIT_NS: i64 = 50_000;
 /// A call that waits has gone on this many times as long before the kernel's end as it does after.
 const WAIT_TIMES: i64 = 4;
+/// A host runs at most this many frames ahead of the work that it waits for.
+const FRAMES_AHEAD: usize = 4;
+/// That wait is looked for in this many of the frame's first jobs.
+const MOST_HOSTS: usize = 64;
 
 pub(in crate::graph) fn link_launches(draft: &mut Draft) {
     let mut hosts = Hosts::default();
@@ -31,9 +39,8 @@ pub(in crate::graph) fn link_launches(draft: &mut Draft) {
                 host != job && (window[host].track == track || window[host].start <= start)
             };
             let host = hosts.around(window, end, end).find(may_wait);
-            if let Some((host, &call)) =
-                host.and_then(|host| Some((host, window.segment_at(host, end)?)))
-            {
+            let call = host.and_then(|host| Some((host, window.segment_at(host, end)?)));
+            if let Some((host, &call)) = call.or_else(|| later_wait(window, frame, job)) {
                 calls.push((job, host, call, is_last));
             }
             // A framework may launch from a helper thread, which has no job.
@@ -69,6 +76,12 @@ pub(in crate::graph) fn link_launches(draft: &mut Draft) {
         (name, (is_usual, quartile(&mut lengths, 2, 1).unwrap_or(0)))
     });
     let usual: FxHashMap<_, _> = usual.collect();
+    let span_names =
+        window.segments.iter().filter(|_| !calls.is_empty()).map(|it| it.name).unique();
+    let has_driver = span_names
+        .map(|it| &window.tables[it])
+        .any(|it| is_driver_call(it) && it.contains("Launch"));
+    let can_wait = |name: &str| !has_driver || is_driver_call(name) || may_be_wait(name);
     let awaited = calls.iter().filter_map(|found @ &(job, host, call, is_last)| {
         let (since, end) = (call.start.max(window[job].launched()?.1), window[job].end);
         let was_blocked = window[host].usage.is_some_and(|usage| {
@@ -78,13 +91,34 @@ pub(in crate::graph) fn link_launches(draft: &mut Draft) {
         let is_wait = |&(is_usual, median_ns): &(bool, i64)| {
             is_usual || is_last && (call.end - call.start) / 2 >= median_ns
         };
-        (was_blocked || is_prompt(found) && usual.get(&call.name).is_some_and(is_wait))
-            .then_some((job, host, since))
+        (was_blocked
+            || is_prompt(found)
+                && usual.get(&call.name).is_some_and(is_wait)
+                && can_wait(&window.tables[call.name]))
+        .then_some((job, host, since))
     });
     for (job, host, since) in awaited.collect::<Vec<_>>() {
-        draft.arrivals[job].host = Some(host);
+        if draft.window[host].frame == draft.window[job].frame {
+            draft.arrivals[job].host = Some(host);
+        }
         draft.pause(host, since, job);
     }
+}
+
+/// The call in which the thread that launched `job` was waiting for a device, in a later frame, when it ended.
+fn later_wait<'a>(window: &'a Window, frame: FrameNo, job: JobId) -> Option<(JobId, &'a Segment)> {
+    let (end, (track, _)) = (window[job].end, window[job].launched()?);
+    let later = (frame + 1..window.frames.len()).take(FRAMES_AHEAD);
+    let mut during =
+        later.filter(|&it| (window.frame(it).begin..=window.frame(it).end).contains(&end));
+    during.find_map(|frame| {
+        let mut hosts = window.spans_of(frame).take(MOST_HOSTS);
+        let host = hosts.find(|&it| window[it].track == track && window[it].end >= end)?;
+        Some((
+            host,
+            window.segment_at(host, end).filter(|it| is_device_wait(&window.tables[it.name]))?,
+        ))
+    })
 }
 
 pub(in crate::graph) fn link_streams(draft: &mut Draft) {

@@ -8,6 +8,7 @@ pub(super) mod fan_out;
 pub(super) mod full_queue;
 pub(super) mod handoff;
 pub(super) mod in_order;
+pub(super) mod known_call;
 pub(super) mod milestone;
 pub(super) mod nested_frames;
 pub(super) mod overflow;

@@ -25,6 +25,8 @@ pub(super) struct Builder<'a> {
     pub(super) faults: Faults,
     /// The file says that lateframe exported it.
     pub(super) is_own_export: bool,
+    /// An event has rocprof's arguments.
+    pub(super) is_rocprof: bool,
     pub(super) tracks: Tracks,
     /// By row and, for async spans, by what pairs them.
     pub(super) edges: IndexMap<(usize, Vec<u8>), Edges, FxBuildHasher>,
@@ -46,6 +48,7 @@ impl<'a> Builder<'a> {
             tags: Tags::default(),
             faults: Faults::default(),
             is_own_export: false,
+            is_rocprof: false,
             tracks: Tracks::default(),
             edges: IndexMap::default(),
             global_rows: FxHashMap::default(),

@@ -103,11 +103,10 @@ fn ascend(process: &str, label: Option<&str>) -> Option<Role> {
     Some(queue(label.filter(|it| it.starts_with("NPU")).unwrap_or("NPU").into(), None, holds))
 }
 
-/// For each row. Plain names such as `COPY` count only beside one that is the writer's alone.
-pub(super) fn roles(tracks: &Tracks) -> Vec<Role> {
+/// For each row. Plain names such as `COPY` count only beside a name or an argument that is the writer's alone.
+pub(super) fn roles(tracks: &Tracks, is_rocprof: bool) -> Vec<Role> {
     let has = |names: &[&str]| tracks.process_names().any(|it| names.contains(&it));
-    let is_rocprof = has(&["CPU HIP API", "CPU HSA API"])
-        || tracks.process_names().any(|it| it.starts_with("GPU") && rocprof(it).is_some());
+    let is_rocprof = is_rocprof || has(&["CPU HIP API", "CPU HSA API"]);
     let is_ascend = has(&["Ascend Hardware"]);
     let is_stream =
         |pid, tid| tracks.thread_name(pid, tid).is_some_and(|it| it.starts_with("Stream #"));

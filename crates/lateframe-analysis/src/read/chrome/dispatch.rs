@@ -7,7 +7,7 @@ use super::flows::{Point, Step};
 use super::pairing::Edge;
 use super::tracks::Row;
 use crate::model::units::printable;
-use crate::model::{Marker, Time};
+use crate::model::{Marker, Time, Value};
 use crate::read::import::{Kind, MAX_TRACKS, Named, OverLimit, Slice};
 use crate::read::json::{Flaw, Raw};
 
@@ -55,7 +55,7 @@ impl Builder<'_> {
             b'B' | b'E' => self.edge(event, time, phase == b'B', None)?,
             // MXNet's frames.
             b'(' | b')' => {
-                self.step(&event.name.text())?;
+                self.step(event)?;
                 self.edge(event, time, phase == b'(', None)?
             }
             b'b' | b'S' | b'e' | b'F' => {
@@ -144,13 +144,17 @@ impl Builder<'_> {
             details.arguments = text.len()..text.len() + event.args.0.len() + 1;
             text.extend(event.args.0.iter().chain(&[0]));
         }
-        if event.has_bind_id {
+        if event.has.bind_id {
             self.bound_flow(event, start);
         }
         // A kernel's or a layer's numbers tell it from others.
-        let is_whole = self.is_own_export || kind == Kind::Free || details.operator.is_some();
-        let named = match event.has_step_number && !is_whole {
-            true => self.step(&event.name.text())?,
+        let is_whole = self.is_own_export
+            || kind == Kind::Free
+            || details.operator.is_some()
+            || launch.is_some();
+        self.is_rocprof |= event.has.begin_ns;
+        let named = match event.has.step_number && !is_whole {
+            true => self.step(event)?,
             false => self.span_name(event.name, is_whole)?,
         };
         let slice = self.import.store.slice(kind, named, (start, end), details);
@@ -159,13 +163,18 @@ impl Builder<'_> {
 
     /// Notes a span that its writer marked as a step. XProf puts the step's number after its name.
     #[cold]
-    fn step(&mut self, name: &str) -> Result<Named, OverLimit> {
-        let numbered = name.rsplit_once(' ').filter(|(_, number)| number.parse::<u64>().is_ok());
+    fn step(&mut self, event: &Event) -> Result<Named, OverLimit> {
+        let (name, number) = (event.name.text(), event.args.get("step_num").scaled(0));
+        let stem = number.and_then(|it| name.strip_suffix(&format!(" {it}"))).unwrap_or(&name);
         if self.step_spans.len() < MOST_STEP_SPANS {
-            self.step_spans.insert(numbered.map_or(name, |it| it.0).into());
+            self.step_spans.insert(stem.into());
         }
-        self.import
-            .span_name(&numbered.map_or(name.into(), |(stem, number)| format!("{stem}#{number}")))
+        let mut named = Named::plain(self.import.name(stem)?);
+        if let Some(number) = number {
+            let key = self.import.name("step_num")?;
+            self.import.add_argument(&mut named, key, Value::Signed(number as i64));
+        }
+        Ok(named)
     }
 
     /// The newer form of a flow, which a slice carries itself.

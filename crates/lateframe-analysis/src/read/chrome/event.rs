@@ -6,6 +6,16 @@ use crate::read::json::Raw;
 
 pub(super) const FIELDS: usize = 12;
 
+/// Keys that matter by being there.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Marks {
+    pub(super) bind_id: bool,
+    pub(super) input_index: bool,
+    pub(super) step_number: bool,
+    /// rocprof's.
+    pub(super) begin_ns: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Event<'a> {
     pub(super) phase: Raw<'a>,
@@ -18,7 +28,7 @@ pub(super) struct Event<'a> {
     pub(super) args: Raw<'a>,
     /// The whole event, for the fields that few have.
     pub(super) whole: Raw<'a>,
-    pub(super) has_bind_id: bool,
+    pub(super) has: Marks,
 
     /// The arguments that are looked for in every event.
     pub(super) frame_id: Raw<'a>,
@@ -26,8 +36,6 @@ pub(super) struct Event<'a> {
     pub(super) run_instance: Raw<'a>,
     pub(super) batch: Raw<'a>,
     pub(super) correlation: Raw<'a>,
-    pub(super) has_input_index: bool,
-    pub(super) has_step_number: bool,
 }
 
 impl<'a> Event<'a> {
@@ -51,7 +59,7 @@ impl<'a> Event<'a> {
                     continue;
                 }
                 other => {
-                    self.has_bind_id |= other == b"bind_id";
+                    self.has.bind_id |= other == b"bind_id";
                     &mut unused
                 }
             };
@@ -78,8 +86,9 @@ impl<'a> Event<'a> {
                 b"batch" => &mut self.batch,
                 b"correlation" | b"correlation_id" | b"connection_id" => &mut self.correlation,
                 other => {
-                    self.has_input_index |= other == b"physical_input_index";
-                    self.has_step_number |= other == b"step_num";
+                    self.has.input_index |= other == b"physical_input_index";
+                    self.has.step_number |= other == b"step_num";
+                    self.has.begin_ns |= other == b"BeginNs";
                     &mut unused
                 }
             };

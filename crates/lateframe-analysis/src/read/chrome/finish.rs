@@ -14,7 +14,8 @@ impl Builder<'_> {
         let Self { mut import, tags, mut faults, mut tracks, edges, mut flow_points, .. } = self;
         faults.text_ids = tags.text_ids.len() as u64;
         drop(tags);
-        let roles = if self.is_own_export { Vec::new() } else { devices::roles(&tracks) };
+        let roles =
+            if self.is_own_export { Vec::new() } else { devices::roles(&tracks, self.is_rocprof) };
         tracks.add_to(import.tables, import.source, &roles);
 
         let (mut has_pairs, mut twins) =

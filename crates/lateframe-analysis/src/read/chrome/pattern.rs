@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use jiter::Jiter;
 
-use super::event::{Event, FIELDS};
+use super::event::{Event, FIELDS, Marks};
 use crate::read::json::Raw;
 
 /// The most events to leave to the parser after a miss, in a file where events mostly differ.
@@ -27,9 +27,7 @@ pub(super) struct Pattern {
     example: Vec<u8>,
     /// Bytes of `example` that must repeat, and what comes after them.
     steps: Vec<(Range<usize>, Next)>,
-    has_bind_id: bool,
-    has_input_index: bool,
-    has_step_number: bool,
+    marks: Marks,
     /// Doubles with each miss, and falls with each hit.
     doubt: u32,
     resting: u32,
@@ -65,9 +63,7 @@ impl Pattern {
                 Next::ArgumentsStart => arguments = rest,
                 Next::ArgumentsEnd => event.args = Raw(&arguments[..arguments.len() - rest.len()]),
                 Next::End => {
-                    (event.has_bind_id, event.has_input_index) =
-                        (self.has_bind_id, self.has_input_index);
-                    event.has_step_number = self.has_step_number;
+                    event.has = self.marks;
                     event.whole = Raw(&text[..text.len() - rest.len()]);
                     return Some(event.whole.0.len());
                 }
@@ -105,8 +101,7 @@ impl Pattern {
             (*bytes, from) = (from..bytes.start, bytes.end);
         }
         whole.clone_into(&mut self.example);
-        (self.has_bind_id, self.has_input_index) = (event.has_bind_id, event.has_input_index);
-        self.has_step_number = event.has_step_number;
+        self.marks = event.has;
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::frames::Frames;
 use super::names::NumberedNames;
-use super::serving_steps::STEP_SPANS;
+use super::serving_steps::{SGLANG_STEPS, VLLM_STEPS};
 use super::store::{Kind, Slice, Store};
 use crate::Error;
 use crate::model::units::number;
@@ -81,7 +81,7 @@ impl<'a> Importer<'a> {
             store: Store::default(),
             frames: Frames::default(),
             keeps_arguments: !options.skip_arguments,
-            frame_spans: STEP_SPANS.into_iter().chain([PYTORCH_STEP]).map(String::from).collect(),
+            frame_spans: VLLM_STEPS.into_iter().chain([PYTORCH_STEP]).map(String::from).collect(),
             numbered: NumberedNames::new(options.frame_span.as_deref()),
         }
     }
@@ -143,6 +143,9 @@ impl<'a> Importer<'a> {
         health: Health,
     ) -> Result<Source, Error> {
         self.store.check_size().map_err(|limit| Error::content(path, limit.words()))?;
+        if self.numbered.has_sglang_steps {
+            self.frame_spans.insert(0, SGLANG_STEPS.into());
+        }
         self.numbered.restore_lone_names(&mut self.store);
         let Self { tables, mut store, mut frames, frame_spans, .. } = self;
         frames.close();

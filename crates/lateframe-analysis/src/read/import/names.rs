@@ -37,6 +37,7 @@ pub(super) struct NumberedNames {
     is_plain: Vec<bool>,
     /// For each name without its numbers, the whole name, until another one comes.
     lone: FxHashMap<NameId, Option<NameId>>,
+    pub(super) has_sglang_steps: bool,
     /// The present name without its numbers.
     text: String,
 }
@@ -93,6 +94,7 @@ impl Importer<'_> {
         };
         let is_numbered = serving_steps::split(whole, take);
         fault.map_or(Ok(()), Err)?;
+        self.numbered.has_sglang_steps |= is_numbered && serving_steps::is_sglang(whole);
         let is_hidden = |it: &NamePattern| it.matches(whole) && !it.matches(&text);
         let name = if !is_numbered {
             let (name, is_plain) = (self.name(whole)?, &mut self.numbered.is_plain);

@@ -255,15 +255,13 @@ impl<S: Sink> Sink for Player<'_, S> {
         } else {
             Vec::new()
         };
-        // As for device work that a thread records once it has waited for it.
-        let caller = |row: u32| (self.source.store.slices[row as usize].0, span.end);
         self.sink.span(&Span {
             domain: details.domain.unwrap_or(span.domain),
             operator: details.operator,
             links: &self.source.store.links
                 [details.links.start as usize..details.links.end as usize],
             arguments: &arguments,
-            launch: span.launch.or(details.caller.map(caller)),
+            launch: span.launch.or(details.caller),
             ..*span
         });
     }

@@ -2,9 +2,14 @@
 
 use lateframe_core::numbered::{self, Piece};
 
-/// vLLM's, its older one and SGLang's, with their numbers or without.
-pub(super) const STEP_SPANS: [&str; 3] =
-    ["execute_*context*generation*", "execute_new_*cached*", "step[*]"];
+/// vLLM's and its older one, with their numbers or without.
+pub(super) const VLLM_STEPS: [&str; 2] = ["execute_*context*generation*", "execute_new_*cached*"];
+pub(super) const SGLANG_STEPS: &str = "step[*]";
+
+/// Other programs have a `step[3]` too.
+pub(super) fn is_sglang(name: &str) -> bool {
+    name.starts_with("step[") && (name.contains(" bs=") || name.contains(" tok"))
+}
 
 /// vLLM's names with `#` for each number, what to call the span, and the numbers' labels.
 /// The sums of squares have none.
@@ -34,7 +39,7 @@ const TEMPLATES: [(&str, &str, &[&str]); 3] = [
 
 /// As `numbered::split`, which it is for any other name.
 pub(super) fn split<'a>(name: &'a str, mut visit: impl FnMut(Piece<'a>)) -> bool {
-    if name.starts_with("step[") {
+    if is_sglang(name) {
         return split_sglang(name, visit);
     }
     name.starts_with("execute_") && split_vllm(name, &mut visit) || numbered::split(name, visit)

@@ -77,8 +77,8 @@ pub(in crate::read) struct Details {
     pub(in crate::read) operator: Option<NameId>,
     /// The id of the launch that began this device work.
     pub(in crate::read) launch: Option<u64>,
-    /// The row of the span that called this one, and waited for it.
-    pub(in crate::read) caller: Option<u32>,
+    /// The track of the span that called this one, and until when it waited.
+    pub(in crate::read) caller: Option<(TrackId, Time)>,
     /// The time that async spans nested inside this one took.
     pub(in crate::read) inner_ns: u64,
     /// JSON objects in `Store::arguments`, each followed by a zero byte.

@@ -22,11 +22,15 @@ impl Format {
         let keys = keys(object);
         let has = |key: &str| keys.iter().any(|it| it == key.as_bytes());
         let has_any = |keys: &[&str]| keys.iter().any(|key| has(key));
+        let holds = |text: &str| memchr::memmem::find(start, text.as_bytes()).is_some();
         Some(match is_array {
             false if has("traceEvents") => Self::Chrome,
             false if has("ph") => Self::ChromeLines,
             true if has("ph") => Self::Chrome,
             _ if has_any(&["resourceSpans", "resource_spans", "batches"]) => Self::Otlp,
+            _ if has_any(&["resourceMetrics", "resourceLogs"]) => Self::Otlp,
+            // As Tempo's and Jaeger's servers wrap it.
+            _ if has_any(&["trace", "result"]) && holds("\"resourceSpans\"") => Self::Otlp,
             _ if has("id") && has_any(&["model_name", "timestamps", "activity"]) => Self::Triton,
             _ if has_any(&["startComputeMs", "computeMs"]) => Self::TrtexecTimes,
             _ if has_any(&["timeMs", "averageMs"]) => Self::TrtexecProfile,

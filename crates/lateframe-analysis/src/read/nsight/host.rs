@@ -1,5 +1,7 @@
 //! The threads' side: NVTX, CUDA's calls, and those of the OS and of libraries.
 
+use rustc_hash::FxHashMap;
+
 use super::export::Export;
 use super::{Builder, global_pid, launch_id, pid, time};
 use crate::model::{Marker, Process, Time, Value};
@@ -14,13 +16,14 @@ const CALL_TABLES: [&str; 5] = [
     "CUPTI_ACTIVITY_KIND_DRIVER",
     "OSRT_API",
 ];
-const NVTX_COLUMNS: [&str; 12] = [
+const NVTX_COLUMNS: [&str; 13] = [
     "start",
     "end?",
     "eventType",
     "globalTid?",
     "text?",
     "textId?",
+    "domainId?",
     "uint64Value?",
     "int64Value?",
     "doubleValue?",
@@ -73,15 +76,26 @@ impl Builder<'_> {
             stops = cells.map(time);
             Ok(())
         })?;
+        let mut domains = FxHashMap::default();
         export.scan(
             "NVTX_EVENTS",
             &NVTX_COLUMNS,
-            |[start, end, kind, thread, text, text_id, payloads @ ..]| {
+            |[start, end, kind, thread, text, text_id, domain, payloads @ ..]| {
+                let domain = (global_pid(thread.integer().unwrap_or(0)), domain.integer());
                 // Each second number is that of an event from a text file.
                 let kind = match kind.integer() {
                     Some(34 | 65) => None,
                     Some(59 | 70) => Some(Kind::Nested),
                     Some(60 | 71) => Some(Kind::Overlay),
+                    Some(75) => {
+                        let name = self.import.name(&self.text(if text.text().is_some() {
+                            text
+                        } else {
+                            text_id
+                        }))?;
+                        domains.insert(domain, name);
+                        return Ok(());
+                    }
                     _ => return Ok(()),
                 };
                 let is_open = kind.is_none() || time(end).is_none() || stops.contains(&time(end));
@@ -89,6 +103,11 @@ impl Builder<'_> {
                 else {
                     return Ok(());
                 };
+                // Some releases give such a range the system's clock for both of its times.
+                if !is_open && start == end && stops[0].is_some_and(|it| start > it) {
+                    self.timeless += 1;
+                    return Ok(());
+                }
                 let row = self.thread(thread.integer().unwrap_or(0))?;
                 let text = text
                     .text()
@@ -109,8 +128,10 @@ impl Builder<'_> {
                     Some(_) if is_open => (Kind::Endless, end),
                     Some(kind) => (kind, end),
                 };
-                if let Some(value) = payload(payloads) {
-                    let name = self.import.name("payload")?;
+                let domain = domains.get(&domain).copied().map(Value::Name);
+                for (name, value) in [("domain", domain), ("payload", payload(payloads))] {
+                    let Some(value) = value else { continue };
+                    let name = self.import.name(name)?;
                     self.import.add_argument(&mut named, name, value);
                 }
                 let slice = self.import.store.slice(kind, named, (start, end), Details::default());

@@ -25,6 +25,7 @@ struct Layout<'a, 'b> {
     spans: &'a Spans,
     nodes: &'a [Node],
     parallel: FxHashSet<NameId>,
+    background: FxHashSet<NameId>,
     runs: FxHashMap<NameId, RunId>,
     /// By service.
     lanes: FxHashMap<Option<NameId>, Lanes>,
@@ -39,8 +40,17 @@ pub(super) fn lay_out(mut spans: Spans, import: &mut Importer) -> Result<Faults,
     let has_moved = forest.nodes.iter().any(|it| it.shift_ns != 0);
     let mut faults = Faults { repeats: (count - spans.all.len()) as u64, orphans: 0, has_moved };
     let (parallel, (runs, lanes)) = (forest.parallel_names(&spans.all), Default::default());
-    let mut layout =
-        Layout { import, spans: &spans, nodes: &forest.nodes, parallel, runs, lanes, frames: 0 };
+    let background = forest.background_names(&spans.all);
+    let mut layout = Layout {
+        import,
+        spans: &spans,
+        nodes: &forest.nodes,
+        parallel,
+        background,
+        runs,
+        lanes,
+        frames: 0,
+    };
     for tree in &forest.trees {
         faults.orphans += if tree.has_root { 0 } else { tree.nodes.len() as u64 };
         layout.place(tree)?;
@@ -71,17 +81,29 @@ impl<'a> Layout<'a, '_> {
         let frame = if tree.has_root { self.frame(self.span(first))? } else { None };
         let mut order: Vec<_> = tree.nodes.clone().collect();
         order.sort_by_key(|&at| (self.span(at).start, Reverse(self.span(at).last())));
-        // Each node's row, and for each service the rows of this request, by when they are free.
+        // Each node's row and until when it was waited for. Then for each service the rows of this request, by when they are free.
         let mut rows = vec![None; order.len()];
         let mut own_rows: FxHashMap<_, BinaryHeap<Reverse<(Time, usize)>>> = FxHashMap::default();
         for at in order {
             let span = self.span(at);
-            let parent = self.nodes[at].parent.filter(|&it| span.last() <= self.span(it).last());
-            let caller = parent.and_then(|it| rows[it - first]);
-            let nests = parent.is_some_and(|it| self.span(it).service == span.service)
-                && !self.parallel.contains(&span.named.name);
-            let row = match caller.filter(|_| nests) {
-                Some(row) => row,
+            let parent =
+                self.nodes[at].parent.and_then(|it| Some((self.span(it), rows[it - first]?)));
+            let is_background = self.background.contains(&span.named.name);
+            // What a caller gave up on was holding it up until then, and so was all inside that.
+            let until =
+                parent.map_or(span.last(), |(around, (_, until))| match span.start < until {
+                    _ if is_background => span.start,
+                    true => span.last().min(until),
+                    false => span.last().min(around.last()).max(span.start),
+                });
+            let nests = |&(around, _): &(&Span, _)| {
+                around.service == span.service
+                    && span.last() <= around.last()
+                    && !is_background
+                    && !self.parallel.contains(&span.named.name)
+            };
+            let row = match parent.filter(nests) {
+                Some((_, (row, _))) => row,
                 None => {
                     let own = own_rows.entry(span.service).or_default();
                     let free = own.peek().is_some_and(|it| it.0.0 <= span.start).then(|| own.pop());
@@ -92,13 +114,16 @@ impl<'a> Layout<'a, '_> {
                     row
                 }
             };
-            rows[at - first] = Some(row);
+            rows[at - first] = Some((row, until));
             let kind = match span.end {
                 None => Kind::Endless,
                 Some(_) if tree.has_root && at == first => Kind::Frame,
                 Some(_) => Kind::Nested,
             };
-            let caller = caller.filter(|&it| it != row).map(|it| it as u32);
+            let caller = parent
+                .map(|it| it.1.0)
+                .filter(|&it| it != row)
+                .map(|it| (self.import.track(it), until));
             let details = Details { caller, ..Details::default() };
             let slice =
                 self.import.store.slice(kind, span.named, (span.start, span.last()), details);

@@ -156,17 +156,15 @@ impl Spans {
 
     fn add(&mut self, fields: [Raw; 10], import: &mut Importer) -> Result<(), Flaw> {
         let [trace, id, parent, name, kind, start, end, list, events, status] = fields;
-        let time = |raw: Raw| raw.nanoseconds(0).filter(|&ns| ns != 0).map(Time);
+        let time = |raw: Raw| raw.nanoseconds(0).filter(|&ns| ns > 0).map(Time);
         let end = time(end);
-        let Some(start) =
-            start.nanoseconds(0).map(Time).filter(|&it| end.is_none_or(|end| it <= end))
-        else {
+        let Some(start) = time(start).filter(|&it| end.is_none_or(|end| it <= end)) else {
             self.incomplete += 1;
             return Ok(());
         };
         let (number, parent) = (self.all.len(), hash(parent));
-        let is_entry =
-            matches!(kind.bare(), b"2" | b"5" | b"SPAN_KIND_SERVER" | b"SPAN_KIND_CONSUMER");
+        let is_entry = matches!(kind.scaled(0), Some(2 | 5))
+            || matches!(kind.bare(), b"SPAN_KIND_SERVER" | b"SPAN_KIND_CONSUMER");
         let mut named = import.span_name(&name.text())?;
         let may_be_root = is_entry || parent.is_none();
         let keeps_text = may_be_root || import.keeps_arguments;
@@ -176,7 +174,8 @@ impl Spans {
         if may_be_root && !trace.is_absent() {
             add("trace_id", Value::Text(trace.text().into()))?;
         }
-        if matches!(status.get("code").bare(), b"2" | b"STATUS_CODE_ERROR") {
+        let code = status.get("code");
+        if code.scaled(0) == Some(2) || code.bare() == b"STATUS_CODE_ERROR" {
             add("status", Value::Text("error".into()))?;
         }
         for (key, value, is_number) in attributes(list).filter(|it| it.2 || keeps_text) {

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::spans::Span;
 use crate::model::{NameId, Time};
+use crate::read::import::LATEST_NS;
 
 /// Some writers give starts in whole milliseconds.
 const ROUNDING_NS: i64 = 1_000_000;
@@ -65,14 +66,33 @@ impl Forest {
         let is_remote = own.service != around.service;
         let inherited = if is_remote { 0 } else { parent.shift_ns };
         let (early, late) = (around.start - own.start, own.last() - around.last());
-        let is_skewed = late + inherited <= ROUNDING_NS || is_remote && own.start < around.last();
+        let is_skewed =
+            late.saturating_add(inherited) <= ROUNDING_NS || is_remote && own.start < around.last();
         let shift_ns = match early <= -late && own.end.and(around.end).is_some() {
             true if is_skewed => inherited.clamp(early, -late),
             _ => inherited.max(early),
         };
+        let shift_ns = if i128::from((own.last() + shift_ns).0) < LATEST_NS { shift_ns } else { 0 };
         let own = &mut spans[self.nodes[at].span];
         (own.start, own.end) = (own.start + shift_ns, own.end.map(|end| end + shift_ns));
         self.nodes[at].shift_ns = shift_ns;
+    }
+
+    /// The names of the spans that mostly outlast their parents, which therefore do not wait for them.
+    pub(super) fn background_names(&self, spans: &[Span]) -> FxHashSet<NameId> {
+        let children = self
+            .nodes
+            .iter()
+            .filter_map(|it| Some((&spans[it.span], &spans[self.nodes[it.parent?].span])));
+        let votes = children
+            .map(|(own, around)| (own.named.name, if own.last() > around.last() { 1 } else { -1 }));
+        votes
+            .into_grouping_map()
+            .sum()
+            .into_iter()
+            .filter(|it| it.1 > 0i64)
+            .map(|it| it.0)
+            .collect()
     }
 
     /// The names of the spans that ever overlap a sibling.

@@ -10,7 +10,7 @@ pub(super) fn is_aggregate(event: &Event, start: Time) -> bool {
 
 #[inline(always)]
 pub(super) fn read(builder: &mut Builder, event: &Event, reading: &mut Reading) {
-    if event.has_input_index && !event.category.is_absent() {
+    if event.has.input_index && !event.category.is_absent() {
         let backend = builder.import.tables.domain(&event.category.text());
         (reading.row, reading.kind) = (Row::Device(Some(backend)), Kind::Free);
     }
