@@ -179,7 +179,8 @@ def main() -> None:
                 writer.submit(write, path, events).result()
                 report = [arguments.lateframe, "report", str(path), "--format", "json"]
                 runs = [measure(report) for _ in range(arguments.rounds)]
-                cpu_s, peak_mb = (statistics.median(it[at] for it in runs) for at in (0, 1))
+                cpu_s = statistics.median(it[0] for it in runs)
+                peak_mb = statistics.median(it[1] for it in runs)
                 cells.append(f"{cpu_s * 1000:,.0f} ms, {peak_mb:.0f} MB")
                 if name.startswith("Nsight") and events == SIZES[1]:
                     ratio = beside_sqlite(report, path, arguments.rounds)

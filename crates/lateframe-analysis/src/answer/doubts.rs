@@ -119,6 +119,7 @@ impl Analysis<'_> {
             firsts().flat_map(|(_, job)| firsts().map(move |(_, earlier)| (earlier, job)));
         let found = pairs.find(|(earlier, job)| {
             earlier.track != job.track
+                && job.caller().or(earlier.caller()).is_none()
                 && is_too_early(
                     job.start.0.saturating_add_unsigned(slack_ns),
                     [earlier.start.0, earlier.end.0],

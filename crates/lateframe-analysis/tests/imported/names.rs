@@ -40,7 +40,8 @@ fn numbers_that_change_leave_the_name_and_one_that_never_does_stays() {
 
 #[test]
 fn the_steps_of_vllm_and_sglang_are_frames_and_a_long_prompt_is_their_reason() {
-    let writers: [(fn(u64) -> String, &str, &str, &str); 4] = [
+    type Naming = fn(u64) -> String;
+    let writers: [(Naming, &str, &str, &str); 4] = [
         (
             |n| format!("execute_context_0(0)_generation_{n}({n})"),
             "execute_context_1(4000)_generation_8(8)",
