@@ -72,7 +72,7 @@ pub(crate) unsafe fn install(get_table: GetExportTable) -> Option<()> {
 
 unsafe extern "C" fn mark<T: Text>(text: T) {
     // SAFETY: see above.
-    lateframe::marker(&unsafe { text.event() }.message.name());
+    lateframe::marker(unsafe { text.event() }.message.name());
 }
 
 unsafe extern "C" fn start<T: Text>(text: T) -> u64 {
