@@ -77,7 +77,7 @@ pub(super) fn traces_in(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec
         }
     }
     let problem = format!(
-        "is a folder with no trace in it; those end in .{}, and may be compressed as .gz or .zst",
+        "is a directory with no trace in it; those end in .{}, and may be compressed as .gz or .zst",
         EXTENSIONS.join(", .")
     );
     Err(Error::content(folder, problem))

@@ -42,6 +42,7 @@ use detect::Content;
 pub(crate) use detect::may_be_capture;
 pub(crate) use filter::no_such_attribute;
 use import::Importer;
+use itertools::Itertools;
 use json::{Format, Window};
 pub(crate) use lft::{Raw, RawStream, StatisticKey, for_each_block, for_each_block_in, push_block};
 #[cfg(test)]
@@ -335,9 +336,24 @@ impl Trace {
         if timelines > 1 {
             health.warnings.push(format!(
                 "the traces are on {timelines} clocks that are unaligned, so their statistics are \
-                 pooled and a timeline starts each at 0"
+                 pooled and a timeline starts each at 0{}",
+                self.whose_runs()
             ));
         }
         Ok(health)
+    }
+
+    /// Which file each instance of the first run is from, where they differ. It continues a sentence.
+    fn whose_runs(&self) -> String {
+        const MOST_NAMED: usize = 8;
+        let (all, tables) = (&self.tables.runs, &self.tables);
+        let runs = all.iter().filter(|it| it.name == all[0].name && it.source.index() < self.files);
+        let places = runs.unique_by(|it| it.source).take(MOST_NAMED).map(|run| {
+            let (label, path) =
+                (units::run_label(&run.name, run.instance), &tables[run.source].label);
+            let file = Path::new(path).file_name().unwrap_or_default();
+            format!("; {} is in {}", units::printable(&label), quoted(file))
+        });
+        Some(places.collect::<Vec<_>>()).filter(|it| it.len() > 1).unwrap_or_default().concat()
     }
 }

@@ -80,7 +80,7 @@ fn zstandard_that_is_cut_gives_its_whole_blocks() {
 fn a_folder_stands_for_the_traces_in_it_in_the_order_of_their_numbers() {
     let folder = tempfile::tempdir().unwrap();
     let open = || Trace::open(folder.path(), &Options::new());
-    assert!(open().err().unwrap().to_string().contains("is a folder with no trace in it"));
+    assert!(open().err().unwrap().to_string().contains("is a directory with no trace in it"));
     let (inner, step) = (folder.path().join("run"), trace("X ProfilerStep#1 0 5"));
     std::fs::create_dir(&inner).unwrap();
     let files = [
@@ -100,4 +100,5 @@ fn a_folder_stands_for_the_traces_in_it_in_the_order_of_their_numbers() {
     assert_eq!(found["traces"], serde_json::json!([1, 0].map(|at| inner.join(files[at].0))));
     assert_eq!(found["frames"]["count"], 2);
     assert_warns(&found, "1 file left out");
+    assert_warns(&found, "ProfilerStep #2 is in rank10.pt.trace.json.zst");
 }
