@@ -51,7 +51,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn run(command: Command) -> Result<u8> {
-    if !matches!(command, Command::Record(_)) {
+    if matches!(command, Command::Record(_)) {
+        memory::spare_addresses();
+    } else {
         allow_many_files();
         memory::exit_when_exhausted();
     }

@@ -23,6 +23,22 @@ pub(crate) fn exit_when_exhausted() {
     EXITS.store(true, Relaxed);
 }
 
+/// glibc reserves 64 MB of addresses for each thread's heap. Under a limit on addresses that would
+/// leave none for a program's pools, so then the threads share one heap.
+pub(crate) fn spare_addresses() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the first call fills in `limit`, and the second only sets a number.
+        unsafe {
+            libc::getrlimit(libc::RLIMIT_AS, &mut limit);
+            if limit.rlim_cur != libc::RLIM_INFINITY {
+                libc::mallopt(libc::M_ARENA_MAX, 1);
+            }
+        }
+    }
+}
+
 #[inline]
 fn checked(block: *mut u8) -> *mut u8 {
     if block.is_null() && EXITS.load(Relaxed) {
