@@ -89,7 +89,7 @@ fn of_two_children_side_by_side_the_one_that_was_waited_for_is_blamed() {
 
 #[test]
 fn a_server_whose_caller_is_in_no_file_is_a_root_and_other_strays_are_counted() {
-    let lines = "a 1 9 llm_request 1 8 \"kind\":2\nb 2 9 stray 1 2\nc 1 2 loop 1 2\nc 2 1 loop 1 2\nd 1 0 back 5 4";
+    let lines = "a 1 9 llm_request 1 8 \"kind\":2.0\nb 2 9 stray 1 2\nc 1 2 loop 1 2\nc 2 1 loop 1 2\nd 1 0 back 5 4";
     let found = report(export("api", lines).repeat(2));
     assert_eq!(frames(&found), ["llm_request 0 7"]);
     for words in [

@@ -12,6 +12,7 @@ tests![
     csv_agrees_with_json_and_holds_no_formula,
     a_files_name_gives_its_format_unless_one_is_asked_for,
     an_output_file_is_replaced_only_by_a_whole_one,
+    an_output_never_replaces_a_database,
     standard_output_may_be_a_log_or_a_closed_pipe,
 ];
 
@@ -82,6 +83,14 @@ fn a_files_name_gives_its_format_unless_one_is_asked_for(sandbox: &Sandbox) {
         let printed = run(&mut sandbox.lateframe(&asked)).expect(0).stdout;
         assert!(fs::read_to_string(sandbox.path(file)).unwrap() == printed, "{command} -o {file}");
     }
+}
+
+fn an_output_never_replaces_a_database(sandbox: &Sandbox) {
+    let database = b"SQLite format 3\0 and so on";
+    fs::write(sandbox.path("report.sqlite"), database).unwrap();
+    fs::write(sandbox.path("in.json"), r#"[{"ph":"X","name":"a","ts":0,"dur":1}]"#).unwrap();
+    run(&mut sandbox.lateframe("report in.json -o report.sqlite")).expect(2).says("is a trace");
+    assert_eq!(fs::read(sandbox.path("report.sqlite")).unwrap(), database);
 }
 
 fn an_output_file_is_replaced_only_by_a_whole_one(sandbox: &Sandbox) {
