@@ -27,15 +27,9 @@ pub(crate) fn exit_when_exhausted() {
 /// leave none for a program's pools, so then the threads share one heap.
 pub(crate) fn spare_addresses() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: the first call fills in `limit`, and the second only sets a number.
-        unsafe {
-            libc::getrlimit(libc::RLIMIT_AS, &mut limit);
-            if limit.rlim_cur != libc::RLIM_INFINITY {
-                libc::mallopt(libc::M_ARENA_MAX, 1);
-            }
-        }
+    if lateframe_pool::os::address_space_limit() < u64::MAX {
+        // SAFETY: the call only sets a number.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }
 }
 

@@ -11,6 +11,8 @@
 #![no_std]
 #![deny(unsafe_code)]
 
+#[doc(hidden)]
+pub mod cuda;
 #[allow(unsafe_code)]
 pub mod firmware;
 #[doc(hidden)]

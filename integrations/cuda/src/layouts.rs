@@ -10,8 +10,10 @@ use std::{env, fs};
 
 use claims::offsets;
 
+use lateframe_core::cuda::COPIES;
+
 use crate::cupti::api::{self, CallbackData, Kernel, Transfer};
-use crate::cupti::{COPIES, version};
+use crate::cupti::version;
 use crate::nvtx::event::{self, Attributes};
 use crate::nvtx::{self, Callbacks};
 

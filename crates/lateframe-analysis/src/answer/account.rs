@@ -326,6 +326,19 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// What the frame was said to be waiting on, if that was so for most of the gap that is its cause.
+    fn queue_in_gap(&self, cause: &Cause, graph: &Graph, frame: FrameNo) -> Option<NameId> {
+        let all = parts(graph, &self.baseline, frame);
+        let mut gaps =
+            all.iter().filter(|it| (it.kind, it.stage) == (Kind::Gap, cause.class.stage));
+        gaps.find_map(|gap| {
+            let ready = graph.arrivals[gap.job].said?;
+            ready
+                .resource
+                .filter(|_| graph.window[gap.job].start.ns_since(ready.time) > cause.ns / 2)
+        })
+    }
+
     fn cause(&self, cause: &Cause, graph: &Graph<'a>, finding: &Finding) -> CauseView<'a> {
         let (Graph { window, .. }, place) = finding.place(graph);
         // A cause that was carried from an earlier window has its place there.
@@ -340,13 +353,9 @@ impl<'a> Analysis<'a> {
             self.text(class.name).unwrap_or_default(),
             cause.usage.filter(|_| class.kind.is_work()),
         );
-        let queue = parts(graph, &self.baseline, finding.frame).into_iter().find_map(|part| {
-            let is_it = (part.kind, part.stage, cause.frame)
-                == (Kind::Gap, class.stage, graph.window.frame(finding.frame).id);
-            let ready =
-                graph.arrivals[part.job].said.filter(|_| is_it && class.kind == Kind::Gap)?;
-            ready.resource.filter(|_| graph.window[part.job].start.ns_since(ready.time) > ns / 2)
-        });
+        let is_own_gap =
+            class.kind == Kind::Gap && cause.frame == graph.window.frame(finding.frame).id;
+        let queue = is_own_gap.then(|| self.queue_in_gap(cause, graph, finding.frame)).flatten();
         CauseView {
             kind: class.kind,
             name,

@@ -132,11 +132,9 @@ pub(super) fn try_round(
             let own = graph.window.frame(subjects[at].finding.frame);
             let begun = &ids[..ids.partition_point(|&id| candidates[id].period.0 < own.end).max(1)];
             // Work of no frame may be anywhere, so it takes one that this frame waited for.
-            let is_in_its_way = |&&id: &&usize| {
-                let cause = &candidates[id].cause;
-                cause.class.kind == Kind::OtherWork && cause.frame == own.id
-            };
-            let in_its_way = begun.iter().rev().take(LOOK_BACK).filter(is_in_its_way);
+            let is_other_work = candidates[ids[0]].cause.class.kind == Kind::OtherWork;
+            let latest = begun.iter().rev().take(if is_other_work { LOOK_BACK } else { 0 });
+            let in_its_way = latest.filter(|&&id| candidates[id].cause.frame == own.id);
             let id =
                 *in_its_way.max_by_key(|&&id| candidates[id].ns).unwrap_or(&begun[begun.len() - 1]);
             if Some(own.id.run) != candidates[id].spares {

@@ -128,11 +128,13 @@ impl Inputs {
 
     pub(super) fn find(&self, graph: &Graph, baseline: &Baseline, delay: &Delay) -> Option<Why> {
         let (window, job) = (&graph.window, &graph.window[delay.job]);
-        // Where a frame is a span, its stages are all in that span's job.
-        let stage = delay.period.stage.map(|_| job.stage);
         // A larger input may bring other kernels, so then it is the frames that are compared.
         let is_kernel = job.launched().is_some() && delay.kind.is_work();
-        let stage = stage.or(is_kernel.then_some(job.stage)).filter(|_| !self.0.is_empty())?;
+        if self.0.is_empty() || delay.period.stage.is_none() && !is_kernel {
+            return None;
+        }
+        // Where a frame is a span, its stages are all in that span's job.
+        let stage = job.stage;
         let run_of = |frame| window.tables.whole_run(window.frame(frame).id.run);
         let time = |frame, is_whole: bool| {
             let own = window.jobs[window.spans_of(frame)].iter().filter(|job| job.stage == stage);

@@ -124,6 +124,11 @@ impl Job {
         self.launch.filter(|&(_, time)| time <= self.start && self.form != Form::Nested)
     }
 
+    /// Whether the trace says what set it going, so that nothing need be inferred.
+    pub(crate) fn has_known_origin(&self) -> bool {
+        self.launched().or(self.caller()).is_some()
+    }
+
     /// Where the trace names the span that called it: that one's track, and until when it waited.
     pub(crate) fn caller(&self) -> Option<(TrackId, Time)> {
         self.launch.filter(|_| self.form == Form::Nested)

@@ -98,7 +98,7 @@ pub(crate) fn file_size_limit() -> u64 {
     soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, limit) })
 }
 
-pub(crate) fn address_space_limit() -> u64 {
+pub fn address_space_limit() -> u64 {
     // SAFETY: the call writes only to `limit`.
     soft_limit(|limit| unsafe { libc::getrlimit(libc::RLIMIT_AS, limit) })
 }

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex};
 
 use lateframe::plug_in::Work;
 use lateframe::{DeviceTrack, Name};
+use lateframe_core::cuda::COPIES;
 use rustc_hash::FxHashMap;
 
 use super::api::{self, Kernel, SUCCESS, Transfer};
@@ -15,21 +16,6 @@ use crate::lock;
 const LONGEST_RECORD: usize = 320;
 /// Past this many names or streams, what is known of them is forgotten and worked out again.
 const MOST_KNOWN: usize = 16_384;
-
-/// By `CUpti_ActivityMemcpyKind`: H is the host, D a device, A an array and P a peer.
-pub(crate) const COPIES: [&str; 11] = [
-    "Memcpy",
-    "Memcpy HtoD",
-    "Memcpy DtoH",
-    "Memcpy HtoA",
-    "Memcpy AtoH",
-    "Memcpy AtoA",
-    "Memcpy AtoD",
-    "Memcpy DtoA",
-    "Memcpy DtoD",
-    "Memcpy HtoH",
-    "Memcpy PtoP",
-];
 
 static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
 

@@ -17,8 +17,6 @@ use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-#[cfg(test)]
-pub(crate) use activity::COPIES;
 use api::Cupti;
 use lateframe_pool::Metronome;
 use locate::Refusal;

@@ -34,7 +34,7 @@ pub(in crate::graph) fn find_hosts(Draft { window, arrivals, .. }: &mut Draft) {
             continue;
         }
         hosts.find(window, frame);
-        for job in spans.filter(|&it| window[it].launched().or(window[it].caller()).is_none()) {
+        for job in spans.filter(|&it| !window[it].has_known_origin()) {
             let around = hosts.around(window, window[job].start, window[job].end);
             let is_branch =
                 |it: JobId| arrivals[job].is_fanned_out && window[it].name == window[job].name;
@@ -142,8 +142,7 @@ pub(in crate::graph) fn link(draft: &mut Draft) {
     let offsets: FxHashMap<_, _> = usual.collect();
     for (job, since) in busy_since.into_iter().enumerate() {
         let arrival = &mut draft.arrivals[job];
-        let is_linked = draft.window[job].launched().or(draft.window[job].caller()).is_some();
-        let Some(host) = arrival.host.filter(|_| !is_linked) else {
+        let Some(host) = arrival.host.filter(|_| !draft.window[job].has_known_origin()) else {
             continue;
         };
         if arrival.is_unseen {

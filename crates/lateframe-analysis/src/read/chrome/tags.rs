@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::model::{FrameId, RunId};
+use crate::model::FrameId;
 use crate::read::import::{Importer, OverLimit, Place};
 use crate::read::json::Raw;
 
@@ -13,8 +13,6 @@ const FIRST_TEXT_ID: u64 = 1_000_000_000_000;
 #[derive(Default)]
 pub(super) struct Tags {
     places: FxHashMap<FrameId, Option<Place>>,
-    /// By name and instance.
-    runs: FxHashMap<(String, i128), RunId>,
     /// Ids that are not whole numbers, which are numbered as they are met.
     pub(super) text_ids: IndexSet<Box<[u8]>, FxBuildHasher>,
 }
@@ -33,14 +31,7 @@ impl Tags {
             None => Some(FIRST_TEXT_ID + self.text_ids.insert_full(id.bare().into()).0 as u64),
         };
         let Some(id) = id else { return Ok(None) };
-        let key = (run.text().into_owned(), instance.scaled(0).unwrap_or(1));
-        let run = match self.runs.get(&key) {
-            Some(&run) => run,
-            None => {
-                let run = import.add_run(&key.0)?;
-                *self.runs.entry(key).or_insert(run)
-            }
-        };
+        let run = import.run(run.text().into(), instance.scaled(0).unwrap_or(1))?;
         let id = FrameId { run, id };
         Ok(*self.places.entry(id).or_insert_with(|| import.frames.add(id)))
     }

@@ -1,7 +1,10 @@
 //! What a reader fills, and the source that it becomes.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
 
 use super::frames::Frames;
 use super::names::NumberedNames;
@@ -54,6 +57,7 @@ pub(in crate::read) struct Importer<'a> {
     /// Patterns for the spans that are frames where the file gives none. The first that any has counts.
     pub(in crate::read) frame_spans: Vec<String>,
     pub(super) numbered: NumberedNames,
+    runs: FxHashMap<(String, i128), RunId>,
 }
 
 /// A file that has been read whole.
@@ -82,6 +86,7 @@ impl<'a> Importer<'a> {
             frames: Frames::default(),
             keeps_arguments: !options.skip_arguments,
             frame_spans: VLLM_STEPS.into_iter().chain([PYTORCH_STEP]).map(String::from).collect(),
+            runs: FxHashMap::default(),
             numbered: NumberedNames::new(options.frame_span.as_deref()),
         }
     }
@@ -95,9 +100,20 @@ impl<'a> Importer<'a> {
         Ok(name)
     }
 
-    pub(in crate::read) fn add_run(&mut self, name: &str) -> Result<RunId, OverLimit> {
-        OverLimit::check(self.tables.runs.len() + 1, MAX_RUNS, "runs")?;
-        Ok(self.tables.add_run(self.source, name, None))
+    /// The run of this name, which is added when first asked for. `instance` tells namesakes apart.
+    pub(in crate::read) fn run(
+        &mut self,
+        name: String,
+        instance: i128,
+    ) -> Result<RunId, OverLimit> {
+        match self.runs.entry((name, instance)) {
+            Entry::Occupied(known) => Ok(*known.get()),
+            Entry::Vacant(place) => {
+                OverLimit::check(self.tables.runs.len() + 1, MAX_RUNS, "runs")?;
+                let run = self.tables.add_run(self.source, &place.key().0, None);
+                Ok(*place.insert(run))
+            }
+        }
     }
 
     /// Returns its place in [`Store::slices`]. A device's queue has no `thread`.

@@ -7,6 +7,7 @@ use super::importer::{Importer, OverLimit};
 use super::serving_steps;
 use super::store::Store;
 use crate::model::{NameId, Value};
+use crate::read::json::Raw;
 use crate::read::name_pattern::NamePattern;
 
 /// A span's name without its numbers.
@@ -59,8 +60,7 @@ impl NumberedNames {
 }
 
 fn value(text: &str) -> Value {
-    let number = text.parse().map(Value::Signed).or_else(|_| text.parse().map(Value::Unsigned));
-    number.or_else(|_| text.parse().map(Value::Float)).unwrap_or_else(|_| Value::Text(text.into()))
+    Raw(text.as_bytes()).number().unwrap_or_else(|| Value::Text(text.into()))
 }
 
 impl Importer<'_> {

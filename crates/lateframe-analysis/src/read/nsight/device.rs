@@ -1,28 +1,16 @@
 //! The GPUs' side: kernels, copies, memsets and graphs.
 
+use lateframe_core::cuda::COPIES;
+
 use super::export::Export;
 use super::{Builder, launch_id, pid};
 use crate::model::{NameId, Value};
 use crate::read::database::Cell;
 use crate::read::import::{Details, Kind, Named, OverLimit};
 
-/// By `copyKind`.
-const COPIES: [&str; 14] = [
-    "Memcpy",
-    "Memcpy HtoD",
-    "Memcpy DtoH",
-    "Memcpy HtoA",
-    "Memcpy AtoH",
-    "Memcpy AtoA",
-    "Memcpy AtoD",
-    "Memcpy DtoA",
-    "Memcpy DtoD",
-    "Memcpy HtoH",
-    "Memcpy PtoP",
-    "Memcpy HtoD (unified)",
-    "Memcpy DtoH (unified)",
-    "Memcpy DtoD (unified)",
-];
+/// The values of `copyKind` that come after CUPTI's own.
+const UNIFIED_COPIES: [&str; 3] =
+    ["Memcpy HtoD (unified)", "Memcpy DtoH (unified)", "Memcpy DtoD (unified)"];
 
 type Naming = fn(&mut Builder, Cell) -> Result<NameId, OverLimit>;
 
@@ -33,7 +21,9 @@ const TABLES: [(&str, &str, Naming); 4] = [
         builder.name(name, |whole| whole)
     }),
     ("CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind?", |builder, kind| {
-        let name = kind.integer().and_then(|it| COPIES.get(usize::try_from(it).ok()?));
+        let name = kind
+            .integer()
+            .and_then(|it| COPIES.iter().chain(&UNIFIED_COPIES).nth(it.try_into().ok()?));
         builder.import.name(name.unwrap_or(&COPIES[0]))
     }),
     ("CUPTI_ACTIVITY_KIND_MEMSET", "start", |builder, _| builder.import.name("Memset")),

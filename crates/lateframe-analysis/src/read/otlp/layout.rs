@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spans::{Span, Spans};
 use super::trees::{Forest, Node, Tree};
-use crate::model::{FrameId, FrameStep, Marker, NameId, Process, RunId, Time};
+use crate::model::{FrameId, FrameStep, Marker, NameId, Process, Time};
 use crate::read::import::{Details, Importer, Kind, Lanes, OverLimit, Place, Slice};
 
 #[derive(Default)]
@@ -26,7 +26,6 @@ struct Layout<'a, 'b> {
     nodes: &'a [Node],
     parallel: FxHashSet<NameId>,
     background: FxHashSet<NameId>,
-    runs: FxHashMap<NameId, RunId>,
     /// By service.
     lanes: FxHashMap<Option<NameId>, Lanes>,
     frames: u64,
@@ -39,7 +38,7 @@ pub(super) fn lay_out(mut spans: Spans, import: &mut Importer) -> Result<Faults,
     let forest = Forest::new(&mut spans.all);
     let has_moved = forest.nodes.iter().any(|it| it.shift_ns != 0);
     let mut faults = Faults { repeats: (count - spans.all.len()) as u64, orphans: 0, has_moved };
-    let (parallel, (runs, lanes)) = (forest.parallel_names(&spans.all), Default::default());
+    let parallel = forest.parallel_names(&spans.all);
     let background = forest.background_names(&spans.all);
     let mut layout = Layout {
         import,
@@ -47,8 +46,7 @@ pub(super) fn lay_out(mut spans: Spans, import: &mut Importer) -> Result<Faults,
         nodes: &forest.nodes,
         parallel,
         background,
-        runs,
-        lanes,
+        lanes: FxHashMap::default(),
         frames: 0,
     };
     for tree in &forest.trees {
@@ -64,13 +62,7 @@ impl<'a> Layout<'a, '_> {
     }
 
     fn frame(&mut self, root: &Span) -> Result<Option<Place>, OverLimit> {
-        let run = match self.runs.get(&root.named.name) {
-            Some(&run) => run,
-            None => {
-                let name = self.import.tables[root.named.name].to_owned();
-                *self.runs.entry(root.named.name).or_insert(self.import.add_run(&name)?)
-            }
-        };
+        let run = self.import.run(self.import.tables[root.named.name].into(), 1)?;
         let (id, ending) = (FrameId { run, id: self.frames }, root.end.map(|_| FrameStep::Finish));
         self.frames += 1;
         Ok(self.import.frames.add_whole(id, (root.start, root.last()), ending, root.named.values()))
@@ -81,7 +73,8 @@ impl<'a> Layout<'a, '_> {
         let frame = if tree.has_root { self.frame(self.span(first))? } else { None };
         let mut order: Vec<_> = tree.nodes.clone().collect();
         order.sort_by_key(|&at| (self.span(at).start, Reverse(self.span(at).last())));
-        // Each node's row and until when it was waited for. Then for each service the rows of this request, by when they are free.
+        // Each node's row and until when it was waited for.
+        // Then, for each service, the rows of this request, by when they are free.
         let mut rows = vec![None; order.len()];
         let mut own_rows: FxHashMap<_, BinaryHeap<Reverse<(Time, usize)>>> = FxHashMap::default();
         for at in order {

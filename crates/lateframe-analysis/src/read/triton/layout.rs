@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::requests::{Requests, Stamp};
-use crate::model::{FrameId, FrameStep, NameId, Process, ProcessId, RunId, Time};
+use crate::model::{FrameId, FrameStep, NameId, Process, ProcessId, Time};
 use crate::read::import::{Details, Importer, Kind, Lanes, OverLimit, Place, Slice};
 
 /// How deep ensembles and scripts may call each other.
@@ -42,7 +42,6 @@ struct Layout<'a, 'b> {
     meanings: FxHashMap<NameId, Meaning>,
     /// For a model and a word, the name made of the two.
     names: FxHashMap<(NameId, &'static str), NameId>,
-    runs: FxHashMap<(u32, NameId), RunId>,
     /// The stages that are no model's.
     receive: NameId,
     reply: NameId,
@@ -60,7 +59,8 @@ pub(super) fn lay_out(mut requests: Requests, import: &mut Importer) -> Result<u
     let mut frames = vec![None; requests.all.len()];
     for stamps in each().filter(|it| requests.all[it[0].request as usize].parent.is_none()) {
         let request = &requests.all[stamps[0].request as usize];
-        let run = layout.run(request.key.0, request.model.unwrap_or(unknown))?;
+        let model = layout.import.tables[request.model.unwrap_or(unknown)].into();
+        let run = layout.import.run(model, request.key.0.into())?;
         let id = FrameId { run, id: request.key.1 };
         frames[stamps[0].request as usize] =
             layout.frame(id, stamps, request.attributes.clone())?;
@@ -89,13 +89,12 @@ impl<'a, 'b> Layout<'a, 'b> {
         let details =
             import.store.add_details(&Details { inner_ns: u64::MAX, ..Details::default() });
         let (receive, reply) = (import.name("HTTP receive")?, import.name("reply")?);
-        let (meanings, names, runs, phases) = Default::default();
+        let (meanings, names, phases) = Default::default();
         Ok(Self {
             import,
             process,
             meanings,
             names,
-            runs,
             receive,
             reply,
             phases,
@@ -134,15 +133,6 @@ impl<'a, 'b> Layout<'a, 'b> {
         }
         let name = self.import.name(&format!("{} {word}", &self.import.tables[model]))?;
         Ok(*self.names.entry((model, word)).or_insert(name))
-    }
-
-    fn run(&mut self, restarts: u32, model: NameId) -> Result<RunId, OverLimit> {
-        if let Some(&run) = self.runs.get(&(restarts, model)) {
-            return Ok(run);
-        }
-        let name = self.import.tables[model].to_owned();
-        let run = self.import.add_run(&name)?;
-        Ok(*self.runs.entry((restarts, model)).or_insert(run))
     }
 
     /// Its reply is often sent before its computation ends, so it lasts until its last stamp.

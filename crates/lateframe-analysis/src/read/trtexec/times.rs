@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
         };
         let [input, compute, output] = STAGES.map(|name| row(name, "gpu", None));
         let rows = [input?, compute?, output?, row("enqueue", "cpu", Some((process, 0)))?];
-        Ok(Self { run: import.add_run("inference")?, import, rows, frames: 0, incomplete: 0 })
+        Ok(Self { run: import.run("inference".into(), 1)?, import, rows, frames: 0, incomplete: 0 })
     }
 
     fn add(&mut self, record: [Raw; 7]) -> Result<(), Flaw> {
